@@ -1,0 +1,6 @@
+// Reads the built-in faults from data/. docs/catalog.md describes the format.
+#pragma once
+
+#include "common/catalog/entry.h"
+
+bool builtin_read(EntrySet *set, GError **error);

@@ -1,0 +1,207 @@
+#include "common/catalog/catalog.h"
+
+#include "common/catalog/blacklist.h"
+#include "common/catalog/builtin.h"
+#include "common/catalog/expression.h"
+#include "common/catalog/home.h"
+#include "common/catalog/knowledge.h"
+#include "common/catalog/matcher.h"
+#include "common/each.h"
+
+struct Catalog {
+    EntrySet *set;
+    Matcher *matcher;
+    GPtrArray *blacklist;
+    CatalogConfig *config;
+};
+
+const char *catalog_role_name(FaultRole role) {
+    static const char *const names[] = {
+        [ROLE_OTHER] = "other",     [ROLE_DEVICE] = "device",     [ROLE_PROCESS] = "process", [ROLE_PORT] = "port",
+        [ROLE_HOST] = "host",       [ROLE_NETWORK] = "network",   [ROLE_WAIT] = "wait",       [ROLE_ECHO] = "echo",
+        [ROLE_WARNING] = "warning", [ROLE_HARMLESS] = "harmless",
+    };
+    return names[role];
+}
+
+static bool load_extra(Catalog *catalog, const char *path, GError **error) {
+    g_autoptr(cJSON) document = home_read_file(path, error);
+    if (!document)
+        return false;
+    if (knowledge_read(catalog->set, document, FAULT_FOREIGN, error))
+        return true;
+    g_prefix_error(error, "%s: ", path);
+    return false;
+}
+
+static bool take_entities(Catalog *catalog, const cJSON *document, GError **error) {
+    return !document->child || knowledge_read(catalog->set, document, FAULT_CUSTOM, error);
+}
+
+static bool take_blacklist(Catalog *catalog, const cJSON *document, GError **error) {
+    return (catalog->blacklist = blacklist_read(document, error)) != NULL;
+}
+
+static bool take_config(Catalog *catalog, const cJSON *document, GError **error) {
+    return (catalog->config = catalog_config_new(document, error)) != NULL;
+}
+
+static bool load_home(Catalog *catalog, const char *home, GError **error) {
+    static const struct {
+        const char *name;
+        bool (*take)(Catalog *catalog, const cJSON *document, GError **error);
+    } files[] = {{HOME_ENTITIES, take_entities}, {HOME_BLACKLIST, take_blacklist}, {HOME_CONFIG, take_config}};
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autoptr(cJSON) document = home_read(home, files[i].name, error);
+        if (!document)
+            return false;
+        if (!files[i].take(catalog, document, error)) {
+            g_prefix_error(error, "%s/%s: ", home, files[i].name);
+            return false;
+        }
+    }
+    return true;
+}
+
+Catalog *catalog_load(const CatalogPaths *paths, GError **error) {
+    CatalogPaths given = paths ? *paths : (CatalogPaths){0};
+    g_autoptr(Catalog) catalog = g_atomic_rc_box_new0(Catalog);
+    catalog->set = entry_set_new();
+    if (!builtin_read(catalog->set, error) || (given.extra_file && !load_extra(catalog, given.extra_file, error)) ||
+        !load_home(catalog, given.home, error))
+        return NULL;
+    catalog->matcher = matcher_new(catalog->set->patterns);
+    return g_steal_pointer(&catalog);
+}
+
+Catalog *catalog_ref(Catalog *catalog) {
+    return g_atomic_rc_box_acquire(catalog);
+}
+
+static void catalog_clear(void *data) {
+    Catalog *catalog = data;
+    matcher_free(catalog->matcher);
+    entry_set_free(catalog->set);
+    g_clear_pointer(&catalog->blacklist, g_ptr_array_unref);
+    catalog_config_free(catalog->config);
+}
+
+void catalog_unref(Catalog *catalog) {
+    if (catalog)
+        g_atomic_rc_box_release_full(catalog, catalog_clear);
+}
+
+char *catalog_default_home(void) {
+    const char *home = g_getenv("ASCEND_FD_HOME_PATH");
+    return home && *home ? g_strdup(home) : g_build_filename(g_get_home_dir(), ".ascend_faultdiag", NULL);
+}
+
+const CatalogConfig *catalog_config(const Catalog *catalog) {
+    return catalog->config;
+}
+
+const CatalogFault *catalog_find(const Catalog *catalog, const char *code) {
+    const Entry *entry = entry_set_find(catalog->set, code);
+    return entry ? &entry->fault : NULL;
+}
+
+GPtrArray *catalog_list(const Catalog *catalog) {
+    GPtrArray *faults = g_ptr_array_sized_new(catalog->set->entries->len);
+    EACH (Entry, entry, catalog->set->entries)
+        g_ptr_array_add(faults, &entry->fault);
+    return faults;
+}
+
+GPtrArray *catalog_effects(const Catalog *catalog, const CatalogFault *fault) {
+    GPtrArray *codes = g_ptr_array_new();
+    const GArray *links = entry_set_find(catalog->set, fault->code)->links;
+    EACH_IN_ARRAY (const Link, link, links)
+        g_ptr_array_add(codes, (void *)link->effect);
+    return codes;
+}
+
+// A family's prefix and the error number from the line; for other entries, their code.
+static char *full_code(const Entry *entry, GHashTable *attributes) {
+    const char *suffix = NULL;
+    if (entry->family_prefix && attributes) {
+        suffix = g_hash_table_lookup(attributes, "complement");
+        suffix = suffix ? suffix : g_hash_table_lookup(attributes, "error_code");
+    }
+    if (!suffix)
+        return g_strdup(entry->fault.code);
+    g_autofree char *upper = g_ascii_strup(suffix, -1);
+    return g_strconcat(entry->family_prefix, upper, NULL);
+}
+
+static CatalogMatch *match_new(const Catalog *catalog, const Entry *entry, Span line, unsigned following_lines) {
+    CatalogMatch *match = g_new(CatalogMatch, 1);
+    match->attributes = entry->capture ? pattern_capture(entry->capture, line) : NULL;
+    match->code = full_code(entry, match->attributes);
+    match->fault = entry->family_prefix ? catalog_find(catalog, match->code) : &entry->fault;
+    match->following_lines = following_lines;
+    return match;
+}
+
+CatalogMatch *catalog_match(const Catalog *catalog, const char *source, Span line, Span following) {
+    unsigned reached = 0;
+    const Entry *entry = matcher_match(catalog->matcher, source, line, following, &reached);
+    return entry ? match_new(catalog, entry, line, reached) : NULL;
+}
+
+CatalogMatch *catalog_match_foreign(const Catalog *catalog, const char *source, Span line, Span following) {
+    const Entry *entry = matcher_match_foreign(catalog->matcher, source, line, following);
+    return entry ? match_new(catalog, entry, line, 0) : NULL;
+}
+
+const CatalogFault *catalog_match_line(const Catalog *catalog, const char *source, Span line) {
+    unsigned reached = 0;
+    const Entry *entry = matcher_match(catalog->matcher, source, line, SPAN_NONE, &reached);
+    if (!entry || !entry->family_prefix)
+        return entry ? &entry->fault : NULL;
+    g_autoptr(CatalogMatch) match = match_new(catalog, entry, line, reached);
+    return match->fault;
+}
+
+void catalog_match_free(CatalogMatch *match) {
+    if (!match)
+        return;
+    g_free(match->code);
+    g_clear_pointer(&match->attributes, g_hash_table_unref);
+    g_free(match);
+}
+
+void catalog_scan(const Catalog *catalog, const char *source, Span buffer, CatalogCandidateFn candidate, void *user) {
+    matcher_scan(catalog->matcher, source, buffer, candidate, user);
+}
+
+bool catalog_scan_covers(const Catalog *catalog, const char *source, const char *other) {
+    return matcher_covers(catalog->matcher, source, other);
+}
+
+static bool stands_for(const Entry *entry, const char *code) {
+    return entry && entry->family_prefix && g_str_has_prefix(code, entry->family_prefix);
+}
+
+static bool has_link(const Catalog *catalog, const Entry *entry, CatalogEvent cause, CatalogEvent effect) {
+    EACH_IN_ARRAY (const Link, link, entry->links) {
+        bool points_there = g_str_equal(link->effect, effect.code) ||
+                            stands_for(g_hash_table_lookup(catalog->set->by_code, link->effect), effect.code);
+        if (points_there && (!link->expression || expression_holds(link->expression, cause, effect)))
+            return true;
+    }
+    return false;
+}
+
+bool catalog_leads_to(const Catalog *catalog, CatalogEvent cause, CatalogEvent effect) {
+    const Entry *own = g_hash_table_lookup(catalog->set->by_code, cause.code);
+    if (own && has_link(catalog, own, cause, effect))
+        return true;
+    EACH (const Entry, family, catalog->set->families)
+        if (stands_for(family, cause.code) && has_link(catalog, family, cause, effect))
+            return true;
+    return false;
+}
+
+bool catalog_ignores(const Catalog *catalog, Span line) {
+    return blacklist_hides(catalog->blacklist, line);
+}

@@ -1,0 +1,126 @@
+// The fault catalogue: what each known fault looks like in a log, what it means, what it leads to and what to do.
+// Immutable once loaded, so threads share it.
+#pragma once
+
+#include <glib.h>
+
+#include "common/action.h"
+#include "common/catalog/config.h"
+#include "common/span.h"
+
+// What a fault says about who is to blame.
+typedef enum {
+    ROLE_OTHER,    // a real fault that does not single out its device; the role of foreign and custom entries
+    ROLE_DEVICE,   // the device itself failed: AI Core, HBM, lost heartbeat, lost card
+    ROLE_PROCESS,  // the process failed by itself: out of memory, bad setting, port in use, NaN
+    ROLE_PORT,     // the device's RoCE port is down or cannot work
+    ROLE_HOST,     // the server failed, or killed a process
+    ROLE_NETWORK,  // traffic between two devices failed, and either end may be the cause
+    ROLE_WAIT,     // a victim gave up waiting; never a cause
+    ROLE_ECHO,     // the general report of some earlier failure: a traceback, a catch-all error code
+    ROLE_WARNING,  // worth knowing, but stops no job by itself
+    ROLE_HARMLESS, // looks like an error and is none
+} FaultRole;
+
+// In the order in which entries are tried on a line.
+typedef enum {
+    FAULT_CUSTOM,   // added with `fdctl entity`
+    FAULT_BUILT_IN, // also when the --catalog file has the same code
+    FAULT_FOREIGN,  // only in the --catalog file
+} FaultOrigin;
+
+typedef struct {
+    const char *code;
+    const char *class_name, *component, *module;
+    const char *name;
+    const char *description;
+    const char *const *advice; // NULL-terminated
+    FaultRole role;
+    Action action;
+    FaultOrigin origin;
+    bool generic; // known by an error number alone, or a catch-all: any other fault explains more
+    const char *const *error_case, *const *fixed_case; // NULL-terminated; empty but for custom entries
+    const char *const *sources, *const *examples;      // NULL-terminated; a fault that comes from state has neither
+} CatalogFault;
+
+// The name in the data files, such as "device".
+const char *catalog_role_name(FaultRole role);
+
+typedef struct {
+    const char *extra_file; // ascend-fd's kg-config.json, or NULL
+    const char *home;       // the folder with custom entities, the blacklist and the config, or NULL for none
+} CatalogPaths;
+
+typedef struct Catalog Catalog;
+
+// The code of a line that opens a run of CANN errors and matches no entry.
+#define CATALOG_UNLISTED_ERROR "FD_CANN_UNLISTED_ERROR"
+// The code of a console line that is logged as an error and matches no entry.
+#define CATALOG_LOGGED_ERROR "FD_JOB_LOGGED_ERROR"
+// The one wait that is no timeout: the other rank is known to have ended first.
+#define CATALOG_PEER_DISCONNECTED "FD_PEER_DISCONNECTED"
+
+// The built-in faults, plus the files in `paths` (which may be NULL). A bad file is refused with its line or key.
+Catalog *catalog_load(const CatalogPaths *paths, GError **error);
+Catalog *catalog_ref(Catalog *catalog);
+void catalog_unref(Catalog *catalog);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
+
+// $ASCEND_FD_HOME_PATH, else ~/.ascend_faultdiag. The folder need not exist.
+char *catalog_default_home(void);
+
+// The settings of `fdctl config`, or their defaults.
+const CatalogConfig *catalog_config(const Catalog *catalog);
+
+// The entry for a code, or for the generic code that it extends; else NULL. Every AISW_CANN_ERRCODE_Custom_*,
+// AISW_PyTorch_ERRCODE_Common_*, AISW_MindIE_ERRCODE_Common_*, AISW_TRACEBACK_*, AISW_SEG_* and 0x* code has one, so
+// report the code that you asked for, not the entry's.
+const CatalogFault *catalog_find(const Catalog *catalog, const char *code);
+
+// Every entry (CatalogFault) in the order read, in a new array.
+GPtrArray *catalog_list(const Catalog *catalog);
+// The codes that an entry's own links point to, in a new array.
+GPtrArray *catalog_effects(const Catalog *catalog, const CatalogFault *fault);
+
+// The fault that one line of a source (common/source.h) shows, or NULL. It may be ROLE_HARMLESS.
+const CatalogFault *catalog_match_line(const Catalog *catalog, const char *source, Span line);
+
+// No fault looks further ahead than this.
+enum { CATALOG_MAX_FOLLOWING_LINES = 50 };
+
+typedef struct {
+    const CatalogFault *fault;
+    char *code;               // with its suffix, if the entry is generic
+    GHashTable *attributes;   // captured name -> value, such as source_device, device_id, kernel_name; may be NULL
+    unsigned following_lines; // how many of the following lines the match reaches into
+} CatalogMatch;
+
+// Like catalog_match_line, for faults that span lines too. `following` holds the next lines, joined by newlines, and
+// may be SPAN_NONE. Launcher prefixes may stay on the lines; colour codes should be gone.
+CatalogMatch *catalog_match(const Catalog *catalog, const char *source, Span line, Span following);
+// What the --catalog file calls the line, where that differs from catalog_match; else NULL. The file's keywords are
+// loose, so this is a second name for the line and no ground for blame.
+CatalogMatch *catalog_match_foreign(const Catalog *catalog, const char *source, Span line, Span following);
+void catalog_match_free(CatalogMatch *match);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CatalogMatch, catalog_match_free)
+
+// Gets a line of the buffer, without its newline. Return false to stop.
+typedef bool (*CatalogCandidateFn)(Span line, void *user);
+
+// Scans a buffer of lines in one pass and yields, once each and in order, those at which a match may start.
+void catalog_scan(const Catalog *catalog, const char *source, Span buffer, CatalogCandidateFn candidate, void *user);
+
+// Whether every keyword list of `other` is also one of `source`, so that a scan for it would find nothing more.
+bool catalog_scan_covers(const Catalog *catalog, const char *source, const char *other);
+
+// One end of a link: a full code and its captured attributes, which may be NULL.
+typedef struct {
+    const char *code;
+    GHashTable *attributes;
+} CatalogEvent;
+
+// Whether the catalogue says that `cause` leads directly to `effect`, and the link's expression, if any, holds.
+bool catalog_leads_to(const Catalog *catalog, CatalogEvent cause, CatalogEvent effect);
+
+// Whether the blacklist, with its built-in rules, hides this CANN log line.
+bool catalog_ignores(const Catalog *catalog, Span line);

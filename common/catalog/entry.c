@@ -1,0 +1,99 @@
+#include "common/catalog/entry.h"
+
+#include <string.h>
+
+#include "common/each.h"
+
+static void entry_free(void *data) {
+    Entry *entry = data;
+    g_array_unref(entry->links);
+    g_clear_pointer(&entry->require, g_regex_unref);
+    g_clear_pointer(&entry->capture, g_regex_unref);
+    g_free(entry);
+}
+
+EntrySet *entry_set_new(void) {
+    EntrySet *set = g_new(EntrySet, 1);
+    *set = (EntrySet){
+        .entries = g_ptr_array_new_with_free_func(entry_free),
+        .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
+        .families = g_ptr_array_new(),
+        .by_code = g_hash_table_new(g_str_hash, g_str_equal),
+        .strings = g_string_chunk_new(16384),
+        .lists = g_ptr_array_new_with_free_func(g_free),
+    };
+    return set;
+}
+
+void entry_set_free(EntrySet *set) {
+    g_ptr_array_unref(set->entries);
+    g_ptr_array_unref(set->patterns);
+    g_ptr_array_unref(set->families);
+    g_hash_table_unref(set->by_code);
+    g_string_chunk_free(set->strings);
+    g_ptr_array_unref(set->lists);
+    g_free(set);
+}
+
+const char *entry_set_string(EntrySet *set, Span text) {
+    return text.len ? g_string_chunk_insert_len(set->strings, text.at, (gssize)text.len) : "";
+}
+
+const char **entry_set_words(EntrySet *set, size_t count) {
+    const char **words = g_new0(const char *, count + 1);
+    g_ptr_array_add(set->lists, (void *)words);
+    return words;
+}
+
+Entry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
+    static const char *const none[] = {NULL};
+    Entry *entry = g_new0(Entry, 1);
+    entry->fault = (CatalogFault){
+        .code = entry_set_string(set, code),
+        .class_name = "",
+        .component = "",
+        .module = "",
+        .name = "",
+        .description = "",
+        .advice = none,
+        .origin = origin,
+        .error_case = none,
+        .fixed_case = none,
+        .sources = none,
+        .examples = none,
+    };
+    entry->links = g_array_new(FALSE, FALSE, sizeof(Link));
+    entry->unless = none;
+    g_ptr_array_add(set->entries, entry);
+    g_hash_table_insert(set->by_code, (void *)entry->fault.code, entry);
+    return entry;
+}
+
+void entry_set_add_family(EntrySet *set, Entry *entry, Span prefix) {
+    entry->family_prefix = entry_set_string(set, prefix);
+    entry->fault.generic = true;
+    g_ptr_array_add(set->families, entry);
+}
+
+Pattern *entry_set_add_pattern(EntrySet *set, Entry *entry, Words sources) {
+    Pattern *pattern = g_new(Pattern, 1);
+    *pattern = (Pattern){.sources = sources, .groups = g_ptr_array_new(), .entry = entry};
+    g_ptr_array_add(set->patterns, pattern);
+    return pattern;
+}
+
+const Entry *entry_set_find(const EntrySet *set, const char *code) {
+    const Entry *found = g_hash_table_lookup(set->by_code, code);
+    if (found)
+        return found;
+    EACH (const Entry, family, set->families)
+        if (g_str_has_prefix(code, family->family_prefix) &&
+            (!found || strlen(family->family_prefix) > strlen(found->family_prefix)))
+            found = family;
+    return found;
+}
+
+bool entry_blames(const Entry *entry) {
+    FaultRole role = entry->fault.role;
+    return role == ROLE_DEVICE || role == ROLE_PROCESS || role == ROLE_PORT || role == ROLE_HOST;
+}

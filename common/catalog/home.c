@@ -1,0 +1,76 @@
+#include "common/catalog/home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "common/error.h"
+#include "common/limits.h"
+
+// ascend-fd's own files lack the key, and count as version 1.
+#define FORMAT_KEY "faultd_format"
+enum { FORMAT_VERSION = 1 };
+
+static bool check_size(const char *path, GError **error) {
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return error_set(error, "%s", g_strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return error_set(error, "not a regular file");
+    if (status.st_size > LIMIT_CATALOG_BYTES)
+        return error_set(error, "larger than the limit of %d MiB", LIMIT_CATALOG_BYTES >> 20);
+    return true;
+}
+
+static bool check_document(const cJSON *document, Span text, GError **error) {
+    if (!g_utf8_validate_len(text.at, text.len, NULL))
+        return error_set(error, "not UTF-8; save it in that encoding");
+    if (!cJSON_IsObject(document))
+        return error_set(error, "expected a JSON object");
+    if (json_int(document, FORMAT_KEY, FORMAT_VERSION) > FORMAT_VERSION)
+        return error_set(error, FORMAT_KEY ": written by a newer faultd; upgrade this one");
+    return true;
+}
+
+static cJSON *read_document(const char *path, GError **error) {
+    g_autofree char *content = NULL;
+    gsize size = 0;
+    if (!check_size(path, error) || !g_file_get_contents(path, &content, &size, error))
+        return NULL;
+    Span text = {content, size};
+    g_autoptr(cJSON) document = json_parse(text, error);
+    if (!document || !check_document(document, text, error))
+        return NULL;
+    cJSON_DeleteItemFromObjectCaseSensitive(document, FORMAT_KEY);
+    return g_steal_pointer(&document);
+}
+
+cJSON *home_read_file(const char *path, GError **error) {
+    cJSON *document = read_document(path, error);
+    if (!document)
+        g_prefix_error(error, "%s: ", path);
+    return document;
+}
+
+cJSON *home_read(const char *home, const char *name, GError **error) {
+    g_autofree char *path = home ? g_build_filename(home, name, NULL) : NULL;
+    return path && g_file_test(path, G_FILE_TEST_EXISTS) ? home_read_file(path, error) : cJSON_CreateObject();
+}
+
+bool home_write(const char *home, const char *name, const cJSON *document, GError **error) {
+    g_autoptr(cJSON) marked = cJSON_Duplicate(document, true);
+    cJSON_AddNumberToObject(marked, FORMAT_KEY, FORMAT_VERSION);
+    g_autofree char *text = cJSON_Print(marked);
+    g_autofree char *path = g_build_filename(home, name, NULL);
+    if (span_of(text).len > LIMIT_CATALOG_BYTES)
+        return error_set(error, "%s: would grow past the limit of %d MiB", path, LIMIT_CATALOG_BYTES >> 20);
+    return g_file_set_contents(path, text, -1, error);
+}
+
+bool home_lock(const char *home, GError **error) {
+    int folder = g_mkdir_with_parents(home, 0755) == 0 ? open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (folder < 0 || flock(folder, LOCK_EX) != 0)
+        return error_set(error, "%s: %s; set ASCEND_FD_HOME_PATH to a folder you can write", home, g_strerror(errno));
+    return true;
+}

@@ -1,0 +1,20 @@
+// Finds many literal keywords in one pass. The only place that knows about Vectorscan.
+#pragma once
+
+#include <glib.h>
+
+#include "common/span.h"
+
+typedef struct Keywords Keywords;
+
+// Called for each occurrence, in order of its end. `index` is the keyword's place in the list given to keywords_new;
+// `end` is the offset just past it. Return false to stop the scan.
+typedef bool (*KeywordFn)(unsigned index, size_t end, void *user);
+
+// Keywords are case-sensitive, not empty, and may repeat. The list may be empty.
+Keywords *keywords_new(const char *const *words, size_t count, GError **error);
+void keywords_free(Keywords *keywords);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keywords, keywords_free)
+
+// Safe from many threads at once, and from inside another scan's callback.
+void keywords_scan(const Keywords *keywords, Span text, KeywordFn found, void *user);

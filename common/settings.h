@@ -1,0 +1,19 @@
+// Names of the Setting events that come from the node tools. An empty value means "could not be read".
+#pragma once
+
+// Of a device.
+#define SETTING_DEVICE_IP "device_ip"
+#define SETTING_TLS "tls"                           // 0 or 1
+#define SETTING_LINK_SPEED "link_speed"             // Mb/s
+#define SETTING_UDP_PORT_MODE "udp_port_mode"       // unset, auto, custom, multi_qp or code(nslb_dp)
+#define SETTING_SWITCH "switch"                     // the neighbour's system name, from LLDP
+#define SETTING_SWITCH_PORT "switch_port"           // and its interface
+#define SETTING_DEVICE_LOG_LEVEL "device_log_level" // debug, info, warning, error or null
+
+// Of a node.
+#define SETTING_DRIVER_VERSION "driver_version"
+#define SETTING_FIRMWARE_VERSION "firm_version"
+#define SETTING_HCCN_CONF "hccn_conf" // the text of /etc/hccn.conf
+
+// Of a process that is one of the hccl_test programs: the value of -e, or "default".
+#define SETTING_HCCL_TEST_MAX_BYTES "hccl_test_max_bytes"

@@ -1,0 +1,33 @@
+// The kinds of log that faults are found in. Their names are those of `source_file` in ascend-fd's rules.
+#pragma once
+
+#define SOURCE_PLOG "CANN_Plog"
+#define SOURCE_DEVICE_PLOG "CANN_Device"
+#define SOURCE_AMCT "CANN_Amct"
+
+#define SOURCE_CONSOLE "TrainLog"
+#define SOURCE_MINDIE "MindIE"
+#define SOURCE_VLLM "PyMotor_vLLM_Log"
+#define SOURCE_MINDIO "MindIO"
+
+#define SOURCE_NPU_INFO "NPU_INFO"
+#define SOURCE_NPU_OS "NPU_OS"
+#define SOURCE_NPU_DEVICE "NPU_Device"
+#define SOURCE_NPU_HISTORY "NPU_History"
+#define SOURCE_NPU_HOST "NPU_Host"
+
+#define SOURCE_OS "OS"
+#define SOURCE_DMESG "OS-dmesg"
+#define SOURCE_SYSMON "OS-sysmon"
+#define SOURCE_VMCORE "OS-vmcore-dmesg"
+
+#define SOURCE_DEVICE_PLUGIN "DL_DevicePlugin"
+#define SOURCE_NODED "NodeDLog"
+#define SOURCE_NPU_EXPORTER "DL_Npu_Exporter"
+#define SOURCE_DOCKER_RUNTIME "DL_Docker_Runtime"
+#define SOURCE_VOLCANO_SCHEDULER "DL_Volcano_Scheduler"
+#define SOURCE_VOLCANO_CONTROLLER "DL_Volcano_Controller"
+
+#define SOURCE_BMC "BMCLogDumpLog"
+#define SOURCE_LCNE "LCNELog"
+#define SOURCE_LCNE_950 "LCNE_LOG"

@@ -1,0 +1,30 @@
+#include "common/text.h"
+
+#include <glib.h>
+#include <string.h>
+
+char *text_clean(Span text, size_t limit) {
+    return g_utf8_make_valid(text.at ? text.at : "", (gssize)MIN(text.len, limit));
+}
+
+char *text_printable(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *shown = g_string_sized_new(strlen(valid));
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        if (character == '\t')
+            character = ' ';
+        else if (character != '\n' && !g_unichar_isprint(character))
+            character = '?';
+        g_string_append_unichar(shown, character);
+    }
+    return g_string_free(shown, FALSE);
+}
+
+char *text_one_line(const char *text) {
+    return g_strdelimit(text_printable(text), "\n", ' ');
+}
+
+int text_compare_natural(const char *a, const char *b) {
+    return strverscmp(a, b);
+}

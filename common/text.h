@@ -1,0 +1,17 @@
+// Making untrusted text safe to store and to show.
+#pragma once
+
+#include "common/span.h"
+
+// A new string of valid UTF-8 from at most `limit` bytes of `text`.
+char *text_clean(Span text, size_t limit);
+
+// A new string for a terminal or a log: valid UTF-8 in which every control and direction-changing character but
+// the newline is replaced. A tab becomes a space.
+char *text_printable(const char *text);
+
+// The same, with newlines turned into spaces.
+char *text_one_line(const char *text);
+
+// Orders names so that worker-2 comes before worker-10.
+int text_compare_natural(const char *a, const char *b);
