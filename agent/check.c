@@ -1,0 +1,145 @@
+#include "agent/check.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+
+#include "agent/collect/connector.h"
+#include "agent/collect/files.h"
+#include "agent/collect/journal.h"
+#include "agent/collect/view.h"
+#include "agent/uplink/delivery.h"
+#include "common/error.h"
+#include "common/text.h"
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolPollConfig, tool_poll_config_clear)
+
+// Each returns what it found, or NULL with an error that gives the remedy.
+typedef char *(*CheckFn)(const Settings *settings, GError **error);
+
+#define FAILURE(error, ...) (error_set(error, __VA_ARGS__), NULL)
+
+static char *check_catalog(const Settings *settings, GError **error) {
+    g_autoptr(Catalog) catalog = settings_load_catalog(settings, error);
+    g_autoptr(GPtrArray) faults = catalog ? catalog_list(catalog) : NULL;
+    return faults ? g_strdup_printf("%u faults", faults->len) : NULL;
+}
+
+static char *check_state_dir(const Settings *settings, GError **error) {
+    g_autofree char *nearest = g_canonicalize_filename(settings->state_dir, NULL);
+    while (!g_file_test(nearest, G_FILE_TEST_EXISTS)) {
+        g_autofree char *missing = nearest;
+        nearest = g_path_get_dirname(missing);
+    }
+    if (!g_file_test(nearest, G_FILE_TEST_IS_DIR) || access(nearest, W_OK) != 0)
+        return FAILURE(error, "cannot write in %s; run as root, or name another folder with --state-dir", nearest);
+    return g_strdup(settings->state_dir);
+}
+
+static char *check_aggregator(const Settings *settings, GError **error) {
+    int64_t offset_us = 0;
+    if (!delivery_probe(&settings->endpoint, &offset_us, error))
+        return NULL;
+    return g_strdup_printf("%s accepts %s; its clock differs by %+.3f s", settings->endpoint.url,
+                           settings->endpoint.node, (double)offset_us / G_USEC_PER_SEC);
+}
+
+static char *check_processes(const Settings *settings G_GNUC_UNUSED, GError **error) {
+    g_autoptr(View) init = geteuid() == 0 ? view_of_process(1) : NULL;
+    if (!init)
+        return FAILURE(error, "only this user's processes can be inspected; run as root, with CAP_SYS_PTRACE");
+    return g_strdup("all can be inspected");
+}
+
+static char *check_connector(const Settings *settings G_GNUC_UNUSED, GError **error) {
+    g_auto(Fd) fd = connector_open(error);
+    return fd >= 0 ? g_strdup("from the kernel's process connector") : NULL;
+}
+
+static char *check_inotify(const Settings *settings G_GNUC_UNUSED, GError **error) {
+    g_auto(Fd) fd = inotify_init1(IN_CLOEXEC);
+    if (fd < 0 || inotify_add_watch(fd, "/", IN_CREATE) < 0)
+        return FAILURE(error, "%s, so logs are only polled; raise fs.inotify.max_user_instances and max_user_watches",
+                       g_strerror(errno));
+    return g_strdup("from inotify");
+}
+
+static char *check_folder(const char *folder, const char *flag, GError **error) {
+    if (!folder)
+        return g_strdup_printf("off (%s)", flag);
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    return listing ? g_strdup(folder) : FAILURE(error, "cannot read %s: %s; check %s", folder, g_strerror(errno), flag);
+}
+
+static char *check_plog_dirs(const Settings *settings, GError **error) {
+    if (!settings->plog_dirs)
+        return g_strdup("found from the node's processes");
+    for (char **folder = settings->plog_dirs; *folder; folder++) {
+        g_autofree char *found = check_folder(*folder, "--plog-dir", error);
+        if (!found)
+            return NULL;
+    }
+    return g_strjoinv(", ", settings->plog_dirs);
+}
+
+static char *check_kernel_log(const Settings *settings, GError **error) {
+    const char *file = settings->messages_file;
+    bool file_readable = file && access(file, R_OK) == 0;
+    if (settings->reads_journal) {
+        g_autoptr(Journal) journal = journal_open(settings->journal_dir, file_readable ? NULL : error);
+        if (journal || !file_readable)
+            return journal ? g_strdup("from the journal") : NULL;
+    }
+    if (file && !file_readable)
+        return FAILURE(error, "cannot read %s: %s; check --messages", file, g_strerror(errno));
+    return g_strdup(file ? file : "off (--journal, --messages)");
+}
+
+static char *check_host_logs(const Settings *settings, GError **error) {
+    return check_folder(settings->host_log_dir, "--host-log-dir", error);
+}
+
+static char *check_device_logs(const Settings *settings, GError **error) {
+    return check_folder(settings->device_log_dir, "--device-log-dir", error);
+}
+
+static char *check_tool(const char *path, const char *flag, GError **error) {
+    char *program = g_find_program_in_path(path);
+    return program ? program : FAILURE(error, "cannot run %s; install the NPU driver, or give %s", path, flag);
+}
+
+static char *check_hccn_tool(const Settings *settings, GError **error) {
+    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
+    return check_tool(tools.hccn_tool, "--hccn-tool", error);
+}
+
+static char *check_npu_smi(const Settings *settings, GError **error) {
+    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
+    return check_tool(tools.npu_smi, "--npu-smi", error);
+}
+
+static const struct {
+    const char *name;
+    CheckFn run;
+    bool essential;
+} checks[] = {
+    {"catalogue", check_catalog, true},        {"state folder", check_state_dir, true},
+    {"aggregator", check_aggregator, true},    {"processes", check_processes, false},
+    {"exit statuses", check_connector, false}, {"change events", check_inotify, false},
+    {"log roots", check_plog_dirs, false},     {"kernel messages", check_kernel_log, false},
+    {"host logs", check_host_logs, false},     {"device logs", check_device_logs, false},
+    {"hccn_tool", check_hccn_tool, false},     {"npu-smi", check_npu_smi, false},
+};
+
+bool check_run(const Settings *settings) {
+    bool usable = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *found = checks[i].run(settings, &error);
+        g_autofree char *detail = text_one_line(found ? found : error->message);
+        const char *verdict = found ? "ok" : checks[i].essential ? "FAILED" : "warning";
+        printf("%-8s %-16s %s\n", verdict, checks[i].name, detail);
+        usable &= found || !checks[i].essential;
+    }
+    return usable;
+}

@@ -1,0 +1,24 @@
+// The console output of ranks, where it goes to a file or to a container's log. Ranks that share a file share its tail.
+#pragma once
+
+#include "agent/collect/processes.h"
+#include "agent/collect/tails.h"
+
+typedef struct Consoles Consoles;
+
+// `host_log_dir` is where the kubelet keeps containers/; NULL switches container logs off. Borrows its arguments.
+Consoles *consoles_new(Tails *tails, Spool *spool, const Processes *processes, const char *host_log_dir);
+void consoles_free(Consoles *consoles);
+
+// Follows the consoles of a rank. Their events are the job's, and the rank's own only if it alone writes the file.
+// May be repeated, and must be if a folder did not answer.
+void consoles_attach(Consoles *consoles, const Process *process, const LogOrigin *rank);
+// Follows another file of the rank's job. `spec` has the folder, the owner, the source, the path and the first offset.
+void consoles_attach_shared(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec);
+bool consoles_are_drained(const Consoles *consoles, const Process *process);
+void consoles_detach(Consoles *consoles, const Process *process);
+
+// Once after a restart, when every rank is attached again: forgets the places in other consoles.
+void consoles_sweep(const Consoles *consoles);
+// Closes consoles a few seconds after their last rank, when the launcher has printed its summary too.
+void consoles_poll(Consoles *consoles);

@@ -1,0 +1,33 @@
+// Calls that may never return, such as those on a hung network mount. A helper thread makes each while the loop waits
+// for a moment. If the call is still blocked then, it keeps that thread, and further calls on its subject fail at once
+// until it returns. For the loop's thread only.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    const char *subject; // what would hang with it: a file system, a path
+    // Many subjects may hang for one cause, so it gets less time while another call is overdue.
+    bool is_one_of_many;
+    void (*work)(void *data);
+    GDestroyNotify discard; // called on any thread, whether `work` has run or not
+} Errand;
+
+// Returns whether the work is done. If not, errno is ETIMEDOUT, and `data` is no longer the caller's.
+bool deadline_run(const Errand *errand, void *data);
+
+// How many errands have failed so far. If it rose during some step, that step's results mean nothing: repeat it later.
+unsigned deadline_misses(void);
+
+// Tracks how long some step has kept failing that way.
+typedef struct {
+    int64_t since_us; // monotonic; 0 while the step succeeds
+} Stall;
+
+// Takes deadline_misses() as of before the step.
+void stall_note(Stall *stall, unsigned misses_before);
+// Long enough to be reported, and for nothing to wait on it any more.
+bool stall_is_lasting(const Stall *stall);
+#define STALL_REASON "does not answer, so logs on its file system are not read until it does; check the mount"

@@ -1,0 +1,105 @@
+#include "agent/collect/environment.h"
+
+#include <string.h>
+
+#include "common/text.h"
+
+enum { VARIABLE_BYTES = 4096, JOB_ID_BYTES = 200 };
+
+// clang-format off
+static const char *const shared_names[] = {
+    "FD_JOB_ID", "MINDX_TASK_ID", "APP_TYPE", "MA_VJ_NAME",
+    "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "SLURM_PROCID", "SLURM_NTASKS",
+    "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR", "MASTER_PORT",
+    "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "RANK_ID", "RANK_SIZE", "RANK_TABLE_FILE",
+    "ASCEND_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "ASCEND_DEVICE_ID",
+    "ASCEND_GLOBAL_LOG_LEVEL", "ASCEND_MODULE_LOG_LEVEL", "ASCEND_GLOBAL_EVENT_ENABLE",
+    "ASCEND_LOG_PRINT_TO_STDOUT", "ASCEND_SLOG_PRINT_TO_STDOUT", "PROFILING_MODE", "PROFILER_SAMPLECONFIG",
+    "HCCL_BUFFSIZE", "HCCL_CONNECT_TIMEOUT", "HCCL_EXEC_TIMEOUT", "HCCL_EVENT_TIMEOUT",
+    "HCCL_RDMA_TIMEOUT", "HCCL_RDMA_RETRY_CNT", "HCCL_RDMA_TC", "HCCL_RDMA_SL",
+    "HCCL_DFS_CONFIG", "HCCL_DIAGNOSE_ENABLE", "HCCL_ENTRY_LOG_ENABLE", "HCCL_OP_EXPANSION_MODE",
+    NULL,
+};
+
+static const char *const local_names[] = {
+    "ASCEND_PROCESS_LOG_PATH", "ASCEND_WORK_PATH", "MINDIE_LOG_PATH", "MIES_INSTALL_PATH", "TZ",
+    NULL,
+};
+// clang-format on
+
+// In order of precedence.
+static const char *const job_names[] = {"FD_JOB_ID", "MINDX_TASK_ID", "SLURM_JOB_ID", "MA_VJ_NAME"};
+
+bool environment_is_shared(const char *name) {
+    return g_strv_contains(shared_names, name);
+}
+
+GStrv environment_select(Span block) {
+    GStrv selected = g_new0(char *, 1);
+    for (Span variable; span_split(&block, '\0', &variable);) {
+        Span name_span = span_before(variable, "=");
+        if (!name_span.at || variable.len > VARIABLE_BYTES)
+            continue;
+        g_autofree char *name = g_strndup(variable.at, variable.len);
+        name[name_span.len] = '\0';
+        if (environment_is_shared(name) || g_strv_contains(local_names, name))
+            selected = g_environ_setenv(selected, name, name + name_span.len + 1, FALSE);
+    }
+    return selected;
+}
+
+const char *environment_get(GStrv environment, const char *name) {
+    const char *value = g_environ_getenv(environment, name);
+    return value && *value ? value : NULL;
+}
+
+static char *torchrun_job(GStrv environment, const char *node) {
+    const char *run = environment_get(environment, "TORCHELASTIC_RUN_ID");
+    if (run && !g_str_equal(run, "none"))
+        return g_strdup(run);
+    const char *address = environment_get(environment, "MASTER_ADDR");
+    const char *port = environment_get(environment, "MASTER_PORT");
+    if (!address || !port)
+        return g_strdup("");
+    bool local = g_str_has_prefix(address, "127.") || g_str_equal(address, "localhost") || g_str_equal(address, "::1");
+    return g_strconcat(local ? node : address, ":", port, NULL);
+}
+
+char *environment_job(GStrv environment, const char *node) {
+    const char *named = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(job_names) && !named; i++)
+        named = environment_get(environment, job_names[i]);
+    g_autofree char *job = named ? g_strdup(named) : torchrun_job(environment, node);
+    return text_clean(span_of(job), JOB_ID_BYTES);
+}
+
+int environment_world_rank(GStrv environment) {
+    const char *text = environment_get(environment, "RANK");
+    guint64 rank = 0;
+    bool certain = text && environment_get(environment, "TORCHELASTIC_RUN_ID") &&
+                   g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &rank, NULL);
+    return certain ? (int)rank : -1;
+}
+
+bool environment_logs_to_stdout(GStrv environment) {
+    return g_strcmp0(environment_get(environment, "ASCEND_LOG_PRINT_TO_STDOUT"), "1") == 0 ||
+           g_strcmp0(environment_get(environment, "ASCEND_SLOG_PRINT_TO_STDOUT"), "1") == 0;
+}
+
+char *environment_plog_root(GStrv environment, const char *home) {
+    const char *root = environment_get(environment, "ASCEND_PROCESS_LOG_PATH");
+    const char *work = environment_get(environment, "ASCEND_WORK_PATH");
+    if (root)
+        return g_strdup(root);
+    if (work)
+        return g_build_filename(work, "log", NULL);
+    return home ? g_build_filename(home, "ascend/log", NULL) : NULL;
+}
+
+char *environment_mindie_root(GStrv environment, const char *home) {
+    const char *root = environment_get(environment, "MINDIE_LOG_PATH");
+    if (root)
+        return g_strdup(root);
+    return home && environment_get(environment, "MIES_INSTALL_PATH") ? g_build_filename(home, "mindie/log", NULL)
+                                                                     : NULL;
+}

@@ -1,0 +1,171 @@
+#include "agent/collect/load/sampler.h"
+
+#include "agent/collect/load/procfs.h"
+#include "agent/collect/load/takers.h"
+#include "agent/collect/tools/config.h"
+#include "agent/parse/tools/hccl_test.h"
+#include "common/settings.h"
+#include "common/text.h"
+
+// Of the CPU time that a rank wants, or of one core if that is more. Under this nobody is looked for.
+#define NOTABLE_WAIT_SHARE 0.15
+
+typedef struct {
+    int pid;
+    LogOrigin *origin;
+    int64_t sampled_us; // monotonic
+    ProcessStat stat;
+    GHashTable *thread_waits;
+    char *throttling_file; // NULL while no limit applies
+    Throttling throttling;
+} Rank;
+
+struct LoadSampler {
+    uv_timer_t tick;
+    EventSink sink;
+    GHashTable *ranks; // host pid -> Rank
+    Takers *takers;    // NULL while no rank waits
+    bool looked;       // at all processes, in this round
+};
+
+static void rank_free(void *pointer) {
+    Rank *rank = pointer;
+    log_origin_free(rank->origin);
+    g_hash_table_unref(rank->thread_waits);
+    g_free(rank->throttling_file);
+    g_free(rank);
+}
+
+static Fd__Event rank_event(const Rank *rank) {
+    return log_origin_event(rank->origin, g_get_real_time() + rank->origin->zone_offset_us);
+}
+
+// Goes thread by thread, because a thread that ends takes its total with it. -1 if the kernel keeps no such times.
+static int64_t sample_waiting_us(Rank *rank) {
+    g_autoptr(GHashTable) before = rank->thread_waits;
+    rank->thread_waits = procfs_thread_waits(rank->pid);
+    int64_t waited_us = 0;
+    GHashTableIter threads;
+    g_hash_table_iter_init(&threads, rank->thread_waits);
+    for (void *thread, *total_us; g_hash_table_iter_next(&threads, &thread, &total_us);) {
+        const int64_t *before_us = g_hash_table_lookup(before, thread);
+        waited_us += MAX(*(int64_t *)total_us - (before_us ? *before_us : 0), 0);
+    }
+    return g_hash_table_size(rank->thread_waits) ? waited_us : -1;
+}
+
+// The kernel sums throttled time over cores, and counts a period however briefly it was cut. Each overstates the share
+// of the time that was lost, so this takes the smaller.
+static float sample_throttled_percent(Rank *rank, int64_t interval_us) {
+    Throttling before = rank->throttling;
+    if (!rank->throttling_file)
+        rank->throttling_file = procfs_throttling_file(rank->pid);
+    if (!rank->throttling_file || !procfs_throttling(rank->throttling_file, &rank->throttling))
+        return 0;
+    int64_t periods = rank->throttling.periods - before.periods;
+    if (!before.periods || periods <= 0)
+        return 0;
+    double by_periods = (double)(rank->throttling.throttled_periods - before.throttled_periods) / periods;
+    double by_time = (double)(rank->throttling.throttled_us - before.throttled_us) / interval_us;
+    return 100 * MIN(by_periods, by_time);
+}
+
+static bool find_taker(LoadSampler *sampler, const Rank *rank, Taker *taker) {
+    sampler->takers = sampler->takers ?: takers_new();
+    if (!sampler->looked)
+        takers_look(sampler->takers);
+    sampler->looked = true;
+    return takers_find(sampler->takers, rank->pid, sampler->ranks, taker);
+}
+
+// Returns whether the process is gone.
+static gboolean sample_rank(G_GNUC_UNUSED void *key, void *value, void *user) {
+    LoadSampler *sampler = user;
+    Rank *rank = value;
+    ProcessStat before = rank->stat;
+    if (!process_read_stat(rank->pid, &rank->stat) || rank->stat.ended || rank->stat.start_ticks != before.start_ticks)
+        return TRUE;
+    int64_t now_us = g_get_monotonic_time(), waited_us = sample_waiting_us(rank);
+    Fd__Metrics metrics = FD__METRICS__INIT;
+    metrics.interval_us = MAX(now_us - rank->sampled_us, 1);
+    rank->sampled_us = now_us;
+
+    Fd__CpuUse cpu = FD__CPU_USE__INIT;
+    cpu.used_percent = 100.0 * (rank->stat.cpu_us - before.cpu_us) / metrics.interval_us;
+    cpu.waiting_percent = waited_us < 0 ? -1 : 100.0 * waited_us / metrics.interval_us;
+    cpu.throttled_percent = sample_throttled_percent(rank, metrics.interval_us);
+    Taker taker;
+    g_autofree char *taker_name = NULL;
+    bool short_of_cpu = cpu.waiting_percent >= NOTABLE_WAIT_SHARE * MAX(cpu.used_percent + cpu.waiting_percent, 100);
+    if (short_of_cpu && find_taker(sampler, rank, &taker)) {
+        cpu.taker_name = taker_name = text_clean(span_of(taker.name), sizeof taker.name);
+        cpu.taker_pid = taker.pid;
+    }
+    metrics.cpu = &cpu;
+    Fd__Event event = rank_event(rank);
+    event.fact_case = FD__EVENT__FACT_METRICS;
+    event.metrics = &metrics;
+    event_emit(sampler->sink, &event);
+    return FALSE;
+}
+
+static void on_tick(uv_timer_t *timer) {
+    LoadSampler *sampler = timer->data;
+    sampler->looked = false;
+    g_hash_table_foreach_remove(sampler->ranks, sample_rank, sampler);
+    if (!sampler->looked)
+        g_clear_pointer(&sampler->takers, takers_free);
+}
+
+static void report_test_size(const LoadSampler *sampler, const Rank *rank) {
+    g_auto(GStrv) arguments = procfs_arguments(rank->pid);
+    const char *size = hccl_test_largest_size((const char *const *)arguments);
+    if (!size)
+        return;
+    g_autofree char *value = text_clean(span_of(size), 32);
+    Fd__Setting setting = FD__SETTING__INIT;
+    setting.name = EVENT_STRING(SETTING_HCCL_TEST_MAX_BYTES);
+    setting.value = value;
+    Fd__Event event = rank_event(rank);
+    event.fact_case = FD__EVENT__FACT_SETTING;
+    event.setting = &setting;
+    event_emit(sampler->sink, &event);
+}
+
+void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *origin) {
+    ProcessStat stat;
+    if (!process_read_stat(host_pid, &stat))
+        return;
+    Rank *rank = g_new(Rank, 1);
+    *rank = (Rank){
+        .pid = host_pid,
+        .origin = log_origin_copy(origin),
+        .sampled_us = g_get_monotonic_time(),
+        .stat = stat,
+        .thread_waits = procfs_thread_waits(host_pid),
+    };
+    g_hash_table_insert(sampler->ranks, GINT_TO_POINTER(host_pid), rank);
+    report_test_size(sampler, rank);
+}
+
+LoadSampler *load_sampler_start(uv_loop_t *loop, double interval_s, EventSink sink) {
+    LoadSampler *sampler = g_new0(LoadSampler, 1);
+    sampler->sink = sink;
+    sampler->ranks = g_hash_table_new_full(NULL, NULL, NULL, rank_free);
+    uint64_t interval_ms = (uint64_t)(1000 * metrics_interval_or_default_s(interval_s));
+    uv_timer_init(loop, &sampler->tick);
+    sampler->tick.data = sampler;
+    uv_timer_start(&sampler->tick, on_tick, interval_ms, interval_ms);
+    return sampler;
+}
+
+static void on_tick_closed(uv_handle_t *handle) {
+    LoadSampler *sampler = handle->data;
+    g_hash_table_unref(sampler->ranks);
+    g_clear_pointer(&sampler->takers, takers_free);
+    g_free(sampler);
+}
+
+void load_sampler_stop(LoadSampler *sampler) {
+    uv_close((uv_handle_t *)&sampler->tick, on_tick_closed);
+}

@@ -1,0 +1,17 @@
+// Samples what each rank gets of the CPU: its use, its wait for a core, its cgroup's throttling and who took its cores.
+#pragma once
+
+#include <uv.h>
+
+#include "agent/parse/origin.h"
+
+typedef struct LoadSampler LoadSampler;
+
+// `interval_s` is ToolPollConfig's metrics_interval_s; 0 takes the default. The sink is called on the loop's thread.
+LoadSampler *load_sampler_start(uv_loop_t *loop, double interval_s, EventSink sink);
+// Emits nothing more. The memory goes once the loop has closed the handles.
+void load_sampler_stop(LoadSampler *sampler);
+
+// Samples a process until it is gone. Its events carry the job, process, pid, device and zone of `origin`; call again
+// when those change. For an hccl_test program it also reports the largest size that it was told to try.
+void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *origin);

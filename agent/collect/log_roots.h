@@ -1,0 +1,47 @@
+// The log roots of the node's processes, and which process wrote each file in them.
+//
+// A file belongs to the process that has its pid and its user, logs under its root, and started before the file last
+// changed. That leaves out the logs of dead processes, so history raises nothing.
+#pragma once
+
+#include "agent/collect/deadline.h"
+#include "agent/collect/log_tree.h"
+#include "agent/collect/process.h"
+
+typedef struct LogRoots LogRoots;
+
+typedef struct {
+    const LogFile *file;
+    Process *process;
+    Place place; // of its root
+    // Why the file may be another's after all, in which case it must not be read; else NULL.
+    const char *doubt;
+} OwnedFile;
+
+typedef struct {
+    // Whenever such a file is listed or changes.
+    void (*found)(const OwnedFile *owned, void *user);
+    // This node has just written errors to a file whose process never became known.
+    void (*unclaimed)(const char *path, void *user);
+    void *user;
+} RootHooks;
+
+// With `only_under`, processes whose plog root is in none of those folders are ignored. Borrows the list.
+LogRoots *log_roots_new(uv_loop_t *loop, GStrv only_under, const RootHooks *hooks);
+void log_roots_free(LogRoots *roots);
+
+// Watches a process's roots, which need not exist yet, until it has left as often as it joined.
+void log_roots_join(LogRoots *roots, Process *process);
+void log_roots_leave(LogRoots *roots, const Process *process);
+// Whether a process that has joined passes `only_under`.
+bool log_roots_take(const LogRoots *roots, const Process *process);
+
+// Looks for roots, folders and files that came without a change event.
+void log_roots_poll(LogRoots *roots);
+void log_roots_poll_process(LogRoots *roots, const Process *process);
+// Of the process's roots, the one that has gone longest without an answer, and its place; NULL if all answer.
+const Stall *log_roots_stall(const LogRoots *roots, const Process *process, Place *place);
+// The processes (not owned) that pass `only_under` and have a root in a lasting stall.
+GPtrArray *log_roots_list_stalled(const LogRoots *roots);
+// Whether more files of this process may be about to be found.
+bool log_roots_are_listing(const LogRoots *roots, const Process *process);

@@ -1,0 +1,75 @@
+// What /proc says about one process. It is read early, because it vanishes with the process.
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/collect/view.h"
+
+// The places that a process may log to. Stored, so the order stays.
+typedef enum {
+    PLACE_PLOG,
+    PLACE_MINDIE,
+    PLACE_STDOUT,
+    PLACE_STDERR,
+    PLACE_WORK, // its working folder; known only for a rank
+    PLACE_COUNT,
+} Place;
+
+// The part that is cheap to read again.
+typedef struct {
+    int parent_pid;
+    uint64_t start_ticks;
+    uint64_t environment_address; // changes at exec
+    bool forked;                  // and has not called exec
+    bool kernel_thread;
+    bool ended;      // and awaits its parent
+    int wait_status; // once ended
+    char name[16];
+    int64_t cpu_us; // of all its threads, ended ones too
+    int last_core;
+} ProcessStat;
+
+typedef struct {
+    int host_pid;
+    int pid; // in its own namespace
+    uid_t uid;
+    ProcessStat stat;
+    int64_t start_us;
+    int64_t exit_us; // 0 while it runs
+    int wait_status; // as from wait(2); -1 if unknown
+    // NULL for a kernel thread and for a process that the agent may not inspect; then nothing below is set.
+    View *view;
+    GStrv environment;
+    char *paths[PLACE_COUNT]; // absolute, in its view; NULL where there is none
+    // For PLACE_STDOUT and PLACE_STDERR: where this process's output begins in the file.
+    uint64_t first_offsets[PLACE_COUNT];
+    // The inodes of the pipes on those two, and on its standard input; 0 where there is none.
+    uint64_t pipes[PLACE_COUNT], input_pipe;
+    char *container_id; // if its output goes to a container's log
+} Process;
+
+// False if the process is gone.
+bool process_read_stat(int host_pid, ProcessStat *stat);
+
+// An empty record, to be filled in by the caller.
+Process *process_new(int host_pid);
+// NULL if the process is gone.
+Process *process_read(int host_pid);
+// Stands in for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
+Process *process_inherit(const Process *parent, int host_pid, int64_t start_us);
+// What is left until the process is known to be a rank: its container and its working folder.
+void process_read_surroundings(Process *process);
+// Notes the file or the pipe that PLACE_STDOUT or PLACE_STDERR is open on now.
+void process_read_output(Process *process, Place place);
+// Makes a descriptor of this or another process its console, if that is open on a file.
+bool process_read_console(Process *process, Place place, int host_pid, int fd);
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+// Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
+bool process_started_before(const Process *process, int64_t time_us);
+// Whether something that was made at `time_us` is recent enough to have been made for the process's job.
+bool process_was_launched_with(const Process *process, int64_t time_us);
+// Where to begin in a console file: at its start if it was made for this process's job, else at its present end.
+uint64_t process_first_offset(const Process *process, const char *path);

@@ -1,0 +1,332 @@
+#include "agent/collect/processes.h"
+
+#include "agent/collect/connector.h"
+#include "agent/collect/files.h"
+#include "common/handle.h"
+#include "common/log.h"
+#include "common/span.h"
+
+enum {
+    // Enough for the folders of a process that just ended to be listed, however little CPU time the agent gets.
+    LINGER_POLLS = 6,
+    // A process that lived this long and was never read shows that the agent fell behind.
+    NOTABLE_LIFE_US = 2 * G_USEC_PER_SEC,
+    MAX_UNREAD_ANCESTORS = 16,
+    NEWS_PER_TURN = 4096,
+    // Past this much recent news the connector is read at intervals. Most processes of a node that forks so
+    // much are then gone before they cost anything, and no rank is over that soon.
+    BUSY_NEWS = 24,
+    BUSY_INTERVAL_MS = 25,
+    // Without the connector a young process is checked for an exec at every poll, and an older one in turn.
+    YOUNG_US = 10 * G_USEC_PER_SEC,
+    POLLS_PER_ROUND = 128,
+};
+
+struct Processes {
+    ProcessHooks hooks;
+    GHashTable *running; // host pid -> Process
+    GHashTable *pinned;  // host pids
+    // Host pid -> ProcessNews. Most forks call exec at once, so reading them waits until the next poll.
+    GHashTable *forks;
+    GHashTable *changed;             // host pids; read once all news is in, unless that has their exit too
+    GQueue ended;                    // Process, oldest first
+    unsigned ended_in[LINGER_POLLS]; // how many of them came before each of the latest polls
+    int connector_fd;
+    uv_poll_t *connector;
+    uv_timer_t *rest;
+    unsigned recent_news; // halved at each poll
+    const char *miss;     // to be reported by the next poll
+    bool news_lost;
+    bool overflowing; // the kernel reports one overflow, and then drops news in silence until the socket is empty
+    char *last_pid;   // the newest pid on the node at the last scan
+    unsigned polls;
+};
+
+Process *processes_find(const Processes *processes, int host_pid) {
+    return g_hash_table_lookup(processes->running, GINT_TO_POINTER(host_pid));
+}
+
+static bool is_pinned(const Processes *processes, int host_pid) {
+    return g_hash_table_contains(processes->pinned, GINT_TO_POINTER(host_pid));
+}
+
+void processes_pin(Processes *processes, const Process *process) {
+    if (processes_find(processes, process->host_pid) == process)
+        g_hash_table_add(processes->pinned, GINT_TO_POINTER(process->host_pid));
+}
+
+bool processes_parent_is_pinned(const Processes *processes, const Process *process) {
+    return is_pinned(processes, process->stat.parent_pid);
+}
+
+static void notify(const Processes *processes, void (*hook)(Process *, void *), Process *process) {
+    if (process && process->view)
+        hook(process, processes->hooks.user);
+}
+
+static void add(Processes *processes, Process *process) {
+    if (!process)
+        return;
+    notify(processes, processes->hooks.forgotten, processes_find(processes, process->host_pid));
+    g_hash_table_replace(processes->running, GINT_TO_POINTER(process->host_pid), process);
+    notify(processes, processes->hooks.appeared, process);
+}
+
+static void end(Processes *processes, Process *process, int wait_status, int64_t exit_us) {
+    process->exit_us = exit_us;
+    process->wait_status = wait_status;
+    g_hash_table_steal(processes->running, GINT_TO_POINTER(process->host_pid));
+    g_hash_table_remove(processes->pinned, GINT_TO_POINTER(process->host_pid));
+    g_queue_push_tail(&processes->ended, process);
+    processes->ended_in[processes->polls % LINGER_POLLS]++;
+    notify(processes, processes->hooks.exited, process);
+}
+
+// A process that is already dying has no view left, and what was known of it is better.
+static void read_anew(Processes *processes, int host_pid) {
+    g_autoptr(Process) process = is_pinned(processes, host_pid) ? NULL : process_read(host_pid);
+    if (!process || !process->view)
+        if (processes_find(processes, host_pid) || g_hash_table_contains(processes->forks, GINT_TO_POINTER(host_pid)))
+            return;
+    g_hash_table_remove(processes->forks, GINT_TO_POINTER(host_pid));
+    add(processes, g_steal_pointer(&process));
+}
+
+static void read_fork(Processes *processes, const ProcessNews *fork, int generation);
+
+static void inherit(Processes *processes, const ProcessNews *fork, int generation) {
+    void *parent_pid = GINT_TO_POINTER(fork->parent_pid);
+    if (g_hash_table_remove(processes->changed, parent_pid))
+        read_anew(processes, fork->parent_pid);
+    g_autofree ProcessNews *parents_fork = NULL;
+    if (generation < MAX_UNREAD_ANCESTORS &&
+        g_hash_table_steal_extended(processes->forks, parent_pid, NULL, (void **)&parents_fork))
+        read_fork(processes, parents_fork, generation + 1);
+    const Process *parent = processes_find(processes, fork->parent_pid);
+    if (parent)
+        add(processes, process_inherit(parent, fork->host_pid, fork->time_us));
+}
+
+static void read_fork(Processes *processes, const ProcessNews *fork, int generation) {
+    g_autoptr(Process) child = process_read(fork->host_pid);
+    if (child && child->view)
+        add(processes, g_steal_pointer(&child));
+    else
+        inherit(processes, fork, generation);
+}
+
+static void take_exit(Processes *processes, const ProcessNews *news) {
+    g_autofree ProcessNews *fork = NULL;
+    if (g_hash_table_steal_extended(processes->forks, GINT_TO_POINTER(news->host_pid), NULL, (void **)&fork))
+        inherit(processes, fork, 0);
+    g_hash_table_remove(processes->changed, GINT_TO_POINTER(news->host_pid));
+    Process *process = processes_find(processes, news->host_pid);
+    if (fork && news->time_us - fork->time_us > NOTABLE_LIFE_US)
+        processes->miss = "the agent got too little CPU time to inspect some processes; ranks may be missing";
+    if (process)
+        end(processes, process, news->wait_status, news->time_us);
+}
+
+static bool is_agent_or_tool(const Processes *processes, int host_pid) {
+    return host_pid == getpid() || (is_pinned(processes, host_pid) && !processes_find(processes, host_pid)->view);
+}
+
+static void take_news(Processes *processes, const ProcessNews *news) {
+    // The tools that the agent polls, and their children, get an empty record, and are not read.
+    if (news->kind == NEWS_FORK && is_agent_or_tool(processes, news->parent_pid)) {
+        Process *tool = process_new(news->host_pid);
+        add(processes, tool);
+        processes_pin(processes, tool);
+        return;
+    }
+    switch (news->kind) {
+    case NEWS_FORK:
+        g_hash_table_replace(processes->forks, GINT_TO_POINTER(news->host_pid), g_memdup2(news, sizeof *news));
+        break;
+    case NEWS_CHANGE:
+        g_hash_table_add(processes->changed, GINT_TO_POINTER(news->host_pid));
+        break;
+    case NEWS_EXIT:
+        take_exit(processes, news);
+        break;
+    case NEWS_LOST:
+        processes->news_lost = processes->overflowing = true;
+        processes->miss = "the kernel dropped news of processes; brief ranks and exit statuses may be missing";
+        break;
+    }
+}
+
+static gboolean take_change(void *host_pid, void *same G_GNUC_UNUSED, void *processes) {
+    read_anew(processes, GPOINTER_TO_INT(host_pid));
+    return TRUE;
+}
+
+// Returns whether there was any.
+static bool read_news(Processes *processes) {
+    int count = 0;
+    for (ProcessNews news; count < NEWS_PER_TURN && connector_read(processes->connector_fd, &news); count++)
+        take_news(processes, &news);
+    g_hash_table_foreach_remove(processes->changed, take_change, processes);
+    processes->overflowing &= count == NEWS_PER_TURN;
+    processes->recent_news += count;
+    return count > 0;
+}
+
+static void on_rested(uv_timer_t *rest);
+
+static void on_news(uv_poll_t *poll, int status, int events G_GNUC_UNUSED) {
+    Processes *processes = poll->data;
+    read_news(processes);
+    if (processes->recent_news > BUSY_NEWS) {
+        uv_poll_stop(poll);
+        uv_timer_start(processes->rest, on_rested, BUSY_INTERVAL_MS, BUSY_INTERVAL_MS);
+    } else if (status < 0) { // an overflow is a socket error, at which libuv stops polling
+        uv_poll_start(poll, UV_READABLE, on_news);
+    }
+}
+
+static void on_rested(uv_timer_t *rest) {
+    Processes *processes = rest->data;
+    if (read_news(processes))
+        return;
+    uv_timer_stop(rest);
+    uv_poll_start(processes->connector, UV_READABLE, on_news);
+}
+
+static void recheck(Processes *processes, Process *process) {
+    ProcessStat stat;
+    bool same = process_read_stat(process->host_pid, &stat) &&
+                (stat.start_ticks == process->stat.start_ticks || !process->stat.start_ticks);
+    if (!same || stat.ended)
+        end(processes, process, same ? stat.wait_status : -1, g_get_real_time());
+    else if (stat.environment_address != process->stat.environment_address)
+        read_anew(processes, process->host_pid);
+}
+
+static void recheck_running(Processes *processes, bool all) {
+    int64_t young_us = g_get_real_time() - YOUNG_US;
+    g_autoptr(GList) running = g_hash_table_get_values(processes->running);
+    for (const GList *each = running; each; each = each->next) {
+        Process *process = each->data;
+        if (all || process->start_us > young_us || is_pinned(processes, process->host_pid) ||
+            (process->host_pid + processes->polls) % POLLS_PER_ROUND == 0)
+            recheck(processes, process);
+    }
+}
+
+void processes_scan(Processes *processes) {
+    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        int host_pid = (int)span_int(span_of(name), 0);
+        if (host_pid > 0 && !processes_find(processes, host_pid))
+            read_anew(processes, host_pid);
+    }
+}
+
+static bool any_pid_is_new(Processes *processes) {
+    g_autofree char *before = g_steal_pointer(&processes->last_pid);
+    g_file_get_contents("/proc/sys/kernel/ns_last_pid", &processes->last_pid, NULL, NULL);
+    return !before || g_strcmp0(before, processes->last_pid) != 0;
+}
+
+// Reading one may take its ancestors from the table.
+static void read_forks(Processes *processes) {
+    g_autoptr(GList) host_pids = g_hash_table_get_keys(processes->forks);
+    for (const GList *each = host_pids; each; each = each->next) {
+        g_autofree ProcessNews *fork = NULL;
+        if (g_hash_table_steal_extended(processes->forks, each->data, NULL, (void **)&fork))
+            read_fork(processes, fork, 0);
+    }
+}
+
+static void forget_ended(Processes *processes) {
+    for (unsigned *due = &processes->ended_in[processes->polls % LINGER_POLLS]; *due > 0; --*due) {
+        g_autoptr(Process) process = g_queue_pop_head(&processes->ended);
+        notify(processes, processes->hooks.forgotten, process);
+    }
+}
+
+void processes_poll(Processes *processes) {
+    processes->polls++;
+    forget_ended(processes);
+    processes->recent_news /= 2;
+    // News that still waits would make the forks' records wrong, and has exit statuses that /proc no longer has.
+    if (processes->connector)
+        read_news(processes);
+    read_forks(processes);
+    if (processes->miss)
+        processes->hooks.missed(g_steal_pointer(&processes->miss), processes->hooks.user);
+    if (processes->connector && !processes->news_lost)
+        return;
+    recheck_running(processes, processes->news_lost);
+    if (any_pid_is_new(processes) || processes->news_lost)
+        processes_scan(processes);
+    processes->news_lost = processes->overflowing;
+}
+
+const Process *processes_find_reader(const Processes *processes, uint64_t pipe, uid_t uid) {
+    const Process *newest = NULL;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, processes->running);
+    for (const Process *process; g_hash_table_iter_next(&each, NULL, (void **)&process);) {
+        if (process->input_pipe != pipe || process->uid != uid)
+            continue;
+        if (g_str_equal(process->stat.name, "tee"))
+            return process;
+        if (!newest || process->host_pid > newest->host_pid)
+            newest = process;
+    }
+    return newest;
+}
+
+static bool writes_to(const Process *process, const char *path, uint64_t pipe) {
+    for (Place place = PLACE_STDOUT; place <= PLACE_STDERR; place++)
+        if (g_strcmp0(process->paths[place], path) == 0 || (pipe && process->pipes[place] == pipe))
+            return true;
+    return false;
+}
+
+bool processes_share_console(const Processes *processes, const Process *process, Place place) {
+    g_autoptr(GList) all =
+        g_list_concat(g_hash_table_get_values(processes->running), g_list_copy(processes->ended.head));
+    for (const GList *each = all; each; each = each->next) {
+        const Process *other = each->data;
+        bool related = other == process || other->host_pid == process->stat.parent_pid ||
+                       other->stat.parent_pid == process->host_pid;
+        if (!related && writes_to(other, process->paths[place], process->pipes[place]))
+            return true;
+    }
+    return false;
+}
+
+Processes *processes_new(uv_loop_t *loop, const ProcessHooks *hooks) {
+    g_autoptr(GError) error = NULL;
+    Processes *processes = g_new(Processes, 1);
+    *processes = (Processes){
+        .hooks = *hooks,
+        .running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_unref),
+        .pinned = g_hash_table_new(NULL, NULL),
+        .forks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .changed = g_hash_table_new(NULL, NULL),
+        .rest = timer_new(loop, processes),
+        .connector_fd = connector_open(&error),
+    };
+    if (error)
+        log_warning("%s", error->message);
+    else
+        processes->connector = poll_new(loop, processes->connector_fd, on_news, processes);
+    return processes;
+}
+
+void processes_free(Processes *processes) {
+    handle_close(processes->connector);
+    handle_close(processes->rest);
+    fd_clear(&processes->connector_fd);
+    g_hash_table_unref(processes->running);
+    g_hash_table_unref(processes->pinned);
+    g_hash_table_unref(processes->forks);
+    g_hash_table_unref(processes->changed);
+    g_queue_clear_full(&processes->ended, (GDestroyNotify)process_unref);
+    g_free(processes->last_pid);
+    g_free(processes);
+}

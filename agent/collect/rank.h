@@ -1,0 +1,38 @@
+// One process that writes CANN or MindIE logs: its start, its files and its exit, as events.
+#pragma once
+
+#include "agent/collect/log_roots.h"
+#include "agent/collect/rank_record.h"
+#include "agent/collect/tails.h"
+
+typedef struct Rank Rank;
+
+// Takes the record.
+Rank *rank_new(Process *process, RankRecord *record, Tails *tails, Spool *spool);
+// Leaves the rank in the spool, for the next run of the agent.
+void rank_free(Rank *rank);
+
+// Deletes the places in files of ranks that the spool no longer has.
+void rank_sweep_bookmarks(Spool *spool);
+
+// The job, process, pid and zone of its events.
+LogOrigin rank_origin(const Rank *rank);
+
+// Emits ProcessStart. `inherited` says that its environment is its parent's, which names another rank.
+void rank_announce(Rank *rank, bool inherited);
+// Notes in the spool the places that its process has gained.
+void rank_save(Rank *rank);
+// Follows the file, unless it does already.
+void rank_take_file(Rank *rank, const OwnedFile *owned);
+// Lets go of files that were read and deleted.
+void rank_prune(Rank *rank);
+// Reports files that were followed before the agent restarted and have not been found again.
+void rank_report_missing(Rank *rank);
+
+bool rank_is_drained(const Rank *rank);
+// Whether one of its files is in a lasting stall.
+bool rank_is_stalled(const Rank *rank);
+// Emits ProcessExit, unless it has already, and deletes the rank from the spool. Its files are still followed.
+void rank_report_exit(Rank *rank);
+// Emits the rest of its logs, then its exit.
+void rank_finish(Rank *rank);

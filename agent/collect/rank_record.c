@@ -1,0 +1,126 @@
+#include "agent/collect/rank_record.h"
+
+#include <string.h>
+#include <systemd/sd-id128.h>
+
+#include "agent/collect/environment.h"
+#include "agent/collect/files.h"
+
+#define KEY_PREFIX "rank/"
+// Boot id, host pid, start ticks, pid, uid, start time, container id, job, zone offset, shown paths, host paths.
+#define RECORD_TYPE "(sitiuxssxaayaay)"
+
+enum { ID_HASH_DIGITS = 12 };
+
+typedef struct {
+    char text[SD_ID128_STRING_MAX];
+} BootId;
+
+static BootId boot_id(void) {
+    sd_id128_t id = SD_ID128_NULL;
+    sd_id128_get_boot(&id);
+    BootId boot;
+    sd_id128_to_string(id, boot.text);
+    return boot;
+}
+
+RankRecord *rank_record_new(const Process *process, const char *node) {
+    // Ticks, unlike the start time, are the same to the digit for every run of the agent.
+    int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
+    g_autofree char *identity = g_strdup_printf("%s %d %" G_GINT64_FORMAT, boot_id().text, process->host_pid, start);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+    RankRecord *record = g_new(RankRecord, 1);
+    record->id = g_strdup_printf("%d-%.*s", process->pid, ID_HASH_DIGITS, hash);
+    record->job = environment_job(process->environment, node);
+    record->zone_offset_us =
+        view_zone_offset_us(process->view, g_environ_getenv(process->environment, "TZ"), process->start_us);
+    for (Place place = 0; place < PLACE_COUNT; place++) {
+        record->shown_paths[place] = g_strdup(process->paths[place] ? process->paths[place] : "");
+        record->host_paths[place] = g_strdup("");
+    }
+    return record;
+}
+
+void rank_record_free(RankRecord *record) {
+    for (Place place = 0; place < PLACE_COUNT; place++) {
+        g_free(record->shown_paths[place]);
+        g_free(record->host_paths[place]);
+    }
+    g_free(record->id);
+    g_free(record->job);
+    g_free(record);
+}
+
+static void find_host_path(RankRecord *record, const Process *process, Place place) {
+    if (!*record->shown_paths[place] && process->paths[place]) {
+        g_free(record->shown_paths[place]);
+        record->shown_paths[place] = g_strdup(process->paths[place]);
+    }
+    if (*record->host_paths[place] || !process->paths[place])
+        return;
+    g_auto(Fd) fd = view_resolve(process->view, process->paths[place], NULL);
+    char *path = fd >= 0 ? view_host_path(process->view, fd) : NULL;
+    if (!path)
+        return;
+    g_free(record->host_paths[place]);
+    record->host_paths[place] = path;
+}
+
+void rank_record_save(RankRecord *record, const Process *process, Spool *spool) {
+    for (Place place = 0; place < PLACE_COUNT; place++)
+        find_host_path(record, process, place);
+    g_autofree char *key = g_strconcat(KEY_PREFIX, record->id, NULL);
+    GVariant *shown = g_variant_new_bytestring_array((const char **)record->shown_paths, PLACE_COUNT);
+    GVariant *host = g_variant_new_bytestring_array((const char **)record->host_paths, PLACE_COUNT);
+    spool_set_bookmark(spool, key,
+                       g_variant_new("(sitiuxssx@aay@aay)", boot_id().text, process->host_pid,
+                                     process->stat.start_ticks, process->pid, process->uid, process->start_us,
+                                     process->container_id ? process->container_id : "", record->job,
+                                     record->zone_offset_us, shown, host));
+}
+
+void rank_record_delete(const RankRecord *record, Spool *spool) {
+    g_autofree char *key = g_strconcat(KEY_PREFIX, record->id, NULL);
+    spool_set_bookmark(spool, key, NULL);
+}
+
+bool rank_record_exists(const Spool *spool, const char *id) {
+    g_autofree char *key = g_strconcat(KEY_PREFIX, id, NULL);
+    g_autoptr(GVariant) saved = spool_bookmark(spool, key, RECORD_TYPE);
+    return saved != NULL;
+}
+
+GStrv rank_record_keys(const Spool *spool) {
+    return spool_bookmark_keys(spool, KEY_PREFIX);
+}
+
+static void copy_paths(char **to, GStrv from) {
+    for (Place place = 0; place < PLACE_COUNT; place++)
+        to[place] = g_strdup(*from ? *from++ : "");
+}
+
+RankRecord *rank_record_load(const Spool *spool, const char *key, Process **process) {
+    g_autoptr(GVariant) saved = spool_bookmark(spool, key, RECORD_TYPE);
+    View *view = saved ? view_of_process(getpid()) : NULL;
+    if (!view)
+        return NULL;
+    RankRecord *record = g_new(RankRecord, 1);
+    Process *stand_in = *process = process_new(0);
+    const char *boot = NULL, *container_id = NULL;
+    g_auto(GStrv) shown = NULL;
+    g_auto(GStrv) host = NULL;
+    g_variant_get(saved, "(&sitiux&ssx^aay^aay)", &boot, &stand_in->host_pid, &stand_in->stat.start_ticks,
+                  &stand_in->pid, &stand_in->uid, &stand_in->start_us, &container_id, &record->job,
+                  &record->zone_offset_us, &shown, &host);
+    record->id = g_strdup(key + strlen(KEY_PREFIX));
+    copy_paths(record->shown_paths, shown);
+    copy_paths(record->host_paths, host);
+
+    stand_in->view = view;
+    stand_in->container_id = *container_id ? g_strdup(container_id) : NULL;
+    if (!g_str_equal(boot, boot_id().text))
+        stand_in->stat.start_ticks = 0;
+    for (Place place = 0; place < PLACE_COUNT; place++)
+        stand_in->paths[place] = *record->host_paths[place] ? g_strdup(record->host_paths[place]) : NULL;
+    return record;
+}

@@ -1,0 +1,368 @@
+#include "agent/collect/ranks.h"
+
+#include "agent/collect/consoles.h"
+#include "agent/collect/environment.h"
+#include "agent/collect/pipelines.h"
+#include "agent/collect/rank.h"
+#include "agent/collect/side_logs.h"
+#include "agent/gap.h"
+#include "common/each.h"
+#include "common/handle.h"
+#include "common/source.h"
+
+enum {
+    REAP_INTERVAL_MS = 100,
+    // An exit waits this long at most for a huge folder to be listed, or for a console that others keep writing.
+    PATIENCE_US = 1500 * 1000,
+    // The program at the other end of a pipe may become known after the rank.
+    PIPE_TRIES = 6,
+    POLLS_PER_SIDE_SEARCH = 8,
+};
+
+typedef struct {
+    Rank *rank;           // NULL once it has ended; its files are then not taken up again
+    int64_t exit_seen_us; // monotonic
+    Stall searching;      // for side logs
+    Stall attaching;      // its consoles
+    unsigned pipe_tries;  // left
+    bool resumed;         // and its files are still being looked for
+    bool forgotten;       // by the process table, or never in it
+} Followed;
+
+struct Ranks {
+    RanksContext context;
+    LogRoots *roots;
+    Processes *processes;
+    Consoles *consoles;
+    SideLogs *side_logs;
+    GHashTable *followed; // Process -> Followed; each has joined `roots`
+    GQueue printing;      // Process; looked at by the next poll
+    uv_timer_t *reaper;
+    unsigned polls;
+    bool exit_is_new; // so side logs get a last search
+    bool swept;
+};
+
+static void followed_free(void *data) {
+    Followed *followed = data;
+    g_clear_pointer(&followed->rank, rank_free);
+    g_free(followed);
+}
+
+static void report_stall(const Ranks *ranks, LogOrigin origin, const char *source, const char *path) {
+    g_autofree char *shown = g_utf8_make_valid(path ?: "a console", -1);
+    origin.source = source;
+    origin.file = shown;
+    gap_report_sparingly(spool_sink(ranks->context.spool), &origin, STALL_REASON);
+}
+
+// A process that has not become a rank may have been kept from it by the stall.
+static void report_stalled_root(const Ranks *ranks, const Process *process) {
+    const Followed *followed = g_hash_table_lookup(ranks->followed, process);
+    g_autofree char *job = followed ? NULL : environment_job(process->environment, ranks->context.node);
+    Place place = PLACE_PLOG;
+    log_roots_stall(ranks->roots, process, &place);
+    if (followed && followed->rank)
+        report_stall(ranks, rank_origin(followed->rank), SOURCE_PLOG, process->paths[place]);
+    else if (job && *job)
+        report_stall(ranks, (LogOrigin){.job = job, .pid = -1, .device = -1}, SOURCE_PLOG, process->paths[place]);
+}
+
+static void attach_consoles(Ranks *ranks, Process *process, Followed *followed) {
+    unsigned misses = deadline_misses();
+    LogOrigin origin = rank_origin(followed->rank);
+    consoles_attach(ranks->consoles, process, &origin);
+    stall_note(&followed->attaching, misses);
+    if (stall_is_lasting(&followed->attaching))
+        report_stall(ranks, origin, SOURCE_CONSOLE, process->paths[PLACE_STDOUT] ?: process->paths[PLACE_STDERR]);
+}
+
+static void find_piped_consoles(Ranks *ranks, Process *process, Followed *followed) {
+    followed->pipe_tries--;
+    if (!pipelines_find_consoles(ranks->processes, process))
+        return;
+    attach_consoles(ranks, process, followed);
+    rank_save(followed->rank);
+}
+
+static void search_beside(void *key, void *value, void *user) {
+    const Process *process = key;
+    Followed *followed = value;
+    const Ranks *ranks = user;
+    if (!followed->rank)
+        return;
+    unsigned misses = deadline_misses();
+    LogOrigin origin = rank_origin(followed->rank);
+    g_autofree char *stuck = side_logs_search(ranks->side_logs, process, &origin);
+    stall_note(&followed->searching, misses);
+    if (stall_is_lasting(&followed->searching))
+        report_stall(ranks, origin, SOURCE_AMCT, stuck);
+}
+
+static void search_side_logs(Ranks *ranks) {
+    g_hash_table_foreach(ranks->followed, search_beside, ranks);
+    side_logs_end_round(ranks->side_logs);
+}
+
+static void reap(uv_timer_t *timer);
+
+// The exit goes after the last line of the logs, or ahead of those that hang. These are read when they answer again.
+static void wind_up(Ranks *ranks, const Process *process, Followed *followed) {
+    log_roots_poll_process(ranks->roots, process);
+    Place place;
+    const Stall *root_stall = log_roots_stall(ranks->roots, process, &place);
+    bool root_hangs = root_stall && stall_is_lasting(root_stall);
+    bool drained = rank_is_drained(followed->rank) && !root_stall;
+    bool quiet = consoles_are_drained(ranks->consoles, process) && !log_roots_are_listing(ranks->roots, process);
+    if (root_hangs || rank_is_stalled(followed->rank)) {
+        if (root_hangs)
+            report_stalled_root(ranks, process);
+        consoles_detach(ranks->consoles, process);
+        rank_report_exit(followed->rank);
+        followed->exit_seen_us = g_get_monotonic_time();
+    } else if (drained && (quiet || g_get_monotonic_time() - followed->exit_seen_us > PATIENCE_US)) {
+        consoles_detach(ranks->consoles, process);
+        rank_finish(followed->rank);
+        g_clear_pointer(&followed->rank, rank_free);
+    } else {
+        timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
+    }
+}
+
+static gboolean tend(void *key, void *value, void *user) {
+    Process *process = key;
+    Followed *followed = value;
+    Ranks *ranks = user;
+    if (followed->resumed && !log_roots_are_listing(ranks->roots, process) && followed->rank) {
+        followed->resumed = false;
+        rank_report_missing(followed->rank);
+    }
+    if (followed->rank && followed->pipe_tries > 0)
+        find_piped_consoles(ranks, process, followed);
+    if (followed->rank && followed->attaching.since_us)
+        attach_consoles(ranks, process, followed);
+    if (followed->rank && process->exit_us)
+        wind_up(ranks, process, followed);
+    else if (followed->rank)
+        rank_prune(followed->rank);
+    if (followed->rank || !followed->forgotten)
+        return FALSE;
+    log_roots_leave(ranks->roots, process);
+    return TRUE;
+}
+
+static void reap(uv_timer_t *timer) {
+    Ranks *ranks = timer->data;
+    if (ranks->exit_is_new)
+        search_side_logs(ranks);
+    ranks->exit_is_new = false;
+    g_hash_table_foreach_remove(ranks->followed, tend, ranks);
+}
+
+static void note_exit(Ranks *ranks, Followed *followed) {
+    ranks->exit_is_new = true;
+    followed->exit_seen_us = g_get_monotonic_time();
+    timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
+}
+
+static Followed *follow(Ranks *ranks, Process *process, RankRecord *record) {
+    Followed *followed = g_new0(Followed, 1);
+    followed->pipe_tries = PIPE_TRIES;
+    pipelines_find_consoles(ranks->processes, process);
+    followed->rank = rank_new(process, record, ranks->context.tails, ranks->context.spool);
+    g_hash_table_insert(ranks->followed, process, followed);
+    log_roots_join(ranks->roots, process);
+    process_read_surroundings(process);
+    processes_pin(ranks->processes, process);
+    attach_consoles(ranks, process, followed);
+    if (process->exit_us)
+        note_exit(ranks, followed);
+    return followed;
+}
+
+static void sample(const Ranks *ranks, const Process *process, const Rank *rank) {
+    LogOrigin origin = rank_origin(rank);
+    if (!process->exit_us)
+        load_sampler_watch(ranks->context.sampler, process->host_pid, &origin);
+}
+
+// A data loader's worker inherits the variables of its rank.
+static bool has_inherited_rank(const Ranks *ranks, const Process *process) {
+    const Process *parent = processes_find(ranks->processes, process->stat.parent_pid);
+    return process->stat.forked ||
+           (parent && processes_parent_is_pinned(ranks->processes, process) &&
+            environment_world_rank(parent->environment) == environment_world_rank(process->environment));
+}
+
+// NULL if its time zone cannot be read just now.
+static Followed *adopt(Ranks *ranks, Process *process) {
+    Followed *followed = g_hash_table_lookup(ranks->followed, process);
+    if (followed)
+        return followed;
+    unsigned misses = deadline_misses();
+    g_autoptr(RankRecord) record = rank_record_new(process, ranks->context.node);
+    if (deadline_misses() != misses)
+        return NULL;
+    followed = follow(ranks, process, g_steal_pointer(&record));
+    rank_announce(followed->rank, has_inherited_rank(ranks, process));
+    sample(ranks, process, followed->rank);
+    return followed;
+}
+
+// A rank that prints its CANN log writes no file by which to find it.
+static void adopt_printing(Ranks *ranks) {
+    for (unsigned left = ranks->printing.length; left > 0; left--) {
+        Process *process = g_queue_pop_head(&ranks->printing);
+        if (log_roots_take(ranks->roots, process) && !has_inherited_rank(ranks, process) && !adopt(ranks, process))
+            g_queue_push_tail(&ranks->printing, process);
+    }
+}
+
+static void on_file(const OwnedFile *owned, void *user) {
+    Ranks *ranks = user;
+    const Followed *followed = adopt(ranks, owned->process);
+    if (followed && followed->rank)
+        rank_take_file(followed->rank, owned);
+}
+
+static void on_unclaimed(const char *path, void *user) {
+    g_autofree char *shown = g_utf8_make_valid(path, -1);
+    gap_report_sparingly(spool_sink(((Ranks *)user)->context.spool),
+                         &(LogOrigin){.file = shown, .pid = -1, .device = -1},
+                         "is not read, because the agent did not see the process that wrote it");
+}
+
+static void on_missed(const char *reason, void *user) {
+    gap_report(spool_sink(((Ranks *)user)->context.spool), &(LogOrigin)LOG_ORIGIN_INIT, reason);
+}
+
+static void on_appeared(Process *process, void *user) {
+    Ranks *ranks = user;
+    log_roots_join(ranks->roots, process);
+    if (environment_logs_to_stdout(process->environment) && environment_world_rank(process->environment) >= 0)
+        g_queue_push_tail(&ranks->printing, process);
+}
+
+static void on_exited(Process *process, void *user) {
+    Ranks *ranks = user;
+    Followed *followed = g_hash_table_lookup(ranks->followed, process);
+    if (followed)
+        note_exit(ranks, followed);
+}
+
+static void on_forgotten(Process *process, void *user) {
+    Ranks *ranks = user;
+    Followed *followed = g_hash_table_lookup(ranks->followed, process);
+    if (followed)
+        followed->forgotten = true;
+    g_queue_remove(&ranks->printing, process);
+    log_roots_leave(ranks->roots, process);
+}
+
+// Reports a gap once for each job, which `told` lists.
+static void tell_job(const Ranks *ranks, const Rank *rank, const char *reason, GHashTable *told) {
+    LogOrigin origin = rank_origin(rank);
+    if (g_hash_table_add(told, g_strdup(origin.job)))
+        gap_report(spool_sink(ranks->context.spool), &origin, reason);
+}
+
+static void resume(Ranks *ranks, const char *key, GHashTable *told) {
+    g_autoptr(Process) stand_in = NULL;
+    RankRecord *record = rank_record_load(ranks->context.spool, key, &stand_in);
+    if (!record) {
+        spool_set_bookmark(ranks->context.spool, key, NULL);
+        return;
+    }
+    Process *process = processes_find(ranks->processes, stand_in->host_pid);
+    if (!process || !process->view || process->stat.start_ticks != stand_in->stat.start_ticks) {
+        // The time is unknown. The latest possible one does not make this rank look like the first to die.
+        stand_in->exit_us = g_get_real_time();
+        process = stand_in;
+    }
+    Followed *followed = follow(ranks, process, record);
+    followed->resumed = true;
+    followed->forgotten = process == stand_in;
+    if (process == stand_in)
+        tell_job(ranks, followed->rank, "ranks ended while the agent was down; when and how is unknown", told);
+    sample(ranks, process, followed->rank);
+}
+
+Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
+    Ranks *ranks = g_new0(Ranks, 1);
+    ranks->context = *context;
+    ranks->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
+    ranks->reaper = timer_new(loop, ranks);
+    ranks->roots = log_roots_new(loop, context->plog_dirs, &(RootHooks){on_file, on_unclaimed, ranks});
+    ranks->processes = processes_new(loop, &(ProcessHooks){on_appeared, on_exited, on_forgotten, on_missed, ranks});
+    processes_scan(ranks->processes);
+    ranks->consoles = consoles_new(context->tails, context->spool, ranks->processes, context->host_log_dir);
+    ranks->side_logs = side_logs_new(ranks->consoles);
+    g_auto(GStrv) keys = rank_record_keys(context->spool);
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (char **key = keys; *key; key++)
+        resume(ranks, *key, told);
+    rank_sweep_bookmarks(context->spool);
+    log_roots_poll(ranks->roots);
+    return ranks;
+}
+
+void ranks_free(Ranks *ranks) {
+    handle_close(ranks->reaper);
+    g_queue_clear(&ranks->printing);
+    side_logs_free(ranks->side_logs);
+    consoles_free(ranks->consoles);
+    g_hash_table_unref(ranks->followed);
+    log_roots_free(ranks->roots);
+    processes_free(ranks->processes);
+    g_free(ranks);
+}
+
+// The aggregator may never have heard of these ranks, and would then know no job that the loss concerns.
+static void announce_after_loss(const Ranks *ranks) {
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ranks->followed);
+    for (void *process, *value; g_hash_table_iter_next(&each, &process, &value);) {
+        const Followed *followed = value;
+        if (!followed->rank)
+            continue;
+        if (!((const Process *)process)->exit_us)
+            rank_announce(followed->rank, has_inherited_rank(ranks, process));
+        tell_job(ranks, followed->rank, SPOOL_DAMAGE_REASON, told);
+    }
+}
+
+// Ahead of any crash, after which nothing would be left to say it.
+static void warn_of_repeats(void *process G_GNUC_UNUSED, void *value, void *spool) {
+    const Followed *followed = value;
+    if (!followed->rank)
+        return;
+    LogOrigin origin = rank_origin(followed->rank);
+    gap_report_sparingly(spool_sink(spool), &origin, SPOOL_FAILURE_REASON);
+}
+
+static gboolean is_attaching(void *process G_GNUC_UNUSED, void *value, void *unused G_GNUC_UNUSED) {
+    const Followed *followed = value;
+    return followed->rank && followed->attaching.since_us;
+}
+
+void ranks_poll(Ranks *ranks) {
+    if (spool_take_loss(ranks->context.spool))
+        announce_after_loss(ranks);
+    if (spool_is_failing(ranks->context.spool))
+        g_hash_table_foreach(ranks->followed, warn_of_repeats, ranks->context.spool);
+    processes_poll(ranks->processes);
+    adopt_printing(ranks);
+    if (ranks->polls++ % POLLS_PER_SIDE_SEARCH == 0)
+        search_side_logs(ranks);
+    reap(ranks->reaper);
+    log_roots_poll(ranks->roots);
+    g_autoptr(GPtrArray) stalled = log_roots_list_stalled(ranks->roots);
+    EACH (const Process, process, stalled)
+        report_stalled_root(ranks, process);
+    if (!ranks->swept && !g_hash_table_find(ranks->followed, is_attaching, NULL)) {
+        consoles_sweep(ranks->consoles);
+        ranks->swept = true;
+    }
+    consoles_poll(ranks->consoles);
+}

@@ -1,0 +1,25 @@
+#include "agent/collect/tools/queries.h"
+
+const Query queries[] = {
+    {TOOL_HCCN, ASK_ANY_ID, PACE_LINK, "-i ID -link_stat -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -ip -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_METRICS, "-i ID -stat -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_HEALTH, "-i ID -net_health -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_HEALTH, "-i ID -optical -g", true},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -tls -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -ip -inet6 -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -speed -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -fec -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -udp -g", false},
+    {TOOL_HCCN, ASK_PORT, PACE_SETTINGS, "-i ID -lldp -g", false},
+    {TOOL_MSNPUREPORT, ASK_PORT, PACE_SETTINGS, "-r -d ID", false},
+    {TOOL_NPU_SMI, ASK_NODE, PACE_HEALTH, "info -m", false},
+    {TOOL_NPU_SMI, ASK_NODE, PACE_HEALTH, "info", false},
+    {TOOL_NPU_SMI, ASK_CHIP, PACE_HEALTH, "info -t health -i ID -c CHIP", false},
+    {TOOL_NPU_SMI, ASK_CARD, PACE_METRICS, "info -t common -i ID", false},
+    {TOOL_NPU_SMI, ASK_CARD, PACE_HEALTH, "info -t ecc -i ID", false},
+    {TOOL_NPU_SMI, ASK_CARD, PACE_SETTINGS, "info -t board -i ID", false},
+    {TOOL_NPU_SMI, ASK_CHIP, PACE_SETTINGS, "info -t board -i ID -c CHIP", false},
+    {TOOL_NPU_SMI, ASK_CARD, PACE_SETTINGS, "info -t usages -i ID", false},
+    {TOOL_LSPCI, ASK_NODE, PACE_HEALTH, "-d 19e5:", false},
+};

@@ -1,0 +1,12 @@
+// Telling the aggregator about evidence that the agent lost.
+#pragma once
+
+#include "agent/parse/origin.h"
+
+// A Gap event of the present moment. It borrows its arguments; `lost` is 0 if not countable.
+Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap, const char *reason, uint64_t lost);
+
+// Logs and emits a loss that cannot be counted. `reason` reads on from the origin's file name, if it has one.
+void gap_report(EventSink sink, const LogOrigin *origin, const char *reason);
+// For trouble that lasts, or strikes many files at once: reports it every few minutes for each job and source.
+void gap_report_sparingly(EventSink sink, const LogOrigin *origin, const char *reason);

@@ -1,0 +1,31 @@
+// One server's collected logs, in ascend-fd's folder layout, as events. `fdctl` and `fd-agent --replay` share this.
+#pragma once
+
+#include "agent/parse/origin.h"
+#include "common/catalog/catalog.h"
+#include "common/folder.h"
+
+// Work on one server's files, cut into parts that share nothing, so that threads can read them side by side.
+typedef struct Collected Collected;
+
+typedef struct {
+    Catalog *catalog;
+    const char *job;  // for every event; may be NULL
+    bool performance; // also read the metric files
+    FolderReadFn read;
+} CollectedOptions;
+
+Collected *collected_new(const CollectedOptions *options);
+void collected_free(Collected *collected);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Collected, collected_free)
+
+// Takes the files (FolderFile) that are recognised, and returns how many. `kind` is NULL for a server's whole folder,
+// or the source flag that named them, without dashes: "process_log", "train_log" and so on. What a flag names replaces
+// the files of its kind in the whole folder. Holds a reference to `files`.
+size_t collected_add(Collected *collected, const GPtrArray *files, const char *kind);
+
+size_t collected_part_count(const Collected *collected);
+uint64_t collected_part_bytes(const Collected *collected, size_t part);
+// A file that is unreadable, binary or half-written gives a Gap event. Events have no `node`.
+// The first part also says that the node is REPORTING.
+void collected_read_part(const Collected *collected, size_t part, EventSink sink);

@@ -1,0 +1,194 @@
+#include "agent/parse/collected/layout.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "common/source.h"
+#include "common/walltime.h"
+
+#define DIGITS "+([0-9])"
+#define TWO "[0-9][0-9]"
+#define ROTATED "?([.-][0-9]*)"
+
+// Patterns are those of the shell with extglob, in any letter case. The first row that fits decides. A row asks for a
+// folder only where the name says too little, because people rename and flatten what they collect.
+static const FileType types[] = {
+    {NULL, "*/@(security|fault_diag_result|.git|__MACOSX)/*", NULL, FORMAT_LOG, NULL},
+    {"*", NULL, "*.@(gz|tgz|zip|xz|bz2|zst|tar)", FORMAT_ARCHIVE, ""},
+
+    {"process_log", NULL, "plog-" DIGITS "_*.@(log|txt)" ROTATED, FORMAT_PROCESS_LOG, SOURCE_PLOG},
+    {"device_log", "*/dev-os-*/device-[0-9]*", "*", FORMAT_LOG, SOURCE_NPU_DEVICE},
+    {"device_log", "*/dev-os-*/@(device-os|event)/*", "*", FORMAT_LOG, SOURCE_NPU_OS},
+    {"device_log", NULL, "@(device-os|event)_" DIGITS ".log", FORMAT_LOG, SOURCE_NPU_OS},
+    {"process_log", NULL, "device-" DIGITS "_*.@(log|txt)" ROTATED, FORMAT_PROCESS_LOG, SOURCE_DEVICE_PLOG},
+    {"device_log", NULL, "host_kernel.log", FORMAT_LOG, SOURCE_NPU_HOST},
+    {"device_log", "*/@(hisi_logs|device-[0-9]*)/*", "@(history.log|kernel.log|os_info.txt|hbm.txt)", FORMAT_LOG,
+     SOURCE_NPU_HISTORY},
+    {NULL, "*/@(dev-os-*|hisi_logs|slog)/*", NULL, FORMAT_LOG, NULL},
+
+    {"bmc_log", NULL, "@(fruinfo.txt|mdb_info.log)", FORMAT_HARDWARE, SOURCE_BMC},
+    {"bmc_log", "*/AppDump/*", "*.log", FORMAT_LOG, "BMCAppDumpLog"},
+    {"bmc_log", "*/DeviceDump/*", "*.log", FORMAT_LOG, "BMCDeviceDumpLog"},
+    {"bmc_log", "*/LogDump/*", "@(*remote_log*|*.log)", FORMAT_LOG, SOURCE_BMC},
+    {"bmc_log", "*/bmc_log/*", "*remote_log*", FORMAT_LOG, SOURCE_BMC},
+    {"lcne_log", NULL, "diag_display_info.txt", FORMAT_HARDWARE, SOURCE_LCNE},
+    {"lcne_log", NULL, "@(log_" DIGITS "_" DIGITS "|devm_bddrvadp).log", FORMAT_LOG, SOURCE_LCNE},
+    {"lcne_log", "*/@(lcne|bus)?(_log)/*", "*log.log", FORMAT_LOG, SOURCE_LCNE},
+    {NULL, "*/@(bmc_log|lcne_log|bus_log|dump_info)/*", NULL, FORMAT_LOG, NULL},
+
+    {"host_log", NULL, "@(messages*|syslog" ROTATED "|kern.log" ROTATED ")", FORMAT_LOG, SOURCE_OS},
+    {"host_log", NULL, "vmcore-dmesg.txt", FORMAT_LOG, SOURCE_VMCORE},
+    {"host_log", NULL, "dmesg*", FORMAT_LOG, SOURCE_DMESG},
+    {"host_log", NULL, "sysmonitor.log" ROTATED, FORMAT_LOG, SOURCE_SYSMON},
+    {"host_log", NULL, "dmidecode.txt", FORMAT_HARDWARE, SOURCE_OS},
+
+    {"env_check", NULL, "npu_info_@(before|after).txt", FORMAT_NPU_INFO, SOURCE_NPU_INFO},
+    {"env_check", NULL, "@(npu_?(smi_)" DIGITS "_details.csv|host_metrics_" DIGITS ".json)", FORMAT_METRICS, ""},
+
+    {"dl_log", NULL, "devicePlugin*.log", FORMAT_LOG, SOURCE_DEVICE_PLUGIN},
+    {"dl_log", NULL, "noded*.log", FORMAT_LOG, SOURCE_NODED},
+    {"dl_log", NULL, "volcano-scheduler*.log", FORMAT_LOG, SOURCE_VOLCANO_SCHEDULER},
+    {"dl_log", NULL, "volcano-controller*.log", FORMAT_LOG, SOURCE_VOLCANO_CONTROLLER},
+    {"dl_log", NULL, "@(runtime|hook)-run*.log", FORMAT_LOG, SOURCE_DOCKER_RUNTIME},
+    {"dl_log", NULL, "npu-exporter*.log", FORMAT_LOG, SOURCE_NPU_EXPORTER},
+    {"dl_log", NULL, "ttp_log*", FORMAT_LOG, SOURCE_MINDIO},
+
+    {"pymotor_vllm_log", NULL, "@(vllm|mindie-motor)-*.log", FORMAT_LOG, SOURCE_VLLM},
+    {"mindie_log", "*/mindie_cluster_log/*", "*", FORMAT_LOG, SOURCE_MINDIE},
+    {"mindie_log", NULL, "mindie-!(cert*).log", FORMAT_LOG, SOURCE_MINDIE},
+    {"amct_log", NULL, "amct*.log", FORMAT_LOG, SOURCE_AMCT},
+    {"process_log", NULL, "@(hccl|hccl_*|*_hccl|*rank?(_|-)table*).json", FORMAT_RANK_TABLE, ""},
+
+    {NULL, NULL, "faultd-events.bin", FORMAT_EVENTS, ""},
+    {NULL, NULL, "plog-parser-" DIGITS "*.log", FORMAT_CLEANED_PLOG, SOURCE_PLOG},
+    {NULL, NULL, "*rc-parser.json", FORMAT_CLEANED_RANKS, SOURCE_PLOG},
+    {NULL, NULL, "*kg-parser.json", FORMAT_CLEANED_FAULTS, ""},
+    {NULL, NULL, "*kg-analyzer.json", FORMAT_CLEANED_CAUSES, ""},
+    {NULL, NULL, "device_ip_info.json", FORMAT_CLEANED_ADDRESSES, ""},
+    {NULL, NULL, "server-info.json", FORMAT_CLEANED_SERVER, ""},
+    {NULL, NULL, "mindie-cluster-info.json", FORMAT_CLEANED_INSTANCES, ""},
+    {NULL, NULL, "@(nad_clean|nic_clean|process_" DIGITS ").csv", FORMAT_METRICS, ""},
+
+    {NULL, "*/@(dl_log|mindx-dl|environment_check|mindie/log)/*", NULL, FORMAT_LOG, NULL},
+    {"train_log", NULL, "@(*.@(log|out|err)" ROTATED "|std@(out|err)*)", FORMAT_LOG, SOURCE_CONSOLE},
+    {"train_log", NULL, "*@(rank|worker|train|log|console|out|err)*.txt", FORMAT_LOG, SOURCE_CONSOLE},
+};
+
+// What --train_log names is a console whatever it is called.
+static const FileType named_console = {"train_log", NULL, "*", FORMAT_LOG, SOURCE_CONSOLE};
+
+static bool matches(const char *pattern, const char *text) {
+    return !pattern || fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static const char *name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+// A source flag may point into the middle of a tree, so the folders above it count too.
+static char *folder_of(const FolderFile *file, const char *kind) {
+    const char *path = kind ? file->path : file->relative;
+    return g_strdup_printf("/%s/%.*s", kind ? kind : "", (int)(name_of(path) - path), path);
+}
+
+static const FileType *find_type(const FolderFile *file, const char *kind) {
+    const char *name = name_of(file->relative);
+    g_autofree char *folder = folder_of(file, kind);
+    for (const FileType *type = types; type < types + G_N_ELEMENTS(types); type++) {
+        bool is_wanted = !kind || (type->kind && (g_str_equal(type->kind, kind) || *type->kind == '*'));
+        if (is_wanted && matches(type->name, name) && matches(type->folder, folder))
+            return type->source ? type : NULL;
+    }
+    return NULL;
+}
+
+const FileType *layout_file_type(const FolderFile *file, const char *kind) {
+    if (g_strcmp0(kind, named_console.kind) != 0)
+        return find_type(file, kind);
+    // A folder of consoles often holds the other logs as well.
+    const FileType *type = find_type(file, NULL);
+    if (type && (type->format == FORMAT_ARCHIVE || g_str_equal(type->source, SOURCE_CONSOLE)))
+        return type;
+    bool is_plain_text = !type && !strchr(file->relative, '/') && matches("*.txt", file->relative);
+    return file->was_named || is_plain_text ? &named_console : NULL;
+}
+
+bool layout_is_server_subfolder(const char *name) {
+    return matches(
+        "@(process_log|device_log|environment_check|dl_log|mindie|mindie_cluster_log|pymotor_vllm_log|"
+        "amct_log|bmc_log|lcne_log|ttp_log|ascend|run|debug|plog|slog|hisi_logs|crash|var|@(device-|rank_)" DIGITS ")",
+        name);
+}
+
+// Takes the last folder off `path` if it fits the pattern.
+static void drop_folder(char *path, const char *pattern) {
+    char *slash = strrchr(path, '/');
+    if (matches(pattern, name_of(path)))
+        *(slash ? slash : path) = '\0';
+}
+
+char *layout_process_key(const char *relative, int pid) {
+    g_autofree char *root = g_strdup(relative);
+    drop_folder(root, "*");
+    drop_folder(root, "@(plog|device-*)");
+    drop_folder(root, "@(run|debug)");
+    return g_strdup_printf("%s:%d", root, pid);
+}
+
+static int number_of(Span text) {
+    int64_t number = span_int(text, -1);
+    return number >= 0 && number <= INT_MAX ? (int)number : -1;
+}
+
+// Exported device logs lie under the number of their device, or else of the system that runs it.
+static int exported_device(const char *path) {
+    int device = -1;
+    Span rest = span_of(path), folder;
+    while (span_split(&rest, '/', &folder) && rest.len) {
+        int number = number_of(span_after(folder, span_starts(folder, "dev-os-") ? "dev-os-" : "device-"));
+        device = number >= 0 ? number : device;
+    }
+    return device;
+}
+
+// Crash dumps are dated by their folder: <host>-2026-01-31-10:30:36, or 20260131103036-<nanoseconds>.
+static int64_t folder_date(const char *path) {
+    static const int field_lengths[] = {4, 2, 2, 2, 2, 2};
+    g_auto(GStrv) folders = g_strsplit(path, "/", -1);
+    int64_t wall_us = 0;
+    for (char **folder = folders; *folder; folder++) {
+        Span name = span_of(*folder);
+        if (matches("*-" TWO TWO "-" TWO "-" TWO "-" TWO "[:_-]" TWO "[:_-]" TWO, *folder)) {
+            wall_us = walltime_parse(span_skip(name, name.len - strlen("2026-01-31-10:30:36")), NULL);
+        } else if (matches(TWO TWO TWO TWO TWO TWO TWO "-" DIGITS, *folder)) {
+            int fields[G_N_ELEMENTS(field_lengths)];
+            for (size_t i = 0; i < G_N_ELEMENTS(fields); name = span_skip(name, (size_t)field_lengths[i++]))
+                fields[i] = number_of((Span){name.at, (size_t)field_lengths[i]});
+            wall_us = walltime_from_fields(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]);
+        }
+    }
+    return wall_us;
+}
+
+LogOrigin *layout_origin(const FolderFile *file, const FileType *type, const char *job) {
+    LogOrigin origin = LOG_ORIGIN_INIT;
+    origin.source = type->source;
+    origin.file = file->relative;
+    origin.job = job;
+    origin.near_wall_us = file->changed_wall_us;
+
+    const char *name = name_of(file->relative);
+    g_autofree char *process = NULL;
+    if (type->format == FORMAT_PROCESS_LOG || type->format == FORMAT_CLEANED_PLOG) {
+        origin.pid = number_of(span_of(strpbrk(name, "0123456789")));
+        origin.process = process = layout_process_key(file->relative, origin.pid);
+    } else if (matches("mindie-*_" DIGITS "_" DIGITS ".log", name)) {
+        origin.pid = number_of(span_after(span_of(name), "_"));
+    } else if (g_strcmp0(type->kind, "device_log") == 0) {
+        origin.device = exported_device(file->path);
+    }
+    if (g_str_equal(type->source, SOURCE_VMCORE) || g_str_equal(type->source, SOURCE_NPU_HISTORY))
+        origin.near_wall_us = folder_date(file->path) ?: origin.near_wall_us;
+    return log_origin_copy(&origin);
+}

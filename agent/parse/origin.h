@@ -1,0 +1,27 @@
+// Where a run of log text comes from, and what that tells about the events in it.
+#pragma once
+
+#include "common/event.h"
+
+// Readers copy what they keep. NULL strings mean "unknown".
+typedef struct {
+    const char *source; // common/source.h
+    const char *file;   // as reports should show it
+    const char *job;
+    const char *process; // NULL for a log of the node
+    int pid;             // -1 if unknown
+    int device;          // physical; -1 if unknown
+    // The writer's wall clock minus UTC. 0 for collected logs, whose zone nobody knows.
+    int64_t zone_offset_us;
+    // A wall time near the end of the text, such as the file's last change. Dates a line that has no year.
+    int64_t near_wall_us;
+} LogOrigin;
+
+#define LOG_ORIGIN_INIT                                                                                                \
+    { .pid = -1, .device = -1 }
+
+LogOrigin *log_origin_copy(const LogOrigin *origin);
+void log_origin_free(LogOrigin *origin);
+
+// An event with no fact yet, stamped with the origin and a printed time (0 for none). It borrows the origin's strings.
+Fd__Event log_origin_event(const LogOrigin *origin, int64_t wall_us);

@@ -1,0 +1,128 @@
+// Failures while two ranks set up a link.
+#include "agent/parse/plog/record.h"
+
+enum { MOST_CELLS = 12 };
+
+static void emit_link(Record *record, Fd__Wait__Kind kind, Fd__Peer *origin, Fd__Peer *peer) {
+    Fd__Wait wait = FD__WAIT__INIT;
+    wait.kind = kind;
+    wait.origin = origin;
+    wait.peer = peer;
+    wait.tag = record_keep(record, field(record->message, "tag["));
+    record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
+}
+
+static size_t split_row(Span text, Span cells[MOST_CELLS]) {
+    size_t count = 0;
+    for (Span rest = span_after(text, "|"), cell; count < MOST_CELLS && span_split(&rest, '|', &cell);)
+        cells[count++] = span_trim(cell);
+    return count;
+}
+
+// "10.1.1.3(3)"
+static bool read_end(Record *record, Span cell, Fd__Peer *end) {
+    end->address = record_address(record, span_before(cell, "("));
+    end->rank = field_id(span_after(cell, "("));
+    return end->rank >= 0;
+}
+
+// The destination comes first; newer tables put its port before the source.
+static void parse_table_row(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Span cells[MOST_CELLS];
+    Fd__Peer source = FD__PEER__INIT, destination = FD__PEER__INIT;
+    if (split_row(record->message, cells) >= 4 && read_end(record, cells[0], &destination) &&
+        (read_end(record, cells[1], &source) || read_end(record, cells[2], &source)))
+        emit_link(record, FD__WAIT__KIND__LINK, &source, &destination);
+}
+
+// A5's table starts with the local side.
+static void parse_channel_row(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Span cells[MOST_CELLS];
+    if (split_row(record->message, cells) < 7 || span_has(record->message, "ChannelStatus::READY"))
+        return;
+    Fd__Peer local = FD__PEER__INIT, remote = FD__PEER__INIT;
+    local.rank = field_id(cells[1]);
+    local.address = record_address(record, cells[2]);
+    remote.rank = field_id(cells[3]);
+    remote.address = record_address(record, cells[4]);
+    emit_link(record, FD__WAIT__KIND__LINK, &local, &remote);
+}
+
+static void parse_probe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Span source_text = span_after(record->message, "srcRank (server ");
+    Span target_text = span_before(span_after(record->message, "dstRank (server "), ")");
+    Fd__Peer source = FD__PEER__INIT, target = FD__PEER__INIT;
+    source.server = record_address(record, span_until(source_text, ","));
+    source.device = field_id(span_after(source_text, "device ID"));
+    target.server = record_address(record, span_until(target_text, ","));
+    Span list = field(target_text, "device ID [");
+    g_autoptr(GArray) devices = field_ranks(list.at ? list : span_after(target_text, "device ID"));
+    for (unsigned i = 0; i < devices->len; i++) {
+        target.device = g_array_index(devices, int32_t, i);
+        emit_link(record, FD__WAIT__KIND__PROBE, &source, &target);
+    }
+}
+
+static void parse_early_probe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Fd__Peer source = record_peer(record, field(record->message, "srcRank["));
+    Fd__Peer target = record_peer(record, field(record->message, "destRank["));
+    emit_link(record, FD__WAIT__KIND__PROBE, &source, &target);
+}
+
+// The "IpAddr" fields hold server ids, not device addresses.
+static void parse_transport(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Fd__Peer self = record_peer(record, field(record->message, "localIpAddr["));
+    Fd__Peer peer = record_peer(record, field(record->message, "remoteIpAddr[|remote_ip_addr["));
+    record_emit_self(record, &self, -1);
+    self.rank = field_id(field(record->message, "localUserrank["));
+    peer.rank = field_id(field(record->message, "remoteUserrank["));
+    emit_link(record, FD__WAIT__KIND__TRANSPORT, &self, &peer);
+}
+
+static void parse_p2p(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    Span text = record->message;
+    Fd__Peer self = FD__PEER__INIT, peer = FD__PEER__INIT;
+    self.device = field_id(field(text, "src devicePhyId["));
+    record_emit_self(record, &self, field_id(span_after(text, "local logicDevid:")));
+    Span remote = field(text, "dst devicePhyId[");
+    peer.device = field_id(remote.at ? remote : span_after(text, "remote physic id:"));
+    emit_link(record, FD__WAIT__KIND__LINK, NULL, &peer);
+}
+
+static void parse_failed_operator(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+    emit_link(record, FD__WAIT__KIND__LINK, NULL, NULL);
+}
+
+#define LINK(keyword, parse)                                                                                           \
+    { keyword, parse, FD__WAIT__KIND__LINK, .level = RULE_ERROR_ONLY }
+#define SOCKET(keyword)                                                                                                \
+    { keyword, plog_parse_bare_wait, FD__WAIT__KIND__SOCKET, .level = RULE_ERROR_ONLY }
+
+const PlogRule plog_link_rules[] = {
+    LINK("wait socket establish timeout", plog_parse_bare_wait),
+    LINK("Wait links establish completed failed", plog_parse_bare_wait),
+    LINK("the connection failure between this device and", plog_parse_bare_wait),
+    LINK("[Wait][AllClientSocketEstab", plog_parse_bare_wait),
+    LINK("channel connect timeout after", plog_parse_bare_wait),
+    LINK("This node detects no exception event", plog_parse_bare_wait),
+    LINK("Alloc transports failed", parse_failed_operator),
+
+    LINK(" time out", parse_table_row),
+    LINK(" no connect", parse_table_row),
+    LINK(" connecting", parse_table_row),
+    LINK(" connect failed", parse_table_row),
+    LINK("ChannelStatus::", parse_channel_row),
+
+    LINK("detects that srcRank", parse_probe),
+    LINK("DETECT EVENT[", parse_early_probe),
+    LINK("Transport init error!", parse_transport),
+    LINK("connected p2p timeout", parse_p2p),
+    LINK("Wait Enable P2P Failed", parse_p2p),
+
+    SOCKET("[Recv][RaSocket]"),
+    SOCKET("get rasocket timeout"),
+    SOCKET("transport create fail in thread"),
+    // A heartbeat link that cannot be made does not fail the job.
+    {"establish rank[", .level = RULE_HARMLESS},
+    {0},
+};

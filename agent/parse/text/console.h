@@ -1,0 +1,28 @@
+// The structure of console output, in which many processes print at once.
+#pragma once
+
+#include "agent/parse/text/passage.h"
+
+// Sets each entry's kind, level and speaker.
+void console_classify(Passage *passage);
+
+// Groups the classified entries into accounts, and works out whose they are.
+void console_attribute(Passage *passage);
+
+// Sets `outlived` from each entry's `bearing` and `only_complains`, and from the progress around it.
+void console_mark_outlived(Passage *passage);
+
+// Whether nothing but errors lies between an entry and the end of the file.
+bool console_ends_with(const Passage *passage, const Entry *entry);
+
+// The kind of progress that a line shows, or LINE_PLAIN.
+LineKind console_progress_kind(Span text);
+
+// Whether a line is a program's own record of an error, as opposed to an exception or a report of CANN.
+bool console_logs_error(const Entry *entry);
+
+// Undoes the wrapping of a terminal or a mail program, where the lines (TextLine) show its width.
+void console_unwrap(GArray *lines);
+
+// The kind of a line that stands alone.
+LineKind console_line_kind(Span text);

@@ -1,0 +1,192 @@
+#include "agent/parse/text/facts.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+#include "agent/parse/plog/hccl.h"
+#include "agent/parse/text/regex.h"
+#include "common/each.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+// "PyTorch version: 2.1.0", "torch==2.1.0", or a row of `pip list`.
+#define VERSION_OF(names)                                                                                              \
+    "(?i)(?<![\\w/.-])(?:" names ")(?:[ _]version ?[:=]? *|==| {2,})v?(?<value>\\d+\\.\\d[\\w.+-]*\\w|\\d+\\.\\d)"
+
+const char *const fact_words[] = {
+    "ersion",
+    "torch==",
+    "npu==",
+    "torch  ",
+    "npu  ",
+    "mindspore  ",
+    "local link info",
+    "localIp is",
+    "server_list",
+    "Link from",
+    "pull kv from",
+    "MIE05E01001",
+    "] HCCL(",
+    "Cluster Exception Location",
+    NULL,
+};
+
+static struct {
+    const char *name;
+    const char *clue;
+    Regex regex;
+} settings[] = {
+    {"pytorch_version", "orch", {.source = VERSION_OF("(?:py)?torch")}},
+    {"torch_npu_version", "npu", {.source = VERSION_OF("torch[-_]npu")}},
+    {"mindspore_version", "pore", {.source = VERSION_OF("mindspore")}},
+    {"cann_version", "CANN", {.source = VERSION_OF("cann")}},
+    {"driver_version", "npu-smi", {.source = "npu-smi \\S+ +Version: (?<value>\\d[\\w.]*)"}},
+    {"container_ip", "localIp is", {.source = "localIp is (?<value>[\\da-fA-F.:]+)"}},
+};
+
+static Fd__Event quoting_event(const Passage *passage, const Entry *entry, char **quotation) {
+    Fd__Event event = passage_event(passage, entry);
+    event.text = *quotation = text_clean(entry->text, LIMIT_KEY_LOG_BYTES);
+    return event;
+}
+
+static char *copy_group(const GMatchInfo *match, const char *name) {
+    return text_clean(regex_group(match, name), LIMIT_KEY_LOG_BYTES);
+}
+
+// The IP addresses in a text, each spelt as plog's are.
+static GPtrArray *addresses_in(Span text) {
+    static Regex candidate = {
+        .source = "(?<![\\w.])(?<address>\\d+(?:\\.\\d+){3}|[[:xdigit:]]*:[[:xdigit:]:]*:[[:xdigit:]]+)"};
+    GPtrArray *addresses = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GMatchInfo) match = regex_find(&candidate, text);
+    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL)) {
+        g_autofree char *written = copy_group(match, "address");
+        int family = strchr(written, ':') ? AF_INET6 : AF_INET;
+        struct in6_addr binary;
+        char canonical[INET6_ADDRSTRLEN];
+        if (inet_pton(family, written, &binary) == 1)
+            g_ptr_array_add(addresses, g_strdup(inet_ntop(family, &binary, canonical, sizeof canonical)));
+    }
+    return addresses;
+}
+
+static void emit_settings(const Passage *passage, const Entry *entry) {
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
+        g_autoptr(GMatchInfo) match =
+            span_has(entry->text, settings[i].clue) ? regex_find(&settings[i].regex, entry->text) : NULL;
+        if (!match)
+            continue;
+        Fd__Setting setting = FD__SETTING__INIT;
+        setting.name = EVENT_STRING(settings[i].name);
+        g_autofree char *value = setting.value = copy_group(match, "value");
+        Fd__Event event = passage_event(passage, entry);
+        event.fact_case = FD__EVENT__FACT_SETTING;
+        event.setting = &setting;
+        event_emit(passage->file->sink, &event);
+    }
+}
+
+static void emit_link_identity(const Passage *passage, const Entry *entry) {
+    static Regex link_info = {
+        .source = "local link info:.{0,200}local_device_ip = (?<address>[\\da-fA-F.:]+), "
+                  "local_logic_device_id = (?<logical>\\d+), local_physical_device_id = (?<physical>\\d+)",
+    };
+    g_autoptr(GMatchInfo) match = regex_find(&link_info, entry->text);
+    if (!match)
+        return;
+    Fd__Identity identity = FD__IDENTITY__INIT;
+    identity.step = FD__IDENTITY__STEP__DEVICE;
+    identity.logical_device = regex_id(match, "logical");
+    g_autoptr(GPtrArray) addresses = addresses_in(regex_group(match, "address"));
+    identity.address = addresses->len ? addresses->pdata[0] : identity.address;
+    Fd__Event event = passage_event(passage, entry);
+    event.device = regex_id(match, "physical");
+    event.fact_case = FD__EVENT__FACT_IDENTITY;
+    event.identity = &identity;
+    event_emit(passage->file->sink, &event);
+}
+
+static void emit_kv_link(const Passage *passage, const Entry *entry) {
+    static Regex failure = {
+        .source = "(?<pull>MIE05E01001A|pull kv from.{0,300}failed)|MIE05E01001B|Link from.{0,300}(?:failed|error)"};
+    g_autoptr(GMatchInfo) failed = regex_find(&failure, entry->text);
+    g_autoptr(GPtrArray) ends = failed ? addresses_in(entry->text) : NULL;
+    if (!ends || !ends->len)
+        return;
+    Fd__KvLink link = FD__KV_LINK__INIT;
+    link.pull = regex_group(failed, "pull").at != NULL;
+    link.local_address = ends->len > 1 ? ends->pdata[0] : link.local_address;
+    link.remote_address = ends->pdata[ends->len > 1];
+    g_autofree char *quotation = NULL;
+    Fd__Event event = quoting_event(passage, entry, &quotation);
+    event.fact_case = FD__EVENT__FACT_KV_LINK;
+    event.kv_link = &link;
+    event_emit(passage->file->sink, &event);
+}
+
+static int compare_strings(const void *a, const void *b) {
+    return g_strcmp0(*(const char *const *)a, *(const char *const *)b);
+}
+
+// An instance is named after its containers' addresses, in order.
+static void emit_instance(const Passage *passage, const Entry *entry, Span server_list) {
+    static Regex container = {.source = "container_ip\\\\?[\"']: ?\\\\?[\"'](?<address>[\\da-fA-F.:]+)"};
+    g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GMatchInfo) match = regex_find(&container, server_list);
+    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL))
+        g_ptr_array_add(addresses, copy_group(match, "address"));
+    if (!addresses->len)
+        return;
+    g_ptr_array_sort(addresses, compare_strings);
+    Fd__Instance instance = FD__INSTANCE__INIT;
+    instance.n_container_ips = addresses->len;
+    g_ptr_array_add(addresses, NULL);
+    instance.container_ips = (char **)addresses->pdata;
+    g_autofree char *name = instance.name = g_strjoinv("-", instance.container_ips);
+    Fd__Event event = passage_event(passage, entry);
+    event.offset += (uint64_t)(server_list.at - entry->text.at);
+    event.fact_case = FD__EVENT__FACT_INSTANCE;
+    event.instance = &instance;
+    event_emit(passage->file->sink, &event);
+}
+
+static void emit_instances(const Passage *passage, const Entry *entry) {
+    for (Span rest = span_after(entry->text, "server_list"); rest.at; rest = span_after(rest, "server_list")) {
+        Span own = span_before(rest, "server_list");
+        emit_instance(passage, entry, own.at ? own : rest);
+    }
+}
+
+// Ranks that print their plog, and the reports in which HCCL names the device that the others waited for.
+static bool holds_hccl_facts(const TextFile *file, const Entry *entry) {
+    if (entry->kind == LINE_PLOG)
+        return !catalog_ignores(file->catalog, entry->text);
+    return span_has(entry->text, "Cluster Exception Location") ||
+           span_has(entry->text, "group information: [group:[") ||
+           (entry->kind == LINE_CANN_CODE && span_has(entry->text, "EI00"));
+}
+
+static void emit_hccl_facts(const Passage *passage, const Entry *entry) {
+    Fd__Event stamp = passage_event(passage, entry);
+    const LogOrigin *origin = passage->file->origin;
+    g_autofree char *process = NULL;
+    if (!origin->process || stamp.pid != origin->pid)
+        stamp.process = process = g_strdup_printf("%d", stamp.pid);
+    hccl_parse_line(entry->text, &stamp, passage->file->sink);
+}
+
+void passage_emit_facts(const Passage *passage) {
+    const Dialect *dialect = passage->file->dialect;
+    EACH_IN_ARRAY (const Entry, entry, passage->entries) {
+        if (entry->kind == LINE_PLAIN && dialect->of_job)
+            emit_settings(passage, entry);
+        if (dialect->console && holds_hccl_facts(passage->file, entry))
+            emit_hccl_facts(passage, entry);
+        if (dialect->inference) {
+            emit_link_identity(passage, entry);
+            emit_kv_link(passage, entry);
+            emit_instances(passage, entry);
+        }
+    }
+}

@@ -1,0 +1,137 @@
+#include "agent/parse/text/key_log.h"
+
+#include "agent/parse/text/regex.h"
+#include "common/limits.h"
+
+enum { LEAD_IN_BYTES = 300, HEADING_BYTES = 480, DETAIL_BYTES = 500, MESSAGE_BYTES = 120 };
+// The frames of a chained exception may lie between two lines of one account.
+enum { DETAIL_LINES = 7, CONTEXT_WITHIN_LINES = 24, ACCOUNT_WITHIN_LINES = 160 };
+
+static bool starts_character(const char *at) {
+    return (*at & 0xc0) != 0x80;
+}
+
+static void add_line(GString *log, Span text, size_t limit) {
+    text = span_trim(text);
+    while (text.len && !starts_character(text.at))
+        text = span_skip(text, 1);
+    size_t room = LIMIT_KEY_LOG_BYTES - MIN(log->len + 1, LIMIT_KEY_LOG_BYTES);
+    size_t len = MIN(text.len, MIN(limit, room));
+    while (len && len < text.len && !starts_character(text.at + len))
+        len--;
+    if (len && log->len)
+        g_string_append_c(log, '\n');
+    g_string_append_len(log, text.at, (gssize)len);
+}
+
+// For an exception, where it was raised; for a detail of CANN's report, the line with the code; for that line or a
+// remark of the framework, the exception.
+static bool is_heading(const Entry *candidate, const Entry *entry) {
+    if (entry->kind == LINE_EXCEPTION)
+        return candidate->kind == LINE_FRAME && span_has(candidate->text, "File \"");
+    if (entry->kind == LINE_INDENTED)
+        return candidate->kind == LINE_CANN_CODE || candidate->kind == LINE_EXCEPTION;
+    return (entry->kind == LINE_PLAIN || entry->kind == LINE_TORCH_CODE || entry->kind == LINE_CANN_CODE) &&
+           candidate->kind == LINE_EXCEPTION;
+}
+
+static void add_heading(GString *log, const Passage *passage, const Entry *entry) {
+    const Entry *first = (const Entry *)(void *)passage->entries->data;
+    for (ptrdiff_t back = 1; back <= MIN(entry - first, CONTEXT_WITHIN_LINES); back++)
+        if (entry[-back].account == entry->account && is_heading(entry - back, entry)) {
+            add_line(log, entry[-back].text, HEADING_BYTES);
+            return;
+        }
+}
+
+// What a program logs just before it raises or gives up often says more than the exception.
+static void add_lead_in(GString *log, const Passage *passage, const Entry *entry) {
+    const Entry *first = (const Entry *)(void *)passage->entries->data, *lead_in = NULL;
+    bool is_known_record = entry->kind == LINE_PLAIN && !entry->only_complains;
+    ptrdiff_t reach = entry->kind == LINE_EXCEPTION ? ACCOUNT_WITHIN_LINES : is_known_record ? DETAIL_LINES : 0;
+    for (ptrdiff_t back = 1; back <= MIN(entry - first, reach); back++) {
+        const Entry *earlier = entry - back;
+        if (line_shows_progress(earlier->kind) || earlier->mild || span_has(earlier->text, "%|") ||
+            (earlier->kind == LINE_EXCEPTION && earlier->account != entry->account))
+            break;
+        if (earlier->only_complains && earlier->bearing != BEARING_FATAL &&
+            (earlier->speaker == entry->speaker || earlier->speaker == -1 || earlier->kind == LINE_PLOG))
+            lead_in = earlier;
+    }
+    if (lead_in)
+        add_line(log, lead_in->text, LEAD_IN_BYTES);
+}
+
+// A line that only says that the program gave up may follow its reason, printed without any level.
+static void add_line_before(GString *log, const Passage *passage, const Entry *entry) {
+    const GArray *unread = passage->file->line_before;
+    if (!entry->only_complains || entry->bearing != BEARING_FATAL)
+        return;
+    if (entry > (const Entry *)(void *)passage->entries->data)
+        add_line(log, entry[-1].text, LEAD_IN_BYTES);
+    else if (unread->len)
+        add_line(log, span_of(g_array_index(unread, TextLine, unread->len - 1).text), LEAD_IN_BYTES);
+}
+
+static bool is_detail(const Entry *candidate, const Entry *entry) {
+    static Regex filler = {
+        .source = "^(?:\\s*TraceBack \\(|\\[ERROR\\] TBE|During handling of|The above exception|"
+                  "\\s*Rectify the fault|Exception raised from|frame #\\d|Since the operator is called|Note: ASCEND_|"
+                  "==+$|\\s*\\(Please search|- [A-Z][\\w+ ]+:)"};
+    if (candidate->account != entry->account || candidate->kind == LINE_BLANK || candidate->kind == LINE_HINT ||
+        candidate->kind == LINE_TORCH_CODE || candidate->kind == LINE_TRACEBACK)
+        return false;
+    return candidate->kind == LINE_FRAME ? entry->kind == LINE_CRASH : !regex_occurs(&filler, candidate->text);
+}
+
+char *key_log_new(const Passage *passage, const Entry *entry, size_t from) {
+    GString *log = g_string_new(NULL);
+    add_lead_in(log, passage, entry);
+    add_line_before(log, passage, entry);
+    add_heading(log, passage, entry);
+    add_line(log, span_skip(entry->text, from), KEY_LOG_LINE_BYTES);
+    const Entry *end = entry + MIN(passage_end(passage) - entry, ACCOUNT_WITHIN_LINES);
+    int details = 0;
+    for (const Entry *later = entry + 1; later < end && details < DETAIL_LINES; later++)
+        if (is_detail(later, entry)) {
+            add_line(log, later->text, DETAIL_BYTES);
+            details++;
+        }
+    return g_string_free(log, false);
+}
+
+// Without the error number, pid and time before it and the source line after it.
+static Span bare_message(const Entry *entry) {
+    static Regex cann_message = {
+        .source = "E[A-Z\\d]\\d{4}(?:\\(E\\w{5}\\)|\\[PID: ?\\d+\\]|\\d{4}-[-\\d:.]+|[): ])*+(?<text>.*)"};
+    static Regex after_header = {
+        .source = "(?:NPU function error: |^\\[Error\\]: |what\\(\\): "
+                  "+|^(?=[[\\dEF]).{0,120}?(?:ERROR|error|FATAL|CRITICAL|\\d\\])"
+                  "(?:[]:| -]|\\[[^]]*\\]|\\w+\\(\\d[^)]*\\)|\\d{4}-[-\\d:., ]+|\\w+\\] )*+)(?<text>.*)"};
+    g_autoptr(GMatchInfo) match =
+        regex_find(entry->kind == LINE_CANN_CODE ? &cann_message : &after_header, entry->text);
+    Span text = match ? regex_group(match, "text") : entry->text;
+    return span_trim(span_has(text, "[FUNC:") ? span_before(text, "[FUNC:") : text);
+}
+
+// torch_npu spells out the number in its exception a few lines further down.
+static const Entry *in_words(const Entry *entry, const Entry *end) {
+    for (const Entry *line = entry; entry->kind == LINE_EXCEPTION && line < end; line++)
+        if (line->account == entry->account && span_starts(line->text, "[Error]: "))
+            return line;
+    return entry;
+}
+
+char *key_log_message(const Passage *passage, const Entry *entry) {
+    static Regex announces = {.source = "^Inner Error|:$|validation errors? for \\w+$|execute tiling function\\.$"};
+    const Entry *end = entry + MIN(passage_end(passage) - entry, CONTEXT_WITHIN_LINES);
+    for (const Entry *line = in_words(entry, end); line < end; line++) {
+        Span message = line == entry || is_detail(line, entry) ? bare_message(line) : SPAN_NONE;
+        if (message.len && !regex_occurs(&announces, message)) {
+            GString *text = g_string_new(NULL);
+            add_line(text, message, MESSAGE_BYTES);
+            return g_string_free(text, false);
+        }
+    }
+    return NULL;
+}

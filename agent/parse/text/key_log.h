@@ -1,0 +1,14 @@
+// The quotation that a fault is reported with.
+#pragma once
+
+#include "agent/parse/text/passage.h"
+
+// The most of the decisive line that is quoted.
+enum { KEY_LOG_LINE_BYTES = 1100 };
+
+// The entry's line from byte `from` on, under the heading that it belongs to and above the first details that follow
+// it. Stays within LIMIT_KEY_LOG_BYTES.
+char *key_log_new(const Passage *passage, const Entry *entry, size_t from);
+
+// The first words at or below `entry` that say what went wrong, short enough for a fault's name; or NULL.
+char *key_log_message(const Passage *passage, const Entry *entry);

@@ -1,0 +1,131 @@
+#include "agent/parse/text/line.h"
+
+#include <string.h>
+
+#include "agent/parse/text/regex.h"
+#include "common/json.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define ISO_TIME "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:\\.\\d+)?(?:Z|[-+]\\d\\d:\\d\\d)"
+
+// Each takes one blank at most, so that indentation survives. They nest in any order.
+static Regex prefixes = {
+    .source = "^(?:"
+              "\\[rank(?<rank>\\d+)\\]: ?"                                  // PyTorch
+              "|\\[default\\d+\\]:"                                         // torchrun --tee
+              "|\\[\\d+,(?<rank>\\d+)\\]<std(?:out|err)>:"                  // mpirun --tag-output
+              "|\\([^()=]{1,80} (?:rank=\\d+ )?pid=(?<pid>\\d+)[^()]*\\) ?" // Ray, vLLM
+              "|\\((?:raylet|autoscaler)[^()]*\\) ?"                        // Ray's own processes
+              "|(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) (?<time>\\d\\d-\\d\\d [\\d:.]{8,15}) "
+              "\\[?[\\w./-]+:\\d+\\] ?"                                // vLLM's logger
+              "|(?<time>" ISO_TIME ")(?: std(?:out|err) [FP])?(?: |$)" // kubectl --timestamps, CRI
+              "|\\[pod/[^\\]]+\\] ?"                                   // kubectl --prefix
+              "|[\\w./-]+\\.(?:log|txt|out|err)(?:\\.\\d+)?(?::\\d+:(?!\\d\\d:)|-\\d+-|[:-])" // grep
+              "| {0,4}(?<rank>\\d{1,6}): "                                                    // srun --label
+              "|(?:  )+(?:\\| |\\+ (?=Exception Group))"            // Python's exception groups
+              "|\\d{1,9}:(?=\\D)"                                   // grep -n
+              "|(?:\\d+(?:\\.\\d+){3}|[a-z][a-z-]*\\d[a-z\\d-]*): " // pdsh, DeepSpeed
+              "){1,8}+(?<text>)",
+};
+
+static void clear_line(void *line) {
+    g_free(((TextLine *)line)->text);
+}
+
+GArray *text_lines_new(void) {
+    GArray *lines = g_array_new(false, false, sizeof(TextLine));
+    g_array_set_clear_func(lines, clear_line);
+    return lines;
+}
+
+// Also drops NULs, which a crash leaves in files, and byte order marks, and makes every blank a plain one.
+static char *without_colour(Span raw) {
+    GString *plain = g_string_sized_new(raw.len);
+    for (size_t i = 0; i < raw.len; i++) {
+        if (raw.at[i] == '\033' && i + 1 < raw.len && raw.at[i + 1] == '[')
+            for (i += 2; i < raw.len && raw.at[i] >= ' ' && raw.at[i] < '@';)
+                i++;
+        else if (raw.at[i] == *BYTE_ORDER_MARK && span_starts(span_skip(raw, i), BYTE_ORDER_MARK))
+            i += strlen(BYTE_ORDER_MARK) - 1;
+        else if (raw.at[i])
+            g_string_append_c(plain, raw.at[i]);
+    }
+    g_string_replace(plain, NO_BREAK_SPACE, " ", 0);
+    return g_string_free(plain, false);
+}
+
+// Notes in `line` what the prefixes say, and returns the rest.
+static Span take_prefixes(TextLine *line, Span text) {
+    g_autoptr(GMatchInfo) match = regex_find(&prefixes, text);
+    if (!match)
+        return text;
+    Span level = regex_group(match, "level"), time = regex_group(match, "time");
+    line->prefixed = true;
+    line->pid = MAX(line->pid, regex_id(match, "pid"));
+    line->rank = MAX(line->rank, regex_id(match, "rank"));
+    line->severe |= span_is(level, "ERROR") || span_is(level, "CRITICAL");
+    line->mild |= level.at && !line->severe;
+    if (time.at)
+        line->prefix_stamp = stamp_find(time);
+    return span_skip(text, (size_t)(regex_group(match, "text").at - text.at));
+}
+
+static const char *first_member(const cJSON *record, const char *const *keys) {
+    const char *value = NULL;
+    for (; *keys && !value; keys++)
+        value = json_string(record, *keys, NULL);
+    return value;
+}
+
+// The message of a record from Docker or a structured logger, or NULL.
+static char *json_message(TextLine *line, Span text) {
+    static const char *const message_keys[] = {"log", "message", "msg", "MESSAGE", NULL};
+    static const char *const time_keys[] = {"time", "timestamp", "@timestamp", NULL};
+    g_autoptr(cJSON) record = span_starts(text, "{\"") ? json_parse(text, NULL) : NULL;
+    const char *message = first_member(record, message_keys), *time = first_member(record, time_keys);
+    if (message && time)
+        line->prefix_stamp = stamp_find(span_of(time));
+    return g_strdup(message);
+}
+
+// The text of a line that quotes several in a JSON or Python string, or NULL.
+static char *unescaped(Span text) {
+    if (!span_has(text, "\\n"))
+        return NULL;
+    g_autoptr(GString) escaped = g_string_new_len(text.at, (gssize)text.len);
+    g_string_replace(escaped, "\\u001b", "\033", 0);
+    // The blank keeps a last backslash from escaping the terminator.
+    return g_strcompress(g_string_append_c(escaped, ' ')->str);
+}
+
+static void append(GArray *lines, TextLine line, Span text) {
+    Span unfolded = span_has(text, "x across cluster]") ? span_before(text, " [repeated ") : SPAN_NONE;
+    line.many_writers = unfolded.at != NULL;
+    line.text = g_strchomp(text_clean(unfolded.at ? unfolded : text, LIMIT_LINE_BYTES));
+    g_array_append_val(lines, line);
+}
+
+// Each part inherits what the prefixes before the first one say.
+static void add_parts(GArray *lines, TextLine outer, const char *message) {
+    g_autofree char *plain = without_colour(span_of(message));
+    Span rest = span_of(g_strdelimit(g_strchomp(plain), "\r", '\n')), part;
+    while (span_split(&rest, '\n', &part)) {
+        TextLine line = outer;
+        line.offset += (uint64_t)(part.at - plain);
+        part = take_prefixes(&line, part);
+        append(lines, line, part);
+    }
+}
+
+void text_lines_add(GArray *lines, Span raw, uint64_t offset) {
+    g_autofree char *plain = g_strchomp(without_colour(raw));
+    TextLine line = {.offset = offset, .width = strlen(plain), .pid = -1, .rank = -1};
+    Span text = take_prefixes(&line, span_of(plain));
+    g_autofree char *message = json_message(&line, text) ?: unescaped(text);
+    if (message || span_has(text, "\r"))
+        add_parts(lines, line, message ?: text.at);
+    else
+        append(lines, line, text);
+}

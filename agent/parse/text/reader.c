@@ -1,0 +1,286 @@
+// Reads every log but plog. One scan of the whole buffer finds the lines of interest; only they, and on a console the
+// lines that follow them, are taken apart.
+#include <fnmatch.h>
+#include <string.h>
+
+#include "agent/parse/line_reader.h"
+#include "agent/parse/plog/header.h"
+#include "agent/parse/text/console.h"
+#include "agent/parse/text/facts.h"
+#include "agent/parse/text/faults.h"
+#include "common/each.h"
+#include "common/keywords.h"
+#include "common/source.h"
+
+enum {
+    CONSOLE_CONTEXT_LINES = 24,
+    // A passage this long is closed at the next traceback, and one of twice the length at any line.
+    PASSAGE_LINES = 512,
+    PASSAGE_BYTES = 1024 * 1024,
+    // How far from each end of a buffer the console's times are sought.
+    TIMED_WITHIN_LINES = 48,
+    PROGRESS_WITHIN_LINES = 8,
+};
+
+typedef struct {
+    Stamp stamp;
+    uint64_t offset;
+    bool unsent;
+} TimedLine;
+
+typedef struct {
+    LineReader base;
+    TextFile file;
+    GPtrArray *scanned; // the sources whose keywords are sought
+    GArray *held;       // TextLine: the open passage
+    size_t held_bytes;
+    unsigned context_due; // lines still to be taken after the last one of interest
+    TimedLine first, latest;
+} TextReader;
+
+// Our own words for each kind of dialect: plain, of the job, console.
+static const Keywords *words_of(const Dialect *dialect) {
+    static Keywords *compiled[3];
+    const char *const *lists[] = {any_fault_words, fact_words, console_fault_words};
+    size_t last = dialect->console ? 2 : dialect->of_job ? 1 : 0;
+    if (g_once_init_enter(&compiled[last])) {
+        g_autoptr(GPtrArray) words = g_ptr_array_new();
+        for (size_t i = 0; i <= last && i < G_N_ELEMENTS(lists); i++)
+            for (const char *const *word = lists[i]; *word; word++)
+                g_ptr_array_add(words, (void *)*word);
+        g_once_init_leave(&compiled[last], keywords_new((const char *const *)words->pdata, words->len, NULL));
+    }
+    return compiled[last];
+}
+
+typedef struct {
+    Span buffer;
+    GArray *places; // size_t: offsets inside lines of interest
+} Search;
+
+static bool note_candidate(Span line, void *user) {
+    Search *search = user;
+    size_t place = (size_t)(line.at - search->buffer.at);
+    g_array_append_val(search->places, place);
+    return true;
+}
+
+static bool note_word(G_GNUC_UNUSED unsigned index, size_t end, void *user) {
+    return note_candidate(span_skip(((Search *)user)->buffer, end - 1), user);
+}
+
+static int compare_places(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+static GArray *find_places(const TextReader *reader, Span buffer) {
+    const TextFile *file = &reader->file;
+    Search search = {buffer, g_array_new(false, false, sizeof(size_t))};
+    keywords_scan(words_of(file->dialect), buffer, note_word, &search);
+    EACH (const char, source, reader->scanned)
+        catalog_scan(file->catalog, source, buffer, note_candidate, &search);
+    g_array_sort(search.places, compare_places);
+    return search.places;
+}
+
+static void close_passage(TextReader *reader) {
+    if (!reader->held->len)
+        return;
+    if (reader->file.dialect->console)
+        console_unwrap(reader->held);
+    g_autoptr(Passage) passage = passage_new(&reader->file, reader->held);
+    passage_emit_facts(passage);
+    passage_emit_faults(passage);
+    g_array_set_size(reader->held, 0);
+    g_array_set_size(reader->file.line_before, 0);
+    reader->held_bytes = 0;
+}
+
+static void hold_line(TextReader *reader, Span line, uint64_t offset) {
+    unsigned most = span_has(line, "Traceback (most") ? PASSAGE_LINES : 2 * PASSAGE_LINES;
+    if (reader->held->len >= most || reader->held_bytes >= PASSAGE_BYTES)
+        close_passage(reader);
+    text_lines_add(reader->held, line, offset);
+    reader->held_bytes += line.len;
+    // The frames of a deep traceback hold no word of interest, but its last line must be reached.
+    if (reader->file.dialect->console && span_has(line, "File \""))
+        reader->context_due = CONSOLE_CONTEXT_LINES;
+    reader->context_due--;
+}
+
+static size_t line_start(Span buffer, size_t place) {
+    const char *newline = memrchr(buffer.at, '\n', place);
+    return newline ? (size_t)(newline - buffer.at) + 1 : 0;
+}
+
+// Lines without a word of interest are not read, but the last of them show whether the job went on after an error.
+static void hold_progress(TextReader *reader, Span buffer, size_t from, size_t until, uint64_t offset) {
+    size_t at = until;
+    for (int i = 0; i < PROGRESS_WITHIN_LINES && at > from; i++)
+        at = line_start(buffer, at - 1);
+    while (at < until) {
+        Span line = span_until(span_skip(buffer, at), "\n");
+        if (console_progress_kind(line) != LINE_PLAIN)
+            text_lines_add(reader->held, line, offset + at);
+        at += line.len + 1;
+    }
+}
+
+// Takes the lines that are due, as far as they start before `until`. Returns where the next line starts.
+static size_t take_due_lines(TextReader *reader, Span buffer, size_t at, size_t until, uint64_t offset) {
+    while (reader->context_due && at < until) {
+        Span line = span_until(span_skip(buffer, at), "\n");
+        hold_line(reader, line, offset + at);
+        at += line.len + 1;
+        if (reader->context_due)
+            continue;
+        if (reader->file.dialect->console)
+            hold_progress(reader, buffer, at, until, offset);
+        close_passage(reader);
+    }
+    return at;
+}
+
+// Whether the line has a time, which then goes into `timed`.
+static bool take_time(TextReader *reader, TimedLine *timed, Span buffer, size_t at, uint64_t offset) {
+    g_autoptr(GArray) lines = text_lines_new();
+    Span raw = span_until(span_skip(buffer, at), "\n");
+    // ModelArts' own processes print before and after the job.
+    if (!span_has(raw, "Platform=ModelArts-Service"))
+        text_lines_add(lines, raw, offset + at);
+    EACH_IN_ARRAY (const TextLine, line, lines) {
+        Stamp stamp = text_file_stamp(&reader->file, span_of(line->text));
+        if (stamp.wall_us || line->prefix_stamp.wall_us) {
+            *timed = (TimedLine){stamp.wall_us ? stamp : line->prefix_stamp, line->offset, true};
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_times(TextReader *reader, Span buffer, uint64_t offset) {
+    size_t at = 0;
+    for (int i = 0; i < TIMED_WITHIN_LINES && at < buffer.len && !reader->first.stamp.wall_us; i++) {
+        take_time(reader, &reader->first, buffer, at, offset);
+        at += span_until(span_skip(buffer, at), "\n").len + 1;
+    }
+    at = buffer.len;
+    for (int i = 0; i < TIMED_WITHIN_LINES && at; i++) {
+        at = line_start(buffer, at - 1);
+        if (take_time(reader, &reader->latest, buffer, at, offset))
+            return;
+    }
+}
+
+// How many lines to take, starting with one of interest. A rank that prints its plog may print millions of notices, of
+// which only HCCL's say anything.
+static unsigned lines_wanted(const Dialect *dialect, Span line) {
+    PlogHeader header;
+    if (!dialect->console)
+        return 1;
+    if (plog_header_find(line, &header) && (span_is(header.level, "INFO") || span_is(header.level, "DEBUG")))
+        return span_is(header.module, "HCCL");
+    return 1 + CONSOLE_CONTEXT_LINES;
+}
+
+static void note_line_before(TextReader *reader, Span buffer, size_t start, uint64_t offset) {
+    size_t at = line_start(buffer, start - 1);
+    g_array_set_size(reader->file.line_before, 0);
+    text_lines_add(reader->file.line_before, (Span){buffer.at + at, start - 1 - at}, offset + at);
+}
+
+static void read_lines(LineReader *base, Span buffer, uint64_t offset) {
+    TextReader *reader = (TextReader *)base;
+    if (reader->file.dialect->console)
+        note_times(reader, buffer, offset);
+    g_autoptr(GArray) places = find_places(reader, buffer);
+    size_t at = 0;
+    EACH_IN_ARRAY (const size_t, place, places) {
+        if (*place < at)
+            continue;
+        size_t start = line_start(buffer, *place);
+        take_due_lines(reader, buffer, at, start, offset);
+        Span line = span_until(span_skip(buffer, start), "\n");
+        unsigned wanted = lines_wanted(reader->file.dialect, line);
+        if (wanted > 1 && !reader->held->len && start)
+            note_line_before(reader, buffer, start, offset);
+        reader->context_due = MAX(reader->context_due, wanted);
+        take_due_lines(reader, buffer, start, start + 1, offset);
+        at = start + line.len + 1;
+    }
+    take_due_lines(reader, buffer, at, buffer.len, offset);
+}
+
+static void send_time(TextReader *reader, TimedLine *timed) {
+    if (!timed->unsent)
+        return;
+    timed->unsent = false;
+    Fd__Mark mark = FD__MARK__INIT;
+    mark.kind = FD__MARK__KIND__ACTIVE;
+    Fd__Event event = text_file_event(&reader->file, timed->stamp);
+    event.offset = timed->offset;
+    event.fact_case = FD__EVENT__FACT_MARK;
+    event.mark = &mark;
+    event_emit(reader->file.sink, &event);
+}
+
+static void flush(LineReader *base, bool finished) {
+    TextReader *reader = (TextReader *)base;
+    reader->file.ended = finished;
+    close_passage(reader);
+    send_time(reader, &reader->first);
+    send_time(reader, &reader->latest);
+}
+
+static void destroy(LineReader *base) {
+    TextReader *reader = (TextReader *)base;
+    g_ptr_array_unref(reader->scanned);
+    g_array_unref(reader->held);
+    g_array_unref(reader->file.line_before);
+    g_hash_table_unref(reader->file.devices);
+    g_free(reader);
+}
+
+static const char *custom_time_format(const CatalogConfig *config, const char *file) {
+    EACH (const CustomLog, custom, config->custom_logs) {
+        g_autofree char *anywhere = g_strconcat("*", custom->glob, NULL);
+        if (file && *custom->time_format && fnmatch(anywhere, file, 0) == 0)
+            return custom->time_format;
+    }
+    return NULL;
+}
+
+// Collected logs have no known zone. Their printed offsets are then left aside, so that they line up with plog.
+static bool uses_zone(const CatalogConfig *config, const LogOrigin *origin) {
+    return origin->zone_offset_us || (config->lcne_uses_zone && g_str_equal(origin->source, SOURCE_LCNE)) ||
+           (config->mindie_uses_zone && g_str_equal(origin->source, SOURCE_MINDIE));
+}
+
+static GPtrArray *sources_to_scan(const TextFile *file) {
+    GPtrArray *sources = g_ptr_array_new();
+    g_ptr_array_add(sources, (void *)file->origin->source);
+    for (const char *const *source = file->dialect->also; *source; source++)
+        if (!catalog_scan_covers(file->catalog, file->origin->source, *source))
+            g_ptr_array_add(sources, (void *)*source);
+    return sources;
+}
+
+LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink) {
+    const CatalogConfig *config = catalog_config(catalog);
+    TextReader *reader = g_new0(TextReader, 1);
+    reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
+    reader->file = (TextFile){.catalog = catalog,
+                              .origin = origin,
+                              .dialect = dialect_of(origin->source),
+                              .sink = sink,
+                              .time_format = custom_time_format(config, origin->file),
+                              .uses_zone = uses_zone(config, origin),
+                              .near_wall_us = origin->near_wall_us,
+                              .devices = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    reader->scanned = sources_to_scan(&reader->file);
+    reader->held = text_lines_new();
+    reader->file.line_before = text_lines_new();
+    // Even a console without times shows that a job ran.
+    reader->first.unsent = reader->file.dialect->console;
+    return &reader->base;
+}

@@ -1,0 +1,65 @@
+#include "agent/parse/tools/hccl_test.h"
+
+#include <string.h>
+
+#include "common/error.h"
+
+static char **servers_in(Span text) {
+    g_autoptr(GRegex) option = g_regex_new("mpi(?:run|exec)\\b.*?\\s(?:-H|--?hosts?)[ =]+(\\S+)", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match_full(option, text.at, (gssize)text.len, 0, 0, &match, NULL))
+        return NULL;
+    g_autofree char *list = g_match_info_fetch(match, 1);
+    char **servers = g_strsplit(list, ",", -1);
+    for (char **server = servers; *server; server++)
+        *strchrnul(*server, ':') = '\0'; // the count of ranks follows
+    return servers;
+}
+
+bool hccl_test_read(Span text, HcclTestResult *result, GError **error) {
+    *result = (HcclTestResult){0};
+    g_autoptr(GRegex) row =
+        g_regex_new("(?<![\\d.])(\\d++)\\h*\\|\\h*(\\d+\\.?\\d*)\\h*\\|\\h*[\\d.]+\\h*\\|", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_regex_match_full(row, text.at, (gssize)text.len, 0, 0, &match, NULL);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_autofree char *size = g_match_info_fetch(match, 1);
+        g_autofree char *time = g_match_info_fetch(match, 2);
+        int64_t bytes = span_int(span_of(size), 0);
+        double time_us = g_ascii_strtod(time, NULL);
+        if (time_us > 0) {
+            result->largest_bytes = MAX(result->largest_bytes, bytes);
+            result->peak_gb_per_s = MAX(result->peak_gb_per_s, bytes / time_us / 1000);
+        }
+    }
+    if (!result->largest_bytes && span_has(text, "error in init_hcclComm"))
+        return error_set(error, "the test failed to start (init_hcclComm); diagnose its plog with 'fdctl diag'");
+    if (!result->largest_bytes)
+        return error_set(error, "it has no row of hccl_test results; save the test's standard output to the file");
+    result->servers = servers_in(text);
+    return true;
+}
+
+static bool is_test_program(const char *path) {
+    static const char *const collectives[] = {"all_gather", "all_reduce", "alltoall", "broadcast", "reduce", "scatter"};
+    g_autofree char *name = g_path_get_basename(path);
+    for (size_t i = 0; i < G_N_ELEMENTS(collectives); i++)
+        if (g_str_has_prefix(name, collectives[i]) && g_str_has_suffix(name, "_test"))
+            return true;
+    return false;
+}
+
+const char *hccl_test_largest_size(const char *const *arguments) {
+    if (!arguments[0] || !is_test_program(arguments[0]))
+        return NULL;
+    const char *size = "default";
+    for (const char *const *word = arguments + 1; *word; word++) {
+        if ((strcmp(*word, "-e") == 0 || strcmp(*word, "--maxbytes") == 0) && word[1])
+            size = word[1];
+        else if (g_str_has_prefix(*word, "--maxbytes="))
+            size = strchr(*word, '=') + 1;
+        else if (g_str_has_prefix(*word, "-e"))
+            size = *word + strlen("-e");
+    }
+    return size;
+}

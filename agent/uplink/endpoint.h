@@ -1,0 +1,24 @@
+// Where the aggregator is, and how each side knows the other.
+#pragma once
+
+#include <glib.h>
+#include <nng/nng.h>
+#include <stdbool.h>
+
+typedef struct {
+    char *url;
+    char *node;
+    char *token_file; // may be NULL
+    char *ca_file;    // for tls+tcp:// only
+    gboolean insecure;
+} Endpoint;
+
+// Refuses an address that is not TCP or TLS, TLS without an authority, and plain TCP beyond loopback unless `insecure`.
+bool endpoint_validate(const Endpoint *endpoint, GError **error);
+bool endpoint_uses_tls(const Endpoint *endpoint);
+
+// The node's token; empty without a token file.
+char *endpoint_read_token(const Endpoint *endpoint, GError **error);
+
+// Makes a dialer for the socket, not yet started, that leaves redialling to the caller.
+bool endpoint_create_dialer(const Endpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error);

@@ -1,0 +1,306 @@
+#include "agent/uplink/queue.h"
+
+#include "agent/gap.h"
+#include "common/each.h"
+#include "common/limits.h"
+#include "common/log.h"
+
+enum {
+    ROW_OVERHEAD_BYTES = 32,
+    BATCH_BYTES = LIMIT_BATCH_BYTES / 2,
+    EMPTY_FILE_BYTES = 64 * 1024,
+    // Shares of the limit. What the last leaves is for the write-ahead log, and for what one transaction adds.
+    GAP_PERCENT = 60,
+    ORDINARY_PERCENT = 70,
+    ESSENTIAL_PERCENT = 80,
+};
+
+#define PAGES_PER_SHRINK 2048
+
+// Stored, so the numbers stay.
+typedef enum { WORTH_METRICS = 0, WORTH_ORDINARY = 1, WORTH_ESSENTIAL = 2 } Worth;
+
+static const char *const migrations[] = {
+    "CREATE TABLE identity (id TEXT NOT NULL);"
+    "INSERT INTO identity VALUES (lower(hex(randomblob(16))));"
+    "CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, worth INTEGER NOT NULL, event BLOB NOT NULL);"
+    "CREATE INDEX metrics ON events (sequence) WHERE worth = 0;"
+    "CREATE TABLE losses (job TEXT PRIMARY KEY, count INTEGER NOT NULL);"
+    "CREATE TABLE bookmarks (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    NULL,
+};
+
+struct QueueItem {
+    GBytes *event;
+    char *job;
+    Worth worth;
+};
+
+// What a transaction changes in memory, to be put back if it fails.
+typedef struct {
+    int64_t bytes;
+    int64_t last_sequence;
+    int64_t last_urgent; // the sequence of the latest event that is no measurement
+    bool has_losses;
+} Fill;
+
+struct Queue {
+    Database *database;
+    char *id;
+    int64_t limit_bytes;
+    int64_t acknowledged;
+    int64_t slack_bytes; // what the pages in use take beyond the events; up to as much again
+    Fill fill;
+};
+
+static bool load(Queue *queue, GError **error) {
+    g_auto(Rows) rows = database_query(queue->database,
+                                       "SELECT (SELECT id FROM identity), total(length(event) + ?), max(sequence),"
+                                       " (SELECT count(*) FROM losses) FROM events",
+                                       SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES)));
+    if (rows_next(&rows)) {
+        queue->id = g_strdup(rows_text(&rows, 0));
+        queue->fill = (Fill){rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 2), rows_int(&rows, 3) > 0};
+    }
+    return rows_ok(&rows, error);
+}
+
+Queue *queue_open(const char *path, int64_t limit_bytes, GError **error) {
+    g_autoptr(Queue) queue = g_new0(Queue, 1);
+    queue->limit_bytes = limit_bytes;
+    queue->database = database_open(path, migrations, error);
+    return queue->database && load(queue, error) ? g_steal_pointer(&queue) : NULL;
+}
+
+void queue_close(Queue *queue) {
+    if (!queue)
+        return;
+    database_close(queue->database);
+    g_free(queue->id);
+    g_free(queue);
+}
+
+bool queue_reserve(Queue *queue, int bytes) {
+    return database_reserve(queue->database, bytes);
+}
+
+const char *queue_id(const Queue *queue) {
+    return queue->id;
+}
+
+bool queue_is_empty(const Queue *queue) {
+    return queue->acknowledged >= queue->fill.last_sequence;
+}
+
+bool queue_is_urgent(const Queue *queue) {
+    return queue->acknowledged < queue->fill.last_urgent || (!queue_is_empty(queue) && queue->fill.bytes > BATCH_BYTES);
+}
+
+int64_t queue_bytes(const Queue *queue) {
+    return queue->fill.bytes;
+}
+
+bool queue_was_replaced(const Queue *queue) {
+    return database_was_replaced(queue->database);
+}
+
+static Worth worth_of(const Fd__Event *event) {
+    switch (event->fact_case) {
+    case FD__EVENT__FACT_METRICS:
+        return WORTH_METRICS;
+    case FD__EVENT__FACT_START:
+    case FD__EVENT__FACT_EXIT:
+    case FD__EVENT__FACT_IDENTITY:
+    case FD__EVENT__FACT_GAP:
+        return WORTH_ESSENTIAL;
+    default:
+        return WORTH_ORDINARY;
+    }
+}
+
+static void item_free(void *data) {
+    QueueItem *item = data;
+    g_bytes_unref(item->event);
+    g_free(item->job);
+    g_free(item);
+}
+
+GPtrArray *queue_items_new(void) {
+    return g_ptr_array_new_with_free_func(item_free);
+}
+
+static void add_item(const Fd__Event *event, void *items) {
+    QueueItem item = {event_pack(event), g_strdup(event->job), worth_of(event)};
+    g_ptr_array_add(items, g_memdup2(&item, sizeof item));
+}
+
+EventSink queue_items_sink(GPtrArray *items) {
+    return (EventSink){add_item, items};
+}
+
+static bool has_room(const Queue *queue, int64_t bytes, int percent) {
+    return queue->fill.bytes + queue->slack_bytes + bytes <= queue->limit_bytes * percent / 100;
+}
+
+static bool insert(Queue *queue, GBytes *event, Worth worth, GError **error) {
+    size_t size = g_bytes_get_size(event);
+    if (!database_run(queue->database, "INSERT INTO events (worth, event) VALUES (?, ?)",
+                      SQL_VALUES(SQL_INT(worth), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
+        return false;
+    queue->fill.bytes += size + ROW_OVERHEAD_BYTES;
+    queue->fill.last_sequence = database_last_id(queue->database);
+    if (worth != WORTH_METRICS)
+        queue->fill.last_urgent = queue->fill.last_sequence;
+    return true;
+}
+
+static bool count_loss(Queue *queue, const char *job, GError **error) {
+    if (!queue->fill.has_losses)
+        log_warning("the spool is full and drops events, metrics first; check that the aggregator can be reached");
+    queue->fill.has_losses = true;
+    return database_run(queue->database,
+                        "INSERT INTO losses VALUES (?, 1) ON CONFLICT (job) DO UPDATE SET count = count + 1",
+                        SQL_VALUES(SQL_TEXT(job)), error);
+}
+
+static bool drop_metrics(Queue *queue, int64_t needed_bytes, GError **error) {
+    while (!has_room(queue, needed_bytes, ORDINARY_PERCENT)) {
+        g_auto(Rows) oldest = database_query(
+            queue->database, "SELECT sequence, length(event) FROM events WHERE worth = 0 ORDER BY sequence LIMIT 1",
+            NULL);
+        if (!rows_next(&oldest))
+            return rows_ok(&oldest, error);
+        queue->fill.bytes -= rows_int(&oldest, 1) + ROW_OVERHEAD_BYTES;
+        if (!database_run(queue->database, "DELETE FROM events WHERE sequence = ?",
+                          SQL_VALUES(SQL_INT(rows_int(&oldest, 0))), error) ||
+            !count_loss(queue, "", error))
+            return false;
+    }
+    return true;
+}
+
+static bool store_item(Queue *queue, const QueueItem *item, GError **error) {
+    int64_t bytes = g_bytes_get_size(item->event) + ROW_OVERHEAD_BYTES;
+    if (!drop_metrics(queue, bytes, error))
+        return false;
+    int percent = item->worth == WORTH_ESSENTIAL ? ESSENTIAL_PERCENT : ORDINARY_PERCENT;
+    if (bytes > BATCH_BYTES || !has_room(queue, bytes, percent))
+        return count_loss(queue, item->job, error);
+    return insert(queue, item->event, item->worth, error);
+}
+
+static bool report_losses(Queue *queue, GError **error) {
+    if (!queue->fill.has_losses || !has_room(queue, 0, GAP_PERCENT))
+        return true;
+    g_auto(Rows) rows = database_query(queue->database, "SELECT job, count FROM losses", NULL);
+    while (rows_next(&rows)) {
+        Fd__Gap gap;
+        LogOrigin origin = {.job = rows_text(&rows, 0), .pid = -1, .device = -1};
+        Fd__Event event = gap_event(&origin, &gap, "the agent's spool was full", rows_int(&rows, 1));
+        g_autoptr(GBytes) packed = event_pack(&event);
+        if (!insert(queue, packed, WORTH_ESSENTIAL, error))
+            return false;
+    }
+    queue->fill.has_losses = false;
+    return rows_ok(&rows, error) && database_run(queue->database, "DELETE FROM losses", NULL, error);
+}
+
+static bool store_bookmark(Queue *queue, const char *key, const char *value, GError **error) {
+    if (!value)
+        return database_run(queue->database, "DELETE FROM bookmarks WHERE key = ?", SQL_VALUES(SQL_TEXT(key)), error);
+    return database_run(queue->database, "REPLACE INTO bookmarks VALUES (?, ?)",
+                        SQL_VALUES(SQL_TEXT(key), SQL_TEXT(value)), error);
+}
+
+static bool store_bookmarks(Queue *queue, GHashTable *bookmarks, GError **error) {
+    GHashTableIter each;
+    void *key, *value;
+    g_hash_table_iter_init(&each, bookmarks);
+    while (g_hash_table_iter_next(&each, &key, &value))
+        if (!store_bookmark(queue, key, value, error))
+            return false;
+    return true;
+}
+
+static bool delete_acknowledged(Queue *queue, GError **error) {
+    int64_t bytes = 0;
+    if (!database_int(queue->database, "SELECT total(length(event) + ?) FROM events WHERE sequence <= ?",
+                      SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES), SQL_INT(queue->acknowledged)), &bytes, error))
+        return false;
+    queue->fill.bytes -= bytes;
+    return database_run(queue->database, "DELETE FROM events WHERE sequence <= ?",
+                        SQL_VALUES(SQL_INT(queue->acknowledged)), error);
+}
+
+static bool measure_slack(Queue *queue, GError **error) {
+    int64_t used_bytes = 0;
+    if (!database_used_bytes(queue->database, &used_bytes, error))
+        return false;
+    queue->slack_bytes = MAX(used_bytes - EMPTY_FILE_BYTES - queue->fill.bytes, 0);
+    return true;
+}
+
+static bool write_changes(Queue *queue, const GPtrArray *items, GHashTable *bookmarks, GError **error) {
+    if (!delete_acknowledged(queue, error) || !measure_slack(queue, error))
+        return false;
+    EACH (QueueItem, item, items) {
+        if (!store_item(queue, item, error))
+            return false;
+    }
+    return report_losses(queue, error) && (!bookmarks || store_bookmarks(queue, bookmarks, error));
+}
+
+bool queue_store(Queue *queue, const GPtrArray *items, GHashTable *bookmarks, GError **error) {
+    Fill before = queue->fill;
+    if (database_begin(queue->database, error) && write_changes(queue, items, bookmarks, error) &&
+        database_commit(queue->database, error))
+        return true;
+    database_rollback(queue->database);
+    queue->fill = before;
+    return false;
+}
+
+bool queue_load_bookmarks(Queue *queue, GHashTable *bookmarks, GError **error) {
+    g_auto(Rows) rows = database_query(queue->database, "SELECT key, value FROM bookmarks", NULL);
+    while (rows_next(&rows))
+        g_hash_table_replace(bookmarks, g_strdup(rows_text(&rows, 0)), g_strdup(rows_text(&rows, 1)));
+    return rows_ok(&rows, error);
+}
+
+static void entry_clear(void *entry) {
+    g_bytes_unref(((QueueEntry *)entry)->event);
+}
+
+GArray *queue_peek(Queue *queue, GError **error) {
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(QueueEntry));
+    g_array_set_clear_func(entries, entry_clear);
+    g_auto(Rows) rows =
+        database_query(queue->database, "SELECT sequence, event FROM events WHERE sequence > ? ORDER BY sequence",
+                       SQL_VALUES(SQL_INT(queue->acknowledged)));
+    for (size_t total = 0, size = 0; rows_next(&rows);) {
+        const void *event = rows_blob(&rows, 1, &size);
+        total += size + ROW_OVERHEAD_BYTES;
+        if (total > BATCH_BYTES)
+            break;
+        g_array_append_vals(entries, &(QueueEntry){rows_int(&rows, 0), g_bytes_new(event, size)}, 1);
+    }
+    if (!rows_ok(&rows, error))
+        return NULL;
+    if (entries->len == 0) // the newest entries were metrics that had to make room
+        queue->acknowledged = MAX(queue->acknowledged, queue->fill.last_sequence);
+    return g_steal_pointer(&entries);
+}
+
+// In steps, because one large transaction would grow the write-ahead log by as much as it frees.
+static void shrink_file(Queue *queue) {
+    int64_t free_pages = 0;
+    database_int(queue->database, "PRAGMA freelist_count", NULL, &free_pages, NULL);
+    for (; free_pages > 0; free_pages -= PAGES_PER_SHRINK)
+        database_exec(queue->database, "PRAGMA incremental_vacuum(" G_STRINGIFY(PAGES_PER_SHRINK) ")", NULL);
+}
+
+void queue_acknowledge(Queue *queue, uint64_t sequence) {
+    queue->acknowledged = MAX(queue->acknowledged, (int64_t)sequence);
+    if (queue_store(queue, NULL, NULL, NULL) && queue_is_empty(queue))
+        shrink_file(queue);
+}

@@ -1,0 +1,36 @@
+// Delivers queued events to the aggregator: batches and acks, heartbeats, the clock offset, and redialling.
+#pragma once
+
+#include <uv.h>
+
+#include "agent/uplink/endpoint.h"
+#include "agent/uplink/queue.h"
+
+typedef struct Uplink Uplink;
+
+typedef struct {
+    // The queue to send from next.
+    Queue *(*outgoing)(void *user);
+    // That queue could not be read.
+    void (*unreadable)(const GError *error, void *user);
+    // The aggregator accepted a batch, or a heartbeat. The uplink may be freed from inside this and `failed`.
+    void (*delivered)(void *user);
+    // An attempt failed, and another will follow.
+    void (*failed)(const GError *error, void *user);
+    void *user;
+} UplinkHooks;
+
+// With `replay_job`, the queue holds the whole of this node's part of that finished job. Borrows its arguments.
+Uplink *uplink_new(uv_loop_t *loop, const Endpoint *endpoint, const char *replay_job, const UplinkHooks *hooks);
+void uplink_free(Uplink *uplink);
+
+// Sends new events now, unless a batch is under way or the uplink is backing off. Measurements wait for the next
+// heartbeat, since a batch costs the aggregator far more than the events in it.
+void uplink_wake(Uplink *uplink);
+// Brings the heartbeats closer together, for measurements that are taken more often than they come.
+void uplink_beat_within(Uplink *uplink, double interval_s);
+
+// The aggregator's clock minus this node's, as of the last ack.
+int64_t uplink_clock_offset_us(const Uplink *uplink);
+// Whether the aggregator has acknowledged the end of the replay.
+bool uplink_replay_is_complete(const Uplink *uplink);
