@@ -1,0 +1,186 @@
+#include "aggregator/alert/claim.h"
+
+#include "common/each.h"
+#include "common/event_json.h"
+#include "common/text.h"
+#include "common/walltime.h"
+
+enum { MOST_CULPRITS = 256, TEXT_BYTES = 1000 };
+#define QUIET_US (5 * US_PER_S)
+
+static void culprit_clear(void *data) {
+    Culprit *culprit = data;
+    g_free(culprit->name);
+    g_free(culprit->node);
+}
+
+static char *keep(const char *text) {
+    return text_clean(span_of(text ? text : ""), TEXT_BYTES);
+}
+
+static Claim *claim_new(const Finding *finding, const char *evidence) {
+    Claim *claim = g_rc_box_new(Claim);
+    *claim = (Claim){
+        .state = finding->state,
+        .action = finding->action,
+        .reason = keep(finding->reason),
+        .code = keep(finding->code),
+        .summary = keep(finding->summary),
+        .advice = keep(finding->advice),
+        .evidence = keep(evidence),
+        .culprits = g_array_new(FALSE, FALSE, sizeof(Culprit)),
+        .since_us = finding->since_us,
+        .tentative = finding->tentative,
+    };
+    g_array_set_clear_func(claim->culprits, culprit_clear);
+    return claim;
+}
+
+static void claim_clear(void *data) {
+    Claim *claim = data;
+    g_free(claim->reason);
+    g_free(claim->code);
+    g_free(claim->summary);
+    g_free(claim->advice);
+    g_free(claim->evidence);
+    g_array_unref(claim->culprits);
+}
+
+Claim *claim_ref(Claim *claim) {
+    return g_rc_box_acquire(claim);
+}
+
+void claim_unref(Claim *claim) {
+    g_rc_box_release_full(claim, claim_clear);
+}
+
+static void blame(Claim *claim, const char *name, const char *node, int device) {
+    if (claim->culprits->len < MOST_CULPRITS)
+        g_array_append_vals(claim->culprits, &(Culprit){keep(name), g_strdup(node), device}, 1);
+}
+
+static Claim *claim_of_finding(const Finding *finding) {
+    Claim *claim = claim_new(finding, finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0).text : "");
+    EACH_IN_ARRAY (const Place, place, finding->places)
+        blame(claim, place->name, place->node, place->device);
+    claim->latest_us = finding->since_us;
+    EACH_IN_ARRAY (const Evidence, evidence, finding->evidence)
+        claim->latest_us = MAX(claim->latest_us, evidence->time_us);
+    return claim;
+}
+
+// A finding that blames nobody is often the first echo of news that is still on its way.
+static bool is_premature(const Report *report, const Finding *finding, int64_t now_us) {
+    return report->provisional && finding->state == VERDICT_UNDETERMINED &&
+           (ABS(now_us - finding->since_us) < QUIET_US || ABS(now_us - report->last_error.time_us) < QUIET_US);
+}
+
+GPtrArray *claims_of_report(const Report *report, int64_t now_us) {
+    GPtrArray *claims = g_ptr_array_new_with_free_func((GDestroyNotify)claim_unref);
+    const GPtrArray *findings = report ? report->findings : NULL;
+    EACH (const Finding, finding, findings) {
+        Claim *claim = claim_of_finding(finding);
+        claim->tentative = claim->tentative || is_premature(report, finding, now_us);
+        g_ptr_array_add(claims, claim);
+    }
+    return claims;
+}
+
+static Claim *claim_of_slow_finding(const SlowFinding *finding) {
+    const SlowKindInfo *kind = slow_kind_info(finding->kind);
+    g_autofree char *summary = g_strconcat(finding->summary, ".", NULL);
+    return claim_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, .summary = summary,
+                                .advice = kind->advice, .code = kind->code},
+                     "");
+}
+
+GPtrArray *claims_of_slowness(const SlowFindings *slow) {
+    GPtrArray *claims = g_ptr_array_new_with_free_func((GDestroyNotify)claim_unref);
+    Claim *by_kind[SLOW_KIND_COUNT] = {0};
+    const GPtrArray *findings = slow ? slow->findings : NULL;
+    EACH (const SlowFinding, finding, findings) {
+        if (!finding->lasting)
+            continue;
+        if (!by_kind[finding->kind])
+            g_ptr_array_add(claims, by_kind[finding->kind] = claim_of_slow_finding(finding));
+        g_autofree char *name = finding->device < 0 ? g_strdup(finding->node)
+                                                    : g_strdup_printf("%s device-%d", finding->node, finding->device);
+        blame(by_kind[finding->kind], name, finding->node, finding->device);
+    }
+    return claims;
+}
+
+Claim *claim_of_test(void) {
+    return claim_new(&(Finding){"test", VERDICT_HEALTHY, .summary = "This is a test of faultd's alerts."}, "");
+}
+
+bool claim_is_slow(const Claim *claim) {
+    return g_str_equal(claim->reason, REASON_SLOW);
+}
+
+static bool culprits_overlap(const Culprit *a, const Culprit *b) {
+    if (!a->node || !b->node)
+        return g_str_equal(a->name, b->name);
+    return (a->device == b->device || a->device < 0 || b->device < 0) && g_str_equal(a->node, b->node);
+}
+
+bool claims_overlap(const Claim *a, const Claim *b) {
+    EACH_IN_ARRAY (const Culprit, ours, a->culprits)
+        EACH_IN_ARRAY (const Culprit, theirs, b->culprits)
+            if (culprits_overlap(ours, theirs))
+                return true;
+    return false;
+}
+
+bool claims_blame_alike(const Claim *a, const Claim *b) {
+    bool alike = a->culprits->len == b->culprits->len;
+    for (unsigned i = 0; alike && i < a->culprits->len; i++)
+        alike = g_str_equal(g_array_index(a->culprits, Culprit, i).name, g_array_index(b->culprits, Culprit, i).name);
+    return alike;
+}
+
+bool claims_agree(const Claim *a, const Claim *b) {
+    return a->state == b->state && a->action == b->action && g_str_equal(a->reason, b->reason) &&
+           g_str_equal(a->code, b->code) && claims_blame_alike(a, b);
+}
+
+void claim_write(const Claim *claim, cJSON *object) {
+    cJSON *devices = cJSON_AddArrayToObject(object, "devices");
+    cJSON_AddStringToObject(object, "summary", claim->summary);
+    cJSON_AddStringToObject(object, "action", action_name(claim->action));
+    cJSON_AddStringToObject(object, "advice", claim->advice);
+    cJSON_AddStringToObject(object, "verdict", verdict_state_name(claim->state));
+    cJSON_AddStringToObject(object, "reason", claim->reason);
+    json_add_text(object, "code", claim->code);
+    json_add_text(object, "evidence", claim->evidence);
+    json_add_utc(object, "since", claim->since_us);
+    cJSON *places = cJSON_AddArrayToObject(object, "places");
+    EACH_IN_ARRAY (const Culprit, culprit, claim->culprits) {
+        cJSON_AddItemToArray(devices, cJSON_CreateString(culprit->name));
+        cJSON *place = json_append_object(places);
+        cJSON_AddStringToObject(place, "name", culprit->name);
+        json_add_text(place, "node", culprit->node);
+        cJSON_AddItemToObject(place, "device",
+                              culprit->device < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(culprit->device));
+    }
+}
+
+Claim *claim_read(const cJSON *object) {
+    Finding finding = {
+        .reason = json_string(object, "reason", ""),
+        .code = json_string(object, "code", ""),
+        .summary = json_string(object, "summary", ""),
+        .advice = json_string(object, "advice", ""),
+        .since_us = json_utc(object, "since"),
+    };
+    action_from_name(json_string(object, "action", ""), &finding.action);
+    for (VerdictState state = VERDICT_UNDETERMINED; state <= VERDICT_CONFIRMED; state++)
+        if (g_str_equal(verdict_state_name(state), json_string(object, "verdict", "")))
+            finding.state = state;
+    Claim *claim = claim_new(&finding, json_string(object, "evidence", ""));
+    const cJSON *places = json_get(object, "places"), *place;
+    cJSON_ArrayForEach (place, places)
+        blame(claim, json_string(place, "name", ""), json_string(place, "node", NULL),
+              (int)json_int(place, "device", -1));
+    return claim;
+}

@@ -1,0 +1,49 @@
+#include "aggregator/alert/settings.h"
+
+#include "common/each.h"
+#include "common/error.h"
+
+GOptionEntry *alert_options(AlertSettings *settings) {
+    GOptionEntry *entries = g_new0(GOptionEntry, SINK_KINDS + 2);
+    for (int i = 0; i < SINK_KINDS; i++)
+        entries[i] = (GOptionEntry){sink_kinds[i].name, 0,    0, G_OPTION_ARG_FILENAME_ARRAY, &settings->urls[i],
+                                    sink_kinds[i].help, "URL"};
+    entries[SINK_KINDS] = (GOptionEntry){"public-url", .arg = G_OPTION_ARG_FILENAME, &settings->public_url,
+                                         "Where people reach the page, for links in alerts (default: --http)", "URL"};
+    return entries;
+}
+
+static bool add_sink(AlertSettings *settings, Sink *sink, GError **error) {
+    const Sink *twin = NULL;
+    EACH (const Sink, other, settings->sinks)
+        twin = g_str_equal(other->key, sink->key) ? other : twin;
+    g_ptr_array_add(settings->sinks, sink);
+    return !twin || error_set(error, "%s has the same URL as %s; remove one", sink->name, twin->name);
+}
+
+bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError **error) {
+    if (!settings->public_url)
+        settings->public_url = g_strdup(own_url);
+    else if (!url_is_http(settings->public_url) || strpbrk(settings->public_url, "?#"))
+        return error_set(error, "--public-url takes an http:// or https:// URL without '?' or '#'");
+    if (g_str_has_suffix(settings->public_url, "/"))
+        *strrchr(settings->public_url, '/') = '\0';
+
+    settings->sinks = g_ptr_array_new_with_free_func((GDestroyNotify)sink_free);
+    g_ptr_array_add(settings->sinks, sink_new_journal());
+    for (int kind = 0; kind < SINK_KINDS; kind++) {
+        for (unsigned i = 0; settings->urls[kind] && settings->urls[kind][i]; i++) {
+            Sink *sink = sink_new(&sink_kinds[kind], i + 1, settings->urls[kind][i], error);
+            if (!sink || !add_sink(settings, sink, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+void alert_settings_clear(AlertSettings *settings) {
+    g_free(settings->public_url);
+    for (int kind = 0; kind < SINK_KINDS; kind++)
+        g_strfreev(settings->urls[kind]);
+    g_clear_pointer(&settings->sinks, g_ptr_array_unref);
+}

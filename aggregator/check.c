@@ -1,0 +1,102 @@
+#include "aggregator/check.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "aggregator/serve/trust.h"
+#include "aggregator/store/store.h"
+#include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
+
+// Each check returns what it found. With an error and nothing found it has failed; with both, it is a warning.
+
+static char *check_state_dir(const Setup *setup, GError **error) {
+    g_autofree char *folder = g_canonicalize_filename(setup->state_dir, NULL);
+    while (access(folder, F_OK) != 0 && errno == ENOENT) {
+        g_autofree char *missing = g_steal_pointer(&folder);
+        folder = g_path_get_dirname(missing);
+    }
+    struct statvfs disk;
+    g_autofree char *inside = g_strconcat(folder, "/.", NULL);
+    if (access(inside, W_OK | X_OK) != 0 || statvfs(folder, &disk) != 0) {
+        error_set(error, "cannot write to %s: %s; give another --state-dir", folder, g_strerror(errno));
+        return NULL;
+    }
+    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    if (free_bytes < (uint64_t)setup->retention.bytes)
+        error_set(error, "less than --database-mb; make room or lower it");
+    g_autofree char *room = g_format_size(free_bytes);
+    return g_strdup_printf("%s, %s free", setup->state_dir, room);
+}
+
+static char *check_database(const Setup *setup, GError **error) {
+    g_autofree char *path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
+    if (access(path, F_OK) != 0)
+        return g_strdup("none yet");
+    return store_check(path, error) ? g_steal_pointer(&path) : NULL;
+}
+
+static char *check_catalog(const Setup *setup, GError **error) {
+    g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
+    return catalog ? g_strdup(setup->catalog_file ? setup->catalog_file : "built in") : NULL;
+}
+
+static char *check_trust(const Setup *setup, GError **error) {
+    if (setup->trust_dir) {
+        g_autoptr(Secrets) secrets = secrets_load(setup->trust_dir, error);
+        return secrets ? g_strdup(setup->trust_dir) : NULL;
+    }
+    if (!setup->agents.loopback || !setup->http.loopback)
+        error_set(error, "open to the whole network; see 'fdctl trust --help'");
+    return g_strdup("no TLS, no tokens");
+}
+
+static char *check_endpoint(const Endpoint *endpoint, GError **error) {
+    int listening = endpoint_listen(endpoint, error);
+    if (listening >= 0)
+        close(listening);
+    return listening >= 0 || g_error_matches(*error, G_FILE_ERROR, G_FILE_ERROR_EXIST) ? g_strdup(endpoint->url) : NULL;
+}
+
+static char *check_agents(const Setup *setup, GError **error) {
+    return check_endpoint(&setup->agents, error);
+}
+
+static char *check_http(const Setup *setup, GError **error) {
+    return check_endpoint(&setup->http, error);
+}
+
+static char *check_open_files(G_GNUC_UNUSED const Setup *setup, GError **error) {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (files.rlim_max < LIMIT_NODES)
+        error_set(error, "each agent takes one; for a large cluster raise LimitNOFILE or 'ulimit -n'");
+    return g_strdup_printf("up to %ju", (uintmax_t)files.rlim_max);
+}
+
+bool check_setup(const Setup *setup) {
+    static const struct {
+        const char *name;
+        char *(*run)(const Setup *setup, GError **error);
+    } checks[] = {
+        {"state folder", check_state_dir}, {"database", check_database},
+        {"catalogue", check_catalog},      {"trust", check_trust},
+        {"agents", check_agents},          {"API", check_http},
+        {"open files", check_open_files},
+    };
+    bool passed = true;
+    for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
+        g_autoptr(GError) error = NULL;
+        g_autofree char *found = checks[i].run(setup, &error);
+        g_autofree char *text =
+            g_strconcat(found ? found : "", found && error ? ": " : "", error ? error->message : "", NULL);
+        g_autofree char *line = text_one_line(text);
+        printf("%-8s%-14s%s\n", !found ? "FAILED" : error ? "warning" : "ok", checks[i].name, line);
+        passed = passed && found;
+    }
+    return passed;
+}

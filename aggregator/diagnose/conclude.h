@@ -1,0 +1,11 @@
+// Fills in the rest of a report once the rules have written their findings.
+#pragma once
+
+#include "aggregator/diagnose/scene/scene.h"
+
+// ascend-fd's Root_Cluster, and the waiting graph.
+void conclude_root_cluster(Scene *scene);
+// Who took part and who was not heard from, gaps, versions, notes and the timeline.
+void conclude_context(Scene *scene);
+// The state and its summary. Needs the report's ranked faults.
+void conclude_verdict(Scene *scene);

@@ -1,0 +1,180 @@
+#include <stdlib.h>
+
+#include "aggregator/diagnose/conclude.h"
+#include "aggregator/diagnose/rules/rules.h"
+
+enum { MOST_NOTES_OF_A_KIND = 8, MOST_GAPS = 1000 };
+#define NOTABLE_SKEW_US (5 * US_PER_S)
+
+static void add_note(Scene *scene, unsigned *count, const char *text) {
+    if (++*count <= MOST_NOTES_OF_A_KIND)
+        g_ptr_array_add(scene->report->notes, (void *)report_keep(scene->report, text));
+}
+
+static void add_gap(Report *report, const Server *server, const char *file, const char *reason, uint64_t lost) {
+    if (report->gaps->len < MOST_GAPS)
+        g_array_append_vals(
+            report->gaps,
+            &(ReportGap){server->place.name, report_keep(report, file), report_keep(report, reason), lost}, 1);
+}
+
+static void read_node(Scene *scene, const Server *server, GHashTable *version_keys) {
+    Report *report = scene->report;
+    EACH (const Fd__Event, event, server->node->ledger.events) {
+        bool predates_job =
+            event->time_us && scene->options->now_us && node_time(server->node, event->time_us) < scene->start_us;
+        if (event->fact_case == FD__EVENT__FACT_GAP && !predates_job)
+            add_gap(report, server, event->file, event->gap->reason, event->gap->lost);
+        if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_has_suffix(event->setting->name, "_version") &&
+            g_hash_table_add(version_keys, event->setting->name))
+            g_array_append_vals(
+                report->versions,
+                &(ReportVersion){report_keep(report, event->setting->name), report_keep(report, event->setting->value)},
+                1);
+    }
+    if (server->node->ledger.dropped)
+        add_gap(report, server, "", "sent more distinct events than are kept for one process",
+                server->node->ledger.dropped);
+}
+
+static void list_nodes(Scene *scene) {
+    GHashTable *version_keys = pool_table(scene->pool);
+    EACH (const Server, server, scene->servers) {
+        if (server->node) {
+            g_ptr_array_add(scene->report->nodes, (void *)server->place.name);
+            read_node(scene, server, version_keys);
+        }
+        if (server->silent.event || (!server->node && scene->world))
+            g_ptr_array_add(scene->report->unheard, (void *)server->place.name);
+    }
+    scene->report->ranks = scene->rank_count;
+}
+
+static int compare_times(const void *a, const void *b) {
+    return ORDER(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+// How far a device's printed times are ahead of the job's clock, through its zone or its node's clock.
+static int64_t printed_offset(const Device *device) {
+    EACH (const Fd__Event, event, device->life->process->ledger.events)
+        if (event->wall_us && event->fact_case == FD__EVENT__FACT_IDENTITY)
+            return event->wall_us - node_time(device->server->node, event->time_us);
+    return INT64_MIN;
+}
+
+static void note_clocks(Scene *scene) {
+    GArray *offsets = pool_array(scene->pool, sizeof(int64_t));
+    GPtrArray *servers = pool_list(scene->pool);
+    GHashTable *seen = pool_table(scene->pool);
+    EACH_IN_ARRAY (const Rank, rank, scene->ranks) {
+        int64_t offset_us =
+            g_hash_table_contains(seen, rank->device->server) ? INT64_MIN : printed_offset(rank->device);
+        if (offset_us != INT64_MIN && g_hash_table_add(seen, rank->device->server)) {
+            g_array_append_val(offsets, offset_us);
+            g_ptr_array_add(servers, rank->device->server);
+        }
+    }
+    g_autoptr(GArray) sorted = g_array_copy(offsets);
+    g_array_sort(sorted, compare_times);
+    unsigned count = 0;
+    for (unsigned i = 0; i < offsets->len; i++) {
+        int64_t skew_us = g_array_index(offsets, int64_t, i) - g_array_index(sorted, int64_t, (sorted->len - 1) / 2);
+        if (llabs(skew_us) >= NOTABLE_SKEW_US)
+            add_note(scene, &count,
+                     pool_printf(scene->pool,
+                                 "Log times on %s are %lld s %s the other nodes' (clock or time zone); the diagnosis "
+                                 "corrects for that.",
+                                 ((const Server *)servers->pdata[i])->place.name,
+                                 (llabs(skew_us) + US_PER_S / 2) / US_PER_S, skew_us > 0 ? "ahead of" : "behind"));
+    }
+}
+
+static void note_recoveries(Scene *scene) {
+    GHashTable *noted = pool_table(scene->pool);
+    unsigned count = 0;
+    EACH_IN_ARRAY (const Sighting, recovery, scene->recoveries)
+        if (is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED) && g_hash_table_add(noted, recovery->device))
+            add_note(scene, &count,
+                     pool_printf(scene->pool,
+                                 "%s recovered from a failed operator by retrying it at %s; watch its link.",
+                                 recovery->device->place.name, walltime_format_seconds(recovery->event->wall_us).text));
+}
+
+static void note_missing_logs(Scene *scene) {
+    unsigned count = 0, on_stdout = 0;
+    if (scene->world && scene->world->size > (int)scene->rank_count)
+        add_note(scene, &count,
+                 pool_printf(scene->pool, "There are logs of %u of the job's %d ranks.", scene->rank_count,
+                             scene->world->size));
+    EACH_IN_ARRAY (const Rank, rank, scene->ranks)
+        on_stdout += rank->life->start && rank->life->start->start->logs_to_stdout;
+    if (on_stdout)
+        add_note(scene, &count,
+                 pool_printf(scene->pool,
+                             "%u ranks print their CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT).",
+                             on_stdout));
+}
+
+static void add_moment(Scene *scene, const Sighting *sighting, const char *text) {
+    if (!sighting || !sighting->event || !sighting->time_us)
+        return;
+    Evidence moment = evidence_of(scene, sighting, text);
+    g_array_append_val(scene->report->timeline, moment);
+}
+
+// The finding quotes the line itself.
+static void add_first_evidence(Report *report, const Finding *finding) {
+    Evidence moment = finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0) : (Evidence){0};
+    moment.text = report_printf(report, "evidence for the finding (%s)", finding->reason);
+    if (moment.time_us)
+        g_array_append_val(report->timeline, moment);
+}
+
+static int compare_moments(const void *a, const void *b) {
+    return ORDER(((const Evidence *)a)->time_us, ((const Evidence *)b)->time_us);
+}
+
+// The first and the last of a kind of moment.
+typedef struct {
+    const Sighting *first, *last;
+} Extent;
+
+static void stretch(Extent *extent, const Sighting *sighting) {
+    if (!sighting->event)
+        return;
+    extent->first = !extent->first || sighting->time_us < extent->first->time_us ? sighting : extent->first;
+    extent->last = !extent->last || sighting->time_us > extent->last->time_us ? sighting : extent->last;
+}
+
+static void draw_timeline(Scene *scene) {
+    Report *report = scene->report;
+    EACH (const Finding, finding, report->findings)
+        add_first_evidence(report, finding);
+    Extent waits = {0}, exits = {0}, cqes = {0}, lost = {0};
+    EACH (const Device, device, scene->devices) {
+        stretch(&waits, &device->wait);
+        stretch(&exits, &device->exit);
+    }
+    EACH_IN_ARRAY (const Contact, contact, report->findings->len ? scene->contacts : NULL)
+        if (contact->stands)
+            stretch(contact->is_cqe ? &cqes : &lost, &contact->sighting);
+    add_moment(scene, cqes.first, "first to run out of retransmissions");
+    add_moment(scene, lost.first, "first to hear of a lost heartbeat");
+    add_moment(scene, waits.first, "first to give up waiting");
+    add_moment(scene, waits.last == waits.first ? NULL : waits.last, "last to give up waiting");
+    if (exits.first)
+        add_moment(scene, exits.first,
+                   pool_printf(scene->pool, "first to end: %s", exit_text(scene, exits.first->event->exit)));
+    if (exits.last && exits.last != exits.first && !scene->running)
+        add_moment(scene, exits.last,
+                   pool_printf(scene->pool, "last to end: %s", exit_text(scene, exits.last->event->exit)));
+    g_array_sort(report->timeline, compare_moments);
+}
+
+void conclude_context(Scene *scene) {
+    list_nodes(scene);
+    note_missing_logs(scene);
+    note_clocks(scene);
+    note_recoveries(scene);
+    draw_timeline(scene);
+}

@@ -1,0 +1,184 @@
+// Decides which catalogue matches are faults of the job.
+#include "aggregator/diagnose/faults/hit.h"
+
+#include <string.h>
+
+#include "common/each.h"
+#include "common/source.h"
+#include "common/walltime.h"
+#include "common/year.h"
+
+// Clocks of devices and management boards differ a little from the host's.
+#define CLOCK_SLACK_US (10 * US_PER_S)
+// A process that is killed logs nothing, so its last line can be some way before the cause.
+#define SILENCE_BEFORE_END_US (300 * US_PER_S)
+// A console may be just the end of a run, which starts one execution timeout after the cause.
+#define HANG_BEFORE_ERRORS_US (2400 * US_PER_S)
+// A job that fails is gone by then, even if its other ranks have to time out first.
+#define SHUTDOWN_US (2400 * US_PER_S)
+
+// `known` is false where there is only the node's side of the story. Then every time counts.
+typedef struct {
+    bool known;
+    int64_t from_us, to_us;
+    int64_t near_us;    // some moment of the job, or 0
+    int64_t success_us; // see find_success_us
+} Window;
+
+static bool shows_failure(const FaultHit *hit) {
+    FaultRole role = fault_hit_role(hit);
+    return role != ROLE_WARNING && role != ROLE_HARMLESS && !hit->event->fault->incidental &&
+           !hit->event->fault->cleared;
+}
+
+static Window console_window(const GArray *hits, const FaultScope *scope) {
+    Window window = {true, scope->console_start_us - CLOCK_SLACK_US, scope->console_end_us + SILENCE_BEFORE_END_US,
+                     scope->console_end_us, 0};
+    EACH_IN_ARRAY (const FaultHit, hit, hits) {
+        if (!hit->event->fault->during_job || !shows_failure(hit))
+            continue;
+        window.from_us = scope->console_start_us - HANG_BEFORE_ERRORS_US;
+        // An error after the console's last time may have come at any time since.
+        if (!hit->time_us)
+            window.to_us = INT64_MAX;
+    }
+    return window;
+}
+
+static Window job_window(const GArray *hits, const FaultScope *scope) {
+    if (scope->end_us)
+        return (Window){true, scope->start_us - CLOCK_SLACK_US,
+                        MAX(scope->end_us, scope->console_end_us) + SILENCE_BEFORE_END_US, scope->end_us, 0};
+    // A console with one time says when something happened, but not how long the job ran.
+    if (scope->console_end_us > scope->console_start_us)
+        return console_window(hits, scope);
+    return (Window){.near_us = scope->console_end_us};
+}
+
+static void move_into_job_year(FaultHit *hit, const Window *window) {
+    if (!hit->event->fault->year_guessed || !window->near_us)
+        return;
+    int64_t middle_us =
+        window->known && window->to_us != INT64_MAX ? window->from_us / 2 + window->to_us / 2 : window->near_us;
+    hit->time_us += year_nearest(hit->event->wall_us, middle_us) - hit->event->wall_us;
+}
+
+static bool is_outside(const FaultHit *hit, const Window *window) {
+    return window->known && hit->time_us && !hit->event->fault->during_job && !hit->from_job &&
+           (fault_hit_last_us(hit) < window->from_us || hit->time_us > window->to_us);
+}
+
+static bool is_stale(const FaultHit *hit, const Window *window) {
+    Window around = {true, window->near_us - HANG_BEFORE_ERRORS_US, window->near_us + SHUTDOWN_US, window->near_us, 0};
+    return !window->known && window->near_us && is_outside(hit, &around);
+}
+
+// Collected logs give a container's pids and the kernel gives the host's, so there the program's name must decide.
+static bool killed_a_stranger(const FaultHit *hit, const FaultScope *scope) {
+    static const char *const job_programs[] = {"python", "pt_", "torch", "ray",       "vllm",  "mindie",    "msrun",
+                                               "sglang", "acl", "hccl",  "deepspeed", "swift", "llamafact", "train"};
+    const char *program = fault_hit_attribute(hit, "program");
+    if (!program || hit->from_job)
+        return false;
+    if (scope->host_pids_known && hit->event->pid >= 0)
+        return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(job_programs); i++)
+        if (strcasestr(program, job_programs[i]))
+            return false;
+    return true;
+}
+
+// Names what a clearing line applies to: one code at one place, or without a code one file.
+static char *clearing_key(const FaultHit *hit, const char *code) {
+    return g_strjoin("\n", hit->event->node, *code ? hit->place.name : hit->event->file, code, NULL);
+}
+
+static bool ends_after(const FaultHit *a, const FaultHit *b) {
+    if (a->time_us && b->time_us && fault_hit_last_us(a) != fault_hit_last_us(b))
+        return fault_hit_last_us(a) > fault_hit_last_us(b);
+    return a->event->offset > b->event->offset;
+}
+
+static GHashTable *find_latest_clearings(const GArray *hits) {
+    GHashTable *clearings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    EACH_IN_ARRAY (FaultHit, hit, hits) {
+        if (!hit->event->fault->cleared)
+            continue;
+        g_autofree char *key = clearing_key(hit, hit->event->fault->code);
+        const FaultHit *latest = g_hash_table_lookup(clearings, key);
+        if (!latest || ends_after(hit, latest))
+            g_hash_table_replace(clearings, g_steal_pointer(&key), hit);
+    }
+    return clearings;
+}
+
+static bool is_cleared_by(const FaultHit *hit, GHashTable *clearings, const char *code) {
+    g_autofree char *key = g_hash_table_size(clearings) ? clearing_key(hit, code) : NULL;
+    const FaultHit *clearing = key ? g_hash_table_lookup(clearings, key) : NULL;
+    return clearing && ends_after(clearing, hit);
+}
+
+static bool counts(const FaultHit *hit, const FaultScope *scope, const Window *window, GHashTable *clearings) {
+    const Fd__Fault *fault = hit->event->fault;
+    if (fault->cleared || fault_hit_role(hit) == ROLE_HARMLESS || is_outside(hit, window))
+        return false;
+    if (is_cleared_by(hit, clearings, fault->code) || is_cleared_by(hit, clearings, ""))
+        return false;
+    if (window->known && !fault->second_name && killed_a_stranger(hit, scope))
+        return false;
+    return hit->from_job || !scope->uses || scope->uses(&hit->place, scope->user);
+}
+
+static bool was_outlived(const FaultHit *hit, const FaultScope *scope) {
+    return fault_hit_role(hit) == ROLE_ECHO && hit->time_us && !g_str_equal(hit->event->source, SOURCE_PLOG) &&
+           scope->console_end_us > fault_hit_last_us(hit) + SHUTDOWN_US;
+}
+
+// The latest time at which a console said that the job had finished or been repaired, or 0.
+static int64_t find_success_us(const GArray *hits) {
+    int64_t success_us = 0;
+    EACH_IN_ARRAY (const FaultHit, hit, hits)
+        if (hit->event->fault->cleared && !*hit->event->fault->code)
+            success_us = MAX(success_us, hit->time_us);
+    return success_us;
+}
+
+static bool spared_the_job(const FaultHit *hit, const Window *window) {
+    FaultRole role = fault_hit_role(hit);
+    return (role == ROLE_HOST || role == ROLE_OTHER) && !hit->from_job && !hit->event->fault->during_job &&
+           hit->time_us && fault_hit_last_us(hit) < window->success_us;
+}
+
+// A warning, an error that the job outlived, or a line of the node that cannot be dated needs some other sign that
+// the job failed.
+static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Window *window) {
+    const Fd__Fault *fault = hit->event->fault;
+    bool undated_host_fault =
+        scope->has_console && !window->known && fault_hit_role(hit) == ROLE_HOST && (hit->stale || !window->near_us);
+    return (fault->incidental && !hit->stands_alone) || was_outlived(hit, scope) || spared_the_job(hit, window) ||
+           undated_host_fault || (window->known && !hit->time_us && !fault->during_job && !hit->from_job);
+}
+
+void fault_hits_select(GArray *hits, const FaultScope *scope) {
+    Window window = job_window(hits, scope);
+    EACH_IN_ARRAY (FaultHit, hit, hits) {
+        move_into_job_year(hit, &window);
+        hit->stale = is_stale(hit, &window);
+        hit->stands_alone = !window.near_us && !scope->has_console && !hit->event->fault->during_job;
+    }
+    window.success_us = find_success_us(hits);
+    g_array_sort(hits, (GCompareFunc)fault_hit_compare);
+
+    g_autoptr(GHashTable) clearings = find_latest_clearings(hits);
+    g_autoptr(GArray) counted = g_array_new(false, false, sizeof(FaultHit));
+    bool failed = false;
+    EACH_IN_ARRAY (const FaultHit, hit, hits)
+        if (counts(hit, scope, &window, clearings)) {
+            g_array_append_vals(counted, hit, 1);
+            failed |= shows_failure(hit) && !needs_support(hit, scope, &window);
+        }
+    g_array_set_size(hits, 0);
+    EACH_IN_ARRAY (const FaultHit, hit, counted)
+        if (failed || !needs_support(hit, scope, &window))
+            g_array_append_vals(hits, hit, 1);
+}

@@ -1,0 +1,74 @@
+// What one process said and did between two restarts. Rebuilt only when the process has new events.
+#pragma once
+
+#include "aggregator/diagnose/history/history.h"
+#include "common/walltime.h"
+
+// Strings are never NULL, and times are on the node's clock.
+typedef struct {
+    const char *name, *generated_id, *root_server;
+    int rank, size;
+    int64_t entered_us, ready_us;
+    bool is_root, failed;
+    bool inherited; // from before a recovery in place
+    int thread;
+    const Fd__Identity *graph_group; // whose task lines use world ranks; else NULL
+    struct Comm *comm;               // set for the attempt being diagnosed
+} Membership;
+
+// One account of giving up, joined from its lines.
+typedef struct {
+    const Fd__Event *event; // the first line
+    Fd__Wait wait;
+} Block;
+
+typedef struct {
+    Process *process;
+    int pid;
+    int64_t begin_us, last_us; // `last_us` is its last line, not its exit
+    bool restarted;            // a new process under an old pid
+    bool has_identity;         // it printed its own rank when it joined a communicator
+    const Fd__Event *start, *exit;
+    int64_t destroyed_us; // when it closed its communicators at its end; else 0
+
+    int device, logical_device; // -1 if unknown
+    const char *server;
+    int tls; // -1 if unknown
+    // Timeouts: -1 if not logged, 0 for never.
+    int64_t connect_us, exec_us, retransmit_us;
+
+    // Any of these may be NULL when empty.
+    GArray *memberships;  // Membership
+    GPtrArray *addresses; // Identity and Member events that tie an address or a server to a device
+    GArray *blocks;       // Block
+    GPtrArray *evidence;  // faults, error lines, CQEs, heartbeat events, mismatches and marks that still stand
+    GPtrArray *recovered; // the marks that withdrew something
+} Life;
+
+// The lives (Life) of a process whose events are in order. Never empty.
+GPtrArray *lives_of(Process *process);
+
+// Folds an Identity event, or the group line of a wait, into the life's memberships.
+void life_join(Life *life, const Fd__Event *event, const Fd__Identity *identity);
+// Whether an Identity event makes a communicator anew under a name that the life already uses.
+bool life_rejoins(const Life *life, const Fd__Event *event);
+// Its membership of the largest communicator, the first of equals; NULL if it has none.
+const Membership *life_widest(const Life *life);
+// Names what is still nameless and drops what never became a membership.
+void life_close_memberships(Life *life);
+
+// Starts a block with a Wait event, or adds it to the block that its thread has open.
+void life_add_wait(Life *life, const Fd__Event *event);
+
+// Takes back the blocks and evidence that a later event shows the process to have survived.
+void life_withdraw(Life *life, const Fd__Event *later);
+
+static inline bool is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
+    return event->fact_case == FD__EVENT__FACT_MARK && event->mark->kind == kind;
+}
+
+// Appends to a list that is made on first use.
+static inline void lazy_add(GPtrArray **list, const void *item) {
+    *list = *list ? *list : g_ptr_array_new();
+    g_ptr_array_add(*list, (void *)item);
+}

@@ -1,0 +1,136 @@
+// Joins the lines that a process prints while it creates a communicator. They belong together by thread and order.
+#include "aggregator/diagnose/history/life.h"
+#include "common/each.h"
+
+// Looking further back than this many communicators would make a process that creates thousands cost their square.
+enum { LOOK_BACK = 256 };
+// The lines that say that one communicator is ready come within this time.
+#define ONE_CREATION_US (600 * US_PER_S)
+
+static bool strings_agree(const char *a, const char *b) {
+    return a == b || !*a || !*b;
+}
+
+static bool numbers_agree(int a, int b) {
+    return a == b || a < 0 || b < 0;
+}
+
+// Some lines print the generated id where others print the given name.
+static const char *given_name(const Fd__Identity *identity) {
+    return identity->comm == identity->generated_id ? "" : identity->comm;
+}
+
+static bool fits(const Membership *membership, const Fd__Identity *identity) {
+    return strings_agree(membership->name, given_name(identity)) &&
+           strings_agree(membership->generated_id, identity->generated_id) &&
+           numbers_agree(membership->rank, identity->rank) && numbers_agree(membership->size, identity->size);
+}
+
+static bool is_named_by(const Membership *membership, const Fd__Identity *identity) {
+    return (*identity->comm && membership->name == identity->comm) ||
+           (*identity->generated_id && membership->generated_id == identity->generated_id) ||
+           (*identity->comm && membership->generated_id == identity->comm);
+}
+
+static Membership *nth_latest(const Life *life, unsigned back) {
+    bool exists = life->memberships && back < MIN(life->memberships->len, LOOK_BACK);
+    return exists ? &g_array_index(life->memberships, Membership, life->memberships->len - 1 - back) : NULL;
+}
+
+static Membership *find_named(const Life *life, const Fd__Identity *identity) {
+    Membership *membership;
+    for (unsigned back = 0; (membership = nth_latest(life, back)); back++)
+        if (is_named_by(membership, identity))
+            return membership;
+    return NULL;
+}
+
+// The communicator that the thread is creating, if the line can be about it.
+static Membership *find_open(const Life *life, int thread, const Fd__Identity *identity) {
+    Membership *membership;
+    for (unsigned back = 0; (membership = nth_latest(life, back)); back++)
+        if (membership->thread == thread)
+            break;
+    if (!membership || membership->inherited || !fits(membership, identity))
+        return NULL;
+    bool opens = identity->step == FD__IDENTITY__STEP__ENTERED || identity->step == FD__IDENTITY__STEP__ROOT;
+    bool only_root_so_far = membership->is_root && membership->rank < 0;
+    bool past_joining = identity->step == FD__IDENTITY__STEP__JOINING && membership->ready_us;
+    return (opens && !only_root_so_far) || past_joining ? NULL : membership;
+}
+
+// Where the entry line is not logged, only the time since the name's last line shows that it is made again.
+static bool begins_anew(const Membership *known, const Fd__Event *event) {
+    Fd__Identity__Step step = event->identity->step;
+    return step == FD__IDENTITY__STEP__ENTERED ||
+           (step == FD__IDENTITY__STEP__READY && event->time_us - known->ready_us > ONE_CREATION_US);
+}
+
+bool life_rejoins(const Life *life, const Fd__Event *event) {
+    const Membership *known = *given_name(event->identity) ? find_named(life, event->identity) : NULL;
+    return known && known->ready_us && !known->inherited && begins_anew(known, event);
+}
+
+const Membership *life_widest(const Life *life) {
+    const Membership *widest = NULL;
+    EACH_IN_ARRAY (const Membership, membership, life->memberships)
+        widest = !widest || membership->size > widest->size ? membership : widest;
+    return widest;
+}
+
+static Membership *membership_for(Life *life, int thread, const Fd__Identity *identity) {
+    Membership fresh = {.name = "", .generated_id = "", .root_server = "", .rank = -1, .size = -1, .thread = thread};
+    Membership *open = find_open(life, thread, identity), *named = find_named(life, identity);
+    bool creates = identity->step == FD__IDENTITY__STEP__ENTERED || identity->step == FD__IDENTITY__STEP__READY;
+    if (named && named->inherited && creates) {
+        g_array_remove_index(life->memberships, (guint)(named - (Membership *)(void *)life->memberships->data));
+        open = named = NULL;
+    }
+    if (named && (!open || open->ready_us))
+        return named;
+    if (open)
+        return open;
+    if (!life->memberships)
+        life->memberships = g_array_new(FALSE, FALSE, sizeof(Membership));
+    g_array_append_val(life->memberships, fresh);
+    return nth_latest(life, 0);
+}
+
+static int place_in(const Fd__Identity *group, const Life *life) {
+    int world_rank = g_array_index(life->memberships, Membership, 0).rank;
+    for (size_t i = 0; i < group->n_world_ranks; i++)
+        if (group->world_ranks[i] == world_rank)
+            return (int)i;
+    return -1;
+}
+
+void life_join(Life *life, const Fd__Event *event, const Fd__Identity *identity) {
+    Membership *membership = membership_for(life, event->thread, identity);
+    membership->name = *membership->name ? membership->name : given_name(identity);
+    membership->generated_id = *membership->generated_id ? membership->generated_id : identity->generated_id;
+    membership->root_server = *membership->root_server ? membership->root_server : identity->root_server;
+    membership->rank = membership->rank >= 0 ? membership->rank : identity->rank;
+    membership->size = membership->size >= 0 ? membership->size : identity->size;
+    if (identity->n_world_ranks) {
+        membership->graph_group = identity;
+        membership->rank = place_in(identity, life);
+    }
+    membership->is_root |= identity->step == FD__IDENTITY__STEP__ROOT;
+    membership->failed |= identity->step == FD__IDENTITY__STEP__FAILED;
+    if (!membership->entered_us && identity->step != FD__IDENTITY__STEP__DEVICE)
+        membership->entered_us = event->time_us;
+    if (!membership->ready_us && identity->step == FD__IDENTITY__STEP__READY)
+        membership->ready_us = event->time_us;
+}
+
+void life_close_memberships(Life *life) {
+    for (unsigned i = life->memberships ? life->memberships->len : 0; i-- > 0;) {
+        Membership *membership = &g_array_index(life->memberships, Membership, i);
+        if (membership->rank < 0 && !(membership->is_root && *membership->generated_id))
+            g_array_remove_index(life->memberships, i);
+        else if (!*membership->name)
+            membership->name = *membership->generated_id ? membership->generated_id : "hccl_world_group";
+    }
+    if (life->memberships && !life->memberships->len)
+        g_clear_pointer(&life->memberships, g_array_unref);
+}

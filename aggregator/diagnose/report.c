@@ -1,0 +1,91 @@
+#include "aggregator/diagnose/report.h"
+
+#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/slow/findings.h"
+#include "common/each.h"
+
+const char *verdict_state_name(VerdictState state) {
+    static const char *const names[] = {
+        [VERDICT_HEALTHY] = "healthy",     [VERDICT_CANCELLED] = "cancelled", [VERDICT_UNDETERMINED] = "undetermined",
+        [VERDICT_SUSPECTED] = "suspected", [VERDICT_CONFIRMED] = "confirmed",
+    };
+    return names[state];
+}
+
+static void free_finding(void *data) {
+    Finding *finding = data;
+    g_array_unref(finding->places);
+    g_array_unref(finding->evidence);
+    g_free(finding);
+}
+
+static void clear_attempt(void *attempt) {
+    g_ptr_array_unref(((AttemptSummary *)attempt)->devices);
+}
+
+Report *report_new(void) {
+    Report *report = g_new(Report, 1);
+    *report = (Report){
+        .attempts = g_array_new(FALSE, FALSE, sizeof(AttemptSummary)),
+        .nodes = g_ptr_array_new(),
+        .summary = "",
+        .findings = g_ptr_array_new_with_free_func(free_finding),
+        .unheard = g_ptr_array_new(),
+        .notes = g_ptr_array_new(),
+        .gaps = g_array_new(FALSE, FALSE, sizeof(ReportGap)),
+        .timeline = g_array_new(FALSE, FALSE, sizeof(Evidence)),
+        .symptom = "",
+        .root_cause_devices = g_ptr_array_new(),
+        .retransmissions = g_ptr_array_new(),
+        .waiting_chain = g_ptr_array_new(),
+        .inference_devices = g_ptr_array_new(),
+        .vertices = g_array_new(FALSE, FALSE, sizeof(WaitVertex)),
+        .edges = g_array_new(FALSE, FALSE, sizeof(WaitEdge)),
+        .versions = g_array_new(FALSE, FALSE, sizeof(ReportVersion)),
+        .strings = g_string_chunk_new(4096),
+    };
+    report->first_error = report->last_error = report->error_lines = (Evidence){.text = "", .file = ""};
+    g_array_set_clear_func(report->attempts, clear_attempt);
+    return report;
+}
+
+const char *report_keep(Report *report, const char *text) {
+    return text ? g_string_chunk_insert(report->strings, text) : NULL;
+}
+
+void report_add_attempt(Report *report, const AttemptSummary *attempt) {
+    AttemptSummary copy = *attempt;
+    copy.summary = report_keep(report, attempt->summary);
+    copy.devices = g_ptr_array_new();
+    EACH (const char, name, attempt->devices)
+        g_ptr_array_add(copy.devices, (void *)report_keep(report, name));
+    g_array_append_val(report->attempts, copy);
+}
+
+const char *report_printf(Report *report, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return report_keep(report, text);
+}
+
+void report_free(Report *report) {
+    if (!report)
+        return;
+    GPtrArray *lists[] = {report->nodes,         report->findings,           report->unheard,
+                          report->notes,         report->root_cause_devices, report->retransmissions,
+                          report->waiting_chain, report->inference_devices};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_ptr_array_unref(lists[i]);
+    GArray *tables[] = {report->attempts, report->gaps,  report->timeline,
+                        report->vertices, report->edges, report->versions};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_array_unref(tables[i]);
+    if (report->faults)
+        fault_events_free(report->faults);
+    if (report->slow)
+        slow_findings_free(report->slow);
+    g_string_chunk_free(report->strings);
+    g_free(report);
+}

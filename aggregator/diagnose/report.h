@@ -1,0 +1,134 @@
+// What the engine concludes about one attempt of a job. Plain data: aggregator/report renders it.
+// Devices go by ascend-fd's names, such as "worker-0 device-2". Arrays and strings are never NULL unless stated.
+#pragma once
+
+#include <glib.h>
+
+#include "common/catalog/catalog.h"
+
+#define UNKNOWN_DEVICE "Unknown Device"
+
+// In rising order of concern.
+typedef enum {
+    VERDICT_HEALTHY,
+    VERDICT_CANCELLED,
+    VERDICT_UNDETERMINED,
+    VERDICT_SUSPECTED,
+    VERDICT_CONFIRMED,
+} VerdictState;
+
+const char *verdict_state_name(VerdictState state);
+
+// A device, a whole server, or a rank or address that no known device owns.
+typedef struct {
+    const char *name;
+    const char *node; // NULL if unknown
+    int device;       // physical; -1 if unknown or the whole server
+} Place;
+
+// One thing seen at one place.
+typedef struct {
+    const char *where; // a Place's name; NULL if there is no such thing
+    int64_t time_us;   // corrected; 0 if unknown
+    int64_t wall_us;   // as printed
+    const char *text;
+    const char *file;
+} Evidence;
+
+// One independent fault.
+typedef struct {
+    // A fixed word for the kind of reasoning, such as "own-fault", "exited" or "port-down".
+    const char *reason;
+    VerdictState state; // undetermined, suspected or confirmed
+    Action action;
+    GArray *places;      // Place; empty if nobody can be blamed
+    const char *summary; // one or two plain sentences
+    const char *advice;  // what to do next, in a sentence
+    const char *code;    // the catalogue's fault behind it, or NULL
+    GArray *evidence;    // Evidence, the decisive piece first
+    int64_t since_us;
+    // Healthy jobs show the same for a while (a rank idle in a checkpoint). Not worth waking anyone yet.
+    bool tentative;
+} Finding;
+
+// The waiting graph. A vertex is a device, or a communicator that stands for "all its members".
+typedef struct {
+    Place place;
+    bool is_communicator;
+    bool is_culprit;
+} WaitVertex;
+
+typedef struct {
+    unsigned from, to; // indexes of vertices: `from` waits for `to`
+    const char *comm;  // may be empty
+    const char *op;    // may be empty
+} WaitEdge;
+
+typedef struct {
+    int number;
+    VerdictState state;
+    const char *summary;
+    GPtrArray *devices; // names
+    unsigned ranks;
+    int64_t start_us, end_us;
+} AttemptSummary;
+
+typedef struct {
+    const char *node;
+    const char *file; // may be empty
+    const char *reason;
+    uint64_t lost;
+} ReportGap;
+
+typedef struct {
+    const char *key, *value;
+} ReportVersion;
+
+typedef struct {
+    const char *job;      // NULL for collected logs
+    const char *instance; // NULL outside inference
+    bool provisional;     // the job still runs
+    int64_t recheck_us;   // when the verdict may change without any new event; 0 for never
+    int attempt;
+    GArray *attempts; // AttemptSummary, all of this job
+    GPtrArray *nodes; // names
+    unsigned ranks;
+
+    VerdictState state;
+    const char *summary;
+    GPtrArray *findings; // Finding, the strongest first
+    GPtrArray *unheard;  // names of nodes, or ids of servers, that took part and were not heard from
+    GPtrArray *notes;    // sentences: skew, recovered errors, other jobs in the same logs
+    GArray *gaps;        // ReportGap
+    GArray *timeline;    // Evidence, from the first fault to the exit
+
+    // ascend-fd's Root_Cluster.
+    int symptom_code;
+    const char *symptom;
+    GPtrArray *root_cause_devices; // names; UNKNOWN_DEVICE alone if none
+    GPtrArray *retransmissions;    // "A -> B"
+    GPtrArray *waiting_chain;      // names; a loop repeats its start
+    GPtrArray *inference_devices;  // ends of failed KV-cache links
+    Evidence first_error, last_error;
+    // The first ten error lines of the first culprit, else of the first device with an error.
+    Evidence error_lines;
+
+    GArray *vertices; // WaitVertex
+    GArray *edges;    // WaitEdge
+
+    GArray *versions;           // ReportVersion
+    struct FaultEvents *faults; // fault_events.h
+    struct SlowFindings *slow;  // slow/findings.h; NULL unless asked for
+
+    GStringChunk *strings;
+} Report;
+
+Report *report_new(void);
+// Strings that live as long as the report. report_keep passes NULL through.
+const char *report_keep(Report *report, const char *text);
+const char *report_printf(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+// Appends a deep copy.
+void report_add_attempt(Report *report, const AttemptSummary *attempt);
+
+void report_free(Report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)

@@ -1,0 +1,147 @@
+// Writing a finding down.
+#include <string.h>
+
+#include "aggregator/diagnose/rules/rules.h"
+
+enum { MOST_EVIDENCE = 5, MOST_NAMES = 3 };
+
+static Finding *open_finding(Scene *scene, Charge charge) {
+    Finding *finding = g_new(Finding, 1);
+    *finding = (Finding){
+        .reason = charge.reason,
+        .state = charge.state,
+        .action = charge.action,
+        .places = g_array_new(FALSE, FALSE, sizeof(Place)),
+        .summary = "",
+        .advice = report_keep(scene->report, charge.advice ? charge.advice : ""),
+        .evidence = g_array_new(FALSE, FALSE, sizeof(Evidence)),
+        .since_us = charge.since_us,
+        .tentative = charge.tentative,
+    };
+    g_ptr_array_add(scene->report->findings, finding);
+    g_hash_table_insert(scene->symptoms, finding, GINT_TO_POINTER(charge.symptom));
+    return finding;
+}
+
+static unsigned count_on(GHashTable *counts, const Server *server) {
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, server));
+}
+
+// Nobody knows how many devices a server without logs has, so there two stand for all.
+static bool is_whole_server(const Server *server, unsigned blamed) {
+    return blamed >= 2 && blamed >= server->ranks;
+}
+
+Finding *finding_add(Scene *scene, Charge charge, const GPtrArray *devices) {
+    Finding *finding = open_finding(scene, charge);
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), named = g_hash_table_new(NULL, NULL);
+    bool by_server = charge.by_server && spans_servers(scene);
+    EACH (const Device, device, devices)
+        if (by_server && device->server)
+            g_hash_table_insert(counts, device->server, GUINT_TO_POINTER(count_on(counts, device->server) + 1));
+    EACH (Device, device, devices) {
+        device->blamed = finding;
+        if (!device->server || !is_whole_server(device->server, count_on(counts, device->server)))
+            g_array_append_val(finding->places, device->place);
+        else if (g_hash_table_add(named, device->server))
+            g_array_append_val(finding->places, device->server->place);
+    }
+    return finding;
+}
+
+Finding *finding_add_one(Scene *scene, Charge charge, Device *device) {
+    Finding *finding = open_finding(scene, charge);
+    device->blamed = finding;
+    g_array_append_val(finding->places, device->place);
+    return finding;
+}
+
+static void blame_device(G_GNUC_UNUSED void *id, void *data, void *finding) {
+    Device *device = data;
+    device->blamed = device->blamed ? device->blamed : finding;
+}
+
+Finding *finding_add_server(Scene *scene, Charge charge, Server *server) {
+    Finding *finding = open_finding(scene, charge);
+    g_array_append_val(finding->places, server->place);
+    g_hash_table_foreach(server->devices, blame_device, finding);
+    return finding;
+}
+
+static const char *list_text(Scene *scene, const char *const *names, unsigned count) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    unsigned shown = count > MOST_NAMES + 1 ? MOST_NAMES : count;
+    for (unsigned i = 0; i < shown; i++)
+        g_string_append_printf(text, "%s%s", !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
+    if (shown < count)
+        g_string_append_printf(text, " and %u more", count - shown);
+    return pool_string(scene->pool, text->str);
+}
+
+const char *devices_text(Scene *scene, const GPtrArray *devices) {
+    const char *names[MOST_NAMES + 1];
+    for (unsigned i = 0; i < MIN(devices->len, G_N_ELEMENTS(names)); i++)
+        names[i] = ((const Device *)devices->pdata[i])->place.name;
+    return list_text(scene, names, devices->len);
+}
+
+void finding_says(Scene *scene, Finding *finding, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    const char *names[MOST_NAMES + 1];
+    for (unsigned i = 0; i < MIN(finding->places->len, G_N_ELEMENTS(names)); i++)
+        names[i] = g_array_index(finding->places, Place, i).name;
+    finding->summary = report_printf(scene->report, "%s%s%s", list_text(scene, names, finding->places->len),
+                                     finding->places->len ? " " : "", rest);
+}
+
+Evidence evidence_of(Scene *scene, const Sighting *sighting, const char *text) {
+    return (Evidence){
+        .where = sighting->device ? sighting->device->place.name : sighting->server->place.name,
+        .time_us = sighting->time_us,
+        .wall_us = sighting->event->wall_us ? sighting->event->wall_us : sighting->event->time_us,
+        .text = report_keep(scene->report, text ? text : sighting->event->text),
+        .file = report_keep(scene->report, sighting->event->file),
+    };
+}
+
+void finding_cite(Scene *scene, Finding *finding, const Sighting *sighting, const char *text) {
+    if (!sighting->event || finding->evidence->len == MOST_EVIDENCE || !*(text ? text : sighting->event->text))
+        return;
+    Evidence evidence = evidence_of(scene, sighting, text);
+    g_array_append_val(finding->evidence, evidence);
+}
+
+static void cite_block(Scene *scene, Finding *finding, Device *device, const Block *block) {
+    if (device->server && device->server->node)
+        finding_cite(
+            scene, finding,
+            &(Sighting){block->event, device, device->server, node_time(device->server->node, block->event->time_us)},
+            NULL);
+}
+
+void findings_cite_waiters(Scene *scene) {
+    GHashTable *last_cited = pool_table(scene->pool);
+    EACH_IN_ARRAY (const Edge, edge, scene->graph->edges) {
+        const Device *target = waitgraph_device(scene, edge->to);
+        Finding *finding = target ? target->blamed : NULL;
+        void *source = GUINT_TO_POINTER(edge->from + 1);
+        if (!finding || finding->evidence->len == MOST_EVIDENCE || g_hash_table_lookup(last_cited, finding) == source)
+            continue;
+        g_hash_table_insert(last_cited, finding, source);
+        const Party *party = waitgraph_party(scene, edge->from);
+        const Waiter *first = party ? &g_array_index(party->waiters, Waiter, 0) : NULL;
+        Device *waiter = first ? first->device : waitgraph_device(scene, edge->from);
+        if (waiter->blamed != finding)
+            cite_block(scene, finding, waiter, first ? first->block : edge->block);
+    }
+}
+
+const char *exit_text(Scene *scene, const Fd__ProcessExit *exit) {
+    if (exit->signal)
+        return pool_printf(scene->pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
+    return exit->status < 0 ? "ended with an unknown status"
+                            : pool_printf(scene->pool, "exited with status %d", exit->status);
+}

@@ -1,0 +1,243 @@
+// Devices that their peers could not reach: dead ones, and live ones behind a broken path.
+#include "aggregator/diagnose/history/sets.h"
+#include "aggregator/diagnose/rules/rules.h"
+
+#define LOST_AFTER_US (30 * US_PER_S)
+// Heartbeats go once a second, so events about one moment are this close.
+#define SAME_BEAT_US (3 * US_PER_S)
+// Two flushes of the log, within which the same event arrives from other ranks.
+#define FLUSH_US (2 * US_PER_S / 5)
+// With operator retry on, a CQE is usually cured within this time.
+#define RETRY_US (120 * US_PER_S)
+
+static bool was_alive(const Contact *contact) {
+    if (contact->is_undated && contact->to->wait.event)
+        return true;
+    return contact->sighting.time_us && contact->to->alive_us >= contact->sighting.time_us - SAME_BEAT_US;
+}
+
+static bool touches_blamed(const Contact *contact) {
+    return contact->to->blamed || (contact->from && contact->from->blamed);
+}
+
+// After one process has died, its launcher kills others; only a death elsewhere at the same moment is independent.
+static bool is_independent_death(const Scene *scene, const Contact *contact, GHashTable *bereaved) {
+    return !scene->fatal_us || (contact->sighting.time_us - LOST_AFTER_US <= scene->fatal_us + SAME_BEAT_US &&
+                                !g_hash_table_contains(bereaved, contact->to->server));
+}
+
+static void blame_lost(Scene *scene, const GPtrArray *contacts) {
+    const Contact *first = contacts->pdata[0];
+    GHashTable *seen = pool_table(scene->pool);
+    GPtrArray *devices = pool_list(scene->pool);
+    // Inside one server nobody's death is noticed late, so there the order of the events tells.
+    EACH (const Contact, contact, contacts)
+        if ((spans_servers(scene) || contact->sighting.time_us <= first->sighting.time_us + SAME_BEAT_US) &&
+            g_hash_table_add(seen, contact->to))
+            g_ptr_array_add(devices, contact->to);
+    int64_t since_us = first->sighting.time_us ? first->sighting.time_us - LOST_AFTER_US : 0;
+    Charge charge = {"heartbeat-lost",
+                     scene->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                     ACTION_INVESTIGATE,
+                     SYMPTOM_HEARTBEAT,
+                     since_us,
+                     scene_too_early(scene, first->sighting.time_us, FLUSH_US),
+                     .advice = DEATH_ADVICE};
+    bool whole_server = devices->len > 1 && spans_servers(scene);
+    Finding *finding =
+        whole_server ? finding_add_server(scene, charge, first->to->server) : finding_add(scene, charge, devices);
+    if (whole_server)
+        finding_says(scene, finding,
+                     "stopped answering heartbeats on %u devices: the server failed, or one process died "
+                     "and its launcher killed the rest.",
+                     devices->len);
+    else
+        finding_says(scene, finding,
+                     "stopped answering heartbeats and logged nothing more: its process died or froze.");
+    EACH (const Contact, contact, contacts)
+        finding_cite(scene, finding, &contact->sighting, NULL);
+    finding_cite(scene, finding, &first->to->own_error, NULL);
+}
+
+void rule_lost_heartbeat(Scene *scene) {
+    GHashTable *bereaved = pool_table(scene->pool), *by_server = pool_table(scene->pool);
+    EACH (const Device, device, scene->devices)
+        if (device->blamed)
+            g_hash_table_add(bereaved, device->server);
+    GPtrArray *groups = pool_list(scene->pool);
+    EACH_IN_ARRAY (Contact, contact, scene->contacts) {
+        if (contact->is_cqe || !contact->stands || touches_blamed(contact) || was_alive(contact))
+            continue;
+        GPtrArray *group = g_hash_table_lookup(by_server, contact->to->server);
+        if (!group && is_independent_death(scene, contact, bereaved)) {
+            g_ptr_array_add(groups, group = pool_list(scene->pool));
+            g_hash_table_insert(by_server, contact->to->server, group);
+            if (contact->sighting.time_us)
+                scene->fatal_us = earliest(scene->fatal_us, contact->sighting.time_us - LOST_AFTER_US);
+        }
+        if (group)
+            g_ptr_array_add(group, contact);
+    }
+    EACH (const GPtrArray, group, groups)
+        blame_lost(scene, group);
+}
+
+// Two devices that cannot reach each other.
+typedef struct {
+    const Contact *first;
+    bool is_two_sided; // a CQE, or word from both ends
+} Path;
+
+typedef struct {
+    GPtrArray *paths;
+    unsigned *degrees; // by device
+    bool *guilty;
+} Paths;
+
+static Paths collect_paths(Scene *scene, const GArray *contacts) {
+    Paths all = {pool_list(scene->pool), pool_alloc(scene->pool, scene->devices->len * sizeof(unsigned)),
+                 pool_alloc(scene->pool, scene->devices->len * sizeof(bool))};
+    GHashTable *known = pool_table(scene->pool);
+    EACH_IN_ARRAY (const Contact, contact, contacts) {
+        size_t a = (contact->from ? contact->from : contact->to)->index, b = contact->to->index;
+        void *key = GSIZE_TO_POINTER(MIN(a, b) * scene->devices->len + MAX(a, b));
+        Path *path = g_hash_table_lookup(known, key);
+        if (!path) {
+            path = POOL_NEW(scene->pool, Path);
+            path->first = contact;
+            g_hash_table_insert(known, key, path);
+            g_ptr_array_add(all.paths, path);
+            all.degrees[a]++;
+            all.degrees[b] += a != b;
+        }
+        path->is_two_sided |= contact->from && (contact->is_cqe || contact->to != path->first->to);
+    }
+    return all;
+}
+
+// The sender lived on until its wait expired, like most ranks; the target never logged again.
+static bool leads_to_the_dead(const Scene *scene, const Path *path) {
+    const Device *from = path->first->from, *to = path->first->to;
+    bool is_silent = to->observed && !to->wait.event && !was_alive(path->first);
+    return is_silent && from && from->wait.event && scene->waiter_count * 2 >= scene->rank_count;
+}
+
+static void find_guilty_ends(const Scene *scene, const Paths *all) {
+    EACH (const Path, path, all->paths) {
+        const Device *from = path->first->from, *to = path->first->to;
+        if (leads_to_the_dead(scene, path))
+            all->guilty[to->index] = true;
+        else if (from && all->degrees[from->index] != all->degrees[to->index])
+            all->guilty[(all->degrees[from->index] > all->degrees[to->index] ? from : to)->index] = true;
+    }
+    // Where neither end stands out, both are named; but a bare address adds nothing to the end that is known.
+    g_autoptr(GPtrArray) even = g_ptr_array_new();
+    EACH (Path, path, all->paths)
+        if (!all->guilty[path->first->to->index] && !(path->first->from && all->guilty[path->first->from->index]))
+            g_ptr_array_add(even, path);
+    EACH (const Path, path, even) {
+        all->guilty[path->first->to->index] |= path->first->to->server || !path->is_two_sided;
+        if (path->is_two_sided)
+            all->guilty[path->first->from->index] = true;
+    }
+}
+
+static bool may_yet_be_retried(Scene *scene, const Contact *contact) {
+    EACH_IN_ARRAY (const Sighting, mark, scene->marks)
+        if (is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
+            return false;
+    bool retrying = contact->is_cqe && contact->sighting.event->cqe->retrying;
+    return scene_too_early(scene, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);
+}
+
+static void blame_paths(Scene *scene, const Paths *all, const GPtrArray *paths, Symptom symptom) {
+    GPtrArray *devices = pool_list(scene->pool);
+    EACH (const Path, path, paths) {
+        Device *ends[] = {path->first->from, path->first->to};
+        for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+            if (ends[i] && all->guilty[ends[i]->index]) {
+                all->guilty[ends[i]->index] = false;
+                g_ptr_array_add(devices, ends[i]);
+            }
+        }
+    }
+    const Contact *first = ((const Path *)paths->pdata[0])->first;
+    bool stands_out = devices->len < paths->len;
+    bool is_dead = leads_to_the_dead(scene, paths->pdata[0]);
+    Charge charge = {"network",
+                     stands_out && scene->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                     ACTION_CHECK_NETWORK,
+                     symptom,
+                     first->sighting.time_us,
+                     may_yet_be_retried(scene, first),
+                     "Check these ports with `hccn_tool -i <id> -link_stat -g` and `-net_health -g`, then the switches "
+                     "between them. Logs cannot tell a cable from a switch.",
+                     .by_server = paths->len > 1};
+    if (is_dead) {
+        charge.reason = "no-answer";
+        charge.action = ACTION_INVESTIGATE;
+        charge.advice = DEATH_ADVICE;
+    }
+    // A cut through the middle of the job looks the same from both sides.
+    bool has_no_side = devices->len > 2 && !is_minority(scene, devices->len);
+    Finding *finding = finding_add(scene, charge, has_no_side ? NULL : devices);
+    if (has_no_side)
+        finding_says(scene, finding,
+                     "The network failed on %u paths, such as from %s to %s; no device or server stands out.",
+                     paths->len, (first->from ? first->from : first->to)->place.name, first->to->place.name);
+    else if (is_dead)
+        finding_says(scene, finding, "stopped answering traffic and logged nothing more, while the others timed out.");
+    else if (paths->len > 1)
+        finding_says(scene, finding, "could not exchange traffic with peers on %u network paths.", paths->len);
+    else if (devices->len > 1)
+        finding_says(scene, finding, "could not reach each other; the fault is at one end or between them.");
+    else if (devices->pdata[0] == first->from)
+        finding_says(scene, finding, "got no answer from %s; the fault is at one end or between them.",
+                     first->to->place.name);
+    else
+        finding_says(scene, finding, "stopped answering heartbeats although it went on logging.");
+    EACH (const Path, path, paths)
+        finding_cite(scene, finding, &path->first->sighting, NULL);
+}
+
+// Paths that share a device are one fault. So are more than two faults between the same servers: that is the fabric.
+void blame_contacts(Scene *scene, const GArray *contacts, Symptom symptom) {
+    enum { MOST_SEPARATE_FAULTS = 2 };
+    Paths all = collect_paths(scene, contacts);
+    find_guilty_ends(scene, &all);
+    g_autofree unsigned *sets = sets_new(scene->devices->len);
+    EACH (const Path, path, all.paths)
+        if (path->first->from)
+            sets_join(sets, path->first->from->index, path->first->to->index);
+    GHashTable *by_set = pool_table(scene->pool);
+    GPtrArray *groups = pool_list(scene->pool);
+    EACH (Path, path, all.paths) {
+        void *set = GUINT_TO_POINTER(sets_find(sets, path->first->to->index));
+        if (!g_hash_table_contains(by_set, set)) {
+            g_ptr_array_add(groups, pool_list(scene->pool));
+            g_hash_table_insert(by_set, set, groups->pdata[groups->len - 1]);
+        }
+        g_ptr_array_add(g_hash_table_lookup(by_set, set), path);
+    }
+    if (groups->len > MOST_SEPARATE_FAULTS)
+        blame_paths(scene, &all, all.paths, symptom);
+    else
+        EACH (const GPtrArray, group, groups)
+            blame_paths(scene, &all, group, symptom);
+}
+
+// A CQE towards a device that is not heard from again is explained by any earlier death.
+void rule_broken_path(Scene *scene) {
+    GArray *contacts = pool_array(scene->pool, sizeof(Contact));
+    Symptom symptom = SYMPTOM_HEARTBEAT;
+    EACH_IN_ARRAY (const Contact, contact, scene->contacts) {
+        bool may_be_dead = !was_alive(contact) &&
+                           (!contact->is_cqe || (scene->fatal_us && scene->fatal_us <= contact->sighting.time_us));
+        if (!contact->stands || touches_blamed(contact) || may_be_dead)
+            continue;
+        g_array_append_vals(contacts, contact, 1);
+        symptom = contact->is_cqe ? SYMPTOM_CQE : symptom;
+    }
+    if (contacts->len)
+        blame_contacts(scene, contacts, symptom);
+}

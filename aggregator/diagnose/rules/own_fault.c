@@ -1,0 +1,175 @@
+// Faults from the catalogue that point at their own device, process or server.
+#include "aggregator/diagnose/rules/rules.h"
+#include "common/source.h"
+
+// More cards than this do not fail apart from each other.
+enum { MOST_SEPARATE_CARDS = 16 };
+// Once one process has died, the others fail in many ways; only what came this soon can be a fault of its own.
+#define SAME_MOMENT_US (5 * US_PER_S)
+// The allocator takes a failed allocation back in its next line, which can be one flush away.
+#define WITHDRAWAL_US (US_PER_S / 2)
+
+static FaultRole role_of(const FaultHit *hit) {
+    return hit->entry && !hit->event->fault->incidental ? hit->entry->role : ROLE_OTHER;
+}
+
+static bool is_from_plog(const FaultHit *hit) {
+    return g_str_equal(hit->event->source, SOURCE_PLOG) || g_str_equal(hit->event->source, SOURCE_DEVICE_PLOG);
+}
+
+static bool joined_a_communicator_since(const Device *device, int64_t time_us) {
+    EACH_IN_ARRAY (Membership, membership, device->life ? device->life->memberships : NULL)
+        if (node_time(device->server->node, membership->ready_us) > time_us + SAME_MOMENT_US)
+            return true;
+    return false;
+}
+
+static bool is_in_time(Scene *scene, const FaultHit *hit, const Device *device) {
+    if (hit->stale)
+        return false;
+    if (!hit->time_us)
+        return !(device && device->wait.event) || role_of(hit) == ROLE_DEVICE;
+    int64_t last_us = hit->time_us + MAX(hit->event->last_us - hit->event->time_us, 0);
+    if (scene->teardown_us && hit->time_us > scene->teardown_us + (role_of(hit) == ROLE_DEVICE ? US_PER_S : 0))
+        return false;
+    if (device && is_from_plog(hit) && joined_a_communicator_since(device, last_us))
+        return false;
+    bool died_of_it = device && device->exit.event && device->exit.time_us - last_us < scene->patience_us;
+    // A hardware alarm stands until it is cleared.
+    bool is_standing = scene->running && role_of(hit) == ROLE_DEVICE && !hit->from_job;
+    return died_of_it || is_standing || !scene_outlived(scene, last_us);
+}
+
+static bool is_own_fault(const FaultHit *hit) {
+    FaultRole role = role_of(hit);
+    return role == ROLE_DEVICE || role == ROLE_PROCESS || ((role == ROLE_PORT || role == ROLE_HOST) && hit->from_job);
+}
+
+// Failing hardware explains an error that was logged a moment before it.
+static bool explains_more(const FaultHit *hit, const FaultHit *known) {
+    if ((hit->entry->action == ACTION_DRAIN_NODE) != (known->entry->action == ACTION_DRAIN_NODE))
+        return hit->entry->action == ACTION_DRAIN_NODE;
+    return known->entry->generic && !hit->entry->generic;
+}
+
+static Charge charge_of(const FaultHit *hit, const char *reason, VerdictState state) {
+    return (Charge){reason, state, hit->entry->action, .since_us = hit->time_us, .advice = hit->entry->advice[0]};
+}
+
+static void describe(Scene *scene, Finding *finding, const FaultHit *hit) {
+    Sighting sighting = scene_hit_sighting(scene, hit);
+    finding->code = report_keep(scene->report, hit->event->fault->code);
+    finding_cite(scene, finding, &sighting, NULL);
+}
+
+static void blame_group(Scene *scene, const GPtrArray *hits) {
+    const FaultHit *first = hits->pdata[0];
+    GPtrArray *devices = pool_list(scene->pool);
+    EACH (const FaultHit, hit, hits)
+        g_ptr_array_add(devices, scene_hit_sighting(scene, hit).device);
+    const Device *device = devices->pdata[0];
+    Charge charge = charge_of(first, "own-fault", VERDICT_CONFIRMED);
+    charge.tentative =
+        role_of(first) == ROLE_PROCESS && !device->exit.event && scene_too_early(scene, first->time_us, WITHDRAWAL_US);
+    Finding *finding = finding_add(scene, charge, devices);
+    finding_says(scene, finding, "%s: %s.", device->life ? "failed" : "has a fault", first->entry->name);
+    EACH (const FaultHit, hit, hits)
+        describe(scene, finding, hit);
+    if (device->exit.event)
+        finding_cite(scene, finding, &device->exit, exit_text(scene, device->exit.event->exit));
+    scene->fatal_us = earliest(scene->fatal_us, first->time_us);
+}
+
+// The most telling fault of each device, in the order of the devices' first.
+static GPtrArray *pick_faults(Scene *scene) {
+    GPtrArray *picked = pool_list(scene->pool);
+    GHashTable *places = pool_table(scene->pool);
+    EACH_IN_ARRAY (FaultHit, hit, scene->hits) {
+        Device *device = is_own_fault(hit) ? scene_hit_sighting(scene, hit).device : NULL;
+        if (!device || !is_in_time(scene, hit, device))
+            continue;
+        unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(places, device));
+        if (!place) {
+            g_ptr_array_add(picked, hit);
+            g_hash_table_insert(places, device, GUINT_TO_POINTER(picked->len));
+        } else if (explains_more(hit, picked->pdata[place - 1])) {
+            picked->pdata[place - 1] = hit;
+        }
+    }
+    return picked;
+}
+
+// One software fault on many ranks is one finding; each failing card is its own.
+void rule_own_fault(Scene *scene) {
+    const Sighting *first_exit = scene_first_failed_exit(scene);
+    int64_t first_death_us = first_exit ? first_exit->time_us : 0;
+    GHashTable *by_code = pool_table(scene->pool);
+    GPtrArray *groups = pool_list(scene->pool), *picked = pick_faults(scene);
+    EACH (FaultHit, hit, picked) {
+        bool is_hardware = hit->entry->action == ACTION_DRAIN_NODE && role_of(hit) == ROLE_DEVICE;
+        GPtrArray *group =
+            is_hardware && picked->len <= MOST_SEPARATE_CARDS ? NULL : g_hash_table_lookup(by_code, hit->entry);
+        bool is_echo = scene->rank_count && role_of(hit) != ROLE_DEVICE && first_death_us &&
+                       hit->time_us > first_death_us + SAME_MOMENT_US;
+        if (!group && is_echo)
+            continue;
+        if (!group) {
+            g_ptr_array_add(groups, group = pool_list(scene->pool));
+            g_hash_table_insert(by_code, (void *)hit->entry, group);
+        }
+        g_ptr_array_add(group, hit);
+        first_death_us = earliest(first_death_us, hit->time_us);
+    }
+    EACH (const GPtrArray, group, groups)
+        blame_group(scene, group);
+}
+
+// Node name -> the first finding of a death on it that no fault explains.
+static GHashTable *unexplained_deaths(Scene *scene) {
+    GHashTable *deaths = pool_table(scene->pool);
+    EACH (Finding, finding, scene->report->findings) {
+        bool is_death = g_str_equal(finding->reason, "exited") || g_str_equal(finding->reason, "heartbeat-lost") ||
+                        g_str_equal(finding->reason, "no-answer");
+        const char *node = finding->places->len ? g_array_index(finding->places, Place, 0).node : NULL;
+        if (is_death && !finding->code && !g_hash_table_contains(deaths, node))
+            g_hash_table_insert(deaths, (void *)node, finding);
+    }
+    return deaths;
+}
+
+// A fault of the server explains a death on it. By itself it is blamed only when nothing else is.
+void rule_host_fault(Scene *scene) {
+    GHashTable *deaths = unexplained_deaths(scene);
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+        Sighting sighting = scene_hit_sighting(scene, hit);
+        bool is_of_server = role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !sighting.device);
+        if (!is_of_server || !is_in_time(scene, hit, NULL))
+            continue;
+        Finding *finding = g_hash_table_lookup(deaths, sighting.server->place.node);
+        if (finding) {
+            g_hash_table_remove(deaths, sighting.server->place.node);
+            finding->summary =
+                report_printf(scene->report, "%s Its server logged: %s.", finding->summary, hit->entry->name);
+            finding->action = hit->entry->action;
+            finding->advice = report_keep(scene->report, hit->entry->advice[0]);
+        } else if (!scene->report->findings->len) {
+            finding = finding_add_server(scene, charge_of(hit, "host-fault", VERDICT_SUSPECTED), sighting.server);
+            finding_says(scene, finding, "has a fault: %s.", hit->entry->name);
+        }
+        if (finding)
+            describe(scene, finding, hit);
+    }
+}
+
+// A console or a plog without identity lines shows what went wrong, but not on which device.
+void rule_unplaced_fault(Scene *scene) {
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+        if (!is_own_fault(hit) || hit->place.device >= 0 || !is_in_time(scene, hit, NULL))
+            continue;
+        Finding *finding = finding_add(scene, charge_of(hit, "own-fault", VERDICT_SUSPECTED), NULL);
+        finding_says(scene, finding, "A process on %s failed: %s. The logs do not say which device it used.",
+                     hit->place.node, hit->entry->name);
+        describe(scene, finding, hit);
+        return;
+    }
+}

@@ -1,0 +1,142 @@
+// RoCE ports that went down.
+#include "aggregator/diagnose/rules/rules.h"
+
+// A port that is back within a few seconds costs only retransmissions; past 30 s they have run out.
+#define FLAP_US (5 * US_PER_S)
+#define FATAL_OUTAGE_US (30 * US_PER_S)
+
+typedef struct {
+    Device *device;
+    const Sighting *down; // the Port event, if the port is polled
+    int64_t down_us, up_us;
+    const FaultHit *hit;
+    const Contact *contact; // a failed contact with this device at one end
+} Outage;
+
+typedef struct {
+    GHashTable *by_device;
+    GPtrArray *in_order;
+} Outages;
+
+static Outage *outage_of(Scene *scene, const Outages *outages, Device *device) {
+    Outage *outage = g_hash_table_lookup(outages->by_device, device);
+    if (!outage) {
+        outage = POOL_NEW(scene->pool, Outage);
+        outage->device = device;
+        g_hash_table_insert(outages->by_device, device, outage);
+        g_ptr_array_add(outages->in_order, outage);
+    }
+    return outage;
+}
+
+static bool is_history(Scene *scene, const Outage *outage) {
+    return outage->up_us && (outage->up_us < scene->start_us || scene_outlived(scene, outage->down_us));
+}
+
+// Keeps each port's latest outage, unless an earlier one was long enough to have stopped the job.
+static void read_port_changes(Scene *scene, const Outages *outages) {
+    EACH_IN_ARRAY (const Sighting, change, scene->ports) {
+        Outage *outage = outage_of(scene, outages, change->device);
+        bool settled = outage->down && (!outage->up_us || (outage->up_us - outage->down_us > FATAL_OUTAGE_US &&
+                                                           scene->rank_count && !is_history(scene, outage)));
+        if (change->event->port->up)
+            outage->up_us = outage->up_us ? outage->up_us : change->time_us;
+        else if (!settled)
+            *outage = (Outage){.device = change->device, .down = change, .down_us = change->time_us};
+    }
+}
+
+static void read_faults_and_contacts(Scene *scene, const Outages *outages) {
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+        bool is_of_port = hit->entry && hit->entry->role == ROLE_PORT && !hit->stale && !hit->event->fault->second_name;
+        Device *device = is_of_port ? scene_hit_sighting(scene, hit).device : NULL;
+        Outage *outage = device && !hit->from_job ? outage_of(scene, outages, device) : NULL;
+        if (!outage || outage->hit || (outage->down && hit->time_us && hit->time_us < outage->down_us - FLAP_US))
+            continue;
+        outage->hit = hit;
+        outage->down_us = outage->down ? outage->down_us : hit->time_us;
+        outage->up_us = outage->up_us >= outage->down_us && outage->down_us ? outage->up_us : 0;
+    }
+    // Teardown takes no port down, so a contact bears an outage out whenever it failed.
+    EACH_IN_ARRAY (const Contact, contact, scene->contacts) {
+        const Device *ends[] = {contact->from, contact->to};
+        for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+            Outage *outage = g_hash_table_lookup(outages->by_device, ends[i]);
+            bool in_outage = outage && (!outage->up_us || contact->sighting.time_us < outage->up_us + FATAL_OUTAGE_US);
+            if (in_outage && !outage->contact && (contact->stands || (contact->is_cqe && i == 0)))
+                outage->contact = contact;
+        }
+    }
+}
+
+// With no failed contact to bear it out, an outage counts only if the job needs the port and can have suffered.
+static bool counts_alone(Scene *scene, const Outage *outage) {
+    if (!scene->rank_count)
+        return !outage->up_us;
+    bool long_enough = !outage->up_us || (outage->up_us - outage->down_us > FATAL_OUTAGE_US && scene->gave_up_us);
+    int64_t hit_job_us = MAX(outage->down_us, scene->start_us);
+    bool too_late = scene->teardown_us && outage->down_us > scene->teardown_us;
+    bool has_failed = scene->running || scene->gave_up_us || scene->fatal_us || scene->cancelled_us;
+    bool is_dated = outage->down_us >= scene->start_us || !scene->report->findings->len;
+    return outage->device->life && spans_servers(scene) && long_enough && !too_late && has_failed && is_dated &&
+           !scene_outlived(scene, hit_job_us);
+}
+
+static bool is_short(Scene *scene, const Outage *outage, int64_t limit_us) {
+    return !outage->contact && !outage->hit &&
+           (scene_too_early(scene, outage->down_us, limit_us) || (!scene->running && !scene->gave_up_us));
+}
+
+static void blame_ports(Scene *scene, const GPtrArray *outages) {
+    const Outage *first = outages->pdata[0];
+    GPtrArray *devices = pool_list(scene->pool);
+    EACH (const Outage, outage, outages)
+        g_ptr_array_add(devices, outage->device);
+    bool by_cqe = first->contact && first->contact->is_cqe;
+    Charge charge = {"port-down",
+                     is_short(scene, first, FATAL_OUTAGE_US) ? VERDICT_SUSPECTED : VERDICT_CONFIRMED,
+                     ACTION_CHECK_NETWORK,
+                     by_cqe ? SYMPTOM_CQE : 0,
+                     first->down_us,
+                     scene->running && is_short(scene, first, FLAP_US),
+                     "Check the optical module, the cable and the switch port: `hccn_tool -i <id> -link_stat -g` and "
+                     "`-optical -g` on that node.",
+                     .by_server = true};
+    Finding *finding = finding_add(scene, charge, devices);
+    const char *effect = first->contact ? ", and its peers could not reach it" : "";
+    if (first->down || !first->hit)
+        finding_says(scene, finding, "lost its network link%s.", effect);
+    else
+        finding_says(scene, finding, "has a port fault (%s)%s.", first->hit->entry->name, effect);
+    finding->code = first->hit ? report_keep(scene->report, first->hit->event->fault->code) : NULL;
+    EACH (const Outage, outage, outages) {
+        Sighting sighting = outage->hit ? scene_hit_sighting(scene, outage->hit) : *outage->down;
+        finding_cite(scene, finding, &sighting, *sighting.event->text ? NULL : "link down");
+        if (outage->contact)
+            finding_cite(scene, finding, &outage->contact->sighting, NULL);
+    }
+}
+
+// The ports of one server make one finding. Those that failed contacts bear out come first.
+void rule_port_down(Scene *scene) {
+    Outages outages = {pool_table(scene->pool), pool_list(scene->pool)};
+    read_port_changes(scene, &outages);
+    read_faults_and_contacts(scene, &outages);
+    for (int borne_out = 1; borne_out >= 0; borne_out--) {
+        GHashTable *by_server = pool_table(scene->pool);
+        GPtrArray *groups = pool_list(scene->pool);
+        EACH (Outage, outage, outages.in_order) {
+            if ((!outage->down && !outage->hit) || outage->device->blamed || is_history(scene, outage) ||
+                !(borne_out ? outage->contact != NULL : counts_alone(scene, outage)))
+                continue;
+            GPtrArray *group = g_hash_table_lookup(by_server, outage->device->server);
+            if (!group) {
+                g_ptr_array_add(groups, group = pool_list(scene->pool));
+                g_hash_table_insert(by_server, outage->device->server, group);
+            }
+            g_ptr_array_add(group, outage);
+        }
+        EACH (const GPtrArray, group, groups)
+            blame_ports(scene, group);
+    }
+}

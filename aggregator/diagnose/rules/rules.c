@@ -1,0 +1,79 @@
+#include "aggregator/diagnose/rules/rules.h"
+
+// Ranks time out over some seconds. Until the last has, whoever is yet to log it looks like the one they waited for.
+#define QUIET_US (5 * US_PER_S)
+
+typedef enum {
+    ALWAYS,      // its evidence is independent of what was found before
+    FIRST_CAUSE, // only while nothing has been found: its evidence would be an echo of that
+} When;
+
+static const struct {
+    void (*apply)(Scene *scene);
+    When when;
+    bool by_elimination; // it reasons from who has not timed out
+} rules[] = {
+    // A device or process failed by itself, or is gone.
+    {rule_own_fault, .when = ALWAYS},
+    {rule_process_exit, .when = ALWAYS},
+    {rule_silent_node, .when = ALWAYS},
+    // Ranks disagree.
+    {rule_disagreement, .when = ALWAYS},
+    // Devices cannot be reached, or stand still.
+    {rule_port_down, .when = ALWAYS},
+    {rule_lost_heartbeat, .when = ALWAYS},
+    {rule_broken_path, .when = ALWAYS},
+    {rule_stuck, .when = ALWAYS},
+    {rule_restart_without_rank, .when = FIRST_CAUSE},
+    // The shape of the waiting graph.
+    {rule_operator_mismatch, .when = FIRST_CAUSE},
+    {rule_certain_sink, .when = ALWAYS, .by_elimination = true},
+    {rule_lone_exception, .when = FIRST_CAUSE},
+    {rule_late_rank, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_behind, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_closed_cycle, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_likely_sink, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_root_unreachable, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_reported_by_heartbeat, .when = FIRST_CAUSE},
+    {rule_uncollected_sink, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_missing_logs, .when = FIRST_CAUSE, .by_elimination = true},
+    // Evidence from outside the graph.
+    {rule_kv_link, .when = ALWAYS},
+    {rule_host_fault, .when = ALWAYS},
+    {rule_unplaced_fault, .when = FIRST_CAUSE},
+    // The job failed, and the logs say little about why.
+    {rule_vague_sink, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_unexplained_waits, .when = FIRST_CAUSE, .by_elimination = true},
+    {rule_errors_only, .when = FIRST_CAUSE},
+    {rule_host_waiting, .when = FIRST_CAUSE},
+    {rule_common_exit, .when = FIRST_CAUSE},
+};
+
+static void hold_while_timeouts_arrive(Scene *scene, unsigned first_finding) {
+    const GPtrArray *findings = scene->report->findings;
+    for (unsigned i = first_finding; i < findings->len; i++)
+        ((Finding *)findings->pdata[i])->tentative |= scene_too_early(scene, scene->last_wait_us, QUIET_US);
+}
+
+void rules_apply(Scene *scene) {
+    for (size_t i = 0; i < G_N_ELEMENTS(rules) && !scene->ended_cleanly; i++) {
+        unsigned found = scene->report->findings->len;
+        if (rules[i].when == ALWAYS || !found)
+            rules[i].apply(scene);
+        if (rules[i].by_elimination)
+            hold_while_timeouts_arrive(scene, found);
+    }
+    findings_cite_waiters(scene);
+}
+
+bool is_minority(const Scene *scene, unsigned count) {
+    unsigned ranks = MAX(scene->rank_count, scene->world ? (unsigned)MAX(scene->world->size, 0) : 0);
+    return count * 2 <= ranks || (count == 1 && !scene->world);
+}
+
+bool spans_servers(const Scene *scene) {
+    EACH (const Server, server, scene->servers)
+        if (server->ranks)
+            return server->ranks < scene->rank_count || (scene->world && (int)server->ranks < scene->world->size);
+    return false;
+}

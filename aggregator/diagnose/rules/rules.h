@@ -1,0 +1,99 @@
+// The diagnostic rules, and what they use to write down a finding. rules.c lists them in order of precedence.
+#pragma once
+
+#include "aggregator/diagnose/scene/waitgraph.h"
+#include "aggregator/diagnose/symptom.h"
+#include "common/each.h"
+
+// Adds the scene's findings to its report.
+void rules_apply(Scene *scene);
+
+void rule_own_fault(Scene *scene);
+void rule_process_exit(Scene *scene);
+void rule_silent_node(Scene *scene);
+void rule_disagreement(Scene *scene);
+void rule_port_down(Scene *scene);
+void rule_lost_heartbeat(Scene *scene);
+void rule_broken_path(Scene *scene);
+void rule_stuck(Scene *scene);
+void rule_restart_without_rank(Scene *scene);
+void rule_operator_mismatch(Scene *scene);
+void rule_lone_exception(Scene *scene);
+void rule_certain_sink(Scene *scene);
+void rule_late_rank(Scene *scene);
+void rule_behind(Scene *scene);
+void rule_closed_cycle(Scene *scene);
+void rule_likely_sink(Scene *scene);
+void rule_uncollected_sink(Scene *scene);
+void rule_vague_sink(Scene *scene);
+void rule_missing_logs(Scene *scene);
+void rule_root_unreachable(Scene *scene);
+void rule_kv_link(Scene *scene);
+void rule_host_fault(Scene *scene);
+void rule_unplaced_fault(Scene *scene);
+void rule_reported_by_heartbeat(Scene *scene);
+void rule_unexplained_waits(Scene *scene);
+void rule_errors_only(Scene *scene);
+void rule_host_waiting(Scene *scene);
+void rule_common_exit(Scene *scene);
+
+#define DEATH_ADVICE "Find out why the process died or froze: read its console output, and `dmesg -T` on its node."
+#define STUCK_ADVICE                                                                                                   \
+    "Take that rank's stack (`py-spy dump --pid <pid>`) before restarting: its data loader, storage or code is "       \
+    "blocked. Logs cannot tell why."
+
+// What a finding says, apart from whom it blames.
+typedef struct {
+    const char *reason;
+    VerdictState state;
+    Action action;
+    Symptom symptom; // 0 to take it from the waits
+    int64_t since_us;
+    bool tentative;
+    const char *advice;
+    // The cause is common to a server, so one whose ranks are all blamed is named in their place.
+    bool by_server;
+} Charge;
+
+// `devices` (Device) may be NULL.
+Finding *finding_add(Scene *scene, Charge charge, const GPtrArray *devices);
+Finding *finding_add_one(Scene *scene, Charge charge, Device *device);
+Finding *finding_add_server(Scene *scene, Charge charge, Server *server);
+
+// Sets the summary to the names of those blamed, a space, and the rest of the sentence.
+void finding_says(Scene *scene, Finding *finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// Adds evidence, up to a handful of pieces. `text` is NULL for the event's own.
+void finding_cite(Scene *scene, Finding *finding, const Sighting *sighting, const char *text);
+// Fills each finding's evidence up with the first waits that lead to those it blames.
+void findings_cite_waiters(Scene *scene);
+
+Evidence evidence_of(Scene *scene, const Sighting *sighting, const char *text);
+// "a", "a and b", or "a, b, c and 5 more".
+const char *devices_text(Scene *scene, const GPtrArray *devices);
+// "exited with status 1", "was killed by signal 9 (SIGKILL)" and so on.
+const char *exit_text(Scene *scene, const Fd__ProcessExit *exit);
+
+// Whether so many devices are at most half of the job.
+bool is_minority(const Scene *scene, unsigned count);
+bool spans_servers(const Scene *scene);
+// The code that fits the waits, given that the rank they lead to logged no timeout.
+Symptom symptom_of_waits(const Scene *scene);
+// The code of the whole attempt, once the rules have run. Either device may be NULL.
+Symptom symptom_of_attempt(const Scene *scene, const Device *culprit, const Device *first_to_err);
+// Whether some members of a communicator gave up at different operator indexes.
+bool any_indexes_differ(const Scene *scene);
+
+// A device and what it claims.
+typedef struct {
+    Device *device;
+    const char *value;
+} Vote;
+
+void vote_cast(GArray *votes, Device *device, const char *value);
+
+// The devices that differ from the most common value, or all of them if no value leads; NULL if they agree. Each
+// device's first vote counts. `usual` and `odd` get one value of each side.
+GPtrArray *dissenters(Scene *scene, const GArray *votes, const char **usual, const char **odd);
+
+// Blames, for each pair of devices that cannot reach each other, the end that fails with more peers.
+void blame_contacts(Scene *scene, const GArray *contacts, Symptom symptom);

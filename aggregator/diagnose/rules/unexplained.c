@@ -1,0 +1,92 @@
+// Waits that no other rule explains.
+#include <stdlib.h>
+
+#include "aggregator/diagnose/rules/rules.h"
+
+// How close to the start of a wait an error must be to have caused it.
+#define ONSET_US (15 * US_PER_S)
+
+// A rank that went on to wait like the rest got over its error, unless the waits began with it.
+static bool has_telling_error(const Device *device) {
+    return device->own_error.event &&
+           (!device->wait.event || llabs(device->own_error.time_us - device->wait_began_us) <= ONSET_US);
+}
+
+// The only rank with such an error is where it began.
+static bool blame_lone_error(Scene *scene) {
+    Device *erring = NULL;
+    EACH (Device, device, scene->devices) {
+        if (!has_telling_error(device))
+            continue;
+        if (erring)
+            return false;
+        erring = device;
+    }
+    if (!erring || !scene->gave_up_us || scene->rank_count < 2)
+        return false;
+    Charge charge = {"own-error", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = erring->own_error.time_us,
+                     .advice = "Start from that rank's first error line."};
+    Finding *finding = finding_add_one(scene, charge, erring);
+    finding_says(scene, finding, "logged an error of its own before the waits timed out.");
+    finding_cite(scene, finding, &erring->own_error, NULL);
+    return true;
+}
+
+typedef struct {
+    const char *why, *advice;
+} Doubt;
+
+static Doubt doubt_of(Scene *scene) {
+    static const char collect[] = "Collect the run and debug plog of every node and diagnose again.";
+    static const char check_links[] =
+        "Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.";
+    if (!scene->world)
+        return (Doubt){"the logs do not say which ranks took part", collect};
+    GPtrArray *silent = pool_list(scene->pool);
+    EACH (Device, device, scene->devices)
+        if (!device->wait.event && device->life && device->life->memberships)
+            g_ptr_array_add(silent, device);
+    int missing = scene->world->size - (int)scene->world->members->len;
+    if (silent->len)
+        return (Doubt){pool_printf(scene->pool,
+                                   "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
+                                   "not yet due",
+                                   devices_text(scene, silent)),
+                       missing > 0
+                           ? collect
+                           : "Let the job run until all timeouts are in, or read the silent ranks' console output."};
+    if (missing > 0)
+        return (Doubt){pool_printf(scene->pool, "the logs of %d of %d ranks are missing", missing, scene->world->size),
+                       collect};
+    if (any_indexes_differ(scene))
+        return (Doubt){"most of them were still in an earlier operator than the rest", check_links};
+    return (Doubt){"every rank was waiting, and no two are known to disagree on the operator", check_links};
+}
+
+// Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
+static bool only_echoes_errors(const Scene *scene, const Sighting *first_wait) {
+    if (scene->running || scene->cancelled_us || symptom_of_waits(scene) != SYMPTOM_ERRORS_ONLY)
+        return false;
+    EACH (const Device, device, scene->devices)
+        if (device->own_error.event && !device->wait.event &&
+            device->own_error.time_us <= first_wait->time_us + ONSET_US)
+            return true;
+    return false;
+}
+
+void rule_unexplained_waits(Scene *scene) {
+    const Device *first = NULL;
+    EACH (const Device, device, scene->devices)
+        if (device->wait.event && (!first || device->wait.time_us < first->wait.time_us))
+            first = device;
+    bool has_failed = scene->gave_up_us || (!scene->running && !scene->cancelled_us);
+    if (!first || !has_failed || only_echoes_errors(scene, &first->wait) || blame_lone_error(scene))
+        return;
+    Doubt doubt = doubt_of(scene);
+    Charge charge = {"unexplained-wait",      VERDICT_UNDETERMINED, ACTION_INVESTIGATE,
+                     symptom_of_waits(scene), scene->wait_began_us, .advice = doubt.advice};
+    Finding *finding = finding_add(scene, charge, NULL);
+    finding_says(scene, finding, "%u rank%s gave up waiting, but no culprit stands out: %s.", scene->waiter_count,
+                 scene->waiter_count == 1 ? "" : "s", doubt.why);
+    finding_cite(scene, finding, &first->wait, NULL);
+}

@@ -1,0 +1,182 @@
+// Ranks that get less CPU than they want. Where waiting times are known they decide, since a rank whose use falls may
+// only be waiting for a peer. Collected files have nothing but the use.
+#include "aggregator/diagnose/slow/rules.h"
+
+#include "common/each.h"
+
+// Percent of one core. A rank that wants less than this is asleep, and its waits mean little.
+#define LEAST_WANTED_PERCENT 50.0F
+#define LEAST_USUAL_PERCENT 10
+#define USUAL_PERCENTILE 0.9
+enum { BRIDGE_USE_S = 180, BRIDGE_WAIT_S = 45 };
+
+static const Measure cpu_percent = {"cpu_percent", .tolerance = 0.05F, .floor = 10};
+static const Measure cpu_wait_share = {"cpu_wait_share", .tolerance = 0.05F, .floor = 0.5F, .higher_is_worse = true};
+
+void preemption_add(SlowRank *rank, const Fd__Event *event) {
+    const Fd__CpuUse *cpu = event->metrics->cpu;
+    if (cpu->used_percent < 0)
+        return;
+    if (cpu->waiting_percent < 0 && cpu->throttled_percent <= 0) {
+        series_add(&rank->use, &cpu_percent, event, cpu->used_percent, cpu->used_percent, NULL);
+        return;
+    }
+    float waiting = MAX(cpu->waiting_percent, 0), throttled = cpu->throttled_percent / 100;
+    float share = waiting / MAX(cpu->used_percent + waiting, LEAST_WANTED_PERCENT);
+    // A limit holds back only those in the cgroup that want to run.
+    if (cpu->used_percent + waiting < LEAST_USUAL_PERCENT)
+        throttled = 0;
+    g_autofree char *taker = NULL;
+    if (throttled > share / 2)
+        taker = g_strdup("the CPU limit of its cgroup");
+    else if (cpu->taker_pid >= 0)
+        taker = g_strdup_printf("%.32s (host pid %d)", cpu->taker_name, cpu->taker_pid);
+    series_add(&rank->wait, &cpu_wait_share, event, MIN(MAX(share, throttled), 1), cpu->used_percent + waiting, taker);
+}
+
+typedef struct {
+    int pid;
+    SeriesView view;
+    double usual_percent; // 0 where waiting times decide
+    GArray *episodes;
+} Judged;
+
+static void judged_free(void *judged) {
+    g_array_unref(((Judged *)judged)->episodes);
+    g_free(judged);
+}
+
+// NULL for a rank with no samples in the attempt.
+static Judged *judge_rank(const Judging *judging, const SlowRank *rank) {
+    g_autofree Judged *judged = g_new0(Judged, 1);
+    judged->pid = rank->pid;
+    EpisodeRule rule = {judging->thresholds->cpu_wait_share, judging->thresholds->cpu_samples, BRIDGE_WAIT_S, false};
+    if (!series_view(&rank->wait, judging->scope, &judged->view)) {
+        if (!series_view(&rank->use, judging->scope, &judged->view))
+            return NULL;
+        judged->usual_percent = series_percentile(&judged->view, USUAL_PERCENTILE);
+        bool is_worker = judged->usual_percent >= LEAST_USUAL_PERCENT;
+        rule.limit = is_worker ? judging->thresholds->cpu_use_share * judged->usual_percent : 0;
+        rule.bridge_s = BRIDGE_USE_S;
+        rule.after_good_level = true;
+    }
+    judged->episodes = series_episodes(&judged->view, &rule, judging->scope->now_us);
+    return g_steal_pointer(&judged);
+}
+
+static int64_t length_s(const Stretch *stretch) {
+    return (int64_t)stretch->end_s - stretch->start_s + 1;
+}
+
+static bool covers_most_of(const Stretch *stretch, const Stretch *other) {
+    int64_t shared_s = (int64_t)MIN(stretch->end_s, other->end_s) - MAX(stretch->start_s, other->start_s) + 1;
+    return 2 * shared_s > length_s(other);
+}
+
+// An episode of one rank that no finding tells of yet.
+typedef struct {
+    const Judged *rank;
+    const Episode *episode;
+} Untold;
+
+static int by_pid(const void *a, const void *b) {
+    int first = (*(Judged *const *)a)->pid, second = (*(Judged *const *)b)->pid;
+    return (first > second) - (first < second);
+}
+
+static int longest_first(const void *a, const void *b) {
+    int64_t first = length_s(&((const Untold *)a)->episode->whole);
+    int64_t second = length_s(&((const Untold *)b)->episode->whole);
+    return (first < second) - (first > second);
+}
+
+// Helpers that never want much CPU, such as a launcher, do not count towards "all".
+static bool works_during(const SeriesView *view, const Stretch *time) {
+    Stretch life = {.start_s = view->stretches[0].start_s, .end_s = view->stretches[view->count - 1].end_s};
+    for (unsigned i = 0; i < view->count; i++)
+        life.peak = MAX(life.peak, view->stretches[i].peak);
+    return life.peak >= LEAST_USUAL_PERCENT && covers_most_of(&life, time);
+}
+
+// Fills `pids` with the ranks that were starved for most of a time, and says what share of the living ranks they are.
+static SlowKind starved_together(const GPtrArray *ranks, const Stretch *time, GArray *pids) {
+    unsigned living = 0;
+    EACH (Judged, rank, ranks) {
+        living += works_during(&rank->view, time);
+        EACH_IN_ARRAY (Episode, episode, rank->episodes)
+            if (covers_most_of(&episode->whole, time))
+                g_array_append_val(pids, rank->pid);
+    }
+    return pids->len == 1 ? SLOW_CPU_ONE : pids->len >= living ? SLOW_CPU_ALL : SLOW_CPU_SOME;
+}
+
+// A score that grows with the length of the episode, and faster when the wait was measured and not inferred.
+static double probability(const Untold *untold) {
+    double samples = untold->episode->whole.samples;
+    return samples / (samples + (untold->rank->usual_percent > 0 ? 2 : 0.25));
+}
+
+static void summarise(SlowFinding *finding, const char *pids, double usual_percent) {
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s: %s %s ", finding->node, finding->pids->len == 1 ? "pid" : "pids", pids);
+    if (usual_percent > 0)
+        g_string_append_printf(text, "fell to %.0f%% of a core from the usual %.0f%%", finding->value, usual_percent);
+    else
+        g_string_append_printf(text, "waited for a core %.0f%% of the time", 100 * finding->value);
+    if (finding->taker)
+        g_string_append_printf(text, "; the CPU was taken by %s", finding->taker);
+    g_free(finding->summary);
+    finding->summary = g_string_free(text, FALSE);
+}
+
+// `by_pids` holds the node's findings so far, one for each set of processes.
+static void tell(const Judging *judging, const GPtrArray *ranks, const Untold *untold, GHashTable *by_pids) {
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
+    SlowKind kind = starved_together(ranks, &untold->episode->whole, pids);
+    g_autofree char *listed = slow_pid_list(pids);
+    SlowFinding *finding = g_hash_table_lookup(by_pids, listed);
+    if (!finding) {
+        finding = series_finding(&untold->rank->view, kind, judging->node, -1);
+        g_array_append_vals(finding->pids, pids->data, pids->len);
+        g_hash_table_insert(by_pids, g_strdup(listed), finding);
+        g_ptr_array_add(judging->result->findings, finding);
+    }
+    series_add_period(&untold->rank->view, untold->episode, probability(untold), finding);
+    if (untold->episode->whole.note && (!finding->taker || untold->episode->lasting)) {
+        g_free(finding->taker);
+        finding->taker = g_strdup(untold->episode->whole.note);
+    }
+    summarise(finding, listed, untold->rank->usual_percent);
+}
+
+void preemption_judge(const Judging *judging, GHashTable *node_ranks) {
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(judged_free);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, node_ranks);
+    for (void *rank; g_hash_table_iter_next(&each, NULL, &rank);) {
+        Judged *judged = judge_rank(judging, rank);
+        if (judged)
+            g_ptr_array_add(ranks, judged);
+    }
+    judging->result->processes += ranks->len;
+    g_ptr_array_sort(ranks, by_pid);
+
+    g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Untold));
+    EACH (Judged, rank, ranks)
+        EACH_IN_ARRAY (Episode, episode, rank->episodes)
+            g_array_append_vals(episodes, (&(Untold){rank, episode}), 1);
+    g_array_sort(episodes, longest_first);
+
+    // The longest episode speaks for all that span about the same time.
+    g_autoptr(GHashTable) by_pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) told = g_ptr_array_new();
+    EACH_IN_ARRAY (Untold, untold, episodes) {
+        bool is_told = false;
+        EACH (Episode, longer, told)
+            is_told |= covers_most_of(&untold->episode->whole, &longer->whole);
+        if (!is_told) {
+            tell(judging, ranks, untold, by_pids);
+            g_ptr_array_add(told, (void *)untold->episode);
+        }
+    }
+}

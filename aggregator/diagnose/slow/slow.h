@@ -1,0 +1,32 @@
+// Finds why a job is slow, from summaries of its measurements whose size does not grow with its age.
+#pragma once
+
+#include "aggregator/diagnose/slow/findings.h"
+#include "aggregator/diagnose/slow/thresholds.h"
+#include "common/event.h"
+
+typedef struct SlowState SlowState;
+
+SlowState *slow_state_new(void);
+void slow_state_free(SlowState *state);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SlowState, slow_state_free)
+
+// Takes Metrics events and the Settings that name a port's switch, and ignores all others. Keeps nothing of `event`.
+// The samples of one device or process must come in order of time, as agents and readers send them: one that is no
+// newer than the last is taken for a duplicate.
+void slow_state_add(SlowState *state, const Fd__Event *event);
+
+// What belongs to the attempt. Measurements from collected files always do.
+typedef struct {
+    int64_t start_us, end_us; // 0 where open or unknown
+    int64_t now_us;           // 0 once the job has ended
+    unsigned nodes;           // how many the job has; 0 if unknown
+    // Whether the attempt uses a device. NULL for "all".
+    bool (*uses)(const char *node, int device, void *user);
+    void *user;
+} SlowScope;
+
+SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, const SlowThresholds *thresholds);
+
+// Pause frames as a share of received frames, for Metrics with `traffic`; -1 if there was too little traffic to tell.
+double slow_pfc_share(const Fd__Metrics *metrics);

@@ -1,0 +1,35 @@
+#include "aggregator/diagnose/slow/thresholds.h"
+
+#include "common/error.h"
+
+GOptionEntry *slow_threshold_options(SlowThresholds *thresholds) {
+    const GOptionEntry entries[] = {
+        {"slow-clock-share", 0, 0, G_OPTION_ARG_DOUBLE, &thresholds->clock_share,
+         "A busy NPU is slowed under this share of its rated clock (0.99)", "SHARE"},
+        {"slow-clock-samples", 0, 0, G_OPTION_ARG_INT, &thresholds->clock_samples, "... for N samples in a row (4)",
+         "N"},
+        {"slow-hot", 0, 0, G_OPTION_ARG_INT, &thresholds->hot_c, "... and hot from this temperature (105)", "CELSIUS"},
+        {"slow-cpu-wait-share", 0, 0, G_OPTION_ARG_DOUBLE, &thresholds->cpu_wait_share,
+         "A rank is starved if it waits for this share of the CPU it wants (0.3)", "SHARE"},
+        {"slow-cpu-use-share", 0, 0, G_OPTION_ARG_DOUBLE, &thresholds->cpu_use_share,
+         "... or, with no waiting times, under this share of its usual use (0.5)", "SHARE"},
+        {"slow-cpu-samples", 0, 0, G_OPTION_ARG_INT, &thresholds->cpu_samples, "... for N samples in a row (3)", "N"},
+        {"slow-pfc-share", 0, 0, G_OPTION_ARG_DOUBLE, &thresholds->pfc_share,
+         "A port is congested if PFC is over this share of received frames (0.008)", "SHARE"},
+        {"slow-pfc-samples", 0, 0, G_OPTION_ARG_INT, &thresholds->pfc_samples, "... for N samples in a row (4)", "N"},
+        G_OPTION_ENTRY_NULL,
+    };
+    return g_memdup2(entries, sizeof entries);
+}
+
+bool slow_thresholds_check(const SlowThresholds *thresholds, GError **error) {
+    SlowThresholds values = *thresholds;
+    g_autofree GOptionEntry *entries = slow_threshold_options(&values);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        if (entry->arg == G_OPTION_ARG_INT && *(int *)entry->arg_data < 1)
+            return error_set(error, "--%s must be 1 or more", entry->long_name);
+        if (entry->arg == G_OPTION_ARG_DOUBLE && !(*(double *)entry->arg_data > 0 && *(double *)entry->arg_data <= 1))
+            return error_set(error, "--%s must be over 0 and at most 1", entry->long_name);
+    }
+    return true;
+}

@@ -1,0 +1,87 @@
+#include "aggregator/diagnose/conclude.h"
+#include "aggregator/diagnose/rules/rules.h"
+
+static const RankedFault *first_fault(const Report *report) {
+    return report->faults->faults->len ? report->faults->faults->pdata[0] : NULL;
+}
+
+static const char *name_of(const RankedFault *fault) {
+    return fault->entry ? fault->entry->name : fault->code;
+}
+
+// A fault that singles out no device still says why a job stopped. A job that runs on, or ended well, survived it.
+static void explain_by_first_fault(Scene *scene) {
+    Report *report = scene->report;
+    const RankedFault *fault = first_fault(report);
+    bool has_stopped = scene->running ? scene_first_failed_exit(scene) != NULL : !scene->ended_cleanly;
+    if (!fault || !has_stopped || scene->cancelled_us || (fault->entry && fault->entry->role == ROLE_WARNING))
+        return;
+    Finding *finding = report->findings->len ? report->findings->pdata[0] : NULL;
+    if (finding && (finding->state != VERDICT_UNDETERMINED || (fault->entry && fault->entry->role == ROLE_WAIT)))
+        return;
+    if (finding) {
+        finding->summary =
+            report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name_of(fault));
+    } else {
+        const FaultSighting *sighting = &g_array_index(fault->sightings, FaultSighting, 0);
+        finding = finding_add(scene, (Charge){.reason = "fault-event", VERDICT_UNDETERMINED}, NULL);
+        finding_says(scene, finding, "The logs of %s show a fault that singles out no device: %s.", sighting->place,
+                     name_of(fault));
+        Evidence evidence = {report_keep(report, sighting->place), sighting->wall_us, sighting->wall_us,
+                             report_keep(report, sighting->key_log), report_keep(report, sighting->file)};
+        g_array_append_val(finding->evidence, evidence);
+    }
+    finding->code = report_keep(report, fault->code);
+    if (fault->entry) {
+        finding->action = fault->entry->action;
+        finding->advice = report_keep(report, fault->entry->advice[0] ? fault->entry->advice[0] : "");
+    }
+}
+
+static bool all_are_silent(const Scene *scene) {
+    EACH (const Server, server, scene->servers)
+        if (server->ranks && !server->silent.event)
+            return false;
+    return scene->rank_count > 0;
+}
+
+static void conclude_without_finding(Scene *scene) {
+    Report *report = scene->report;
+    const Sighting *exit = scene_first_failed_exit(scene);
+    report->state = VERDICT_HEALTHY;
+    if (scene->cancelled_us && exit) {
+        report->state = VERDICT_CANCELLED;
+        int signal = exit_signal(exit->event->exit);
+        report->summary =
+            report_printf(report, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.",
+                          signal, g_strsignal(signal));
+    } else if (scene->ended_cleanly) {
+        report->summary = "The job ended cleanly.";
+    } else if (all_are_silent(scene)) {
+        report->state = VERDICT_UNDETERMINED;
+        report->summary =
+            "None of the job's nodes is being heard from. Check the agents and the network to the aggregator.";
+    } else if (scene->running) {
+        report->summary = "No fault so far.";
+    } else {
+        report->summary = scene->has_plog
+                              ? "No fault was found. The logs do not show how the job ended."
+                              : "No fault was found. There is no plog, so nothing is known about the ranks.";
+    }
+}
+
+void conclude_verdict(Scene *scene) {
+    Report *report = scene->report;
+    explain_by_first_fault(scene);
+    if (!report->findings->len) {
+        conclude_without_finding(scene);
+        return;
+    }
+    EACH (const Finding, finding, report->findings)
+        report->state = MAX(report->state, finding->state);
+    const Finding *first = report->findings->pdata[0];
+    unsigned more = report->findings->len - 1;
+    report->summary = more ? report_printf(report, "%s There %s %u more finding%s.", first->summary,
+                                           more == 1 ? "is" : "are", more, more == 1 ? "" : "s")
+                           : first->summary;
+}

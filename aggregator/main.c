@@ -1,0 +1,117 @@
+// fd-aggregator: puts the parts together and runs them until a signal.
+#include <locale.h>
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "aggregator/check.h"
+#include "aggregator/serve/api.h"
+#include "aggregator/serve/ingest.h"
+#include "aggregator/state_dir.h"
+#include "aggregator/verdicts.h"
+#include "common/exit_status.h"
+#include "common/log.h"
+#include "common/service.h"
+
+#define RELEASE_EVERY_US (15 * US_PER_S)
+
+typedef struct {
+    const Setup *setup;
+    Core *core;
+    Trust *trust;
+    Alerts *alerts;
+    Ingest *ingest;
+    Http *http;
+    uv_timer_t tick;
+    int64_t release_us;
+} Aggregator;
+
+static void on_tick(uv_timer_t *timer) {
+    Aggregator *aggregator = timer->data;
+    core_tick(aggregator->core);
+    alerts_tick(aggregator->alerts);
+    // A burst from every agent at once leaves hundreds of megabytes of freed batches behind.
+    if (core_is_due(&aggregator->release_us, RELEASE_EVERY_US))
+        malloc_trim(0);
+}
+
+static void stop(void *user) {
+    Aggregator *aggregator = user;
+    uv_close((uv_handle_t *)&aggregator->tick, NULL);
+    g_clear_pointer(&aggregator->ingest, ingest_stop);
+    alerts_stop(aggregator->alerts);
+    g_clear_pointer(&aggregator->http, http_stop);
+}
+
+static void reload(void *user) {
+    const Aggregator *aggregator = user;
+    g_autoptr(GError) catalog_error = NULL, trust_error = NULL;
+    g_autoptr(Catalog) catalog = setup_load_catalog(aggregator->setup, &catalog_error);
+    if (catalog)
+        verdicts_use_catalog(aggregator->core, catalog);
+    else
+        log_error("%s; the catalogue stays as it was", catalog_error->message);
+    if (!trust_reload(aggregator->trust, &trust_error))
+        log_error("%s; the tokens stay as they were", trust_error->message);
+    if (!catalog_error && !trust_error)
+        log_info("reloaded");
+}
+
+static bool is_healthy(void *user) {
+    const Aggregator *aggregator = user;
+    return ingest_is_listening(aggregator->ingest);
+}
+
+static bool open_state(Aggregator *aggregator, GError **error) {
+    const Setup *setup = aggregator->setup;
+    g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
+    g_autofree char *store_path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
+    return catalog && state_dir_claim(setup->state_dir, error) &&
+           (aggregator->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
+           (aggregator->core = core_open(store_path, catalog, &setup->slow, setup->retention, error));
+}
+
+static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
+    const Setup *setup = aggregator->setup;
+    if (!open_state(aggregator, error) ||
+        !(aggregator->ingest = ingest_start(loop, &setup->agents, aggregator->trust, aggregator->core, error)) ||
+        !(aggregator->http = http_start(loop, &setup->http, aggregator->trust, error)))
+        return false;
+    aggregator->alerts = alerts_start(loop, aggregator->core, &setup->alerts);
+    api_add_routes(aggregator->http, aggregator->core, aggregator->trust, aggregator->alerts);
+    aggregator->tick.data = aggregator;
+    uv_timer_start(&aggregator->tick, on_tick, 0, CORE_TICK_MS);
+    service_start(loop, &(ServiceHooks){.stop = stop, .reload = reload, .healthy = is_healthy, .user = aggregator});
+    log_info("listening for agents on %s; the API is at %s", setup->agents.url, setup->http.url);
+    return true;
+}
+
+static int serve(const Setup *setup) {
+    uv_loop_t *loop = uv_default_loop();
+    Aggregator aggregator = {.setup = setup};
+    uv_timer_init(loop, &aggregator.tick);
+    g_autoptr(GError) error = NULL;
+    if (!start(&aggregator, loop, &error)) {
+        log_error("%s", error->message);
+        stop(&aggregator);
+    }
+    uv_run(loop, UV_RUN_DEFAULT);
+    alerts_free(aggregator.alerts);
+    core_free(aggregator.core);
+    trust_free(aggregator.trust);
+    return error ? EXIT_FAILED : EXIT_DONE;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+    // The database holds lines from every user's logs.
+    umask(S_IRWXG | S_IRWXO);
+    g_auto(Setup) setup = {0};
+    g_autoptr(GError) error = NULL;
+    if (!setup_parse(&setup, argv, &error)) {
+        log_error("%s", error->message);
+        return EXIT_USAGE;
+    }
+    if (setup.check)
+        return check_setup(&setup) ? EXIT_DONE : EXIT_FAILED;
+    return serve(&setup);
+}

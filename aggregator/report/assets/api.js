@@ -1,0 +1,82 @@
+// Calls to the aggregator, with the read token.
+
+const TOKEN_KEY = "faultd-read-token";
+const PATIENCE_MS = 30000;
+const LARGEST_PAGE = 1000;
+
+class ApiError extends Error {
+    /**
+     * @param {number} status 0 if no answer came from the aggregator.
+     * @param {string} message
+     */
+    constructor(status, message) {
+        super(message);
+        this.status = status;
+    }
+}
+
+const storedToken = () => sessionStorage.getItem(TOKEN_KEY) || localStorage.getItem(TOKEN_KEY);
+
+function forgetToken() {
+    sessionStorage.removeItem(TOKEN_KEY);
+    localStorage.removeItem(TOKEN_KEY);
+}
+
+/**
+ * @param {string} token
+ * @param {boolean} lasting Whether other tabs and later visits get it too.
+ */
+function storeToken(token, lasting) {
+    forgetToken();
+    (lasting ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
+}
+
+/**
+ * The path is relative, so the page also works behind a proxy that adds a prefix.
+ * @param {(string | number)[]} segments
+ * @param {Query} [query]
+ * @returns {Promise<any>}
+ */
+async function apiGet(segments, query) {
+    const token = storedToken(), patience = new AbortController();
+    const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+    try {
+        const answer = await fetch(`api/v1/${encodePath(segments, query)}`,
+            { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: patience.signal });
+        const body = await answer.json();
+        if (!answer.ok) throw new ApiError(answer.status, body.error);
+        return body;
+    } catch (error) {
+        throw error instanceof ApiError ? error : new ApiError(0, "no answer");
+    } finally {
+        clearTimeout(timer);
+    }
+}
+
+/**
+ * The items of a listing, from as many pages as it takes.
+ * @param {(string | number)[]} segments
+ * @param {string} key Where a page has its items.
+ * @param {Query} query
+ * @param {number} [most]
+ * @returns {Promise<any[]>}
+ */
+async function apiList(segments, key, query, most = Infinity) {
+    const items = [];
+    let after = null;
+    do {
+        /** @type {any} */
+        const page = await apiGet(segments, { ...query, after, limit: Math.min(most - items.length, LARGEST_PAGE) });
+        items.push(...page[key]);
+        after = page.next;
+    } while (after && items.length < most);
+    return items;
+}
+
+/** @returns {Promise<Incident[]>} The open ones: critical before others, and those that nobody has taken first. */
+async function fetchIncidents() {
+    /** @param {Incident} incident */
+    const urgency = ({ severity, acknowledged, silenced_until: silenced }) =>
+        Number(!acknowledged && !silenced) * 2 + Number(severity === "critical");
+    return (await apiList(["alerts"], "alerts", { status: "firing" })).sort((a, b) => urgency(b) - urgency(a));
+}

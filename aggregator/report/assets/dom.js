@@ -1,0 +1,77 @@
+// What every page builds its elements with. A string always becomes text, never markup.
+"use strict";
+
+/** @typedef {Node | string | null | false} Child */
+/** @typedef {Record<string, string | number | boolean | ((event: any) => void)>} Attributes */
+
+/**
+ * Sets attributes and appends children. A function listens to the event of that name; false leaves an attribute out.
+ * @template {Element} T
+ * @param {T} node
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ * @returns {T}
+ */
+function fill(node, attributes, children) {
+    for (const [name, value] of Object.entries(attributes)) {
+        if (typeof value === "function") node.addEventListener(name, value);
+        else if (value !== false) node.setAttribute(name, String(value));
+    }
+    for (const child of children) {
+        if (child) node.append(child);
+    }
+    return node;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} [attributes]
+ * @param {Child[]} [children]
+ * @returns {HTMLElementTagNameMap[K]}
+ */
+function html(tag, attributes = {}, children = []) {
+    return fill(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @template {keyof SVGElementTagNameMap} K
+ * @param {K} tag
+ * @param {Attributes} [attributes]
+ * @param {Child[]} [children]
+ * @returns {SVGElementTagNameMap[K]}
+ */
+function svg(tag, attributes = {}, children = []) {
+    return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * A state as a colour, a sign and a word.
+ * @param {"good" | "warn" | "bad" | "unknown"} tone
+ * @param {string} text
+ */
+function badge(tone, text) {
+    return html("span", { class: `badge ${tone}` }, [text]);
+}
+
+/**
+ * Replaces what a node shows. The keyboard focus stays on the element with the same id.
+ * @param {Element} node
+ * @param {Child[]} children
+ */
+function show(node, children) {
+    const focused = document.activeElement ? document.activeElement.id : "";
+    node.replaceChildren(fill(html("div"), {}, children));
+    const successor = focused && document.getElementById(focused);
+    if (successor) successor.focus({ preventScroll: true });
+}
+
+/** The element that a page fills. */
+function pageRoot() {
+    return /** @type {HTMLElement} */ (document.getElementById("page"));
+}
+
+/** @returns {unknown} The JSON that was built into the page. */
+function pageData() {
+    return JSON.parse(/** @type {HTMLScriptElement} */ (document.getElementById("page-data")).text);
+}

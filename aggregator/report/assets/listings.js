@@ -1,0 +1,77 @@
+// Lists of incidents and of jobs, as several views show them.
+
+const JOBS_PER_PAGE = 20;
+
+/** @param {Incident} incident */
+function incidentUrl({ job, attempt, places: [first] }) {
+    if (job) return viewUrl(["job", job], { attempt });
+    return first && first.node ? placeUrl(first.node, first.device) : viewUrl([]);
+}
+
+/** @param {Incident} incident */
+function incidentCard(incident) {
+    const { id, severity, job, places, silenced_until: silenced } = incident;
+    return html("article", { class: `card incident ${toneOf(severity)}` }, [
+        aside(stateBadge(severity), " ", ...separated([
+            job ? html("span", {}, ["job ", jobLink(job), incident.job_ended && " (ended)"]) : "no job",
+            incident.verdict,
+            html("span", {}, ["opened ", age(incident.opened)]),
+            incident.acknowledged && "acknowledged",
+            silenced && `silenced until ${toSeconds(silenced)} UTC`,
+            `alert ${id}`,
+        ], " \u00b7 ")),
+        html("h3", {}, [html("a", { href: incidentUrl(incident) }, [incident.summary])]),
+        factList([
+            [incident.verdict === "confirmed" ? "Culprit" : "Suspect",
+                places.length > 0 && placeList(`incident-${id}`, places)],
+            ["Action", actionLine(incident.action, incident.advice)],
+        ]),
+    ]);
+}
+
+/** @param {Incident[]} incidents */
+const incidentList = incidents => longList("incidents-more", incidents, 5, shown => shown.map(incidentCard));
+
+/** @param {Job[]} jobs */
+const jobTable = jobs => html("div", { class: "jobs" }, [
+    table(["Job", "Verdict", "Summary", "Action", "Ranks", "When"], jobs.map(job => [
+        jobLink(job.id),
+        job.tentative ? badge("unknown", "tentative") : stateBadge(job.verdict),
+        dotted([job.attempt > 1 && `Attempt ${job.attempt}`, job.summary]),
+        job.action && actionWords(job.action),
+        job.ranks.toLocaleString("en"),
+        html("span", {}, [job.ended ? "ended " : "started ", age(job.ended || job.started)]),
+    ])),
+]);
+
+/**
+ * The newest jobs that match, with a link to the view of all of them.
+ * @param {string} id
+ * @param {string} title
+ * @param {Query} query For /api/v1/jobs.
+ * @param {string} none What to say if there is none.
+ */
+function jobsCard(id, title, query, none) {
+    /** @type {() => Promise<{jobs: Job[], next: string | null}>} */
+    const load = () => apiGet(["jobs"], { ...query, limit: query.after ? 5 * JOBS_PER_PAGE : JOBS_PER_PAGE });
+    return watch(load, ({ jobs, next }) => [card(id, title, [
+        jobs.length ? jobTable(jobs) : aside(none),
+        next && html("a", { class: "more", href: viewUrl(["jobs"], { ...query, after: next }) }, ["Older jobs"]),
+    ])]);
+}
+
+/** @type {Record<string, number>} */
+const VERDICT_WEIGHTS = { confirmed: 3, suspected: 2, undetermined: 1 };
+
+/** All of them, so that an old job in trouble comes before new and healthy ones. */
+function runningJobsCard() {
+    /** @param {Job} job */
+    const weight = job => VERDICT_WEIGHTS[job.verdict] || 0;
+    /** @type {() => Promise<Job[]>} */
+    const load = async () => (await apiList(["jobs"], "jobs", { state: "running" }))
+        .sort((a, b) => weight(b) - weight(a));
+    return watch(load, jobs => [card("running", "Running jobs", [
+        jobs.length ? longList("running-more", jobs, JOBS_PER_PAGE, shown => [jobTable(shown)])
+            : aside("No job is running."),
+    ])]);
+}

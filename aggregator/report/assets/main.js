@@ -1,0 +1,108 @@
+// Chooses the view: by the URL on the aggregator's page, and among the reports of a saved file.
+
+const AGE_REFRESH_MS = 10000;
+
+const viewHolder = html("div", { id: "view", tabindex: -1 });
+
+/** @returns {Child[]} */
+function routedView() {
+    const { segments: [kind, name, device], parameters } = currentRoute();
+    const text = (parameters.get("q") || "").trim();
+    if (kind === "job" && name) return liveJobView(name, parameters);
+    if (kind === "device" && /^\d+$/.test(device)) return deviceView(name, Number(device));
+    if (kind === "node" && name) return nodeView(name);
+    if (kind === "jobs") return olderJobsView(parameters);
+    if (kind === "search" && text) return searchView(text);
+    if (kind === "search" || !kind) return overviewView();
+    return [refusal("No such view", "The address may have been cut short.")];
+}
+
+function searchForm() {
+    const label = "Search by job, node or fault";
+    const input = html("input", { id: "search", type: "search", placeholder: label, "aria-label": label });
+    /** @param {Event} event */
+    const submit = event => {
+        event.preventDefault();
+        location.hash = viewUrl(["search"], { q: input.value.trim() });
+    };
+    addEventListener("keydown", event => {
+        if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+        event.preventDefault();
+        input.select();
+        input.focus();
+    });
+    return html("form", { role: "search", submit }, [input, html("button", {}, ["Search"])]);
+}
+
+const signOutButton = html("button", {
+    id: "forget-token",
+    click: () => {
+        forgetToken();
+        showLive();
+    },
+}, ["Forget token"]);
+
+function askForToken() {
+    const refused = Boolean(storedToken());
+    stopWatching();
+    forgetToken();
+    signOutButton.hidden = true;
+    const token = html("input", { id: "token", type: "password", required: true, pattern: "[ -~]+" });
+    const lasting = html("input", { id: "lasting", type: "checkbox" });
+    /** @param {Event} event */
+    const submit = event => {
+        event.preventDefault();
+        storeToken(token.value.trim(), lasting.checked);
+        showLive();
+    };
+    show(viewHolder, [html("form", { class: "card", submit }, [
+        html("h1", {}, ["This aggregator needs its read token"]),
+        aside(...prose("It is in the file `read.token` of the aggregator's trust folder.")),
+        refused && html("p", { role: "alert" }, [badge("bad", "That token was refused")]),
+        html("div", { class: "controls" }, [
+            html("label", { class: "field" }, [html("span", {}, ["Read token"]), token]),
+            html("label", {}, [lasting, " Remember it in this browser"]),
+            html("button", {}, ["Open"]),
+        ]),
+    ])]);
+    token.focus();
+}
+
+function showLive() {
+    stopWatching();
+    readerChoices.clear();
+    signOutButton.hidden = !storedToken();
+    document.title = dotted([currentRoute().segments.slice(1).join(" device-"), "faultd"]);
+    show(viewHolder, routedView());
+}
+
+/** @param {JobReport[]} reports */
+function showSaved(reports) {
+    const instances = reports.map(report => report.Verdict.instance);
+    const report = reports[instances.indexOf(currentRoute().parameters.get("instance"))] || reports[0];
+    readerChoices.clear();
+    document.title = dotted([jobTitle(report.Verdict), "faultd"]);
+    show(viewHolder, jobView(report, {
+        tabs: reports.length > 1 && instanceTabs(instances, report.Verdict.instance, instance =>
+            viewUrl([], { instance })),
+    }));
+}
+
+function startPage() {
+    const showView = () => (SAVED_REPORTS ? showSaved(SAVED_REPORTS) : showLive());
+    if (!SAVED_REPORTS) {
+        const home = html("a", { class: "home", href: viewUrl([]) }, ["faultd"]);
+        pageRoot().append(html("header", {}, [home, searchForm(), signOutButton]), connectionBanner);
+        addEventListener("unauthorized", askForToken);
+        setInterval(refreshAges, AGE_REFRESH_MS);
+    }
+    pageRoot().append(viewHolder);
+    addEventListener("hashchange", () => {
+        showView();
+        viewHolder.focus({ preventScroll: true });
+        scrollTo(0, 0);
+    });
+    showView();
+}
+
+startPage();

@@ -1,0 +1,33 @@
+// The overview, and search, which is the overview of what matches.
+
+function overviewView() {
+    return [
+        watch(fetchIncidents, incidents => {
+            const title = incidents.length ? counted(incidents.length, "open incident") : "No open incidents";
+            document.title = `${title} \u00b7 faultd`;
+            return [html("section", { id: "incidents" }, [html("h1", {}, [title]), incidentList(incidents)])];
+        }),
+        runningJobsCard(),
+        jobsCard("recent", "Recent jobs", { state: "ended" }, "No job has ended yet."),
+        gridCard({}, "No agent has reported yet. Start `fd-agent` on each node, with this aggregator's address."),
+    ];
+}
+
+/** @param {string} text */
+function searchView(text) {
+    /** @param {Incident} incident */
+    const matches = ({ id, job, summary, code, reason, action, places }) =>
+        [id, job, summary, code, reason, action, ...places.map(place => place.name)].join("\n").toLowerCase()
+            .includes(text.toLowerCase());
+    return [
+        html("h1", {}, [`Search for \u201c${text}\u201d`]),
+        watch(async () => (await fetchIncidents()).filter(matches), incidents => [incidentList(incidents)]),
+        jobsCard("jobs", "Jobs", { q: text }, "No job has that in its id, nodes, verdict or faults."),
+        gridCard({ q: text }, "No node has that in its name."),
+    ];
+}
+
+/** @param {URLSearchParams} parameters Those of /api/v1/jobs. */
+function olderJobsView(parameters) {
+    return [html("h1", {}, ["Older jobs"]), jobsCard("jobs", "Jobs", Object.fromEntries(parameters), "There is none.")];
+}

@@ -1,0 +1,50 @@
+// The parts of the report (docs/report.md) and of the API (docs/api.md) that the page reads. Not built into the page.
+
+/**
+ * @typedef {"good" | "warn" | "bad" | "unknown"} Tone
+ * @typedef {{device: string | null, time: string | null, log_time: string | null, text: string | null,
+ *     file: string | null}} Evidence
+ * @typedef {{state: string, summary: string, devices: string[], action: string, advice: string, code: string | null,
+ *     since: string | null, tentative: boolean, evidence: Evidence[]}} Finding
+ * @typedef {{attempt: number, state: string, summary: string, ranks: number, start: string | null,
+ *     end: string | null}} Attempt
+ * @typedef {{vertices: string[], communicators: number[], culprits: number[], labels: string[],
+ *     edges: number[][]}} WaitingGraph
+ * @typedef {{node: string, file: string, reason: string, lost: number}} Gap
+ * @typedef {{state: string, summary: string, findings: Finding[], unheard_nodes: string[], gaps: Gap[],
+ *     notes: string[], job: string | null, instance: string | null, instances?: string[], provisional: boolean,
+ *     ranks: number, nodes: string[], attempt: number, attempts: Attempt[], timeline: Evidence[],
+ *     waiting_graph: WaitingGraph}} Verdict
+ */
+
+/**
+ * @typedef {{key_info: string, source_path: string, occur_time: string, count: number}} Sighting
+ * @typedef {{code: string, component: string, cause_en: string, description_en: string, suggestion_en: string[],
+ *     event_attr?: Record<string, Sighting[]>, fault_source: string[], fault_chains: {chains: string}[]}} Fault
+ * @typedef {{note: string, fault: Fault[], version_info: Record<string, string>,
+ *     key_fault_propagation?: string}} FaultEvents
+ * @typedef {{summary: string, lasting: boolean, measure: string, periods: string[][],
+ *     series: [string, string, number][], ports?: SlowDetail[]}} SlowDetail
+ * @typedef {{cause_en: string, description_en: string, suggestion_en: string[], action: string,
+ *     fault_details?: SlowDetail[]}} SlowFault
+ * @typedef {{note?: string, fault: SlowFault[]}} SlowSection
+ * @typedef {{Version: string, Verdict: Verdict, Knowledge_Graph: FaultEvents,
+ *     Root_Cluster?: {remote_link: string | null, device_link: string[]}, Node_Anomaly?: SlowSection,
+ *     Net_Congestion?: SlowSection}} JobReport
+ */
+
+/**
+ * @typedef {{id: string, state: string, started: string, ended: string | null, verdict: string, tentative: boolean,
+ *     summary: string, action: string | null, attempt: number, nodes: number, ranks: number}} Job
+ * @typedef {{name: string, node: string | null, device: number | null}} Place
+ * @typedef {{id: string, severity: string, verdict: string, job: string | null, attempt: number, places: Place[],
+ *     summary: string, action: string, advice: string, code: string | null, reason: string, opened: string,
+ *     job_ended: string | null, acknowledged: string | null, silenced_until: string | null}} Incident
+ * @typedef {{name: string, state: string, fault: string | null, devices: {device: number, state: string}[]}} BriefNode
+ * @typedef {{device: number, state: string, job: string | null, port: string | null, port_since: string | null,
+ *     fault: string | null, action: string | null, blamed_in: string[]}} Device
+ * @typedef {{name: string, state: string, agent_version: string, last_heard: string | null, jobs: string[],
+ *     fault: string | null, action: string | null, devices: Device[]}} FullNode
+ * @typedef {{time: string, port: string}} LinkChange
+ * @typedef {{threshold: number, period_s: number, periods: {start: string, mean: number, peak: number}[]}} PfcHistory
+ */

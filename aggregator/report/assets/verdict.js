@@ -1,0 +1,43 @@
+// The top of a job's view: the verdict, the culprit, the action and the evidence.
+
+/** @type {(piece: Evidence) => HTMLElement} */
+const evidenceLog = ({ text, device, log_time: printed, time, file }) =>
+    keyLog(text || "", [device, toSeconds(printed || time || ""), file]);
+
+/** @type {(finding: Finding, index: number, nodes: Set<string>) => HTMLElement} */
+function findingCard(finding, index, nodes) {
+    const id = `finding-${index}`, [decisive, ...others] = finding.evidence;
+    const culprits = finding.devices.map(name => placeNamed(name, nodes));
+    return html("section", { id, class: `card verdict ${toneOf(finding.state)}` }, [
+        aside(stateBadge(finding.state), " ", dotted([
+            finding.since && `since ${toSeconds(finding.since)}`,
+            finding.code,
+            finding.tentative && "healthy jobs show the same for a while, so this may pass",
+        ])),
+        html("h2", {}, [finding.summary]),
+        factList([
+            [finding.state === "confirmed" ? "Culprit" : "Suspect", culprits.length
+                ? html("div", { class: "culprits" }, [placeList(`${id}-culprits`, culprits)])
+                : "No device can be blamed."],
+            ["Action", actionLine(finding.action, finding.advice)],
+            ["Evidence", Boolean(decisive) && html("div", {}, [
+                evidenceLog(decisive),
+                others.length > 0 && fold(`${id}-evidence`, [`${others.length} more`], () => others.map(evidenceLog)),
+            ])],
+        ]),
+    ]);
+}
+
+/** @param {Verdict} verdict */
+function verdictCards({ state, summary, findings, nodes, notes, unheard_nodes: unheard }) {
+    const known = new Set([...nodes, ...unheard]);
+    const cautions = unheard.length ? [`Not heard from: ${counted(unheard.length, "node")}, listed below.`] : [];
+    return html("div", { id: "verdict" }, [
+        findings.length
+            ? longList("findings", findings, 3, shown => shown.map((each, index) => findingCard(each, index, known)))
+            : html("section", { class: `card verdict ${toneOf(state)}` }, [
+                aside(stateBadge(state)), html("h2", {}, [summary]),
+            ]),
+        ...[...cautions, ...notes].map(note => aside(note)),
+    ]);
+}

@@ -1,0 +1,174 @@
+#include "aggregator/report/fault_json.h"
+
+#include <string.h>
+
+#include "aggregator/diagnose/fault_events.h"
+#include "common/each.h"
+#include "common/text.h"
+#include "common/walltime.h"
+
+#define NO_FAULT_CODE "NORMAL_OR_UNSUPPORTED"
+
+static const CatalogFault no_fault = {
+    .class_name = "",
+    .component = "",
+    .module = "",
+    .name = "No known fault was found",
+    .description = "The job ran normally, or it failed in a way that the catalogue does not describe.",
+    .advice =
+        (const char *const[]){"If the job did fail, read its first error, and add the line with `fdctl entity`.", NULL},
+};
+
+static const CatalogFault unknown_fault = {
+    .class_name = "",
+    .component = "",
+    .module = "",
+    .name = "Fault from another catalogue",
+    .description = "The logs were parsed with a catalogue that has this code, and the one in use now does not.",
+    .advice =
+        (const char *const[]){"Read the key log, or diagnose again with the same --catalog and custom entities.", NULL},
+};
+
+static const CatalogFault *entry_of(const RankedFault *fault) {
+    return fault->entry ?: &unknown_fault;
+}
+
+static void add_lines(cJSON *object, const char *key, const char *const *lines) {
+    if (lines && *lines)
+        cJSON_AddItemToObject(object, key, cJSON_CreateStringArray(lines, (int)g_strv_length((char **)lines)));
+}
+
+static cJSON *append_fault(cJSON *faults, const char *code, const char *name, const CatalogFault *entry) {
+    cJSON *json = json_append_object(faults);
+    cJSON_AddStringToObject(json, "code", code);
+    cJSON_AddStringToObject(json, "component", entry->component);
+    cJSON_AddStringToObject(json, "module", entry->module);
+    cJSON_AddStringToObject(json, "cause_en", name);
+    cJSON_AddStringToObject(json, "description_en", entry->description);
+    cJSON_AddItemToObject(json, "suggestion_en",
+                          cJSON_CreateStringArray(entry->advice, (int)g_strv_length((char **)entry->advice)));
+    cJSON_AddStringToObject(json, "class", entry->class_name);
+    add_lines(json, "error_case", entry->error_case);
+    add_lines(json, "fixed_case", entry->fixed_case);
+    return json;
+}
+
+static void add_attributes(cJSON *event, GHashTable *attributes) {
+    g_autoptr(GList) names =
+        attributes ? g_list_sort(g_hash_table_get_keys(attributes), (GCompareFunc)g_strcmp0) : NULL;
+    for (const GList *name = names; name; name = name->next) {
+        const char *value = g_hash_table_lookup(attributes, name->data);
+        if (g_str_equal(name->data, "complement")) // a list in ascend-fd's report
+            cJSON_AddItemToObject(event, name->data, cJSON_CreateStringArray(&value, 1));
+        else if (!json_get(event, name->data))
+            cJSON_AddStringToObject(event, name->data, value);
+    }
+}
+
+static WallText printed_time(int64_t wall_us) {
+    return wall_us ? walltime_format(wall_us, ' ') : (WallText){""};
+}
+
+static void add_occurrence(cJSON *occurrences, int64_t wall_us, const char *text) {
+    WallText time = printed_time(wall_us);
+    cJSON_AddItemToArray(occurrences, cJSON_CreateStringArray((const char *[]){time.text, text}, 2));
+}
+
+static void add_sighting(cJSON *events, const RankedFault *fault, const FaultSighting *sighting, unsigned number) {
+    const char *slash = strrchr(sighting->file, '/');
+    g_autofree char *id = g_strdup_printf("key%u", number);
+    g_autofree char *device = sighting->device < 0 ? g_strdup("Unknown") : g_strdup_printf("%d", sighting->device);
+    WallText time = printed_time(sighting->wall_us);
+    cJSON *event = json_append_object(cJSON_AddArrayToObject(events, sighting->place));
+    cJSON_AddStringToObject(event, "event_code", fault->code);
+    cJSON_AddStringToObject(event, "key_info", sighting->key_log);
+    cJSON_AddBoolToObject(event, "is_custom_event", fault->entry && fault->entry->origin == FAULT_CUSTOM);
+    cJSON_AddStringToObject(event, "source_device", device);
+    cJSON_AddStringToObject(event, "source_file", slash ? slash + 1 : sighting->file);
+    cJSON_AddStringToObject(event, "source_path", sighting->file);
+    cJSON_AddStringToObject(event, "occur_time", time.text);
+    cJSON_AddStringToObject(event, "type", sighting->source);
+    cJSON_AddStringToObject(event, "event_id", id);
+    cJSON *occurrences = cJSON_AddArrayToObject(event, "occurrence");
+    add_occurrence(occurrences, sighting->wall_us, sighting->key_log);
+    EACH_IN_ARRAY (const FaultRepeat, repeat, sighting->repeats)
+        add_occurrence(occurrences, repeat->wall_us, repeat->key_log);
+    cJSON_AddNumberToObject(event, "count", sighting->count);
+    add_attributes(event, sighting->attributes);
+}
+
+static void add_places(cJSON *object, const char *key, const RankedFault *fault) {
+    cJSON *places = cJSON_AddArrayToObject(object, key);
+    EACH_IN_ARRAY (const FaultSighting, sighting, fault->sightings)
+        cJSON_AddItemToArray(places, cJSON_CreateString(sighting->place));
+}
+
+static void add_chain(cJSON *object, const char *key, const RankedFault *head) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    EACH (const RankedFault, link, head->chain)
+        g_string_append_printf(text, "%s%s(%s)", text->len ? "-> " : "", link->code, entry_of(link)->name);
+    cJSON_AddStringToObject(object, key, text->str);
+}
+
+// What follows the source line and the thread id in "[ERROR] GE(9,python):TIME [file.cc:12]9 text"; or NULL.
+static char *plog_message(const char *key_log) {
+    enum { MESSAGE_BYTES = 120 };
+    Span message = span_after(span_after(span_until(span_of(key_log), "\n"), "):"), "]");
+    Span bracketed = span_starts(span_trim(message), "[") ? span_skip(span_trim(message), 1) : SPAN_NONE;
+    if (bracketed.len && g_ascii_isdigit(*bracketed.at))
+        message = span_after(bracketed, "]");
+    while (message.len && (*message.at == ' ' || g_ascii_isdigit(*message.at)))
+        message = span_skip(message, 1);
+    return message.len ? text_clean(message, MESSAGE_BYTES) : NULL;
+}
+
+// An exception or an error number alone is a poor name, so its message completes it.
+static char *name_of(const RankedFault *fault) {
+    const FaultSighting *first = &g_array_index(fault->sightings, FaultSighting, 0);
+    g_autofree char *logged = g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) ? plog_message(first->key_log) : NULL;
+    const char *message = first->attributes ? g_hash_table_lookup(first->attributes, "message") : NULL;
+    return g_strjoin(": ", entry_of(fault)->name, message ?: logged, NULL);
+}
+
+static void append_ranked(cJSON *faults, const RankedFault *fault, bool brief, unsigned *event_count) {
+    g_autofree char *name = name_of(fault);
+    cJSON *json = append_fault(faults, fault->code, name, entry_of(fault));
+    cJSON_AddStringToObject(json, "action", action_name(entry_of(fault)->action));
+    cJSON_AddStringToObject(json, "role", catalog_role_name(entry_of(fault)->role));
+    cJSON *events = cJSON_AddObjectToObject(json, "event_attr");
+    EACH_IN_ARRAY (const FaultSighting, sighting, fault->sightings)
+        if (!brief || !events->child)
+            add_sighting(events, fault, sighting, ++*event_count);
+    add_places(json, "fault_source", fault);
+    cJSON *chains = cJSON_AddArrayToObject(json, "fault_chains");
+    if (fault->chain->len) {
+        cJSON *chain = json_append_object(chains);
+        add_places(chain, "worker", fault);
+        add_chain(chain, "chains", fault);
+    }
+}
+
+cJSON *fault_events_to_json(const Report *report, bool brief) {
+    const FaultEvents *events = report->faults;
+    unsigned count = events ? events->faults->len : 0;
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddTrueToObject(json, "analyze_success");
+    cJSON *versions = cJSON_AddObjectToObject(json, "version_info");
+    EACH_IN_ARRAY (const ReportVersion, version, report->versions)
+        cJSON_AddStringToObject(versions, version->key, version->value);
+    cJSON_AddStringToObject(json, "note",
+                            count > 1 ? "The likeliest cause is first. Later faults may only follow from it." : "");
+    cJSON *faults = cJSON_AddArrayToObject(json, "fault");
+    if (!count) {
+        cJSON *none = append_fault(faults, NO_FAULT_CODE, no_fault.name, &no_fault);
+        cJSON_AddArrayToObject(none, "fault_source");
+        cJSON_AddArrayToObject(none, "fault_chains");
+        return json;
+    }
+    unsigned event_count = 0;
+    EACH (const RankedFault, fault, events->faults)
+        append_ranked(faults, fault, brief, &event_count);
+    if (events->propagation)
+        add_chain(json, "key_fault_propagation", events->propagation);
+    return json;
+}

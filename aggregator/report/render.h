@@ -1,0 +1,16 @@
+// Report -> JSON -> table. The JSON is what is stored and served, so every other form is drawn from it.
+#pragma once
+
+#include "aggregator/diagnose/report.h"
+#include "common/json.h"
+
+// ascend-fd's keys, plus `Verdict`. `task_id` is the job id, or the id of an offline run.
+cJSON *report_to_json(const Report *report, const char *task_id);
+// All that the table needs: each fault has the key log of only its first device, not of thousands.
+cJSON *report_to_brief_json(const Report *report, const char *task_id);
+
+// The verdict first, then each section that the JSON has, within `columns`. Safe for a terminal.
+char *report_to_table(const cJSON *report, int columns);
+
+// What --fail-on-fault asks: whether the report blames something, or cannot explain errors that it found.
+bool report_shows_fault(const cJSON *report);

@@ -1,0 +1,182 @@
+// /api/v1/alerts and /api/v1/silences
+#include "aggregator/serve/api.h"
+#include "aggregator/store/alerts.h"
+#include "common/each.h"
+#include "common/event_json.h"
+#include "common/log.h"
+#include "common/text.h"
+
+enum { USUAL_SILENCE_S = 2 * 3600, LONGEST_SILENCE_S = 366 * 24 * 3600, NAME_BYTES = 100 };
+
+static cJSON *describe(const Alerts *alerts, const Incident *incident) {
+    cJSON *json = incident_to_json(incident, alerts->settings->public_url);
+    json_add_utc(json, "silenced_until",
+                 incident->resolved_us ? 0 : silences_cover(alerts->ledger->silences, incident, g_get_real_time()));
+    return json;
+}
+
+typedef struct {
+    const Alerts *alerts;
+    cJSON *items;
+} Page;
+
+static void add_to_page(const char *packed, void *user) {
+    const Page *page = user;
+    g_autoptr(Incident) incident = incident_unpack(packed);
+    if (incident)
+        cJSON_AddItemToArray(page->items, describe(page->alerts, incident));
+}
+
+static void list_alerts(Request *request, void *user) {
+    const Alerts *alerts = user;
+    int64_t limit;
+    if (!api_page_size(request, &limit))
+        return;
+    g_autofree char *status = request_text(request, "status"), *after = request_text(request, "after");
+    IncidentQuery query = {!status || g_str_equal(status, "firing"), !status || g_str_equal(status, "resolved"), after,
+                           limit + 1};
+    if (!query.firing && !query.resolved) {
+        request_fail(request, MHD_HTTP_BAD_REQUEST, "'status' takes firing or resolved");
+        return;
+    }
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    Page page = {alerts, cJSON_AddArrayToObject(json, "alerts")};
+    store_list_incidents(alerts->core->store, &query, add_to_page, &page);
+    api_reply_page(request, json, page.items, limit, "id");
+}
+
+// Replies 404 and returns NULL if there is none.
+static Incident *stored_incident(Request *request, const Alerts *alerts, const char *id) {
+    g_autofree char *packed = store_load_incident(alerts->core->store, id);
+    Incident *incident = packed ? incident_unpack(packed) : NULL;
+    if (!incident)
+        request_fail(request, MHD_HTTP_NOT_FOUND, "unknown alert '%s'; 'fdctl alerts' lists the known ones", id);
+    return incident;
+}
+
+static void show_alert(Request *request, void *alerts) {
+    g_autoptr(Incident) incident = stored_incident(request, alerts, request->subject);
+    g_autoptr(cJSON) json = incident ? describe(alerts, incident) : NULL;
+    if (json)
+        request_reply_json(request, json);
+}
+
+// Replies 404 or 409 and returns NULL unless it is firing.
+static Incident *firing_incident(Request *request, const Alerts *alerts, const char *id) {
+    Incident *incident = ledger_find(alerts->ledger, id);
+    if (incident && !incident->resolved_us)
+        return incident;
+    g_autoptr(Incident) stored = stored_incident(request, alerts, id);
+    if (stored)
+        request_fail(request, MHD_HTTP_CONFLICT, "alert %s is already resolved", id);
+    return NULL;
+}
+
+static void acknowledge(Request *request, void *user) {
+    Alerts *alerts = user;
+    Incident *incident = firing_incident(request, alerts, request->subject);
+    if (!incident)
+        return;
+    g_autofree char *given = request_text(request, "by");
+    g_autofree char *by = given ? text_clean(span_of(given), NAME_BYTES) : NULL;
+    bool began = core_begin(alerts->core);
+    if (began)
+        alerts_acknowledge(alerts, incident, by);
+    if (began && core_commit(alerts->core))
+        show_alert(request, alerts);
+    else
+        api_fail_unwritable(request, alerts->core);
+}
+
+static void write_silence(cJSON *json, const Silence *silence) {
+    cJSON_AddStringToObject(json, "scope", silence_scope_names[silence->scope]);
+    cJSON_AddStringToObject(json, "name", silence->name);
+    json_add_utc(json, "until", silence->until_us);
+}
+
+static void list_silences(Request *request, void *user) {
+    const Alerts *alerts = user;
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    cJSON *items = cJSON_AddArrayToObject(json, "silences");
+    EACH_IN_ARRAY (const Silence, silence, alerts->ledger->silences)
+        if (silence->until_us > g_get_real_time())
+            write_silence(json_append_object(items), silence);
+    request_reply_json(request, json);
+}
+
+// Replies 400 and returns NULL unless exactly one thing is named.
+static char *silence_subject(Request *request, SilenceScope *scope) {
+    g_autofree char *name = NULL;
+    unsigned named = 0;
+    for (SilenceScope candidate = 0; candidate < SILENCE_SCOPES; candidate++) {
+        g_autofree char *given = request_text(request, silence_scope_names[candidate]);
+        if (given && *given && !named++) {
+            *scope = candidate;
+            name = g_steal_pointer(&given);
+        }
+    }
+    if (named == 1)
+        return g_steal_pointer(&name);
+    request_fail(request, MHD_HTTP_BAD_REQUEST, "give one of 'alert', 'job' and 'node'");
+    return NULL;
+}
+
+static bool is_silenced(const Alerts *alerts, const Silence *wanted) {
+    EACH_IN_ARRAY (const Silence, silence, alerts->ledger->silences)
+        if (silence->scope == wanted->scope && g_str_equal(silence->name, wanted->name))
+            return true;
+    return false;
+}
+
+// A job may be silenced before it starts, but a misspelt node or alert would silence nothing.
+static bool can_silence(Request *request, const Alerts *alerts, const Silence *silence) {
+    if (is_silenced(alerts, silence))
+        return true;
+    if (!silence->until_us)
+        request_fail(request, MHD_HTTP_NOT_FOUND, "%s '%s' is not silenced; 'fdctl alerts silences' lists what is",
+                     silence_scope_names[silence->scope], silence->name);
+    else if (silence->scope == SILENCE_NODE && !fleet_find_node(alerts->core->fleet, silence->name))
+        request_fail(request, MHD_HTTP_NOT_FOUND, "unknown node '%s'; 'fdctl nodes' lists the known ones",
+                     silence->name);
+    else if (silence->scope == SILENCE_ALERT)
+        firing_incident(request, alerts, silence->name);
+    return !request->response;
+}
+
+static void silence_until(Request *request, Alerts *alerts, int64_t until_us) {
+    Silence silence = {.until_us = until_us};
+    g_autofree char *name = silence.name = silence_subject(request, &silence.scope);
+    if (!name || !can_silence(request, alerts, &silence))
+        return;
+    bool began = core_begin(alerts->core);
+    if (began)
+        alerts_silence(alerts, &silence);
+    if (!began || !core_commit(alerts->core)) {
+        api_fail_unwritable(request, alerts->core);
+        return;
+    }
+    log_info("%s %s is %s", silence_scope_names[silence.scope], name, until_us ? "silenced" : "no longer silenced");
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    write_silence(json, &silence);
+    request_reply_json(request, json);
+}
+
+static void add_silence(Request *request, void *alerts) {
+    int64_t seconds = USUAL_SILENCE_S;
+    if (request_int(request, "seconds", 1, LONGEST_SILENCE_S, &seconds))
+        silence_until(request, alerts, g_get_real_time() + seconds * US_PER_S);
+}
+
+static void lift_silence(Request *request, void *alerts) {
+    silence_until(request, alerts, 0);
+}
+
+const Route api_alert_routes[] = {
+    {"GET", "/api/v1/alerts", ACCESS_READ, list_alerts},
+    {"GET", "/api/v1/alerts/*", ACCESS_READ, show_alert},
+    {"POST", "/api/v1/alerts/*/ack", ACCESS_ADMIN, acknowledge},
+    {"GET", "/api/v1/silences", ACCESS_READ, list_silences},
+    {"POST", "/api/v1/silences", ACCESS_ADMIN, add_silence},
+    {"DELETE", "/api/v1/silences", ACCESS_ADMIN, lift_silence},
+    {0},
+};

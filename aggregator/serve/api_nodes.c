@@ -1,0 +1,120 @@
+// /api/v1/nodes
+#include <string.h>
+
+#include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/serve/api.h"
+#include "aggregator/store/history.h"
+#include "common/each.h"
+#include "common/event_json.h"
+#include "common/text.h"
+
+// Ids of the jobs that blamed each part of a node; NULL where none did.
+typedef struct {
+    cJSON *server, *devices[MOST_NODE_DEVICES];
+} Blames;
+
+static cJSON *string_or_null(const char *text) {
+    return text ? cJSON_CreateString(text) : cJSON_CreateNull();
+}
+
+static void add_blame(int device, const char *job_id, void *user) {
+    Blames *blames = user;
+    cJSON **list = device >= 0 && device < MOST_NODE_DEVICES ? &blames->devices[device] : &blames->server;
+    if (!*list)
+        *list = cJSON_CreateArray();
+    cJSON_AddItemToArray(*list, cJSON_CreateString(job_id));
+}
+
+static void add_finding(cJSON *json, const Finding *finding, cJSON *blamed_in) {
+    cJSON_AddItemToObject(json, "fault", string_or_null(finding ? finding->summary : NULL));
+    cJSON_AddItemToObject(json, "action", string_or_null(finding ? action_name(finding->action) : NULL));
+    cJSON_AddItemToObject(json, "blamed_in", blamed_in ? blamed_in : cJSON_CreateArray());
+}
+
+static cJSON *device_json(int number, const DeviceView *device, cJSON *blamed_in) {
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddNumberToObject(json, "device", number);
+    cJSON_AddStringToObject(json, "state", device_state_name(device));
+    cJSON_AddItemToObject(json, "job", string_or_null(device->job ? device->job->record.id : NULL));
+    cJSON_AddItemToObject(json, "port", string_or_null(!device->has_port ? NULL : device->port_up ? "up" : "down"));
+    json_add_utc(json, "port_since", device->port_since_us);
+    add_finding(json, device->finding, blamed_in);
+    return json;
+}
+
+static cJSON *node_json(const Core *core, const FleetNode *node) {
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "name", node->record.name);
+    cJSON_AddStringToObject(json, "state", fleet_node_state(node));
+    json_add_utc(json, "last_heard", node->heard || node->record.silent ? node->record.heard_us : 0);
+    cJSON_AddStringToObject(json, "agent_version", node->record.agent_version);
+    cJSON_AddNumberToObject(json, "clock_offset_s", (double)node->record.clock_offset_us / US_PER_S);
+    cJSON *jobs = cJSON_AddArrayToObject(json, "jobs");
+    EACH (const Presence, presence, node->presences)
+        if (presence->open && presence->job->record.end == JOB_RUNNING)
+            cJSON_AddItemToArray(jobs, cJSON_CreateString(presence->job->record.id));
+
+    NodeView view = node_view(node);
+    Blames blames = {0};
+    store_list_blames(core->store, node->record.name, add_blame, &blames);
+    add_finding(json, view.finding, blames.server);
+    cJSON *devices = cJSON_AddArrayToObject(json, "devices");
+    for (int i = 0; i < MOST_NODE_DEVICES; i++)
+        if (view.devices[i].known || blames.devices[i])
+            cJSON_AddItemToArray(devices, device_json(i, &view.devices[i], blames.devices[i]));
+    return json;
+}
+
+// Only what changes when a state does.
+static cJSON *brief_node_json(const FleetNode *node) {
+    NodeView view = node_view(node);
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "name", node->record.name);
+    cJSON_AddStringToObject(json, "state", fleet_node_state(node));
+    json_add_text(json, "fault", view.finding ? view.finding->summary : NULL);
+    cJSON *devices = cJSON_AddArrayToObject(json, "devices");
+    for (int i = 0; i < MOST_NODE_DEVICES; i++) {
+        if (!view.devices[i].known)
+            continue;
+        cJSON *device = json_append_object(devices);
+        cJSON_AddNumberToObject(device, "device", i);
+        cJSON_AddStringToObject(device, "state", device_state_name(&view.devices[i]));
+    }
+    return json;
+}
+
+static void list_nodes(Request *request, void *user) {
+    const Core *core = user;
+    int64_t limit, listed = 0;
+    if (!api_page_size(request, &limit))
+        return;
+    g_autofree char *after = request_text(request, "after"), *text = request_text(request, "q");
+    bool brief = request_flag(request, "brief");
+    g_autoptr(cJSON) page = cJSON_CreateObject();
+    cJSON *items = cJSON_AddArrayToObject(page, "nodes");
+    const GPtrArray *nodes = fleet_nodes(core->fleet);
+    EACH (const FleetNode, node, nodes) {
+        if ((after && text_compare_natural(node->record.name, after) <= 0) ||
+            (text && !strcasestr(node->record.name, text)))
+            continue;
+        cJSON_AddItemToArray(items, brief ? brief_node_json(node) : node_json(core, node));
+        if (++listed > limit)
+            break;
+    }
+    api_reply_page(request, page, items, limit, "name");
+}
+
+static void show_node(Request *request, void *user) {
+    const Core *core = user;
+    const FleetNode *node = api_node(request, core);
+    if (!node)
+        return;
+    g_autoptr(cJSON) json = node_json(core, node);
+    request_reply_json(request, json);
+}
+
+const Route api_node_routes[] = {
+    {"GET", "/api/v1/nodes", ACCESS_READ, list_nodes},
+    {"GET", "/api/v1/nodes/*", ACCESS_READ, show_node},
+    {0},
+};

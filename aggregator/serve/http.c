@@ -1,0 +1,174 @@
+#include "aggregator/serve/http.h"
+
+#include <string.h>
+
+#include "common/error.h"
+#include "common/limits.h"
+
+enum { IDLE_TIMEOUT_S = 10, MOST_CONNECTIONS = 2048 };
+
+struct Http {
+    struct MHD_Daemon *daemon;
+    Router router;
+    uv_poll_t poll;
+    uv_timer_t timer;
+    unsigned deferred;
+    bool stopping;
+};
+
+static void run(Http *http);
+
+static void on_timer(uv_timer_t *timer) {
+    run(timer->data);
+}
+
+static void on_readable(uv_poll_t *poll, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events) {
+    run(poll->data);
+}
+
+static void run(Http *http) {
+    MHD_run(http->daemon);
+    MHD_UNSIGNED_LONG_LONG timeout_ms;
+    // Never 0: libuv would run the timer again at once, and nothing else, for as long as there is data to send.
+    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+        uv_timer_start(&http->timer, on_timer, MAX(timeout_ms, 1), 0);
+}
+
+static void take_body(Request *request, const char *data, size_t size) {
+    request->too_large = request->too_large || request->body->len + size > LIMIT_HTTP_BODY_BYTES;
+    if (!request->too_large)
+        g_string_append_len(request->body, data, (gssize)size);
+}
+
+static Request *request_new(Http *http, struct MHD_Connection *connection) {
+    const char *length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    Request *request = g_new(Request, 1);
+    *request = (Request){
+        .http = http,
+        .connection = connection,
+        .body = g_string_new(NULL),
+        .too_large = length && g_ascii_strtoull(length, NULL, 10) > LIMIT_HTTP_BODY_BYTES,
+    };
+    return request;
+}
+
+// Called once with the headers, then for each piece of the body, then once more.
+static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path, const char *method,
+                                  G_GNUC_UNUSED const char *version, const char *data, size_t *size, void **state) {
+    Http *http = user;
+    Request *request = *state;
+    if (!request) {
+        *state = request = request_new(http, connection);
+        if (!request->too_large)
+            return MHD_YES;
+    } else if (*size) {
+        take_body(request, data, *size);
+        *size = 0;
+        // No reply can be sent in the middle of a body, and a chunked one need never end.
+        return request->too_large ? MHD_NO : MHD_YES;
+    }
+    if (request->too_large)
+        request_fail(request, MHD_HTTP_CONTENT_TOO_LARGE, "a request's body may have at most 1 MiB");
+    else if (!request->response)
+        router_dispatch(&http->router, request, method, path);
+    return request->deferred ? MHD_YES : MHD_queue_response(connection, request->status, request->response);
+}
+
+static void on_completed(G_GNUC_UNUSED void *user, G_GNUC_UNUSED struct MHD_Connection *connection, void **state,
+                         G_GNUC_UNUSED enum MHD_RequestTerminationCode reason) {
+    Request *request = g_steal_pointer(state);
+    if (!request)
+        return;
+    g_clear_pointer(&request->response, MHD_destroy_response);
+    g_string_free(request->body, TRUE);
+    g_free(request->subject);
+    g_free(request);
+}
+
+// A job id may hold a slash, so paths are split before they are decoded.
+static size_t keep_encoded(G_GNUC_UNUSED void *user, G_GNUC_UNUSED struct MHD_Connection *connection, char *text) {
+    return strlen(text);
+}
+
+static struct MHD_Daemon *start_daemon(Http *http, int listening, const Secrets *tls) {
+    struct MHD_OptionItem certificate[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->certificate : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listening, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL},
+        {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_encoded, NULL},
+        {tls ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, certificate},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
+                            on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+}
+
+Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, const Trust *trust, GError **error) {
+    int listening = endpoint_listen(endpoint, error);
+    if (listening < 0)
+        return NULL;
+    Http *http = g_rc_box_new0(Http);
+    http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(trust) : NULL);
+    if (!http->daemon) {
+        g_rc_box_release(http);
+        error_set(error, "cannot serve %s; with TLS, check that the key belongs to the certificate", endpoint->url);
+        return NULL;
+    }
+    http->router = (Router){
+        .routes = g_array_new(FALSE, FALSE, sizeof(BoundRoute)),
+        .trust = trust,
+        .loopback_only = endpoint->loopback && !trust_secrets(trust),
+    };
+    uv_poll_init(loop, &http->poll, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_timer_init(loop, &http->timer);
+    http->poll.data = http;
+    http->timer.data = g_rc_box_acquire(http);
+    uv_poll_start(&http->poll, UV_READABLE, on_readable);
+    return http;
+}
+
+static void release(uv_handle_t *handle) {
+    g_rc_box_release(handle->data);
+}
+
+void http_stop(Http *http) {
+    http->stopping = true;
+    if (http->deferred)
+        return;
+    uv_close((uv_handle_t *)&http->poll, release);
+    uv_close((uv_handle_t *)&http->timer, release);
+    MHD_stop_daemon(http->daemon);
+    g_array_unref(http->router.routes);
+}
+
+void http_add_routes(Http *http, const Route *routes, void *user) {
+    for (const Route *route = routes; route->path; route++)
+        g_array_append_vals(http->router.routes, &(BoundRoute){route, user}, 1);
+}
+
+void request_defer(Request *request) {
+    request->deferred = true;
+    request->http->deferred++;
+    MHD_suspend_connection(request->connection);
+}
+
+void request_resume(Request *request) {
+    Http *http = request->http;
+    request->deferred = false;
+    http->deferred--;
+    MHD_resume_connection(request->connection);
+    run(http);
+    if (http->stopping)
+        http_stop(http);
+}
+
+uv_loop_t *request_loop(const Request *request) {
+    return request->http->timer.loop;
+}

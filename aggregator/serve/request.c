@@ -1,0 +1,75 @@
+#include "aggregator/serve/request.h"
+
+#define NO_FRAMES "frame-ancestors 'none'"
+#define ALLOW_NOTHING "default-src 'none'; " NO_FRAMES
+
+char *request_text(const Request *request, const char *name) {
+    const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    char *decoded = value ? g_uri_unescape_string(value, NULL) : NULL;
+    return decoded ? decoded : g_strdup(value);
+}
+
+bool request_int(Request *request, const char *name, int64_t least, int64_t most, int64_t *value) {
+    g_autofree char *text = request_text(request, name);
+    if (!text || g_ascii_string_to_signed(text, 10, least, most, value, NULL))
+        return true;
+    request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' takes a number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
+                 name, least, most);
+    return false;
+}
+
+bool request_flag(const Request *request, const char *name) {
+    g_autofree char *text = request_text(request, name);
+    return text && !g_str_equal(text, "0") && !g_str_equal(text, "false");
+}
+
+static void set_response(Request *request, unsigned status, const char *content_type, struct MHD_Response *response) {
+    const char *const headers[][2] = {
+        {MHD_HTTP_HEADER_CONTENT_TYPE, content_type}, {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
+        {"X-Content-Type-Options", "nosniff"},        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Referrer-Policy", "no-referrer"},           {MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, ALLOW_NOTHING},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(headers); i++)
+        MHD_add_response_header(response, headers[i][0], headers[i][1]);
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    request->status = status;
+    request->response = response;
+}
+
+void request_reply(Request *request, unsigned status, const char *content_type, Span body) {
+    set_response(request, status, content_type,
+                 MHD_create_response_from_buffer(body.len, (void *)body.at, MHD_RESPMEM_MUST_COPY));
+}
+
+void request_reply_json_text(Request *request, unsigned status, const char *json) {
+    g_autofree char *valid = g_utf8_make_valid(json, -1);
+    request_reply(request, status, "application/json", span_of(valid));
+}
+
+void request_reply_json(Request *request, const cJSON *json) {
+    g_autofree char *text = cJSON_PrintUnformatted(json);
+    request_reply_json_text(request, MHD_HTTP_OK, text);
+}
+
+void request_reply_html(Request *request, const char *html, const char *policy) {
+    request_reply(request, MHD_HTTP_OK, "text/html; charset=utf-8", span_of(html));
+    g_autofree char *unframed = g_strconcat(policy, "; " NO_FRAMES, NULL);
+    MHD_del_response_header(request->response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, ALLOW_NOTHING);
+    MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, unframed);
+}
+
+void request_reply_file(Request *request, const char *content_type, int file, uint64_t size) {
+    set_response(request, MHD_HTTP_OK, content_type, MHD_create_response_from_fd64(size, file));
+}
+
+void request_fail(Request *request, unsigned status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "error", message);
+    g_autofree char *text = cJSON_PrintUnformatted(json);
+    request_reply_json_text(request, status, text);
+}

@@ -1,0 +1,43 @@
+// One HTTP request, as a route's handler sees it. The handler replies exactly once: at once, or after request_defer.
+#pragma once
+
+#include <microhttpd.h>
+#include <uv.h>
+
+#include "common/json.h"
+
+typedef struct Http Http;
+
+typedef struct {
+    Http *http;
+    struct MHD_Connection *connection;
+    char *subject; // what stood for the `*` of the route, decoded; NULL if it has none
+    GString *body;
+    bool too_large, deferred;
+    unsigned status;
+    struct MHD_Response *response;
+} Request;
+
+// A decoded query parameter, or NULL.
+char *request_text(const Request *request, const char *name);
+// Leaves `value` as it is without the parameter. Replies 400 and returns false unless it is a number in the range.
+bool request_int(Request *request, const char *name, int64_t least, int64_t most, int64_t *value);
+// Whether the parameter is there and is neither 0 nor false.
+bool request_flag(const Request *request, const char *name);
+
+// Copies the bytes.
+void request_reply(Request *request, unsigned status, const char *content_type, Span body);
+// Text that came from logs is made valid UTF-8 on the way out.
+void request_reply_json_text(Request *request, unsigned status, const char *json);
+void request_reply_json(Request *request, const cJSON *json);
+// The document may load and run what its content security `policy` allows, and no page may frame it.
+void request_reply_html(Request *request, const char *html, const char *policy);
+// Takes over the descriptor.
+void request_reply_file(Request *request, const char *content_type, int file, uint64_t size);
+// {"error": "..."}: one line that names the cause and the next step.
+void request_fail(Request *request, unsigned status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+// For a reply that takes a while: the request stays valid until request_resume, which follows the reply.
+void request_defer(Request *request);
+void request_resume(Request *request);
+uv_loop_t *request_loop(const Request *request);

@@ -1,0 +1,81 @@
+#include "aggregator/serve/router.h"
+
+#include <string.h>
+
+#include "aggregator/serve/endpoint.h"
+#include "common/each.h"
+
+static const char *header(const Request *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+// A page whose name was made to resolve to 127.0.0.1 still sends that name.
+static bool is_addressed_to_loopback(const Request *request) {
+    const char *authority = header(request, MHD_HTTP_HEADER_HOST);
+    if (!authority)
+        return true;
+    g_autofree char *url = g_strconcat("http://", authority, NULL), *host = NULL;
+    return g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, NULL, NULL) && endpoint_host_is_loopback(host);
+}
+
+// Browsers name the page's origin in every request that could change something. Other clients name none.
+static bool is_cross_site(const Request *request) {
+    const char *origin = header(request, MHD_HTTP_HEADER_ORIGIN), *host = header(request, MHD_HTTP_HEADER_HOST);
+    return origin && !(host && span_is(span_after(span_of(origin), "://"), host));
+}
+
+static const char *bearer_token(const Request *request) {
+    static const char scheme[] = "Bearer ";
+    const char *value = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    return value && g_ascii_strncasecmp(value, scheme, strlen(scheme)) == 0 ? value + strlen(scheme) : NULL;
+}
+
+static bool path_matches(const char *pattern, const char *path, char **subject) {
+    const char *star = strchr(pattern, '*');
+    if (!star)
+        return g_str_equal(pattern, path);
+    size_t before = (size_t)(star - pattern);
+    if (strncmp(pattern, path, before) != 0)
+        return false;
+    const char *start = path + before, *end = strchrnul(start, '/');
+    return end > start && g_str_equal(end, star + 1) && (*subject = g_uri_unescape_segment(start, end, NULL));
+}
+
+static void call(const Router *router, const BoundRoute *bound, Request *request) {
+    Access granted = trust_access(router->trust, bearer_token(request));
+    if (granted >= bound->route->access)
+        bound->route->handle(request, bound->user);
+    else if (granted == ACCESS_PUBLIC)
+        request_fail(request, MHD_HTTP_UNAUTHORIZED, "the token is missing or wrong");
+    else
+        request_fail(request, MHD_HTTP_FORBIDDEN, "this takes the admin token, not the read token");
+}
+
+static void route(const Router *router, Request *request, const char *method, const char *path) {
+    const char *allowed = NULL;
+    EACH_IN_ARRAY (const BoundRoute, bound, router->routes) {
+        g_clear_pointer(&request->subject, g_free);
+        if (!path_matches(bound->route->path, path, &request->subject))
+            continue;
+        allowed = bound->route->method;
+        if (g_str_equal(allowed, method)) {
+            call(router, bound, request);
+            return;
+        }
+    }
+    if (allowed) {
+        request_fail(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed);
+        MHD_add_response_header(request->response, MHD_HTTP_HEADER_ALLOW, allowed);
+    } else {
+        request_fail(request, MHD_HTTP_NOT_FOUND, "fd-aggregator " FAULTD_VERSION " has no such path; see docs/api.md");
+    }
+}
+
+void router_dispatch(const Router *router, Request *request, const char *method, const char *path) {
+    if (router->loopback_only && !is_addressed_to_loopback(request))
+        request_fail(request, MHD_HTTP_FORBIDDEN, "without tokens the API answers only to localhost and 127.0.0.1");
+    else if (!trust_secrets(router->trust) && is_cross_site(request))
+        request_fail(request, MHD_HTTP_FORBIDDEN, "requests from other sites' pages are refused");
+    else
+        route(router, request, g_str_equal(method, MHD_HTTP_METHOD_HEAD) ? MHD_HTTP_METHOD_GET : method, path);
+}

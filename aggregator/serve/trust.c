@@ -1,0 +1,125 @@
+#include "aggregator/serve/trust.h"
+
+#include <nng/nng.h>
+#include <nng/supplemental/tls/tls.h>
+
+#include "aggregator/store/revocations.h"
+#include "common/error.h"
+#include "common/token.h"
+
+struct Trust {
+    char *folder;
+    Secrets *secrets;
+    Database *revocations;
+};
+
+static bool read_pem(const char *folder, const char *name, char **text, GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_get_contents(path, text, NULL, error);
+}
+
+static bool read_token(const char *folder, const char *name, char **token, GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    *token = token_read(path, error);
+    return *token;
+}
+
+static bool check_certificate(const Secrets *secrets, GError **error) {
+    nng_tls_config *config;
+    int failure = nng_tls_config_alloc(&config, NNG_TLS_MODE_SERVER);
+    if (failure)
+        return error_set(error, "this build of nng has no TLS: %s", nng_strerror(failure));
+    failure = nng_tls_config_own_cert(config, secrets->certificate, secrets->key, NULL);
+    nng_tls_config_free(config);
+    return !failure || error_set(error, TRUST_CERTIFICATE_FILE
+                                 " and " TRUST_KEY_FILE " must be a certificate and its key, in PEM with no password");
+}
+
+Secrets *secrets_load(const char *trust_dir, GError **error) {
+    g_autoptr(Secrets) secrets = g_new0(Secrets, 1);
+    if (read_pem(trust_dir, TRUST_CERTIFICATE_FILE, &secrets->certificate, error) &&
+        read_pem(trust_dir, TRUST_KEY_FILE, &secrets->key, error) &&
+        read_token(trust_dir, TRUST_SECRET_FILE, &secrets->cluster_secret, error) &&
+        read_token(trust_dir, TRUST_READ_TOKEN_FILE, &secrets->read_token, error) &&
+        read_token(trust_dir, TRUST_ADMIN_TOKEN_FILE, &secrets->admin_token, error) &&
+        check_certificate(secrets, error))
+        return g_steal_pointer(&secrets);
+    g_prefix_error(error, "%s is not a folder as 'fdctl trust' makes it: ", trust_dir);
+    return NULL;
+}
+
+void secrets_free(Secrets *secrets) {
+    if (!secrets)
+        return;
+    g_free(secrets->certificate);
+    g_free(secrets->key);
+    g_free(secrets->cluster_secret);
+    g_free(secrets->read_token);
+    g_free(secrets->admin_token);
+    g_free(secrets);
+}
+
+Trust *trust_open(const char *trust_dir, const char *state_dir, GError **error) {
+    Trust *trust = g_new0(Trust, 1);
+    trust->folder = g_strdup(trust_dir);
+    g_autofree char *path = g_build_filename(state_dir, REVOCATIONS_FILE, NULL);
+    if (!trust_dir || (trust_reload(trust, error) && (trust->revocations = revocations_open(path, error))))
+        return trust;
+    trust_free(trust);
+    return NULL;
+}
+
+void trust_free(Trust *trust) {
+    if (!trust)
+        return;
+    database_close(trust->revocations);
+    secrets_free(trust->secrets);
+    g_free(trust->folder);
+    g_free(trust);
+}
+
+bool trust_reload(Trust *trust, GError **error) {
+    if (!trust->folder)
+        return true;
+    Secrets *secrets = secrets_load(trust->folder, error);
+    if (!secrets)
+        return false;
+    secrets_free(trust->secrets);
+    trust->secrets = secrets;
+    return true;
+}
+
+const Secrets *trust_secrets(const Trust *trust) {
+    return trust->secrets;
+}
+
+Access trust_access(const Trust *trust, const char *token) {
+    if (!trust->secrets || (token && token_equal(token, trust->secrets->admin_token)))
+        return ACCESS_ADMIN;
+    return token && token_equal(token, trust->secrets->read_token) ? ACCESS_READ : ACCESS_PUBLIC;
+}
+
+bool trust_admits_node(const Trust *trust, const char *node, const char *token, GError **error) {
+    if (!trust->secrets)
+        return true;
+    int64_t issued_us = token_issue_time(trust->secrets->cluster_secret, node, token), revoked_us = 0;
+    if (issued_us && !revocations_get(trust->revocations, node, &revoked_us, error))
+        return false;
+    const char *cause = !*token ? "is missing" : !issued_us ? "is not this node's" : "was revoked";
+    return issued_us > revoked_us ||
+           error_set(error, "the token of %s %s; get one with 'fdctl enroll %s' and give --token-file", node, cause,
+                     node);
+}
+
+char *trust_enroll(Trust *trust, const char *node, GError **error) {
+    int64_t revoked_us;
+    if (!revocations_get(trust->revocations, node, &revoked_us, error))
+        return NULL;
+    return token_for_node(trust->secrets->cluster_secret, node, MAX(g_get_real_time(), revoked_us + 1));
+}
+
+bool trust_revoke(Trust *trust, const char *node, GError **error) {
+    int64_t revoked_us;
+    return revocations_get(trust->revocations, node, &revoked_us, error) &&
+           revocations_set(trust->revocations, node, MAX(g_get_real_time(), revoked_us + 1), error);
+}

@@ -1,0 +1,95 @@
+#include "aggregator/setup.h"
+
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/options.h"
+#include "common/walltime.h"
+
+#define DEFAULT_AGENTS "127.0.0.1:7440"
+#define DEFAULT_HTTP "127.0.0.1:7441"
+#define DEFAULT_RETENTION_DAYS 30
+#define DEFAULT_DATABASE_MB 10240
+#define SYSTEM_STATE_DIR "/var/lib/faultd-aggregator"
+
+// Under systemd, the unit's folder. Someone trying faultd out as a user needs no rights.
+static char *default_state_dir(void) {
+    const char *from_unit = g_getenv("STATE_DIRECTORY");
+    if (from_unit || geteuid() == 0)
+        return g_strdup(from_unit ? from_unit : SYSTEM_STATE_DIR);
+    return g_build_filename(g_get_user_data_dir(), "faultd-aggregator", NULL);
+}
+
+static bool check_exposure(const Setup *setup, const char *flag, const Endpoint *endpoint, GError **error) {
+    if (endpoint->tls && !setup->trust_dir)
+        return error_set(error, "%s: TLS needs certificates; make them with 'fdctl trust' and give --trust-dir", flag);
+    if (endpoint->loopback || endpoint->tls || setup->insecure)
+        return true;
+    if (setup->trust_dir)
+        return error_set(error, "%s: tokens would cross the network in the clear; use TLS, or give --insecure", flag);
+    return error_set(error,
+                     "%s: anyone who reaches %s could read and forge reports; make certificates and tokens with "
+                     "'fdctl trust' and give --trust-dir, or give --insecure",
+                     flag, endpoint->authority);
+}
+
+static bool parse_endpoints(Setup *setup, const char *agents, const char *http, GError **error) {
+    bool tls = setup->trust_dir;
+    return endpoint_parse(&setup->agents, agents ? agents : DEFAULT_AGENTS, "tcp", "tls+tcp", tls, error) &&
+           endpoint_parse(&setup->http, http ? http : DEFAULT_HTTP, "http", "https", tls, error) &&
+           check_exposure(setup, "--listen", &setup->agents, error) &&
+           check_exposure(setup, "--http", &setup->http, error);
+}
+
+bool setup_parse(Setup *setup, char **argv, GError **error) {
+    *setup = (Setup){.slow = SLOW_THRESHOLDS_DEFAULT};
+    g_autofree char *agents = NULL, *http = NULL;
+    int retention_days = DEFAULT_RETENTION_DAYS, database_mb = DEFAULT_DATABASE_MB;
+    const GOptionEntry entries[] = {
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &agents,
+         "Where agents connect, tcp:// or tls+tcp:// (default: tcp://" DEFAULT_AGENTS ")", "URL"},
+        {"http", 0, 0, G_OPTION_ARG_FILENAME, &http, "Where the API listens (default: " DEFAULT_HTTP ")", "HOST:PORT"},
+        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->state_dir,
+         "Where the database is kept (default for root: " SYSTEM_STATE_DIR ")", "DIR"},
+        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->trust_dir,
+         "Use TLS and require tokens, from the folder that 'fdctl trust' made", "DIR"},
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &setup->insecure, "Listen beyond loopback without TLS", NULL},
+        {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &setup->catalog_file,
+         "Also know the faults of ascend-fd's kg-config.json", "FILE"},
+        {"retention-days", 0, 0, G_OPTION_ARG_INT, &retention_days,
+         "Keep ended jobs this long (default: " G_STRINGIFY(DEFAULT_RETENTION_DAYS) ")", "DAYS"},
+        {"database-mb", 0, 0, G_OPTION_ARG_INT, &database_mb,
+         "Past this size drop the oldest ended jobs early (default: " G_STRINGIFY(DEFAULT_DATABASE_MB) ")", "MIB"},
+        {"check", 0, 0, G_OPTION_ARG_NONE, &setup->check, "Check the settings and what they name, then exit", NULL},
+        {0},
+    };
+    g_autofree GOptionEntry *slow = slow_threshold_options(&setup->slow);
+    g_autofree GOptionEntry *alerts = alert_options(&setup->alerts);
+    const OptionsSpec spec = {
+        .summary = "Collects the events of every fd-agent, and diagnoses each job while it runs and when it ends.",
+        .default_config = "/etc/faultd/aggregator.conf",
+        .tables = (const GOptionEntry *const[]){entries, alerts, slow, NULL},
+    };
+    if (!options_parse(&spec, argv, error) || !slow_thresholds_check(&setup->slow, error))
+        return false;
+    if (retention_days < 1 || retention_days > 36500 || database_mb < 1)
+        return error_set(error, "--retention-days takes 1 to 36500, and --database-mb a positive number");
+    setup->retention = (Retention){retention_days * US_PER_S * 24 * 3600, (int64_t)database_mb << 20};
+    if (!setup->state_dir)
+        setup->state_dir = default_state_dir();
+    return parse_endpoints(setup, agents, http, error) && alert_settings_finish(&setup->alerts, setup->http.url, error);
+}
+
+void setup_clear(Setup *setup) {
+    endpoint_clear(&setup->agents);
+    endpoint_clear(&setup->http);
+    alert_settings_clear(&setup->alerts);
+    g_free(setup->state_dir);
+    g_free(setup->trust_dir);
+    g_free(setup->catalog_file);
+}
+
+Catalog *setup_load_catalog(const Setup *setup, GError **error) {
+    g_autofree char *home = catalog_default_home();
+    return catalog_load(&(CatalogPaths){.extra_file = setup->catalog_file, .home = home}, error);
+}

@@ -1,0 +1,26 @@
+// fd-aggregator's flags and configuration keys.
+#pragma once
+
+#include "aggregator/alert/settings.h"
+#include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/serve/endpoint.h"
+#include "aggregator/store/retention.h"
+#include "common/catalog/catalog.h"
+
+typedef struct {
+    Endpoint agents, http;
+    char *state_dir;
+    char *trust_dir;    // NULL: no TLS and no tokens
+    char *catalog_file; // may be NULL
+    Retention retention;
+    SlowThresholds slow;
+    AlertSettings alerts;
+    gboolean insecure, check;
+} Setup;
+
+// An error is wrong usage. That includes listening beyond loopback without TLS and tokens, unless --insecure.
+bool setup_parse(Setup *setup, char **argv, GError **error);
+void setup_clear(Setup *setup);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Setup, setup_clear)
+
+Catalog *setup_load_catalog(const Setup *setup, GError **error);

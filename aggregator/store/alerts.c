@@ -1,0 +1,97 @@
+#include "aggregator/store/alerts.h"
+
+#include "aggregator/store/internal.h"
+
+void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed) {
+    store_run(store,
+              "INSERT INTO incidents (id, resolved_us, json) VALUES (?1, ?2, ?3) "
+              "ON CONFLICT (id) DO UPDATE SET resolved_us = ?2, json = ?3",
+              SQL_VALUES(SQL_TEXT(id), SQL_INT(resolved_us), SQL_TEXT(packed)));
+}
+
+char *store_load_incident(Store *store, const char *id) {
+    g_auto(Rows) rows =
+        database_query(store->database, "SELECT json FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
+    return store_next(store, &rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+}
+
+static void visit_texts(Store *store, const char *sql, const SqlValue *values, PackedFn visit, void *user) {
+    g_auto(Rows) rows = database_query(store->database, sql, values);
+    while (store_next(store, &rows))
+        visit(rows_text(&rows, 0), user);
+}
+
+void store_each_recent_incident(Store *store, int64_t resolved_us, PackedFn visit, void *user) {
+    visit_texts(store, "SELECT json FROM incidents WHERE resolved_us = 0 OR resolved_us > ? ORDER BY serial",
+                SQL_VALUES(SQL_INT(resolved_us)), visit, user);
+}
+
+void store_list_incidents(Store *store, const IncidentQuery *query, PackedFn visit, void *user) {
+    int64_t before =
+        query->after ? store_int(store, "SELECT serial FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(query->after)))
+                     : INT64_MAX;
+    visit_texts(store,
+                "SELECT json FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
+                "ORDER BY serial DESC LIMIT ?",
+                SQL_VALUES(SQL_INT(before), SQL_INT(!query->firing), SQL_INT(query->resolved ? INT64_MAX : 0),
+                           SQL_INT(query->limit)),
+                visit, user);
+}
+
+void store_save_silence(Store *store, const char *scope, const char *name, int64_t until_us) {
+    store_run(store, "INSERT OR REPLACE INTO silences VALUES (?, ?, ?)",
+              SQL_VALUES(SQL_TEXT(scope), SQL_TEXT(name), SQL_INT(until_us)));
+}
+
+void store_each_silence(Store *store, int64_t now_us,
+                        void (*visit)(const char *scope, const char *name, int64_t until_us, void *user), void *user) {
+    g_auto(Rows) rows = database_query(store->database, "SELECT scope, name, until_us FROM silences WHERE until_us > ?",
+                                       SQL_VALUES(SQL_INT(now_us)));
+    while (store_next(store, &rows))
+        visit(rows_text(&rows, 0), rows_text(&rows, 1), rows_int(&rows, 2), user);
+}
+
+void store_queue_message(Store *store, const char *sink, const char *incident, const char *status, const char *json,
+                         int64_t now_us) {
+    store_run(store, "INSERT OR REPLACE INTO messages (sink, incident, status, queued_us, json) VALUES (?, ?, ?, ?, ?)",
+              SQL_VALUES(SQL_TEXT(sink), SQL_TEXT(incident), SQL_TEXT(status), SQL_INT(now_us), SQL_TEXT(json)));
+}
+
+char *store_next_message(Store *store, const char *sink, int64_t *serial) {
+    g_auto(Rows) rows =
+        database_query(store->database,
+                       "SELECT serial, json FROM messages AS m WHERE sink = ?1 AND NOT EXISTS "
+                       "(SELECT 1 FROM messages WHERE sink = ?1 AND incident = m.incident AND serial < m.serial) "
+                       "ORDER BY refusals, serial LIMIT 1",
+                       SQL_VALUES(SQL_TEXT(sink)));
+    if (!store_next(store, &rows))
+        return NULL;
+    *serial = rows_int(&rows, 0);
+    return g_strdup(rows_text(&rows, 1));
+}
+
+void store_put_off_message(Store *store, int64_t serial) {
+    store_run(store, "UPDATE messages SET refusals = refusals + 1 WHERE serial = ?", SQL_VALUES(SQL_INT(serial)));
+}
+
+void store_delete_message(Store *store, int64_t serial) {
+    store_run(store, "DELETE FROM messages WHERE serial = ?", SQL_VALUES(SQL_INT(serial)));
+}
+
+int64_t store_count_messages(Store *store, const char *sink) {
+    return store_int(store, "SELECT count(*) FROM messages WHERE sink = ?", SQL_VALUES(SQL_TEXT(sink)));
+}
+
+int64_t store_trim_messages(Store *store, const char *sink, int64_t most, int64_t oldest_us) {
+    store_run(store,
+              "DELETE FROM messages WHERE sink = ?1 AND (queued_us < ?3 OR serial <= "
+              "(SELECT serial FROM messages WHERE sink = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2))",
+              SQL_VALUES(SQL_TEXT(sink), SQL_INT(most), SQL_INT(oldest_us)));
+    return store->failure ? 0 : database_changes(store->database);
+}
+
+void store_prune_alerts(Store *store, int64_t before_us) {
+    store_run(store, "DELETE FROM incidents WHERE resolved_us BETWEEN 1 AND ?", SQL_VALUES(SQL_INT(before_us)));
+    store_run(store, "DELETE FROM silences WHERE until_us < ?", SQL_VALUES(SQL_INT(before_us)));
+    store_run(store, "DELETE FROM messages WHERE queued_us < ?", SQL_VALUES(SQL_INT(before_us)));
+}

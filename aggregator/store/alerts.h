@@ -1,0 +1,40 @@
+// Incidents, silences, and each sink's queue of messages.
+#pragma once
+
+#include "aggregator/store/store.h"
+
+typedef void (*PackedFn)(const char *packed, void *user);
+
+void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed);
+// NULL if there is none.
+char *store_load_incident(Store *store, const char *id);
+// Those that are open or were resolved after `resolved_us`, the oldest first.
+void store_each_recent_incident(Store *store, int64_t resolved_us, PackedFn visit, void *user);
+
+typedef struct {
+    bool firing, resolved;
+    const char *after; // the id that ended the previous page, or NULL
+    int64_t limit;
+} IncidentQuery;
+
+// The newest first.
+void store_list_incidents(Store *store, const IncidentQuery *query, PackedFn visit, void *user);
+
+void store_save_silence(Store *store, const char *scope, const char *name, int64_t until_us);
+// Those that have not run out.
+void store_each_silence(Store *store, int64_t now_us,
+                        void (*visit)(const char *scope, const char *name, int64_t until_us, void *user), void *user);
+
+// Replaces any waiting message with the same incident and status.
+void store_queue_message(Store *store, const char *sink, const char *incident, const char *status, const char *json,
+                         int64_t now_us);
+// The oldest of those put off least often, but never ahead of its incident's earlier ones. NULL if none waits.
+char *store_next_message(Store *store, const char *sink, int64_t *serial);
+void store_put_off_message(Store *store, int64_t serial);
+void store_delete_message(Store *store, int64_t serial);
+int64_t store_count_messages(Store *store, const char *sink);
+// Keeps the newest `most` of those queued since `oldest_us`. Returns how many went.
+int64_t store_trim_messages(Store *store, const char *sink, int64_t most, int64_t oldest_us);
+
+// Removes what was resolved, ran out or was queued before that time.
+void store_prune_alerts(Store *store, int64_t before_us);

@@ -1,0 +1,25 @@
+#include "aggregator/store/revocations.h"
+
+#include "common/log.h"
+
+static const char *const migrations[] = {
+    "CREATE TABLE revocations (node TEXT PRIMARY KEY, until_us INTEGER NOT NULL) WITHOUT ROWID",
+    NULL,
+};
+
+Database *revocations_open(const char *path, GError **error) {
+    Database *revocations = database_open(path, migrations, error);
+    if (revocations && database_was_replaced(revocations))
+        log_error("the list of revoked tokens was lost; revoke them again with 'fdctl enroll --revoke NODE'");
+    return revocations;
+}
+
+bool revocations_get(Database *revocations, const char *node, int64_t *until_us, GError **error) {
+    return database_int(revocations, "SELECT until_us FROM revocations WHERE node = ?", SQL_VALUES(SQL_TEXT(node)),
+                        until_us, error);
+}
+
+bool revocations_set(Database *revocations, const char *node, int64_t until_us, GError **error) {
+    return database_run(revocations, "INSERT OR REPLACE INTO revocations VALUES (?, ?)",
+                        SQL_VALUES(SQL_TEXT(node), SQL_INT(until_us)), error);
+}

@@ -1,0 +1,145 @@
+#include "aggregator/store/internal.h"
+#include "common/error.h"
+
+enum { BALLAST_BYTES = 4 * 1024 * 1024 };
+
+static Store *open_file(const char *path, GError **error) {
+    g_autoptr(Store) store = g_new0(Store, 1);
+    store->parcel.bytes = g_byte_array_new();
+    store->compressor = ZSTD_createCCtx();
+    store->database = database_open(path, store_migrations, error);
+    // The cache holds the pages that a busy transaction touches.
+    if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -16384", error) ||
+        !database_int(store->database, "SELECT number FROM counter", NULL, &store->number, error))
+        return NULL;
+    store->saved_number = store->number;
+    store->replaced = database_was_replaced(store->database);
+    return g_steal_pointer(&store);
+}
+
+Store *store_open(const char *path, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    Store *store = open_file(path, &failure);
+    if (!store && database_error_is_damage(failure))
+        return store_replace(path, failure->message, error);
+    if (!store)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    return store;
+}
+
+Store *store_replace(const char *path, const char *cause, GError **error) {
+    Store *store = database_set_aside(path, cause, error) ? open_file(path, error) : NULL;
+    if (store)
+        store->replaced = true;
+    return store;
+}
+
+void store_close(Store *store) {
+    if (!store)
+        return;
+    database_close(store->database);
+    g_clear_error(&store->failure);
+    g_byte_array_unref(store->parcel.bytes);
+    ZSTD_freeCCtx(store->compressor);
+    g_free(store);
+}
+
+bool store_was_replaced(const Store *store) {
+    return store->replaced;
+}
+
+void store_run(Store *store, const char *sql, const SqlValue *values) {
+    if (!store->failure)
+        database_run(store->database, sql, values, &store->failure);
+}
+
+bool store_next(Store *store, Rows *rows) {
+    if (rows_next(rows))
+        return true;
+    if (!store->failure)
+        rows_ok(rows, &store->failure);
+    return false;
+}
+
+int64_t store_int(Store *store, const char *sql, const SqlValue *values) {
+    g_auto(Rows) rows = database_query(store->database, sql, values);
+    return store_next(store, &rows) ? rows_int(&rows, 0) : 0;
+}
+
+// Deferred, so that a transaction with nothing to write takes no lock.
+void store_begin(Store *store) {
+    store_run(store, "BEGIN", NULL);
+}
+
+bool store_commit(Store *store, GError **error) {
+    store_close_parcel(store);
+    if (store->number != store->saved_number)
+        store_run(store, "UPDATE counter SET number = ?", SQL_VALUES(SQL_INT(store->number)));
+    if (!store->failure && database_commit(store->database, &store->failure)) {
+        store->saved_number = store->number;
+        return true;
+    }
+    database_rollback(store->database);
+    store->number = store->saved_number;
+    g_propagate_error(error, g_steal_pointer(&store->failure));
+    return false;
+}
+
+bool store_try_writing(Store *store, GError **error) {
+    // A checkpoint lets the log start again from its beginning, in room that it already has.
+    database_exec(store->database, "PRAGMA wal_checkpoint(RESTART)", NULL);
+    const int sizes[] = {BALLAST_BYTES, 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        store_begin(store);
+        store_run(store, "UPDATE counter SET ballast = zeroblob(?)", SQL_VALUES(SQL_INT(sizes[i])));
+        if (!store_commit(store, error))
+            return false;
+    }
+    return true;
+}
+
+uint64_t store_spool_sequence(Store *store, const char *node, const char *spool_id) {
+    return (uint64_t)store_int(store, "SELECT sequence FROM spools WHERE node = ? AND spool_id = ?",
+                               SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id)));
+}
+
+void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us) {
+    store_run(store, "INSERT OR REPLACE INTO spools VALUES (?, ?, ?, ?)",
+              SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id), SQL_INT(sequence), SQL_INT(now_us)));
+}
+
+int64_t store_size(Store *store) {
+    int64_t bytes = 0;
+    database_used_bytes(store->database, &bytes, store->failure ? NULL : &store->failure);
+    return bytes;
+}
+
+bool store_copy(const char *path, const char *copy, GError **error) {
+    sqlite3 *source = NULL;
+    char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
+    bool done = sqlite3_open_v2(path, &source, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK &&
+                sqlite3_exec(source, sql, NULL, NULL, NULL) == SQLITE_OK;
+    if (!done)
+        error_set(error, "cannot copy %s: %s", path, sqlite3_errmsg(source));
+    sqlite3_free(sql);
+    sqlite3_close(source);
+    return done;
+}
+
+static int read_version(void *version, G_GNUC_UNUSED int columns, char **values, G_GNUC_UNUSED char **names) {
+    *(unsigned *)version = (unsigned)g_ascii_strtoull(values[0], NULL, 10);
+    return 0;
+}
+
+bool store_check(const char *path, GError **error) {
+    sqlite3 *file = NULL;
+    unsigned version = 0;
+    bool usable = sqlite3_open_v2(path, &file, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
+                  sqlite3_exec(file, "PRAGMA user_version", read_version, &version, NULL) == SQLITE_OK;
+    if (!usable)
+        error_set(error, "%s: %s; check its owner, or restore a backup", path, sqlite3_errmsg(file));
+    else if (version > g_strv_length((char **)store_migrations))
+        usable = error_set(error, "%s was written by a newer faultd; upgrade, or give another --state-dir", path);
+    sqlite3_close(file);
+    return usable;
+}
