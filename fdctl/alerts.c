@@ -1,0 +1,219 @@
+// fdctl alerts
+#include "common/text.h"
+#include "fdctl/api/listing.h"
+
+typedef struct {
+    gboolean json, firing;
+    int limit;
+    char *job, *node, *duration;
+    const char *id; // may be NULL
+} Wish;
+
+static void wish_clear(Wish *wish) {
+    g_free(wish->job);
+    g_free(wish->node);
+    g_free(wish->duration);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Wish, wish_clear)
+
+static const char *status_of(const cJSON *alert) {
+    if (json_string(alert, "resolved", NULL))
+        return "resolved";
+    if (json_string(alert, "silenced_until", NULL))
+        return "silenced";
+    return json_string(alert, "acknowledged", NULL) ? "acked" : "firing";
+}
+
+static void fill_alert(const cJSON *alert, GPtrArray *cells) {
+    g_ptr_array_add(cells, cell_text(alert, "id"));
+    g_ptr_array_add(cells, g_strdup(status_of(alert)));
+    g_ptr_array_add(cells, cell_time(alert, "opened"));
+    g_ptr_array_add(cells, cell_text(alert, "job"));
+    g_ptr_array_add(cells, cell_text(alert, "reason"));
+    g_ptr_array_add(cells, cell_text(alert, "action"));
+    g_ptr_array_add(cells, cell_list(alert, "devices"));
+}
+
+static int list_alerts(const Wish *wish) {
+    const Listing listing = {
+        .key = "alerts",
+        .headings = (const char *const[]){"ID", "STATUS", "OPENED", "JOB", "REASON", "ACTION", "DEVICES", NULL},
+        .fill = fill_alert,
+        .when_empty = "no alerts",
+    };
+    return listing_print(&listing, wish->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts", wish->limit,
+                         wish->json);
+}
+
+static void fill_silence(const cJSON *silence, GPtrArray *cells) {
+    g_ptr_array_add(cells, cell_text(silence, "scope"));
+    g_ptr_array_add(cells, cell_text(silence, "name"));
+    g_ptr_array_add(cells, cell_time(silence, "until"));
+}
+
+static int list_silences(const Wish *wish) {
+    const Listing listing = {"silences", (const char *const[]){"SCOPE", "NAME", "UNTIL", NULL}, fill_silence,
+                             "nothing is silenced"};
+    return listing_print(&listing, "/api/v1/silences", 0, wish->json);
+}
+
+static void fill_sink(const cJSON *sink, GPtrArray *cells) {
+    g_ptr_array_add(cells, cell_text(sink, "name"));
+    g_ptr_array_add(cells, cell_number(sink, "sent"));
+    g_ptr_array_add(cells, cell_number(sink, "queued"));
+    g_ptr_array_add(cells, cell_number(sink, "dropped"));
+    g_ptr_array_add(cells, cell_text(sink, "failure"));
+}
+
+static int list_sinks(const Wish *wish) {
+    const Listing listing = {"sinks", (const char *const[]){"SINK", "SENT", "QUEUED", "DROPPED", "FAILURE", NULL},
+                             fill_sink, "no sinks"};
+    return listing_print(&listing, "/api/v1/sinks", 0, wish->json);
+}
+
+// Makes a change, and prints the answer or the sentence that `describe` makes of it.
+static int change(const Wish *wish, const char *method, const char *path, char *(*describe)(const cJSON *answer)) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(cJSON) answer = client_call(method, path, &error);
+    if (!answer)
+        return command_failed(error);
+    if (wish->json) {
+        listing_print_json(answer);
+        return EXIT_DONE;
+    }
+    g_autofree char *sentence = describe(answer);
+    g_autofree char *line = text_one_line(sentence);
+    puts(line);
+    return EXIT_DONE;
+}
+
+static char *describe_acknowledged(const cJSON *alert) {
+    return g_strdup_printf("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
+                           json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
+}
+
+static int acknowledge(const Wish *wish) {
+    if (!wish->id)
+        return command_usage_error("expected ack ID");
+    g_autofree char *route = client_path("alerts", wish->id, "/ack");
+    g_autoptr(GString) path = g_string_new(route);
+    client_add_parameter(path, "by", g_get_user_name());
+    return change(wish, "POST", path->str, describe_acknowledged);
+}
+
+static char *describe_silence(const cJSON *silence) {
+    g_autofree char *until = cell_time(silence, "until");
+    const char *scope = json_string(silence, "scope", ""), *name = json_string(silence, "name", "");
+    return json_string(silence, "until", NULL) ? g_strdup_printf("Silenced %s %s until %s.", scope, name, until)
+                                               : g_strdup_printf("Lifted the silence on %s %s.", scope, name);
+}
+
+// `seconds` may be NULL.
+static int change_silence(const Wish *wish, const char *method, const char *seconds) {
+    if (!!wish->id + !!wish->job + !!wish->node != 1)
+        return command_usage_error("give one of an alert's ID, --job and --node");
+    g_autoptr(GString) path = g_string_new("/api/v1/silences");
+    const char *const parameters[][2] = {
+        {"alert", wish->id}, {"job", wish->job}, {"node", wish->node}, {"seconds", seconds}};
+    for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
+        if (parameters[i][1])
+            client_add_parameter(path, parameters[i][0], parameters[i][1]);
+    return change(wish, method, path->str, describe_silence);
+}
+
+// 0 unless it is a positive number and a unit.
+static int64_t duration_s(const char *text) {
+    static const struct {
+        const char *name;
+        int64_t seconds;
+    } units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    char *unit;
+    int64_t count = g_ascii_strtoll(text, &unit, 10);
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (count > 0 && count < INT_MAX && g_ascii_strcasecmp(unit, units[i].name) == 0)
+            return count * units[i].seconds;
+    return 0;
+}
+
+static int silence(const Wish *wish) {
+    if (wish->duration && !duration_s(wish->duration))
+        return command_usage_error("--for takes a duration such as 90s, 30m, 2h or 7d");
+    g_autofree char *seconds = wish->duration ? g_strdup_printf("%" G_GINT64_FORMAT, duration_s(wish->duration)) : NULL;
+    return change_silence(wish, "POST", seconds);
+}
+
+static int unsilence(const Wish *wish) {
+    return change_silence(wish, "DELETE", NULL);
+}
+
+static int test_sinks(const Wish *wish) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(cJSON) answer = client_call("POST", "/api/v1/sinks/test", &error);
+    if (!answer)
+        return command_failed(error);
+    const cJSON *sinks = json_get(answer, "sinks"), *sink;
+    if (wish->json)
+        listing_print_json(sinks);
+    int status = EXIT_DONE;
+    cJSON_ArrayForEach (sink, sinks) {
+        const char *failure = json_string(sink, "failure", NULL);
+        if (!wish->json)
+            printf("%s: %s%s\n", json_string(sink, "name", ""), failure ? "failed: " : "ok", failure ? failure : "");
+        status = failure ? EXIT_FAILED : status;
+    }
+    return status;
+}
+
+static const struct {
+    const char *name;
+    int (*run)(const Wish *wish);
+    bool takes_id, takes_scope;
+} ACTIONS[] = {
+    {"list", .run = list_alerts},         {"ack", acknowledge, .takes_id = true}, {"silence", silence, true, true},
+    {"unsilence", unsilence, true, true}, {"silences", .run = list_silences},     {"sinks", .run = list_sinks},
+    {"test", .run = test_sinks},
+};
+
+static int run_action(const char *name, const Wish *wish) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ACTIONS); i++) {
+        if (!g_str_equal(ACTIONS[i].name, name))
+            continue;
+        if (wish->id && !ACTIONS[i].takes_id)
+            return command_usage_error("unexpected argument '%s'", wish->id);
+        if ((wish->job || wish->node || wish->duration) && !ACTIONS[i].takes_scope)
+            return command_usage_error("--job, --node and --for go with silence and unsilence");
+        return ACTIONS[i].run(wish);
+    }
+    return command_usage_error("unknown action '%s'", name);
+}
+
+static int run_alerts(int argc, char **argv) {
+    g_auto(Wish) wish = {0};
+    const GOptionEntry options[] = {
+        {"firing", 0, 0, G_OPTION_ARG_NONE, &wish.firing, "List only alerts that are not resolved", NULL},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &wish.limit, "List only the newest N", "N"},
+        {"job", 0, 0, G_OPTION_ARG_FILENAME, &wish.job, "Silence every alert of a job", "JOB"},
+        {"node", 0, 0, G_OPTION_ARG_FILENAME, &wish.node, "Silence every alert that blames a node", "NODE"},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &wish.duration, "How long to silence (default: 2h)", "DURATION"},
+        CLIENT_JSON_FLAG(&wish.json),
+        {0},
+    };
+    if (!client_parse(&argc, &argv, "[ACTION [ID]]", CLIENT_ANY_OPERANDS,
+                      "  list                         List alerts, the newest first (the default)\n"
+                      "  ack ID                       Tell the sinks that somebody is on it\n"
+                      "  silence ID|--job|--node      Send nothing about it for a while\n"
+                      "  unsilence ID|--job|--node    Lift a silence\n"
+                      "  silences                     List the silences\n"
+                      "  sinks                        Show each sink's queue and latest failure\n"
+                      "  test                         Send a test alert to every sink",
+                      options))
+        return EXIT_USAGE;
+    if (argc > 3)
+        return command_usage_error("unexpected argument '%s'", argv[3]);
+    if (wish.limit < 0)
+        return command_usage_error("--limit takes a positive number");
+    wish.id = argc > 2 ? argv[2] : NULL;
+    return run_action(argc > 1 ? argv[1] : "list", &wish);
+}
+
+FDCTL_COMMAND("alerts", COMMAND_LIVE, "List, acknowledge, silence and test alerts", run_alerts)

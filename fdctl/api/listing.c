@@ -1,0 +1,99 @@
+#include "fdctl/api/listing.h"
+
+#include <libsmartcols.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "fdctl/offline/run.h"
+
+enum { LISTED_IN_A_CELL = 2 };
+
+typedef struct {
+    const Listing *listing;
+    struct libscols_table *table;
+    size_t count;
+} Output;
+
+static void add_row(const cJSON *item, void *user) {
+    Output *output = user;
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
+    output->listing->fill(item, cells);
+    if (!cells->len)
+        return;
+    struct libscols_line *line = scols_table_new_line(output->table, NULL);
+    for (unsigned i = 0; i < cells->len; i++) {
+        g_autofree char *printable = text_one_line(cells->pdata[i]);
+        scols_line_set_data(line, i, printable);
+    }
+    output->count++;
+}
+
+static bool print_table(const Listing *listing, const char *path, int most, GError **error) {
+    Output output = {listing, scols_new_table(), 0};
+    scols_table_set_column_separator(output.table, "  ");
+    // Wrapping is left to the terminal: an id that is cut short is of no use.
+    scols_table_set_termforce(output.table, SCOLS_TERMFORCE_NEVER);
+    for (const char *const *heading = listing->headings; *heading; heading++)
+        scols_table_new_column(output.table, *heading, 0, 0);
+    bool done = client_each(path, listing->key, most, add_row, &output, error);
+    if (done && output.count)
+        scols_print_table(output.table);
+    else if (done)
+        log_info("%s", listing->when_empty);
+    scols_unref_table(output.table);
+    return done;
+}
+
+// An item a line, as they arrive: a job can have millions of events.
+static void print_item(const cJSON *item, void *user) {
+    size_t *count = user;
+    g_autofree char *text = cJSON_PrintUnformatted(item);
+    printf("%s\n  %s", (*count)++ ? "," : "[", text);
+}
+
+static bool print_array(const Listing *listing, const char *path, int most, GError **error) {
+    size_t count = 0;
+    if (!client_each(path, listing->key, most, print_item, &count, error))
+        return false;
+    puts(count ? "\n]" : "[]");
+    return true;
+}
+
+int listing_print(const Listing *listing, const char *path, int most, bool json) {
+    g_autoptr(GError) error = NULL;
+    return (json ? print_array : print_table)(listing, path, most, &error) ? EXIT_DONE : command_failed(error);
+}
+
+void listing_print_json(const cJSON *json) {
+    g_autoptr(GString) text = run_format_json(json);
+    fputs(text->str, stdout);
+}
+
+char *cell_text(const cJSON *item, const char *key) {
+    const char *text = json_string(item, key, "");
+    return g_strdup(*text ? text : "-");
+}
+
+char *cell_number(const cJSON *item, const char *key) {
+    int64_t number = json_int(item, key, -1);
+    return number < 0 ? g_strdup("-") : g_strdup_printf("%" G_GINT64_FORMAT, number);
+}
+
+char *cell_time(const cJSON *item, const char *key) {
+    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(json_string(item, key, ""), NULL);
+    g_autoptr(GDateTime) local = time ? g_date_time_to_local(time) : NULL;
+    return local ? g_date_time_format(local, "%F %T") : g_strdup("-");
+}
+
+char *cell_list(const cJSON *item, const char *key) {
+    const cJSON *strings = json_get(item, key);
+    int count = cJSON_GetArraySize(strings);
+    GString *text = g_string_new(count ? "" : "-");
+    for (int i = 0; i < MIN(count, LISTED_IN_A_CELL); i++) {
+        const char *string = cJSON_GetStringValue(cJSON_GetArrayItem(strings, i));
+        g_string_append_printf(text, "%s%s", i ? ", " : "", string ? string : "?");
+    }
+    if (count > LISTED_IN_A_CELL)
+        g_string_append_printf(text, " and %d more", count - LISTED_IN_A_CELL);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,26 @@
+// Prints a paged listing of the API as a table or as a JSON array.
+#pragma once
+
+#include "fdctl/api/client.h"
+
+typedef struct {
+    const char *key;             // of the array in each page
+    const char *const *headings; // NULL-terminated
+    // Appends an item's cells to `cells`, as new strings in the order of the headings. None leaves the item out.
+    void (*fill)(const cJSON *item, GPtrArray *cells);
+    const char *when_empty; // for standard error
+} Listing;
+
+// `most` as in client_each. Returns the exit status.
+int listing_print(const Listing *listing, const char *path, int most, bool json);
+
+// Indented, with a final newline.
+void listing_print_json(const cJSON *json);
+
+// Cells. "-" stands for nothing.
+char *cell_text(const cJSON *item, const char *key);
+char *cell_number(const cJSON *item, const char *key);
+// An RFC 3339 time in the local zone, to the second.
+char *cell_time(const cJSON *item, const char *key);
+// The first few strings of an array, and how many more there are.
+char *cell_list(const cJSON *item, const char *key);

@@ -1,0 +1,22 @@
+// fdctl backup
+#include "common/log.h"
+#include "fdctl/api/client.h"
+#include "fdctl/api/draft.h"
+
+static int run_backup(int argc, char **argv) {
+    if (!client_parse(&argc, &argv, "FILE", 1,
+                      "Save a consistent copy of the running aggregator's database. It takes the admin token.\n\n"
+                      "To restore it, stop the aggregator, remove faultd.db* from its state folder,\n"
+                      "and put FILE there as faultd.db.",
+                      NULL))
+        return EXIT_USAGE;
+    g_auto(Draft) draft = {0};
+    g_autoptr(GError) error = NULL;
+    if (!draft_open(&draft, argv[1], &error) || !client_download("POST", "/api/v1/backup", draft.file, &error) ||
+        !draft_finish(&draft, &error))
+        return command_failed(error);
+    log_info("wrote %s", argv[1]);
+    return EXIT_DONE;
+}
+
+FDCTL_COMMAND("backup", COMMAND_LIVE, "Save a copy of the aggregator's database", run_backup)

@@ -1,0 +1,123 @@
+// fdctl blacklist
+#include "common/catalog/blacklist.h"
+
+#include <stdio.h>
+
+#include "common/catalog/catalog.h"
+#include "common/catalog/home.h"
+#include "common/error.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "fdctl/command.h"
+#include "fdctl/settings/console.h"
+
+// The stored document, checked, and with its list present.
+static cJSON *read_stored(const char *home, GError **error) {
+    g_autoptr(cJSON) document = home_read(home, HOME_BLACKLIST, error);
+    if (!document)
+        return NULL;
+    g_autoptr(GPtrArray) rules = blacklist_read(document, error);
+    if (!rules) {
+        g_prefix_error(error, "%s/" HOME_BLACKLIST ": ", home);
+        return NULL;
+    }
+    if (!document->child)
+        cJSON_AddArrayToObject(document, BLACKLIST_KEY);
+    return g_steal_pointer(&document);
+}
+
+static bool show_rules(const char *home, GError **error) {
+    g_autoptr(cJSON) document = read_stored(home, error);
+    if (!document)
+        return false;
+    g_autoptr(GPtrArray) rules = blacklist_read(document, NULL);
+    puts("[BLACKLIST]");
+    for (guint i = 0; i < rules->len; i++) {
+        g_autofree char *words = g_strjoinv(", ", rules->pdata[i]);
+        g_autofree char *printable = text_one_line(words);
+        printf("%u. %s\n", i, printable);
+    }
+    return true;
+}
+
+static bool add_rule(const char *home, char **words, GError **error) {
+    g_autoptr(cJSON) document = read_stored(home, error);
+    if (!document)
+        return false;
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(document, BLACKLIST_KEY);
+    bool full = cJSON_GetArraySize(list) == BLACKLIST_MAX_RULES;
+    if (full)
+        cJSON_DeleteItemFromArray(list, 0);
+    cJSON_AddItemToArray(list, cJSON_CreateStringArray((const char *const *)words, (int)g_strv_length(words)));
+    g_autoptr(GPtrArray) rules = blacklist_read(document, error);
+    if (rules && full)
+        log_warning("the blacklist holds %d rules at most; the oldest is dropped", BLACKLIST_MAX_RULES);
+    return rules && home_write(home, HOME_BLACKLIST, document, error);
+}
+
+static bool delete_rules(const char *home, char **numbers, bool force, GError **error) {
+    g_autoptr(cJSON) document = read_stored(home, error);
+    if (!document)
+        return false;
+    cJSON *list = cJSON_GetObjectItemCaseSensitive(document, BLACKLIST_KEY);
+    bool chosen[BLACKLIST_MAX_RULES] = {false};
+    for (; *numbers; numbers++) {
+        guint64 index = 0;
+        if (!g_ascii_string_to_unsigned(*numbers, 10, 0, G_MAXINT, &index, NULL) ||
+            (int)index >= cJSON_GetArraySize(list))
+            return error_set(error, "there is no rule %s; see fdctl blacklist --show", *numbers);
+        chosen[index] = true;
+    }
+    for (int i = BLACKLIST_MAX_RULES - 1; i >= 0; i--)
+        if (chosen[i])
+            cJSON_DeleteItemFromArray(list, i);
+    return settings_confirm("Delete these rules?", force, error) && home_write(home, HOME_BLACKLIST, document, error);
+}
+
+static bool replace_rules(const char *home, const char *path, bool force, GError **error) {
+    g_autoptr(cJSON) document = home_read_file(path, error);
+    if (!document)
+        return false;
+    g_autoptr(GPtrArray) rules = blacklist_read(document, error);
+    if (!rules) {
+        g_prefix_error(error, "%s: ", path);
+        return false;
+    }
+    return settings_confirm("Replace the whole blacklist?", force, error) &&
+           home_write(home, HOME_BLACKLIST, document, error);
+}
+
+static int run_blacklist(int argc, char **argv) {
+    gboolean add = FALSE, delete = FALSE, show = FALSE, force = FALSE;
+    g_autofree char *file = NULL;
+    const GOptionEntry options[] = {
+        {"add", 'a', 0, G_OPTION_ARG_NONE, &add, "Add a rule made of these words", NULL},
+        {"delete", 'd', 0, G_OPTION_ARG_NONE, &delete, "Delete the rules with these numbers", NULL},
+        {"show", 's', 0, G_OPTION_ARG_NONE, &show, "Print the rules", NULL},
+        {"file", 'f', 0, G_OPTION_ARG_FILENAME, &file, "Replace the rules with those in FILE", "FILE"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Delete or replace without asking", NULL},
+        {0},
+    };
+    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", "Ignore CANN log lines with every word of a rule.",
+                       options))
+        return EXIT_USAGE;
+    if (add + delete + show + !!file != 1)
+        return command_usage_error("give exactly one of --add, --delete, --show and --file");
+    if (force && !delete &&!file)
+        return command_usage_error("--force goes with --delete or --file");
+    if ((argc > 1) != (add || delete))
+        return command_usage_error("--add needs words and --delete numbers; the others take none");
+
+    g_autofree char *home = catalog_default_home();
+    g_autoptr(GError) error = NULL;
+    if (show)
+        return show_rules(home, &error) ? EXIT_DONE : command_failed(error);
+    if (!home_lock(home, &error))
+        return command_failed(error);
+    if (file)
+        return replace_rules(home, file, force, &error) ? EXIT_DONE : command_failed(error);
+    bool done = add ? add_rule(home, argv + 1, &error) : delete_rules(home, argv + 1, force, &error);
+    return done ? EXIT_DONE : command_failed(error);
+}
+
+FDCTL_COMMAND("blacklist", COMMAND_SETUP, "Choose CANN log lines to ignore", run_blacklist)

@@ -1,0 +1,138 @@
+// fdctl bundle
+#include <glib/gstdio.h>
+
+#include "aggregator/report/render.h"
+#include "common/error.h"
+#include "fdctl/api/client.h"
+#include "fdctl/api/draft.h"
+#include "fdctl/offline/run.h"
+
+enum { COLUMNS = 120, LONGEST_NAME = 100 };
+
+typedef struct {
+    const char *job;
+    char *name;   // of the one folder in the archive
+    char *parent; // a private temporary folder that holds it
+    char *folder;
+} Bundle;
+
+static void bundle_clear(Bundle *bundle) {
+    g_autoptr(GDir) files = bundle->folder ? g_dir_open(bundle->folder, 0, NULL) : NULL;
+    for (const char *file; files && (file = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(bundle->folder, file, NULL);
+        g_remove(path);
+    }
+    if (bundle->folder) {
+        g_remove(bundle->folder);
+        g_remove(bundle->parent);
+    }
+    g_free(bundle->folder);
+    g_free(bundle->parent);
+    g_free(bundle->name);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bundle, bundle_clear)
+
+// Writes STEM.json and STEM.txt, and returns the report.
+static cJSON *add_report(const Bundle *bundle, const char *stem, const char *query, GError **error) {
+    g_autofree char *path = client_path("jobs", bundle->job, query);
+    g_autoptr(cJSON) report = client_call("GET", path, error);
+    if (!report)
+        return NULL;
+    g_autofree char *table = report_to_table(report, COLUMNS);
+    g_autoptr(GString) text = g_string_new(table);
+    g_autofree char *json_name = g_strconcat(stem, ".json", NULL), *text_name = g_strconcat(stem, ".txt", NULL);
+    bool done =
+        run_write_json(bundle->folder, json_name, report, error) && run_write(bundle->folder, text_name, text, error);
+    return done ? g_steal_pointer(&report) : NULL;
+}
+
+static bool add_earlier_attempts(const Bundle *bundle, const cJSON *latest, GError **error) {
+    for (int attempt = 1; attempt < json_int(json_get(latest, "Verdict"), "attempt", 1); attempt++) {
+        g_autofree char *stem = g_strdup_printf("attempt-%d", attempt);
+        g_autofree char *query = g_strdup_printf("/report?attempt=%d", attempt);
+        g_autoptr(cJSON) report = add_report(bundle, stem, query, error);
+        if (!report)
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    FILE *file;
+    GHashTable *names; // only items with one of these names; NULL for all
+} Lines;
+
+static void write_line(const cJSON *item, void *user) {
+    const Lines *lines = user;
+    if (lines->names && !g_hash_table_contains(lines->names, json_string(item, "name", "")))
+        return;
+    g_autofree char *text = cJSON_PrintUnformatted(item);
+    fprintf(lines->file, "%s\n", text);
+}
+
+static bool add_lines(const Bundle *bundle, const char *name, const char *path, const char *key, GHashTable *names,
+                      GError **error) {
+    g_autofree char *file = g_build_filename(bundle->folder, name, NULL);
+    g_auto(Draft) draft = {0};
+    return draft_open(&draft, file, error) &&
+           client_each(path, key, 0, write_line, &(Lines){draft.file, names}, error) && draft_finish(&draft, error);
+}
+
+static bool add_evidence(const Bundle *bundle, const cJSON *report, GError **error) {
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    const cJSON *nodes = json_get(json_get(report, "Verdict"), "nodes"), *node;
+    cJSON_ArrayForEach (node, nodes)
+        if (cJSON_IsString(node))
+            g_hash_table_add(names, node->valuestring);
+    g_autofree char *events = client_path("jobs", bundle->job, "/events");
+    g_autofree char *metrics = client_path("jobs", bundle->job, "/events?metrics=1");
+    return add_lines(bundle, "events.jsonl", events, "events", NULL, error) &&
+           add_lines(bundle, "metrics.jsonl", metrics, "events", NULL, error) &&
+           add_lines(bundle, "nodes.jsonl", "/api/v1/nodes", "nodes", names, error);
+}
+
+static bool gather(Bundle *bundle, GError **error) {
+    bundle->parent = g_dir_make_tmp("fdctl-XXXXXX", error);
+    if (!bundle->parent)
+        return false;
+    bundle->folder = g_build_filename(bundle->parent, bundle->name, NULL);
+    g_autoptr(cJSON) report =
+        run_make_folder(bundle->folder, error) ? add_report(bundle, "report", "/report", error) : NULL;
+    return report && add_earlier_attempts(bundle, report, error) && add_evidence(bundle, report, error);
+}
+
+static bool pack(const Bundle *bundle, const char *archive, GError **error) {
+    // tar would take a relative name with a colon for a remote one.
+    g_autofree char *target = g_canonicalize_filename(archive, NULL), *complaint = NULL;
+    const char *command[] = {"tar", "-czf", target, "-C", bundle->parent, bundle->name, NULL};
+    int status;
+    return g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint, &status,
+                        error) &&
+           (status == 0 || error_set(error, "cannot pack the bundle: %s", complaint));
+}
+
+static int run_bundle(int argc, char **argv) {
+    g_autofree char *output = NULL;
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Where to write it (default: faultd-JOB.tar.gz)", "FILE"},
+        {0},
+    };
+    if (!client_parse(&argc, &argv, "JOB", 1,
+                      "Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
+                      "It quotes log lines, host names and addresses: look through it before it leaves the site.",
+                      options))
+        return EXIT_USAGE;
+    g_auto(Bundle) bundle = {.job = argv[1], .name = g_strdup_printf("faultd-%.*s", LONGEST_NAME, argv[1])};
+    g_strcanon(bundle.name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.", '_');
+    if (!output)
+        output = g_strconcat(bundle.name, ".tar.gz", NULL);
+    g_auto(Draft) draft = {0};
+    g_autoptr(GError) error = NULL;
+    if (!draft_open(&draft, output, &error) || !gather(&bundle, &error) || !pack(&bundle, draft.temporary, &error) ||
+        !draft_finish(&draft, &error))
+        return command_failed(error);
+    puts(output);
+    return EXIT_DONE;
+}
+
+FDCTL_COMMAND("bundle", COMMAND_LIVE, "Pack a job's report and evidence for the vendor", run_bundle)

@@ -1,0 +1,22 @@
+// Rules of thumb that read one table of times or one matrix. The verdict weighs more evidence than they do.
+#pragma once
+
+#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/matrix.h"
+
+typedef struct {
+    const Rank *rank;
+    const Traffic *traffic;
+} RankTraffic;
+
+// The RankTraffic of each rank that communicated in a step. The array owns the sums.
+GArray *traffic_of_step(const Profile *profile, int step);
+
+// What the wait ratios in an array of RankTraffic suggest.
+char *advise_on_waiting(const GArray *rows);
+// What a utilisation and a large packet ratio say about a link.
+const char *advise_on_link(Link link, double utilization, double large_ratio);
+// The same for one rank's flow; NULL if the link is not judged, because it is idle or the other side dominates.
+const char *advise_on_flow(const Traffic *traffic, Link link, const Reference *reference);
+// One sentence or two for each type of wire in an array of Edges.
+GPtrArray *advise_on_matrix(const GArray *edges, const Reference *reference);

@@ -1,0 +1,94 @@
+// A stacked bar for each rank, with the two ratios as lines over them.
+
+const PLOT = { left: 60, top: 24, width: 1050, height: 220 };
+
+/** @type {{name: string, style: string, value: (row: Row) => number}[]} */
+const BAR_PARTS = [
+    { name: "Transit", style: "transit", value: row => row.transit },
+    { name: "Wait: synchronization", style: "sync", value: row => row.sync },
+    { name: "Wait: after the first transfer", style: "wait", value: row => row.wait - row.sync },
+    { name: "Idle", style: "idle", value: idleTime },
+];
+const RATIO_LINES = [
+    { name: "Wait time ratio", style: "wait-ratio", value: waitRatio },
+    { name: "Synchronization time ratio", style: "sync-ratio", value: syncRatio },
+];
+
+/** @type {(share: number) => number} */
+const plotY = share => PLOT.top + PLOT.height * (1 - share);
+
+/** @param {number} longestMs */
+function barAxes(longestMs) {
+    const right = PLOT.left + PLOT.width;
+    return [
+        svg("text", { x: 0, y: 11 }, ["Time(ms)"]),
+        svg("text", { x: right + 6, y: 11 }, ["Ratio"]),
+        svg("text", { x: PLOT.left - 20, y: plotY(0) + 18, "text-anchor": "end" }, ["Rank"]),
+        ...[0, 0.25, 0.5, 0.75, 1].flatMap(share => [
+            svg("line", { class: "grid", x1: PLOT.left, x2: right, y1: plotY(share), y2: plotY(share) }),
+            svg("text", { x: PLOT.left - 6, y: plotY(share) + 4, "text-anchor": "end" },
+                [String(Number((share * longestMs).toPrecision(3)))]),
+            svg("text", { x: right + 6, y: plotY(share) + 4 }, [share.toFixed(2)]),
+        ]),
+    ];
+}
+
+/**
+ * @param {Row} row
+ * @param {number} x
+ * @param {number} width
+ * @param {number} longestMs
+ */
+function bar(row, x, width, longestMs) {
+    let stacked = 0;
+    return BAR_PARTS.map(part => {
+        const share = quotient(Math.max(part.value(row), 0), longestMs);
+        stacked += share;
+        return svg("rect", { class: part.style, x, width, y: plotY(stacked), height: share * PLOT.height });
+    });
+}
+
+function barLegend() {
+    /** @type {(name: string, mark: SVGElement) => HTMLElement} */
+    const key = (name, mark) => html("span", {}, [svg("svg", { width: 20, height: 12 }, [mark]), name]);
+    return html("div", { class: "legend" }, [
+        ...BAR_PARTS.map(part => key(part.name, svg("rect", { class: part.style, width: 20, height: 12 }))),
+        ...RATIO_LINES.map(line => key(line.name, svg("path", { class: line.style, d: "M0 6H20" }))),
+    ]);
+}
+
+/**
+ * @param {Row[]} rows
+ * @param {(row: Row) => void} open
+ */
+function barChart(rows, open) {
+    const longestMs = rows.reduce((most, row) => Math.max(most, row.elapse), 0);
+    const slot = PLOT.width / rows.length;
+    const width = slot < 4 ? slot : Math.min(slot * 0.75, 80);
+    const labelEvery = Math.ceil(40 / slot);
+    /** @type {(index: number) => number} */
+    const middle = index => PLOT.left + (index + 0.5) * slot;
+    const hatch = svg("pattern", {
+        id: "hatch", width: 7, height: 7, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)",
+    }, [svg("rect", { class: "wait", width: 7, height: 7 }), svg("line", { y2: 7 })]);
+    const chart = svg("svg", {
+        id: "bars", class: "chart", viewBox: "0 0 1160 270", role: "img", "shape-rendering": slot < 4 && "crispEdges",
+        "aria-label": "Communication time of each rank. The table below has the same figures.",
+    }, [
+        hatch,
+        ...barAxes(longestMs),
+        ...rows.map((row, index) => svg("g", {}, [
+            ...bar(row, middle(index) - width / 2, width, longestMs),
+            index % labelEvery === 0 &&
+                svg("text", { x: middle(index), y: plotY(0) + 18, "text-anchor": "middle" }, [String(row.rank)]),
+            svg("rect", {
+                class: "pick", x: middle(index) - slot / 2, y: PLOT.top, width: slot, height: PLOT.height,
+                click: () => open(row),
+            }, [svg("title", {}, [`Rank ${row.rank}: ${row.elapse.toFixed(3)} ms`])]),
+        ])),
+        ...RATIO_LINES.map(line => svg("polyline", {
+            class: line.style, points: rows.map((row, index) => `${middle(index)},${plotY(line.value(row))}`).join(" "),
+        })),
+    ]);
+    return html("div", {}, [barLegend(), chart]);
+}

@@ -1,0 +1,83 @@
+// The times of each rank, and the drill-down to one rank's bandwidths and operators.
+
+/** @type {Column<Row>[]} */
+const TIME_COLUMNS = [
+    { title: "Elapse Time(ms)", value: row => row.elapse, decimals: 3 },
+    { title: "Transit Time(ms)", value: row => row.transit, decimals: 3 },
+    { title: "Synchronization Time(ms)", value: row => row.sync, decimals: 3 },
+    { title: "Wait Time(ms)", value: row => row.wait, decimals: 3 },
+    { title: "Idle Time(ms)", value: idleTime, decimals: 3 },
+    { title: "Synchronization Time Ratio", value: syncRatio, decimals: 4 },
+    { title: "Wait Time Ratio", value: waitRatio, decimals: 4 },
+];
+
+/** @param {Row} row */
+function bandwidthTables(row) {
+    if (!row.flows.length) return [html("p", { class: "muted" }, ["No traffic is known."])];
+    const sizes = row.flows.flatMap(flow => flow.sizes.map(packets => ({ link: flow.link, packets })));
+    /** @type {Column<Flow>[]} */
+    const columns = [...CARRIED_COLUMNS, { title: "Advice", value: flow => flow.advice }];
+    return [
+        dataTable("flows", columns, row.flows),
+        html("h3", {}, [`Rank ${row.rank}: packet sizes`]),
+        dataTable("packets", [
+            { title: "Transport Type", value: size => size.link },
+            { title: "Packet Size(MB)", value: size => size.packets[0], decimals: 6 },
+            { title: "Packet Number", value: size => size.packets[1], decimals: 0 },
+            { title: "Transit Time(ms)", value: size => size.packets[2], decimals: 3 },
+        ], sizes),
+    ];
+}
+
+/**
+ * @param {number} rank
+ * @param {View[]} operators
+ * @param {(view: View) => void} openOperator
+ */
+function operatorTable(rank, operators, openOperator) {
+    const rows = operators.flatMap(view =>
+        view.rows.filter(packed => packed[0] === rank).map(packed => ({ ...unpackRow(packed), view })));
+    /** @type {Column<Row & {view: View}>[]} */
+    const columns = [
+        { title: "Operator Name", value: row => row.view.name || "", open: row => openOperator(row.view) },
+        ...TIME_COLUMNS,
+    ];
+    return dataTable("operators", columns, rows.sort((a, b) => b.elapse - a.elapse));
+}
+
+/**
+ * @param {View[]} views What is shown, added up.
+ * @param {View[]} operators What a rank can be taken apart into.
+ * @param {(view: View) => void} openOperator
+ */
+function durationCard(views, operators, openOperator) {
+    const rows = rowsOf(views);
+    const hosts = new Map(capture.ranks.map(rank => [rank.id, rank.host]));
+    const details = html("div", { id: "rank-details", tabindex: -1 });
+
+    /** @param {Row} row */
+    function openRank(row) {
+        show(details, [
+            html("h3", {}, [`Rank ${row.rank}: bandwidth`]),
+            ...bandwidthTables(row),
+            html("h3", {}, [`Rank ${row.rank}: operators`]),
+            operatorTable(row.rank, operators, openOperator),
+        ]);
+        details.focus();
+    }
+
+    /** @type {Column<Row>[]} */
+    const columns = [
+        { title: "Rank ID", value: row => row.rank, open: openRank },
+        { title: "Host", value: row => hosts.get(row.rank) || "" },
+        ...TIME_COLUMNS,
+    ];
+    return html("section", { id: "durations", class: "card" }, [
+        html("h2", {}, ["Communication duration"]),
+        adviceList(views, view => [view.time_advice]),
+        barChart(rows, openRank),
+        html("p", { class: "muted" }, ["Choose a rank for its bandwidths, packet sizes and operators."]),
+        dataTable("ranks", columns, rows),
+        details,
+    ]);
+}

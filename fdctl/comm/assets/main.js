@@ -1,0 +1,84 @@
+// The pickers for step, critical path and operator, and the order of the page.
+
+const choice = {
+    step: 0,
+    critical: false,
+    rank: Math.max(capture.ranks.findIndex(rank => rank.id === capture.first_rank), 0),
+    operator: /** @type {View | undefined} */ (undefined),
+};
+const analysis = html("div");
+
+/** @param {Partial<typeof choice>} change */
+function choose(change) {
+    Object.assign(choice, { operator: undefined }, change);
+    showAnalysis();
+}
+
+/**
+ * The operators of a step that are on the chosen rank's critical path.
+ * @param {Step} step
+ */
+function criticalOperators(step) {
+    return capture.ranks[choice.rank].critical.flatMap(id => step.operators.filter(view => view.id === id));
+}
+
+/**
+ * @param {Step} step
+ * @param {View[]} operators
+ */
+function pickerCard(step, operators) {
+    const rankPicker = picker("critical-rank", capture.ranks.map(rank => String(rank.id)), choice.rank,
+        rank => choose({ rank }));
+    rankPicker.disabled = !choice.critical;
+    const names = [choice.critical ? "All on the critical path" : "All operators",
+        ...operators.map(view => `${view.name} (${view.group})`)];
+    const references = Object.entries(capture.result.reference_gb_per_s).map(([link, value]) => `${link} ${value}`);
+    return html("section", { class: "card" }, [
+        html("div", { class: "controls" }, [
+            field("Step", picker("step", capture.steps.map(each => each.name), choice.step,
+                index => choose({ step: index }))),
+            field("Operator", picker("operator", names, choice.operator ? operators.indexOf(choice.operator) + 1 : 0,
+                index => choose({ operator: operators[index - 1] }))),
+            field("Critical path", picker("critical", ["Off", "On"], Number(choice.critical),
+                index => choose({ critical: index > 0 }))),
+            field("of rank", rankPicker),
+        ]),
+        html("p", { class: "muted" }, [
+            `Reference bandwidths in GB/s: ${references.join(", ")}. `,
+            step.operators.length < step.operator_count &&
+                `Of this step's ${step.operator_count} operators the page lists ${step.operators.length}: ` +
+                "the critical ones, then the longest. \"All operators\" covers every one.",
+        ]),
+    ]);
+}
+
+function showAnalysis() {
+    const step = capture.steps[choice.step];
+    const operators = choice.critical ? criticalOperators(step) : step.operators;
+    const views = choice.operator ? [choice.operator] : choice.critical ? operators : [step.total];
+    if (!views.length) {
+        show(analysis, [pickerCard(step, operators), html("p", { class: "card unknown" }, [
+            "No collective is known on this rank's critical path, which needs its timeline database or ",
+            "kernel_details.csv."])]);
+        return;
+    }
+    const matrix = html("section", { id: "matrix", class: "card" });
+    showMatrix(views, matrix);
+    /** @param {View} operator */
+    function openOperator(operator) {
+        choose({ operator });
+        /** @type {HTMLElement} */ (document.getElementById("operator")).focus();
+    }
+    show(analysis, [pickerCard(step, operators), durationCard(views, operators, openOperator), matrix]);
+}
+
+show(pageRoot(), [
+    html("h1", {}, ["Communication analysis"]),
+    html("p", { class: "muted" }, [`Ranks: ${capture.ranks.length}. Steps: ${capture.steps.length}.`]),
+    verdictCard(),
+    analysis,
+]);
+if (capture.steps.length) {
+    choose({ critical: criticalOperators(capture.steps[0]).length > 0 });
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showAnalysis);
+}

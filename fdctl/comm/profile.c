@@ -1,0 +1,237 @@
+#include "fdctl/comm/profile.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/each.h"
+#include "common/text.h"
+#include "fdctl/comm/statistics.h"
+
+enum { NAME_BYTES = 1024 };
+
+const StepFigureName step_figure_names[STEP_FIGURES] = {
+    {"computing", "Computing"},
+    {"communication_not_overlapped", "Communication(Not Overlapped)"},
+    {"overlapped", "Overlapped"},
+    {"communication", "Communication"},
+    {"free", "Free"},
+    {"stage", "Stage"},
+    {"bubble", "Bubble"},
+    {"communication_not_overlapped_and_exclude_receive", "Communication(Not Overlapped and Exclude Receive)"},
+    {"preparing", "Preparing"},
+};
+
+static guint hash_operator(const void *key) {
+    const Operator *op = key;
+    return (g_str_hash(op->name) * 31 + g_direct_hash(op->group)) * 31 + (guint)op->step;
+}
+
+static gboolean same_operator(const void *a, const void *b) {
+    const Operator *x = a, *y = b;
+    return x->step == y->step && x->group == y->group && strcmp(x->name, y->name) == 0;
+}
+
+static void free_operator(void *op) {
+    g_ptr_array_unref(((Operator *)op)->records);
+    g_free(op);
+}
+
+static void free_group(void *data) {
+    Group *group = data;
+    g_array_unref(group->members);
+    g_array_unref(group->captured);
+    g_hash_table_unref(group->positions);
+    g_free(group);
+}
+
+static void free_record(void *record) {
+    traffic_clear(&((Record *)record)->traffic);
+    g_free(record);
+}
+
+Profile *profile_new(void) {
+    Profile *profile = g_new(Profile, 1);
+    *profile = (Profile){
+        .ranks = g_ptr_array_new_with_free_func((GDestroyNotify)profile_rank_free),
+        .groups = g_ptr_array_new_with_free_func(free_group),
+        .operators = g_ptr_array_new(),
+        .steps = ARRAY_OF(int),
+        .chip = "",
+        .notes = g_ptr_array_new_with_free_func(g_free),
+        .group_by_key = g_hash_table_new(g_str_hash, g_str_equal),
+        .operator_set = g_hash_table_new_full(hash_operator, same_operator, free_operator, NULL),
+        .rank_by_id = g_hash_table_new(NULL, NULL),
+    };
+    return profile;
+}
+
+void profile_free(Profile *profile) {
+    g_ptr_array_unref(profile->ranks);
+    g_ptr_array_unref(profile->groups);
+    g_ptr_array_unref(profile->operators);
+    g_array_unref(profile->steps);
+    g_ptr_array_unref(profile->notes);
+    g_hash_table_unref(profile->group_by_key);
+    g_hash_table_unref(profile->operator_set);
+    g_hash_table_unref(profile->rank_by_id);
+    g_free(profile);
+}
+
+const char *profile_name(const char *text) {
+    if (strlen(text) <= NAME_BYTES && g_utf8_validate(text, -1, NULL))
+        return g_intern_string(text);
+    g_autofree char *clean = text_clean(span_of(text), NAME_BYTES);
+    return g_intern_string(clean);
+}
+
+void profile_note(Profile *profile, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *note = text_one_line(text);
+    if (!g_ptr_array_find_with_equal_func(profile->notes, note, g_str_equal, NULL))
+        g_ptr_array_add(profile->notes, g_steal_pointer(&note));
+}
+
+Rank *profile_rank_new(const char *folder) {
+    Rank *rank = g_new(Rank, 1);
+    *rank = (Rank){
+        .id = NO_RANK,
+        .device = NO_RANK,
+        .folder = g_strdup(folder),
+        .files = {.kernel_csvs = g_ptr_array_new_with_free_func(g_free),
+                  .traces = g_ptr_array_new_with_free_func(g_free)},
+        .host = "",
+        .host_uid = "",
+        .costly_settings = g_ptr_array_new(),
+        .records = g_ptr_array_new_with_free_func(free_record),
+        .cells = ARRAY_OF(Cell),
+        .steps = ARRAY_OF(StepTimes),
+    };
+    return rank;
+}
+
+void profile_rank_free(Rank *rank) {
+    g_free(rank->folder);
+    g_free(rank->files.timeline_db);
+    g_free(rank->files.summary_db);
+    g_free(rank->files.times_json);
+    g_free(rank->files.matrix_json);
+    g_free(rank->files.steps_csv);
+    g_ptr_array_unref(rank->files.kernel_csvs);
+    g_ptr_array_unref(rank->files.traces);
+    g_ptr_array_unref(rank->costly_settings);
+    g_ptr_array_unref(rank->records);
+    g_array_unref(rank->cells);
+    g_array_unref(rank->steps);
+    g_free(rank);
+}
+
+void profile_add_rank(Profile *profile, Rank *rank) {
+    g_ptr_array_add(profile->ranks, rank);
+    g_hash_table_insert(profile->rank_by_id, GINT_TO_POINTER(rank->id), rank);
+}
+
+Rank *profile_rank(const Profile *profile, int id) {
+    return g_hash_table_lookup(profile->rank_by_id, GINT_TO_POINTER(id));
+}
+
+Group *profile_group(Profile *profile, const char *key) {
+    Group *group = g_hash_table_lookup(profile->group_by_key, key);
+    if (group || (group = g_hash_table_lookup(profile->group_by_key, key = profile_name(key))))
+        return group;
+    group = g_new(Group, 1);
+    *group = (Group){.key = key,
+                     .id = "",
+                     .role = "",
+                     .members = ARRAY_OF(int),
+                     .positions = g_hash_table_new(NULL, NULL),
+                     .captured = ARRAY_OF(int)};
+    g_ptr_array_add(profile->groups, group);
+    g_hash_table_insert(profile->group_by_key, (char *)key, group);
+    return group;
+}
+
+static Operator *find_operator(Profile *profile, Operator wanted) {
+    Operator *op = g_hash_table_lookup(profile->operator_set, &wanted);
+    if (op)
+        return op;
+    wanted.name = profile_name(wanted.name);
+    if ((op = g_hash_table_lookup(profile->operator_set, &wanted)))
+        return op;
+    op = g_new(Operator, 1);
+    *op = wanted;
+    op->records = g_ptr_array_new();
+    g_hash_table_add(profile->operator_set, op);
+    g_ptr_array_add(profile->operators, op);
+    return op;
+}
+
+Record *profile_record(Profile *profile, Rank *rank, int step, const char *name, const char *group_key) {
+    Operator *op =
+        find_operator(profile, (Operator){.step = step, .name = name, .group = profile_group(profile, group_key)});
+    Record *record = op->records->len ? op->records->pdata[op->records->len - 1] : NULL;
+    if (record && record->rank == rank)
+        return record;
+    record = g_new(Record, 1);
+    *record = (Record){.op = op, .rank = rank};
+    g_ptr_array_add(op->records, record);
+    g_ptr_array_add(rank->records, record);
+    return record;
+}
+
+Operator *profile_operator_of(const Profile *profile, const Cell *cell) {
+    return g_hash_table_lookup(profile->operator_set,
+                               &(Operator){.step = cell->step, .name = cell->op_name, .group = cell->group});
+}
+
+void rank_drop_records(Rank *rank) {
+    EACH (Record, record, rank->records)
+        g_ptr_array_set_size(record->op->records, record->op->records->len - 1);
+    g_ptr_array_set_size(rank->records, 0);
+}
+
+const char *group_key_of(const char *id) {
+    uint32_t high = 0, low = 0;
+    for (const unsigned char *byte = (const unsigned char *)id; *byte; byte++) {
+        high = high * 29 + *byte;
+        low = low * 131 + *byte;
+    }
+    g_autofree char *key = g_strdup_printf("%" PRIu64, (uint64_t)high << 32 | low);
+    return g_intern_string(key);
+}
+
+int group_rank_at(const Group *group, int position) {
+    void *rank;
+    if (g_hash_table_lookup_extended(group->positions, GINT_TO_POINTER(position), NULL, &rank))
+        return GPOINTER_TO_INT(rank);
+    return position >= 0 && (guint)position < group->members->len ? g_array_index(group->members, int, position)
+                                                                  : NO_RANK;
+}
+
+bool name_is_p2p(const char *op_name) {
+    static const char *const prefixes[] = {"hcom_send", "hcom_receive", "hcom_batchsendrecv"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_ascii_strncasecmp(op_name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+const char *step_name(int step) {
+    g_autofree char *name = step == NO_STEP ? g_strdup("step") : g_strdup_printf("step%d", step);
+    return g_intern_string(name);
+}
+
+int step_from_name(const char *name) {
+    int64_t step = span_int(span_skip(span_of(name), g_str_has_prefix(name, "step") ? strlen("step") : 0), NO_STEP);
+    return step >= 0 && step <= G_MAXINT ? (int)step : NO_STEP;
+}
+
+double rank_figure_ms(const Rank *rank, StepFigure figure) {
+    double total_us = 0;
+    EACH_IN_ARRAY (const StepTimes, times, rank->steps)
+        total_us += times->us[figure];
+    return total_us / 1000;
+}

@@ -1,0 +1,9 @@
+// Progress on standard error, for runs that take longer than a second.
+#pragma once
+
+#include <glib.h>
+
+// Call it before each of `total` items. A terminal gets one line that changes; a log gets a line now and then.
+void progress_show(const char *activity, guint done, guint total);
+// Clears a terminal's line. Call it before printing anything else.
+void progress_end(void);

@@ -1,0 +1,10 @@
+// The HTML page. assets/model.js describes its data.
+#pragma once
+
+#include "common/json.h"
+#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/profile.h"
+
+// `result` must hold the verdict. `rank_id` is the rank whose critical path is shown first.
+bool page_write(const char *path, Profile *profile, const Reference *reference, cJSON *result, int rank_id,
+                GError **error);

@@ -1,0 +1,37 @@
+// fdctl's commands. Each lives in one file and registers itself with FDCTL_COMMAND.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "common/exit_status.h"
+
+typedef enum { COMMAND_LIVE, COMMAND_OFFLINE, COMMAND_SETUP } CommandGroup;
+
+typedef struct {
+    const char *name;
+    CommandGroup group;
+    const char *summary;
+    // argv[0] is the command's name. Returns the exit status.
+    int (*run)(int argc, char **argv);
+} Command;
+
+void command_register(const Command *command);
+
+#define FDCTL_COMMAND(name, group, summary, run)                                                                       \
+    __attribute__((constructor)) static void register_##run(void) {                                                    \
+        static const Command command = {name, group, summary, run};                                                    \
+        command_register(&command);                                                                                    \
+    }
+
+// Takes the options out of argv, leaving the command's name and its operands, and answers --help with `operands`
+// and `description`. After wrong usage it prints one line and returns false: return EXIT_USAGE then.
+bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
+
+// Prints a line about wrong usage that points to --help, and returns EXIT_USAGE.
+int command_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+// Prints the error as one line and returns EXIT_FAILED.
+int command_failed(const GError *error);
+
+// The aggregator's URL: --server before or after the command's name, else FD_SERVER, else the loopback default.
+const char *command_server(void);

@@ -1,0 +1,119 @@
+#include "fdctl/offline/diagnosis.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "aggregator/report/html.h"
+#include "aggregator/report/render.h"
+#include "common/each.h"
+#include "common/error.h"
+#include "fdctl/command.h"
+#include "fdctl/offline/reading.h"
+
+enum { TABLE_COLUMNS = 80, MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
+
+void diagnosis_clear(Diagnosis *diagnosis) {
+    g_free(diagnosis->output);
+    g_free(diagnosis->catalog_file);
+    g_free(diagnosis->html);
+}
+
+GArray *diagnosis_flags(Diagnosis *diagnosis) {
+    const GOptionEntry flags[] = {
+        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output, "Where to write fault_diag_result/", "DIR"},
+        RUN_CATALOG_FLAG(&diagnosis->catalog_file),
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->options.attempt,
+         "Report on this attempt of a restarted job (default: the latest)", "N"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
+         "Print the JSON report and nothing else; -o is then optional", NULL},
+        HTML_REPORT_FLAG(&diagnosis->html),
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault, "Exit with status 3 if a fault is found",
+         NULL},
+    };
+    return g_array_append_vals(g_array_new(TRUE, TRUE, sizeof(GOptionEntry)), flags, G_N_ELEMENTS(flags));
+}
+
+bool diagnosis_check_flags(const Diagnosis *diagnosis) {
+    if (!diagnosis->output && !diagnosis->json && !diagnosis->html)
+        command_usage_error("name the folder for the report with -o");
+    else if (diagnosis->options.attempt < 0)
+        command_usage_error("--attempt counts from 1");
+    else
+        return true;
+    return false;
+}
+
+char *diagnosis_folder(const Diagnosis *diagnosis) {
+    return diagnosis->output ? g_build_filename(diagnosis->output, "fault_diag_result", NULL) : NULL;
+}
+
+// An instance's name comes from logs and can be long. One that had to be changed gets a hash, to stay its own.
+static char *report_file_name(const char *instance) {
+    if (!instance)
+        return g_strdup("diag_report.json");
+    g_autofree char *safe =
+        g_strcanon(g_strndup(instance, MAX_NAME_BYTES), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".:_-", '_');
+    if (g_str_equal(safe, instance))
+        return g_strdup_printf("diag_report_%s.json", safe);
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, instance, -1);
+    return g_strdup_printf("diag_report_%s_%.*s.json", safe, NAME_HASH_DIGITS, hash);
+}
+
+static void print_report(const Diagnosis *diagnosis, const cJSON *json, const char *instance, unsigned place) {
+    if (diagnosis->json) {
+        g_autoptr(GString) text = run_format_json(json);
+        fputs(text->str, stdout);
+    } else if (place < MAX_TABLES) {
+        g_autofree char *table = report_to_table(json, TABLE_COLUMNS);
+        g_autofree char *rule = g_strnfill(instance ? TABLE_COLUMNS : 0, '=');
+        printf("%s\n%s\n", rule, table);
+    } else if (place == MAX_TABLES) {
+        printf("The reports of the other instances are in %s.\n",
+               diagnosis->output ? "fault_diag_result/" : "the page");
+    }
+}
+
+// Also appends the JSON to `published`.
+static bool publish(Diagnosis *diagnosis, const Run *run, const Report *report, cJSON *published, GError **error) {
+    unsigned place = (unsigned)cJSON_GetArraySize(published);
+    cJSON *json = report_to_json(report, run->id);
+    cJSON_AddItemToArray(published, json);
+    diagnosis->found_fault |= report_shows_fault(json);
+    if (diagnosis->omits_root_cluster)
+        cJSON_DeleteItemFromObjectCaseSensitive(json, "Root_Cluster");
+    print_report(diagnosis, json, report->instance, place);
+    g_autofree char *folder = diagnosis_folder(diagnosis);
+    g_autofree char *name = report_file_name(report->instance);
+    return !folder || run_write_json(folder, name, json, error);
+}
+
+static void add_to_job(const Fd__Event *event, void *job) {
+    job_add(job, event);
+}
+
+bool diagnosis_run(Diagnosis *diagnosis, Run *run, const GPtrArray *workers, GError **error) {
+    g_autofree char *folder = diagnosis_folder(diagnosis);
+    if (folder && !run_make_folder(folder, error))
+        return false;
+    g_autoptr(Job) job = job_new(NULL);
+    run->gaps = workers_read(workers, (EventSink){add_to_job, job});
+
+    g_autoptr(GPtrArray) instances = job_instances(job);
+    DiagnoseOptions options = diagnosis->options;
+    g_autoptr(cJSON) published = cJSON_CreateArray();
+    for (unsigned i = 0; i < MAX(instances->len, 1); i++) {
+        options.instance = instances->len ? instances->pdata[i] : NULL;
+        g_autoptr(Report) report = job_diagnose(job, &options);
+        if (report && !publish(diagnosis, run, report, published, error))
+            return false;
+    }
+    if (!published->child)
+        return error_set(error, "the logs hold no attempt %d; the report without --attempt lists them all",
+                         options.attempt);
+    return !diagnosis->html || html_save_reports(diagnosis->html, published, error);
+}
+
+int diagnosis_finish(const Diagnosis *diagnosis, const Run *run, const GError *error) {
+    int status = run_finish(run, error);
+    return status == EXIT_DONE && diagnosis->fail_on_fault && diagnosis->found_fault ? EXIT_FAULT_FOUND : status;
+}

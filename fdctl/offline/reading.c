@@ -1,0 +1,138 @@
+#include "fdctl/offline/reading.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/parse/collected/facts.h"
+#include "common/each.h"
+#include "common/log.h"
+#include "common/text.h"
+
+enum { PROGRESS_DELAY_US = G_USEC_PER_SEC, PROGRESS_PERIOD_US = G_USEC_PER_SEC / 5, MAX_WARNINGS = 100 };
+enum { MOST_HELD = 256 };
+
+typedef struct {
+    EventSink sink;
+    GMutex lock; // guards the sink and all below
+    GCond finished;
+    size_t parts, parts_done;
+    uint64_t bytes, bytes_done;
+    GPtrArray *warnings;
+} Reading;
+
+typedef struct {
+    Reading *reading;
+    Worker *worker;
+    size_t part;
+    uint64_t bytes;
+    GPtrArray *held; // events that found the lock taken; NULL while there are none
+} Task;
+
+// Needs the lock, as does the next.
+static void hand_over(const Task *task, const Fd__Event *anonymous) {
+    Fd__Event event = *anonymous;
+    event.node = task->worker->name;
+    if (event.fact_case == FD__EVENT__FACT_GAP)
+        g_ptr_array_add(task->reading->warnings, g_strdup_printf("%s%s%s: %s", event.node, *event.file ? "/" : "",
+                                                                 event.file, event.gap->reason));
+    if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
+        g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
+    event_emit(task->reading->sink, &event);
+}
+
+static void hand_over_held(Task *task) {
+    g_autoptr(GPtrArray) held = g_steal_pointer(&task->held);
+    EACH (const Fd__Event, event, held)
+        hand_over(task, event);
+}
+
+// Copying an event costs less than sleeping on the lock.
+static void deliver(const Fd__Event *event, void *user) {
+    Task *task = user;
+    if (task->held && task->held->len == MOST_HELD) {
+        g_mutex_lock(&task->reading->lock);
+    } else if (!g_mutex_trylock(&task->reading->lock)) {
+        task->held = task->held ?: event_array_new();
+        event_emit(event_array_sink(task->held), event);
+        return;
+    }
+    hand_over_held(task);
+    hand_over(task, event);
+    g_mutex_unlock(&task->reading->lock);
+}
+
+static void run_task(void *data, G_GNUC_UNUSED void *unused) {
+    Task *task = data;
+    collected_read_part(task->worker->files, task->part, (EventSink){deliver, task});
+    Reading *reading = task->reading;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
+    hand_over_held(task);
+    reading->bytes_done += task->bytes;
+    if (++reading->parts_done == reading->parts)
+        g_cond_signal(&reading->finished);
+}
+
+static GArray *plan_tasks(Reading *reading, const GPtrArray *workers) {
+    GArray *tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+    EACH (Worker, worker, workers) {
+        Task task = {.reading = reading, .worker = worker};
+        if (!worker->log_count)
+            facts_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, "its folder holds no logs", (EventSink){deliver, &task});
+        for (; task.part < collected_part_count(worker->files); task.part++) {
+            task.bytes = collected_part_bytes(worker->files, task.part);
+            reading->bytes += task.bytes;
+            g_array_append_val(tasks, task);
+        }
+    }
+    reading->parts = tasks->len;
+    return tasks;
+}
+
+static void show_progress_until_finished(Reading *reading) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
+    int64_t next_us = g_get_monotonic_time() + PROGRESS_DELAY_US;
+    bool was_shown = false;
+    while (reading->parts_done < reading->parts) {
+        if (g_cond_wait_until(&reading->finished, &reading->lock, next_us))
+            continue;
+        g_autofree char *done = g_format_size(reading->bytes_done);
+        g_autofree char *all = g_format_size(reading->bytes);
+        fprintf(stderr, "\rRead %zu of %zu files, %s of %s\033[K", reading->parts_done, reading->parts, done, all);
+        was_shown = true;
+        next_us = g_get_monotonic_time() + PROGRESS_PERIOD_US;
+    }
+    if (was_shown)
+        fputs("\r\033[K", stderr);
+}
+
+static int compare_warnings(const void *a, const void *b) {
+    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void print_warnings(GPtrArray *warnings) {
+    g_ptr_array_sort(warnings, compare_warnings);
+    for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++)
+        log_warning("%s", (const char *)warnings->pdata[i]);
+    if (warnings->len > MAX_WARNINGS)
+        log_warning("and %u more gaps, which the report lists", warnings->len - MAX_WARNINGS);
+}
+
+unsigned workers_read(const GPtrArray *workers, EventSink sink) {
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+    Reading reading = {.sink = sink, .warnings = warnings};
+    g_mutex_init(&reading.lock);
+    g_cond_init(&reading.finished);
+    g_autoptr(GArray) tasks = plan_tasks(&reading, workers);
+
+    GThreadPool *pool = g_thread_pool_new(run_task, NULL, (int)g_get_num_processors(), TRUE, NULL);
+    EACH_IN_ARRAY (Task, task, tasks)
+        g_thread_pool_push(pool, task, NULL);
+    if (isatty(STDERR_FILENO))
+        show_progress_until_finished(&reading);
+    g_thread_pool_free(pool, FALSE, TRUE);
+
+    g_cond_clear(&reading.finished);
+    g_mutex_clear(&reading.lock);
+    print_warnings(warnings);
+    return warnings->len;
+}

@@ -1,0 +1,89 @@
+#include "fdctl/offline/source_flags.h"
+
+#include "fdctl/command.h"
+
+static const struct {
+    const char *flag, *kind, *help;
+} sources[] = {
+    {"train_log", "train_log", "Console logs: several files or folders may follow"},
+    {"input_path", NULL, "One server's collected logs; a source flag overrides its kind"},
+    {"process_log", "process_log", "CANN's plog and device logs"},
+    {"device_log", "device_log", "Logs exported by msnpureport"},
+    {"env_check", "env_check", "npu_info_before.txt, npu_info_after.txt and metric files"},
+    {"host_log", "host_log", "messages, dmesg, sysmonitor.log and crash dumps"},
+    {"dl_log", "dl_log", "Logs of the MindCluster components"},
+    {"mindie_log", "mindie_log", "MindIE logs"},
+    {"pymotor_vllm_log", "pymotor_vllm_log", "vLLM and MindIE Motor pod logs"},
+    {"amct_log", "amct_log", "AMCT logs"},
+    {"bmc_log", "bmc_log", "An unpacked BMC dump"},
+    {"lcne_log", "lcne_log", "An unpacked switch dump"},
+    {"bus_log", "lcne_log", "The same as --lcne_log"},
+    {"custom_log", "custom_log", "Files that 'fdctl config' describes"},
+};
+
+// Places in `sources`.
+enum { TRAIN_LOG, INPUT_PATH };
+
+struct SourceFlags {
+    GStrv paths[G_N_ELEMENTS(sources)];
+};
+
+SourceFlags *source_flags_new(void) {
+    return g_new0(SourceFlags, 1);
+}
+
+void source_flags_free(SourceFlags *flags) {
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
+        g_strfreev(flags->paths[i]);
+    g_free(flags);
+}
+
+static bool take_operands(SourceFlags *flags, int count, char **operands) {
+    if (!flags->paths[TRAIN_LOG]) {
+        command_usage_error("unexpected argument '%s'", operands[0]);
+        return false;
+    }
+    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
+    g_strv_builder_addv(paths, (const char **)flags->paths[TRAIN_LOG]);
+    for (int i = 0; i < count; i++)
+        g_strv_builder_add(paths, operands[i]);
+    g_strfreev(flags->paths[TRAIN_LOG]);
+    flags->paths[TRAIN_LOG] = g_strv_builder_end(paths);
+    return true;
+}
+
+bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *description,
+                        const GOptionEntry *options) {
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; options->long_name; options++)
+        g_array_append_vals(entries, options, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        GOptionEntry entry = {sources[i].flag,  i == INPUT_PATH ? 'i' : 0, 0,     G_OPTION_ARG_FILENAME_ARRAY,
+                              &flags->paths[i], sources[i].help,           "PATH"};
+        g_array_append_val(entries, entry);
+    }
+    if (!command_parse(&argc, &argv, "", description, &g_array_index(entries, GOptionEntry, 0)))
+        return false;
+    if (argc > 1)
+        return take_operands(flags, argc - 1, argv + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        if (flags->paths[i])
+            return true;
+    }
+    command_usage_error("name the logs with -i or a source flag such as --process_log");
+    return false;
+}
+
+bool source_flags_add_worker(const SourceFlags *flags, GPtrArray *workers, const CollectedOptions *options,
+                             GError **error) {
+    Worker *worker = worker_add(workers, "worker-local", NULL, options);
+    g_autoptr(GString) places = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        for (char **path = flags->paths[i]; path && *path; path++) {
+            if (!worker_add_path(worker, *path, sources[i].kind, error))
+                return false;
+            g_string_append_printf(places, "%s%s", places->len ? ", " : "", *path);
+        }
+    }
+    return workers_require_logs(workers, places->str, error);
+}

@@ -1,0 +1,141 @@
+// fdctl report
+#include "aggregator/report/html.h"
+#include "aggregator/report/render.h"
+#include "common/error.h"
+#include "common/text.h"
+#include "common/walltime.h"
+#include "fdctl/api/listing.h"
+
+enum { COLUMNS = 80, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
+
+typedef struct {
+    const char *job;
+    int attempt, revision;
+    const char *instance;
+    gboolean performance;
+    bool brief; // enough for the table
+} Choice;
+
+// The job may not have started yet, and the aggregator may restart meanwhile.
+static bool wait_for_end(const char *job, double seconds, GError **error) {
+    g_autofree char *path = client_path("jobs", job, "");
+    int64_t started_us = g_get_monotonic_time();
+    for (bool reached = false;; reached = true, g_usleep(POLL_US)) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(cJSON) state = client_call("GET", path, &failure);
+        if (g_str_equal(json_string(state, "state", ""), "ended"))
+            return true;
+        bool is_late = (double)(g_get_monotonic_time() - started_us) >= seconds * US_PER_S;
+        bool may_pass = g_error_matches(failure, CLIENT_ERROR, HTTP_NOT_FOUND) ||
+                        (reached && g_error_matches(failure, CLIENT_ERROR, 0));
+        if (failure && (is_late || !may_pass)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return false;
+        }
+        if (is_late)
+            return error_set(error, "job '%s' still runs after %g s; leave out --wait for its provisional report", job,
+                             seconds);
+    }
+}
+
+static void add_number(GString *path, const char *name, int number) {
+    g_autofree char *text = g_strdup_printf("%d", number);
+    if (number != UNSET)
+        client_add_parameter(path, name, text);
+}
+
+static cJSON *fetch(const Choice *choice, const char *instance, GError **error) {
+    g_autofree char *base = client_path("jobs", choice->job, "/report");
+    g_autoptr(GString) path = g_string_new(base);
+    add_number(path, "attempt", choice->attempt);
+    add_number(path, "revision", choice->revision);
+    if (instance)
+        client_add_parameter(path, "instance", instance);
+    if (choice->performance)
+        client_add_parameter(path, "performance", "1");
+    if (choice->brief)
+        client_add_parameter(path, "brief", "1");
+    return client_call("GET", path->str, error);
+}
+
+static void print_table(const cJSON *report) {
+    g_autofree char *table = report_to_table(report, COLUMNS);
+    fputs(table, stdout);
+}
+
+// Appends the report of each instance that the first of `reports` lists.
+static bool fetch_instances(const Choice *choice, cJSON *reports, GError **error) {
+    const cJSON *names = json_get(json_get(reports->child, "Verdict"), "instances"), *name;
+    cJSON_ArrayForEach (name, names) {
+        cJSON *report = fetch(choice, cJSON_GetStringValue(name), error);
+        if (!report)
+            return false;
+        cJSON_AddItemToArray(reports, report);
+    }
+    return true;
+}
+
+static void print_tables(const cJSON *reports) {
+    print_table(reports->child);
+    for (const cJSON *report = reports->child->next; report; report = report->next) {
+        g_autofree char *title = text_one_line(json_string(json_get(report, "Verdict"), "instance", ""));
+        printf("\n=== Instance %s ===\n\n", title);
+        print_table(report);
+    }
+}
+
+static int show(const Choice *choice, bool json, const char *html, bool fail_on_fault) {
+    g_autoptr(GError) error = NULL;
+    cJSON *report = fetch(choice, choice->instance, &error);
+    if (!report)
+        return command_failed(error);
+    g_autoptr(cJSON) reports = cJSON_CreateArray();
+    cJSON_AddItemToArray(reports, report);
+    bool with_instances = (html || !json) && !choice->instance && choice->revision == UNSET;
+    if (with_instances && !fetch_instances(choice, reports, &error))
+        return command_failed(error);
+    if (json)
+        listing_print_json(report);
+    else
+        print_tables(reports);
+    if (html && !html_save_reports(html, reports, &error))
+        return command_failed(error);
+    return fail_on_fault && report_shows_fault(report) ? EXIT_FAULT_FOUND : EXIT_DONE;
+}
+
+static int run_report(int argc, char **argv) {
+    Choice choice = {.attempt = UNSET, .revision = UNSET};
+    gboolean json = FALSE, fail_on_fault = FALSE;
+    double wait_s = UNSET;
+    g_autofree char *instance = NULL, *html = NULL;
+    const GOptionEntry options[] = {
+        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, "Wait up to this long for the job to end", "SECONDS"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &choice.attempt, "An earlier attempt of a restarted job, from 1", "N"},
+        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, "Only this inference instance", "NAME"},
+        {"revision", 0, 0, G_OPTION_ARG_INT, &choice.revision, "The report as it was before late evidence", "N"},
+        {"performance", 'p', 0, G_OPTION_ARG_NONE, &choice.performance, "Also look for reasons why the job is slow",
+         NULL},
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, "Exit with status 3 if a fault was found", NULL},
+        HTML_REPORT_FLAG(&html),
+        CLIENT_JSON_FLAG(&json),
+        {0},
+    };
+    if (!client_parse(&argc, &argv, "JOB", 1,
+                      "Show what went wrong in a job, the evidence, and what to do.\n"
+                      "A running job has a provisional report. 'fdctl jobs' lists the ids.",
+                      options))
+        return EXIT_USAGE;
+    if ((choice.attempt != UNSET && choice.attempt < 1) || (choice.revision != UNSET && choice.revision < 1))
+        return command_usage_error("attempts and revisions are numbered from 1");
+    if (wait_s != UNSET && !(wait_s >= 0))
+        return command_usage_error("--wait takes a number of seconds");
+    choice.job = argv[1];
+    choice.brief = !json;
+    choice.instance = instance;
+    g_autoptr(GError) error = NULL;
+    if (wait_s != UNSET && !wait_for_end(choice.job, wait_s, &error))
+        return command_failed(error);
+    return show(&choice, json, html, fail_on_fault);
+}
+
+FDCTL_COMMAND("report", COMMAND_LIVE, "Show a job's verdict, evidence and action", run_report)

@@ -1,0 +1,30 @@
+// fdctl single-diag
+#include "fdctl/command.h"
+#include "fdctl/offline/diagnosis.h"
+#include "fdctl/offline/source_flags.h"
+
+static bool diagnose(Diagnosis *diagnosis, Run *run, const SourceFlags *sources, GError **error) {
+    g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
+    g_autoptr(GPtrArray) workers = worker_array_new();
+    diagnosis->options.catalog = catalog;
+    CollectedOptions options = {.catalog = catalog, .read = folder_read};
+    return catalog && source_flags_add_worker(sources, workers, &options, error) &&
+           diagnosis_run(diagnosis, run, workers, error);
+}
+
+static int run_single_diag(int argc, char **argv) {
+    g_auto(Diagnosis) diagnosis = {.omits_root_cluster = true};
+    g_autoptr(GArray) flags = diagnosis_flags(&diagnosis);
+    g_autoptr(SourceFlags) sources = source_flags_new();
+    if (!source_flags_parse(sources, argc, argv, "List the faults in one server's raw logs, the cause first.",
+                            &g_array_index(flags, GOptionEntry, 0)) ||
+        !diagnosis_check_flags(&diagnosis))
+        return EXIT_USAGE;
+
+    Run run = run_start("single-diag", diagnosis.json);
+    g_autoptr(GError) error = NULL;
+    diagnose(&diagnosis, &run, sources, &error);
+    return diagnosis_finish(&diagnosis, &run, error);
+}
+
+FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, "List the faults in one server's logs", run_single_diag)
