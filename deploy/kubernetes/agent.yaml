@@ -1,0 +1,89 @@
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: fd-agent
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: fd-agent}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: fd-agent}
+    spec:
+      nodeSelector: {faultd/agent: "true"}
+      # A node that is tainted for a fault needs its agent most.
+      tolerations:
+        - operator: Exists
+      priorityClassName: system-node-critical
+      automountServiceAccountToken: false
+      # The kernel's process connector answers only in the host's pid and network namespaces.
+      hostPID: true
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      containers:
+        - name: fd-agent
+          image: faultd
+          command:
+            - fd-agent
+            - --config=/etc/faultd/settings/agent.conf
+            - --node=$(NODE)
+            - --token-file=/etc/faultd/trust/$(NODE)
+          env:
+            - name: NODE
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            - {name: ASCEND_FD_HOME_PATH, value: /etc/faultd/settings}
+            - name: LD_LIBRARY_PATH
+              value: /usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver
+          readinessProbe:
+            exec:
+              command:
+                - sh
+                - -c
+                - fd-agent --check --config=/etc/faultd/settings/agent.conf --node="$NODE"
+                  --token-file="/etc/faultd/trust/$NODE"
+            periodSeconds: 300
+            timeoutSeconds: 30
+          resources:
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {cpu: "2", memory: 512Mi}
+          securityContext:
+            # For the NPUs' device files, without claiming an NPU from the device plugin.
+            privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: settings, mountPath: /etc/faultd/settings, readOnly: true}
+            - {name: trust, mountPath: /etc/faultd/trust, readOnly: true}
+            - {name: state, mountPath: /var/lib/faultd-agent}
+            - {name: logs, mountPath: /var/log, readOnly: true}
+            - {name: crash-dumps, mountPath: /var/crash, readOnly: true}
+            - {name: journal, mountPath: /run/log/journal, readOnly: true}
+            - {name: machine-id, mountPath: /etc/machine-id, readOnly: true}
+            - {name: docker-logs, mountPath: /var/lib/docker/containers, readOnly: true}
+            - {name: driver, mountPath: /usr/local/Ascend/driver, readOnly: true}
+            - {name: npu-smi, mountPath: /host/sbin, readOnly: true}
+            - {name: ports, mountPath: /etc/hccn.conf, readOnly: true}
+      volumes:
+        - name: settings
+          configMap: {name: fd-agent}
+        - name: trust
+          secret: {secretName: fd-agent, defaultMode: 0400}
+        - name: state
+          hostPath: {path: /var/lib/faultd-agent, type: DirectoryOrCreate}
+        - name: logs
+          hostPath: {path: /var/log, type: Directory}
+        - name: crash-dumps
+          hostPath: {path: /var/crash, type: DirectoryOrCreate}
+        - name: journal
+          hostPath: {path: /run/log/journal, type: DirectoryOrCreate}
+        - name: machine-id
+          hostPath: {path: /etc/machine-id, type: File}
+        - name: docker-logs
+          hostPath: {path: /var/lib/docker/containers, type: DirectoryOrCreate}
+        - name: driver
+          hostPath: {path: /usr/local/Ascend/driver, type: Directory}
+        - name: npu-smi
+          hostPath: {path: /usr/local/sbin, type: Directory}
+        - name: ports
+          hostPath: {path: /etc/hccn.conf, type: FileOrCreate}

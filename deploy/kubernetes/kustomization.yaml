@@ -1,0 +1,28 @@
+# The two Secrets are made by hand; see docs/schedulers.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: faultd
+resources:
+  - namespace.yaml
+  - aggregator.yaml
+  - agent.yaml
+images:
+  - name: faultd
+    newName: faultd
+    newTag: latest
+configMapGenerator:
+  - name: fd-aggregator
+    literals:
+      - |
+        aggregator.conf=
+        listen = tls+tcp://0.0.0.0:7440
+        http = 0.0.0.0:7441
+        trust-dir = /etc/faultd/trust
+        state-dir = /var/lib/faultd-aggregator
+  - name: fd-agent
+    literals:
+      - |
+        agent.conf=
+        aggregator = tls+tcp://fd-aggregator.faultd.svc:7440
+        ca-file = /etc/faultd/trust/ca.pem
+        npu-smi = /host/sbin/npu-smi

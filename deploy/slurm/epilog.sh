@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# As Slurm's EpilogSlurmctld, ends the job in faultd. As its Epilog, appends the report to the job's output file.
+# /etc/faultd/slurm.env sets FD_SERVER, FD_CA_FILE and FD_TOKEN_FILE. Only the controller needs the admin token.
+set -euo pipefail
+# Slurm drains a node whose epilog fails.
+trap 'exit 0' EXIT
+export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# Waits up to $1 seconds for the agents to deliver the job's end. Fails for a job that used no NPU.
+await_end() {
+    timeout 5 fdctl report "$SLURM_JOB_ID" >/dev/null || return
+    timeout $(($1 + 5)) fdctl report "$SLURM_JOB_ID" --wait "$1" >/dev/null || true
+}
+
+end_job() {
+    await_end 5 && timeout 5 fdctl job end "$SLURM_JOB_ID"
+}
+
+append_report() {
+    local output
+    [ "$(scontrol show hostnames "$SLURM_NODELIST" | head -n 1)" = "$SLURMD_NODENAME" ] && await_end 10 || return
+    # An array's id also shows its other tasks.
+    output=$(timeout 5 scontrol show job "$SLURM_JOB_ID" | sed -n "/^JobId=$SLURM_JOB_ID /,/^$/s/^   StdOut=//p")
+    [ -n "$output" ] || return
+    # The owner chose that path, so it is opened with the owner's rights.
+    { printf '\n--- faultd ---\n' && timeout 5 fdctl report "$SLURM_JOB_ID"; } |
+        timeout 10 runuser -u "$SLURM_JOB_USER" -- tee --append -- "$output" >/dev/null
+}
+
+if [ -r /etc/faultd/slurm.env ]; then
+    set -a
+    # shellcheck source=/dev/null
+    . /etc/faultd/slurm.env
+    set +a
+fi
+case $SLURM_SCRIPT_CONTEXT in
+epilog_slurmctld) end_job ;;
+epilog_slurmd) append_report ;;
+esac
