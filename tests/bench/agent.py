@@ -1,0 +1,134 @@
+"""A real agent with sixteen stand-in ranks, at rest and in a storm of errors."""
+import contextlib
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
+from tests.bench.offline import Logs
+from tests.cluster import Cluster
+from tests.sim.tools import NodeTools
+from tests.webhook import Webhook
+
+RANKS = 16
+STORM_S, STORM_BYTES_PER_S, FULL_FILE_BYTES = 60, 50e6, 20 << 20
+FIRST_FAULT = ("The error from device(chipId:0, dieId:0), serial number is 1, there is an aicore error exception, "
+               "core id is 4, error code = 0x800000")
+# In a network namespace of its own the agent cannot use the process connector, nor reach the aggregator.
+NO_CONNECTOR = ["unshare", "--net"]
+
+
+@contextlib.contextmanager
+def sleepers(count: int, **environment: str) -> Iterator[list[int]]:
+    """The pids of processes that do nothing, and end by themselves."""
+    processes = [subprocess.Popen(["/bin/sleep", "600"], env=environment, stdout=subprocess.DEVNULL,
+                                  stderr=subprocess.DEVNULL) for _ in range(count)]
+    try:
+        yield [process.pid for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+        for process in processes:
+            process.wait()
+
+
+def log_path(root: Path, pid: int, folder: str = "debug/plog", serial: int = 0) -> Path:
+    (root / folder).mkdir(parents=True, exist_ok=True)
+    return root / folder / f"{'device' if 'device' in folder else 'plog'}-{pid}_2026010100{serial:07}.log"
+
+
+def record(level: str, pid: int, text: str) -> str:
+    return f"[{level}] RUNTIME({pid},python3):{time.strftime('%F-%T')}.000.000 [api.cc:7]{pid} {text}\n"
+
+
+@contextlib.contextmanager
+def running_job(root: Path, job: str, ranks: int) -> Iterator[list[int]]:
+    with sleepers(ranks, ASCEND_PROCESS_LOG_PATH=str(root), FD_JOB_ID=job) as pids:
+        for device, pid in enumerate(pids):
+            for folder in ("run/plog", "debug/plog", f"run/device-{device}"):
+                log_path(root, pid, folder).write_text(record("INFO", pid, "ready"))
+        yield pids
+
+
+@contextlib.contextmanager
+def churn() -> Iterator[None]:
+    """Brief processes, as monitoring scripts make them."""
+    with subprocess.Popen(["bash", "-c", "while read -t 0.01; [ $? != 1 ]; do /bin/true; done"], stdin=subprocess.PIPE):
+        yield
+
+
+def forks() -> int:
+    return int(Path("/proc/stat").read_text().split("processes")[1].split()[0])
+
+
+def at_rest(what: str, pid: int, seconds: float, has_target: bool = True) -> Row:
+    time.sleep(3)
+    before = forks()
+    percent, megabytes = core_percent(pid, seconds), memory_mb(pid)
+    return Row(what, f"{percent:.2f}% of a core, {megabytes:.1f} MB, at {(forks() - before) / seconds:.0f} forks a "
+               "second", "0.3%, 20 MB" * has_target, (percent < 0.3 and megabytes < 20) or not has_target)
+
+
+def idle(folder: Path) -> Iterator[Row]:
+    root = folder / "logs"
+    for old in range(2000):
+        log_path(root, 5_000_000 + old, "run/plog").write_text(record("INFO", 1, "ready"))
+    flags = ["--plog-dir", str(root), "--hccn-tool", "/nonexistent", "--npu-smi", "/nonexistent"]
+    with Cluster(folder) as cluster, sleepers(3000), running_job(root, "idle", RANKS):
+        agent = cluster.start_agent("node", *flags)
+        yield at_rest("Idle agent: 16 ranks, 2,000 old logs, 3,000 other processes", agent.process.pid, 15)
+        assert cluster.job("idle")["state"] == "running"
+        with churn():
+            yield at_rest("The same on a node that forks much", agent.process.pid, 5, has_target=False)
+        agent.stop()
+
+        agent = cluster.start_agent("node", *flags[:2], *NodeTools(folder / "tools", devices=RANKS).agent_flags())
+        yield at_rest("Idle, polling stand-in tools for 16 devices, whose own CPU is left out", agent.process.pid,
+                      15)
+        agent.stop()
+
+        if subprocess.run([*NO_CONNECTOR, "true"], capture_output=True).returncode == 0:
+            agent.command = [*NO_CONNECTOR, *cluster.agent_command("node", *flags)]
+            agent.start()
+            yield at_rest("Idle, without tools or the process connector", agent.process.pid, 10, has_target=False)
+
+
+class StormWriter:
+    """Appends to a rank's plog, and rotates it as CANN does."""
+
+    def __init__(self, root: Path, pid: int) -> None:
+        self.root, self.pid, self.serial = root, pid, 0
+
+    def write(self, text: bytes) -> None:
+        with log_path(self.root, self.pid, serial=self.serial).open("ab") as file:
+            file.write(text)
+            if file.tell() > FULL_FILE_BYTES:
+                self.serial += 1
+                log_path(self.root, self.pid, serial=self.serial - 2).unlink(missing_ok=True)
+
+
+def storm(folder: Path) -> Iterator[Row]:
+    """One job repeats its wait blocks. A second into that, when the agent has most to send, another job has a fault."""
+    root = folder / "logs"
+    block = Logs(folder / "sample", 2).files("debug/plog/*.log")[0].read_bytes()
+    with (Webhook() as hook, Cluster(folder, "--webhook", hook.url) as cluster,
+          running_job(root, "storm", RANKS) as pids, running_job(root, "victim", 1) as (victim,)):
+        agent = cluster.start_agent("node", "--plog-dir", root).process.pid
+        writers = [StormWriter(root, pid) for pid in pids]
+        began_s, began_cpu_s, written, fault_s = time.monotonic(), cpu_s(agent), 0, 0.0
+        while (elapsed_s := time.monotonic() - began_s) < STORM_S:
+            text = block.replace(block.split(b"):")[1][:19], time.strftime("%F-%T").encode()) * 100
+            for writer in writers:
+                writer.write(text)
+            written += len(text) * RANKS
+            if elapsed_s > 1 and not fault_s:
+                StormWriter(root, victim).write(record("ERROR", victim, FIRST_FAULT).encode())
+                fault_s = time.monotonic()
+            time.sleep(max(0, written / STORM_BYTES_PER_S - (time.monotonic() - began_s)))
+        peak_mb, percent = memory_mb(agent, "VmHWM"), (cpu_s(agent) - began_cpu_s) / STORM_S * 100
+        alert_s = hook.wait(job="victim").arrived_s - fault_s
+        assert FIRST_FAULT in cluster.fdctl("report", "victim", "--json").stdout
+    yield Row(f"Agent in a storm of {written / STORM_S / 1e6:.0f} MB/s of errors for a minute",
+              f"{peak_mb:.0f} MB at the peak; {percent:.0f}% of a core", "48 MB", peak_mb < 48)
+    yield Row("A first fault in that storm, from its line to the webhook", f"{alert_s:.2f} s", "1 s", alert_s < 1)

@@ -1,0 +1,164 @@
+// fd-load: the agents of one simulated job, each on a connection of its own to an aggregator on loopback.
+//
+// It reads one command a line, and answers each with a line of JSON once every agent is connected and has had all its
+// events acknowledged. It stops at the end of its input.
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "common/error.h"
+#include "common/exit_status.h"
+#include "common/json.h"
+#include "common/token.h"
+#include "tests/bench/load/script.h"
+#include "tests/bench/load/sender.h"
+
+static const char SUMMARY[] = "Commands on standard input, of which the first four send their part of the job:\n"
+                              "  start, flood, timeout, exit\n"
+                              "  measure   sends one round of metrics at once\n"
+                              "  steady    sends metrics at the agents' own pace from now on\n"
+                              "  wait      only waits until every agent is connected";
+
+enum { CHECK_MS = 5, TLS_GAP_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READING_INTERVAL_S * 1000 / READINGS };
+
+typedef struct {
+    Sender *sender;
+    Script script;
+    uv_timer_t sampler;
+    unsigned samples;
+} Agent;
+
+static struct {
+    Crowd crowd;
+    GArray *agents; // Agent
+    const char *culprits;
+    int64_t measured_us; // when the last round of `measure` was taken; they begin with the job
+    uv_poll_t input;
+    uv_timer_t check;
+    uint64_t awaited; // events
+} load;
+
+static void measure(Agent *agent, Reading reading, int64_t time_us) {
+    for (unsigned rank = 0; rank < agent->script.starts->len; rank++)
+        sender_queue(agent->sender, script_reading(&agent->script, rank, reading, time_us));
+}
+
+static void on_sample(uv_timer_t *timer) {
+    Agent *agent = timer->data;
+    measure(agent, agent->samples++ % READINGS, g_get_real_time());
+}
+
+static void obey(Agent *agent, const char *command) {
+    static const char *const acts[ACTS] = {"start", "flood", "timeout", "exit"};
+    for (Act act = 0; act < ACTS; act++)
+        while (g_str_equal(command, acts[act]) && agent->script.acts[act].length)
+            sender_queue(agent->sender, g_queue_pop_head(&agent->script.acts[act]));
+    for (Reading reading = 0; g_str_equal(command, "measure") && reading < READINGS; reading++)
+        measure(agent, reading, load.measured_us);
+    // Heartbeats that came all together would share their commits, which those of real agents do not.
+    bool steady = g_str_equal(command, "steady");
+    sender_wake(agent->sender, steady ? g_random_int_range(0, READING_GAP_MS) : 0);
+    if (steady)
+        uv_timer_start(&agent->sampler, on_sample, g_random_int_range(0, READING_GAP_MS), READING_GAP_MS);
+}
+
+static void answer_if_done(uv_timer_t *timer) {
+    if (load.crowd.connected < load.agents->len || load.crowd.acknowledged < load.awaited)
+        return;
+    uv_timer_stop(timer);
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    cJSON_AddStringToObject(json, "culprits", load.culprits);
+    cJSON_AddNumberToObject(json, "events", (double)load.crowd.acknowledged);
+    cJSON_AddNumberToObject(json, "redials", (double)load.crowd.redials);
+    g_autofree char *line = cJSON_PrintUnformatted(json);
+    puts(line);
+    fflush(stdout);
+}
+
+static void on_input(G_GNUC_UNUSED uv_poll_t *poll, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events) {
+    char command[32];
+    if (!fgets(command, sizeof command, stdin))
+        exit(EXIT_DONE);
+    g_strstrip(command);
+    load.measured_us += g_str_equal(command, "measure") ? READING_INTERVAL_S * US_PER_S : 0;
+    EACH_IN_ARRAY (Agent, agent, load.agents)
+        obey(agent, command);
+    load.awaited = load.crowd.queued;
+    uv_timer_start(&load.check, answer_if_done, 0, CHECK_MS);
+}
+
+static void write_scripts(const Sim *sim) {
+    load.agents = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Agent)), sim->servers->len);
+    for (unsigned i = 0; i < sim->servers->len; i++) {
+        g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+        for (int device = 0; device < sim->options.devices; device++)
+            g_ptr_array_add(ranks, sim->ranks->pdata[i * sim->options.devices + device]);
+        script_write(&g_array_index(load.agents, Agent, i).script, sim, sim->servers->pdata[i], ranks);
+    }
+}
+
+// The agents come up one by one, as those of a real cluster do.
+static void start_agents(const Sim *sim) {
+    uv_update_time(uv_default_loop());
+    EACH (SimServer, server, sim->servers) {
+        Agent *agent = &g_array_index(load.agents, Agent, server->index);
+        agent->sender =
+            sender_new(&load.crowd, server->name, load.crowd.secret ? server->index * TLS_GAP_MS : server->index / 2);
+        uv_timer_init(uv_default_loop(), &agent->sampler);
+        agent->sampler.data = agent;
+    }
+}
+
+// The job is dated so that its waits expire at about this moment.
+static bool prepare(char **argv, GError **error) {
+    SimOptions options = sim_default_options();
+    g_autofree char *scenario_name = NULL, *job = NULL, *secret_file = NULL;
+    const GOptionEntry flags[] = {
+        {"port", 0, 0, G_OPTION_ARG_INT, &load.crowd.port, "The aggregator's port for agents", "N"},
+        {"secret", 0, 0, G_OPTION_ARG_FILENAME, &secret_file, "Use TLS, with tokens made from this secret", "FILE"},
+        {"scenario", 0, 0, G_OPTION_ARG_STRING, &scenario_name, "Of `fd-sim list`, with one attempt", "NAME"},
+        {"job", 0, 0, G_OPTION_ARG_STRING, &job, "The job's id", "ID"},
+        {"servers", 0, 0, G_OPTION_ARG_INT, &options.servers, "Agents, of eight ranks each (4)", "N"},
+        {"seed", 0, 0, G_OPTION_ARG_INT, &options.seed, "Seeds every choice (1)", "N"},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_summary(context, SUMMARY);
+    g_option_context_add_main_entries(context, flags, NULL);
+    g_auto(GStrv) words = g_strdupv(argv);
+    if (!g_option_context_parse_strv(context, &words, error) ||
+        (secret_file && !(load.crowd.secret = token_read(secret_file, error))))
+        return false;
+    const SimScenario *scenario = scenario_name ? sim_scenario_find(scenario_name) : NULL;
+    if (!scenario || !job || !load.crowd.port)
+        return error_set(error, "give --port, --job and a --scenario that `fd-sim list` names");
+
+    options.job = job;
+    options.epoch_us = load.measured_us = g_get_real_time() - (options.warm_up_s + options.exec_timeout_s) * US_PER_S;
+    g_autoptr(Sim) sim = sim_play(scenario, &options, error);
+    if (!sim)
+        return false;
+    load.culprits = g_strdup(((SimAnswer *)sim->answers->pdata[0])->culprits);
+    write_scripts(sim);
+    start_agents(sim);
+    return true;
+}
+
+int main(G_GNUC_UNUSED int argc, char **argv) {
+    alarm(LONGEST_RUN_S);
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+
+    g_autoptr(GError) error = NULL;
+    if (!prepare(argv, &error)) {
+        fprintf(stderr, "fd-load: %s\n", error->message);
+        return EXIT_USAGE;
+    }
+    uv_timer_init(uv_default_loop(), &load.check);
+    uv_poll_init(uv_default_loop(), &load.input, STDIN_FILENO);
+    uv_poll_start(&load.input, UV_READABLE, on_input);
+    return uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+}

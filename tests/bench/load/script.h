@@ -1,0 +1,27 @@
+// What the agent of one simulated server has to say, packed beforehand so that sending it costs next to nothing.
+#pragma once
+
+#include "tests/sim/sim.h"
+
+typedef enum {
+    ACT_START,   // up to the fault
+    ACT_FLOOD,   // until the first wait expires: the heartbeat's news
+    ACT_TIMEOUT, // every later line
+    ACT_EXIT,
+    ACTS,
+} Act;
+
+typedef enum { READING_CPU, READING_NPU, READING_TRAFFIC, READINGS } Reading;
+
+typedef struct {
+    GQueue acts[ACTS]; // GBytes
+    GPtrArray *starts; // the Fd__Event that began each rank, with its device
+} Script;
+
+// Puts the logs of the server's ranks (SimRank) through the real parsers.
+void script_write(Script *script, const Sim *sim, SimServer *server, GPtrArray *ranks);
+
+// A packed measurement of one rank or its device. CPU use jumps about, which is what costs the aggregator most.
+GBytes *script_reading(const Script *script, unsigned rank, Reading reading, int64_t time_us);
+
+enum { READING_INTERVAL_S = 15 };

@@ -1,0 +1,64 @@
+"""Runs the benchmarks, or those that are named, and prints the table of docs/performance.md. Fails on a miss."""
+import os
+import platform
+import sys
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from tests.bench import agent, fleet, month, offline
+from tests.bench.measure import Row
+from tests.cluster import BUILD
+
+BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "verbose": offline.verbose_logs,
+    "errors": offline.error_logs,
+    "ranks": offline.many_ranks,
+    "idle": agent.idle,
+    "storm": agent.storm,
+    "fleet": fleet.plain,
+    "tls": fleet.secure,
+    "beyond": partial(fleet.beyond, agents=8192),
+    "month": month.month,
+    "limit": partial(fleet.beyond, agents=16384),
+}
+USUAL = [name for name in BENCHMARKS if name != "limit"]
+
+
+def describe_machine() -> str:
+    processors = [line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().splitlines()
+                  if line.startswith("model name")]
+    memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
+    return (f"{os.cpu_count()} cores of {processors[0] if processors else platform.machine()}, {memory_gb:.0f} GB, "
+            f"Linux {platform.release().split('-')[0]}; load average {os.getloadavg()[0]:.1f} at the start.")
+
+
+def rows_of(name: str) -> Iterator[Row]:
+    """A benchmark that breaks down does not stop the others."""
+    # Beside the build, since /tmp may be in memory, where a commit costs nothing.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder:
+        os.environ["ASCEND_FD_HOME_PATH"] = folder
+        try:
+            yield from BENCHMARKS[name](Path(folder).resolve())
+        except (AssertionError, OSError, ValueError):
+            traceback.print_exc()
+            yield Row("The rest of this benchmark", "broke down", holds=False)
+
+
+def main(names: list[str]) -> int:
+    if unknown := [name for name in names if name not in BENCHMARKS]:
+        sys.exit(f"there is no benchmark {unknown[0]}; choose from: {' '.join(BENCHMARKS)}")
+    print(describe_machine(), "", "| `ONLY=` | What | Measured | Target |", "|---|---|---|---|", sep="\n", flush=True)
+    missed = False
+    for name in names or USUAL:
+        for row in rows_of(name):
+            mark = "" if row.holds else " **missed**"
+            print(f"| `{name}` | {row.what} | {row.measured} | {row.target}{mark} |", flush=True)
+            missed |= not row.holds
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,91 @@
+"""Compares what the disturbed cluster stored and concluded with the witness, and with the lines that were written."""
+import json
+from collections import Counter
+
+from tests.chaos import load
+
+JOB = "job"
+# Lines with these facts are folded when they repeat. A restarted agent folds anew, so their places may differ.
+FOLDED = {"fault", "identity", "wait", "heartbeat", "cqe", "setting"}
+
+
+def process_events(cluster, job):
+    """Without the marks of mere activity, which depend on when the agent happened to read."""
+    return [event for event in cluster.json("events", job) if "process" in event and event["type"] != "gap"
+            and event.get("mark", {}).get("kind") != "ACTIVE"]
+
+
+def place(event):
+    return event["node"], event["process"], event["type"], event.get("file"), event.get("offset"), event.get("text")
+
+
+def fact(event):
+    return json.dumps(event[event["type"]], sort_keys=True) if event["type"] in FOLDED else ""
+
+
+def identity(event):
+    return (event["node"], event["process"], event["type"], fact(event)) if event["type"] in FOLDED else place(event)
+
+
+def repeated(events):
+    copies = Counter((*place(event), fact(event), event.get("count")) for event in events)
+    return [key for key, count in copies.items() if count > 1]
+
+
+def conclusion(report):
+    verdict = report["Verdict"]
+    return verdict["state"], sorted((finding["devices"], finding["action"]) for finding in verdict["findings"])
+
+
+def blamed(report):
+    return {device for finding in report["Verdict"]["findings"] for device in finding["devices"]}
+
+
+def evidence_gaps(report):
+    """A hung tool is stated too, but excuses nothing here: the witness has no tools at all."""
+    return [gap for gap in report["Verdict"]["gaps"] if "hccn_tool" not in gap["reason"]]
+
+
+class Audit:
+    """`problems` is empty if the round is sound. `gaps` are the reasons that the reports gave for any difference."""
+
+    def __init__(self, stage):
+        self.problems, self.gaps, self.events = [], set(), 0
+        self._check_job(stage)
+        self._check_load(stage)
+
+    def _expect_none(self, what, items):
+        if items:
+            self.problems.append(f"{len(items)} {what}, such as {min(items, key=str)}")
+
+    def _check_events(self, events, missing, report):
+        """Each of `missing` starts with its node."""
+        gaps = [gap for gap in evidence_gaps(report) if gap["file"] or gap["lost"]]
+        excused = {gap["node"] for gap in gaps}
+        self.events += len(events)
+        self._expect_none("events lost in silence", [key for key in missing if key[0] not in excused])
+        self._expect_none("events stored twice", repeated(events))
+        self._expect_none("nodes still unheard", report["Verdict"]["unheard_nodes"])
+        if missing:
+            self.gaps.update(gap["reason"] for gap in gaps)
+
+    def _check_job(self, stage):
+        report, expected = stage.subject.json("report", JOB), stage.witness.json("report", JOB)
+        events = process_events(stage.subject, JOB)
+        stored, seen = set(map(identity, events)), set(map(identity, process_events(stage.witness, JOB)))
+        self._check_events(events, seen - stored, report)
+        # Only the first error lines of a burst are kept, and a restarted agent sees a new burst.
+        self._expect_none("events that the witness lacks", [key for key in stored - seen if key[2] != "error"])
+        if conclusion(report) == conclusion(expected):
+            return
+        gaps = evidence_gaps(report)
+        self.gaps.update(gap["reason"] for gap in gaps)
+        # A gap excuses a weaker verdict, never one against another device.
+        if not gaps or not blamed(report) <= blamed(expected):
+            self.problems.append(f"the verdict is {conclusion(report)}, not {conclusion(expected)}")
+
+    def _check_load(self, stage):
+        events = process_events(stage.subject, load.JOB)
+        stored = {(event["node"], int(event["text"].split()[-1])) for event in events if event["type"] == "mark"}
+        written = {(node, number) for node, rank in stage.loads.items() for number in range(rank.written)}
+        self._check_events(events, written - stored, stage.subject.json("report", load.JOB))

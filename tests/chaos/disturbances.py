@@ -1,0 +1,120 @@
+"""What can go wrong in a round. Each function does its harm, lets it last, and undoes it."""
+import contextlib
+import os
+import signal
+import time
+from pathlib import Path
+from typing import Callable, NamedTuple
+
+from tests.chaos.stage import NODES
+
+
+def outage_s(chance):
+    """Mostly brief; now and then long enough for a node to count as silent, and for its jobs to be ended."""
+    return chance.uniform(20, 45) if chance.random() < 0.2 else chance.uniform(2, 12)
+
+
+@contextlib.contextmanager
+def killed(daemon):
+    assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL, f"it had exited by itself:\n{daemon.log()}"
+    yield
+    daemon.start()
+
+
+def kill_repeatedly(daemon, chance):
+    """The pauses are short enough for some kills to fall into start-up and recovery."""
+    for _ in range(chance.randint(1, 4)):
+        with killed(daemon):
+            time.sleep(chance.choice([0, chance.uniform(0, 1)]))
+        time.sleep(chance.uniform(0, 1.5))
+
+
+def kill_agent(stage, chance):
+    kill_repeatedly(stage.subject.agents[chance.choice(NODES)], chance)
+
+
+def kill_aggregator(stage, chance):
+    kill_repeatedly(stage.subject.aggregator, chance)
+
+
+def partition(stage, chance):
+    directions = chance.choice([["input"], ["output"], ["input", "output"]])
+    with stage.network.dropping(stage.subject.agent_port, 100, directions):
+        time.sleep(outage_s(chance))
+
+
+def lose_packets(stage, chance):
+    with stage.network.dropping(stage.subject.agent_port, chance.randint(10, 60), ["input", "output"]):
+        time.sleep(chance.uniform(4, 12))
+
+
+def keep_full(disk, seconds):
+    """Takes back whatever room the daemon frees."""
+    for _ in range(int(seconds * 5)):
+        disk.fill()
+        time.sleep(0.2)
+    disk.free()
+
+
+def fill_agent_disk(stage, chance):
+    keep_full(stage.agent_disks[chance.choice(NODES)], chance.uniform(3, 10))
+
+
+def fill_aggregator_disk(stage, chance):
+    keep_full(stage.aggregator_disk, outage_s(chance))
+
+
+def step_clock(stage, chance):
+    stage.clock.step(chance.choice([-1, 1]) * chance.choice([5, 90, 3600, 86400]))
+
+
+def open_files(daemon):
+    paths = set()
+    for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            paths.add(Path(os.readlink(link)))
+    return paths
+
+
+def move_logs(stage, chance):
+    """Takes only files that both agents have found: no reader can see one that comes and goes before it looks."""
+    with killed(stage.subject.aggregator):
+        time.sleep(chance.uniform(1, 4))
+        for node in NODES:
+            found = open_files(stage.subject.agents[node]) & open_files(stage.witness.agents[node])
+            with stage.loads[node].between_writes:
+                for path in sorted(found & set(stage.logs.glob("**/*.log"))):
+                    if chance.random() < 0.5:
+                        path.rename(f"{path}.1")
+                    else:
+                        path.unlink()
+        time.sleep(chance.uniform(0, 2))
+
+
+def hang_tool(stage, chance):
+    tools = stage.tools[chance.choice(NODES)]
+    hung = [f"{device}.hang" for device in chance.sample(range(8), chance.choice([1, 8]))]
+    for name in hung:
+        tools.set(name)
+    time.sleep(chance.uniform(6, 12))
+    for name in hung:
+        tools.unset(name)
+
+
+class Disturbance(NamedTuple):
+    act: Callable
+    target: str  # two disturbances of a round never have the same
+    needs: str = ""
+
+
+DISTURBANCES = {
+    "kill-agent": Disturbance(kill_agent, "agent"),
+    "kill-aggregator": Disturbance(kill_aggregator, "aggregator"),
+    "partition": Disturbance(partition, "network", "network"),
+    "packet-loss": Disturbance(lose_packets, "network", "network"),
+    "agent-disk-full": Disturbance(fill_agent_disk, "agent's disk", "disks"),
+    "aggregator-disk-full": Disturbance(fill_aggregator_disk, "aggregator's disk", "disks"),
+    "clock-step": Disturbance(step_clock, "clock", "clock"),
+    "logs-moved": Disturbance(move_logs, "aggregator"),
+    "tool-hangs": Disturbance(hang_tool, "tools", "tools"),
+}

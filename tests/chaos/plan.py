@@ -1,0 +1,25 @@
+"""Turns a seed into a round."""
+import random
+
+from tests.chaos.disturbances import DISTURBANCES
+
+SCENARIOS = ["clean-end", "rank-killed", "host-hang", "host-hang-without-heartbeat", "ai-core-fault", "out-of-memory",
+             "chip-failure", "path-broken", "count-differs", "wrong-operator", "deadlock", "late-for-init"]
+
+
+class Plan:
+    """Consecutive seeds take the disturbances in turn. Half of the rounds have a second one at the same time."""
+
+    def __init__(self, seed):
+        chance = random.Random(seed)
+        self.seed = seed
+        self.scenario = chance.choice(SCENARIOS)
+        self.dialect = chance.choice(["G2", "G3"])
+        self.secure = chance.random() < 0.3
+        first = list(DISTURBANCES)[seed % len(DISTURBANCES)]
+        others = [name for name, other in DISTURBANCES.items() if other.target != DISTURBANCES[first].target]
+        self.disturbances = [first, chance.choice(others)] if chance.random() < 0.5 else [first]
+        self.needs = {DISTURBANCES[name].needs for name in self.disturbances}
+
+    def __str__(self):
+        return f"seed {self.seed}: {' + '.join(self.disturbances)} in {self.scenario}{' with TLS' * self.secure}"

@@ -1,0 +1,99 @@
+"""Simulated jobs, as real processes under the real daemons and as collected folders."""
+import json
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tests.cluster import Cluster
+from tests.sim.live import FD_SIM, SimulatedServers
+
+LIVE_JOBS = {
+    "clean-end": [],
+    "rank-killed": ["--launcher-kills", "--seed", 2],
+    "host-hang-without-timeout": ["--speed", 40],
+    "ai-core-fault": ["--exec-timeout", 6, "--dialect", "G2", "--shifted-ids", "--rotate-bytes", 2000],
+}
+
+
+def run_live(folder, scenario):
+    with Cluster(folder) as cluster:
+        servers = SimulatedServers(cluster, count=2)
+        planted = servers.run("job", scenario, *LIVE_JOBS[scenario])
+        return SimpleNamespace(culprits=planted["culprits"], report=cluster.final_report("job"), logs=servers.logs)
+
+
+def run_demo():
+    return subprocess.run([sys.executable, "-B", "-m", "tests.demo.port_down"], cwd=Path(__file__).parents[2],
+                          capture_output=True, text=True, timeout=180)
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """Futures of all live runs. The demo mostly sleeps, so the others take turns beside it."""
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(2) as pool:
+        patch.setenv("ASCEND_FD_HOME_PATH", str(tmp_path_factory.mktemp("home")))
+        runs = {"demo": pool.submit(run_demo)}
+        yield runs | {name: pool.submit(run_live, tmp_path_factory.mktemp(name), name) for name in LIVE_JOBS}
+
+
+def blamed(report):
+    return [device for finding in report["Verdict"]["findings"] for device in finding["devices"]]
+
+
+def diagnose(fdctl, logs, output):
+    fdctl("diag", "-i", logs, "-o", output)
+    return json.loads((output / "fault_diag_result/diag_report.json").read_text())
+
+
+def test_a_healthy_job_blames_nobody(live):
+    report = live["clean-end"].result().report
+    assert (report["Verdict"]["state"], blamed(report), report["Verdict"]["ranks"]) == ("healthy", [], 16)
+
+
+def test_a_killed_rank_is_named_though_no_log_mentions_it(live):
+    run = live["rank-killed"].result()
+    assert blamed(run.report) == run.culprits
+
+
+def test_a_job_cancelled_after_a_stuck_heartbeat_names_the_stuck_device(live):
+    run = live["host-hang-without-timeout"].result()
+    assert not list(run.logs.glob("*/process_log/debug"))
+    assert blamed(run.report) == run.culprits
+
+
+@pytest.mark.parametrize("scenario", ["host-hang-without-timeout", "ai-core-fault"])
+def test_live_and_collected_logs_agree(live, fdctl, tmp_path, scenario):
+    run = live[scenario].result()
+    collected = diagnose(fdctl, run.logs, tmp_path)
+    assert blamed(collected) == blamed(run.report) == run.culprits
+    for key in ("root_cause_device", "remote_link", "first_error_device", "last_error_device"):
+        assert collected["Root_Cluster"][key] == run.report["Root_Cluster"][key]
+
+
+def test_the_demo_traces_the_timeouts_to_the_port(live):
+    done = live["demo"].result()
+    assert done.returncode == 0, done.stderr
+    table = " ".join(done.stdout.split())
+    assert "worker-0 device-2" in table[:200]
+    assert re.search(r"port down\) ?-> \w+\(RDMA retransmissions used up\) ?-> [^>]*[Ww]ait", table), table
+
+
+def test_written_folders_give_the_planted_answer(fdctl, tmp_path):
+    written = subprocess.run([FD_SIM, "write", "host-hang-without-heartbeat", "-o", tmp_path / "logs", "--servers=6",
+                              "--filler-bytes=40000", "--rotate-bytes=16000"], stdout=subprocess.PIPE, check=True)
+    assert blamed(diagnose(fdctl, tmp_path / "logs", tmp_path)) == json.loads(written.stdout)["attempts"][0]["culprits"]
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["write", "no-such-fault"], "no such scenario"),
+    (["write", "switch-fails", "--servers=2"], "takes 4 to"),
+    (["run", "deadlock", "--culprit=32"], "no rank 32"),
+])
+def test_the_simulator_refuses_what_it_cannot_play(tmp_path, arguments, message):
+    done = subprocess.run([FD_SIM, *arguments, "-o", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 2 and message in done.stderr

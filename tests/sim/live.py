@@ -1,0 +1,36 @@
+"""Simulated jobs under real daemons: one agent for each simulated server, each with its stand-in tools."""
+import json
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from tests.cluster import BUILD, PATIENCE_S, Cluster
+from tests.sim.tools import NodeTools
+
+FD_SIM = BUILD / "sim/fd-sim"
+
+
+class SimulatedServers:
+    """Starts the agents. `logs` is laid out as collected logs are, so `fdctl diag` reads it too."""
+
+    def __init__(self, cluster: Cluster, count: int = 4, agent_flags: Sequence[str] = ("--link-interval=2",)) -> None:
+        self.count = count
+        self.logs = cluster.folder / "logs"
+        self.tools = cluster.folder / "tools"
+        for number in range(count):
+            node = f"worker-{number}"
+            tools = NodeTools(self.tools / node, number)
+            # This machine's own logs have nothing to do with the simulated servers.
+            cluster.start_agent(node, "--plog-dir", self.logs / node, *tools.agent_flags(), *agent_flags,
+                                "--journal=none", "--messages=none", "--host-log-dir=none")
+
+    def command(self, job: str, scenario: str, *flags: object) -> list[str]:
+        words = [FD_SIM, "run", scenario, "--job", job, "--servers", self.count, "--output", self.logs,
+                 "--tools", self.tools, *flags]
+        return [str(word) for word in words]
+
+    def run(self, job: str, scenario: str, *flags: object) -> dict[str, Any]:
+        """Runs a job to its end, and returns what was planted in its first attempt."""
+        done = subprocess.run(self.command(job, scenario, *flags), stdout=subprocess.PIPE, check=True,
+                              timeout=PATIENCE_S)
+        return json.loads(done.stdout)["attempts"][0]

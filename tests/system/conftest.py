@@ -1,0 +1,10 @@
+import pytest
+
+from tests.cluster import BUILD
+from tests.private_root import SOURCE, output_of
+
+
+@pytest.fixture(scope="session")
+def debs():
+    output_of("make", "-C", SOURCE, "deb", f"BUILD={BUILD}")
+    return sorted((BUILD / "deb").glob("*.deb"))

@@ -1,0 +1,197 @@
+"""The packages, installed as docs/install.md says, under real systemd. The tests share one machine, in order."""
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.cluster import Cluster, wait_for
+from tests.private_root import SOURCE, PrivateRoot, documented, output_of
+from tests.sim.live import FD_SIM
+from tests.webhook import Webhook
+
+DAEMONS = ["fd-agent", "fd-aggregator"]
+ADMIN = ("FD_SERVER=https://faultd.example.org:7441 FD_CA_FILE=/etc/faultd/trust/ca.pem "
+         "FD_TOKEN_FILE=/etc/faultd/trust/admin.token")
+SLURM = "slurmctld slurmd slurm-client"
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost=worker-0(127.0.0.1)
+SlurmUser=slurm
+ProctrackType=proctrack/linuxproc
+StateSaveLocation=/var/lib/slurm/slurmctld
+SlurmdSpoolDir=/var/lib/slurm/slurmd
+SlurmctldPidFile=/run/slurmctld.pid
+SlurmdPidFile=/run/slurmd.pid
+CommunicationParameters=NoInAddrAny
+NodeName=worker-0 NodeAddr=127.0.0.1
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+@pytest.fixture(scope="module")
+def booted(debs, tmp_path_factory):
+    with PrivateRoot(tmp_path_factory.mktemp("machine")) as root:
+        for deb in debs:
+            shutil.copy(deb, root.home)
+        shutil.copy(FD_SIM, root.path / "usr/bin")
+        root.run(f"apt-get update; apt-get install -y --download-only ./*.deb {SLURM}; useradd --create-home ada")
+        (root.path / "home/ada").chmod(0o700)
+        (root.path / "etc/hostname").write_text("worker-0\n")
+        (root.path / "etc/hosts").write_text("127.0.0.1 localhost worker-0 faultd.example.org\n")
+        root.boot()
+        yield root
+
+
+@pytest.fixture(scope="module")
+def webhook(booted):
+    with booted.in_its_network(Webhook) as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="module")
+def machine(booted, webhook):
+    for step in ("2. Start the aggregator", "3. Start the agents"):
+        booted.run(documented("install.md", step).replace("http://hooks.example.org:8080", webhook.url))
+    wait_for(lambda: is_reporting(booted), "the agent")
+    return booted
+
+
+def ask(machine, arguments):
+    return json.loads(machine.run(f"{ADMIN} fdctl {arguments} --json"))
+
+
+def is_reporting(machine):
+    return [node["state"] for node in ask(machine, "nodes") if node["name"] == "worker-0"] == ["reporting"]
+
+
+def simulation(job, folder):
+    return f"fd-sim run ai-core-fault --servers 2 --culprit 5 --exec-timeout 4 --job {job} -o {folder}"
+
+
+def blamed(machine, job):
+    findings = ask(machine, f"report {job} --wait 60")["Verdict"]["findings"]
+    return [device for finding in findings for device in finding["devices"]]
+
+
+def test_the_last_step_shows_the_node_and_delivers_a_test_alert(machine, webhook):
+    assert "worker-0" in machine.run(documented("install.md", "4. Try it"))
+    assert "test" in webhook.wait().body["summary"].lower()
+
+
+def test_the_units_are_enabled_valid_and_hardened(machine):
+    assert machine.run("systemctl is-enabled fd-agent fd-aggregator").split() == ["enabled"] * 2
+    machine.run("systemd-analyze verify --man=no --recursive-errors=no fd-agent.service fd-aggregator.service")
+    machine.run("systemd-analyze security --threshold=30 fd-aggregator")
+    machine.run("systemd-analyze security --threshold=50 fd-agent")
+    assert machine.run("stat -c '%a %G' /etc/faultd/aggregator.conf") == "640 faultd\n"
+
+
+def test_a_job_in_a_private_home_is_diagnosed_and_bundled(machine, webhook):
+    machine.run("runuser -u ada -- " + simulation("at-home", "/home/ada/logs"))
+    assert blamed(machine, "at-home") == ["worker-0 device-5"]
+    webhook.wait(job="at-home", devices=["worker-0 device-5"])
+    assert "report.json" in machine.run(f"{ADMIN} fdctl bundle at-home; tar tf faultd-at-home.tar.gz")
+
+
+def test_a_job_whose_logs_only_its_container_sees_is_diagnosed(machine):
+    inside = "mount -t tmpfs tmpfs /srv; " + simulation("contained", "/srv/logs")
+    machine.run(f"unshare --mount --pid --fork --mount-proc sh -ec '{inside}'")
+    assert blamed(machine, "contained") == ["worker-0 device-5"]
+
+
+def test_the_drivers_tools_can_open_a_device_of_another_user(machine):
+    machine.run("""
+        mknod -m 600 /dev/davinci0 c 1 5 && chown ada /dev/davinci0
+        printf '#!/bin/sh\\nhead -c 4 <>/dev/davinci0 >/var/lib/faultd-agent/from-device\\n' >/usr/local/sbin/npu-smi
+        chmod +x /usr/local/sbin/npu-smi
+        systemctl restart fd-agent""")
+    copy = machine.path / "var/lib/faultd-agent/from-device"
+    wait_for(lambda: copy.exists() and copy.read_bytes() == bytes(4), "the tool to read the device")
+
+
+def test_the_agents_capabilities_reach_the_process_connector(tmp_path):
+    """The kernel offers it only outside of namespaces, and so not to the private root."""
+    kept = re.search("CapabilityBoundingSet=(.*)", (SOURCE / "systemd/fd-agent.service").read_text())[1]
+    bounds = "-all," + kept.lower().replace("cap_", "+").replace(" ", ",")
+    with Cluster(tmp_path) as cluster:
+        checked = output_of("setpriv", f"--bounding-set={bounds}", *cluster.agent_command("node-a", "--check"))
+    assert re.search("^ok +exit statuses", checked, re.MULTILINE)
+
+
+@pytest.mark.parametrize("daemon", DAEMONS)
+def test_a_reload_refuses_a_bad_catalogue_and_keeps_the_process(machine, daemon):
+    pid = machine.unit(daemon, "MainPID")
+    broken = machine.path / "etc/faultd/custom-ascend-kg-config.json"
+    broken.write_text("{")
+    try:
+        machine.run(f"systemctl reload {daemon}")
+        wait_for(lambda: broken.name in machine.run(f"journalctl --unit {daemon}"), "the complaint")
+    finally:
+        broken.unlink()
+    assert (machine.unit(daemon, "MainPID"), machine.unit(daemon, "ActiveState")) == (pid, "active")
+
+
+@pytest.mark.parametrize("daemon", DAEMONS)
+def test_the_watchdog_restarts_a_frozen_daemon(machine, daemon):
+    override = machine.path / f"etc/systemd/system/{daemon}.service.d/impatient.conf"
+    override.parent.mkdir()
+    override.write_text("[Service]\nWatchdogSec=5\n")
+    machine.run(f"systemctl daemon-reload; systemctl restart {daemon}")
+    override.unlink()
+    machine.run(f"kill -STOP {machine.unit(daemon, 'MainPID')}")
+    wait_for(lambda: machine.unit(daemon, "NRestarts") != "0", "the restart")
+    machine.run(f"systemctl daemon-reload; systemctl start {daemon}")
+    assert "Watchdog timeout" in machine.run(f"journalctl --unit {daemon}")
+    wait_for(lambda: is_reporting(machine), "the agent")
+
+
+def test_an_upgrade_keeps_settings_and_data_and_restarts(machine):
+    machine.run("runuser -u ada -- " + simulation("earlier", "/home/ada/earlier"))
+    assert blamed(machine, "earlier") == ["worker-0 device-5"]
+    settings = machine.run("cat /etc/faultd/*.conf")
+    pids = {machine.unit(daemon, "MainPID") for daemon in DAEMONS}
+    machine.run("""
+        mkdir newer
+        for name in fd-agent fd-aggregator fdctl; do
+            dpkg-deb --raw-extract "$name"_*.deb "newer/$name"
+            sed -i '/^Version:/s/$/.1/' "newer/$name/DEBIAN/control"
+            find "newer/$name" -path '*/etc/*.conf' -exec sed -i '$a# A new setting.' {} +
+            dpkg-deb -Znone --build "newer/$name" newer
+        done
+        cd newer
+        """ + documented("operations.md", "Upgrading"))
+    assert machine.run("cat /etc/faultd/*.conf") == settings
+    assert not {machine.unit(daemon, "MainPID") for daemon in DAEMONS} & {*pids, "0"}
+    assert blamed(machine, "earlier") == ["worker-0 device-5"]
+
+
+def test_a_backup_restores(machine):
+    jobs = ask(machine, "jobs")
+    machine.run(f"export {ADMIN}\n" + documented("operations.md", "Backup and restore"))
+    assert [job["id"] for job in ask(machine, "jobs")] == [job["id"] for job in jobs]
+
+
+def test_slurm_shows_the_verdict_to_the_jobs_owner(machine):
+    machine.run(f"apt-get install -y {SLURM}")
+    (machine.path / "etc/slurm/slurm.conf").write_text(SLURM_CONF)
+    # This plugin stays idle here, while the other one fails on a machine that has both hierarchies.
+    (machine.path / "etc/slurm/cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
+    machine.run("cd /etc/faultd/trust\n" + documented("schedulers.md", "Slurm"))
+    machine.run("systemctl restart munge slurmctld slurmd")
+
+    def run_job(script):
+        job = machine.run(f"runuser -u ada -- sbatch --parsable -D /home/ada --wrap '{script}'").strip()
+        wait_for(lambda: not machine.run("squeue --noheader"), "the job and its epilog", timeout_s=180)
+        return machine.run(f"runuser -u ada -- cat /home/ada/slurm-{job}.out")
+
+    output = run_job(simulation("$SLURM_JOB_ID", "/home/ada/slurm") + " >/dev/null")
+    assert "--- faultd ---" in output and "worker-0 device-5" in output
+    assert run_job("echo no NPU") == "no NPU\n"
+    assert machine.run("sinfo --noheader --format=%T") == "idle\n"
+
+
+def test_removal_stops_the_daemons_and_keeps_the_data(machine):
+    machine.run("apt-get purge -y fd-agent fd-aggregator fdctl")
+    assert {machine.unit(daemon, "ActiveState") for daemon in DAEMONS} == {"inactive"}
+    assert (machine.path / "var/lib/faultd-aggregator/faultd.db").exists()

@@ -1,0 +1,173 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "agent/parse/collected.h"
+#include "agent/parse/collected/event_file.h"
+#include "common/each.h"
+#include "common/error.h"
+#include "common/walltime.h"
+
+#define PLOG "debug/plog/plog-71_20260301080000123.log"
+#define ERROR_LINE "[ERROR] GE(71,python):2026-03-01-08:00:00.000.001 [graph.cc:1]71 something broke"
+
+typedef struct {
+    FolderFile file;
+    const char *content; // with ' for "; NULL if unreadable
+} MemoryFile;
+
+#define FILE_OF(name, text)                                                                                            \
+    { {.path = name, .relative = name}, text }
+
+static GPtrArray *events;
+
+static void setup(void) {
+    events = event_array_new();
+}
+
+static void teardown(void) {
+    g_ptr_array_unref(events);
+}
+
+TestSuite(collected, .init = setup, .fini = teardown);
+
+static bool read_memory(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error) {
+    g_autofree char *content = g_strdup(((const MemoryFile *)file)->content);
+    if (!content)
+        return error_set(error, "cannot be read: Permission denied");
+    take(span_of(g_strdelimit(content, "'", '"')), user);
+    return true;
+}
+
+static void read_files(MemoryFile *files, size_t count) {
+    g_autoptr(Catalog) catalog = catalog_load(NULL, NULL);
+    g_autoptr(Collected) collected = collected_new(&(CollectedOptions){.catalog = catalog, .read = read_memory});
+    g_autoptr(GPtrArray) listing = g_ptr_array_new();
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(listing, &files[i]);
+    cr_assert_eq(collected_add(collected, listing, NULL), count);
+    for (size_t part = 0; part < collected_part_count(collected); part++)
+        collected_read_part(collected, part, event_array_sink(events));
+}
+
+static void read_one(char *name, const char *content) {
+    read_files(&(MemoryFile)FILE_OF(name, content), 1);
+}
+
+// The event at `place` among those with this fact, or NULL.
+static const Fd__Event *nth(Fd__Event__FactCase fact, int place) {
+    EACH (const Fd__Event, event, events) {
+        if (event->fact_case == fact && place-- == 0)
+            return event;
+    }
+    return NULL;
+}
+
+#define NTH(fact, place) nth(FD__EVENT__FACT_##fact, place)
+
+Test(collected, a_whole_log_has_no_gap) {
+    read_one(PLOG, ERROR_LINE "\n");
+    cr_expect_eq(NTH(NODE_STATE, 0)->node_state->state, FD__NODE_STATE__STATE__REPORTING);
+    cr_expect_eq(NTH(ERROR, 0)->pid, 71);
+    cr_expect_null(NTH(GAP, 0));
+}
+
+Test(collected, each_bad_file_is_named_and_the_rest_is_read) {
+    MemoryFile files[] = {
+        FILE_OF("messages", NULL),
+        FILE_OF("train.log", "\177ELF\2\1\1\3\4\5"),
+        FILE_OF(PLOG, ERROR_LINE),
+        FILE_OF("hccl.json", "{'server_list': [{"),
+    };
+    static const char *const reasons[] = {"Permission denied", "binary", "half-written", "half-written"};
+    read_files(files, G_N_ELEMENTS(files));
+    for (int i = 0; i < (int)G_N_ELEMENTS(files); i++) {
+        cr_expect_str_eq(NTH(GAP, i)->file, files[i].file.relative);
+        cr_expect(strstr(NTH(GAP, i)->gap->reason, reasons[i]), "%s", NTH(GAP, i)->gap->reason);
+    }
+    cr_expect_str_eq(NTH(ERROR, 0)->text, ERROR_LINE);
+}
+
+Test(collected, rank_tables_give_members) {
+    read_one("hccl.json", "{'status':'Completed','version':'1.0','server_list':[{'server_id':'10.7.0.2','device':"
+                          "[{'device_id':'5','device_ip':'10.8.2.5','rank_id':'13'}]}]}");
+    read_one("ranktable.json", "{'version':'2.0','rank_list':[{'rank_id':4,'device_id':1,'level_list':"
+                               "[{'rank_addr_list':[{'addr_type':'EID','addr':'00ab'}]}]}]}");
+    read_one("hccl.json", "{'status':'initializing','server_list':[{'device':[{'rank_id':'0'}]}]}");
+    const Fd__Peer *first = NTH(MEMBER, 0)->member->peer, *second = NTH(MEMBER, 1)->member->peer;
+    cr_expect(first->rank == 13 && first->device == 5);
+    cr_expect_str_eq(first->server, "10.7.0.2");
+    cr_expect_str_eq(first->address, "10.8.2.5");
+    cr_expect(second->rank == 4 && second->device == 1);
+    cr_expect_str_eq(second->address, "00ab");
+    cr_expect(strstr(NTH(GAP, 0)->gap->reason, "status"));
+    cr_expect_null(NTH(MEMBER, 2));
+}
+
+Test(collected, a_cleaned_record_gives_identity_and_failures) {
+    read_one(
+        "rc-parser.json",
+        "{'71':{'tls_status':'1','base':{'phy_device_id':'5','logic_device_id':'1','server_id':'10.7.0.2%eth0',"
+        "'rank_map':{'world':{'rank_id':'13','rank_num':16},'identifier-NA':{'rank_id':'4294967295'}}},"
+        "'error':{'first_error_time':'2026-03-01-08:00:00.000001','first_error_module':'HCCL',"
+        "'cqe_links':['10.8.1.5'],'cluster_exception':{'10.7.0.1/5':'Stuck Occurred'},"
+        "'timeout_error_events_list':[{'error_type':'Notify','identifier':'world','index':'9','remote_rank':'5'}]}}}");
+    cr_expect_eq(NTH(IDENTITY, 0)->device, 5);
+    cr_expect_str_eq(NTH(IDENTITY, 0)->identity->server, "10.7.0.2");
+    cr_expect_eq(NTH(IDENTITY, 1)->identity->rank, 13);
+    cr_expect_null(NTH(IDENTITY, 2));
+    cr_expect_str_eq(NTH(SETTING, 0)->setting->name, "tls");
+    cr_expect_eq(NTH(ERROR, 0)->wall_us, walltime_from_fields(2026, 3, 1, 8, 0, 0) + 1);
+    const Fd__Wait *wait = NTH(WAIT, 0)->wait;
+    cr_expect(wait->kind == FD__WAIT__KIND__TASK && wait->peer->rank == 5 && wait->index == 9);
+    cr_expect_str_eq(NTH(CQE, 0)->cqe->remote->address, "10.8.1.5");
+    cr_expect_eq(NTH(HEARTBEAT, 0)->heartbeat->status, FD__HEARTBEAT__STATUS__STUCK);
+    cr_expect_str_eq(NTH(HEARTBEAT, 0)->heartbeat->subject->server, "10.7.0.1");
+}
+
+Test(collected, a_quoted_line_names_the_peer_at_the_time_of_the_record) {
+    read_one("ascend-rc-parser.json",
+             "{'71':{'error':{'timeout_error_events_list':[{'error_type':'P2P','error_time':'2026-03-01-08:00:00.0',"
+             "'key_info':'[ERROR] HCCL(9,py):2020-01-01-00:00:00.000.000 [p2p_mgmt.cc:270][9][Wait][P2PConnected]"
+             "connected p2p timeout, timeout:120 s. local logicDevid:2, remote physic id:7.'}]}}}");
+    cr_expect_eq(NTH(WAIT, 1)->wait->peer->device, 7);
+    cr_expect_eq(NTH(WAIT, 1)->wall_us, walltime_from_fields(2026, 3, 1, 8, 0, 0));
+    cr_expect_eq(NTH(WAIT, 1)->pid, 71);
+}
+
+Test(collected, never_is_no_time_and_wrong_types_are_skipped) {
+    read_one("rc-parser.json",
+             "{'71':{'recovery_success_time':'0000-01-01-00:00:00.000000','base':{'timeout_param':[1]},"
+             "'error':{'first_error_time':'9999-12-31-23:59:59.999999','cqe_links':[4]}},'x':[]}");
+    cr_expect_eq(events->len, 1);
+}
+
+Test(collected, the_fuller_of_two_fault_files_is_read) {
+    MemoryFile files[] = {
+        FILE_OF("kg-analyzer.json", "{'response':{'3':{'root_causes':{'A':{'events_attribute':[{'key_info':'a'}]}}}}}"),
+        FILE_OF("kg-parser.json", "{'cann_version':'8.1','A':[{'key_info':'a','source_device':'3'}],"
+                                  "'B':[{'occur_time':'1900-08-01 08:00:00','source_device':'Unknown'}]}"),
+    };
+    read_files(files, 2);
+    cr_expect_eq(NTH(FAULT, 0)->device, 3);
+    cr_expect(NTH(FAULT, 1)->device == -1 && NTH(FAULT, 1)->wall_us == 0);
+    cr_expect_null(NTH(FAULT, 2));
+    cr_expect_str_eq(NTH(SETTING, 0)->setting->value, "8.1");
+    read_files(files, 1);
+    cr_expect_str_eq(NTH(FAULT, 2)->fault->code, "A");
+}
+
+Test(collected, an_event_file_cut_anywhere_is_known_to_be) {
+    read_one(PLOG, ERROR_LINE "\n");
+    g_autoptr(GString) content = event_file_write(events);
+    for (size_t length = 0; length <= content->len; length++) {
+        g_autoptr(GPtrArray) again = event_array_new();
+        bool is_whole = event_file_read((Span){content->str, length}, "job", event_array_sink(again), NULL);
+        cr_assert_eq(is_whole, length == content->len);
+        cr_assert(!is_whole || again->len == events->len);
+    }
+}
+
+Test(collected, a_newer_event_file_is_refused) {
+    read_one(EVENT_FILE_NAME, "faultd-events 2\n");
+    cr_expect(strstr(NTH(GAP, 0)->gap->reason, "newer fdctl"));
+}

@@ -1,0 +1,39 @@
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "fdctl/comm/analyse/advice.h"
+#include "fdctl/comm/statistics.h"
+
+static void assert_advice(Traffic first, Traffic second, const char *expected) {
+    const Rank ranks[] = {{.id = 0, .has_detail = true}, {.id = 1, .has_detail = true}};
+    g_autoptr(GArray) rows =
+        g_array_append_vals(ARRAY_OF(RankTraffic), (RankTraffic[]){{&ranks[0], &first}, {&ranks[1], &second}}, 2);
+    g_autofree char *advice = advise_on_waiting(rows);
+    cr_assert(strstr(advice, expected), "%s", advice);
+}
+
+Test(advice, on_waiting) {
+    Traffic prompt = {.transit_ms = 8, .wait_ms = 2}, early = {.transit_ms = 5, .wait_ms = 5, .sync_ms = 5};
+    assert_advice(prompt, prompt, "No slow rank");
+    assert_advice(early, prompt, "Rank 1 waits least");
+    assert_advice(early, (Traffic){.transit_ms = 11}, "suspect its links");
+    assert_advice(early, early, "no captured rank stands out");
+    assert_advice((Traffic){.transit_ms = 5, .wait_ms = 5}, prompt, "unequal bandwidth");
+    assert_advice((Traffic){.wait_ms = 5, .sync_ms = 5}, prompt, "no transit time");
+}
+
+Test(advice, on_a_link) {
+    cr_assert(strstr(advise_on_link(LINK_RDMA, 0.8, 0), "well used"));
+    cr_assert(strstr(advise_on_link(LINK_RDMA, 0.79, 0.79), "too small"));
+    cr_assert(strstr(advise_on_link(LINK_RDMA, 0.79, 0.8), "switch"));
+    cr_assert(strstr(advise_on_link(LINK_PCIE, 0.5, 1), "contention"));
+}
+
+Test(advice, only_the_dominant_side_is_judged) {
+    Reference reference = reference_for_chip("");
+    g_auto(Traffic) traffic = {0};
+    *traffic_flow(&traffic, LINK_RDMA) = (Flow){.size_mb = 10, .time_ms = 1};
+    *traffic_flow(&traffic, LINK_HCCS) = *traffic_flow(&traffic, LINK_SDMA) = (Flow){.size_mb = 80, .time_ms = 4.1};
+    cr_assert_null(advise_on_flow(&traffic, LINK_RDMA, &reference));
+    cr_assert_str_eq(advise_on_flow(&traffic, LINK_HCCS, &reference), "bandwidth is well used");
+}

@@ -1,0 +1,28 @@
+#include <criterion/criterion.h>
+
+#include "common/json.h"
+#include "common/text.h"
+
+Test(text, terminal_controls_do_not_survive) {
+    g_autofree char *shown = text_printable("a\x1b[2Jb\r\n\xc2\x9b-\xff");
+    cr_assert_str_eq(shown, "a?[2Jb?\n?-\xef\xbf\xbd");
+}
+
+Test(text, a_cut_inside_a_character_stays_valid) {
+    g_autofree char *clean = text_clean(span_of("a\xe4\xb8\xad"), 2);
+    cr_assert_str_eq(clean, "a\xef\xbf\xbd");
+}
+
+Test(json, errors_give_the_line) {
+    g_autoptr(GError) error = NULL;
+    cr_assert_null(json_parse(span_of("{\n\"a\": 1,\n oops}"), &error));
+    cr_assert(g_str_has_prefix(error->message, "line 3"));
+}
+
+Test(json, deep_nesting_is_refused_but_brackets_in_strings_are_not) {
+    g_autofree char *opening = g_strnfill(65, '['), *closing = g_strnfill(65, ']');
+    g_autofree char *deep = g_strconcat(opening, closing, NULL), *quoted = g_strconcat("\"", opening, "\"", NULL);
+    cr_assert_null(json_parse(span_of(deep), NULL));
+    g_autoptr(cJSON) string = json_parse(span_of(quoted), NULL);
+    cr_assert(cJSON_IsString(string));
+}

@@ -1,0 +1,139 @@
+#include "tests/unit/engine/story.h"
+
+#include "agent/parse/stream.h"
+#include "common/source.h"
+#include "common/walltime.h"
+
+#define EPOCH_US (INT64_C(1772600000) * US_PER_S)
+
+static Catalog *catalog;
+static Job *job;
+static Report *report;
+static uint64_t lines_said;
+
+void story_begin(void) {
+    catalog = catalog_load(NULL, NULL);
+    job = job_new("job");
+}
+
+void story_end(void) {
+    report_free(report);
+    job_free(job);
+    catalog_unref(catalog);
+}
+
+void story_without_job_id(void) {
+    job_free(job);
+    job = job_new(NULL);
+}
+
+static int64_t time_of(double at) {
+    return EPOCH_US + (int64_t)(at * US_PER_S);
+}
+
+static void add_for_rank(const Fd__Event *event, void *rank) {
+    g_autofree char *node = g_strdup_printf("n%d", GPOINTER_TO_INT(rank) / 4);
+    g_autofree char *process = g_strdup_printf("p%d", GPOINTER_TO_INT(rank));
+    Fd__Event placed = *event;
+    placed.node = node;
+    bool of_node = event->fact_case == FD__EVENT__FACT_PORT || event->fact_case == FD__EVENT__FACT_NODE_STATE ||
+                   event->fact_case == FD__EVENT__FACT_KV_LINK;
+    placed.process = of_node ? placed.process : process;
+    job_add(job, &placed);
+}
+
+void say(int rank, double at, const char *level, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *line = g_strdup_printf("[%s] HCCL(%d,python3):%s [a.cc:1] [1]%s\n", level, 100 + rank,
+                                            walltime_format(time_of(at), '-').text, message);
+    LogOrigin origin = {.source = SOURCE_PLOG, .pid = 100 + rank, .device = -1};
+    g_autoptr(LogStream) stream =
+        log_stream_new(catalog, &origin, lines_said++, (EventSink){add_for_rank, GINT_TO_POINTER(rank)});
+    log_stream_feed(stream, span_of(line));
+}
+
+void join(int rank, double at, const char *comm, int local_rank, int size) {
+    info(rank, at, "[Communicator Key Info]identifier[%s] rankSize[%d]", comm, size);
+    info(rank, at,
+         "[LocalRank Key Info]userRank[%d] devicePhyId[%d] server[s%d] deviceIp[172.31.0.%d] superPodId[pod%d]",
+         local_rank, rank % 4, rank / 4, rank, rank / 8);
+}
+
+void launch(int count, int size, double at) {
+    for (int rank = 0; rank < count; rank++) {
+        info(rank, at, "attr init success, timeout=0ms.");
+        join(rank, at + 1, "world", rank, size);
+    }
+}
+
+void time_out(int rank, double at, const char *op, int index, const char *remote) {
+    fail(rank, at, "Task run failed, base information is streamID:[2], tag[%s_world], index[%d].", op, index);
+    if (remote)
+        fail(rank, at, "Task run failed, para information is notify id:[0x1], remote rank:[%s].", remote);
+}
+
+void lose_heartbeat(int writer, double at, int subject) {
+    info(writer, at, "rank [s%d/%d]: rank [s%d/%d] status[LOST] by rank [s%d/%d]", writer / 4, writer % 4, subject / 4,
+         subject % 4, writer / 4, writer % 4);
+}
+
+static void add_fact(int rank, double at, Fd__Event__FactCase kind, void *fact) {
+    Fd__Event event = FD__EVENT__INIT;
+    event.time_us = event.wall_us = time_of(at);
+    event.device = kind == FD__EVENT__FACT_PORT ? rank % 4 : -1;
+    event.fact_case = kind;
+    event.start = fact;
+    add_for_rank(&event, GINT_TO_POINTER(rank));
+}
+
+void leave(int rank, double at, int status, int signal) {
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    exit.status = status;
+    exit.signal = signal;
+    add_fact(rank, at, FD__EVENT__FACT_EXIT, &exit);
+}
+
+void set_port(int rank, double at, bool up) {
+    Fd__Port port = FD__PORT__INIT;
+    port.up = up;
+    add_fact(rank, at, FD__EVENT__FACT_PORT, &port);
+}
+
+void fail_kv_link(int rank, double at, int target, bool pull) {
+    g_autofree char *local = g_strdup_printf("172.31.0.%d", rank), *remote = g_strdup_printf("172.31.0.%d", target);
+    Fd__KvLink link = FD__KV_LINK__INIT;
+    link.local_address = local;
+    link.remote_address = remote;
+    link.pull = pull;
+    add_fact(rank, at, FD__EVENT__FACT_KV_LINK, &link);
+}
+
+void go_silent(int node, double at) {
+    Fd__NodeState state = FD__NODE_STATE__INIT;
+    state.state = FD__NODE_STATE__STATE__SILENT;
+    add_fact(node * 4, at, FD__EVENT__FACT_NODE_STATE, &state);
+}
+
+const Report *diagnose(double now) {
+    report_free(report);
+    report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog, .now_us = now ? time_of(now) : 0});
+    return report;
+}
+
+const Report *expect_culprits(const char *devices, int symptom) {
+    diagnose(0);
+    g_autoptr(GString) named = g_string_new(NULL);
+    for (unsigned i = 0; i < report->root_cause_devices->len; i++)
+        g_string_append_printf(named, "%s%s", i ? ", " : "", (const char *)report->root_cause_devices->pdata[i]);
+    cr_expect_str_eq(named->str, devices, "named %s: %s", named->str, report->summary);
+    cr_expect_eq(report->symptom_code, symptom, "symptom %d: %s", report->symptom_code, report->summary);
+    return report;
+}
+
+const Finding *only_finding(const Report *of) {
+    cr_assert_eq(of->findings->len, 1, "%u findings: %s", of->findings->len, of->summary);
+    return of->findings->pdata[0];
+}

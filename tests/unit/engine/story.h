@@ -1,0 +1,35 @@
+// Tells the engine a short story, line by line, for the cases that the simulator does not play.
+// Rank r runs on node n<r / 4> (server s<r / 4>), device r % 4, with the address 172.31.0.<r>. Times are in seconds.
+#pragma once
+
+#include <criterion/criterion.h>
+
+#include "aggregator/diagnose/job.h"
+
+void story_begin(void);
+void story_end(void);
+#define STORY_SUITE(name) TestSuite(name, .init = story_begin, .fini = story_end)
+
+// Makes the story one of collected logs, which may hold several jobs. Call it before the first line.
+void story_without_job_id(void);
+
+void say(int rank, double at, const char *level, const char *format, ...) G_GNUC_PRINTF(4, 5);
+#define info(rank, at, ...) say(rank, at, "INFO", __VA_ARGS__)
+#define fail(rank, at, ...) say(rank, at, "ERROR", __VA_ARGS__)
+
+// The first `count` ranks start, and join the communicator "world" of `size`.
+void launch(int count, int size, double at);
+void join(int rank, double at, const char *comm, int local_rank, int size);
+// A wait block of "world". `remote` is NULL where the awaited rank is not printed.
+void time_out(int rank, double at, const char *op, int index, const char *remote);
+void lose_heartbeat(int writer, double at, int subject);
+void leave(int rank, double at, int status, int signal);
+void set_port(int rank, double at, bool up);
+void fail_kv_link(int rank, double at, int target, bool pull);
+void go_silent(int node, double at);
+
+// `now` is 0 for a job that has ended. The report lasts until the next call.
+const Report *diagnose(double now);
+// Expects these root-cause devices, joined by ", ", and this symptom code.
+const Report *expect_culprits(const char *devices, int symptom);
+const Finding *only_finding(const Report *report);

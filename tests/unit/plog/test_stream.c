@@ -1,0 +1,106 @@
+#include <criterion/criterion.h>
+
+#include "agent/parse/stream.h"
+#include "common/each.h"
+#include "common/limits.h"
+#include "common/source.h"
+#include "common/walltime.h"
+
+#define HEAD "[ERROR] RUNTIME(7,python3):2026-03-04-05:06:07.008.009 [e.cc:9]7 "
+#define KERNEL_FAULT HEAD "Aicore kernel execute failed, device_id=1, stream_id=2, fault kernel_name=Add_1, hash=5.\n"
+
+static Catalog *catalog;
+static GPtrArray *events;
+static LogStream *stream;
+
+static void open_stream(void) {
+    catalog = catalog_load(NULL, NULL);
+    events = event_array_new();
+    LogOrigin origin = {
+        .source = SOURCE_PLOG, .process = "7", .pid = 7, .device = -1, .zone_offset_us = 3600 * US_PER_S};
+    stream = log_stream_new(catalog, &origin, 100, event_array_sink(events));
+}
+
+static void close_stream(void) {
+    log_stream_free(stream);
+    g_ptr_array_unref(events);
+    catalog_unref(catalog);
+}
+
+TestSuite(stream, .init = open_stream, .fini = close_stream);
+
+static void feed(const char *text) {
+    log_stream_feed(stream, span_of(text));
+}
+
+static unsigned count_of(Fd__Event__FactCase kind) {
+    unsigned count = 0;
+    EACH (const Fd__Event, event, events)
+        count += event->fact_case == kind;
+    return count;
+}
+
+static const Fd__Event *last_of(Fd__Event__FactCase kind) {
+    const Fd__Event *last = NULL;
+    EACH (const Fd__Event, event, events)
+        last = event->fact_case == kind ? event : last;
+    cr_assert_not_null(last);
+    return last;
+}
+
+Test(stream, a_line_waits_for_its_end_and_the_offset_stays_before_it) {
+    feed("filler\n" HEAD "Aicore kernel exec");
+    log_stream_flush(stream);
+    cr_expect_eq(count_of(FD__EVENT__FACT_FAULT), 0);
+    cr_expect_eq(log_stream_offset(stream), 107);
+    feed("ute failed, device_id=1, fault kernel_name=\xff.\r\n");
+    const Fd__Event *fault = last_of(FD__EVENT__FACT_FAULT);
+    cr_expect_eq(fault->offset, 107);
+    cr_expect_eq(fault->wall_us - fault->time_us, 3600 * US_PER_S);
+    cr_expect(g_str_has_suffix(fault->text, "kernel_name=\xef\xbf\xbd."));
+}
+
+Test(stream, an_overlong_line_is_cut_and_costs_nothing_else) {
+    g_autofree char *filler = g_strnfill(3 * LIMIT_LINE_BYTES, 'x');
+    g_autofree char *text = g_strconcat(filler, "\n" KERNEL_FAULT, NULL);
+    feed(text);
+    cr_expect_eq(count_of(FD__EVENT__FACT_GAP), 1);
+    cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->offset, 100 + strlen(filler) + 1);
+    cr_expect_eq(log_stream_offset(stream), 100 + strlen(text));
+}
+
+Test(stream, repeats_become_a_count) {
+    for (int i = 0; i < 1000; i++)
+        feed(KERNEL_FAULT);
+    cr_expect_eq(count_of(FD__EVENT__FACT_FAULT), 1);
+    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 10);
+    log_stream_finish(stream);
+    cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->count, 1000);
+}
+
+Test(stream, past_the_limit_only_identities_and_new_faults_pass) {
+    for (int i = 0; i < LIMIT_PROCESS_EVENTS + 500; i++)
+        feed(HEAD "para information is notify id:[0x1], remote rank:[3].\n");
+    feed(KERNEL_FAULT HEAD "hcom init by file success,take time [1]us, rankNum[8], rank[1],server[s], device[1]\n");
+    log_stream_finish(stream);
+    cr_expect_leq(events->len, LIMIT_PROCESS_EVENTS + 3);
+    cr_expect_eq(count_of(FD__EVENT__FACT_FAULT), 2); // the first line is an unlisted error
+    cr_expect_str_neq(last_of(FD__EVENT__FACT_FAULT)->fault->code, CATALOG_UNLISTED_ERROR);
+    cr_expect_eq(count_of(FD__EVENT__FACT_IDENTITY), 1);
+    cr_expect_geq(last_of(FD__EVENT__FACT_GAP)->gap->lost, 500);
+}
+
+Test(stream, a_line_with_stray_bytes_keeps_valid_text) {
+    for (size_t at = 0; at < 16; at++) {
+        char line[] = HEAD "base information is ................\n";
+        line[sizeof line - 3 - at] = at % 2 ? '\0' : '\xff';
+        log_stream_feed(stream, (Span){line, sizeof line - 1});
+        const char *text = last_of(FD__EVENT__FACT_WAIT)->text;
+        cr_expect(g_utf8_validate(text, -1, NULL) && strstr(text, "\ufffd"), "at %zu: %s", at, text);
+    }
+}
+
+Test(stream, blacklisted_errors_are_no_errors) {
+    feed("[ERROR] DRV(7,python3):2026-03-04-05:06:07.008.009 Ioctl on the device failed\n");
+    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 0);
+}

@@ -1,0 +1,143 @@
+#include "tests/unit/scenarios/evidence.h"
+
+#include "agent/parse/stream.h"
+#include "common/source.h"
+
+static const char *const SOURCES[] = {
+    [SIM_RUN_LOG] = SOURCE_PLOG,
+    [SIM_DEBUG_LOG] = SOURCE_PLOG,
+    [SIM_DEVICE_RUN_LOG] = SOURCE_DEVICE_PLOG,
+    [SIM_DEVICE_DEBUG_LOG] = SOURCE_DEVICE_PLOG,
+    [SIM_MINDIE_LOG] = SOURCE_MINDIE,
+    [SIM_POD_LOG] = SOURCE_MINDIE,
+};
+
+typedef struct {
+    const Sim *sim;
+    const Gathering *gathering;
+    const SimServer *server;
+    GPtrArray *events;
+    GRand *random;
+} Agent;
+
+Catalog *built_in_catalog(void) {
+    static Catalog *catalog;
+    if (!catalog)
+        catalog = catalog_load(NULL, NULL);
+    g_assert(catalog);
+    return catalog;
+}
+
+static void keep(const Fd__Event *event, void *user) {
+    Agent *agent = user;
+    Fd__Event sent = *event;
+    sent.node = EVENT_STRING(agent->server->name);
+    g_ptr_array_add(agent->events, event_copy(&sent));
+}
+
+// Sends what the agent saw for itself, if that has happened yet. Its time is by the server's clock.
+static void observe(Agent *agent, Fd__Event *event, int64_t at_us) {
+    int64_t until_us = agent->gathering->files.until_us;
+    event->wall_us = sim_wall_us(agent->sim, agent->server, at_us);
+    event->time_us = event->wall_us - agent->server->zone_us;
+    if (!until_us || at_us <= until_us)
+        keep(event, agent);
+}
+
+static void read_file(Agent *agent, const LogOrigin *origin, const GString *text) {
+    Feed feed = agent->gathering->feed;
+    EventSink sink = {keep, agent};
+    g_autoptr(LogStream) stream = log_stream_new(built_in_catalog(), origin, 0, sink);
+    for (size_t fed = 0, written = 0; written < text->len;) {
+        size_t piece = feed == FEED_WHOLE ? text->len : (size_t)g_rand_int_range(agent->random, 1, 900);
+        written = MIN(text->len, written + piece);
+        log_stream_feed(stream, (Span){text->str + fed, written - fed});
+        fed = written;
+        if (feed >= FEED_FLUSHED)
+            log_stream_flush(stream);
+        if (feed == FEED_RESTARTED && written < text->len) {
+            fed = log_stream_offset(stream);
+            log_stream_free(stream);
+            stream = log_stream_new(built_in_catalog(), origin, fed, sink);
+        }
+    }
+    log_stream_finish(stream);
+}
+
+static void watch_process(Agent *agent, const SimRank *rank, const LogOrigin *origin) {
+    Fd__ProcessStart start = FD__PROCESS_START__INIT;
+    start.host_pid = rank->pid;
+    start.world_rank = rank->rank;
+    Fd__Event event = log_origin_event(origin, 0);
+    event.fact_case = FD__EVENT__FACT_START;
+    event.start = &start;
+    if (!agent->gathering->agents_late)
+        observe(agent, &event, rank->start_us);
+
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    exit.status = rank->status;
+    exit.signal = rank->signal;
+    event.fact_case = FD__EVENT__FACT_EXIT;
+    event.exit = &exit;
+    if (rank->end_us < rank->server->dark_us)
+        observe(agent, &event, rank->end_us);
+}
+
+static void gather_process(Agent *agent, const SimRank *rank) {
+    bool live = agent->gathering->mode == EVIDENCE_LIVE;
+    // Only an agent can tell two processes with one pid apart.
+    g_autofree char *process = g_strdup_printf("%d@%" G_GINT64_FORMAT, rank->pid, live ? rank->start_us : 0);
+    LogOrigin origin = {.job = live ? sim_rank_job(rank) : NULL,
+                        .process = process,
+                        .pid = rank->pid,
+                        .device = -1,
+                        .zone_offset_us = live ? rank->server->zone_us : 0};
+    if (live)
+        watch_process(agent, rank, &origin);
+
+    g_autoptr(GPtrArray) files = sim_files(rank, &agent->gathering->files);
+    if (agent->gathering->damage)
+        agent->gathering->damage(rank, files);
+    EACH (SimFile, file, files) {
+        origin.source = SOURCES[file->log];
+        origin.file = file->path;
+        origin.process = file->log >= SIM_MINDIE_LOG ? NULL : process;
+        read_file(agent, &origin, file->text);
+    }
+}
+
+static void watch_server(Agent *agent) {
+    EACH_IN_ARRAY (SimPortChange, change, agent->server->port_changes) {
+        Fd__Port port = FD__PORT__INIT;
+        port.up = change->up;
+        Fd__Event event = FD__EVENT__INIT;
+        event.device = change->device;
+        event.fact_case = FD__EVENT__FACT_PORT;
+        event.port = &port;
+        observe(agent, &event, change->at_us);
+    }
+    if (agent->server->dark_us != SIM_NEVER) {
+        Fd__NodeState state = FD__NODE_STATE__INIT;
+        state.state = FD__NODE_STATE__STATE__SILENT;
+        Fd__Event event = FD__EVENT__INIT;
+        event.fact_case = FD__EVENT__FACT_NODE_STATE;
+        event.node_state = &state;
+        observe(agent, &event, agent->server->dark_us);
+    }
+}
+
+GPtrArray *gather_evidence(const Sim *sim, const Gathering *gathering) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(sim->options.seed);
+    Agent agent = {sim, gathering, NULL, event_array_new(), random};
+    EACH (SimRank, rank, sim->ranks) {
+        agent.server = rank->server;
+        if (rank->server != gathering->unheard)
+            gather_process(&agent, rank);
+    }
+    EACH (SimServer, server, sim->servers) {
+        agent.server = server;
+        if (server != gathering->unheard && gathering->mode == EVIDENCE_LIVE)
+            watch_server(&agent);
+    }
+    return agent.events;
+}

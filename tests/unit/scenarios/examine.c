@@ -1,0 +1,154 @@
+#include "tests/unit/scenarios/examine.h"
+
+GPtrArray *chosen_scenarios(void) {
+    GPtrArray *chosen = g_ptr_array_new();
+    const char *list = g_getenv("SCENARIOS");
+    g_auto(GStrv) names = g_strsplit(list ? list : "", ",", -1);
+    for (char **name = names; *name; name++) {
+        cr_assert_not_null(sim_scenario_find(*name), "there is no scenario %s", *name);
+        g_ptr_array_add(chosen, (void *)sim_scenario_find(*name));
+    }
+    for (const SimScenario *scenario = sim_scenarios; !*names && scenario->name; scenario++)
+        g_ptr_array_add(chosen, (void *)scenario);
+    return chosen;
+}
+
+SimOptions random_options(GRand *random) {
+    SimOptions options = sim_default_options();
+    options.seed = g_rand_int_range(random, 1, 10000);
+    options.dialect = g_rand_boolean(random) ? SIM_G2 : SIM_G3;
+    options.awaited_ranks = g_rand_boolean(random);
+    options.launcher_kills = g_rand_boolean(random);
+    options.shifted_ids = g_rand_boolean(random);
+    options.ipv6 = g_rand_boolean(random);
+    options.rank_table = g_rand_boolean(random);
+    return options;
+}
+
+Exam exam_new(const SimScenario *scenario, SimOptions options) {
+    g_autoptr(GError) error = NULL;
+    Exam exam = {scenario, sim_play(scenario, &options, &error), options};
+    cr_assert_not_null(exam.sim, "%s", error ? error->message : "");
+    return exam;
+}
+
+void exam_clear(Exam *exam) {
+    sim_free(exam->sim);
+}
+
+char *exam_describe(const Exam *exam, const Gathering *gathering) {
+    const SimOptions *options = &exam->options;
+    return g_strdup_printf("%s --servers %d --devices %d --dialect G%d --seed %u --culprit %d%s%s%s%s%s (%d, %s)",
+                           exam->scenario->name, options->servers, options->devices, options->dialect, options->seed,
+                           options->culprit, options->awaited_ranks ? " --awaited-ranks" : "",
+                           options->launcher_kills ? " --launcher-kills" : "",
+                           options->shifted_ids ? " --shifted-ids" : "", options->ipv6 ? " --ipv6" : "",
+                           options->rank_table ? " --rank-table" : "", exam->scenario->number,
+                           gathering->mode == EVIDENCE_LIVE ? "live" : "collected");
+}
+
+GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job_id, int64_t now_us) {
+    g_autoptr(Job) job = job_new(job_id);
+    EACH (Fd__Event, event, events)
+        if (!job_id || !*event->process || g_str_equal(event->job, job_id))
+            job_add(job, event);
+    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+    DiagnoseOptions options = {.catalog = built_in_catalog(), .now_us = now_us};
+    for (unsigned attempts = 1; reports->len < attempts;) {
+        options.attempt++;
+        Report *report = job_diagnose(job, &options);
+        cr_assert_not_null(report, "no report on attempt %d", options.attempt);
+        g_ptr_array_add(reports, report);
+        attempts = report->attempts->len;
+    }
+    return reports;
+}
+
+char *blamed_places(const Report *report) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    EACH (Finding, finding, report->findings)
+        EACH_IN_ARRAY (Place, place, finding->places)
+            g_ptr_array_add(names, (char *)place->name);
+    return sim_name_set(names);
+}
+
+static bool shows_loop(const Report *report) {
+    const GPtrArray *chain = report->waiting_chain;
+    unsigned first;
+    return chain->len > 2 &&
+           g_ptr_array_find_with_equal_func((GPtrArray *)chain, chain->pdata[chain->len - 1], g_str_equal, &first) &&
+           first < chain->len - 1;
+}
+
+static bool notes_mention(const Report *report, const char *name) {
+    EACH (char, note, report->notes)
+        if (strstr(note, name))
+            return true;
+    return false;
+}
+
+// What is wrong with a report, or NULL.
+static const char *objection(const SimAnswer *answer, const Report *report, const char *blamed, EvidenceMode mode) {
+    if (!g_str_equal(blamed, answer->culprits))
+        return mode == EVIDENCE_COLLECTED &&
+                       g_ptr_array_find_with_equal_func(answer->from_logs_alone, blamed, g_str_equal, NULL)
+                   ? NULL
+                   : "wrong culprit";
+    if (answer->outcome == SIM_HEALTHY && report->state != VERDICT_HEALTHY)
+        return "not called healthy";
+    if (answer->outcome == SIM_FAULT && report->state < VERDICT_SUSPECTED)
+        return "neither suspected nor confirmed";
+    if (answer->outcome == SIM_DEADLOCK && !shows_loop(report))
+        return "the waiting chain shows no loop";
+    if ((int)report->findings->len != answer->findings)
+        return "wrong number of findings";
+    if (answer->action && !g_str_equal(action_name(((Finding *)report->findings->pdata[0])->action), answer->action))
+        return "wrong action";
+    if (answer->noted && !notes_mention(report, answer->noted))
+        return "no note names the skewed server or the recovered device";
+    return NULL;
+}
+
+static void expect_answers(const char *what, const GPtrArray *answers, const GPtrArray *reports, EvidenceMode mode) {
+    cr_expect_eq(reports->len, answers->len, "%s: wanted %u attempts, got %u", what, answers->len, reports->len);
+    for (unsigned i = 0; i < MIN(answers->len, reports->len); i++) {
+        const SimAnswer *answer = answers->pdata[i];
+        const Report *report = reports->pdata[i];
+        g_autofree char *blamed = blamed_places(report);
+        const char *wrong = objection(answer, report, blamed, mode);
+        if (wrong)
+            cr_expect_fail("%s, attempt %d of %s: %s: wanted [%s], got [%s], %s with %u findings: %s", what,
+                           answer->attempt, answer->job, wrong, answer->culprits, blamed,
+                           verdict_state_name(report->state), report->findings->len, report->summary);
+    }
+}
+
+static GPtrArray *answers_of_job(const Sim *sim, const char *job) {
+    GPtrArray *answers = g_ptr_array_new();
+    EACH (SimAnswer, answer, sim->answers)
+        if (g_str_equal(answer->job, job))
+            g_ptr_array_add(answers, answer);
+    return answers;
+}
+
+// Collected logs carry no job id, so a healthy job beside the simulation's own may or may not be listed.
+static void drop_healthy_neighbours(GPtrArray *reports, unsigned wanted) {
+    for (unsigned i = reports->len; i-- > 0 && reports->len > wanted;)
+        if (((Report *)reports->pdata[i])->state == VERDICT_HEALTHY)
+            g_ptr_array_remove_index(reports, i);
+}
+
+void expect_planted_answers(const Exam *exam, const Gathering *gathering) {
+    g_autofree char *what = exam_describe(exam, gathering);
+    g_autoptr(GPtrArray) events = gather_evidence(exam->sim, gathering);
+    bool live = gathering->mode == EVIDENCE_LIVE;
+    EACH (SimAnswer, first, exam->sim->answers) {
+        if (first->attempt > 1 || (!live && !g_str_equal(first->job, exam->options.job)))
+            continue;
+        g_autoptr(GPtrArray) answers = answers_of_job(exam->sim, first->job);
+        g_autoptr(GPtrArray) reports = diagnose_attempts(events, live ? first->job : NULL, 0);
+        if (!live && answers->len < exam->sim->answers->len)
+            drop_healthy_neighbours(reports, answers->len);
+        expect_answers(what, answers, reports, gathering->mode);
+    }
+}

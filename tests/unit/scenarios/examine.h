@@ -1,0 +1,34 @@
+// Puts a scenario's evidence to the engine, and holds the verdict against what was planted.
+#pragma once
+
+#include <criterion/criterion.h>
+
+#include "aggregator/diagnose/job.h"
+#include "tests/unit/scenarios/evidence.h"
+
+// Every scenario, or those that the environment variable SCENARIOS lists by number or name: SCENARIOS=12,deadlock.
+GPtrArray *chosen_scenarios(void);
+
+// Options with every switch, the seed and the culprit drawn at random.
+SimOptions random_options(GRand *random);
+
+typedef struct {
+    const SimScenario *scenario;
+    Sim *sim;
+    SimOptions options; // as asked for
+} Exam;
+
+Exam exam_new(const SimScenario *scenario, SimOptions options);
+void exam_clear(Exam *exam);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exam, exam_clear)
+
+// The arguments of `fd-sim write` that give the same logs, and how they were gathered.
+char *exam_describe(const Exam *exam, const Gathering *gathering);
+
+// The report on each attempt (Report) of a job; `job` is NULL for collected logs.
+GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job, int64_t now_us);
+// The places that a report blames, spelt as in SimAnswer.
+char *blamed_places(const Report *report);
+
+// Fails the test, and goes on, wherever a verdict is not the planted one.
+void expect_planted_answers(const Exam *exam, const Gathering *gathering);

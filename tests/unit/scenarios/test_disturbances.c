@@ -1,0 +1,100 @@
+// Evidence as it really comes: rotated, damaged, and with parts missing.
+#include "tests/unit/scenarios/examine.h"
+
+// Plays each scenario once with random options, and examines it live or as collected logs in turn.
+static void examine_all(unsigned seed, Gathering gathering) {
+    g_autoptr(GPtrArray) scenarios = chosen_scenarios();
+    EACH (SimScenario, scenario, scenarios) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed + scenario->number);
+        g_auto(Exam) exam = exam_new(scenario, random_options(random));
+        gathering.mode = scenario->number % 2 == seed / 100 % 2 ? EVIDENCE_LIVE : EVIDENCE_COLLECTED;
+        expect_planted_answers(&exam, &gathering);
+    }
+}
+
+Test(disturbances, rotation_in_the_middle_of_every_block) {
+    examine_all(100, (Gathering){.files.rotate_bytes = 800});
+}
+
+// After every third record: a line with no header, and a copy of the record cut short.
+static void add_broken_lines(const SimRank *rank, GPtrArray *files) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(rank->rank);
+    EACH (SimFile, file, files) {
+        g_auto(GStrv) records = g_strsplit(file->text->str, "\n", -1);
+        g_string_truncate(file->text, 0);
+        for (char **record = records; **record; record++) {
+            g_string_append_printf(file->text, "%s\n", *record);
+            if (g_rand_int_range(random, 0, 3) == 0)
+                g_string_append_printf(file->text, "        Solution: see rank[, device[\n%.*s\n",
+                                       g_rand_int_range(random, 1, 45), *record);
+        }
+        g_string_truncate(file->text, file->text->len - 1);
+    }
+}
+
+Test(disturbances, cut_and_headerless_lines_and_no_last_newline) {
+    examine_all(200, (Gathering){.damage = add_broken_lines});
+}
+
+// Scenarios in which the culprit's name does not rest on the others' identities.
+static const char *const MID_JOB_FAULTS[] = {"rank-killed",   "host-hang", "host-hang-without-heartbeat",
+                                             "ai-core-fault", "port-down", "wrong-operator"};
+
+// The culprit is on worker-0, and `disturb` spoils what comes from worker-3.
+static void examine_mid_job_faults(void (*disturb)(const Sim *sim, Gathering *gathering)) {
+    for (unsigned i = 0; i < 2 * G_N_ELEMENTS(MID_JOB_FAULTS); i++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(300 + i);
+        SimOptions options = random_options(random);
+        options.culprit = 5;
+        options.launcher_kills = false;
+        g_auto(Exam) exam = exam_new(sim_scenario_find(MID_JOB_FAULTS[i / 2]), options);
+        Gathering gathering = {i % 2 ? EVIDENCE_LIVE : EVIDENCE_COLLECTED};
+        disturb(exam.sim, &gathering);
+        expect_planted_answers(&exam, &gathering);
+    }
+}
+
+static void delete_identity_lines(const SimRank *rank, GPtrArray *files) {
+    if (rank->server->index == 3)
+        g_ptr_array_remove_index(files, 0);
+}
+
+// The filler makes the run log rotate once between init and the fault.
+static void delete_first_run_files(const Sim *sim, Gathering *gathering) {
+    gathering->files = (SimFileOptions){.rotate_bytes = 10000, .filler_bytes = 10000};
+    gathering->damage = delete_identity_lines;
+}
+
+Test(disturbances, identity_files_of_a_bystander_server_already_deleted) {
+    examine_mid_job_faults(delete_first_run_files);
+}
+
+static void remove_agent(const Sim *sim, Gathering *gathering) {
+    gathering->unheard = sim->servers->pdata[3];
+}
+
+Test(disturbances, a_bystander_server_has_no_agent) {
+    examine_mid_job_faults(remove_agent);
+}
+
+static void start_agents_late(const Sim *sim, Gathering *gathering) {
+    gathering->mode = EVIDENCE_LIVE;
+    gathering->agents_late = true;
+    gathering->feed = FEED_RESTARTED;
+}
+
+Test(disturbances, agents_start_late_and_restart) {
+    examine_mid_job_faults(start_agents_late);
+}
+
+Test(disturbances, a_server_lost_with_its_logs_is_named_by_its_address) {
+    for (SimDialect dialect = SIM_G2; dialect <= SIM_G3; dialect++) {
+        SimOptions options = sim_default_options();
+        options.dialect = dialect;
+        options.culprit = 16;
+        g_auto(Exam) exam = exam_new(sim_scenario_find("server-loses-power"), options);
+        const SimServer *lost = exam.sim->servers->pdata[2];
+        ((SimAnswer *)exam.sim->answers->pdata[0])->culprits = lost->address;
+        expect_planted_answers(&exam, &(Gathering){EVIDENCE_COLLECTED, .unheard = lost});
+    }
+}

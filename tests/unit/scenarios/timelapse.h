@@ -1,0 +1,15 @@
+// A scenario's events reach a fleet in order of time, each node's with a delay of its own. Verdicts are made as often
+// as the aggregator makes them, and go to a ledger.
+#pragma once
+
+#include "aggregator/alert/incident.h"
+#include "tests/sim/sim.h"
+
+typedef enum {
+    ARRIVAL_LIVE,
+    ARRIVAL_REPLAYED, // through fd-agent --replay
+    ARRIVAL_STALE,    // logs without processes turn up under an agent a week later
+} Arrival;
+
+// Every message (Incident) that the sinks would get, up to a minute after the last event.
+GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival);
