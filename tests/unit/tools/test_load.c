@@ -13,6 +13,8 @@
 
 static pid_t start_on_core(int core, const char *name, bool busy) {
     pid_t pid = fork();
+    // To kill(), -1 would mean every process.
+    cr_assert_neq(pid, -1, "cannot fork");
     if (pid)
         return pid;
     cpu_set_t cores;
