@@ -31,13 +31,14 @@ unit-%: $(BUILD)/unit/%
 	$(Q)$(RUNNER) $< $(ARGS)
 
 # These tests mostly wait for daemons, so more of them run side by side than there are cores.
+# A file stays with one worker, or each would start that file's clusters again.
 E2E_WORKERS ?= 4
 
 # Fragments add the stand-in programs that end-to-end tests need as prerequisites of test-programs.
 test-programs: all
 
 test-e2e: test-programs ## Run the end-to-end tests; ARGS goes to pytest
-	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) tests/e2e $(ARGS)
+	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) --dist loadfile tests/e2e $(ARGS)
 
 test-system: test-programs ## Run the slow checks, as root: browser, packages, systemd, namespaces
 	$(Q)deploy/deps.sh install system
