@@ -6,7 +6,9 @@
 #include "aggregator/store/history.h"
 #include "aggregator/store/search.h"
 #include "common/each.h"
+#include "common/json.h"
 #include "common/log.h"
+#include "common/order.h"
 
 #define SHORTEST_GAP_US (US_PER_S * 15 / 100)
 // Time alone changes a verdict, as when a port stays down. That is likely soon after news, and rare otherwise.
@@ -77,8 +79,7 @@ static void write_outline(Core *core, const FleetJob *job, const Report *report)
     cJSON_AddStringToObject(outline, "verdict", verdict_state_name(report->state));
     cJSON_AddBoolToObject(outline, "tentative", strongest && strongest->tentative);
     cJSON_AddStringToObject(outline, "summary", report->summary);
-    cJSON_AddItemToObject(outline, "action",
-                          strongest ? cJSON_CreateString(action_name(strongest->action)) : cJSON_CreateNull());
+    json_add_nullable(outline, "action", strongest ? action_name(strongest->action) : NULL);
     g_autoptr(GPtrArray) devices = g_ptr_array_new();
     EACH (const Finding, finding, report->findings)
         EACH_IN_ARRAY (const Place, place, finding->places)
@@ -140,7 +141,7 @@ static int compare_due(const void *a, const void *b) {
     // A job's verdict does not wait behind those on the thousands of nodes that it has just taken or left.
     if (!first->job != !second->job)
         return first->job ? -1 : 1;
-    return (first->due_us > second->due_us) - (first->due_us < second->due_us);
+    return ORDER(first->due_us, second->due_us);
 }
 
 static GArray *list_due(Core *core, int64_t now_us) {

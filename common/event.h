@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "proto/event.pb-c.h"
 
@@ -13,6 +14,10 @@ typedef struct {
 
 static inline void event_emit(EventSink sink, const Fd__Event *event) {
     sink.emit(event, sink.user);
+}
+
+static inline bool event_is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
+    return event->fact_case == FD__EVENT__FACT_MARK && event->mark->kind == kind;
 }
 
 // protobuf-c declares its strings writable, but never writes to those of a message that it only packs.

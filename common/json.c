@@ -53,8 +53,12 @@ int64_t json_int(const cJSON *object, const char *key, int64_t fallback) {
     return span_int(span_of(cJSON_GetStringValue(value)), fallback);
 }
 
+void json_add_nullable(cJSON *object, const char *key, const char *text) {
+    cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
 void json_add_text(cJSON *object, const char *key, const char *text) {
-    cJSON_AddItemToObject(object, key, text && *text ? cJSON_CreateString(text) : cJSON_CreateNull());
+    json_add_nullable(object, key, text && *text ? text : NULL);
 }
 
 cJSON *json_add_strings(cJSON *object, const char *key, const GPtrArray *strings) {

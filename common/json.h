@@ -17,6 +17,8 @@ const char *json_string(const cJSON *object, const char *key, const char *fallba
 // Also reads an integer written as a string.
 int64_t json_int(const cJSON *object, const char *key, int64_t fallback);
 
+// Adds a string, or null for NULL.
+void json_add_nullable(cJSON *object, const char *key, const char *text);
 // Adds a string, or null for NULL and for an empty one.
 void json_add_text(cJSON *object, const char *key, const char *text);
 // Adds an array of strings; `strings` may be NULL.

@@ -28,3 +28,11 @@ char *text_one_line(const char *text) {
 int text_compare_natural(const char *a, const char *b) {
     return strverscmp(a, b);
 }
+
+static int compare_elements(const void *a, const void *b) {
+    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
+}
+
+void text_sort_natural(GPtrArray *texts) {
+    g_ptr_array_sort(texts, compare_elements);
+}

@@ -1,6 +1,8 @@
 // Making untrusted text safe to store and to show.
 #pragma once
 
+#include <glib.h>
+
 #include "common/span.h"
 
 // A new string of valid UTF-8 from at most `limit` bytes of `text`.
@@ -15,3 +17,5 @@ char *text_one_line(const char *text);
 
 // Orders names so that worker-2 comes before worker-10.
 int text_compare_natural(const char *a, const char *b);
+// Sorts an array of strings in that order.
+void text_sort_natural(GPtrArray *texts);

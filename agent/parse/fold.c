@@ -73,18 +73,14 @@ static bool folds(const Fd__Event *event) {
     }
 }
 
-static bool is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
-    return event->fact_case == FD__EVENT__FACT_MARK && event->mark->kind == kind;
-}
-
 static bool is_restart(const Fd__Event *event) {
-    return is_mark(event, FD__MARK__KIND__START) || is_mark(event, FD__MARK__KIND__RESUME);
+    return event_is_mark(event, FD__MARK__KIND__START) || event_is_mark(event, FD__MARK__KIND__RESUME);
 }
 
 // What follows a recovery is news, not a repeat of what was recovered from.
 static bool is_recovery(const Fd__Event *event) {
-    return is_restart(event) || is_mark(event, FD__MARK__KIND__ALLOCATION_RECOVERED) ||
-           is_mark(event, FD__MARK__KIND__RETRY_SUCCEEDED) ||
+    return is_restart(event) || event_is_mark(event, FD__MARK__KIND__ALLOCATION_RECOVERED) ||
+           event_is_mark(event, FD__MARK__KIND__RETRY_SUCCEEDED) ||
            (event->fact_case == FD__EVENT__FACT_FAULT && event->fault->cleared);
 }
 

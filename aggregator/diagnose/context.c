@@ -93,7 +93,8 @@ static void note_recoveries(Scene *scene) {
     GHashTable *noted = pool_table(scene->pool);
     unsigned count = 0;
     EACH_IN_ARRAY (const Sighting, recovery, scene->recoveries)
-        if (is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED) && g_hash_table_add(noted, recovery->device))
+        if (event_is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED) &&
+            g_hash_table_add(noted, recovery->device))
             add_note(scene, &count,
                      pool_printf(scene->pool,
                                  "%s recovered from a failed operator by retrying it at %s; watch its link.",

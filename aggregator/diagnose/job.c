@@ -71,10 +71,6 @@ static GHashTable *instances_by_node(const History *history) {
     return instances;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
-}
-
 GPtrArray *job_instances(Job *job) {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     if (!job->history->is_inference)
@@ -86,7 +82,7 @@ GPtrArray *job_instances(Job *job) {
         if (name && g_hash_table_add(seen, name))
             g_ptr_array_add(names, g_strdup(name));
     }
-    g_ptr_array_sort(names, compare_names);
+    text_sort_natural(names);
     return names;
 }
 

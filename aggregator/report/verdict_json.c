@@ -3,23 +3,19 @@
 #include "common/each.h"
 #include "common/walltime.h"
 
-static void add_string_or_null(cJSON *object, const char *key, const char *value) {
-    cJSON_AddItemToObject(object, key, value ? cJSON_CreateString(value) : cJSON_CreateNull());
-}
-
 static void add_time(cJSON *object, const char *key, int64_t time_us) {
-    add_string_or_null(object, key, time_us ? walltime_format(time_us, ' ').text : NULL);
+    json_add_nullable(object, key, time_us ? walltime_format(time_us, ' ').text : NULL);
 }
 
 static void add_evidence(cJSON *object, const char *key, const GArray *pieces) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     EACH_IN_ARRAY (const Evidence, piece, pieces) {
         cJSON *json = json_append_object(array);
-        add_string_or_null(json, "device", piece->where);
+        json_add_nullable(json, "device", piece->where);
         add_time(json, "time", piece->time_us);
         add_time(json, "log_time", piece->wall_us);
-        add_string_or_null(json, "text", piece->text);
-        add_string_or_null(json, "file", piece->file);
+        json_add_nullable(json, "text", piece->text);
+        json_add_nullable(json, "file", piece->file);
     }
 }
 
@@ -44,7 +40,7 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         add_places(json, finding->places);
         cJSON_AddStringToObject(json, "action", action_name(finding->action));
         cJSON_AddStringToObject(json, "advice", finding->advice);
-        add_string_or_null(json, "code", finding->code);
+        json_add_nullable(json, "code", finding->code);
         add_time(json, "since", finding->since_us);
         cJSON_AddBoolToObject(json, "tentative", finding->tentative);
         add_evidence(json, "evidence", finding->evidence);
@@ -116,14 +112,14 @@ cJSON *verdict_to_json(const Report *report) {
     cJSON *verdict = cJSON_CreateObject();
     cJSON_AddStringToObject(verdict, "state", verdict_state_name(report->state));
     cJSON_AddStringToObject(verdict, "summary", report->summary);
-    add_string_or_null(verdict, "reason", strongest ? strongest->reason : NULL);
-    add_string_or_null(verdict, "action", strongest ? action_name(strongest->action) : NULL);
+    json_add_nullable(verdict, "reason", strongest ? strongest->reason : NULL);
+    json_add_nullable(verdict, "action", strongest ? action_name(strongest->action) : NULL);
     add_findings(verdict, report->findings);
     json_add_strings(verdict, "unheard_nodes", report->unheard);
     add_gaps(verdict, report->gaps);
     json_add_strings(verdict, "notes", report->notes);
-    add_string_or_null(verdict, "job", report->job);
-    add_string_or_null(verdict, "instance", report->instance);
+    json_add_nullable(verdict, "job", report->job);
+    json_add_nullable(verdict, "instance", report->instance);
     cJSON_AddBoolToObject(verdict, "provisional", report->provisional);
     cJSON_AddNumberToObject(verdict, "ranks", report->ranks);
     json_add_strings(verdict, "nodes", report->nodes);

@@ -1,6 +1,7 @@
 #include "aggregator/serve/api.h"
 
 #include "aggregator/store/history.h"
+#include "common/json.h"
 
 enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
 
@@ -28,7 +29,7 @@ void api_reply_page(Request *request, cJSON *page, cJSON *items, int64_t limit, 
     if (more)
         cJSON_DeleteItemFromArray(items, (int)limit);
     const char *next = more ? json_string(cJSON_GetArrayItem(items, (int)limit - 1), cursor, NULL) : NULL;
-    cJSON_AddItemToObject(page, "next", next ? cJSON_CreateString(next) : cJSON_CreateNull());
+    json_add_nullable(page, "next", next);
     request_reply_json(request, page);
 }
 

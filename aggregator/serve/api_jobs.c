@@ -5,6 +5,7 @@
 #include "aggregator/store/history.h"
 #include "aggregator/verdicts.h"
 #include "common/event_json.h"
+#include "common/json.h"
 
 #define NO_OUTLINE                                                                                                     \
     "{\"verdict\":\"healthy\",\"tentative\":false,\"summary\":\"\","                                                   \
@@ -19,7 +20,7 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
     cJSON *json = json_append_object(jobs);
     cJSON_AddStringToObject(json, "id", job->id);
     cJSON_AddStringToObject(json, "state", running ? "running" : "ended");
-    cJSON_AddItemToObject(json, "ending", running ? cJSON_CreateNull() : cJSON_CreateString(endings[job->end]));
+    json_add_nullable(json, "ending", running ? NULL : endings[job->end]);
     json_add_utc(json, "started", job->started_us);
     json_add_utc(json, "ended", job->ended_us);
     cJSON_AddItemToObject(json, "uid", job->uid < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)job->uid));

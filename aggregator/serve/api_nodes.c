@@ -6,16 +6,13 @@
 #include "aggregator/store/history.h"
 #include "common/each.h"
 #include "common/event_json.h"
+#include "common/json.h"
 #include "common/text.h"
 
 // Ids of the jobs that blamed each part of a node; NULL where none did.
 typedef struct {
     cJSON *server, *devices[MOST_NODE_DEVICES];
 } Blames;
-
-static cJSON *string_or_null(const char *text) {
-    return text ? cJSON_CreateString(text) : cJSON_CreateNull();
-}
 
 static void add_blame(int device, const char *job_id, void *user) {
     Blames *blames = user;
@@ -26,8 +23,8 @@ static void add_blame(int device, const char *job_id, void *user) {
 }
 
 static void add_finding(cJSON *json, const Finding *finding, cJSON *blamed_in) {
-    cJSON_AddItemToObject(json, "fault", string_or_null(finding ? finding->summary : NULL));
-    cJSON_AddItemToObject(json, "action", string_or_null(finding ? action_name(finding->action) : NULL));
+    json_add_nullable(json, "fault", finding ? finding->summary : NULL);
+    json_add_nullable(json, "action", finding ? action_name(finding->action) : NULL);
     cJSON_AddItemToObject(json, "blamed_in", blamed_in ? blamed_in : cJSON_CreateArray());
 }
 
@@ -35,8 +32,8 @@ static cJSON *device_json(int number, const DeviceView *device, cJSON *blamed_in
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "device", number);
     cJSON_AddStringToObject(json, "state", device_state_name(device));
-    cJSON_AddItemToObject(json, "job", string_or_null(device->job ? device->job->record.id : NULL));
-    cJSON_AddItemToObject(json, "port", string_or_null(!device->has_port ? NULL : device->port_up ? "up" : "down"));
+    json_add_nullable(json, "job", device->job ? device->job->record.id : NULL);
+    json_add_nullable(json, "port", !device->has_port ? NULL : device->port_up ? "up" : "down");
     json_add_utc(json, "port_since", device->port_since_us);
     add_finding(json, device->finding, blamed_in);
     return json;

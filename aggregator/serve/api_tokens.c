@@ -1,5 +1,6 @@
 // /api/v1/nodes/NODE/token
 #include "aggregator/serve/api.h"
+#include "common/json.h"
 #include "common/log.h"
 #include "common/token.h"
 
@@ -20,7 +21,7 @@ static void reply(Request *request, const char *token, const GError *error) {
     log_info(token ? "issued a token for %s" : "revoked the tokens of %s", request->subject);
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "node", request->subject);
-    cJSON_AddItemToObject(json, "token", token ? cJSON_CreateString(token) : cJSON_CreateNull());
+    json_add_nullable(json, "token", token);
     request_reply_json(request, json);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/order.h"
+
 enum { MAX_DEPTH = 32 };
 
 typedef struct {
@@ -61,7 +63,7 @@ static int order(const char *left, const char *right) {
     char *left_end = NULL, *right_end = NULL;
     double a = g_ascii_strtod(left, &left_end), b = g_ascii_strtod(right, &right_end);
     if (*left && *right && !*left_end && !*right_end)
-        return (a > b) - (a < b);
+        return ORDER(a, b);
     return strcmp(left, right);
 }
 

@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-// -1, 0 or 1, for comparison functions.
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+#include "common/order.h"
+
 // An empty GArray of a type, filled with zeros when it grows.
 #define ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
 

@@ -4,6 +4,7 @@
 
 #include "agent/parse/collected/cleaned_record.h"
 #include "common/each.h"
+#include "common/order.h"
 #include "common/walltime.h"
 
 enum { SHOWN_ERRORS = 10 };
@@ -91,7 +92,7 @@ static void add_event(ProcessRecord *record, const Fd__Event *event) {
 }
 
 static int compare_pids(const void *a, const void *b, G_GNUC_UNUSED void *unused) {
-    return (GPOINTER_TO_INT(a) > GPOINTER_TO_INT(b)) - (GPOINTER_TO_INT(a) < GPOINTER_TO_INT(b));
+    return ORDER(GPOINTER_TO_INT(a), GPOINTER_TO_INT(b));
 }
 
 static gboolean name_record(void *pid, void *value, G_GNUC_UNUSED void *unused) {

@@ -105,12 +105,8 @@ static void show_progress_until_finished(Reading *reading) {
         fputs("\r\033[K", stderr);
 }
 
-static int compare_warnings(const void *a, const void *b) {
-    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void print_warnings(GPtrArray *warnings) {
-    g_ptr_array_sort(warnings, compare_warnings);
+    text_sort_natural(warnings);
     for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++)
         log_warning("%s", (const char *)warnings->pdata[i]);
     if (warnings->len > MAX_WARNINGS)

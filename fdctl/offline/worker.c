@@ -43,10 +43,6 @@ static void entries_clear(Entries *entries) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entries, entries_clear)
 
-static int compare_paths(const void *a, const void *b) {
-    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool list_entries(const char *path, Entries *entries, GError **error) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (!folder)
@@ -58,8 +54,8 @@ static bool list_entries(const char *path, Entries *entries, GError **error) {
         char *entry = g_build_filename(path, name, NULL);
         g_ptr_array_add(g_file_test(entry, G_FILE_TEST_IS_DIR) ? entries->folders : entries->files, entry);
     }
-    g_ptr_array_sort(entries->folders, compare_paths);
-    g_ptr_array_sort(entries->files, compare_paths);
+    text_sort_natural(entries->folders);
+    text_sort_natural(entries->files);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "common/order.h"
 #include "tests/sim/heartbeat.h"
 
 // The logger saves its buffer this often, so a process that dies of a signal loses as much.
@@ -187,7 +188,7 @@ void sim_set_port(const SimRank *rank, int64_t at_us, bool up) {
 
 static int compare_lines(const void *a, const void *b) {
     const SimLine *first = a, *second = b;
-    return (first->at_us > second->at_us) - (first->at_us < second->at_us);
+    return ORDER(first->at_us, second->at_us);
 }
 
 static void drop_unsaved_lines(SimRank *rank) {

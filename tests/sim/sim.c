@@ -122,12 +122,8 @@ int64_t sim_wall_us(const Sim *sim, const SimServer *server, int64_t at_us) {
     return sim->options.epoch_us + at_us + server->clock_ahead_us + server->zone_us;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return text_compare_natural(*(const char *const *)a, *(const char *const *)b);
-}
-
 char *sim_name_set(GPtrArray *names) {
-    g_ptr_array_sort(names, compare_names);
+    text_sort_natural(names);
     GString *set = g_string_new(NULL);
     for (unsigned i = 0; i < names->len; i++)
         if (i == 0 || !g_str_equal(names->pdata[i], names->pdata[i - 1]))

@@ -10,6 +10,7 @@
 #include "agent/parse/text/faults.h"
 #include "common/each.h"
 #include "common/keywords.h"
+#include "common/order.h"
 #include "common/source.h"
 
 enum {
@@ -70,7 +71,7 @@ static bool note_word(G_GNUC_UNUSED unsigned index, size_t end, void *user) {
 }
 
 static int compare_places(const void *a, const void *b) {
-    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+    return ORDER(*(const size_t *)a, *(const size_t *)b);
 }
 
 static GArray *find_places(const TextReader *reader, Span buffer) {

@@ -3,13 +3,14 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "common/order.h"
 #include "common/walltime.h"
 
 static int by_id_and_time(const void *a, const void *b) {
     const MetricSample *first = a, *second = b;
     if (first->id != second->id)
         return first->id < second->id ? -1 : 1;
-    return (first->wall_us > second->wall_us) - (first->wall_us < second->wall_us);
+    return ORDER(first->wall_us, second->wall_us);
 }
 
 static void emit_sample(MetricSample *sample, const MetricSample *earlier, const LogOrigin *origin, EventSink sink) {

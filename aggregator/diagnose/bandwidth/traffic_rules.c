@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/each.h"
+#include "common/order.h"
 #include "common/settings.h"
 
 // A port is out of line at this many times more, or less, than the median of its server's busy ports.
@@ -44,7 +45,7 @@ void rule_pfc(const Surveyed *surveyed, Check *check) {
 }
 
 static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return ORDER(*(const double *)a, *(const double *)b);
 }
 
 static double packets_per_s(const SurveyedPort *port) {

@@ -1,8 +1,7 @@
 #include "aggregator/diagnose/faults/hit.h"
 
+#include "common/order.h"
 #include "common/text.h"
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 FaultRole fault_hit_role(const FaultHit *hit) {
     return hit->entry ? hit->entry->role : ROLE_OTHER;
@@ -29,11 +28,11 @@ static bool is_generic(const FaultHit *hit) {
 }
 
 int fault_hit_compare(const FaultHit *a, const FaultHit *b) {
-    return COMPARE(a->time_us ?: INT64_MAX, b->time_us ?: INT64_MAX)
+    return ORDER(a->time_us ?: INT64_MAX, b->time_us ?: INT64_MAX)
                ?: text_compare_natural(a->event->node, b->event->node)
                ?: g_strcmp0(a->event->file, b->event->file)
-               ?: COMPARE(a->event->offset, b->event->offset)
-               ?: COMPARE(is_generic(a), is_generic(b))
+               ?: ORDER(a->event->offset, b->event->offset)
+               ?: ORDER(is_generic(a), is_generic(b))
                ?: g_strcmp0(a->event->fault->code, b->event->fault->code)
                ?: g_strcmp0(a->place.name, b->place.name)
                ?: g_strcmp0(a->event->text, b->event->text);

@@ -111,11 +111,11 @@ static void withdraw_blocks(Life *life, const Fd__Event *mark, int64_t reach_us)
 }
 
 void life_withdraw(Life *life, const Fd__Event *later) {
-    if (is_mark(later, FD__MARK__KIND__ALLOCATION_RECOVERED)) {
+    if (event_is_mark(later, FD__MARK__KIND__ALLOCATION_RECOVERED)) {
         withdraw_evidence(life, later, ALLOCATION_REACH_US, is_allocation_error);
-    } else if (is_mark(later, FD__MARK__KIND__DISPATCH_RECOVERED)) {
+    } else if (event_is_mark(later, FD__MARK__KIND__DISPATCH_RECOVERED)) {
         withdraw_evidence(life, later, INT64_MAX, is_dispatch_timeout);
-    } else if (is_mark(later, FD__MARK__KIND__RETRY_SUCCEEDED)) {
+    } else if (event_is_mark(later, FD__MARK__KIND__RETRY_SUCCEEDED)) {
         withdraw_evidence(life, later, RETRY_REACH_US, is_transfer_error);
         withdraw_blocks(life, later, RETRY_REACH_US);
     }

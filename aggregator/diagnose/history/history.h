@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "aggregator/diagnose/history/pool.h"
+#include "common/order.h"
 
 // Events in the order of their times; an event without a time comes last.
 typedef struct {
@@ -59,5 +60,3 @@ void history_settle(History *history);
 static inline int64_t node_time(const Node *node, int64_t time_us) {
     return time_us ? time_us - node->skew_us : 0;
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))

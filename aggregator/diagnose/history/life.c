@@ -68,7 +68,7 @@ static bool is_new_recovery(const Reading *reading, const Fd__Event *event) {
 
 static void split_if_restarted(Reading *reading, const Fd__Event *event) {
     Life *life = reading->life;
-    if (is_mark(event, FD__MARK__KIND__START)) {
+    if (event_is_mark(event, FD__MARK__KIND__START)) {
         // A process that the agent watches is known by its start time, so there a second line is only a re-init.
         bool again = reading->has_start_mark ? life->memberships || has_past(life, event) : life->has_identity;
         reading->has_start_mark = true;
@@ -76,7 +76,7 @@ static void split_if_restarted(Reading *reading, const Fd__Event *event) {
             begin_life(reading, life->process);
             reading->life->restarted = true;
         }
-    } else if (is_mark(event, FD__MARK__KIND__RESUME)) {
+    } else if (event_is_mark(event, FD__MARK__KIND__RESUME)) {
         if (is_new_recovery(reading, event))
             resume_life(reading);
     } else if (event->fact_case == FD__EVENT__FACT_IDENTITY && life_rejoins(life, event)) {
@@ -180,7 +180,7 @@ static void read_event(Reading *reading, const Fd__Event *event) {
 
 // The mark for a file's first line must not prolong the life before the one that this line starts.
 static bool only_announces(const Fd__Event *event, const Fd__Event *next) {
-    return is_mark(event, FD__MARK__KIND__ACTIVE) && is_mark(next, FD__MARK__KIND__START) &&
+    return event_is_mark(event, FD__MARK__KIND__ACTIVE) && event_is_mark(next, FD__MARK__KIND__START) &&
            next->time_us - event->time_us < US_PER_S;
 }
 

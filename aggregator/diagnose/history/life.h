@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/diagnose/history/history.h"
+#include "common/event.h"
 #include "common/walltime.h"
 
 // Strings are never NULL, and times are on the node's clock.
@@ -62,10 +63,6 @@ void life_add_wait(Life *life, const Fd__Event *event);
 
 // Takes back the blocks and evidence that a later event shows the process to have survived.
 void life_withdraw(Life *life, const Fd__Event *later);
-
-static inline bool is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
-    return event->fact_case == FD__EVENT__FACT_MARK && event->mark->kind == kind;
-}
 
 // Appends to a list that is made on first use.
 static inline void lazy_add(GPtrArray **list, const void *item) {

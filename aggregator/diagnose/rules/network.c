@@ -144,7 +144,7 @@ static void find_guilty_ends(const Scene *scene, const Paths *all) {
 
 static bool may_yet_be_retried(Scene *scene, const Contact *contact) {
     EACH_IN_ARRAY (const Sighting, mark, scene->marks)
-        if (is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
+        if (event_is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
             return false;
     bool retrying = contact->is_cqe && contact->sighting.event->cqe->retrying;
     return scene_too_early(scene, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);

@@ -23,7 +23,7 @@ static bool stands(Scene *scene, const Device *device, int64_t time_us, int64_t 
 // Whether hosts have kept saying that they wait for longer than any pause lasts.
 static bool has_hung_for_long(Scene *scene, int64_t idle_us) {
     EACH_IN_ARRAY (const Sighting, mark, scene->marks)
-        if (is_mark(mark->event, FD__MARK__KIND__HOST_WAITING) && mark->time_us > idle_us + LONGEST_PAUSE_US)
+        if (event_is_mark(mark->event, FD__MARK__KIND__HOST_WAITING) && mark->time_us > idle_us + LONGEST_PAUSE_US)
             return true;
     return false;
 }
@@ -38,7 +38,7 @@ void rule_stuck(Scene *scene) {
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         EACH_IN_ARRAY (Sighting, report, lists[i]) {
             const Fd__Event *event = report->event;
-            Device *device = is_mark(event, FD__MARK__KIND__IDLE) ? report->device : NULL;
+            Device *device = event_is_mark(event, FD__MARK__KIND__IDLE) ? report->device : NULL;
             if (event->fact_case == FD__EVENT__FACT_HEARTBEAT &&
                 event->heartbeat->status == FD__HEARTBEAT__STATUS__STUCK)
                 device = scene_resolve(scene, report->server, event->heartbeat->subject, false);
@@ -78,7 +78,7 @@ void rule_host_waiting(Scene *scene) {
     const Sighting *first = NULL, *latest = NULL;
     for (unsigned i = scene->marks->len; i-- > 0;) {
         const Sighting *mark = &g_array_index(scene->marks, Sighting, i);
-        if (!is_mark(mark->event, FD__MARK__KIND__HOST_WAITING) ||
+        if (!event_is_mark(mark->event, FD__MARK__KIND__HOST_WAITING) ||
             (first && first->time_us - mark->time_us > STILL_WAITING_US))
             continue;
         latest = latest ? latest : mark;

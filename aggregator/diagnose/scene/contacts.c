@@ -44,7 +44,7 @@ static void read_cqes(Scene *scene) {
     unsigned next = 0;
     EACH_IN_ARRAY (const Sighting, sighting, scene->cqes) {
         while (next < scene->recoveries->len && (recovery[next].time_us < sighting->time_us ||
-                                                 !is_mark(recovery[next].event, FD__MARK__KIND__RETRY_SUCCEEDED)))
+                                                 !event_is_mark(recovery[next].event, FD__MARK__KIND__RETRY_SUCCEEDED)))
             next++;
         if (next == scene->recoveries->len || recovery[next].time_us - sighting->time_us > RETRY_REACH_US)
             add_contact(scene, (Contact){*sighting, sighting->device, cqe_target(scene, sighting), .is_cqe = true});

@@ -21,8 +21,8 @@ static bool is_of_this_attempt(const Scene *scene, int64_t time_us) {
 static void read_node(Scene *scene, Server *server, FaultScope *scope) {
     EACH (const Fd__Event, event, server->node->ledger.events) {
         int64_t time_us = node_time(server->node, event->time_us);
-        scope->has_console |= is_mark(event, FD__MARK__KIND__ACTIVE);
-        if (is_mark(event, FD__MARK__KIND__ACTIVE) && is_of_this_attempt(scene, time_us)) {
+        scope->has_console |= event_is_mark(event, FD__MARK__KIND__ACTIVE);
+        if (event_is_mark(event, FD__MARK__KIND__ACTIVE) && is_of_this_attempt(scene, time_us)) {
             scope->console_start_us = earliest(scope->console_start_us, time_us);
             scope->console_end_us = MAX(scope->console_end_us, time_us);
         }

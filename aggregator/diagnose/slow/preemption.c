@@ -3,6 +3,7 @@
 #include "aggregator/diagnose/slow/rules.h"
 
 #include "common/each.h"
+#include "common/order.h"
 
 // Percent of one core. A rank that wants less than this is asleep, and its waits mean little.
 #define LEAST_WANTED_PERCENT 50.0F
@@ -81,7 +82,7 @@ typedef struct {
 
 static int by_pid(const void *a, const void *b) {
     int first = (*(Judged *const *)a)->pid, second = (*(Judged *const *)b)->pid;
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 static int longest_first(const void *a, const void *b) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/each.h"
+#include "common/order.h"
 #include "common/walltime.h"
 
 #define UNLIKE_DISTANCE 0.4F
@@ -136,7 +137,7 @@ double series_mean(const SeriesView *view) {
 
 static int by_level(const void *a, const void *b) {
     float first = ((const Stretch *)a)->level, second = ((const Stretch *)b)->level;
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 double series_percentile(const SeriesView *view, double share) {

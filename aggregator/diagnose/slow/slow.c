@@ -4,6 +4,7 @@
 
 #include "aggregator/diagnose/slow/rules.h"
 #include "common/each.h"
+#include "common/order.h"
 #include "common/settings.h"
 #include "common/text.h"
 
@@ -133,7 +134,7 @@ static void judge_node(const Judging *judging, const SlowNode *node) {
 
 static int by_start(const void *a, const void *b) {
     int64_t first = ((const SlowPeriod *)a)->start_wall_us, second = ((const SlowPeriod *)b)->start_wall_us;
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 static int in_report_order(const void *a, const void *b) {

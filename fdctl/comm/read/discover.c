@@ -13,10 +13,6 @@
 #define FRAMEWORK_OUTPUT "ASCEND_PROFILER_OUTPUT"
 enum { DEEPEST_LEVEL = 5, TIMESTAMP_DIGITS = 14 };
 
-static int compare_paths(const void *a, const void *b) {
-    return text_compare_natural(*(char *const *)a, *(char *const *)b);
-}
-
 // Paths of the entries of folder/subfolder that match a pattern and pass a test, in natural order.
 static GPtrArray *list(const char *folder, const char *subfolder, const char *pattern, GFileTest test) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
@@ -27,7 +23,7 @@ static GPtrArray *list(const char *folder, const char *subfolder, const char *pa
         if (fnmatch(pattern, name, FNM_PERIOD) == 0 && g_file_test(path, test))
             g_ptr_array_add(paths, g_steal_pointer(&path));
     }
-    g_ptr_array_sort(paths, compare_paths);
+    text_sort_natural(paths);
     return paths;
 }
 

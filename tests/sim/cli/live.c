@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/order.h"
 #include "tests/sim/cli/commands.h"
 #include "tests/sim/run.h"
 
@@ -120,7 +121,7 @@ typedef struct {
 
 static int compare_steps(const void *a, const void *b) {
     const Step *first = a, *second = b;
-    return (first->at_us > second->at_us) - (first->at_us < second->at_us);
+    return ORDER(first->at_us, second->at_us);
 }
 
 static GArray *plan_steps(const Sim *sim) {

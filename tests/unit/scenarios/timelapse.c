@@ -2,6 +2,7 @@
 
 #include "aggregator/alert/watch.h"
 #include "aggregator/store/store.h"
+#include "common/order.h"
 #include "tests/unit/scenarios/evidence.h"
 
 #define BUSY_STEP_US (US_PER_S * 15 / 100)
@@ -24,7 +25,7 @@ typedef struct {
 
 static int compare_deliveries(const void *a, const void *b) {
     const Delivery *first = a, *second = b;
-    return (first->at_us > second->at_us) - (first->at_us < second->at_us);
+    return ORDER(first->at_us, second->at_us);
 }
 
 // Silence is left for the fleet to notice.
