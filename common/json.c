@@ -68,6 +68,10 @@ cJSON *json_add_strings(cJSON *object, const char *key, const GPtrArray *strings
     return array;
 }
 
+cJSON *json_from_strv(const char *const *strings) {
+    return cJSON_CreateStringArray(strings, (int)g_strv_length((char **)strings));
+}
+
 cJSON *json_append_object(cJSON *array) {
     cJSON *object = cJSON_CreateObject();
     cJSON_AddItemToArray(array, object);

@@ -23,5 +23,7 @@ void json_add_nullable(cJSON *object, const char *key, const char *text);
 void json_add_text(cJSON *object, const char *key, const char *text);
 // Adds an array of strings; `strings` may be NULL.
 cJSON *json_add_strings(cJSON *object, const char *key, const GPtrArray *strings);
+// A new array of the strings before the NULL.
+cJSON *json_from_strv(const char *const *strings);
 // Appends a new object to an array and returns it.
 cJSON *json_append_object(cJSON *array);

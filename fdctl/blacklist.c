@@ -48,7 +48,7 @@ static bool add_rule(const char *home, char **words, GError **error) {
     bool full = cJSON_GetArraySize(list) == BLACKLIST_MAX_RULES;
     if (full)
         cJSON_DeleteItemFromArray(list, 0);
-    cJSON_AddItemToArray(list, cJSON_CreateStringArray((const char *const *)words, (int)g_strv_length(words)));
+    cJSON_AddItemToArray(list, json_from_strv((const char *const *)words));
     g_autoptr(GPtrArray) rules = blacklist_read(document, error);
     if (rules && full)
         log_warning("the blacklist holds %d rules at most; the oldest is dropped", BLACKLIST_MAX_RULES);

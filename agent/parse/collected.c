@@ -158,10 +158,6 @@ static GString *read_whole(const Collected *collected, const FolderFile *file, G
     return collected->options.read(file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
 }
 
-static Span span_of_content(const GString *content) {
-    return content ? (Span){content->str, content->len} : SPAN_NONE;
-}
-
 static void read_snapshots(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink) {
     const FolderFile *files[] = {part->file, part->partner};
     Snapshot before = {0}, after = {0};
@@ -201,7 +197,7 @@ static bool read_document(const Collected *collected, const Part *part, const Lo
     g_autoptr(GString) content = read_whole(collected, part->file, error);
     if (!content)
         return false;
-    Span text = span_of_content(content);
+    Span text = {content->str, content->len};
     switch (part->type.format) {
     case FORMAT_EVENTS:
         return event_file_read(text, origin->job, sink, error);

@@ -35,7 +35,7 @@ static const CatalogFault *entry_of(const RankedFault *fault) {
 
 static void add_lines(cJSON *object, const char *key, const char *const *lines) {
     if (lines && *lines)
-        cJSON_AddItemToObject(object, key, cJSON_CreateStringArray(lines, (int)g_strv_length((char **)lines)));
+        cJSON_AddItemToObject(object, key, json_from_strv(lines));
 }
 
 static cJSON *append_fault(cJSON *faults, const char *code, const char *name, const CatalogFault *entry) {
@@ -45,8 +45,7 @@ static cJSON *append_fault(cJSON *faults, const char *code, const char *name, co
     cJSON_AddStringToObject(json, "module", entry->module);
     cJSON_AddStringToObject(json, "cause_en", name);
     cJSON_AddStringToObject(json, "description_en", entry->description);
-    cJSON_AddItemToObject(json, "suggestion_en",
-                          cJSON_CreateStringArray(entry->advice, (int)g_strv_length((char **)entry->advice)));
+    cJSON_AddItemToObject(json, "suggestion_en", json_from_strv(entry->advice));
     cJSON_AddStringToObject(json, "class", entry->class_name);
     add_lines(json, "error_case", entry->error_case);
     add_lines(json, "fixed_case", entry->fixed_case);

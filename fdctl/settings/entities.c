@@ -117,10 +117,6 @@ void entities_delete(cJSON *stored, const char *code) {
     }
 }
 
-static void add_words(cJSON *object, const char *key, const char *const *words) {
-    cJSON_AddItemToObject(object, key, cJSON_CreateStringArray(words, (int)g_strv_length((char **)words)));
-}
-
 cJSON *entities_describe(const Catalog *catalog, const CatalogFault *fault) {
     cJSON *entity = cJSON_CreateObject(), *attribute = cJSON_AddObjectToObject(entity, "attribute");
     cJSON_AddStringToObject(attribute, "class", fault->class_name);
@@ -128,12 +124,12 @@ cJSON *entities_describe(const Catalog *catalog, const CatalogFault *fault) {
     cJSON_AddStringToObject(attribute, "module", fault->module);
     cJSON_AddStringToObject(attribute, "cause_en", fault->name);
     cJSON_AddStringToObject(attribute, "description_en", fault->description);
-    add_words(attribute, "suggestion_en", fault->advice);
+    cJSON_AddItemToObject(attribute, "suggestion_en", json_from_strv(fault->advice));
     g_autofree char *sources = g_strjoinv("|", (char **)fault->sources);
     cJSON_AddStringToObject(entity, "source_file", sources);
     cJSON_AddStringToObject(entity, "role", catalog_role_name(fault->role));
     cJSON_AddStringToObject(entity, "action", action_name(fault->action));
-    add_words(entity, "examples", fault->examples);
+    cJSON_AddItemToObject(entity, "examples", json_from_strv(fault->examples));
     cJSON *rules = cJSON_AddArrayToObject(entity, "rule");
     g_autoptr(GPtrArray) effects = catalog_effects(catalog, fault);
     EACH (const char, effect, effects)

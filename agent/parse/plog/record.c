@@ -80,9 +80,9 @@ static bool is_plain_ascii(Span text) {
 static char *keep_up_to(Record *record, Span text, size_t limit) {
     if (!text.len)
         return EVENT_STRING("");
-    char *kept = arena_copy_text(record->strings, text.at, MIN(text.len, limit));
-    if (is_plain_ascii((Span){text.at, MIN(text.len, limit)}))
-        return kept;
+    Span kept = {text.at, MIN(text.len, limit)};
+    if (is_plain_ascii(kept))
+        return arena_copy_text(record->strings, kept.at, kept.len);
     g_autofree char *clean = text_clean(text, limit);
     return arena_copy_text(record->strings, clean, strlen(clean));
 }
