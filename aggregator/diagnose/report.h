@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "common/blame.h"
 #include "common/catalog/catalog.h"
 
 #define UNKNOWN_DEVICE "Unknown Device"
@@ -24,7 +25,14 @@ typedef struct {
     const char *name;
     const char *node; // NULL if unknown
     int device;       // physical; -1 if unknown or the whole server
+    int rank;         // in the whole job, of the process on the device; -1 if unknown, as is `pid`
+    int pid;          // as the node sees it, where an agent watched the process; else as its logs print it
 } Place;
+
+// With no rank or pid.
+static inline Place place_of(const char *name, const char *node, int device) {
+    return (Place){name, node, device, .rank = -1, .pid = -1};
+}
 
 // One thing seen at one place.
 typedef struct {
@@ -41,6 +49,7 @@ typedef struct {
     const char *reason;
     VerdictState state; // undetermined, suspected or confirmed
     Action action;
+    Blame blame;
     GArray *places;      // Place; empty if nobody can be blamed
     const char *summary; // one or two plain sentences
     const char *advice;  // what to do next, in a sentence
@@ -86,6 +95,8 @@ typedef struct {
 
 typedef struct {
     const char *job;      // NULL for collected logs
+    const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
+    const char *owner;    // its Kubernetes namespace, else its user
     const char *instance; // NULL outside inference
     bool provisional;     // the job still runs
     int64_t recheck_us;   // when the verdict may change without any new event; 0 for never

@@ -122,7 +122,7 @@ static unsigned export_vertex(Scene *scene, unsigned *numbers, unsigned vertex) 
         WaitVertex exported = {.is_communicator = !device, .is_culprit = device && device->blamed};
         exported.place =
             device ? device->place
-                   : (Place){report_keep(scene->report, waitgraph_party(scene, vertex)->comm->name), NULL, -1};
+                   : place_of(report_keep(scene->report, waitgraph_party(scene, vertex)->comm->name), NULL, -1);
         g_array_append_val(scene->report->vertices, exported);
         numbers[vertex] = scene->report->vertices->len;
     }

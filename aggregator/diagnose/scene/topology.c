@@ -11,7 +11,7 @@ static Server *add_server(Scene *scene, const char *name, Node *node) {
     Server *server = POOL_NEW(scene->pool, Server);
     name = report_keep(scene->report, name);
     *server = (Server){
-        .place = {name, node ? name : NULL, -1},
+        .place = place_of(name, node ? name : NULL, -1),
         .node = node,
         .devices = pool_table(scene->pool),
         .logical = pool_table(scene->pool),
@@ -43,7 +43,7 @@ Device *scene_device(Scene *scene, Server *server, int physical) {
     if (device)
         return device;
     const char *name = report_printf(scene->report, "%s device-%d", server->place.name, physical);
-    device = add_device(scene, server, (Place){name, server->place.node, physical});
+    device = add_device(scene, server, place_of(name, server->place.node, physical));
     g_hash_table_insert(server->devices, GINT_TO_POINTER(physical), device);
     return device;
 }
@@ -52,7 +52,7 @@ Device *scene_stranger(Scene *scene, const char *name) {
     name = pool_string(scene->pool, name);
     Device *device = g_hash_table_lookup(scene->strangers, name);
     if (!device) {
-        device = add_device(scene, NULL, (Place){report_keep(scene->report, name), NULL, -1});
+        device = add_device(scene, NULL, place_of(report_keep(scene->report, name), NULL, -1));
         g_hash_table_insert(scene->strangers, (void *)name, device);
     }
     return device;
@@ -60,7 +60,7 @@ Device *scene_stranger(Scene *scene, const char *name) {
 
 Device *scene_foreign_device(Scene *scene, const Node *node, int physical) {
     Device *device = scene_stranger(scene, pool_printf(scene->pool, "%s device-%d", node->name, physical));
-    device->place = (Place){device->place.name, report_keep(scene->report, node->name), physical};
+    device->place = place_of(device->place.name, report_keep(scene->report, node->name), physical);
     return device;
 }
 
@@ -189,7 +189,7 @@ static void seat_nameless(Scene *scene, Life *life, int devices_a_server) {
     device = device ? device : device_by_logical_id(scene, server, logical_id_in_faults(life));
     if (!device) {
         const char *name = report_printf(scene->report, "%s device-Unknown", server->place.name);
-        device = add_device(scene, server, (Place){name, server->place.node, -1});
+        device = add_device(scene, server, place_of(name, server->place.node, -1));
     }
     seat(scene, life, device);
 }

@@ -42,7 +42,7 @@ TestSuite(faults, .init = set_up);
 
 static Place place_of(const char *node, int device) {
     g_autofree char *name = g_strdup_printf("%s device-%d", node, device);
-    return (Place){g_string_chunk_insert(report.strings, name), node, device};
+    return place_of(g_string_chunk_insert(report.strings, name), node, device);
 }
 
 static void add(Line line) {
