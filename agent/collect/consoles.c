@@ -2,15 +2,23 @@
 
 #include <fcntl.h>
 
+#include "agent/collect/containers.h"
 #include "agent/collect/files.h"
+#include "agent/collect/lineage.h"
 #include "agent/gap.h"
 #include "common/each.h"
 #include "common/source.h"
 
 #define KEY_PREFIX "console/"
-#define DOCKER_CONTAINERS "/var/lib/docker/containers"
 
-enum { LINGER_US = 5 * G_USEC_PER_SEC };
+// How long a console is read after its last rank: without a known launcher, and while the launcher runs. torchrun may
+// wait five minutes for the other nodes.
+#define LINGER_US (5 * G_TIME_SPAN_SECOND)
+#define LAUNCHER_LINGER_US (10 * G_TIME_SPAN_MINUTE)
+// After the launcher's exit, for what is still in a pipe.
+#define PIPE_LINGER_US G_TIME_SPAN_SECOND
+// For this long the next job that appends to the file might be given the last one's lines.
+#define REMEMBER_US (2 * G_TIME_SPAN_MINUTE)
 
 typedef struct {
     Spool *spool;
@@ -18,9 +26,11 @@ typedef struct {
     Tail *tail;
     LogOrigin *first_rank;
     GPtrArray *writers; // Process, not owned
-    bool shared;        // by several ranks
+    Process *launcher;  // or NULL
+    bool shared;        // by several ranks, or with their launcher
     bool mixed;         // by several jobs, so that a line says nothing about any
-    int64_t left_at_us; // monotonic
+    int64_t left_at_us; // monotonic; when its last rank left, or its launcher was last seen after that
+    int64_t idle_at_us; // monotonic; when its last rank left
 } Console;
 
 struct Consoles {
@@ -29,12 +39,23 @@ struct Consoles {
     const Processes *processes;
     const char *host_log_dir;
     GPtrArray *open;
+    GHashTable *closed; // key -> monotonic time; their bookmarks are still there
 };
+
+// One process's wish to have a file followed.
+typedef struct {
+    const Process *process;
+    const LogOrigin *rank;
+    Process *launcher; // or NULL
+    bool shared;
+} Writer;
 
 static void emit_for_writer(const Fd__Event *event, void *user) {
     const Console *console = user;
     Fd__Event attributed = *event;
-    if (!console->shared) {
+    attributed.job = EVENT_STRING(console->first_rank->job);
+    // A line may name another process as its writer.
+    if (!console->shared && (event->pid < 0 || event->pid == console->first_rank->pid)) {
         attributed.process = EVENT_STRING(console->first_rank->process);
         attributed.pid = console->first_rank->pid;
     }
@@ -45,6 +66,7 @@ static void emit_for_writer(const Fd__Event *event, void *user) {
 static void console_free(void *data) {
     Console *console = data;
     g_clear_pointer(&console->tail, tail_free);
+    g_clear_pointer(&console->launcher, process_unref);
     g_ptr_array_unref(console->writers);
     log_origin_free(console->first_rank);
     g_free(console->key);
@@ -52,7 +74,9 @@ static void console_free(void *data) {
 }
 
 static void close_console(Consoles *consoles, Console *console) {
-    tail_finish(g_steal_pointer(&console->tail));
+    tail_suspend(g_steal_pointer(&console->tail));
+    g_hash_table_replace(consoles->closed, g_steal_pointer(&console->key),
+                         g_memdup2(&(int64_t){g_get_monotonic_time()}, sizeof(int64_t)));
     g_ptr_array_remove(consoles->open, console);
 }
 
@@ -64,22 +88,44 @@ static Console *find_console(const Consoles *consoles, const char *key) {
     return NULL;
 }
 
-// Returns whether the process has joined an open console.
-static bool join(Consoles *consoles, Console *console, const Process *process, const LogOrigin *rank) {
-    bool same_job = g_str_equal(console->first_rank->job, rank->job);
-    if (!same_job && console->writers->len == 0) {
+static bool has_running_writer(const Console *console) {
+    EACH (const Process, writer, console->writers)
+        if (!writer->exit_us)
+            return true;
+    return false;
+}
+
+// A data loader's worker leaves the console its rank's own.
+static bool is_forked_from_writer(const Console *console, const Process *process) {
+    return process->stat.forked && g_ptr_array_find(console->writers, process->parent, NULL);
+}
+
+static void add_writer(Console *console, const Writer *writer) {
+    if (!g_ptr_array_find(console->writers, writer->process, NULL))
+        g_ptr_array_add(console->writers, (void *)writer->process);
+    if (writer->launcher && writer->launcher != console->launcher) {
+        g_clear_pointer(&console->launcher, process_unref);
+        console->launcher = process_ref(writer->launcher);
+    }
+}
+
+// Returns whether the process has joined an open console. One that an ended job has left is closed instead.
+static bool join(Consoles *consoles, Console *console, const Writer *writer) {
+    bool same_job = g_str_equal(console->first_rank->job, writer->rank->job);
+    if (!same_job && !has_running_writer(console)) {
+        if (console->writers->len > 0)
+            tail_catch_up(console->tail);
         close_console(consoles, console);
         return false;
     }
-    if (!g_ptr_array_find(console->writers, process, NULL)) {
-        console->mixed |= !same_job;
-        console->shared = true;
-        g_ptr_array_add(console->writers, (void *)process);
-    }
+    bool known = g_ptr_array_find(console->writers, writer->process, NULL);
+    console->mixed |= !same_job;
+    console->shared |= (!known || writer->shared) && !is_forked_from_writer(console, writer->process);
+    add_writer(console, writer);
     return true;
 }
 
-static void attach(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec, bool shared) {
+static void attach(Consoles *consoles, const Writer *writer, LogReaderSpec spec) {
     struct stat folder;
     if (spec.folder_fd < 0 || !storage_stat(spec.folder_fd, "", &folder))
         return;
@@ -87,63 +133,70 @@ static void attach(Consoles *consoles, const Process *process, const LogOrigin *
     g_autofree char *key =
         g_strdup_printf(KEY_PREFIX "%ju:%ju/%s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino, name);
     Console *console = find_console(consoles, key);
-    if (console && join(consoles, console, process, rank))
+    if (console && join(consoles, console, writer))
         return;
+    const LogOrigin *rank = writer->rank;
     if (tails_count_owned(consoles->tails, spec.owner) >= MAX_FILES_OF_USER) {
         gap_report_sparingly(spool_sink(consoles->spool), rank, "a log is not read, because its user has too many");
         return;
     }
+    if (g_hash_table_remove(consoles->closed, key) && spec.first_offset > 0)
+        spool_set_bookmark(consoles->spool, key, NULL);
     console = g_new(Console, 1);
     *console = (Console){consoles->spool, g_steal_pointer(&key), .first_rank = log_origin_copy(rank),
-                         .writers = g_ptr_array_new(), .shared = shared};
+                         .writers = g_ptr_array_new(), .shared = writer->shared};
     spec.name = name;
     spec.origin = (LogOrigin){spec.origin.source, spec.origin.file, rank->job,
                               .pid = -1,          .device = -1,     .zone_offset_us = rank->zone_offset_us};
     spec.sink = (EventSink){emit_for_writer, console};
     console->tail = tail_new(consoles->tails, console->key, &spec);
-    g_ptr_array_add(console->writers, (void *)process);
+    add_writer(console, writer);
     g_ptr_array_add(consoles->open, console);
 }
 
-static void attach_file(Consoles *consoles, const Process *process, const LogOrigin *rank, Place place) {
+static void attach_file(Consoles *consoles, const Writer *writer, Place place) {
+    const Process *process = writer->process;
     const char *path = process->paths[place];
     g_autofree char *folder = g_path_get_dirname(path);
     g_auto(Fd) folder_fd = view_resolve(process->view, folder, NULL);
-    LogReaderSpec spec = {folder_fd, .owner = process->uid, .origin = {SOURCE_CONSOLE, path},
-                          .first_offset = process->first_offsets[place]};
-    attach(consoles, process, rank, spec, processes_share_console(consoles->processes, process, place));
+    attach(consoles, writer,
+           (LogReaderSpec){folder_fd, .owner = process->uid, .origin = {SOURCE_CONSOLE, path},
+                           .first_offset = process->first_offsets[place]});
 }
 
 void consoles_attach_shared(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec) {
-    attach(consoles, process, rank, spec, true);
+    attach(consoles, &(Writer){process, rank, .shared = true}, spec);
 }
 
-static char *find_container_log(const char *host_log_dir, const char *id) {
-    g_autofree char *pattern = g_strdup_printf("containers/*-%s.log", id);
-    g_autofree char *docker_log = g_strdup_printf(DOCKER_CONTAINERS "/%s/%s-json.log", id, id);
-    g_autoptr(GPtrArray) found = storage_glob(host_log_dir, (const char *[]){pattern, NULL});
-    return found ? storage_real_path(*(GStrv)found->pdata[0] ?: docker_log) : NULL;
-}
-
-static void attach_container_log(Consoles *consoles, const Process *process, const LogOrigin *rank) {
-    g_autofree char *path = find_container_log(consoles->host_log_dir, process->container_id);
+static void attach_container_log(Consoles *consoles, const Writer *writer) {
+    g_autofree char *path = container_log(consoles->host_log_dir, writer->process->container_id);
     if (!path)
         return;
     g_autofree char *folder = g_path_get_dirname(path);
     g_auto(Fd) folder_fd = storage_open(AT_FDCWD, folder, O_PATH, NULL);
-    LogReaderSpec spec = {folder_fd, .owner = ANY_OWNER, .origin = {SOURCE_CONSOLE, path},
-                          .first_offset = process_first_offset(process, path)};
-    attach(consoles, process, rank, spec, true);
+    attach(consoles, writer,
+           (LogReaderSpec){folder_fd, .owner = ANY_OWNER, .origin = {SOURCE_CONSOLE, path},
+                           .first_offset = process_first_offset(writer->process, path)});
 }
 
-void consoles_attach(Consoles *consoles, const Process *process, const LogOrigin *rank) {
-    if (process->stat.forked && processes_parent_is_pinned(consoles->processes, process))
-        return;
-    for (Place place = PLACE_STDOUT; place <= PLACE_STDERR; place++)
+static bool prints_to_files(const Process *process) {
+    return process->paths[PLACE_STDOUT] && process->paths[PLACE_STDERR];
+}
+
+void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank) {
+    Process *launcher = lineage_launcher(process);
+    for (Place place = PLACE_STDOUT; place <= PLACE_STDERR; place++) {
+        if (!process->paths[place])
+            continue;
+        bool shared = processes_share_console(consoles->processes, process, place);
+        attach_file(consoles, &(Writer){process, rank, .shared = shared}, place);
+    }
+    Writer with_launcher = {process, rank, launcher, .shared = true};
+    for (Place place = PLACE_LAUNCHER_STDOUT; place <= PLACE_LAUNCHER_STDERR; place++)
         if (process->paths[place])
-            attach_file(consoles, process, rank, place);
-    if (process->container_id && consoles->host_log_dir)
-        attach_container_log(consoles, process, rank);
+            attach_file(consoles, &with_launcher, place);
+    if (!prints_to_files(process) || (launcher && !prints_to_files(launcher)))
+        attach_container_log(consoles, &with_launcher);
 }
 
 bool consoles_are_drained(const Consoles *consoles, const Process *process) {
@@ -159,7 +212,7 @@ void consoles_detach(Consoles *consoles, const Process *process) {
     EACH (Console, console, consoles->open) {
         if (!g_ptr_array_remove(console->writers, (void *)process))
             continue;
-        console->left_at_us = g_get_monotonic_time();
+        console->left_at_us = console->idle_at_us = g_get_monotonic_time();
         // The parser may hold the end of a traceback, which must go before the exit.
         if (console->writers->len == 0)
             log_reader_renew(tail_reader(console->tail));
@@ -169,25 +222,49 @@ void consoles_detach(Consoles *consoles, const Process *process) {
 void consoles_sweep(const Consoles *consoles) {
     g_auto(GStrv) keys = spool_bookmark_keys(consoles->spool, KEY_PREFIX);
     for (char **key = keys; *key; key++)
-        if (!find_console(consoles, *key))
+        if (!find_console(consoles, *key) && !g_hash_table_contains(consoles->closed, *key))
             spool_set_bookmark(consoles->spool, *key, NULL);
 }
 
+static bool is_over(const Consoles *consoles, Console *console) {
+    int64_t now_us = g_get_monotonic_time();
+    if (console->writers->len > 0)
+        return false;
+    if (now_us - console->idle_at_us > LAUNCHER_LINGER_US)
+        return true;
+    if (console->launcher && processes_is_running(consoles->processes, console->launcher))
+        console->left_at_us = now_us;
+    return now_us - console->left_at_us > (console->launcher ? PIPE_LINGER_US : LINGER_US) &&
+           tail_is_drained(console->tail);
+}
+
+static gboolean forget_if_old(void *key, void *closed_at_us, void *spool) {
+    if (g_get_monotonic_time() - *(int64_t *)closed_at_us < REMEMBER_US)
+        return FALSE;
+    spool_set_bookmark(spool, key, NULL);
+    return TRUE;
+}
+
 void consoles_poll(Consoles *consoles) {
-    for (unsigned i = consoles->open->len; i-- > 0;) {
-        Console *console = consoles->open->pdata[i];
-        if (console->writers->len == 0 && g_get_monotonic_time() - console->left_at_us > LINGER_US)
-            close_console(consoles, console);
-    }
+    for (unsigned i = consoles->open->len; i-- > 0;)
+        if (is_over(consoles, consoles->open->pdata[i]))
+            close_console(consoles, consoles->open->pdata[i]);
+    g_hash_table_foreach_remove(consoles->closed, forget_if_old, consoles->spool);
 }
 
 Consoles *consoles_new(Tails *tails, Spool *spool, const Processes *processes, const char *host_log_dir) {
     Consoles *consoles = g_new(Consoles, 1);
-    *consoles = (Consoles){tails, spool, processes, host_log_dir, g_ptr_array_new_with_free_func(console_free)};
+    *consoles = (Consoles){tails,
+                           spool,
+                           processes,
+                           host_log_dir,
+                           g_ptr_array_new_with_free_func(console_free),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     return consoles;
 }
 
 void consoles_free(Consoles *consoles) {
     g_ptr_array_unref(consoles->open);
+    g_hash_table_unref(consoles->closed);
     g_free(consoles);
 }

@@ -10,9 +10,9 @@ typedef struct Consoles Consoles;
 Consoles *consoles_new(Tails *tails, Spool *spool, const Processes *processes, const char *host_log_dir);
 void consoles_free(Consoles *consoles);
 
-// Follows the consoles of a rank. Their events are the job's, and the rank's own only if it alone writes the file.
-// May be repeated, and must be if a folder did not answer.
-void consoles_attach(Consoles *consoles, const Process *process, const LogOrigin *rank);
+// Follows the consoles of a rank and of its launcher. Their events are the job's, and the rank's own only if it alone
+// writes the file. May be repeated, and must be if a folder did not answer.
+void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank);
 // Follows another file of the rank's job. `spec` has the folder, the owner, the source, the path and the first offset.
 void consoles_attach_shared(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec);
 bool consoles_are_drained(const Consoles *consoles, const Process *process);
@@ -20,5 +20,5 @@ void consoles_detach(Consoles *consoles, const Process *process);
 
 // Once after a restart, when every rank is attached again: forgets the places in other consoles.
 void consoles_sweep(const Consoles *consoles);
-// Closes consoles a few seconds after their last rank, when the launcher has printed its summary too.
+// Closes consoles once their ranks are gone and their launcher has printed its summary.
 void consoles_poll(Consoles *consoles);

@@ -23,12 +23,24 @@ static const char *const shared_names[] = {
 
 static const char *const local_names[] = {
     "ASCEND_PROCESS_LOG_PATH", "ASCEND_WORK_PATH", "MINDIE_LOG_PATH", "MIES_INSTALL_PATH", "TZ",
+    "FD_JOB_NAME", "SLURM_JOB_NAME", "RAY_JOB_ID",
+    "TORCHELASTIC_MAX_RESTARTS", "CROSS_RANK", "MS_NODE_ID", "MS_ROLE",
     NULL,
 };
 // clang-format on
 
 // In order of precedence.
-static const char *const job_names[] = {"FD_JOB_ID", "MINDX_TASK_ID", "SLURM_JOB_ID", "MA_VJ_NAME"};
+static const char *const id_names[] = {"FD_JOB_ID", "MINDX_TASK_ID", "SLURM_JOB_ID", "MA_VJ_NAME", NULL};
+static const char *const job_names[] = {"FD_JOB_NAME", "SLURM_JOB_NAME", "MA_VJ_NAME", NULL};
+
+// Launchers that start one process for each rank: the variable with its number, and one that only they set.
+static const struct {
+    const char *rank, *proof;
+} launchers[] = {
+    {"RANK", "TORCHELASTIC_RUN_ID"}, // torchrun, torch.distributed.launch
+    {"RANK", "CROSS_RANK"},          // DeepSpeed
+    {"RANK_ID", "MS_NODE_ID"},       // msrun
+};
 
 bool environment_is_shared(const char *name) {
     return g_strv_contains(shared_names, name);
@@ -53,6 +65,19 @@ const char *environment_get(GStrv environment, const char *name) {
     return value && *value ? value : NULL;
 }
 
+int environment_number(GStrv environment, const char *name) {
+    const char *text = environment_get(environment, name);
+    guint64 number = 0;
+    return text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &number, NULL) ? (int)number : -1;
+}
+
+static const char *first_of(GStrv environment, const char *const *names) {
+    const char *value = NULL;
+    for (; *names && !value; names++)
+        value = environment_get(environment, *names);
+    return value;
+}
+
 static char *torchrun_job(GStrv environment, const char *node) {
     const char *run = environment_get(environment, "TORCHELASTIC_RUN_ID");
     if (run && !g_str_equal(run, "none"))
@@ -66,19 +91,23 @@ static char *torchrun_job(GStrv environment, const char *node) {
 }
 
 char *environment_job(GStrv environment, const char *node) {
-    const char *named = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(job_names) && !named; i++)
-        named = environment_get(environment, job_names[i]);
-    g_autofree char *job = named ? g_strdup(named) : torchrun_job(environment, node);
+    g_autofree char *job = g_strdup(first_of(environment, id_names)) ?: torchrun_job(environment, node);
     return text_clean(span_of(job), JOB_ID_BYTES);
 }
 
+const char *environment_job_name(GStrv environment) {
+    // For MindIE the operator puts the service's label here, and for training the job's UID.
+    bool is_service = environment_get(environment, "APP_TYPE");
+    return first_of(environment, job_names) ?: is_service ? environment_get(environment, "MINDX_TASK_ID") : NULL;
+}
+
 int environment_world_rank(GStrv environment) {
-    const char *text = environment_get(environment, "RANK");
-    guint64 rank = 0;
-    bool certain = text && environment_get(environment, "TORCHELASTIC_RUN_ID") &&
-                   g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT, &rank, NULL);
-    return certain ? (int)rank : -1;
+    if (g_strcmp0(environment_get(environment, "MS_ROLE"), "MS_SCHED") == 0)
+        return -1;
+    for (size_t i = 0; i < G_N_ELEMENTS(launchers); i++)
+        if (environment_get(environment, launchers[i].proof))
+            return environment_number(environment, launchers[i].rank);
+    return -1;
 }
 
 bool environment_logs_to_stdout(GStrv environment) {

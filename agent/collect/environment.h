@@ -12,9 +12,13 @@ bool environment_is_shared(const char *name);
 
 // NULL if it is unset or empty.
 const char *environment_get(GStrv environment, const char *name);
+// -1 if it is unset or no number.
+int environment_number(GStrv environment, const char *name);
 
 // FD_JOB_ID, else the scheduler's id for the job, else "". `node` names a rendezvous that is on loopback.
 char *environment_job(GStrv environment, const char *node);
+// FD_JOB_NAME, else the scheduler's name for the job, else NULL.
+const char *environment_job_name(GStrv environment);
 // -1 unless a launcher of single ranks set it: elsewhere RANK counts pods.
 int environment_world_rank(GStrv environment);
 bool environment_logs_to_stdout(GStrv environment);

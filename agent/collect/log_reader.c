@@ -302,6 +302,11 @@ GVariant *log_reader_flush(LogReader *reader) {
                          reader->complete);
 }
 
+GVariant *log_reader_last_position(LogReader *reader) {
+    reader->complete = true;
+    return log_reader_flush(reader);
+}
+
 void log_reader_renew(LogReader *reader) {
     if (!reader->stream)
         return;

@@ -37,6 +37,8 @@ const Stall *log_reader_stall(const LogReader *reader);
 // Emits what the parser holds back, and returns the floating position that goes with the events so far. NULL if the
 // reader has not been able to take up its place yet.
 GVariant *log_reader_flush(LogReader *reader);
+// After log_reader_finish: a floating position from which no loss is reported if the file is cut. NULL as above.
+GVariant *log_reader_last_position(LogReader *reader);
 // The writer is gone: reads an unfinished last line too.
 void log_reader_finish(LogReader *reader);
 // Begins a new stream at the next line, so that another catalogue takes effect.

@@ -260,6 +260,15 @@ void log_roots_join(LogRoots *roots, Process *process) {
     g_ptr_array_add(namesakes(roots, process->pid), member);
 }
 
+void log_roots_update(LogRoots *roots, const Process *process) {
+    Member *member = find_member(roots, process);
+    for (int place = 0; place < ROOT_PLACES; place++) {
+        Root *former = member->roots[place];
+        member->roots[place] = acquire_root(roots, process, place);
+        release_root(former, process);
+    }
+}
+
 void log_roots_leave(LogRoots *roots, const Process *process) {
     int pid = process->pid;
     Member *member = find_member(roots, process);

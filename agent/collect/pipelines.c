@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/collect/lineage.h"
+
 enum { MAX_STAGES = 8, FIRST_FILE_OF_TEE = 3 };
 
 static bool appends(int host_pid, int fd) {
@@ -36,15 +38,34 @@ static bool follow_pipe(const Processes *processes, Process *process, Place plac
     return false;
 }
 
-bool pipelines_find_consoles(const Processes *processes, Process *process) {
+static bool find_own_consoles(const Processes *processes, Process *process) {
     bool found = false;
     for (Place place = PLACE_STDOUT; place <= PLACE_STDERR; place++) {
-        if (process->paths[place])
-            continue;
-        // A program may redirect its own output after its start.
-        if (!process->exit_us)
-            process_read_output(process, place);
-        found |= process->paths[place] || follow_pipe(processes, process, place);
+        // A program may redirect its own output after its start, as Ray's workers do.
+        found |= processes_is_running(processes, process) && process_read_output(process, place);
+        found |= !process->paths[place] && follow_pipe(processes, process, place);
     }
     return found;
+}
+
+static bool find_launchers_consoles(const Processes *processes, Process *process) {
+    Process *launcher = lineage_launcher(process);
+    if (!launcher || launcher->view != process->view)
+        return false;
+    bool found = false;
+    for (Place own = PLACE_STDOUT, place = PLACE_LAUNCHER_STDOUT; own <= PLACE_STDERR; own++, place++) {
+        if (process->paths[place] || !(launcher->paths[own] || follow_pipe(processes, launcher, own)))
+            continue;
+        process->paths[place] = g_strdup(launcher->paths[own]);
+        // An old launcher has printed about other jobs.
+        process->first_offsets[place] =
+            process_was_launched_with(process, launcher->start_us) ? launcher->first_offsets[own] : G_MAXUINT64;
+        found = true;
+    }
+    return found;
+}
+
+bool pipelines_find_consoles(const Processes *processes, Process *process) {
+    bool found = find_own_consoles(processes, process);
+    return find_launchers_consoles(processes, process) || found;
 }

@@ -3,6 +3,6 @@
 
 #include "agent/collect/processes.h"
 
-// Follows the pipes on a process's standard output and error through programs of the same user. The first file that
-// one of them copies its input to becomes the process's console. Returns whether there is a new one.
+// Looks again at the standard output and error of a process and of its launcher, and follows pipes through programs of
+// the same user. The first file that one of them copies its input to is a console. Returns whether there is a new one.
 bool pipelines_find_consoles(const Processes *processes, Process *process);

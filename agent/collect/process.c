@@ -27,12 +27,19 @@ enum {
     CLOCK_GRAIN_US = 20 * 1000,
     // A console file made no longer than this before the process was made for its job.
     LAUNCH_S = 60,
+    // Each record keeps its parent's alive, and a program may go on forking and exiting for ever.
+    MAX_ANCESTORS = 64,
 };
 
 static char *read_entry(int host_pid, const char *name, gsize *size) {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
     char *text = NULL;
     return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
+}
+
+static char *read_link(int host_pid, const char *name) {
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
+    return g_file_read_link(path, NULL);
 }
 
 bool process_read_stat(int host_pid, ProcessStat *stat) {
@@ -87,23 +94,22 @@ static char *absolute_path(const Process *process, const char *path) {
         return NULL;
     if (g_path_is_absolute(path))
         return g_canonicalize_filename(path, "/");
-    g_autofree char *link = g_strdup_printf("/proc/%d/cwd", process->host_pid);
-    g_autofree char *folder = g_file_read_link(link, NULL);
+    g_autofree char *folder = read_link(process->host_pid, "cwd");
     return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(path, folder) : NULL;
 }
 
 void process_read_surroundings(Process *process) {
-    if (process->exit_us)
+    // One that is gone was where its parent is.
+    const Process *present = process->exit_us ? process->parent : process;
+    if (!present || present->exit_us || present->view != process->view || process->paths[PLACE_WORK])
         return;
-    process->paths[PLACE_WORK] = absolute_path(process, ".");
-    if (process->paths[PLACE_STDOUT] && process->paths[PLACE_STDERR])
-        return;
+    process->paths[PLACE_WORK] = absolute_path(present, ".");
     static GRegex *id_pattern;
     if (!id_pattern)
         id_pattern = g_regex_new("\\b[0-9a-f]{64}\\b", G_REGEX_RAW, 0, NULL);
-    g_autofree char *groups = read_entry(process->host_pid, "cgroup", NULL);
+    g_autofree char *groups = read_entry(present->host_pid, "cgroup", NULL);
     g_autoptr(GMatchInfo) match = NULL;
-    if (groups && g_regex_match(id_pattern, groups, 0, &match))
+    if (groups && !process->container_id && g_regex_match(id_pattern, groups, 0, &match))
         process->container_id = g_match_info_fetch(match, 0);
 }
 
@@ -138,43 +144,64 @@ bool process_read_console(Process *process, Place place, int host_pid, int fd) {
     bool known = storage_stat_path(link, target, &file);
     if (known ? !S_ISREG(file.stx_mode) || file.stx_nlink == 0 : errno != ETIMEDOUT)
         return false;
+    g_free(process->paths[place]);
     process->paths[place] = g_steal_pointer(&target);
     process->first_offsets[place] = known ? first_offset_in(process, &file) : G_MAXUINT64;
     return true;
 }
 
-static uint64_t read_pipe(const Process *process, int fd) {
-    g_autofree char *link = NULL;
-    g_autofree char *target = read_descriptor(process->host_pid, fd, &link);
+static uint64_t pipe_in(const char *target) {
     return target && g_str_has_prefix(target, "pipe:[") ? g_ascii_strtoull(target + strlen("pipe:["), NULL, 10) : 0;
 }
 
-void process_read_output(Process *process, Place place) {
+bool process_read_output(Process *process, Place place) {
     int fd = place == PLACE_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
-    process->pipes[place] = read_pipe(process, fd);
-    if (!process->pipes[place])
-        process_read_console(process, place, process->host_pid, fd);
+    g_autofree char *link = NULL;
+    g_autofree char *target = read_descriptor(process->host_pid, fd, &link);
+    if (!target || g_strcmp0(target, process->paths[place]) == 0)
+        return false;
+    process->pipes[place] = pipe_in(target);
+    return !process->pipes[place] && process_read_console(process, place, process->host_pid, fd);
 }
 
 static void read_places(Process *process) {
-    g_autofree char *home = view_home(process->view, process->uid);
+    const char *home = view_user(process->view, process->uid).home;
     g_autofree char *plog_root = environment_plog_root(process->environment, home);
     g_autofree char *mindie_root = environment_mindie_root(process->environment, home);
     process->paths[PLACE_PLOG] = absolute_path(process, plog_root);
     process->paths[PLACE_MINDIE] = absolute_path(process, mindie_root);
     process_read_output(process, PLACE_STDOUT);
     process_read_output(process, PLACE_STDERR);
-    process->input_pipe = read_pipe(process, STDIN_FILENO);
+    g_autofree char *input = read_link(process->host_pid, "fd/0");
+    process->input_pipe = pipe_in(input);
 }
 
 Process *process_new(int host_pid) {
     Process *process = g_rc_box_new0(Process);
     process->host_pid = process->pid = host_pid;
-    process->wait_status = -1;
+    process->wait_status = process->world_rank = -1;
     return process;
 }
 
-Process *process_read(int host_pid) {
+static void set_parent(Process *process, Process *parent) {
+    if (!parent || !parent->view || parent->ancestors >= MAX_ANCESTORS)
+        return;
+    process->parent = process_ref(parent);
+    process->ancestors = parent->ancestors + 1;
+}
+
+static bool is_part_of_parent(const Process *process) {
+    const Process *parent = process->parent;
+    if (!parent || !process->program || g_strcmp0(process->program, parent->program) != 0)
+        return false;
+    if (process->stat.forked)
+        return true;
+    gsize size = 0;
+    g_autofree char *arguments = read_entry(process->host_pid, "cmdline", &size);
+    return span_has((Span){arguments, size}, "from multiprocessing.");
+}
+
+Process *process_read(int host_pid, Process *parent) {
     g_autoptr(Process) process = process_new(host_pid);
     gsize size = 0;
     g_autofree char *environment = read_entry(host_pid, "environ", &size);
@@ -188,13 +215,35 @@ Process *process_read(int host_pid) {
     if (process->stat.kernel_thread)
         g_clear_pointer(&process->view, view_unref);
     if (process->view) {
+        set_parent(process, parent);
         process->environment = environment_select((Span){environment, size});
+        process->world_rank = environment_world_rank(process->environment);
         read_places(process);
+        process->program = read_link(host_pid, "exe");
+        process->part_of_parent = is_part_of_parent(process);
     }
     return g_steal_pointer(&process);
 }
 
-Process *process_inherit(const Process *parent, int host_pid, int64_t start_us) {
+#define SWAP(a, b)                                                                                                     \
+    do {                                                                                                               \
+        __typeof__(a) swapped = (a);                                                                                   \
+        (a) = (b);                                                                                                     \
+        (b) = swapped;                                                                                                 \
+    } while (0)
+
+void process_update(Process *process, Process *later) {
+    process->uid = later->uid;
+    process->stat.environment_address = later->stat.environment_address;
+    memcpy(process->stat.name, later->stat.name, sizeof process->stat.name);
+    SWAP(process->view, later->view);
+    SWAP(process->program, later->program);
+    SWAP(process->environment, later->environment);
+    SWAP(process->paths[PLACE_PLOG], later->paths[PLACE_PLOG]);
+    SWAP(process->paths[PLACE_MINDIE], later->paths[PLACE_MINDIE]);
+}
+
+Process *process_inherit(Process *parent, int host_pid, int64_t start_us) {
     if (!parent->view || parent->pid != parent->host_pid)
         return NULL;
     Process *child = process_new(host_pid);
@@ -202,7 +251,10 @@ Process *process_inherit(const Process *parent, int host_pid, int64_t start_us) 
     child->stat = (ProcessStat){.parent_pid = parent->host_pid, .forked = true};
     child->start_us = start_us;
     child->view = view_ref(parent->view);
+    set_parent(child, parent);
+    child->part_of_parent = child->parent;
     child->environment = g_strdupv(parent->environment);
+    child->world_rank = parent->world_rank;
     child->paths[PLACE_PLOG] = g_strdup(parent->paths[PLACE_PLOG]);
     return child;
 }
@@ -214,6 +266,8 @@ Process *process_ref(Process *process) {
 static void process_clear(void *data) {
     Process *process = data;
     g_clear_pointer(&process->view, view_unref);
+    g_clear_pointer(&process->parent, process_unref);
+    g_free(process->program);
     g_strfreev(process->environment);
     for (Place place = 0; place < PLACE_COUNT; place++)
         g_free(process->paths[place]);

@@ -11,7 +11,9 @@ typedef enum {
     PLACE_MINDIE,
     PLACE_STDOUT,
     PLACE_STDERR,
-    PLACE_WORK, // its working folder; known only for a rank
+    PLACE_WORK, // its working folder; known only for a rank, as are the next two
+    PLACE_LAUNCHER_STDOUT,
+    PLACE_LAUNCHER_STDERR,
     PLACE_COUNT,
 } Place;
 
@@ -29,7 +31,7 @@ typedef struct {
     int last_core;
 } ProcessStat;
 
-typedef struct {
+typedef struct Process {
     int host_pid;
     int pid; // in its own namespace
     uid_t uid;
@@ -37,15 +39,22 @@ typedef struct {
     int64_t start_us;
     int64_t exit_us; // 0 while it runs
     int wait_status; // as from wait(2); -1 if unknown
+    // As it was when it started this one, which may be long after its exit. NULL if unknown.
+    struct Process *parent;
+    unsigned ancestors;
     // NULL for a kernel thread and for a process that the agent may not inspect; then nothing below is set.
     View *view;
+    char *program; // the path of its executable; may be NULL
     GStrv environment;
+    int world_rank; // by its environment, which it may have inherited; else -1
+    // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.
+    bool part_of_parent;
     char *paths[PLACE_COUNT]; // absolute, in its view; NULL where there is none
-    // For PLACE_STDOUT and PLACE_STDERR: where this process's output begins in the file.
+    // For consoles: where this process's output begins in the file.
     uint64_t first_offsets[PLACE_COUNT];
-    // The inodes of the pipes on those two, and on its standard input; 0 where there is none.
+    // The inodes of the pipes on PLACE_STDOUT and PLACE_STDERR, and on its standard input; 0 where there is none.
     uint64_t pipes[PLACE_COUNT], input_pipe;
-    char *container_id; // if its output goes to a container's log
+    char *container_id; // known only for a rank
 } Process;
 
 // False if the process is gone.
@@ -53,14 +62,16 @@ bool process_read_stat(int host_pid, ProcessStat *stat);
 
 // An empty record, to be filled in by the caller.
 Process *process_new(int host_pid);
-// NULL if the process is gone.
-Process *process_read(int host_pid);
+// NULL if the process is gone. `parent` may be NULL.
+Process *process_read(int host_pid, Process *parent);
+// Takes what an exec may have changed from a later record of the same process, which gets the old values.
+void process_update(Process *process, Process *later);
 // Stands in for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
-Process *process_inherit(const Process *parent, int host_pid, int64_t start_us);
+Process *process_inherit(Process *parent, int host_pid, int64_t start_us);
 // What is left until the process is known to be a rank: its container and its working folder.
 void process_read_surroundings(Process *process);
-// Notes the file or the pipe that PLACE_STDOUT or PLACE_STDERR is open on now.
-void process_read_output(Process *process, Place place);
+// Notes the file or the pipe that PLACE_STDOUT or PLACE_STDERR is open on now. Returns whether the file is new.
+bool process_read_output(Process *process, Place place);
 // Makes a descriptor of this or another process its console, if that is open on a file.
 bool process_read_console(Process *process, Place place, int host_pid, int fd);
 Process *process_ref(Process *process);

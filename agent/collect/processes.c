@@ -4,6 +4,7 @@
 #include "agent/collect/files.h"
 #include "common/handle.h"
 #include "common/log.h"
+#include "common/order.h"
 #include "common/span.h"
 
 enum {
@@ -11,22 +12,30 @@ enum {
     LINGER_POLLS = 6,
     // A process that lived this long and was never read shows that the agent fell behind.
     NOTABLE_LIFE_US = 2 * G_USEC_PER_SEC,
-    MAX_UNREAD_ANCESTORS = 16,
+    MAX_UNREAD_ANCESTORS = 32,
     NEWS_PER_TURN = 4096,
     // Past this much recent news the connector is read at intervals. Most processes of a node that forks so
-    // much are then gone before they cost anything, and no rank is over that soon.
+    // much are then gone before they cost anything. A launch alone makes a node busy, but not a storm.
     BUSY_NEWS = 24,
-    BUSY_INTERVAL_MS = 25,
+    BUSY_INTERVAL_MS = 6,
+    STORM_NEWS = 1000,
+    STORM_INTERVAL_MS = 25,
     // Without the connector a young process is checked for an exec at every poll, and an older one in turn.
     YOUNG_US = 10 * G_USEC_PER_SEC,
     POLLS_PER_ROUND = 128,
 };
 
+// A child that has not been read yet.
+typedef struct {
+    Process *parent; // may be NULL
+    int64_t time_us;
+} Fork;
+
 struct Processes {
     ProcessHooks hooks;
     GHashTable *running; // host pid -> Process
     GHashTable *pinned;  // host pids
-    // Host pid -> ProcessNews. Most forks call exec at once, so reading them waits until the next poll.
+    // Host pid -> Fork. Most forks call exec at once, so reading them waits until the next poll.
     GHashTable *forks;
     GHashTable *changed;             // host pids; read once all news is in, unless that has their exit too
     GQueue ended;                    // Process, oldest first
@@ -46,6 +55,11 @@ Process *processes_find(const Processes *processes, int host_pid) {
     return g_hash_table_lookup(processes->running, GINT_TO_POINTER(host_pid));
 }
 
+bool processes_is_running(const Processes *processes, const Process *process) {
+    const Process *running = processes_find(processes, process->host_pid);
+    return running && running->stat.start_ticks == process->stat.start_ticks;
+}
+
 static bool is_pinned(const Processes *processes, int host_pid) {
     return g_hash_table_contains(processes->pinned, GINT_TO_POINTER(host_pid));
 }
@@ -55,8 +69,16 @@ void processes_pin(Processes *processes, const Process *process) {
         g_hash_table_add(processes->pinned, GINT_TO_POINTER(process->host_pid));
 }
 
-bool processes_parent_is_pinned(const Processes *processes, const Process *process) {
-    return is_pinned(processes, process->stat.parent_pid);
+static void fork_free(Fork *fork) {
+    g_clear_pointer(&fork->parent, process_unref);
+    g_free(fork);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fork, fork_free)
+
+static Fork *take_fork(Processes *processes, int host_pid) {
+    void *fork = NULL;
+    g_hash_table_steal_extended(processes->forks, GINT_TO_POINTER(host_pid), NULL, &fork);
+    return fork;
 }
 
 static void notify(const Processes *processes, void (*hook)(Process *, void *), Process *process) {
@@ -82,46 +104,69 @@ static void end(Processes *processes, Process *process, int wait_status, int64_t
     notify(processes, processes->hooks.exited, process);
 }
 
-// A process that is already dying has no view left, and what was known of it is better.
-static void read_anew(Processes *processes, int host_pid) {
-    g_autoptr(Process) process = is_pinned(processes, host_pid) ? NULL : process_read(host_pid);
-    if (!process || !process->view)
-        if (processes_find(processes, host_pid) || g_hash_table_contains(processes->forks, GINT_TO_POINTER(host_pid)))
-            return;
-    g_hash_table_remove(processes->forks, GINT_TO_POINTER(host_pid));
-    add(processes, g_steal_pointer(&process));
+static void read_anew(Processes *processes, int host_pid, int generation);
+
+// Of a process whose fork went unseen.
+static Process *find_parent(Processes *processes, int host_pid, int generation) {
+    ProcessStat stat;
+    if (!process_read_stat(host_pid, &stat) || stat.parent_pid <= 0)
+        return NULL;
+    if (!processes_find(processes, stat.parent_pid) && generation < MAX_UNREAD_ANCESTORS)
+        read_anew(processes, stat.parent_pid, generation + 1);
+    return processes_find(processes, stat.parent_pid);
 }
 
-static void read_fork(Processes *processes, const ProcessNews *fork, int generation);
-
-static void inherit(Processes *processes, const ProcessNews *fork, int generation) {
-    void *parent_pid = GINT_TO_POINTER(fork->parent_pid);
-    if (g_hash_table_remove(processes->changed, parent_pid))
-        read_anew(processes, fork->parent_pid);
-    g_autofree ProcessNews *parents_fork = NULL;
-    if (generation < MAX_UNREAD_ANCESTORS &&
-        g_hash_table_steal_extended(processes->forks, parent_pid, NULL, (void **)&parents_fork))
-        read_fork(processes, parents_fork, generation + 1);
-    const Process *parent = processes_find(processes, fork->parent_pid);
-    if (parent)
-        add(processes, process_inherit(parent, fork->host_pid, fork->time_us));
+static void read_anew(Processes *processes, int host_pid, int generation) {
+    g_autoptr(Fork) fork = take_fork(processes, host_pid);
+    Process *known = processes_find(processes, host_pid);
+    bool pinned = known && is_pinned(processes, host_pid);
+    if (pinned && !known->view)
+        return;
+    Process *parent = fork ? fork->parent : known ? known->parent : find_parent(processes, host_pid, generation);
+    g_autoptr(Process) process = process_read(host_pid, parent);
+    // A process that is already dying has no view left, and what was known of it is better.
+    bool readable = process && process->view;
+    if (readable && pinned) {
+        process_update(known, process);
+        notify(processes, processes->hooks.changed, known);
+    } else if (readable || (!known && !fork)) {
+        add(processes, g_steal_pointer(&process));
+    } else if (fork) {
+        g_hash_table_insert(processes->forks, GINT_TO_POINTER(host_pid), g_steal_pointer(&fork));
+    }
 }
 
-static void read_fork(Processes *processes, const ProcessNews *fork, int generation) {
-    g_autoptr(Process) child = process_read(fork->host_pid);
-    if (child && child->view)
-        add(processes, g_steal_pointer(&child));
-    else
-        inherit(processes, fork, generation);
+static void add_unread(Processes *processes, int host_pid, const Fork *fork) {
+    if (fork && fork->parent)
+        add(processes, process_inherit(fork->parent, host_pid, fork->time_us));
+}
+
+// Brings a process's record up to date with the news so far.
+static void settle(Processes *processes, int host_pid) {
+    if (!g_hash_table_remove(processes->changed, GINT_TO_POINTER(host_pid)) &&
+        !g_hash_table_contains(processes->forks, GINT_TO_POINTER(host_pid)))
+        return;
+    read_anew(processes, host_pid, 0);
+    g_autoptr(Fork) fork = take_fork(processes, host_pid);
+    add_unread(processes, host_pid, fork);
+}
+
+static void note_fork(Processes *processes, const ProcessNews *news) {
+    const Fork *unread = g_hash_table_lookup(processes->forks, GINT_TO_POINTER(news->parent_pid));
+    g_autoptr(Process) grandparent = unread && unread->parent ? process_ref(unread->parent) : NULL;
+    settle(processes, news->parent_pid);
+    Process *parent = processes_find(processes, news->parent_pid) ?: grandparent;
+    Fork fork = {parent ? process_ref(parent) : NULL, news->time_us};
+    g_hash_table_replace(processes->forks, GINT_TO_POINTER(news->host_pid), g_memdup2(&fork, sizeof fork));
 }
 
 static void take_exit(Processes *processes, const ProcessNews *news) {
-    g_autofree ProcessNews *fork = NULL;
-    if (g_hash_table_steal_extended(processes->forks, GINT_TO_POINTER(news->host_pid), NULL, (void **)&fork))
-        inherit(processes, fork, 0);
+    g_autoptr(Fork) fork = take_fork(processes, news->host_pid);
+    add_unread(processes, news->host_pid, fork);
     g_hash_table_remove(processes->changed, GINT_TO_POINTER(news->host_pid));
     Process *process = processes_find(processes, news->host_pid);
-    if (fork && news->time_us - fork->time_us > NOTABLE_LIFE_US)
+    bool unread = fork || (process && process->view && !process->stat.start_ticks);
+    if (unread && news->time_us - (fork ? fork->time_us : process->start_us) > NOTABLE_LIFE_US)
         processes->miss = "the agent got too little CPU time to inspect some processes; ranks may be missing";
     if (process)
         end(processes, process, news->wait_status, news->time_us);
@@ -141,7 +186,7 @@ static void take_news(Processes *processes, const ProcessNews *news) {
     }
     switch (news->kind) {
     case NEWS_FORK:
-        g_hash_table_replace(processes->forks, GINT_TO_POINTER(news->host_pid), g_memdup2(news, sizeof *news));
+        note_fork(processes, news);
         break;
     case NEWS_CHANGE:
         g_hash_table_add(processes->changed, GINT_TO_POINTER(news->host_pid));
@@ -156,9 +201,15 @@ static void take_news(Processes *processes, const ProcessNews *news) {
     }
 }
 
-static gboolean take_change(void *host_pid, void *same G_GNUC_UNUSED, void *processes) {
-    read_anew(processes, GPOINTER_TO_INT(host_pid));
-    return TRUE;
+static int compare_pids(const void *a, const void *b) {
+    return ORDER(GPOINTER_TO_INT(a), GPOINTER_TO_INT(b));
+}
+
+// Of a table that has host pids for keys, and in the order in which they started, as far as that shows.
+static void settle_all(Processes *processes, GHashTable *table) {
+    g_autoptr(GList) host_pids = g_list_sort(g_hash_table_get_keys(table), compare_pids);
+    for (const GList *each = host_pids; each; each = each->next)
+        settle(processes, GPOINTER_TO_INT(each->data));
 }
 
 // Returns whether there was any.
@@ -166,7 +217,7 @@ static bool read_news(Processes *processes) {
     int count = 0;
     for (ProcessNews news; count < NEWS_PER_TURN && connector_read(processes->connector_fd, &news); count++)
         take_news(processes, &news);
-    g_hash_table_foreach_remove(processes->changed, take_change, processes);
+    settle_all(processes, processes->changed);
     processes->overflowing &= count == NEWS_PER_TURN;
     processes->recent_news += count;
     return count > 0;
@@ -174,12 +225,17 @@ static bool read_news(Processes *processes) {
 
 static void on_rested(uv_timer_t *rest);
 
+static void rest_a_while(const Processes *processes) {
+    uv_timer_start(processes->rest, on_rested,
+                   processes->recent_news > STORM_NEWS ? STORM_INTERVAL_MS : BUSY_INTERVAL_MS, 0);
+}
+
 static void on_news(uv_poll_t *poll, int status, int events G_GNUC_UNUSED) {
     Processes *processes = poll->data;
     read_news(processes);
     if (processes->recent_news > BUSY_NEWS) {
         uv_poll_stop(poll);
-        uv_timer_start(processes->rest, on_rested, BUSY_INTERVAL_MS, BUSY_INTERVAL_MS);
+        rest_a_while(processes);
     } else if (status < 0) { // an overflow is a socket error, at which libuv stops polling
         uv_poll_start(poll, UV_READABLE, on_news);
     }
@@ -188,9 +244,9 @@ static void on_news(uv_poll_t *poll, int status, int events G_GNUC_UNUSED) {
 static void on_rested(uv_timer_t *rest) {
     Processes *processes = rest->data;
     if (read_news(processes))
-        return;
-    uv_timer_stop(rest);
-    uv_poll_start(processes->connector, UV_READABLE, on_news);
+        rest_a_while(processes);
+    else
+        uv_poll_start(processes->connector, UV_READABLE, on_news);
 }
 
 static void recheck(Processes *processes, Process *process) {
@@ -200,7 +256,7 @@ static void recheck(Processes *processes, Process *process) {
     if (!same || stat.ended)
         end(processes, process, same ? stat.wait_status : -1, g_get_real_time());
     else if (stat.environment_address != process->stat.environment_address)
-        read_anew(processes, process->host_pid);
+        read_anew(processes, process->host_pid, 0);
 }
 
 static void recheck_running(Processes *processes, bool all) {
@@ -219,7 +275,7 @@ void processes_scan(Processes *processes) {
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         int host_pid = (int)span_int(span_of(name), 0);
         if (host_pid > 0 && !processes_find(processes, host_pid))
-            read_anew(processes, host_pid);
+            read_anew(processes, host_pid, 0);
     }
 }
 
@@ -227,16 +283,6 @@ static bool any_pid_is_new(Processes *processes) {
     g_autofree char *before = g_steal_pointer(&processes->last_pid);
     g_file_get_contents("/proc/sys/kernel/ns_last_pid", &processes->last_pid, NULL, NULL);
     return !before || g_strcmp0(before, processes->last_pid) != 0;
-}
-
-// Reading one may take its ancestors from the table.
-static void read_forks(Processes *processes) {
-    g_autoptr(GList) host_pids = g_hash_table_get_keys(processes->forks);
-    for (const GList *each = host_pids; each; each = each->next) {
-        g_autofree ProcessNews *fork = NULL;
-        if (g_hash_table_steal_extended(processes->forks, each->data, NULL, (void **)&fork))
-            read_fork(processes, fork, 0);
-    }
 }
 
 static void forget_ended(Processes *processes) {
@@ -253,7 +299,7 @@ void processes_poll(Processes *processes) {
     // News that still waits would make the forks' records wrong, and has exit statuses that /proc no longer has.
     if (processes->connector)
         read_news(processes);
-    read_forks(processes);
+    settle_all(processes, processes->forks);
     if (processes->miss)
         processes->hooks.missed(g_steal_pointer(&processes->miss), processes->hooks.user);
     if (processes->connector && !processes->news_lost)
@@ -306,7 +352,7 @@ Processes *processes_new(uv_loop_t *loop, const ProcessHooks *hooks) {
         .hooks = *hooks,
         .running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_unref),
         .pinned = g_hash_table_new(NULL, NULL),
-        .forks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .forks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)fork_free),
         .changed = g_hash_table_new(NULL, NULL),
         .rest = timer_new(loop, processes),
         .connector_fd = connector_open(&error),

@@ -15,6 +15,8 @@ typedef struct {
     void (*exited)(Process *process, void *user);
     // A few seconds after its exit, or at an exec, after which the process appears anew.
     void (*forgotten)(Process *process, void *user);
+    // A pinned process has called exec, and its record says what it is now.
+    void (*changed)(Process *process, void *user);
     // Processes may have come and gone unseen, for this reason.
     void (*missed)(const char *reason, void *user);
     void *user;
@@ -31,9 +33,10 @@ void processes_poll(Processes *processes);
 
 // The running process with that pid, or NULL.
 Process *processes_find(const Processes *processes, int host_pid);
+// Also if it has called exec since this record was made.
+bool processes_is_running(const Processes *processes, const Process *process);
 // Marks a running process as a rank: its record now outlasts an exec, and its exit is looked for at every poll.
 void processes_pin(Processes *processes, const Process *process);
-bool processes_parent_is_pinned(const Processes *processes, const Process *process);
 // A running process of that user whose standard input is the pipe, or NULL. Of several, `tee` or else the newest.
 const Process *processes_find_reader(const Processes *processes, uint64_t pipe, uid_t uid);
 // Whether a console of this process is also that of another, running or just ended, besides its parent and children.

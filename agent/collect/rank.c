@@ -19,6 +19,7 @@ struct Rank {
     Spool *spool;
     GHashTable *files; // path as the process sees it -> Tail
     EventCap *cap;
+    bool has_logs;
     bool skips_files;
     bool exit_reported;
 };
@@ -79,7 +80,7 @@ static GPtrArray *shared_variables(GStrv environment) {
     return variables;
 }
 
-void rank_announce(Rank *rank, bool inherited) {
+void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     const Process *process = rank->process;
     g_autoptr(GPtrArray) variables = shared_variables(process->environment);
     g_autofree char *log_root = g_utf8_make_valid(rank->record->shown_paths[PLACE_PLOG], -1);
@@ -87,7 +88,9 @@ void rank_announce(Rank *rank, bool inherited) {
     start.host_pid = process->host_pid;
     start.uid = process->uid;
     start.log_root = log_root;
-    start.world_rank = inherited ? -1 : environment_world_rank(process->environment);
+    start.world_rank = world_rank;
+    start.job_name = names->name;
+    start.owner = names->owner;
     start.n_environment = variables->len;
     start.environment = (Fd__Variable **)variables->pdata;
     start.logs_to_stdout = environment_logs_to_stdout(process->environment);
@@ -103,6 +106,11 @@ void rank_announce(Rank *rank, bool inherited) {
 void rank_save(Rank *rank) {
     if (!rank->exit_reported)
         rank_record_save(rank->record, rank->process, rank->spool);
+}
+
+void rank_update(Rank *rank) {
+    rank_record_read_zone(rank->record, rank->process);
+    rank_save(rank);
 }
 
 static char *file_key(const Rank *rank, const char *path) {
@@ -127,6 +135,7 @@ static void report_gap(const Rank *rank, const char *path, const char *reason) {
 
 void rank_take_file(Rank *rank, const OwnedFile *owned) {
     const LogFile *file = owned->file;
+    rank->has_logs = true;
     g_autofree char *path = g_build_filename(rank->record->shown_paths[owned->place], file->folder, file->name, NULL);
     if (g_hash_table_contains(rank->files, path))
         return;
@@ -177,6 +186,10 @@ void rank_report_missing(Rank *rank) {
             report_gap(rank, path, "vanished while the agent was down");
         spool_set_bookmark(rank->spool, *key, NULL);
     }
+}
+
+bool rank_has_logs(const Rank *rank) {
+    return rank->has_logs;
 }
 
 bool rank_is_drained(const Rank *rank) {

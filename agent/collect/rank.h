@@ -1,6 +1,8 @@
-// One process that writes CANN or MindIE logs: its start, its files and its exit, as events.
+// One process that a launcher started as a rank, or that writes CANN or MindIE logs: its start, its files and its exit,
+// as events.
 #pragma once
 
+#include "agent/collect/job_names.h"
 #include "agent/collect/log_roots.h"
 #include "agent/collect/rank_record.h"
 #include "agent/collect/tails.h"
@@ -18,8 +20,10 @@ void rank_sweep_bookmarks(Spool *spool);
 // The job, process, pid and zone of its events.
 LogOrigin rank_origin(const Rank *rank);
 
-// Emits ProcessStart. `inherited` says that its environment is its parent's, which names another rank.
-void rank_announce(Rank *rank, bool inherited);
+// Emits ProcessStart. `world_rank` is -1 if unknown.
+void rank_announce(Rank *rank, int world_rank, const JobNames *names);
+// Its process has called exec.
+void rank_update(Rank *rank);
 // Notes in the spool the places that its process has gained.
 void rank_save(Rank *rank);
 // Follows the file, unless it does already.
@@ -29,6 +33,8 @@ void rank_prune(Rank *rank);
 // Reports files that were followed before the agent restarted and have not been found again.
 void rank_report_missing(Rank *rank);
 
+// Whether a log file of its own has been found.
+bool rank_has_logs(const Rank *rank);
 bool rank_is_drained(const Rank *rank);
 // Whether one of its files is in a lasting stall.
 bool rank_is_stalled(const Rank *rank);

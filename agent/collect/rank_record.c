@@ -24,6 +24,11 @@ static BootId boot_id(void) {
     return boot;
 }
 
+void rank_record_read_zone(RankRecord *record, const Process *process) {
+    record->zone_offset_us =
+        view_zone_offset_us(process->view, g_environ_getenv(process->environment, "TZ"), process->start_us);
+}
+
 RankRecord *rank_record_new(const Process *process, const char *node) {
     // Ticks, unlike the start time, are the same to the digit for every run of the agent.
     int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
@@ -32,8 +37,7 @@ RankRecord *rank_record_new(const Process *process, const char *node) {
     RankRecord *record = g_new(RankRecord, 1);
     record->id = g_strdup_printf("%d-%.*s", process->pid, ID_HASH_DIGITS, hash);
     record->job = environment_job(process->environment, node);
-    record->zone_offset_us =
-        view_zone_offset_us(process->view, g_environ_getenv(process->environment, "TZ"), process->start_us);
+    rank_record_read_zone(record, process);
     for (Place place = 0; place < PLACE_COUNT; place++) {
         record->shown_paths[place] = g_strdup(process->paths[place] ? process->paths[place] : "");
         record->host_paths[place] = g_strdup("");
@@ -52,7 +56,10 @@ void rank_record_free(RankRecord *record) {
 }
 
 static void find_host_path(RankRecord *record, const Process *process, Place place) {
-    if (!*record->shown_paths[place] && process->paths[place]) {
+    // A stand-in has the host paths for its own.
+    if (process->paths[place] && !g_str_equal(process->paths[place], record->shown_paths[place]) &&
+        !g_str_equal(process->paths[place], record->host_paths[place])) {
+        *record->host_paths[place] = '\0';
         g_free(record->shown_paths[place]);
         record->shown_paths[place] = g_strdup(process->paths[place]);
     }

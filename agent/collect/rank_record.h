@@ -14,10 +14,12 @@ typedef struct {
 
 // Reads the job and the zone from the process. `node` may become part of the job's id.
 RankRecord *rank_record_new(const Process *process, const char *node);
+// Reads the zone again. `process` must be the rank itself, not a stand-in.
+void rank_record_read_zone(RankRecord *record, const Process *process);
 void rank_record_free(RankRecord *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RankRecord, rank_record_free)
 
-// Also notes the places that have been found, or have come to exist, since.
+// Also notes the places that have been found, have moved or have come to exist since.
 void rank_record_save(RankRecord *record, const Process *process, Spool *spool);
 void rank_record_delete(const RankRecord *record, Spool *spool);
 

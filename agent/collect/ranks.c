@@ -2,6 +2,7 @@
 
 #include "agent/collect/consoles.h"
 #include "agent/collect/environment.h"
+#include "agent/collect/lineage.h"
 #include "agent/collect/pipelines.h"
 #include "agent/collect/rank.h"
 #include "agent/collect/side_logs.h"
@@ -17,6 +18,8 @@ enum {
     // The program at the other end of a pipe may become known after the rank.
     PIPE_TRIES = 6,
     POLLS_PER_SIDE_SEARCH = 8,
+    // A worker that is a shell gets this long to set its variables and call exec.
+    WRAPPER_US = 500 * 1000,
 };
 
 typedef struct {
@@ -36,10 +39,11 @@ struct Ranks {
     Consoles *consoles;
     SideLogs *side_logs;
     GHashTable *followed; // Process -> Followed; each has joined `roots`
-    GQueue printing;      // Process; looked at by the next poll
+    GQueue workers;       // Process; started by a launcher, and not adopted yet
     uv_timer_t *reaper;
     unsigned polls;
     bool exit_is_new; // so side logs get a last search
+    bool resumed;     // the ranks of the agent's last run
     bool swept;
 };
 
@@ -78,7 +82,7 @@ static void attach_consoles(Ranks *ranks, Process *process, Followed *followed) 
 }
 
 static void find_piped_consoles(Ranks *ranks, Process *process, Followed *followed) {
-    followed->pipe_tries--;
+    followed->pipe_tries -= followed->pipe_tries > 0;
     if (!pipelines_find_consoles(ranks->processes, process))
         return;
     attach_consoles(ranks, process, followed);
@@ -86,11 +90,12 @@ static void find_piped_consoles(Ranks *ranks, Process *process, Followed *follow
 }
 
 static void search_beside(void *key, void *value, void *user) {
-    const Process *process = key;
+    Process *process = key;
     Followed *followed = value;
-    const Ranks *ranks = user;
+    Ranks *ranks = user;
     if (!followed->rank)
         return;
+    find_piped_consoles(ranks, process, followed);
     unsigned misses = deadline_misses();
     LogOrigin origin = rank_origin(followed->rank);
     g_autofree char *stuck = side_logs_search(ranks->side_logs, process, &origin);
@@ -186,12 +191,20 @@ static void sample(const Ranks *ranks, const Process *process, const Rank *rank)
         load_sampler_watch(ranks->context.sampler, process->host_pid, &origin);
 }
 
-// A data loader's worker inherits the variables of its rank.
-static bool has_inherited_rank(const Ranks *ranks, const Process *process) {
-    const Process *parent = processes_find(ranks->processes, process->stat.parent_pid);
-    return process->stat.forked ||
-           (parent && processes_parent_is_pinned(ranks->processes, process) &&
-            environment_world_rank(parent->environment) == environment_world_rank(process->environment));
+// A data loader's worker inherits the variables of its rank. So does the program that a worker's script runs, but that
+// one is the rank as much as the script is.
+static int world_rank_of(const Ranks *ranks, const Process *process) {
+    for (const Process *each = process->parent; each && each->world_rank >= 0; each = each->parent) {
+        const Followed *followed = g_hash_table_lookup(ranks->followed, each);
+        if (process->part_of_parent || (followed && followed->rank && rank_has_logs(followed->rank)))
+            return -1;
+    }
+    return process->stat.forked ? -1 : process->world_rank;
+}
+
+static void announce(const Ranks *ranks, const Process *process, Rank *rank) {
+    g_auto(JobNames) names = job_names_of(process, ranks->context.host_log_dir);
+    rank_announce(rank, world_rank_of(ranks, process), &names);
 }
 
 // NULL if its time zone cannot be read just now.
@@ -204,17 +217,28 @@ static Followed *adopt(Ranks *ranks, Process *process) {
     if (deadline_misses() != misses)
         return NULL;
     followed = follow(ranks, process, g_steal_pointer(&record));
-    rank_announce(followed->rank, has_inherited_rank(ranks, process));
+    announce(ranks, process, followed->rank);
     sample(ranks, process, followed->rank);
     return followed;
 }
 
-// A rank that prints its CANN log writes no file by which to find it.
-static void adopt_printing(Ranks *ranks) {
-    for (unsigned left = ranks->printing.length; left > 0; left--) {
-        Process *process = g_queue_pop_head(&ranks->printing);
-        if (log_roots_take(ranks->roots, process) && !has_inherited_rank(ranks, process) && !adopt(ranks, process))
-            g_queue_push_tail(&ranks->printing, process);
+static bool may_be_wrapper(const Process *process) {
+    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "busybox", NULL};
+    g_autofree char *name = g_path_get_basename(process->program ?: "");
+    return !process->exit_us && ABS(g_get_real_time() - process->start_us) < WRAPPER_US &&
+           g_strv_contains(shells, name);
+}
+
+// A worker may die before it logs, or print its CANN log. Returns false if it must be tried again.
+static bool adopt_worker(Ranks *ranks, Process *process) {
+    return !may_be_wrapper(process) && log_roots_take(ranks->roots, process) && adopt(ranks, process);
+}
+
+static void adopt_workers(Ranks *ranks) {
+    for (unsigned left = ranks->workers.length; left > 0; left--) {
+        Process *process = g_queue_pop_head(&ranks->workers);
+        if (!adopt_worker(ranks, process))
+            g_queue_push_tail(&ranks->workers, process);
     }
 }
 
@@ -239,8 +263,21 @@ static void on_missed(const char *reason, void *user) {
 static void on_appeared(Process *process, void *user) {
     Ranks *ranks = user;
     log_roots_join(ranks->roots, process);
-    if (environment_logs_to_stdout(process->environment) && environment_world_rank(process->environment) >= 0)
-        g_queue_push_tail(&ranks->printing, process);
+    if (lineage_worker(process) != process)
+        return;
+    process_read_surroundings(process);
+    if (!ranks->resumed || !adopt_worker(ranks, process))
+        g_queue_push_tail(&ranks->workers, process);
+}
+
+static void on_changed(Process *process, void *user) {
+    Ranks *ranks = user;
+    Followed *followed = g_hash_table_lookup(ranks->followed, process);
+    log_roots_update(ranks->roots, process);
+    if (!followed || !followed->rank)
+        return;
+    rank_update(followed->rank);
+    find_piped_consoles(ranks, process, followed);
 }
 
 static void on_exited(Process *process, void *user) {
@@ -248,6 +285,8 @@ static void on_exited(Process *process, void *user) {
     Followed *followed = g_hash_table_lookup(ranks->followed, process);
     if (followed)
         note_exit(ranks, followed);
+    else if (g_queue_find(&ranks->workers, process))
+        adopt_worker(ranks, process);
 }
 
 static void on_forgotten(Process *process, void *user) {
@@ -255,7 +294,7 @@ static void on_forgotten(Process *process, void *user) {
     Followed *followed = g_hash_table_lookup(ranks->followed, process);
     if (followed)
         followed->forgotten = true;
-    g_queue_remove(&ranks->printing, process);
+    g_queue_remove(&ranks->workers, process);
     log_roots_leave(ranks->roots, process);
 }
 
@@ -293,7 +332,8 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     ranks->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
     ranks->reaper = timer_new(loop, ranks);
     ranks->roots = log_roots_new(loop, context->plog_dirs, &(RootHooks){on_file, on_unclaimed, ranks});
-    ranks->processes = processes_new(loop, &(ProcessHooks){on_appeared, on_exited, on_forgotten, on_missed, ranks});
+    ranks->processes =
+        processes_new(loop, &(ProcessHooks){on_appeared, on_exited, on_forgotten, on_changed, on_missed, ranks});
     processes_scan(ranks->processes);
     ranks->consoles = consoles_new(context->tails, context->spool, ranks->processes, context->host_log_dir);
     ranks->side_logs = side_logs_new(ranks->consoles);
@@ -301,6 +341,7 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **key = keys; *key; key++)
         resume(ranks, *key, told);
+    ranks->resumed = true;
     rank_sweep_bookmarks(context->spool);
     log_roots_poll(ranks->roots);
     return ranks;
@@ -308,7 +349,7 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
 
 void ranks_free(Ranks *ranks) {
     handle_close(ranks->reaper);
-    g_queue_clear(&ranks->printing);
+    g_queue_clear(&ranks->workers);
     side_logs_free(ranks->side_logs);
     consoles_free(ranks->consoles);
     g_hash_table_unref(ranks->followed);
@@ -327,7 +368,7 @@ static void announce_after_loss(const Ranks *ranks) {
         if (!followed->rank)
             continue;
         if (!((const Process *)process)->exit_us)
-            rank_announce(followed->rank, has_inherited_rank(ranks, process));
+            announce(ranks, process, followed->rank);
         tell_job(ranks, followed->rank, SPOOL_DAMAGE_REASON, told);
     }
 }
@@ -352,7 +393,7 @@ void ranks_poll(Ranks *ranks) {
     if (spool_is_failing(ranks->context.spool))
         g_hash_table_foreach(ranks->followed, warn_of_repeats, ranks->context.spool);
     processes_poll(ranks->processes);
-    adopt_printing(ranks);
+    adopt_workers(ranks);
     if (ranks->polls++ % POLLS_PER_SIDE_SEARCH == 0)
         search_side_logs(ranks);
     reap(ranks->reaper);

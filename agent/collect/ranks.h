@@ -1,4 +1,5 @@
-// Finds the node's ranks and follows each from its first log file until it is gone and its logs are drained.
+// Finds the node's ranks and follows each from its start, or its first log file, until it is gone and its logs are
+// drained.
 #pragma once
 
 #include "agent/collect/load/sampler.h"

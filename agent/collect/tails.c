@@ -3,6 +3,8 @@
 #include "agent/collect/files.h"
 #include "common/handle.h"
 
+enum { CATCH_UP_PIECES = 16 };
+
 struct Tails {
     Spool *spool;
     Catalog *catalog;
@@ -112,6 +114,18 @@ void tail_finish(Tail *tail) {
     log_reader_finish(tail->reader);
     spool_set_bookmark(tail->tails->spool, tail->key, NULL);
     tail_free(tail);
+}
+
+void tail_suspend(Tail *tail) {
+    log_reader_finish(tail->reader);
+    spool_set_bookmark(tail->tails->spool, tail->key, log_reader_last_position(tail->reader));
+    tail_free(tail);
+}
+
+void tail_catch_up(Tail *tail) {
+    for (int i = 0; i < CATCH_UP_PIECES && log_reader_step(tail->reader, tail->tails->catalog); i++)
+        continue;
+    wake(tail);
 }
 
 bool tail_is_drained(Tail *tail) {

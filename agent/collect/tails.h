@@ -31,6 +31,10 @@ Tail *tail_new(Tails *tails, const char *key, const LogReaderSpec *spec);
 void tail_free(Tail *tail);
 // Nothing more will be written: emits the rest, deletes the bookmark and frees the tail.
 void tail_finish(Tail *tail);
+// The same, but a later tail with its key goes on from here unless the file was cut. The caller deletes the bookmark.
+void tail_suspend(Tail *tail);
+// Reads at once what has been written, unless that is megabytes.
+void tail_catch_up(Tail *tail);
 
 // Looks for news at once. True if there is none and all is read.
 bool tail_is_drained(Tail *tail);

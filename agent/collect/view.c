@@ -16,7 +16,7 @@ struct View {
     int root_fd;
     // Open on the process's mountinfo, which also keeps the mounts of its namespace in place.
     FILE *mounts;
-    GHashTable *homes; // uid -> path or NULL
+    GHashTable *users; // uid -> GStrv of name and home, or NULL
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
@@ -51,8 +51,8 @@ View *view_of_process(int host_pid) {
     if (!mounts)
         return NULL;
     view = g_rc_box_new(View);
-    *view =
-        (View){g_steal_pointer(&key), g_steal_fd(&root_fd), mounts, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *view = (View){g_steal_pointer(&key), g_steal_fd(&root_fd), mounts,
+                   g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_strfreev)};
     g_hash_table_insert(views, view->key, view);
     return view;
 }
@@ -64,7 +64,7 @@ View *view_ref(View *view) {
 static void view_clear(void *data) {
     View *view = data;
     g_hash_table_remove(views, view->key);
-    g_hash_table_unref(view->homes);
+    g_hash_table_unref(view->users);
     fclose(view->mounts);
     close(view->root_fd);
     g_free(view->key);
@@ -118,7 +118,11 @@ static char *read_end(const View *view, const char *path, size_t limit, size_t *
     return got > 0 ? g_steal_pointer(&bytes) : NULL;
 }
 
-static char *find_home(const View *view, uid_t uid) {
+static GStrv describe_user(const struct passwd *user) {
+    return g_strdupv((char *[]){user->pw_name, user->pw_dir, NULL});
+}
+
+static GStrv find_user(const View *view, uid_t uid) {
     size_t size = 0;
     g_autofree char *users = read_end(view, "/etc/passwd", PASSWD_BYTES, &size);
     g_autoptr(FILE) file = users ? fmemopen(users, size, "r") : NULL;
@@ -126,18 +130,19 @@ static char *find_home(const View *view, uid_t uid) {
     struct passwd entry = {0}, *user = NULL;
     while (file && fgetpwent_r(file, &entry, text, sizeof text, &user) == 0)
         if (user->pw_uid == uid)
-            return g_strdup(user->pw_dir);
-    return getpwuid_r(uid, &entry, text, sizeof text, &user) == 0 && user ? g_strdup(user->pw_dir) : NULL;
+            return describe_user(user);
+    return getpwuid_r(uid, &entry, text, sizeof text, &user) == 0 && user ? describe_user(user) : NULL;
 }
 
-char *view_home(View *view, uid_t uid) {
-    if (g_hash_table_contains(view->homes, GUINT_TO_POINTER(uid)))
-        return g_strdup(g_hash_table_lookup(view->homes, GUINT_TO_POINTER(uid)));
-    unsigned misses = deadline_misses();
-    char *home = find_home(view, uid);
-    if (deadline_misses() == misses)
-        g_hash_table_insert(view->homes, GUINT_TO_POINTER(uid), g_strdup(home));
-    return home;
+User view_user(View *view, uid_t uid) {
+    if (!g_hash_table_contains(view->users, GUINT_TO_POINTER(uid))) {
+        unsigned misses = deadline_misses();
+        g_auto(GStrv) found = find_user(view, uid);
+        if (deadline_misses() == misses)
+            g_hash_table_insert(view->users, GUINT_TO_POINTER(uid), g_steal_pointer(&found));
+    }
+    char **user = g_hash_table_lookup(view->users, GUINT_TO_POINTER(uid));
+    return user ? (User){user[0], user[1]} : (User){0};
 }
 
 // The last line of a zone file is the POSIX rule now in force. Taking that alone keeps a container's bytes away from

@@ -23,8 +23,12 @@ Lookup view_lookup(const View *view, char *path);
 // The path by which the agent itself reaches what `fd`, from view_resolve, refers to; NULL if there is none.
 char *view_host_path(const View *view, int fd);
 
-// The user's home by the view's password file, else by the node's database; NULL if unknown.
-char *view_home(View *view, uid_t uid);
+typedef struct {
+    const char *name, *home; // NULL if unknown; they last as long as the view
+} User;
+
+// By the view's password file, else by the node's database.
+User view_user(View *view, uid_t uid);
 
 // Local time minus UTC at `at_us`, for a process of this view whose TZ variable is `tz` (NULL if unset).
 int64_t view_zone_offset_us(const View *view, const char *tz, int64_t at_us);

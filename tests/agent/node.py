@@ -19,6 +19,11 @@ needs_namespaces = pytest.mark.skipif(subprocess.run([*CONTAINER, "true"], captu
                                       reason="needs root that may create namespaces")
 
 
+def needs_connector(node):
+    if "process connector" in node.output.read_text():
+        pytest.skip("needs the kernel's process connector")
+
+
 def error_line(pid, text, stamp=None):
     return f"[ERROR] APP({pid},python3):{stamp or time.strftime('%F-%T')}.000.000 [step.cc:7] [{pid}]{text}\n"
 

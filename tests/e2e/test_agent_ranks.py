@@ -11,16 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.agent.node import CONTAINER, append, error_line, needs_namespaces
+from tests.agent.node import CONTAINER, append, error_line, needs_connector, needs_namespaces
 from tests.agent.receiver import until
 
 pytest_plugins = ["tests.agent.fixtures"]
 PIDFD_GETFD = 438
-
-
-def skip_without_connector(node):
-    if "process connector" in node.output.read_text():
-        pytest.skip("needs the kernel's process connector")
 
 
 def gaps_saying(node, text):
@@ -82,7 +77,7 @@ def test_times_are_corrected_by_the_zone_of_the_process(node):
 def test_exit_follows_the_last_line_and_gives_the_status(node):
     failing, killed = node.rank(), node.rank()
     node.start()
-    skip_without_connector(node)
+    needs_connector(node)
     append(failing.plog(), error_line(failing.pid, "last words").rstrip())
     killed.log("hello")
     failing.exit(3)
@@ -98,7 +93,7 @@ def test_forked_child_is_its_own_process_without_a_rank(node):
     parent = node.rank(TORCHELASTIC_RUN_ID="r", RANK="2")
     parent.log("parent")
     node.start()
-    skip_without_connector(node)
+    needs_connector(node)
     own_file = f"{parent.plog().parent}/plog-${{pid}}_1.log"
     parent.run(f"(read pid rest </proc/self/stat; echo '{error_line(0, 'child')}' >{own_file})")
     child = node.receiver.wait("error", "child")
@@ -111,7 +106,7 @@ def test_ranks_that_end_while_the_agent_is_starved_are_read_or_stated(node):
     launcher = node.rank()
     launcher.plog().parent.mkdir(parents=True)
     node.start()
-    skip_without_connector(node)
+    needs_connector(node)
     node.settle()
     own_file = f"{launcher.plog().parent}/plog-${{pid}}_1.log"
     with node.starved():
@@ -148,7 +143,7 @@ def test_agent_recovers_from_an_overflow_of_the_connector(node):
     ending = node.rank()
     ending.log("hello")
     node.start()
-    skip_without_connector(node)
+    needs_connector(node)
     node.receiver.wait("start", pid=ending.pid)
     with node.starved():
         set_connector_buffer(node.agent.pid, 1)
