@@ -9,6 +9,7 @@
 #include "agent/parse/collected/hardware.h"
 #include "agent/parse/collected/layout.h"
 #include "agent/parse/collected/log_file.h"
+#include "agent/parse/collected/process_logs.h"
 #include "agent/parse/collected/rank_table.h"
 #include "agent/parse/tools/metric_files.h"
 #include "agent/parse/tools/snapshot.h"
@@ -22,6 +23,7 @@ enum { MAX_WHOLE_FILE_MIB = 512 };
 typedef struct {
     const FolderFile *file;
     const FolderFile *partner; // the other npu_info file of a pair, or NULL
+    const GArray *logs;        // ProcessLog: all that are named after the pid of `file`; NULL for any other format
     FileType type;
     bool from_flag;
 } Part;
@@ -30,6 +32,7 @@ struct Collected {
     CollectedOptions options;
     GPtrArray *listings;
     GArray *parts;         // Part
+    GHashTable *logs;      // flag, log root and pid -> the `logs` of a part
     GHashTable *overrides; // the kinds that a flag named
 };
 
@@ -61,6 +64,7 @@ Collected *collected_new(const CollectedOptions *options) {
     collected->options.job = g_strdup(options->job);
     collected->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     collected->parts = g_array_new(FALSE, FALSE, sizeof(Part));
+    collected->logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     collected->overrides = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return collected;
 }
@@ -72,6 +76,7 @@ void collected_free(Collected *collected) {
     g_free((char *)collected->options.job);
     g_ptr_array_unref(collected->listings);
     g_array_unref(collected->parts);
+    g_hash_table_unref(collected->logs);
     g_hash_table_unref(collected->overrides);
     g_free(collected);
 }
@@ -88,13 +93,29 @@ static bool completes_pair(Collected *collected, const FolderFile *file) {
     return last->partner;
 }
 
+// Logs under one pid are one part, because it takes the plog files to tell whose the device logs are.
+static void add_process_log(Collected *collected, const FolderFile *file, const FileType *type, bool from_flag) {
+    g_autofree char *process = layout_process_key(file->relative, layout_file_pid(file));
+    g_autofree char *key = g_strdup_printf("%d %s", from_flag, process);
+    GArray *logs = g_hash_table_lookup(collected->logs, key);
+    if (!logs) {
+        logs = g_array_new(FALSE, FALSE, sizeof(ProcessLog));
+        g_hash_table_insert(collected->logs, g_steal_pointer(&key), logs);
+        Part part = {.file = file, .logs = logs, .type = *type, .from_flag = from_flag};
+        g_array_append_val(collected->parts, part);
+    }
+    g_array_append_vals(logs, &(ProcessLog){file, type}, 1);
+}
+
 // Returns whether the file holds evidence, as opposed to being named in a warning alone.
 static bool add_file(Collected *collected, const FolderFile *file, const char *kind) {
     static const FileType unlisted_folder = {.format = FORMAT_LOG, .source = ""};
     const FileType *type = file->is_folder ? &unlisted_folder : layout_file_type(file, kind);
     if (!type || (type->format == FORMAT_METRICS && !collected->options.performance))
         return type;
-    if (type->format != FORMAT_NPU_INFO || !completes_pair(collected, file))
+    if (type->format == FORMAT_PROCESS_LOG)
+        add_process_log(collected, file, type, kind);
+    else if (type->format != FORMAT_NPU_INFO || !completes_pair(collected, file))
         g_array_append_vals(collected->parts, &(Part){.file = file, .type = *type, .from_flag = kind}, 1);
     return type->format != FORMAT_ARCHIVE && !file->is_folder;
 }
@@ -142,7 +163,11 @@ size_t collected_part_count(const Collected *collected) {
 }
 
 uint64_t collected_part_bytes(const Collected *collected, size_t part) {
-    return g_array_index(collected->parts, Part, part).file->size;
+    const Part *chosen = &g_array_index(collected->parts, Part, part);
+    uint64_t bytes = chosen->logs ? 0 : chosen->file->size;
+    EACH_IN_ARRAY (const ProcessLog, log, chosen->logs)
+        bytes += log->file->size;
+    return bytes;
 }
 
 static void append_bytes(Span bytes, void *content) {
@@ -216,10 +241,11 @@ static bool read_part(const Collected *collected, const Part *part, const LogOri
                       GError **error) {
     switch (part->type.format) {
     case FORMAT_LOG:
-    case FORMAT_PROCESS_LOG:
     case FORMAT_CLEANED_PLOG:
-        return log_file_read(part->file, origin, part->type.format == FORMAT_PROCESS_LOG, &collected->options, sink,
-                             error);
+        return log_file_read(part->file, origin, false, &collected->options, sink, error);
+    case FORMAT_PROCESS_LOG:
+        process_logs_read(part->logs, &collected->options, sink);
+        return true;
     case FORMAT_NPU_INFO:
         read_snapshots(collected, part, origin, sink);
         return true;

@@ -1,4 +1,4 @@
-// Folds repeats of an event into one with a count, and caps what one file can emit.
+// Folds repeats of an event into one with a count, and caps what one file, or one writer of a plog file, can emit.
 //
 // The first occurrence passes at once. Repeats that follow within a minute of each other only raise its count, which
 // is sent again each time it has doubled and at the end. Past LIMIT_PROCESS_EVENTS only identities, marks of a restart

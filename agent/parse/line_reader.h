@@ -14,13 +14,15 @@ struct LineReader {
     // `finished` says that no more lines will come.
     void (*flush)(LineReader *reader, bool finished);
     void (*destroy)(LineReader *reader);
-    // Set by the stream once the file has passed its limit of events, and the lines of wait blocks are only counted.
-    bool sink_is_full;
 };
 
 // Both borrow the catalogue and the origin, which outlive the reader.
 
-// CANN's plog and per-process device logs.
+// CANN's plog and per-process device logs. It folds the events of each writer itself.
+//
+// An event from plog has the `pid` in its line's header, and the origin's `process`: where the two pids differ, the
+// writer was forked from the file's owner. The header of a device log's line has the pid of a process on the device,
+// so its events keep the origin's; see forks.h for whose they are.
 LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink);
 // Every other source.
 LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink);

@@ -1,6 +1,8 @@
 // Where a run of log text comes from, and what that tells about the events in it.
 #pragma once
 
+#include <stdbool.h>
+
 #include "common/event.h"
 
 // Readers copy what they keep. NULL strings mean "unknown".
@@ -11,6 +13,8 @@ typedef struct {
     const char *process; // NULL for a log of the node
     int pid;             // -1 if unknown
     int device;          // physical; -1 if unknown
+    // The text is an extract of one process's host and device logs, so the pids in its headers name no other process.
+    bool is_extract;
     // The writer's wall clock minus UTC. 0 for collected logs, whose zone nobody knows.
     int64_t zone_offset_us;
     // A wall time near the end of the text, such as the file's last change. Dates a line that has no year.

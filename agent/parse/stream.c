@@ -25,7 +25,8 @@ LogStream *log_stream_new(Catalog *catalog, const LogOrigin *origin, uint64_t of
     stream->unfinished = g_string_new(NULL);
     stream->offset = offset;
     bool is_plog = !g_strcmp0(origin->source, SOURCE_PLOG) || !g_strcmp0(origin->source, SOURCE_DEVICE_PLOG);
-    stream->reader = (is_plog ? plog_reader_new : text_reader_new)(catalog, stream->origin, fold_sink(stream->fold));
+    stream->reader = is_plog ? plog_reader_new(catalog, stream->origin, sink)
+                             : text_reader_new(catalog, stream->origin, fold_sink(stream->fold));
     return stream;
 }
 
@@ -41,7 +42,6 @@ void log_stream_free(LogStream *stream) {
 }
 
 static void read_lines(LogStream *stream, Span lines) {
-    stream->reader->sink_is_full = fold_is_full(stream->fold);
     if (lines.len)
         stream->reader->read(stream->reader, lines, stream->offset);
     stream->offset += lines.len;

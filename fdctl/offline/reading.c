@@ -97,7 +97,7 @@ static void show_progress_until_finished(Reading *reading) {
             continue;
         g_autofree char *done = g_format_size(reading->bytes_done);
         g_autofree char *all = g_format_size(reading->bytes);
-        fprintf(stderr, "\rRead %zu of %zu files, %s of %s\033[K", reading->parts_done, reading->parts, done, all);
+        fprintf(stderr, "\rRead %s of %s\033[K", done, all);
         was_shown = true;
         next_us = g_get_monotonic_time() + PROGRESS_PERIOD_US;
     }

@@ -42,5 +42,6 @@ LogOrigin *facts_process_origin(const LogOrigin *file, int pid) {
     LogOrigin origin = *file;
     origin.process = process;
     origin.pid = pid;
+    origin.is_extract = true;
     return log_origin_copy(&origin);
 }

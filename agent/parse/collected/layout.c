@@ -141,6 +141,10 @@ static int number_of(Span text) {
     return number >= 0 && number <= INT_MAX ? (int)number : -1;
 }
 
+int layout_file_pid(const FolderFile *file) {
+    return number_of(span_of(strpbrk(name_of(file->relative), "0123456789")));
+}
+
 // Exported device logs lie under the number of their device, or else of the system that runs it.
 static int exported_device(const char *path) {
     int device = -1;
@@ -181,8 +185,9 @@ LogOrigin *layout_origin(const FolderFile *file, const FileType *type, const cha
     const char *name = name_of(file->relative);
     g_autofree char *process = NULL;
     if (type->format == FORMAT_PROCESS_LOG || type->format == FORMAT_CLEANED_PLOG) {
-        origin.pid = number_of(span_of(strpbrk(name, "0123456789")));
+        origin.pid = layout_file_pid(file);
         origin.process = process = layout_process_key(file->relative, origin.pid);
+        origin.is_extract = type->format == FORMAT_CLEANED_PLOG;
     } else if (matches("mindie-*_" DIGITS "_" DIGITS ".log", name)) {
         origin.pid = number_of(span_after(span_of(name), "_"));
     } else if (g_strcmp0(type->kind, "device_log") == 0) {

@@ -63,3 +63,20 @@ bool plog_header_find(Span line, PlogHeader *header) {
     }
     return false;
 }
+
+// Every line passes here, so one that has "(pid," at its first parenthesis is not taken apart.
+size_t plog_header_find_other(Span lines, int pid, PlogHeader *header) {
+    char same[sizeof "(-2147483648,"];
+    size_t same_len = (size_t)g_snprintf(same, sizeof same, "(%d,", pid);
+    const char *end = lines.at + lines.len;
+    for (const char *at = lines.at, *next; at < end; at = next) {
+        const char *newline = memchr(at, '\n', (size_t)(end - at));
+        next = newline ? newline + 1 : end;
+        const char *open = memchr(at, '(', (size_t)(next - at));
+        if (!open || ((size_t)(next - open) >= same_len && memcmp(open, same, same_len) == 0))
+            continue;
+        if (plog_header_find((Span){at, (size_t)(next - at)}, header) && header->pid > 0 && header->pid != pid)
+            return (size_t)(at - lines.at);
+    }
+    return lines.len;
+}

@@ -14,3 +14,7 @@ typedef struct {
 
 // Finds the first header anywhere in a line, so that a prefix such as grep's does no harm.
 bool plog_header_find(Span line, PlogHeader *header);
+
+// The length of the lines before the first one whose header has a pid other than `pid`, which then is in `header`.
+// Without such a line, that of all.
+size_t plog_header_find_other(Span lines, int pid, PlogHeader *header);

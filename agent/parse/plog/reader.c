@@ -5,6 +5,9 @@
 #include "agent/parse/line_reader.h"
 #include "agent/parse/plog/header.h"
 #include "agent/parse/plog/scan.h"
+#include "agent/parse/plog/writers.h"
+#include "common/each.h"
+#include "common/source.h"
 #include "common/walltime.h"
 
 // Error lines are kept from the start of each burst, so that noise hours earlier does not hide the failure's own.
@@ -16,9 +19,7 @@ typedef struct {
     const Catalog *catalog;
     const LogOrigin *origin;
     PlogScan scan;
-    int64_t first_wall_us, last_wall_us;
-    int64_t last_error_us;
-    unsigned burst_lines, error_lines;
+    PlogWriters *writers;
 } PlogReader;
 
 static bool is_hidden(Span record, void *user) {
@@ -26,14 +27,14 @@ static bool is_hidden(Span record, void *user) {
     return catalog_ignores(reader->catalog, record);
 }
 
-static void emit_error_line(PlogReader *reader, Record *record, Span module) {
-    if (llabs(record->stamp.wall_us - reader->last_error_us) > BURST_GAP_US)
-        reader->burst_lines = 0;
-    reader->last_error_us = record->stamp.wall_us;
-    if (reader->burst_lines == LINES_A_BURST || reader->error_lines == MOST_ERROR_LINES)
+static void emit_error_line(PlogWriter *writer, Record *record, Span module) {
+    if (llabs(record->stamp.wall_us - writer->last_error_us) > BURST_GAP_US)
+        writer->burst_lines = 0;
+    writer->last_error_us = record->stamp.wall_us;
+    if (writer->burst_lines == LINES_A_BURST || writer->error_lines == MOST_ERROR_LINES)
         return;
-    reader->burst_lines++;
-    reader->error_lines++;
+    writer->burst_lines++;
+    writer->error_lines++;
     Fd__ErrorLine line = FD__ERROR_LINE__INIT;
     line.module = record_keep(record, module);
     record_emit_with_text(record, FD__EVENT__FACT_ERROR, &line);
@@ -62,10 +63,11 @@ static void read_error(Record *record, Span module, void *user) {
     const CatalogFault *entry = catalog_match_line(reader->catalog, reader->origin->source, record->whole);
     if (entry && entry->role == ROLE_HARMLESS)
         return;
-    emit_error_line(reader, record, module);
+    PlogWriter *writer = plog_writers_get(reader->writers, record->stamp.pid);
+    emit_error_line(writer, record, module);
     if (entry)
         emit_fault(record, entry->code, false);
-    else if (reader->burst_lines == 1 && reader->error_lines < MOST_ERROR_LINES)
+    else if (writer->burst_lines == 1 && writer->error_lines < MOST_ERROR_LINES)
         emit_unlisted(record);
     g_autoptr(CatalogMatch) foreign =
         catalog_match_foreign(reader->catalog, reader->origin->source, record->whole, SPAN_NONE);
@@ -73,16 +75,19 @@ static void read_error(Record *record, Span module, void *user) {
         emit_fault(record, foreign->code, true);
 }
 
-static void emit_active(const PlogReader *reader, int64_t wall_us) {
+static void emit_active(const PlogReader *reader, const PlogWriter *writer, int64_t wall_us) {
+    if (writer->is_shared)
+        return;
     Fd__Mark mark = FD__MARK__INIT;
     Fd__Event event = log_origin_event(reader->origin, wall_us);
+    event.pid = writer->pid;
     event.fact_case = FD__EVENT__FACT_MARK;
     event.mark = &mark;
     event_emit(reader->scan.sink, &event);
 }
 
 static int64_t last_time(Span lines) {
-    for (PlogHeader header; lines.len;) {
+    for (PlogHeader header; lines.at && lines.len;) {
         const char *newline = memrchr(lines.at, '\n', lines.len - 1);
         size_t start = newline ? (size_t)(newline - lines.at) + 1 : 0;
         if (plog_header_find(span_skip(lines, start), &header))
@@ -104,30 +109,49 @@ static GString *with_plain_spaces(Span lines) {
     return plain;
 }
 
+// `lines` are those of the stamp's pid.
+static void read_writer_lines(PlogReader *reader, Span lines, uint64_t offset) {
+    PlogWriter *writer = plog_writers_get(reader->writers, reader->scan.stamp.pid);
+    PlogHeader header;
+    if (!writer->first_wall_us && plog_header_find(lines, &header)) {
+        writer->first_wall_us = header.wall_us;
+        emit_active(reader, writer, header.wall_us);
+    }
+    reader->scan.stamp.offset = offset;
+    reader->scan.sink_is_full = fold_is_full(writer->fold);
+    plog_scan(&reader->scan, lines);
+    writer->last_wall_us = last_time(lines) ?: writer->last_wall_us;
+}
+
+// A line without a header continues the record before it, even in an earlier buffer.
 static void read_lines(LineReader *base, Span lines, uint64_t offset) {
     PlogReader *reader = (PlogReader *)base;
     g_autoptr(GString) plain = with_plain_spaces(lines);
     lines = plain ? (Span){plain->str, plain->len} : lines;
-    PlogHeader header;
-    if (!reader->first_wall_us && plog_header_find(lines, &header)) {
-        reader->first_wall_us = header.wall_us;
-        emit_active(reader, header.wall_us);
+    for (PlogHeader next; lines.len;) {
+        Fd__Event *stamp = &reader->scan.stamp;
+        size_t len = reader->scan.pid_in_headers ? plog_header_find_other(lines, stamp->pid, &next) : lines.len;
+        if (len)
+            read_writer_lines(reader, (Span){lines.at, len}, offset);
+        if (len < lines.len)
+            plog_scan_follow(&reader->scan, &next);
+        lines = span_skip(lines, len);
+        offset += len;
     }
-    reader->scan.stamp.offset = offset;
-    reader->scan.sink_is_full = base->sink_is_full;
-    plog_scan(&reader->scan, lines);
-    int64_t last_wall_us = last_time(lines);
-    if (last_wall_us)
-        reader->last_wall_us = last_wall_us;
 }
 
 static void flush(LineReader *base, bool finished) {
     const PlogReader *reader = (const PlogReader *)base;
-    if (finished && reader->last_wall_us != reader->first_wall_us)
-        emit_active(reader, reader->last_wall_us);
+    EACH (const PlogWriter, writer, plog_writers_all(reader->writers)) {
+        if (finished && writer->last_wall_us != writer->first_wall_us)
+            emit_active(reader, writer, writer->last_wall_us);
+        fold_flush(writer->fold, finished);
+    }
 }
 
-static void destroy(LineReader *reader) {
+static void destroy(LineReader *base) {
+    PlogReader *reader = (PlogReader *)base;
+    plog_writers_free(reader->writers);
     g_free(reader);
 }
 
@@ -136,9 +160,11 @@ LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, Eve
     reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
     reader->catalog = catalog;
     reader->origin = origin;
+    reader->writers = plog_writers_new(sink);
     reader->scan = (PlogScan){.stamp = log_origin_event(origin, 0),
                               .zone_offset_us = origin->zone_offset_us,
-                              .sink = sink,
+                              .sink = plog_writers_sink(reader->writers),
+                              .pid_in_headers = g_str_equal(origin->source, SOURCE_PLOG) && !origin->is_extract,
                               .hidden = is_hidden,
                               .error = read_error,
                               .user = reader};

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "agent/parse/plog/header.h"
-
 enum { MOST_HITS_A_LINE = 24 };
 
 typedef struct {
@@ -81,14 +79,19 @@ static void apply(const PlogScan *scan, const PlogRule *rule, Record *record) {
     record_emit(record, FD__EVENT__FACT_WAIT, &wait);
 }
 
+void plog_scan_follow(PlogScan *scan, const PlogHeader *header) {
+    scan->stamp.wall_us = header->wall_us;
+    scan->stamp.time_us = header->wall_us - scan->zone_offset_us;
+    scan->stamp.thread = header->thread;
+    if (scan->pid_in_headers && header->pid > 0)
+        scan->stamp.pid = header->pid;
+}
+
 // `header` is NULL for a line that continues the record before it.
 static void read_record(Pass *pass, Span text, const PlogHeader *header) {
     PlogScan *scan = pass->scan;
-    if (header) {
-        scan->stamp.wall_us = header->wall_us;
-        scan->stamp.time_us = header->wall_us - scan->zone_offset_us;
-        scan->stamp.thread = header->thread;
-    }
+    if (header)
+        plog_scan_follow(scan, header);
     bool is_error = header && span_is(header->level, "ERROR");
     if (is_error && scan->hidden && scan->hidden(text, scan->user))
         return;

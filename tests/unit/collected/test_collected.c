@@ -171,3 +171,70 @@ Test(collected, a_newer_event_file_is_refused) {
     read_one(EVENT_FILE_NAME, "faultd-events 2\n");
     cr_expect(strstr(NTH(GAP, 0)->gap->reason, "newer fdctl"));
 }
+
+#define RUN_PLOG "log/run/plog/plog-71_20260301080000123.log"
+#define DEVICE_LOG(folder) "log/debug/device-" #folder "/device-71_20260301090000123.log"
+#define HCCL_HEAD(level, pid, hour) "[" level "] HCCL(" #pid ",python):2026-03-01-" hour ":00:00.000.001 [a.cc:1] [1]"
+#define JOINS_AT(pid, logical, physical, hour)                                                                         \
+    HCCL_HEAD("INFO", pid, hour) "SetupAgent rankNum[8], rank[1], logicDevId[" #logical "], phydevId[" #physical "]\n"
+#define JOINS(pid, logical, physical) JOINS_AT(pid, logical, physical, "08")
+#define DEVICE_ERROR(hour) HCCL_HEAD("ERROR", 3496, hour) "something broke\n"
+
+// The process of each event with this fact, in order.
+static void expect_processes(Fd__Event__FactCase fact, const char *wanted) {
+    g_autoptr(GString) got = g_string_new(NULL);
+    EACH (const Fd__Event, event, events)
+        if (event->fact_case == fact)
+            g_string_append_printf(got, "%s%s=%d", got->len ? " " : "", event->process, event->pid);
+    cr_expect_str_eq(got->str, wanted);
+    g_ptr_array_set_size(events, 0);
+}
+
+static void expect_owners_of_devices_2_and_3(const char *plog, const char *wanted) {
+    MemoryFile files[] = {FILE_OF(DEVICE_LOG(2), DEVICE_ERROR("09")), FILE_OF(DEVICE_LOG(3), DEVICE_ERROR("09")),
+                          FILE_OF(RUN_PLOG, plog)};
+    read_files(files, G_N_ELEMENTS(files));
+    expect_processes(FD__EVENT__FACT_ERROR, wanted);
+}
+
+Test(collected, a_device_log_is_of_the_fork_that_has_its_device) {
+    // In a container; on a host, under ASCEND_RT_VISIBLE_DEVICES; in a container under it; one visible device each.
+    expect_owners_of_devices_2_and_3(JOINS(72, 3, 7) JOINS(73, 2, 6), "log:73=73 log:72=72");
+    expect_owners_of_devices_2_and_3(JOINS(72, 1, 3) JOINS(73, 0, 2), "log:73=73 log:72=72");
+    expect_owners_of_devices_2_and_3(JOINS(72, 1, 7) JOINS(73, 0, 6), "log:73=73 log:72=72");
+    expect_owners_of_devices_2_and_3(JOINS(72, 0, 3) JOINS(73, 0, 2), "log:73=73 log:72=72");
+    expect_owners_of_devices_2_and_3(JOINS(71, 2, 2) JOINS(72, 3, 3), "log:71=71 log:72=72");
+}
+
+Test(collected, a_process_without_forked_ranks_keeps_all_its_device_logs) {
+    expect_owners_of_devices_2_and_3(JOINS(71, 0, 0) HCCL_HEAD("INFO", 72, "08") "a helper\n", "log:71=71 log:71=71");
+}
+
+Test(collected, a_device_log_that_fits_no_fork_or_two_is_nobodys) {
+    expect_owners_of_devices_2_and_3(JOINS(71, 0, 0) JOINS(72, 1, 1) JOINS(73, 2, 2), "log:73=73 " DEVICE_LOG(3) "=-1");
+    expect_owners_of_devices_2_and_3(JOINS(72, 0, 2) JOINS(73, 1, 3) JOINS(74, 2, 4) JOINS(75, 3, 5),
+                                     DEVICE_LOG(2) "=-1 " DEVICE_LOG(3) "=-1");
+}
+
+Test(collected, forks_that_follow_each_other_on_a_device_share_its_log_by_time) {
+    MemoryFile files[] = {FILE_OF(DEVICE_LOG(2), DEVICE_ERROR("07") DEVICE_ERROR("09") DEVICE_ERROR("11")),
+                          FILE_OF(RUN_PLOG, JOINS(72, 2, 2) JOINS_AT(90, 2, 2, "10"))};
+    read_files(files, G_N_ELEMENTS(files));
+    expect_processes(FD__EVENT__FACT_ERROR, "log:72=72 log:72=72 log:90=90");
+}
+
+#define CQE_LINE(pid) HCCL_HEAD("ERROR", pid, "09") "cqe error status[12], remoteIP:[10.1.1.1]\n"
+
+Test(collected, only_a_ranks_failure_in_the_file_of_the_only_rank_is_taken_as_pasted) {
+    read_one(RUN_PLOG, JOINS(71, 2, 2) CQE_LINE(500) HCCL_HEAD("ERROR", 72, "09") "a helper fails\n");
+    expect_processes(FD__EVENT__FACT_ERROR, "log:71=71 log:72=72");
+    read_one(RUN_PLOG, JOINS(71, 2, 2) JOINS(72, 3, 3) CQE_LINE(73));
+    expect_processes(FD__EVENT__FACT_ERROR, "log:73=73");
+    read_one(RUN_PLOG, JOINS(71, 2, 2) CQE_LINE(73) HCCL_HEAD("INFO", 73, "09") "comm error, device[3]\n");
+    expect_processes(FD__EVENT__FACT_ERROR, "log:73=73");
+}
+
+Test(collected, device_lines_in_a_cleaned_plog_stay_with_its_process) {
+    read_one("plog-parser-71-1.log", DEVICE_ERROR("09"));
+    expect_processes(FD__EVENT__FACT_ERROR, ":71=71");
+}

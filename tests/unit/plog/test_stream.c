@@ -104,3 +104,75 @@ Test(stream, blacklisted_errors_are_no_errors) {
     feed("[ERROR] DRV(7,python3):2026-03-04-05:06:07.008.009 Ioctl on the device failed\n");
     cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 0);
 }
+
+#define FORK_HEAD(level, pid, second)                                                                                  \
+    "[" level "] RUNTIME(" #pid ",python3):2026-03-04-05:06:" second ".000.000 [e.cc:9]7 "
+#define FORK_FAULT(pid)                                                                                                \
+    FORK_HEAD("ERROR", pid, "07") "Aicore kernel execute failed, device_id=1, fault kernel_name=A.\n"
+
+static const Fd__Event *nth_of(int pid, Fd__Event__FactCase kind, int place) {
+    EACH (const Fd__Event, event, events)
+        if (event->pid == pid && event->fact_case == kind && place-- == 0)
+            return event;
+    return NULL;
+}
+
+Test(stream, each_writer_has_its_own_burst_and_repeats) {
+    for (int i = 0; i < 12; i++)
+        feed(KERNEL_FAULT FORK_FAULT(71));
+    feed(FORK_FAULT(72));
+    log_stream_finish(stream);
+    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 21);
+    cr_expect_eq(nth_of(7, FD__EVENT__FACT_FAULT, 1)->count, 12);
+    cr_expect_eq(nth_of(71, FD__EVENT__FACT_FAULT, 1)->count, 12);
+    cr_expect_str_eq(nth_of(72, FD__EVENT__FACT_ERROR, 0)->process, "7");
+    cr_expect_eq(nth_of(72, FD__EVENT__FACT_FAULT, 0)->offset, 100 + 12 * strlen(KERNEL_FAULT FORK_FAULT(71)));
+}
+
+Test(stream, a_recovery_of_one_writer_leaves_the_repeats_of_another_folded) {
+    feed(KERNEL_FAULT FORK_HEAD("INFO", 71, "08") "HcclCommResume:success\n" KERNEL_FAULT);
+    cr_expect_eq(count_of(FD__EVENT__FACT_FAULT), 1);
+}
+
+Test(stream, a_writer_past_its_limit_costs_the_others_nothing) {
+    for (int i = 0; i < LIMIT_PROCESS_EVENTS + 1; i++)
+        feed(HEAD "para information is notify id:[0x1], remote rank:[3].\n");
+    feed(FORK_HEAD("ERROR", 71, "08") "para information is notify id:[0x1], remote rank:[5].\n");
+    log_stream_finish(stream);
+    cr_expect_eq(nth_of(71, FD__EVENT__FACT_WAIT, 0)->wait->peer->rank, 5);
+    cr_expect_eq(last_of(FD__EVENT__FACT_GAP)->pid, 7);
+}
+
+Test(stream, each_writer_has_its_own_first_and_last_time) {
+    feed(FORK_HEAD("INFO", 71, "01") "a\n" FORK_HEAD("INFO", 7, "02") "b\n" FORK_HEAD("INFO", 71, "03") "c\n" //
+         FORK_HEAD("INFO", 711, "04") "d\n" FORK_HEAD("INFO", 7, "05") "e\n");
+    log_stream_finish(stream);
+    g_autoptr(GString) marks = g_string_new(NULL);
+    EACH (const Fd__Event, event, events)
+        g_string_append_printf(marks, "%d@%d ", event->pid, (int)(event->wall_us / US_PER_S % 60));
+    cr_expect_str_eq(marks->str, "71@1 7@2 711@4 71@3 7@5 ");
+}
+
+Test(stream, a_line_without_a_header_is_of_the_record_before_it) {
+    feed(KERNEL_FAULT FORK_HEAD("INFO", 71, "09") "nothing of interest\n");
+    feed("cqe error status[12], remoteIP:[10.1.1.1]\n" KERNEL_FAULT);
+    cr_expect_eq(last_of(FD__EVENT__FACT_CQE)->pid, 71);
+    cr_expect_eq(last_of(FD__EVENT__FACT_CQE)->wall_us / US_PER_S % 60, 9);
+}
+
+Test(stream, two_records_on_a_line_keep_their_writers) {
+    feed(HEAD "cut short" FORK_FAULT(71));
+    cr_expect_not_null(nth_of(7, FD__EVENT__FACT_ERROR, 0));
+    cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->pid, 71);
+}
+
+Test(stream, countless_writers_share_one_limit_and_keep_their_pids) {
+    for (int pid = 100; pid < 6000; pid++) {
+        g_autofree char *line = g_strdup_printf("[INFO] GE(%d,python3):2026-03-04-05:06:07.008.009 a\n", pid);
+        feed(line);
+    }
+    feed(FORK_FAULT(9000));
+    log_stream_finish(stream);
+    cr_expect_eq(count_of(FD__EVENT__FACT_MARK), 4096);
+    cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->pid, 9000);
+}

@@ -1,0 +1,13 @@
+// Reads the plog and device logs that are named after one pid, and gives each event to the process that it is about.
+#pragma once
+
+#include "agent/parse/collected.h"
+#include "agent/parse/collected/layout.h"
+
+typedef struct {
+    const FolderFile *file;
+    const FileType *type;
+} ProcessLog;
+
+// `logs` (ProcessLog) share a log root and a pid. A file that cannot be read whole gives a Gap event.
+void process_logs_read(const GArray *logs, const CollectedOptions *options, EventSink sink);
