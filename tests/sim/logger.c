@@ -35,6 +35,10 @@ static void format_record(const SimLogger *logger, const SimLine *line, int64_t 
     g_string_append_c(g_string_assign(record, text), '\n');
 }
 
+static int pid_in_name(const SimLogger *logger, SimLog log) {
+    return LOGS[log].level && logger->parent_pid ? logger->parent_pid : logger->pid;
+}
+
 static void start_file(SimLogger *logger, SimLog log, int64_t wall_us) {
     int64_t created_ms = MAX(wall_us / 1000, logger->files[log].created_ms + 1);
     time_t seconds = created_ms / 1000;
@@ -45,8 +49,8 @@ static void start_file(SimLogger *logger, SimLog log, int64_t wall_us) {
                             : LOGS[log].device_program ? g_strdup_printf("process_log/%s/device-%d/device-",
                                                                          LOGS[log].level, logger->rank->logical_device)
                                                        : g_strdup_printf("process_log/%s/plog/plog-", LOGS[log].level);
-    g_snprintf(logger->files[log].path, sizeof logger->files[log].path, "%s%d_%s%03d.log", stem, logger->pid, stamp,
-               (int)(created_ms % 1000));
+    g_snprintf(logger->files[log].path, sizeof logger->files[log].path, "%s%d_%s%03d.log", stem,
+               pid_in_name(logger, log), stamp, (int)(created_ms % 1000));
     logger->files[log].created_ms = created_ms;
     logger->files[log].bytes = 0;
 }
@@ -60,10 +64,17 @@ const char *sim_logger_write(SimLogger *logger, const SimLine *line, int64_t wal
     return logger->files[line->log].path;
 }
 
+// A process on its way through its lines and its filler.
 typedef struct {
     SimLogger logger;
-    GPtrArray *files;
     SimFile *open[SIM_LOGS];
+    unsigned next_line;
+    int64_t filler_us, filler_period_us, fillers_left;
+} Writer;
+
+typedef struct {
+    GArray *writers; // Writer; the first is the owner's
+    GPtrArray *files;
     GString *record;
 } Folder;
 
@@ -74,49 +85,82 @@ static void file_free(void *data) {
     g_free(file);
 }
 
-static void save(Folder *folder, const SimLine *line) {
-    const SimRank *rank = folder->logger.rank;
+// Forks go on with the plog files that their parent has begun.
+static void save(Folder *folder, Writer *writer, const SimLine *line) {
+    const SimRank *rank = writer->logger.rank;
+    bool is_shared = line->log == SIM_RUN_LOG || line->log == SIM_DEBUG_LOG;
+    Writer *keeper = is_shared ? &g_array_index(folder->writers, Writer, 0) : writer;
+    writer->logger.files[line->log] = keeper->logger.files[line->log];
     const char *path =
-        sim_logger_write(&folder->logger, line, sim_wall_us(rank->run->sim, rank->server, line->at_us), folder->record);
-    SimFile **file = &folder->open[line->log];
+        sim_logger_write(&writer->logger, line, sim_wall_us(rank->run->sim, rank->server, line->at_us), folder->record);
+    keeper->logger.files[line->log] = writer->logger.files[line->log];
+    SimFile **file = &keeper->open[line->log];
     if (!*file || !g_str_equal((*file)->path, path)) {
         *file = g_new(SimFile, 1);
-        **file = (SimFile){line->log, g_strdup(path), g_string_new(NULL)};
+        **file = (SimFile){line->log, g_strdup(path), pid_in_name(&writer->logger, line->log), g_string_new(NULL)};
         g_ptr_array_add(folder->files, *file);
     }
     g_string_append_len((*file)->text, folder->record->str, (gssize)folder->record->len);
 }
 
-static void save_filler(Folder *folder, int64_t at_us) {
-    const SimRank *rank = folder->logger.rank;
+static void save_filler(Folder *folder, Writer *writer) {
+    const SimRank *rank = writer->logger.rank;
     char text[SIM_RECORD_BYTES];
     g_snprintf(text, sizeof text,
                "[op_base.cc:1466] [%d]Entry-HcclAllReduce: tag[AllReduce_%s], sendBuf[0x12c1a0200000], "
                "recvBuf[0x12c180400000], count[%d], dataType[bfloat16], op[sum], localRank[%d], streamId[6],"
                "comm[0xaaab1d40c2e0], deviceLogicId[%d]",
-               rank->pid, rank->groups[SIM_TP]->name, (int)(at_us % 1048576), rank->device, rank->logical_device);
-    save(folder, &(SimLine){at_us, SIM_RUN_LOG, "INFO", "HCCL", text});
+               rank->pid, rank->groups[SIM_TP]->name, (int)(writer->filler_us % 1048576), rank->device,
+               rank->logical_device);
+    save(folder, writer, &(SimLine){writer->filler_us, SIM_RUN_LOG, "INFO", "HCCL", text});
+    writer->filler_us += writer->filler_period_us;
+    writer->fillers_left--;
 }
 
-GPtrArray *sim_files(const SimRank *rank, const SimFileOptions *options) {
-    g_autoptr(GString) record = g_string_new(NULL);
-    Folder folder = {.logger = {rank, rank->pid, options->rotate_bytes ? options->rotate_bytes : SIM_ROTATE_BYTES},
-                     .files = g_ptr_array_new_with_free_func(file_free),
-                     .record = record};
+static void add_writer(Folder *folder, const SimRank *rank, int parent_pid, const SimFileOptions *options) {
+    Writer writer = {.logger = {rank, rank->pid, options->rotate_bytes ?: SIM_ROTATE_BYTES, parent_pid}};
     // Operators run from the end of init to the fault.
-    int64_t training_us = rank->run->init_us + sim_delay_us(rank->run, 10), span_us = rank->run->fault_us - training_us;
-    int64_t fillers = span_us > 0 ? (int64_t)options->filler_bytes / FILLER_RECORD_BYTES : 0, filled = 0;
-    for (unsigned next = 0; next < rank->lines->len || filled < fillers;) {
-        const SimLine *line = next < rank->lines->len ? &g_array_index(rank->lines, SimLine, next) : NULL;
-        int64_t filler_us = filled < fillers ? training_us + span_us / fillers * filled : SIM_NEVER;
-        if (options->until_us && MIN(filler_us, line ? line->at_us : SIM_NEVER) > options->until_us)
-            break;
-        if (line && line->at_us <= filler_us) {
-            save(&folder, line);
-            next++;
+    writer.filler_us = rank->run->init_us + sim_delay_us(rank->run, 10);
+    int64_t span_us = rank->run->fault_us - writer.filler_us;
+    writer.fillers_left = span_us > 0 && rank->rank >= 0 ? (int64_t)options->filler_bytes / FILLER_RECORD_BYTES : 0;
+    writer.filler_period_us = span_us / MAX(writer.fillers_left, 1);
+    g_array_append_val(folder->writers, writer);
+}
+
+// NULL if filler comes first, or nothing is left.
+static const SimLine *line_due(const Writer *writer) {
+    const GArray *lines = writer->logger.rank->lines;
+    const SimLine *line = writer->next_line < lines->len ? &g_array_index(lines, SimLine, writer->next_line) : NULL;
+    return line && (!writer->fillers_left || line->at_us <= writer->filler_us) ? line : NULL;
+}
+
+static int64_t due_us(const Writer *writer) {
+    const SimLine *line = line_due(writer);
+    return line ? line->at_us : writer->fillers_left ? writer->filler_us : SIM_NEVER;
+}
+
+static Writer *next_writer(const Folder *folder, int64_t until_us) {
+    Writer *next = NULL;
+    EACH_IN_ARRAY (Writer, writer, folder->writers)
+        if (due_us(writer) <= until_us && (!next || due_us(writer) < due_us(next)))
+            next = writer;
+    return next;
+}
+
+GPtrArray *sim_files(const SimRank *owner, const SimFileOptions *options) {
+    g_autoptr(GString) record = g_string_new(NULL);
+    g_autoptr(GArray) writers = g_array_new(FALSE, FALSE, sizeof(Writer));
+    Folder folder = {writers, g_ptr_array_new_with_free_func(file_free), record};
+    add_writer(&folder, owner, 0, options);
+    EACH (const SimRank, rank, owner->forks)
+        add_writer(&folder, rank, owner->pid, options);
+    for (Writer *writer; (writer = next_writer(&folder, options->until_us ?: SIM_NEVER - 1));) {
+        const SimLine *line = line_due(writer);
+        if (line) {
+            save(&folder, writer, line);
+            writer->next_line++;
         } else {
-            save_filler(&folder, filler_us);
-            filled++;
+            save_filler(&folder, writer);
         }
     }
     return folder.files;

@@ -10,6 +10,7 @@ typedef struct {
     const SimRank *rank;
     int pid;
     size_t rotate_bytes;
+    int parent_pid; // of a fork, whose CANN logs are named after it; else 0
     struct {
         char path[96];
         size_t bytes;
@@ -23,6 +24,7 @@ const char *sim_logger_write(SimLogger *logger, const SimLine *line, int64_t wal
 typedef struct {
     SimLog log;
     char *path; // below the server's folder
+    int pid;    // in its name
     GString *text;
 } SimFile;
 
@@ -32,5 +34,5 @@ typedef struct {
     int64_t until_us;    // 0 for the whole life
 } SimFileOptions;
 
-// The files (SimFile) that a process leaves, in the order of their creation.
-GPtrArray *sim_files(const SimRank *rank, const SimFileOptions *options);
+// The files (SimFile) that one of the simulation's `log_owners` and its forks leave, in the order of their creation.
+GPtrArray *sim_files(const SimRank *owner, const SimFileOptions *options);

@@ -50,6 +50,7 @@ static SimRank *rank_new(SimRun *run, SimServer *server, int device, int64_t at_
 static void rank_free(void *data) {
     SimRank *rank = data;
     g_array_unref(rank->lines);
+    g_clear_pointer(&rank->forks, g_ptr_array_unref);
     g_free(rank);
 }
 
@@ -101,12 +102,37 @@ static void add_groups(SimRun *run, int servers) {
         add_group(run, SIM_DP, first, stages * devices, replicas);
 }
 
+static SimRank *add_parent(SimRun *run, const SimRank *first, int64_t at_us) {
+    SimRank *parent = g_new(SimRank, 1);
+    *parent = (SimRank){.run = run, .server = first->server, .pid = first->pid - 60, .start_us = at_us};
+    parent->rank = parent->device = parent->logical_device = -1;
+    parent->lines = g_array_new(FALSE, FALSE, sizeof(SimLine));
+    g_ptr_array_add(run->parents, parent);
+    return parent;
+}
+
+static void add_log_owners(SimRun *run, int64_t at_us) {
+    SimRank *owner = NULL;
+    EACH (SimRank, rank, run->ranks) {
+        if (!run->options->forked || !owner || owner->server != rank->server) {
+            owner = run->options->forked && !run->options->parent_is_rank ? add_parent(run, rank, at_us) : rank;
+            g_ptr_array_add(run->sim->log_owners, owner);
+        }
+        if (owner == rank)
+            continue;
+        rank->is_fork = true;
+        owner->forks = owner->forks ?: g_ptr_array_new();
+        g_ptr_array_add(owner->forks, rank);
+    }
+}
+
 SimRun *sim_launch(Sim *sim, const char *job, int first, int count, int64_t at_us) {
     SimRun *run = g_new0(SimRun, 1);
     run->sim = sim;
     run->options = &sim->options;
     run->job = job;
     run->ranks = g_ptr_array_new_with_free_func(rank_free);
+    run->parents = g_ptr_array_new_with_free_func(rank_free);
     run->groups = g_ptr_array_new_with_free_func(group_free);
     run->news = g_array_new(FALSE, FALSE, sizeof(SimNews));
     run->init_us = at_us + sim_delay_us(run, 10);
@@ -115,6 +141,7 @@ SimRun *sim_launch(Sim *sim, const char *job, int first, int count, int64_t at_u
         for (int device = 0; device < sim->options.devices; device++)
             g_ptr_array_add(run->ranks, rank_new(run, sim->servers->pdata[server], device, at_us));
     add_groups(run, count);
+    add_log_owners(run, at_us);
     g_ptr_array_extend(sim->ranks, run->ranks, NULL, NULL);
     g_ptr_array_add(sim->runs, run);
     return run;
@@ -123,6 +150,7 @@ SimRun *sim_launch(Sim *sim, const char *job, int first, int count, int64_t at_u
 void sim_run_free(SimRun *run) {
     g_array_unref(run->news);
     g_ptr_array_unref(run->groups);
+    g_ptr_array_unref(run->parents);
     g_ptr_array_unref(run->ranks);
     g_free(run);
 }
@@ -216,6 +244,14 @@ static int64_t last_end_us(const SimRun *run) {
     return last_us;
 }
 
+// It waits for its ranks, and fails if one of them did.
+static void end_parent(SimRank *parent) {
+    EACH (const SimRank, rank, parent->forks) {
+        parent->end_us = MAX(parent->end_us, rank->end_us);
+        parent->status |= rank->status != 0;
+    }
+}
+
 int64_t sim_finish(SimRun *run) {
     int64_t failure_us = first_failure_us(run);
     // The delay depends on the seed alone, so that finishing a run again changes nothing that matters.
@@ -224,5 +260,7 @@ int64_t sim_finish(SimRun *run) {
     sim_cancel(run, last_end_us(run) + sim_delay_us(run, 60));
     EACH (SimRank, rank, run->ranks)
         drop_unsaved_lines(rank);
+    EACH (SimRank, parent, run->parents)
+        end_parent(parent);
     return last_end_us(run);
 }

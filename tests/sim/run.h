@@ -16,8 +16,9 @@ struct SimRun {
     Sim *sim;
     const SimOptions *options;
     const char *job;
-    GPtrArray *ranks;  // SimRank, by world rank
-    GPtrArray *groups; // SimGroup
+    GPtrArray *ranks;   // SimRank, by world rank
+    GPtrArray *parents; // SimRank: the processes that only fork ranks
+    GPtrArray *groups;  // SimGroup
     SimGroup *world;
     int64_t init_us;  // when the ranks begin to create communicators
     int64_t fault_us; // after the warm-up

@@ -62,6 +62,8 @@ static bool check_options(const SimScenario *scenario, const SimOptions *options
         return error_set(error, "a server has 8 or 16 devices, not %d", options->devices);
     if (options->culprit < -1 || options->culprit >= options->servers * options->devices)
         return error_set(error, "the job has no rank %d", options->culprit);
+    if (options->parent_is_rank && !options->forked)
+        return error_set(error, "only forked ranks have a parent that is a rank");
     if (!(options->speed > 0) || options->connect_timeout_s < 1 || options->exec_timeout_s < 1 ||
         options->warm_up_s < 1)
         return error_set(error, "the speed, the timeouts and the warm-up must be positive");
@@ -75,6 +77,7 @@ Sim *sim_play(const SimScenario *scenario, const SimOptions *options, GError **e
     sim->options = *options;
     sim->servers = g_ptr_array_new_with_free_func(server_free);
     sim->ranks = g_ptr_array_new();
+    sim->log_owners = g_ptr_array_new();
     sim->answers = g_ptr_array_new_with_free_func(answer_free);
     sim->runs = g_ptr_array_new_with_free_func((GDestroyNotify)sim_run_free);
     sim->random = g_rand_new_with_seed(options->seed);
@@ -98,6 +101,7 @@ void sim_free(Sim *sim) {
         return;
     g_ptr_array_unref(sim->runs);
     g_ptr_array_unref(sim->answers);
+    g_ptr_array_unref(sim->log_owners);
     g_ptr_array_unref(sim->ranks);
     g_ptr_array_unref(sim->servers);
     g_rand_free(sim->random);

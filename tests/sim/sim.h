@@ -25,8 +25,10 @@ typedef struct {
     bool launcher_kills; // everything gets SIGTERM 5 to 30 s after the first failed exit
     bool shifted_ids;    // logical ids differ from physical ones
     bool ipv6;
-    bool rank_table; // instead of root info
-    int culprit;     // a world rank; -1 lets the seed choose
+    bool rank_table;     // instead of root info
+    bool forked;         // a server's ranks are forked from one process, and log into its files as on CANN 8.5
+    bool parent_is_rank; // with `forked`: that process is the server's first rank
+    int culprit;         // a world rank; -1 lets the seed choose
     unsigned seed;
 
     int connect_timeout_s, exec_timeout_s;
@@ -80,7 +82,7 @@ typedef struct {
 // In the order in which a training step uses them.
 typedef enum { SIM_TP, SIM_PP, SIM_DP, SIM_ALL, SIM_GROUP_KINDS } SimGroupKind;
 
-// One rank process.
+// One rank process. A parent that only forks ranks is one too, with a rank and a device of -1.
 typedef struct {
     SimRun *run;
     SimServer *server;
@@ -91,6 +93,8 @@ typedef struct {
     int64_t start_us, end_us;
     int status, signal; // status is -1 after a signal; a process on a dark server has neither
     GArray *lines;      // SimLine, in order
+    GPtrArray *forks;   // SimRank: those that were forked from it; NULL if none
+    bool is_fork;
 
     SimGroup *groups[SIM_GROUP_KINDS]; // NULL where the cluster is too small for that kind
     int group_ranks[SIM_GROUP_KINDS];
@@ -122,11 +126,12 @@ typedef struct {
 } SimAnswer;
 
 struct Sim {
-    SimOptions options; // as the scenario adjusted them
-    GPtrArray *servers; // SimServer
-    GPtrArray *ranks;   // SimRank, of all jobs and attempts
-    GPtrArray *answers; // SimAnswer
-    int64_t fault_us;   // of the first attempt
+    SimOptions options;    // as the scenario adjusted them
+    GPtrArray *servers;    // SimServer
+    GPtrArray *ranks;      // SimRank, of all jobs and attempts
+    GPtrArray *log_owners; // SimRank: the processes that are no forks, and so have plog files named after them
+    GPtrArray *answers;    // SimAnswer
+    int64_t fault_us;      // of the first attempt
     int64_t end_us;
 
     GPtrArray *runs;

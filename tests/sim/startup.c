@@ -11,10 +11,16 @@ static void say_timeout(SimThread *thread, const char *name, int seconds, int us
             seconds == usual_s ? "default" : "environment", seconds, fraction);
 }
 
+// A fork has CANN loaded already.
+static void say_loaded(SimThread *thread) {
+    if (!thread->rank->is_fork)
+        sim_say(thread, SAY_START, "attr init success, timeout=0ms.");
+}
+
 static void say_start(SimRank *rank) {
     const SimOptions *options = rank->run->options, usual = sim_default_options();
     SimThread thread = {rank, THREAD_MAIN, rank->start_us + sim_delay_us(rank->run, 1)};
-    sim_say(&thread, SAY_START, "attr init success, timeout=0ms.");
+    say_loaded(&thread);
     sim_say(&thread, SAY_DEVICE_HCCP, "rs_ssl_init(1402) : TLS SWITCH (%d)", !rank->tls_off);
     say_timeout(&thread, "HCCL_CONNECT_TIMEOUT", options->connect_timeout_s, usual.connect_timeout_s, "");
     say_timeout(&thread, "HCCL_EXEC_TIMEOUT", options->exec_timeout_s, usual.exec_timeout_s,
@@ -22,6 +28,8 @@ static void say_start(SimRank *rank) {
 }
 
 void sim_start_processes(SimRun *run) {
+    EACH (SimRank, parent, run->parents)
+        say_loaded(&(SimThread){parent, THREAD_MAIN, parent->start_us});
     EACH (SimRank, rank, run->ranks)
         say_start(rank);
 }

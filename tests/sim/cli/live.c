@@ -1,5 +1,6 @@
 // The launcher starts this program again for each rank, with a rank's environment. Each copy plays the scenario anew
-// from the same seed and start time, and acts out its own part.
+// from the same seed and start time, and acts out its own part. With --forked it starts one copy for each server,
+// which forks the ranks: they have its environment, and so no RANK of their own.
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -50,21 +51,50 @@ static bool append(const char *path, const GString *text, GError **error) {
     return written;
 }
 
-static bool act_as_rank(const Sim *sim, const SimRank *rank, const LiveOptions *options, GError **error) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    SimLogger logger = {rank, getpid(), options->rotate_bytes};
+static bool write_lines(const Sim *sim, SimLogger *logger, const char *folder, GError **error) {
+    const SimServer *server = logger->rank->server;
     g_autoptr(GString) record = g_string_new(NULL);
-    EACH_IN_ARRAY (SimLine, line, rank->lines) {
+    EACH_IN_ARRAY (SimLine, line, logger->rank->lines) {
         sleep_until(sim, line->at_us);
-        const char *file = sim_logger_write(&logger, line, sim_wall_us(sim, rank->server, elapsed_us(sim)), record);
-        g_autofree char *path = g_build_filename(options->folder, rank->server->name, file, NULL);
+        const char *file = sim_logger_write(logger, line, sim_wall_us(sim, server, elapsed_us(sim)), record);
+        g_autofree char *path = g_build_filename(folder, server->name, file, NULL);
         if (!append(path, record, error))
             return false;
     }
+    return true;
+}
+
+static bool act_as_rank(const Sim *sim, SimLogger *logger, const char *folder, GError **error) {
+    const SimRank *rank = logger->rank;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!write_lines(sim, logger, folder, error))
+        return false;
     sleep_until(sim, rank->end_us);
     if (rank->status < 0)
         raise(rank->signal ? rank->signal : SIGKILL);
     _exit(rank->status);
+}
+
+// As in CANN, a fork goes on with the files that its parent has begun, and begins the others itself.
+static bool act_as_parent(const Sim *sim, SimLogger *logger, const char *folder, GError **error) {
+    const SimRank *parent = logger->rank;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGCHLD, SIG_IGN);
+    if (!write_lines(sim, logger, folder, error))
+        return false;
+    EACH (const SimRank, rank, parent->forks) {
+        pid_t child = fork();
+        if (child < 0)
+            return error_set(error, "cannot fork: %s", g_strerror(errno));
+        if (child == 0) {
+            logger->parent_pid = logger->pid;
+            logger->pid = getpid();
+            logger->rank = rank;
+            return act_as_rank(sim, logger, folder, error);
+        }
+    }
+    wait(NULL);
+    _exit(parent->status);
 }
 
 static char **set_number(char **environment, const char *name, int64_t value) {
@@ -73,7 +103,7 @@ static char **set_number(char **environment, const char *name, int64_t value) {
 }
 
 static char **rank_environment(const Sim *sim, unsigned part, const char *folder) {
-    const SimRank *rank = sim->ranks->pdata[part];
+    const SimRank *rank = sim->log_owners->pdata[part];
     const SimOptions *options = &sim->options;
     g_autofree char *relative_root = g_build_filename(folder, rank->server->name, "process_log", NULL);
     g_autofree char *root = g_canonicalize_filename(relative_root, NULL);
@@ -93,8 +123,6 @@ static char **rank_environment(const Sim *sim, unsigned part, const char *folder
         {PART_VARIABLE, part},
         {EPOCH_VARIABLE, options->epoch_us},
         {ZONE_VARIABLE, options->zone_us},
-        {"RANK", rank->rank},
-        {"LOCAL_RANK", rank->logical_device},
         {"WORLD_SIZE", rank->run->ranks->len},
         {"LOCAL_WORLD_SIZE", options->devices},
         {"HCCL_CONNECT_TIMEOUT", options->connect_timeout_s},
@@ -102,7 +130,9 @@ static char **rank_environment(const Sim *sim, unsigned part, const char *folder
     };
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         environment = set_number(environment, numbers[i].name, numbers[i].value);
-    return environment;
+    if (rank->rank < 0)
+        return environment;
+    return set_number(set_number(environment, "RANK", rank->rank), "LOCAL_RANK", rank->logical_device);
 }
 
 static bool start_rank(const Sim *sim, unsigned part, const LiveOptions *options, GError **error) {
@@ -126,8 +156,8 @@ static int compare_steps(const void *a, const void *b) {
 
 static GArray *plan_steps(const Sim *sim) {
     GArray *steps = g_array_new(FALSE, FALSE, sizeof(Step));
-    for (unsigned part = 0; part < sim->ranks->len; part++)
-        g_array_append_vals(steps, &(Step){((SimRank *)sim->ranks->pdata[part])->start_us, part}, 1);
+    for (unsigned part = 0; part < sim->log_owners->len; part++)
+        g_array_append_vals(steps, &(Step){((SimRank *)sim->log_owners->pdata[part])->start_us, part}, 1);
     EACH (SimServer, server, sim->servers)
         EACH_IN_ARRAY (SimPortChange, port, server->port_changes)
             g_array_append_vals(steps, &(Step){port->at_us, 0, server, port}, 1);
@@ -160,8 +190,10 @@ static bool launch(const Sim *sim, const LiveOptions *options, GError **error) {
 
 bool live_run(const Sim *sim, const LiveOptions *options, GError **error) {
     int64_t part = number_from_environment(PART_VARIABLE, -1);
-    if (part >= 0 && part < sim->ranks->len)
-        return act_as_rank(sim, sim->ranks->pdata[part], options, error);
+    if (part >= 0 && part < sim->log_owners->len) {
+        SimLogger logger = {sim->log_owners->pdata[part], getpid(), options->rotate_bytes};
+        return (logger.rank->forks ? act_as_parent : act_as_rank)(sim, &logger, options->folder, error);
+    }
     EACH (SimServer, server, sim->servers) {
         g_autofree char *root = g_build_filename(options->folder, server->name, "process_log", NULL);
         if (g_mkdir_with_parents(root, 0750) != 0)

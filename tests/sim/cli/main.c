@@ -14,7 +14,7 @@ static const char SUMMARY[] =
 typedef struct {
     SimOptions sim;
     char *folder, *tools, *job, *dialect;
-    gboolean awaited_ranks, launcher_kills, shifted_ids, ipv6, rank_table;
+    gboolean awaited_ranks, launcher_kills, shifted_ids, ipv6, rank_table, forked, parent_is_rank;
     gint64 rotate_bytes, filler_bytes;
 } Arguments;
 
@@ -51,6 +51,8 @@ static bool parse_flags(Arguments *arguments, char ***words, GError **error) {
         {"shifted-ids", 0, 0, G_OPTION_ARG_NONE, &arguments->shifted_ids, "Logical ids differ from physical ones"},
         {"ipv6", 0, 0, G_OPTION_ARG_NONE, &arguments->ipv6, "Servers and devices have IPv6 addresses"},
         {"rank-table", 0, 0, G_OPTION_ARG_NONE, &arguments->rank_table, "Init from a rank table, not from root info"},
+        {"forked", 0, 0, G_OPTION_ARG_NONE, &arguments->forked, "A server's ranks log into their parent's files"},
+        {"parent-is-rank", 0, 0, G_OPTION_ARG_NONE, &arguments->parent_is_rank, "write --forked: the first rank forks"},
         {"culprit", 0, 0, G_OPTION_ARG_INT, &sim->culprit, "The rank at fault (chosen by the seed)", "RANK"},
         {"seed", 0, 0, G_OPTION_ARG_INT, &sim->seed, "Seeds every choice (1)", "N"},
         {"connect-timeout", 0, 0, G_OPTION_ARG_INT, &sim->connect_timeout_s, "HCCL_CONNECT_TIMEOUT (120; 4)",
@@ -82,6 +84,8 @@ static bool parse_flags(Arguments *arguments, char ***words, GError **error) {
     sim->shifted_ids = arguments->shifted_ids;
     sim->ipv6 = arguments->ipv6;
     sim->rank_table = arguments->rank_table;
+    sim->forked = arguments->forked;
+    sim->parent_is_rank = arguments->parent_is_rank;
     return true;
 }
 
@@ -108,6 +112,8 @@ int main(int argc, char **argv) {
         return list_scenarios();
     if (!(live || g_str_equal(command, "write")) || g_strv_length(words) != 3 || !arguments.folder)
         return fail(EXIT_USAGE, "expected `list`, `write SCENARIO -o DIR` or `run SCENARIO -o DIR`; see --help");
+    if (live && arguments.parent_is_rank)
+        return fail(EXIT_USAGE, "--parent-is-rank goes with `write` alone");
     const SimScenario *scenario = sim_scenario_find(words[2]);
     if (!scenario)
         return fail(EXIT_USAGE, "there is no such scenario; `fd-sim list` names them");

@@ -15,10 +15,10 @@ static bool write_file(const char *folder, const SimServer *server, const SimFil
 }
 
 bool write_folders(const Sim *sim, const char *folder, const SimFileOptions *options, GError **error) {
-    EACH (SimRank, rank, sim->ranks) {
-        g_autoptr(GPtrArray) files = sim_files(rank, options);
+    EACH (SimRank, owner, sim->log_owners) {
+        g_autoptr(GPtrArray) files = sim_files(owner, options);
         EACH (SimFile, file, files)
-            if (!write_file(folder, rank->server, file, error))
+            if (!write_file(folder, owner->server, file, error))
                 return false;
     }
     return true;
