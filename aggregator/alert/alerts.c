@@ -75,11 +75,12 @@ static void follow_merged_jobs(const Alerts *alerts) {
 static void on_job(const FleetJob *job, const Report *report, void *user) {
     const Alerts *alerts = user;
     int64_t now_us = g_get_real_time();
-    if (report->findings->len)
+    bool has_ended = job->record.end != JOB_RUNNING;
+    if (report->findings->len || has_ended)
         follow_merged_jobs(alerts);
     watch_job(alerts->ledger, job, report, alerts->core->catalog, now_us);
     // An ended job may get no other verdict, so what came of this one is committed with it.
-    if (job->record.end != JOB_RUNNING)
+    if (has_ended)
         ledger_settle(alerts->ledger, now_us);
 }
 

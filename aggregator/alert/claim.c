@@ -18,16 +18,18 @@ static char *keep(const char *text) {
     return text_clean(span_of(text ? text : ""), TEXT_BYTES);
 }
 
-static Claim *claim_new(const Finding *finding, const char *evidence) {
+static Claim *claim_new(const Finding *finding, const Evidence *decisive) {
     Claim *claim = g_rc_box_new(Claim);
     *claim = (Claim){
         .state = finding->state,
         .action = finding->action,
+        .blame = finding->blame,
         .reason = keep(finding->reason),
         .code = keep(finding->code),
         .summary = keep(finding->summary),
         .advice = keep(finding->advice),
-        .evidence = keep(evidence),
+        .evidence = keep(decisive ? decisive->text : NULL),
+        .evidence_file = keep(decisive ? decisive->file : NULL),
         .culprits = g_array_new(FALSE, FALSE, sizeof(Culprit)),
         .since_us = finding->since_us,
         .tentative = finding->tentative,
@@ -43,6 +45,7 @@ static void claim_clear(void *data) {
     g_free(claim->summary);
     g_free(claim->advice);
     g_free(claim->evidence);
+    g_free(claim->evidence_file);
     g_array_unref(claim->culprits);
 }
 
@@ -54,15 +57,21 @@ void claim_unref(Claim *claim) {
     g_rc_box_release_full(claim, claim_clear);
 }
 
-static void blame(Claim *claim, const char *name, const char *node, int device) {
-    if (claim->culprits->len < MOST_CULPRITS)
-        g_array_append_vals(claim->culprits, &(Culprit){keep(name), g_strdup(node), device}, 1);
+static void add_culprit(Claim *claim, const Place *place) {
+    if (claim->culprits->len == MOST_CULPRITS)
+        return;
+    Culprit culprit = {keep(place->name), g_strdup(place->node), place->device, place->rank, place->pid};
+    g_array_append_val(claim->culprits, culprit);
+}
+
+static Culprit first_culprit(const Claim *claim) {
+    return claim->culprits->len ? g_array_index(claim->culprits, Culprit, 0) : (Culprit){.rank = -1, .pid = -1};
 }
 
 static Claim *claim_of_finding(const Finding *finding) {
-    Claim *claim = claim_new(finding, finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0).text : "");
+    Claim *claim = claim_new(finding, finding->evidence->len ? &g_array_index(finding->evidence, Evidence, 0) : NULL);
     EACH_IN_ARRAY (const Place, place, finding->places)
-        blame(claim, place->name, place->node, place->device);
+        add_culprit(claim, place);
     claim->latest_us = finding->since_us;
     EACH_IN_ARRAY (const Evidence, evidence, finding->evidence)
         claim->latest_us = MAX(claim->latest_us, evidence->time_us);
@@ -87,11 +96,16 @@ GPtrArray *claims_of_report(const Report *report, int64_t now_us) {
 }
 
 static Claim *claim_of_slow_finding(const SlowFinding *finding) {
+    static const Blame blames[SLOW_KIND_COUNT] = {
+        [SLOW_CLOCK_HOT] = BLAME_NODE, // its cooling
+        [SLOW_CLOCK] = BLAME_DEVICE,   [SLOW_CPU_ALL] = BLAME_NODE,       [SLOW_CPU_ONE] = BLAME_NODE,
+        [SLOW_CPU_SOME] = BLAME_NODE,  [SLOW_CONGESTION] = BLAME_NETWORK,
+    };
     const SlowKindInfo *kind = slow_kind_info(finding->kind);
     g_autofree char *summary = g_strconcat(finding->summary, ".", NULL);
-    return claim_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, .summary = summary,
+    return claim_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[finding->kind], .summary = summary,
                                 .advice = kind->advice, .code = kind->code},
-                     "");
+                     NULL);
 }
 
 GPtrArray *claims_of_slowness(const SlowFindings *slow) {
@@ -105,17 +119,24 @@ GPtrArray *claims_of_slowness(const SlowFindings *slow) {
             g_ptr_array_add(claims, by_kind[finding->kind] = claim_of_slow_finding(finding));
         g_autofree char *name = finding->device < 0 ? g_strdup(finding->node)
                                                     : g_strdup_printf("%s device-%d", finding->node, finding->device);
-        blame(by_kind[finding->kind], name, finding->node, finding->device);
+        Place place = place_of(name, finding->node, finding->device);
+        place.pid = finding->pids->len == 1 ? g_array_index(finding->pids, int, 0) : -1;
+        add_culprit(by_kind[finding->kind], &place);
     }
     return claims;
 }
 
 Claim *claim_of_test(void) {
-    return claim_new(&(Finding){"test", VERDICT_HEALTHY, .summary = "This is a test of faultd's alerts."}, "");
+    return claim_new(&(Finding){"test", VERDICT_HEALTHY, .summary = "This is a test of faultd's alerts."}, NULL);
 }
 
 bool claim_is_slow(const Claim *claim) {
     return g_str_equal(claim->reason, REASON_SLOW);
+}
+
+bool claim_blames_hardware(const Claim *claim) {
+    return (claim->blame != BLAME_JOB && claim->blame != BLAME_UNKNOWN) || claim->action == ACTION_DRAIN_NODE ||
+           claim->action == ACTION_CHECK_NETWORK;
 }
 
 static bool culprits_overlap(const Culprit *a, const Culprit *b) {
@@ -140,8 +161,18 @@ bool claims_blame_alike(const Claim *a, const Claim *b) {
 }
 
 bool claims_agree(const Claim *a, const Claim *b) {
-    return a->state == b->state && a->action == b->action && g_str_equal(a->reason, b->reason) &&
-           g_str_equal(a->code, b->code) && claims_blame_alike(a, b);
+    return a->state == b->state && a->action == b->action && a->blame == b->blame &&
+           g_str_equal(a->reason, b->reason) && g_str_equal(a->code, b->code) && claims_blame_alike(a, b);
+}
+
+bool claims_read_alike(const Claim *a, const Claim *b) {
+    Culprit ours = first_culprit(a), theirs = first_culprit(b);
+    return claims_agree(a, b) && g_str_equal(a->summary, b->summary) && ours.rank == theirs.rank &&
+           ours.pid == theirs.pid;
+}
+
+static void add_if_known(cJSON *object, const char *key, int number) {
+    cJSON_AddItemToObject(object, key, number < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(number));
 }
 
 void claim_write(const Claim *claim, cJSON *object) {
@@ -152,7 +183,11 @@ void claim_write(const Claim *claim, cJSON *object) {
     cJSON_AddStringToObject(object, "verdict", verdict_state_name(claim->state));
     cJSON_AddStringToObject(object, "reason", claim->reason);
     json_add_text(object, "code", claim->code);
+    cJSON_AddStringToObject(object, "blame", blame_name(claim->blame));
+    add_if_known(object, "rank", first_culprit(claim).rank);
+    add_if_known(object, "pid", first_culprit(claim).pid);
     json_add_text(object, "evidence", claim->evidence);
+    json_add_text(object, "evidence_file", claim->evidence_file);
     json_add_utc(object, "since", claim->since_us);
     cJSON *places = cJSON_AddArrayToObject(object, "places");
     EACH_IN_ARRAY (const Culprit, culprit, claim->culprits) {
@@ -160,14 +195,16 @@ void claim_write(const Claim *claim, cJSON *object) {
         cJSON *place = json_append_object(places);
         cJSON_AddStringToObject(place, "name", culprit->name);
         json_add_text(place, "node", culprit->node);
-        cJSON_AddItemToObject(place, "device",
-                              culprit->device < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(culprit->device));
+        add_if_known(place, "device", culprit->device);
+        add_if_known(place, "rank", culprit->rank);
+        add_if_known(place, "pid", culprit->pid);
     }
 }
 
 Claim *claim_read(const cJSON *object) {
     Finding finding = {
         .reason = json_string(object, "reason", ""),
+        .blame = blame_from_name(json_string(object, "blame", "")),
         .code = json_string(object, "code", ""),
         .summary = json_string(object, "summary", ""),
         .advice = json_string(object, "advice", ""),
@@ -177,10 +214,12 @@ Claim *claim_read(const cJSON *object) {
     for (VerdictState state = VERDICT_UNDETERMINED; state <= VERDICT_CONFIRMED; state++)
         if (g_str_equal(verdict_state_name(state), json_string(object, "verdict", "")))
             finding.state = state;
-    Claim *claim = claim_new(&finding, json_string(object, "evidence", ""));
+    Evidence decisive = {.text = json_string(object, "evidence", ""), .file = json_string(object, "evidence_file", "")};
+    Claim *claim = claim_new(&finding, &decisive);
     const cJSON *places = json_get(object, "places"), *place;
     cJSON_ArrayForEach (place, places)
-        blame(claim, json_string(place, "name", ""), json_string(place, "node", NULL),
-              (int)json_int(place, "device", -1));
+        add_culprit(claim, &(Place){json_string(place, "name", ""), json_string(place, "node", NULL),
+                                    (int)json_int(place, "device", -1), (int)json_int(place, "rank", -1),
+                                    (int)json_int(place, "pid", -1)});
     return claim;
 }

@@ -9,6 +9,8 @@ void incident_free(Incident *incident) {
     claim_unref(incident->claim);
     g_free(incident->id);
     g_free(incident->job);
+    g_free(incident->job_name);
+    g_free(incident->owner);
     g_free(incident->resolution);
     g_free(incident->acknowledged_by);
     g_free(incident);
@@ -20,6 +22,8 @@ static cJSON *write_facts(const Incident *incident) {
     cJSON_AddStringToObject(json, "status", incident->resolved_us ? "resolved" : "firing");
     cJSON_AddStringToObject(json, "severity", claim_is_slow(incident->claim) ? "warning" : "critical");
     json_add_text(json, "job", incident->job);
+    json_add_text(json, "job_name", incident->job_name);
+    json_add_text(json, "owner", incident->owner);
     cJSON_AddItemToObject(json, "attempt", incident->job ? cJSON_CreateNumber(incident->attempt) : cJSON_CreateNull());
     claim_write(incident->claim, json);
     cJSON_AddNumberToObject(json, "revision", incident->revision);
@@ -66,7 +70,9 @@ char *incident_pack(const Incident *incident) {
     g_autoptr(cJSON) json = write_facts(incident);
     cJSON_AddNumberToObject(json, "job_key", (double)incident->job_key);
     json_add_utc(json, "missing", incident->missing_us);
+    json_add_utc(json, "recovered", incident->recovered_us);
     cJSON_AddBoolToObject(json, "standing", incident->standing);
+    cJSON_AddBoolToObject(json, "withdrawn", incident->withdrawn);
     cJSON_AddNumberToObject(json, "told_revision", incident->told_revision);
     cJSON_AddBoolToObject(json, "told_firing", incident->told_firing);
     return cJSON_PrintUnformatted(json);
@@ -80,6 +86,8 @@ Incident *incident_unpack(const char *text) {
     *incident = (Incident){
         .id = g_strdup(json_string(json, "id", "")),
         .job = g_strdup(json_string(json, "job", NULL)),
+        .job_name = g_strdup(json_string(json, "job_name", NULL)),
+        .owner = g_strdup(json_string(json, "owner", NULL)),
         .job_key = json_int(json, "job_key", 0),
         .attempt = (int)json_int(json, "attempt", 0),
         .claim = claim_read(json),
@@ -88,11 +96,13 @@ Incident *incident_unpack(const char *text) {
         .updated_us = json_utc(json, "updated"),
         .ended_us = json_utc(json, "job_ended"),
         .missing_us = json_utc(json, "missing"),
+        .recovered_us = json_utc(json, "recovered"),
         .resolved_us = json_utc(json, "resolved"),
         .acknowledged_us = json_utc(json, "acknowledged"),
         .resolution = g_strdup(json_string(json, "resolution", NULL)),
         .acknowledged_by = g_strdup(json_string(json, "acknowledged_by", NULL)),
         .standing = cJSON_IsTrue(json_get(json, "standing")),
+        .withdrawn = cJSON_IsTrue(json_get(json, "withdrawn")),
         .told_revision = (int)json_int(json, "told_revision", 0),
         .told_firing = cJSON_IsTrue(json_get(json, "told_firing")),
     };

@@ -5,20 +5,26 @@
 
 typedef struct {
     char *id;
-    char *job; // NULL for a fault on idle devices
+    char *job;              // NULL for a fault on idle devices
+    char *job_name, *owner; // may be NULL
     int64_t job_key;
     int attempt;
     Claim *claim;
     int revision; // rises with each change that is worth a message
     int64_t opened_us, updated_us;
     // These are 0 for "has not happened".
-    int64_t ended_us;   // its attempt
-    int64_t missing_us; // since when no verdict has shown the fault
+    int64_t ended_us;     // its attempt
+    int64_t missing_us;   // since when no verdict has shown the fault
+    int64_t recovered_us; // since when a later attempt has shown that the job got over it
     int64_t resolved_us, acknowledged_us;
     char *resolution, *acknowledged_by; // may be NULL
     bool standing;                      // the attempt has ended, and the verdict on the idle device shows the fault
+    bool withdrawn;                     // the attempt has ended, and its report no longer holds the finding
     int told_revision;                  // the last that the sinks were given
     bool told_firing;                   // the sinks take it to be firing
+    // The rest is not stored.
+    int64_t doubted_us;    // since when only a tentative finding on other devices has stood for it
+    unsigned verdict_hash; // of its attempt at the latest review
     bool unsaved;
 } Incident;
 

@@ -51,6 +51,8 @@ static const char *resolution_due(const Incident *incident, int64_t now_us) {
         return ABS(now_us - incident->missing_us) >= LEDGER_CLEAR_AFTER_US ? "cleared" : NULL;
     if (!incident->ended_us || incident->standing)
         return NULL;
+    if (incident->recovered_us && !claim_blames_hardware(incident->claim))
+        return ABS(now_us - incident->recovered_us) >= LEDGER_CLEAR_AFTER_US ? "recovered" : NULL;
     return incident->acknowledged_us || ABS(now_us - incident->ended_us) >= LEDGER_HOLD_US ? "job-ended" : NULL;
 }
 

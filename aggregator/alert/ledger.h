@@ -5,7 +5,7 @@
 #include "aggregator/alert/incident.h"
 #include "common/walltime.h"
 
-// A fault must stay out of the verdicts this long to count as cleared.
+// A fault must stay out of the verdicts this long to count as cleared, and a recovery must stand for as long.
 #define LEDGER_CLEAR_AFTER_US (3 * US_PER_S)
 // A fault that ended its attempt and shows no more fires this long, so that somebody sees it. A resolved incident stays
 // in the ledger for as long again, so that late evidence opens no second one.
@@ -35,16 +35,21 @@ typedef struct {
     const char *job;
     int64_t job_key;
     int number;
-    int64_t ended_us; // 0 while it runs
-    bool watched;     // an agent saw its processes, so its logs are not old ones
+    int64_t ended_us;             // 0 while it runs
+    bool watched;                 // an agent saw its processes, so its logs are not old ones
+    const char *job_name, *owner; // may be NULL
+    bool replaced;                // by a later attempt
+    unsigned verdict_hash;        // changes when the verdict on a replaced attempt does
 } Attempt;
 
 // Each takes all the claims (Claim) of the latest verdict on its subject.
 void ledger_review_faults(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us);
 void ledger_review_slowness(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us);
 void ledger_review_idle(Ledger *ledger, const char *node, const GPtrArray *claims, int64_t now_us);
-// Whether an attempt that a later one has replaced still needs a last review.
+// Whether an attempt that a later one has replaced needs a review: it has had none since, or its verdict has changed.
 bool ledger_awaits(const Ledger *ledger, const Attempt *attempt, bool failed, int64_t now_us);
+// Takes whether a later attempt shows, as of the latest verdict, that the job got over the faults of this one.
+void ledger_review_recovery(Ledger *ledger, const Attempt *attempt, bool recovered, int64_t now_us);
 
 void ledger_acknowledge(Incident *incident, const char *by, int64_t now_us);
 

@@ -1,8 +1,11 @@
 // Which incident each claim of a verdict belongs to.
 #include "aggregator/alert/ledger.h"
 #include "common/each.h"
+#include "common/text.h"
 
-enum { ID_LENGTH = 10 };
+enum { ID_LENGTH = 10, NAME_BYTES = 256 };
+// How long an incident keeps a culprit that the verdict has dropped, while the finding in its place is tentative.
+#define DOUBT_US (30 * US_PER_S)
 // More than any error in a time zone, which is unknown for logs whose writer no agent has seen.
 #define OLD_LOGS_US (US_PER_S * 24 * 3600)
 
@@ -19,12 +22,18 @@ static void set_time(Incident *incident, int64_t *field, int64_t time_us) {
     *field = time_us;
 }
 
-static void set_standing(Incident *incident, bool standing) {
-    incident->unsaved = incident->unsaved || incident->standing != standing;
-    incident->standing = standing;
+static void set_flag(Incident *incident, bool *field, bool value) {
+    incident->unsaved = incident->unsaved || *field != value;
+    *field = value;
 }
 
-// Returns whether that is news.
+// This and the next return whether that is news.
+static bool set_name(char **field, const char *name) {
+    g_autofree char *old = *field;
+    *field = name && *name ? text_clean(span_of(name), NAME_BYTES) : NULL;
+    return g_strcmp0(old, *field) != 0;
+}
+
 static bool place_in_attempt(Incident *incident, const Attempt *attempt) {
     bool is_news = g_strcmp0(incident->job, attempt->job) != 0 || !incident->ended_us != !attempt->ended_us;
     if (is_news) {
@@ -34,7 +43,8 @@ static bool place_in_attempt(Incident *incident, const Attempt *attempt) {
         incident->attempt = attempt->number;
         incident->ended_us = attempt->ended_us;
     }
-    return is_news;
+    bool is_renamed = set_name(&incident->job_name, attempt->job_name);
+    return set_name(&incident->owner, attempt->owner) || is_renamed || is_news;
 }
 
 static void forget_acknowledgement(Incident *incident) {
@@ -45,11 +55,14 @@ static void forget_acknowledgement(Incident *incident) {
 static void update(const Review *review, Incident *incident, Claim *claim) {
     bool reopens = incident->resolved_us;
     // Late evidence goes into the report, and wakes nobody for an incident that is over.
-    if (reopens && (claim->tentative || incident->ended_us))
+    if (reopens && (claim->tentative || (incident->ended_us && !incident->withdrawn)))
         return;
     // Once its attempt has ended, it is for the idle device to show that the fault has cleared.
-    if (!incident->ended_us)
+    if (!incident->ended_us || incident->withdrawn)
         set_time(incident, &incident->missing_us, 0);
+    set_flag(incident, &incident->withdrawn, false);
+    bool is_doubted = claim->tentative && incident->claim->culprits->len && !claims_overlap(incident->claim, claim);
+    incident->doubted_us = !is_doubted ? 0 : incident->doubted_us ? incident->doubted_us : review->now_us;
     if (claim->tentative)
         return;
     bool moved = review->attempt && place_in_attempt(incident, review->attempt);
@@ -59,7 +72,7 @@ static void update(const Review *review, Incident *incident, Claim *claim) {
         ledger_revise(incident, review->now_us);
     incident->resolved_us = 0;
     g_clear_pointer(&incident->resolution, g_free);
-    incident->unsaved = incident->unsaved || !g_str_equal(incident->claim->summary, claim->summary);
+    incident->unsaved = incident->unsaved || !claims_read_alike(incident->claim, claim);
     claim_unref(incident->claim);
     incident->claim = claim_ref(claim);
 }
@@ -123,6 +136,8 @@ static bool is_same_open_fault(const Review *review, const Incident *incident, c
 
 // One finding of an attempt went as another came: the engine has changed its mind about the same trouble.
 static bool has_moved(const Review *review, const Incident *incident, const Claim *claim) {
+    if (claim->tentative && incident->doubted_us && ABS(review->now_us - incident->doubted_us) >= DOUBT_US)
+        return false;
     return review->attempt && !claim_is_slow(claim) && (!incident->resolved_us || incident->ended_us) &&
            !began_after_it_cleared(incident, claim) && !ledger_persists(review->ledger, incident);
 }
@@ -179,6 +194,7 @@ static void miss(const Review *review, Incident *incident) {
         ledger_resolve(incident, "job-ended", review->now_us);
     else if (!incident->missing_us)
         set_time(incident, &incident->missing_us, review->now_us);
+    set_flag(incident, &incident->withdrawn, has_ended && !incident->resolved_us);
 }
 
 static void reconcile(const Review *review) {
@@ -201,7 +217,7 @@ static void review_attempt(Ledger *ledger, const Attempt *attempt, bool slow, co
         if (incident->ended_us && !attempt->ended_us)
             continue;
         // Late evidence can show that what looked like a new attempt was none.
-        if (incident->job && incident->job_key == attempt->job_key && !attempt->ended_us)
+        if (incident->job && incident->job_key == attempt->job_key && !attempt->replaced)
             incident->attempt = MIN(incident->attempt, attempt->number);
         if (is_of_attempt(incident, attempt) && claim_is_slow(incident->claim) == slow)
             g_ptr_array_add(own, incident);
@@ -215,6 +231,15 @@ void ledger_review_faults(Ledger *ledger, const Attempt *attempt, const GPtrArra
         g_autoptr(GPtrArray) none = g_ptr_array_new();
         review_attempt(ledger, attempt, true, none, now_us);
     }
+    EACH (Incident, incident, ledger->incidents)
+        if (is_of_attempt(incident, attempt))
+            incident->verdict_hash = attempt->verdict_hash;
+}
+
+void ledger_review_recovery(Ledger *ledger, const Attempt *attempt, bool recovered, int64_t now_us) {
+    EACH (Incident, incident, ledger->incidents)
+        if (is_of_attempt(incident, attempt) && !incident->resolved_us && recovered != (incident->recovered_us != 0))
+            set_time(incident, &incident->recovered_us, recovered ? now_us : 0);
 }
 
 void ledger_review_slowness(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us) {
@@ -235,7 +260,7 @@ static void follow_device(Incident *incident, const GPtrArray *claims, int64_t n
         standing = standing || covers(incident, claim);
     if (standing || incident->standing)
         set_time(incident, &incident->missing_us, standing ? 0 : now_us);
-    set_standing(incident, standing);
+    set_flag(incident, &incident->standing, standing);
 }
 
 void ledger_review_idle(Ledger *ledger, const char *node, const GPtrArray *claims, int64_t now_us) {
@@ -260,7 +285,8 @@ bool ledger_awaits(const Ledger *ledger, const Attempt *attempt, bool failed, in
     EACH (const Incident, incident, ledger->incidents) {
         if (!is_of_attempt(incident, attempt))
             continue;
-        if (!incident->ended_us && !incident->resolved_us)
+        bool may_change = !incident->resolved_us || incident->withdrawn;
+        if (may_change && (!incident->ended_us || incident->verdict_hash != attempt->verdict_hash))
             return true;
         reviewed = reviewed || incident->ended_us;
     }

@@ -5,9 +5,11 @@
 #include "aggregator/diagnose/fleet/fleet.h"
 #include "aggregator/diagnose/slow/thresholds.h"
 
-// Reviews the latest attempt, and any earlier one that has not had its last review: a launcher may restart a job before
-// a verdict on the failure was made. Collected logs raise nothing.
+// Reviews the latest attempt, and any earlier one whose verdict is new: a launcher may restart a job before all
+// evidence of the failure has arrived. Collected logs raise nothing.
 void watch_job(Ledger *ledger, const FleetJob *job, const Report *report, const Catalog *catalog, int64_t now_us);
+// Whether an attempt after attempt `number` has ended cleanly, or has run without a fault for long enough.
+bool watch_has_recovered(const FleetJob *job, const Report *report, int number, int64_t now_us);
 // Looks for reasons why a running job is slow. Costs as much as a verdict.
 void watch_speed(Ledger *ledger, const FleetJob *job, const Catalog *catalog, const SlowThresholds *thresholds,
                  int64_t now_us);

@@ -113,6 +113,40 @@ def test_a_failure_alerts_though_the_job_was_restarted_before_we_heard_of_it(clu
     assert (alert["attempt"], alert["devices"]) == (1, ["node-a device-1"])
 
 
+def run_attempt(peer, job, number, signals):
+    """Both ranks start, and end at once in turn, each on its signal or cleanly."""
+    peer.send(*(start for rank in range(2) for start in rank_starts(job, rank, 2, process=f"{job}-{number}-{rank}")))
+    for rank, how in signals.items():
+        peer.send(rank_exits(job, rank, how, process=f"{job}-{number}-{rank}"))
+
+
+def test_a_failed_attempt_is_recovered_by_one_that_ends_cleanly_and_by_no_other(cluster, hook):
+    crash = {1: signal.SIGSEGV, 0: signal.SIGTERM}
+    endings = {"fails": crash, "cancelled": {0: signal.SIGTERM, 1: signal.SIGTERM}, "mended": {0: 0, 1: 0}}
+    for job, ending in endings.items():
+        peer = Peer(cluster, f"node-{job}")
+        run_attempt(peer, job, 1, crash)
+        run_attempt(peer, job, 2, ending)
+    resolved = hook.wait(status="resolved").body
+    assert (resolved["job"], resolved["attempt"], resolved["resolution"]) == ("mended", 1, "recovered")
+    assert hook.taken(id=resolved["id"], status="firing")
+    assert sorted((alert["job"], alert["attempt"]) for alert in cluster.json("alerts", "--firing")) == [
+        ("cancelled", 1), ("fails", 1), ("fails", 2)]
+
+
+def test_late_evidence_moves_the_alert_of_an_attempt_that_was_already_replaced(cluster, hook):
+    prompt, late = Peer(cluster, "prompt"), Peer(cluster, "late")
+    prompt.send(*rank_starts("j", 0, 2))
+    late.send(*rank_starts("j", 1, 2))
+    first_exit = event(job="j", process="p1", exit={"status": -1, "signal": signal.SIGSEGV})
+    prompt.send(event(job="j", process="p0", time_us=now_us() + 800_000, exit={"status": 1}))
+    victim = hook.wait(devices=["prompt device-0"]).body
+    prompt.send(*rank_starts("j", 0, 2, process="again"))
+    hook.wait(id=victim["id"], revision=2)
+    late.send(first_exit)
+    assert hook.wait(devices=["late device-1"]).body["id"] == victim["id"]
+
+
 def test_a_slow_job_is_a_warning_until_it_ends(cluster, hook):
     peer = Peer(cluster)
     peer.send(*rank_starts("slow", 0, 2), *rank_starts("slow", 1, 2))

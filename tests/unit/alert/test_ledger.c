@@ -44,13 +44,15 @@ TestSuite(ledger, .init = set_up, .fini = tear_down);
 static int64_t since_us = 1800000000 * US_PER_S;
 
 // Findings apart by spaces: "n/1" blames a device and "n" its server. "?" after one is suspected, and "~" tentative.
+// With "!" it blames the hardware.
 static GPtrArray *claims(const char *spec) {
     GPtrArray *list = g_ptr_array_new_with_free_func((GDestroyNotify)claim_unref);
     g_auto(GStrv) words = g_strsplit(spec, " ", 0);
     for (char **word = words; *word; word++) {
-        g_autofree char *name = g_strndup(*word, strcspn(*word, "?~")), *node = g_strndup(name, 1);
+        g_autofree char *name = g_strndup(*word, strcspn(*word, "?~!")), *node = g_strndup(name, 1);
         g_autoptr(cJSON) json = cJSON_CreateObject();
         cJSON_AddStringToObject(json, "verdict", strchr(*word, '?') ? "suspected" : "confirmed");
+        cJSON_AddStringToObject(json, "blame", strchr(*word, '!') ? "device" : "job");
         cJSON *place = json_append_object(cJSON_AddArrayToObject(json, "places"));
         cJSON_AddStringToObject(place, "name", name);
         cJSON_AddStringToObject(place, "node", node);
@@ -224,6 +226,75 @@ Test(ledger, a_silence_holds_news_back_but_not_the_end_of_what_was_told) {
     EXPECT_TOLD("A+n/1 D+m/1 A-cleared");
     pass(60);
     EXPECT_TOLD("C+n/3");
+}
+
+Test(ledger, a_new_blame_or_owner_is_news) {
+    job_shows("n/1");
+    job_shows("n/1!");
+    attempt.owner = "team-a";
+    job_shows("n/1!");
+    restart();
+    job_shows("n/1!");
+    EXPECT_TOLD("A+n/1 A+n/1 A+n/1");
+}
+
+Test(ledger, a_recovery_resolves_a_fault_of_the_job_but_none_of_the_hardware) {
+    job_ends_with("n/1 n/2! n/3");
+    idle_shows("n/3");
+    ledger_review_recovery(ledger, &attempt, true, now_us);
+    restart();
+    pass(3);
+    EXPECT_TOLD("A+n/1 B+n/2 C+n/3 A-recovered");
+    pass(900);
+    EXPECT_TOLD("B-job-ended");
+}
+
+Test(ledger, a_recovery_that_late_evidence_takes_back_resolves_nothing) {
+    job_ends_with("n/1");
+    ledger_review_recovery(ledger, &attempt, true, now_us);
+    pass(1);
+    ledger_review_recovery(ledger, &attempt, false, now_us);
+    pass(60);
+    EXPECT_TOLD("A+n/1");
+}
+
+Test(ledger, the_final_report_corrects_one_culprit_and_withdraws_another) {
+    job_shows("n/1 n/2");
+    job_ends_with("m/4");
+    pass(3);
+    EXPECT_TOLD("A+n/1 B+n/2 A+m/4 B-cleared");
+}
+
+Test(ledger, a_finding_that_returns_to_the_final_report_fires_again) {
+    job_ends_with("n/1");
+    job_shows("");
+    job_shows("n/1");
+    pass(10);
+    EXPECT_TOLD("A+n/1");
+    job_shows("");
+    pass(3);
+    restart();
+    job_shows("n/1");
+    pass(10);
+    EXPECT_TOLD("A-cleared A+n/1");
+}
+
+Test(ledger, a_dropped_culprit_does_not_fire_on_behind_a_tentative_finding_elsewhere) {
+    job_shows("n/1");
+    for (int second = 0; second < 40; second++)
+        job_shows("m/2~");
+    EXPECT_TOLD("A+n/1 A-cleared");
+    job_shows("m/2");
+    EXPECT_TOLD("B+m/2");
+}
+
+Test(ledger, the_final_report_reaches_an_incident_of_an_attempt_that_turned_out_to_be_none) {
+    attempt.number = 2;
+    job_shows("n/1");
+    attempt.number = 1;
+    job_ends_with("");
+    pass(3);
+    EXPECT_TOLD("A+n/1 A-cleared");
 }
 
 Test(ledger, slowness_is_one_warning_of_each_kind_while_it_lasts) {
