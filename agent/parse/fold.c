@@ -91,6 +91,9 @@ static void build_key(GString *key, const Fd__Event *event) {
         g_string_append_c(key, (char)event->fault->logical_device);
         g_string_append_c(key, (char)(event->fault->incidental + 2 * event->fault->unexplained));
         g_string_append(key, event->fault->code);
+        const Fd__ConsoleLine *line = event->fault->console;
+        if (line)
+            g_string_append_printf(key, " %d %d %d %s", line->rank, line->local_rank, line->reach, line->host);
         return;
     }
     const ProtobufCMessage *fact = &event->start->base; // every member of the union is a message
@@ -153,9 +156,15 @@ static bool has_room(Fold *fold, const Fd__Event *event) {
     return false;
 }
 
+// Each traceback may be the last words of another process, so they fold only in a flood.
+static bool stays_apart(const Fold *fold, const Fd__Event *event) {
+    const Fd__ConsoleLine *line = event->fact_case == FD__EVENT__FACT_FAULT ? event->fault->console : NULL;
+    return line && *line->exception && !event->fault->incidental && fold->sent < LIMIT_PROCESS_EVENTS / 10;
+}
+
 static void take(const Fd__Event *event, void *user) {
     Fold *fold = user;
-    bool folding = folds(event);
+    bool folding = folds(event) && !stays_apart(fold, event);
     if (folding) {
         build_key(fold->key, event);
         if (absorb_repeat(fold, event))

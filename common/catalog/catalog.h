@@ -59,6 +59,10 @@ typedef struct Catalog Catalog;
 #define CATALOG_LOGGED_ERROR "FD_JOB_LOGGED_ERROR"
 // The one wait that is no timeout: the other rank is known to have ended first.
 #define CATALOG_PEER_DISCONNECTED "FD_PEER_DISCONNECTED"
+// A launcher got SIGTERM or SIGINT, and passes it on to its ranks.
+#define CATALOG_LAUNCHER_STOPPED "FD_LAUNCHER_STOPPED"
+// What the code of an exception that matches no entry starts with.
+#define CATALOG_TRACEBACK "AISW_TRACEBACK_"
 
 // The built-in faults, plus the files in `paths` (which may be NULL). A bad file is refused with its line or key.
 Catalog *catalog_load(const CatalogPaths *paths, GError **error);

@@ -9,7 +9,8 @@
 enum { REMEMBERED_WRITERS = 4096 };
 
 static Regex stated_writer = {
-    .source = "\\[PID: ?(?<pid>\\d+)\\]|\\(PID: ?(?<pid>\\d+), Device: ?(?<logical>-?\\d+), RankID: ?(?<rank>-?\\d+)",
+    .source = "\\[PID: ?(?<pid>\\d+)\\]|\\(PID: ?(?<pid>\\d+), Device: ?(?<logical>-?\\d+), RankID: ?(?<rank>-?\\d+)|"
+              "\\bray::\\S+\\(\\) \\(pid=(?<pid>\\d+), ip=(?<host>[\\w.:-]+)",
 };
 static Regex chip_and_die = {.source = "chipId: ?(?<chip>\\d{1,3}), dieId: ?(?<die>[01])"};
 static Regex physical_device = {
@@ -51,12 +52,15 @@ static Account *latest_account(const Passage *passage, int speaker) {
 
 // torch_npu prints its last code line past PyTorch's rank prefix, straight after the traceback.
 static Account *account_of_bare_code(const Passage *passage, const Entry *entry, int rank) {
-    if (entry->kind != LINE_TORCH_CODE || entry->speaker != -1)
+    if (entry->kind != LINE_TORCH_CODE || entry->line->pid >= 0 || entry->line->rank >= 0)
         return NULL;
     if (rank >= 0)
         return latest_account(passage, -2 - MIN(rank, G_MAXINT - 2));
     const Entry *before = entry > (const Entry *)(void *)passage->entries->data ? entry - 1 : NULL;
-    return before && before->kind == LINE_EXCEPTION && before->speaker < -1 ? before->account : NULL;
+    bool follows = before && before->kind == LINE_EXCEPTION && before->line->rank >= 0 && before->speaker < -1 &&
+                   before->line->local_rank == entry->line->local_rank &&
+                   g_str_equal(before->line->host, entry->line->host);
+    return follows ? before->account : NULL;
 }
 
 // Python's logging prints the traceback of an exception under the record, which has the time.
@@ -87,11 +91,42 @@ static void learn_writer(Account *account, const Entry *entry, const GMatchInfo 
     account->pid = pid >= 0 ? pid : account->pid;
     account->devices.logical = logical >= 0 ? logical : account->devices.logical;
     fill(&account->rank, MAX(entry->line->rank, regex_id(writer, "rank")));
+    fill(&account->world_rank, entry->line->world_rank >= 0 ? entry->line->world_rank : regex_id(writer, "rank"));
+    fill(&account->local_rank, entry->line->local_rank);
+    Span host = regex_group(writer, "host");
+    account->host = host.at ? host : account->host.len ? account->host : span_of(entry->line->host);
+}
+
+static bool relays_ray_task(const Entry *entry) {
+    return entry->wraps && span_has(entry->text, "RayTaskError");
+}
+
+static Fd__ConsoleLine__Reach reach_shown_by(const Account *account, const Entry *entry, const Entry *lead_in) {
+    static Regex top_frame = {.source = ", in (?:<module>|_run_module_as_main|_bootstrap)$"};
+    if ((entry->kind == LINE_TRACEBACK && entry->line->is_last_words) ||
+        (entry->kind == LINE_TORCH_CODE && span_has(entry->text, "ERR99999")) ||
+        (relays_ray_task(entry) && account->reach == FD__CONSOLE_LINE__REACH__TOP_LEVEL))
+        return FD__CONSOLE_LINE__REACH__UNCAUGHT;
+    // One task's error passes through every task that waited for it.
+    if (relays_ray_task(entry) && lead_in)
+        return lead_in->account->reach;
+    bool is_first_frame = entry->kind == LINE_FRAME && lead_in && lead_in->kind == LINE_TRACEBACK;
+    return is_first_frame && regex_occurs(&top_frame, entry->text) ? FD__CONSOLE_LINE__REACH__TOP_LEVEL
+                                                                   : FD__CONSOLE_LINE__REACH__CAUGHT;
+}
+
+static void learn_exception(Account *account, const Entry *entry, const Entry *lead_in) {
+    account->reach = MAX(account->reach, reach_shown_by(account, entry, lead_in));
+    if (entry->kind != LINE_EXCEPTION)
+        return;
+    if (!account->first_exception || (account->first_exception->wraps && !entry->wraps))
+        account->first_exception = entry;
+    if (!account->last_exception || !entry->wraps)
+        account->last_exception = entry;
 }
 
 static void learn_details(Account *account, const Entry *entry) {
     account->at_exit |= !line_shows_progress(entry->kind) && regex_occurs(&shutting_down, entry->text);
-    account->has_exception |= entry->kind == LINE_EXCEPTION;
     account->from_cann |= entry->kind == LINE_CANN_CODE || entry->kind == LINE_TORCH_CODE;
     account->in_background |= opens_background(entry);
     if (entry->stamp.wall_us && (!account->stamp.wall_us || entry->kind == LINE_CANN_CODE))
@@ -117,6 +152,7 @@ static void assign(Passage *passage, Entry *entry, const Entry *lead_in) {
         account = passage_open_account(passage, entry->speaker);
     entry->account = account;
     learn_writer(account, entry, writer);
+    learn_exception(account, entry, lead_in);
     learn_details(account, entry);
 }
 
@@ -143,6 +179,7 @@ static void share_devices(GHashTable *known, Account *account) {
 
 static void forget_writer(Account *account) {
     account->speaker = account->pid = account->rank = account->chip = account->die = -1;
+    account->world_rank = account->local_rank = -1;
     account->devices = (Devices){-1, -1};
 }
 

@@ -71,7 +71,10 @@ static bool wraps_another(Span exception) {
 static int speaker_of(const Entry *entry) {
     PlogHeader header;
     int pid = entry->kind == LINE_PLOG && plog_header_find(entry->text, &header) ? header.pid : entry->line->pid;
-    return pid >= 0 ? pid : -2 - MIN(entry->line->rank, G_MAXINT - 2);
+    const TextLine *line = entry->line;
+    if (pid >= 0 || line->rank >= 0 || (line->local_rank < 0 && !*line->host))
+        return pid >= 0 ? pid : -2 - MIN(line->rank, G_MAXINT - 2);
+    return G_MININT + (int)((g_str_hash(line->host) * 31 + (unsigned)line->local_rank) % (G_MAXINT / 2));
 }
 
 static bool continues_stack(const Entry *entry) {

@@ -24,5 +24,8 @@ bool console_logs_error(const Entry *entry);
 // Undoes the wrapping of a terminal or a mail program, where the lines (TextLine) show its width.
 void console_unwrap(GArray *lines);
 
+// Notes in the lines (TextLine) of a launcher's report which rank each is about.
+void console_read_launchers(GArray *lines);
+
 // The kind of a line that stands alone.
 LineKind console_line_kind(Span text);

@@ -17,8 +17,8 @@
 
 // The last is how grep colours a match, which may split a keyword.
 const char *const console_fault_words[] = {
-    "Error",         "ERROR",           "Exception", "Traceback (most", "Fatal Python error", "[FUNC:", "what():",
-    MINDIO_REPAIRED, TRAINING_FINISHED, WORK_DONE,   ERROR_LEVELS,      "\033[01;31m",        NULL};
+    "Error",         "ERROR",           "Exception", "Traceback (most", "Fatal Python error", "[FUNC:",      "what():",
+    MINDIO_REPAIRED, TRAINING_FINISHED, WORK_DONE,   ERROR_LEVELS,      "(local_rank: ",      "\033[01;31m", NULL};
 const char *const any_fault_words[] = {"Deasserted", NO_BREAK_SPACE, NULL};
 
 // Where to start quoting a long line so that the keywords are inside the quotation.
@@ -103,8 +103,18 @@ static void emit_found(const Passage *passage, const Found *found, bool unexplai
     fault.incidental = is_incidental(passage, found);
     fault.unexplained = unexplained;
 
+    const Account *account = entry->account;
+    Fd__ConsoleLine console = FD__CONSOLE_LINE__INIT;
+    g_autofree char *host = console.host = g_strndup(account->host.at ?: "", account->host.len);
+    g_autofree char *exception = console.exception = key_log_exception(passage, account);
+    console.rank = account->world_rank;
+    console.local_rank = account->local_rank;
+    console.reach = account->reach;
+    console.exit_code = entry->line->exit_code;
+    fault.console = dialect->console ? &console : NULL;
+
     g_autoptr(GArray) attributes = g_array_new(false, false, sizeof(Fd__Variable));
-    g_autofree char *rank = entry->account->rank >= 0 ? g_strdup_printf("%d", entry->account->rank) : NULL;
+    g_autofree char *rank = account->rank >= 0 ? g_strdup_printf("%d", account->rank) : NULL;
     bool is_vague =
         unexplained || found_is_record(found) ||
         (entry->kind == LINE_CANN_CODE && found->match->fault->generic && found->match->fault->role == ROLE_OTHER);

@@ -3,7 +3,7 @@
 #include "agent/parse/text/regex.h"
 #include "common/limits.h"
 
-enum { LEAD_IN_BYTES = 300, HEADING_BYTES = 480, DETAIL_BYTES = 500, MESSAGE_BYTES = 120 };
+enum { LEAD_IN_BYTES = 300, HEADING_BYTES = 480, DETAIL_BYTES = 500, MESSAGE_BYTES = 120, EXCEPTION_BYTES = 300 };
 // The frames of a chained exception may lie between two lines of one account.
 enum { DETAIL_LINES = 7, CONTEXT_WITHIN_LINES = 24, ACCOUNT_WITHIN_LINES = 160 };
 
@@ -134,4 +134,24 @@ char *key_log_message(const Passage *passage, const Entry *entry) {
         }
     }
     return NULL;
+}
+
+static void add_exception(GString *text, const Passage *passage, const Entry *entry) {
+    Span line = span_trim(span_has(entry->text, "what():") ? span_after(entry->text, "what():") : entry->text);
+    g_autoptr(GString) cut = g_string_new(NULL);
+    add_line(cut, line, EXCEPTION_BYTES);
+    g_autofree char *below = g_str_has_suffix(cut->str, ":") ? key_log_message(passage, entry) : NULL;
+    g_string_append_printf(text, "%s%s%s%s", cut->str, cut->len < line.len ? "..." : "", below ? " " : "", below ?: "");
+}
+
+char *key_log_exception(const Passage *passage, const Account *account) {
+    const Entry *first = account->first_exception, *last = account->last_exception;
+    GString *text = g_string_new(NULL);
+    if (first && !first->ends_crash)
+        add_exception(text, passage, first);
+    if (text->len && !g_str_equal(first->line->text, last->line->text)) {
+        add_exception(g_string_append(text, " (then "), passage, last);
+        g_string_append_c(text, ')');
+    }
+    return g_string_free(text, false);
 }

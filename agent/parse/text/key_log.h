@@ -12,3 +12,6 @@ char *key_log_new(const Passage *passage, const Entry *entry, size_t from);
 
 // The first words at or below `entry` that say what went wrong, short enough for a fault's name; or NULL.
 char *key_log_message(const Passage *passage, const Entry *entry);
+
+// "ValueError: too long", or of a chain "KeyError: 'a' (then ValueError: no such model)". Empty if there is none.
+char *key_log_exception(const Passage *passage, const Account *account);

@@ -9,24 +9,28 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ISO_TIME "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:\\.\\d+)?(?:Z|[-+]\\d\\d:\\d\\d)"
+#define OUTPUT_OF_A_RANK                                                                                               \
+    "\\[rank\\d+\\]|Traceback \\(most|  File \"|    \\S|\\[[WE][ \\d]|\\[ERROR\\] |E[A-Z\\d]\\d{4}\\b|"                \
+    "[\\w.]+(?:Error|Exception)(?::|$)"
 
 // Each takes one blank at most, so that indentation survives. They nest in any order.
 static Regex prefixes = {
     .source = "^(?:"
-              "\\[rank(?<rank>\\d+)\\]: ?"                                  // PyTorch
-              "|\\[default\\d+\\]:"                                         // torchrun --tee
-              "|\\[\\d+,(?<rank>\\d+)\\]<std(?:out|err)>:"                  // mpirun --tag-output
-              "|\\([^()=]{1,80} (?:rank=\\d+ )?pid=(?<pid>\\d+)[^()]*\\) ?" // Ray, vLLM
-              "|\\((?:raylet|autoscaler)[^()]*\\) ?"                        // Ray's own processes
+              "\\[rank(?<world>\\d+)\\]:(?<hook> (?=Traceback|  \\+ Exception Group))?+(?(<hook>)| ?)" // PyTorch
+              "|\\[default(?<local>\\d+)\\]:"                                                          // torchrun --tee
+              "|\\[\\d+,(?<rank>\\d+)\\]<std(?:out|err)>:" // mpirun --tag-output
+              "|\\([^()=]{1,80} (?:rank=\\d+ )?pid=(?<pid>\\d+)(?:, ip=(?<host>[\\w.:-]+))?[^()]*\\) ?" // Ray, vLLM
+              "|\\((?:raylet|autoscaler)[^()]*\\) ?" // Ray's own processes
               "|(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) (?<time>\\d\\d-\\d\\d [\\d:.]{8,15}) "
               "\\[?[\\w./-]+:\\d+\\] ?"                                // vLLM's logger
               "|(?<time>" ISO_TIME ")(?: std(?:out|err) [FP])?(?: |$)" // kubectl --timestamps, CRI
               "|\\[pod/[^\\]]+\\] ?"                                   // kubectl --prefix
               "|[\\w./-]+\\.(?:log|txt|out|err)(?:\\.\\d+)?(?::\\d+:(?!\\d\\d:)|-\\d+-|[:-])" // grep
               "| {0,4}(?<rank>\\d{1,6}): "                                                    // srun --label
-              "|(?:  )+(?:\\| |\\+ (?=Exception Group))"            // Python's exception groups
-              "|\\d{1,9}:(?=\\D)"                                   // grep -n
-              "|(?:\\d+(?:\\.\\d+){3}|[a-z][a-z-]*\\d[a-z\\d-]*): " // pdsh, DeepSpeed
+              "|(?:  )+(?:\\| |\\+ (?=Exception Group))"                 // Python's exception groups
+              "|\\d{1,9}:(?=\\D)"                                        // grep -n
+              "|(?<host>\\d+(?:\\.\\d+){3}|[a-z][a-z-]*\\d[a-z\\d-]*): " // pdsh, DeepSpeed
+              "|(?<host>[a-z][a-z\\d._-]*): (?=" OUTPUT_OF_A_RANK ")"    // the same, where the name may be any word
               "){1,8}+(?<text>)",
 };
 
@@ -61,10 +65,15 @@ static Span take_prefixes(TextLine *line, Span text) {
     g_autoptr(GMatchInfo) match = regex_find(&prefixes, text);
     if (!match)
         return text;
-    Span level = regex_group(match, "level"), time = regex_group(match, "time");
+    Span level = regex_group(match, "level"), time = regex_group(match, "time"), host = regex_group(match, "host");
     line->prefixed = true;
     line->pid = MAX(line->pid, regex_id(match, "pid"));
-    line->rank = MAX(line->rank, regex_id(match, "rank"));
+    line->world_rank = MAX(line->world_rank, regex_id(match, "world"));
+    line->rank = line->world_rank >= 0 ? line->world_rank : MAX(line->rank, regex_id(match, "rank"));
+    line->local_rank = MAX(line->local_rank, regex_id(match, "local"));
+    line->is_last_words |= regex_group(match, "hook").at != NULL;
+    if (host.at)
+        g_snprintf(line->host, sizeof line->host, "%.*s", (int)host.len, host.at);
     line->severe |= span_is(level, "ERROR") || span_is(level, "CRITICAL");
     line->mild |= level.at && !line->severe;
     if (time.at)
@@ -121,7 +130,8 @@ static void add_parts(GArray *lines, TextLine outer, const char *message) {
 
 void text_lines_add(GArray *lines, Span raw, uint64_t offset) {
     g_autofree char *plain = g_strchomp(without_colour(raw));
-    TextLine line = {.offset = offset, .width = strlen(plain), .pid = -1, .rank = -1};
+    TextLine line = {
+        .offset = offset, .width = strlen(plain), .pid = -1, .rank = -1, .world_rank = -1, .local_rank = -1};
     Span text = take_prefixes(&line, span_of(plain));
     g_autofree char *message = json_message(&line, text) ?: unescaped(text);
     if (message || span_has(text, "\r"))

@@ -109,12 +109,14 @@ static void add_progress(Sequel *sequel, const Entry *entry) {
 
 static bool outlives(const Sequel *sequel, const Entry *entry) {
     const Account *account = entry->account;
+    if (account->reach == FD__CONSOLE_LINE__REACH__UNCAUGHT)
+        return false;
     // Logs that were joined into one file are not in order of time.
     if (sequel->latest.wall_us && sequel->latest.has_year == account->stamp.has_year &&
         sequel->latest.wall_us < account->stamp.wall_us)
         return false;
     // A start script says that the work is done whatever its exit status, so an exception takes more.
-    if (sequel->ended && (!account->has_exception || account->in_background))
+    if (sequel->ended && (!account->first_exception || account->in_background))
         return true;
     // A server whose engine is dead may still answer with status 200.
     bool is_grave = entry->bearing == BEARING_GRAVE || account->from_cann;

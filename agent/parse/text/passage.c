@@ -36,7 +36,14 @@ static void add_entries(Passage *passage, const GArray *lines) {
 
 Account *passage_open_account(Passage *passage, int speaker) {
     Account *account = g_new(Account, 1);
-    *account = (Account){.speaker = speaker, .pid = -1, .rank = -1, .devices = {-1, -1}, .chip = -1, .die = -1};
+    *account = (Account){.speaker = speaker,
+                         .pid = -1,
+                         .rank = -1,
+                         .world_rank = -1,
+                         .local_rank = -1,
+                         .devices = {-1, -1},
+                         .chip = -1,
+                         .die = -1};
     g_ptr_array_add(passage->accounts, account);
     return account;
 }

@@ -56,21 +56,27 @@ typedef struct {
 typedef struct {
     int speaker; // see Entry
     int pid, rank;
+    int world_rank, local_rank;
+    Span host;
+    // Its first and last exception that is more than a wrapper, else its wrapper; NULL if it has none.
+    const struct Entry *first_exception, *last_exception;
+    Fd__ConsoleLine__Reach reach;
     Devices devices;
     int chip, die; // as the runtime numbers them; -1 if unknown
     Stamp stamp;
     bool at_exit;       // noise from a process that was shutting down
     bool in_background; // from a thread or a helper process, or a warning about an error
-    bool has_exception, from_cann;
+    bool from_cann;
 } Account;
 
-typedef struct {
+typedef struct Entry {
     const TextLine *line;
     Span text; // inside the passage's `text`
     LineKind kind;
     Stamp stamp; // the line's own
     bool mild;
-    // Tells the writers of a console apart, as far as prefixes do: a pid, a rank as -2 - rank, or -1.
+    // Tells the writers of a console apart, as far as prefixes do: a pid, a rank as -2 - rank, a hash of
+    // host and local rank below any of those, or -1.
     int speaker;
     bool ends_crash;
     bool opens_account;

@@ -87,8 +87,10 @@ static GArray *find_places(const TextReader *reader, Span buffer) {
 static void close_passage(TextReader *reader) {
     if (!reader->held->len)
         return;
-    if (reader->file.dialect->console)
+    if (reader->file.dialect->console) {
         console_unwrap(reader->held);
+        console_read_launchers(reader->held);
+    }
     g_autoptr(Passage) passage = passage_new(&reader->file, reader->held);
     passage_emit_facts(passage);
     passage_emit_faults(passage);
