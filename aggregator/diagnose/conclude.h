@@ -7,5 +7,7 @@
 void conclude_root_cluster(Scene *scene);
 // Who took part and who was not heard from, gaps, versions, notes and the timeline.
 void conclude_context(Scene *scene);
+// Takes the exceptions that stopped nothing out of the scene's hits, and notes them.
+void conclude_harmless_exceptions(Scene *scene);
 // The state and its summary. Needs the report's ranked faults.
 void conclude_verdict(Scene *scene);

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "aggregator/diagnose/conclude.h"
+#include "aggregator/diagnose/faults/hit.h"
 #include "aggregator/diagnose/rules/rules.h"
 
 enum { MOST_NOTES_OF_A_KIND = 8, MOST_GAPS = 1000 };
@@ -48,6 +49,18 @@ static void list_nodes(Scene *scene) {
             g_ptr_array_add(scene->report->unheard, (void *)server->place.name);
     }
     scene->report->ranks = scene->rank_count;
+}
+
+// As unsigned, an unknown rank comes last.
+static int compare_ranks(const void *a, const void *b) {
+    return ORDER((unsigned)((const Place *)a)->rank, (unsigned)((const Place *)b)->rank);
+}
+
+static void list_processes(Scene *scene) {
+    EACH (const Device, device, scene->devices)
+        if (device->life)
+            g_array_append_vals(scene->report->processes, &device->place, 1);
+    g_array_sort(scene->report->processes, compare_ranks);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -99,6 +112,35 @@ static void note_recoveries(Scene *scene) {
                      pool_printf(scene->pool,
                                  "%s recovered from a failed operator by retrying it at %s; watch its link.",
                                  recovery->device->place.name, walltime_format_seconds(recovery->event->wall_us).text));
+}
+
+// Where the cause is unknown, any exception may be a lead.
+static bool is_harmless(const Scene *scene, const FaultHit *hit, bool has_stopped) {
+    const GPtrArray *findings = scene->report->findings;
+    FaultRole role = fault_hit_role(hit);
+    if (findings->len)
+        return hit->caught && ((const Finding *)findings->pdata[0])->state != VERDICT_UNDETERMINED;
+    bool is_of_job = role == ROLE_OTHER || role == ROLE_PROCESS || role == ROLE_ECHO || role == ROLE_WAIT;
+    if (scene->cancelled_us)
+        return hit->caught || (is_of_job && hit->event->fault->console && hit->time_us >= scene->cancelled_us);
+    return !has_stopped && (hit->caught || (scene->ended_cleanly && is_of_job && *hit_exception(hit) &&
+                                            (scene->report->job || hit_is_job_error(hit))));
+}
+
+void conclude_harmless_exceptions(Scene *scene) {
+    bool has_stopped = scene->running ? scene_first_failed_exit(scene) != NULL : !scene->ended_cleanly;
+    GHashTable *noted = pool_table(scene->pool);
+    GArray *kept = pool_array(scene->pool, sizeof(FaultHit));
+    unsigned count = 0;
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+        if (!is_harmless(scene, hit, has_stopped))
+            g_array_append_vals(kept, hit, 1);
+        else if (!hit->fatal && *hit_exception(hit) && g_hash_table_add(noted, (void *)hit_exception(hit)))
+            add_note(scene, &count,
+                     pool_printf(scene->pool, "An exception was printed on %s and did not end the job: %s",
+                                 hit->place.name, hit_exception(hit)));
+    }
+    scene->hits = kept;
 }
 
 static void note_missing_logs(Scene *scene) {
@@ -174,6 +216,7 @@ static void draw_timeline(Scene *scene) {
 
 void conclude_context(Scene *scene) {
     list_nodes(scene);
+    list_processes(scene);
     note_missing_logs(scene);
     note_clocks(scene);
     note_recoveries(scene);

@@ -9,13 +9,17 @@ typedef struct {
     const Fd__Event *event;
     const CatalogFault *entry; // NULL for a code that this catalogue lacks
     Place place;
-    int64_t time_us; // corrected for the node's clock; 0 if unknown
+    struct Server *server; // the same place in the scene
+    struct Device *device; // NULL if only the server is known
+    int64_t time_us;       // corrected for the node's clock; 0 if unknown
     // It came from, or names the pid of, a process of this attempt.
     bool from_job;
     // Set by selection: only the node's logs were given, so even a warning in them is worth listing.
     bool stands_alone;
     // Set by selection: the job's span is unknown, but its one known time is far from this. Listed last, never blamed.
     bool stale;
+    // Set by the scene: an exception that ended its process, and one that the process is known to have got over.
+    bool fatal, caught;
 } FaultHit;
 
 typedef struct {

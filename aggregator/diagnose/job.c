@@ -10,6 +10,7 @@
 
 // By then the nodes have told all they know of an attempt, and no alert is raised for it any more.
 #define BYGONE_AFTER_US (US_PER_S * 20 * 60)
+#define RESTART_SPREAD_US (US_PER_S * 60)
 
 enum { MOST_OTHER_JOBS_NOTED = 8 };
 
@@ -123,32 +124,78 @@ static void add_slow_findings(const Run *run, Scene *scene) {
     scene->report->slow = slow_diagnose(run->job->slow, &scope, run->options->slow);
 }
 
+// Node -> the first of the lives to begin on it.
+static GHashTable *first_lives(const GPtrArray *lives) {
+    GHashTable *firsts = g_hash_table_new(NULL, NULL);
+    EACH (Life, life, lives) {
+        const Life *first = g_hash_table_lookup(firsts, life->process->node);
+        if (life->begin_us && (!first || life->begin_us < first->begin_us))
+            g_hash_table_insert(firsts, life->process->node, life);
+    }
+    return firsts;
+}
+
+// Each node's launcher restarts its ranks in its own time. Only an agent sees the moment itself.
+static int64_t start_on(GHashTable *firsts, const Node *node, int64_t job_start_us) {
+    const Life *first = g_hash_table_lookup(firsts, node);
+    return first && first->start ? node_time(node, first->begin_us) : job_start_us;
+}
+
+static void bound_consoles(const Run *run, unsigned index, Scene *scene) {
+    const GPtrArray *own = index ? run->attempts->pdata[index] : NULL;
+    const GPtrArray *next = index + 1 < run->attempts->len ? run->attempts->pdata[index + 1] : NULL;
+    g_autoptr(GHashTable) own_firsts = first_lives(own), next_firsts = first_lives(next);
+    int64_t from_us = start_of(own);
+    EACH (Server, server, scene->servers) {
+        server->from_us = start_on(own_firsts, server->node, from_us);
+        server->until_us = start_on(next_firsts, server->node, scene->until_us);
+        // The ranks of a node that has yet to restart still print what belongs to this attempt.
+        if (next && server->has_launcher && !g_hash_table_contains(next_firsts, server->node))
+            server->until_us += RESTART_SPREAD_US;
+    }
+}
+
+static void name_job(Report *report, const GPtrArray *lives) {
+    EACH (const Life, life, lives) {
+        const Fd__ProcessStart *start = life->start ? life->start->start : NULL;
+        if (start && *start->job_name && !report->job_name)
+            report->job_name = report_keep(report, start->job_name);
+        if (start && *start->owner && !report->owner)
+            report->owner = report_keep(report, start->owner);
+    }
+}
+
 static Report *diagnose_attempt(const Run *run, unsigned index, AttemptSummary *summary) {
     const GPtrArray *lives = run->attempts->pdata[index];
     bool is_last = index + 1 == run->attempts->len;
     Report *report = report_new();
+    report->job = report_keep(report, run->job->id);
     g_autoptr(Scene) scene = scene_new(run->job->history, run->options, report);
     scene->running = is_last && run->options->now_us;
     scene->has_plog = lives->len > 0;
-    scene->from_us = index ? start_of(lives) : 0;
     scene->until_us = is_last ? 0 : start_of(run->attempts->pdata[index + 1]);
 
     g_autoptr(GPtrArray) nodes = nodes_of(run, lives);
     scene_place_ranks(scene, lives, nodes);
     scene_join_comms(scene);
+    scene_number_ranks(scene);
+    bound_consoles(run, index, scene);
     scene_gather_evidence(scene);
-    scene_gather_contacts(scene);
     scene_gather_faults(scene);
+    scene_gather_exceptions(scene);
+    scene_find_teardown(scene);
+    scene_gather_contacts(scene);
     waitgraph_build(scene);
     rules_apply(scene);
     conclude_root_cluster(scene);
+    conclude_harmless_exceptions(scene);
     report->faults = fault_events_rank(run->options->catalog, scene->hits, report);
     conclude_verdict(scene);
     conclude_context(scene);
     if (run->options->slow)
         add_slow_findings(run, scene);
 
-    report->job = report_keep(report, run->job->id);
+    name_job(report, lives);
     report->instance = report_keep(report, run->options->instance);
     report->provisional = scene->running;
     report->attempt = (int)index + 1;

@@ -28,6 +28,7 @@ Report *report_new(void) {
     *report = (Report){
         .attempts = g_array_new(FALSE, FALSE, sizeof(AttemptSummary)),
         .nodes = g_ptr_array_new(),
+        .processes = g_array_new(FALSE, FALSE, sizeof(Place)),
         .summary = "",
         .findings = g_ptr_array_new_with_free_func(free_finding),
         .unheard = g_ptr_array_new(),
@@ -78,8 +79,8 @@ void report_free(Report *report) {
                           report->waiting_chain, report->inference_devices};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
-    GArray *tables[] = {report->attempts, report->gaps,  report->timeline,
-                        report->vertices, report->edges, report->versions};
+    GArray *tables[] = {report->attempts, report->gaps,     report->timeline, report->vertices,
+                        report->edges,    report->versions, report->processes};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_array_unref(tables[i]);
     if (report->faults)

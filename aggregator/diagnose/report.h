@@ -50,6 +50,7 @@ typedef struct {
     VerdictState state; // undetermined, suspected or confirmed
     Action action;
     Blame blame;
+    int rank;            // of the first place, or of a culprit that only a console names; -1 if unknown
     GArray *places;      // Place; empty if nobody can be blamed
     const char *summary; // one or two plain sentences
     const char *advice;  // what to do next, in a sentence
@@ -104,6 +105,7 @@ typedef struct {
     GArray *attempts; // AttemptSummary, all of this job
     GPtrArray *nodes; // names
     unsigned ranks;
+    GArray *processes; // Place: one for each of those, by rank
 
     VerdictState state;
     const char *summary;

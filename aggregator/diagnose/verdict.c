@@ -49,7 +49,12 @@ static void conclude_without_finding(Scene *scene) {
     Report *report = scene->report;
     const Sighting *exit = scene_first_failed_exit(scene);
     report->state = VERDICT_HEALTHY;
-    if (scene->cancelled_us && exit) {
+    bool by_launcher =
+        scene->cancelled_us ? scene->cancelled_us == scene->stop_us : !scene->running && !scene->ended_cleanly;
+    if (scene->stop_us && by_launcher) {
+        report->state = VERDICT_CANCELLED;
+        report->summary = "The job was cancelled: its launcher was told to stop, with no fault before.";
+    } else if (scene->cancelled_us && exit) {
         report->state = VERDICT_CANCELLED;
         int signal = exit_signal(exit->event->exit);
         report->summary =
@@ -70,6 +75,21 @@ static void conclude_without_finding(Scene *scene) {
     }
 }
 
+static Blame blame_of(const Finding *finding) {
+    const Place *first = finding->places->len ? &g_array_index(finding->places, Place, 0) : NULL;
+    bool is_server = !first || g_strcmp0(first->name, first->node) == 0;
+    switch (finding->action) {
+    case ACTION_DRAIN_NODE:
+        return is_server || finding->blame == BLAME_NODE ? BLAME_NODE : BLAME_DEVICE;
+    case ACTION_CHECK_NETWORK:
+        return BLAME_NETWORK;
+    case ACTION_FIX_JOB:
+        return BLAME_JOB;
+    default:
+        return finding->blame;
+    }
+}
+
 void conclude_verdict(Scene *scene) {
     Report *report = scene->report;
     explain_by_first_fault(scene);
@@ -77,8 +97,12 @@ void conclude_verdict(Scene *scene) {
         conclude_without_finding(scene);
         return;
     }
-    EACH (const Finding, finding, report->findings)
+    EACH (Finding, finding, report->findings) {
         report->state = MAX(report->state, finding->state);
+        finding->blame = blame_of(finding);
+        if (finding->rank < 0 && finding->places->len)
+            finding->rank = g_array_index(finding->places, Place, 0).rank;
+    }
     const Finding *first = report->findings->pdata[0];
     unsigned more = report->findings->len - 1;
     report->summary = more ? report_printf(report, "%s There %s %u more finding%s.", first->summary,

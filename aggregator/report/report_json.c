@@ -93,7 +93,7 @@ static cJSON *to_json(const Report *report, const char *task_id, bool brief) {
     cJSON_AddItemToObject(json, "Knowledge_Graph", fault_events_to_json(report, brief));
     if (report->slow)
         slow_json_add(json, report->slow);
-    cJSON_AddItemToObject(json, "Verdict", verdict_to_json(report));
+    cJSON_AddItemToObject(json, "Verdict", verdict_to_json(report, brief));
     return json;
 }
 

@@ -13,13 +13,30 @@ static void write_evidence(Sheet *sheet, const char *label, const cJSON *evidenc
     sheet_rowf(sheet, label, "%s%s%s", g_strchug(source), *source ? ":\n" : "", json_string(evidence, "text", ""));
 }
 
+// "worker-0 device-3 (rank 3, pid 4103)". A report of the first release has the names alone.
+static void write_culprits(Sheet *sheet, const cJSON *finding) {
+    g_autoptr(cJSON) culprits = cJSON_CreateArray();
+    const cJSON *name, *place = cJSON_GetArrayItem(json_get(finding, "places"), 0);
+    cJSON_ArrayForEach (name, json_get(finding, "devices")) {
+        int64_t rank = json_int(place, "rank", -1), pid = json_int(place, "pid", -1);
+        g_autoptr(GString) text = g_string_new(cJSON_GetStringValue(name));
+        if (rank >= 0)
+            g_string_append_printf(text, " (rank %" G_GINT64_FORMAT "%s", rank, pid >= 0 ? ", " : ")");
+        if (pid >= 0)
+            g_string_append_printf(text, "%spid %" G_GINT64_FORMAT ")", rank >= 0 ? "" : " (", pid);
+        cJSON_AddItemToArray(culprits, cJSON_CreateString(text->str));
+        place = place ? place->next : NULL;
+    }
+    sheet_list(sheet, "Culprit", culprits, ", ", SHEET_LIST_ITEMS);
+}
+
 static void write_finding(Sheet *sheet, const char *label, const cJSON *finding) {
     sheet_blank_line(sheet);
     // The opening sentences have told the first finding.
     bool is_first = *label;
     if (!is_first)
         sheet_rowf(sheet, "Also", "%s: %s", json_string(finding, "state", ""), json_string(finding, "summary", ""));
-    sheet_list(sheet, "Culprit", json_get(finding, "devices"), ", ", SHEET_LIST_ITEMS);
+    write_culprits(sheet, finding);
     sheet_rowf(sheet, "Action", "%s: %s", json_string(finding, "action", ""), json_string(finding, "advice", ""));
     sheet_items(sheet, "Evidence", json_get(finding, "evidence"), MAX_EVIDENCE, write_evidence);
 }
@@ -58,6 +75,8 @@ static void write_moment(Sheet *sheet, const char *label, const cJSON *moment) {
 
 void table_job(Sheet *sheet, const cJSON *verdict) {
     sheet_row(sheet, "Job", json_string(verdict, "job", NULL));
+    sheet_row(sheet, "Name", json_string(verdict, "job_name", NULL));
+    sheet_row(sheet, "Owner", json_string(verdict, "owner", NULL));
     sheet_row(sheet, "Instance", json_string(verdict, "instance", NULL));
     sheet_list(sheet, "Nodes", json_get(verdict, "nodes"), ", ", SHEET_LIST_ITEMS);
     if (json_int(verdict, "ranks", 0))

@@ -19,6 +19,22 @@ static void add_evidence(cJSON *object, const char *key, const GArray *pieces) {
     }
 }
 
+static void add_id(cJSON *object, const char *key, int id) {
+    cJSON_AddItemToObject(object, key, id < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(id));
+}
+
+static void add_place_objects(cJSON *object, const char *key, const GArray *places) {
+    cJSON *array = cJSON_AddArrayToObject(object, key);
+    EACH_IN_ARRAY (const Place, place, places) {
+        cJSON *json = json_append_object(array);
+        cJSON_AddStringToObject(json, "name", place->name);
+        json_add_nullable(json, "node", place->node);
+        add_id(json, "device", place->device);
+        add_id(json, "rank", place->rank);
+        add_id(json, "pid", place->pid);
+    }
+}
+
 static void add_places(cJSON *object, const GArray *places) {
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     cJSON *nodes = cJSON_AddArrayToObject(object, "nodes");
@@ -38,6 +54,10 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         cJSON_AddStringToObject(json, "reason", finding->reason);
         cJSON_AddStringToObject(json, "summary", finding->summary);
         add_places(json, finding->places);
+        add_place_objects(json, "places", finding->places);
+        add_id(json, "rank", finding->rank);
+        add_id(json, "pid", finding->places->len ? g_array_index(finding->places, Place, 0).pid : -1);
+        cJSON_AddStringToObject(json, "blame", blame_name(finding->blame));
         cJSON_AddStringToObject(json, "action", action_name(finding->action));
         cJSON_AddStringToObject(json, "advice", finding->advice);
         json_add_nullable(json, "code", finding->code);
@@ -107,22 +127,27 @@ static void add_graph(cJSON *verdict, const Report *report) {
     }
 }
 
-cJSON *verdict_to_json(const Report *report) {
+cJSON *verdict_to_json(const Report *report, bool brief) {
     const Finding *strongest = report->findings->len ? report->findings->pdata[0] : NULL;
     cJSON *verdict = cJSON_CreateObject();
     cJSON_AddStringToObject(verdict, "state", verdict_state_name(report->state));
     cJSON_AddStringToObject(verdict, "summary", report->summary);
     json_add_nullable(verdict, "reason", strongest ? strongest->reason : NULL);
     json_add_nullable(verdict, "action", strongest ? action_name(strongest->action) : NULL);
+    json_add_nullable(verdict, "blame", strongest ? blame_name(strongest->blame) : NULL);
     add_findings(verdict, report->findings);
     json_add_strings(verdict, "unheard_nodes", report->unheard);
     add_gaps(verdict, report->gaps);
     json_add_strings(verdict, "notes", report->notes);
     json_add_nullable(verdict, "job", report->job);
+    json_add_nullable(verdict, "job_name", report->job_name);
+    json_add_nullable(verdict, "owner", report->owner);
     json_add_nullable(verdict, "instance", report->instance);
     cJSON_AddBoolToObject(verdict, "provisional", report->provisional);
     cJSON_AddNumberToObject(verdict, "ranks", report->ranks);
     json_add_strings(verdict, "nodes", report->nodes);
+    if (!brief)
+        add_place_objects(verdict, "processes", report->processes);
     cJSON_AddNumberToObject(verdict, "attempt", report->attempt);
     add_attempts(verdict, report->attempts);
     add_evidence(verdict, "timeline", report->timeline);

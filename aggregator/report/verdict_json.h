@@ -4,4 +4,5 @@
 #include "aggregator/diagnose/report.h"
 #include "common/json.h"
 
-cJSON *verdict_to_json(const Report *report);
+// A brief one leaves out the list of all processes.
+cJSON *verdict_to_json(const Report *report, bool brief);

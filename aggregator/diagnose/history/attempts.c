@@ -7,6 +7,8 @@
 #define LINGER_US (120 * US_PER_S)
 // How long a replacement may need from its start until the survivors recover with it.
 #define RESCHEDULE_US (600 * US_PER_S)
+// The kernel gives a process's start in ticks.
+#define START_GRAIN_US (US_PER_S / 20)
 
 static const void *device_key(const Life *life) {
     int device = life_device(life);
@@ -26,6 +28,13 @@ static bool was_over(const Life *old, int64_t at_us, bool silence_counts) {
            at_us - life_begin_us(old) > HANDOVER_US;
 }
 
+// A launcher starts a rank anew only after the old process has gone. Side by side, they are a script and its child.
+static bool was_restarted(const Life *old, const Life *life) {
+    if (old->process->node != life->process->node)
+        return was_over(old, life_begin_us(life), false);
+    return old->exit && old->exit->time_us <= life->begin_us + START_GRAIN_US;
+}
+
 typedef struct {
     const GPtrArray *lives;
     unsigned *runs;    // lives that share a generated id
@@ -36,6 +45,7 @@ typedef struct {
 static void find_predecessors(const Succession *succession) {
     const GPtrArray *lives = succession->lives;
     g_autoptr(GHashTable) devices = g_hash_table_new(NULL, NULL), processes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) launched = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) ranks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (unsigned i = 0; i < lives->len; i++) {
         const Life *life = life_at(lives, i);
@@ -44,7 +54,11 @@ static void find_predecessors(const Succession *succession) {
         int same_device = device_key(life) ? take_over(devices, device_key(life), i) : -1;
         int same_rank =
             world ? take_over(ranks, g_strdup_printf("%d %d %s", world->rank, world->size, world->name), i) : -1;
+        int same_launch =
+            life_launcher_rank(life) >= 0 ? take_over(launched, GINT_TO_POINTER(life_launcher_rank(life)), i) : -1;
         int old = same_process;
+        if (old < 0 && same_launch >= 0 && was_restarted(life_at(lives, (unsigned)same_launch), life))
+            old = same_launch;
         if (old < 0 && life->begin_us && same_device >= 0 &&
             was_over(life_at(lives, (unsigned)same_device), life_begin_us(life), true))
             old = same_device;

@@ -49,6 +49,19 @@ typedef struct {
 // The lives (Life) of a process whose events are in order. Never empty.
 GPtrArray *lives_of(Process *process);
 
+// The rank that its launcher gave it, or -1.
+static inline int life_launcher_rank(const Life *life) {
+    return life->start ? life->start->start->world_rank : -1;
+}
+
+// A number from the environment that it started with, or -1.
+static inline int life_variable(const Life *life, const char *name) {
+    for (size_t i = 0; life->start && i < life->start->start->n_environment; i++)
+        if (g_str_equal(life->start->start->environment[i]->name, name))
+            return (int)CLAMP(span_int(span_of(life->start->start->environment[i]->value), -1), -1, G_MAXINT);
+    return -1;
+}
+
 // Folds an Identity event, or the group line of a wait, into the life's memberships.
 void life_join(Life *life, const Fd__Event *event, const Fd__Identity *identity);
 // Whether an Identity event makes a communicator anew under a name that the life already uses.

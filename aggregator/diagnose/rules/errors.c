@@ -38,7 +38,7 @@ void rule_errors_only(Scene *scene) {
 }
 
 static bool is_unexplained_exception(const FaultHit *hit) {
-    return hit->event->fault->unexplained && hit->place.device >= 0;
+    return hit->event->fault->unexplained && hit->place.device >= 0 && !hit->caught;
 }
 
 static bool is_wait(const FaultHit *hit) {
@@ -60,7 +60,7 @@ void rule_lone_exception(Scene *scene) {
         if (is_elsewhere ? is_unexplained_exception(hit) && hit->time_us < first_wait_us : is_wait(hit))
             return;
     }
-    Sighting sighting = scene_hit_sighting(scene, exception);
+    Sighting sighting = hit_sighting(exception);
     if (sighting.device->wait.event)
         return;
     Charge charge = {"own-error",        VERDICT_SUSPECTED,
@@ -68,7 +68,10 @@ void rule_lone_exception(Scene *scene) {
                      exception->time_us, .advice = "Start from that rank's traceback."};
     Finding *finding = finding_add_one(scene, charge, sighting.device);
     finding->code = report_keep(scene->report, exception->event->fault->code);
-    finding_says(scene, finding, "raised an exception, and other ranks then timed out.");
+    if (*hit_exception(exception))
+        finding_says(scene, finding, "%s Other ranks then timed out.", exception_text(scene, exception));
+    else
+        finding_says(scene, finding, "raised an exception, and other ranks then timed out.");
     finding_cite(scene, finding, &sighting, NULL);
 }
 

@@ -4,8 +4,6 @@
 #include "aggregator/diagnose/rules/rules.h"
 
 #define SAME_EXIT_US (US_PER_S / 2)
-// Time for the other nodes' exits to arrive, before one exit is taken to stand alone.
-#define EXIT_NEWS_US (3 * US_PER_S / 2)
 // A job is stopped node by node, and ranks that hit one bug fail over some seconds.
 #define WAVE_US (20 * US_PER_S)
 
@@ -16,8 +14,8 @@ static bool same_outcome(const Sighting *a, const Sighting *b) {
 static GPtrArray *exits_like(Scene *scene, const Sighting *first, int64_t within_us) {
     GPtrArray *devices = pool_list(scene->pool);
     EACH (Device, device, scene->devices)
-        if (device->exit.event && same_outcome(&device->exit, first) && device->exit.time_us >= first->time_us &&
-            device->exit.time_us - first->time_us <= within_us)
+        if (device->exit.event && same_outcome(&device->exit, first) && !is_victim(device) &&
+            device->exit.time_us >= first->time_us && device->exit.time_us - first->time_us <= within_us)
             g_ptr_array_add(devices, device);
     return devices;
 }
@@ -26,16 +24,51 @@ static bool is_crash(int signal) {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
 }
 
-static Charge charge_for_exit(const Sighting *exit) {
+// A large process takes longer to die than its victims take to leave. But after their exits, a launcher stops the
+// rest, and a victim whose console is not read leaves as they did.
+static bool may_have_caused(const Sighting *exit, const Sighting *first_victim) {
     int signal = exit_signal(exit->event->exit);
+    if (exit->time_us <= first_victim->time_us)
+        return true;
+    return exit->time_us - first_victim->time_us < WAVE_US && !is_request_to_stop(signal) && signal != SIGABRT &&
+           (signal || exit->event->exit->status > 1);
+}
+
+const Sighting *first_own_exit(const Scene *scene) {
+    const Sighting *first = scene_first_failed_exit(scene), *own = NULL;
+    EACH (const Device, device, scene->devices)
+        if (device_has_failed_exit(device) && !is_victim(device) && may_have_caused(&device->exit, first) &&
+            (!own || device->exit.time_us < own->time_us))
+            own = &device->exit;
+    return own;
+}
+
+// Python exits with 1 after any exception, also one about a peer. Where no console says which it was, the first to
+// exit is in doubt if another rank had begun to leave by then, or left the same way just after.
+static bool may_be_a_silent_victim(const Scene *scene, const Sighting *exit) {
+    if (exit->event->exit->status != 1 || exit->device->exception || exit->device->own_error.event)
+        return false;
+    EACH (const Device, device, scene->devices) {
+        int64_t leaving_us = earliest(device_closed_us(device), device->exit.time_us);
+        bool left_alike = device->exit.event && same_outcome(&device->exit, exit) &&
+                          device->exit.time_us - exit->time_us < EXIT_NEWS_US;
+        if (device != exit->device && !is_victim(device) &&
+            (left_alike || (leaving_us && leaving_us < earliest(device_closed_us(exit->device), exit->time_us))))
+            return true;
+    }
+    return false;
+}
+
+static Charge charge_for_exit(const Fd__ProcessExit *exit, int64_t time_us) {
+    int signal = exit_signal(exit);
     Charge charge = {"exited",
                      VERDICT_CONFIRMED,
                      ACTION_RESTART_JOB,
-                     .since_us = exit->time_us,
+                     .since_us = time_us,
                      .by_server = true,
                      .advice = "Restart the job. The logs cannot tell who sent the signal: look in `dmesg -T` on that "
                                "node for the OOM killer, and at the scheduler's events."};
-    if (is_crash(signal) || (!signal && exit->event->exit->status > 0)) {
+    if (is_crash(signal) || (!signal && exit->status > 0)) {
         charge.action = ACTION_FIX_JOB;
         charge.advice = "Read the end of that rank's console output, and its core dump if there is one.";
     } else if (!signal) {
@@ -55,34 +88,67 @@ static bool may_be_a_consequence(const Scene *scene, const Sighting *exit) {
 }
 
 void rule_process_exit(Scene *scene) {
-    const Sighting *first = scene_first_failed_exit(scene);
+    const Sighting *first = first_own_exit(scene);
     if (!first || first->device->blamed || may_be_a_consequence(scene, first))
         return;
     int signal = exit_signal(first->event->exit);
-    GPtrArray *devices = exits_like(scene, first, SAME_EXIT_US);
+    // A launcher that reports one rank's SIGTERM has sent the others' itself.
+    bool is_passed_on = is_request_to_stop(signal) && first->device->launcher_report;
+    GPtrArray *devices = exits_like(scene, first, is_passed_on ? 0 : SAME_EXIT_US);
     bool by_itself = !signal || is_crash(signal);
     if (!is_minority(scene, by_itself ? exits_like(scene, first, WAVE_US)->len : devices->len) || scene->rank_count < 2)
         return;
     // A rank that was told of a broken link and left is that link's victim.
-    EACH_IN_ARRAY (const Contact, contact, by_itself ? scene->contacts : NULL)
-        if (contact->sighting.time_us <= first->time_us && contact->stands)
-            return;
-    Charge charge = charge_for_exit(first);
+    if (by_itself && network_failed_by(scene, first->time_us))
+        return;
+    Charge charge = charge_for_exit(first->event->exit, first->time_us);
+    const FaultHit *exception = first->device->exception;
+    charge.state = may_be_a_silent_victim(scene, first) ? VERDICT_SUSPECTED : charge.state;
+    charge.advice = exception ? exception_advice(scene, exception) : charge.advice;
     bool may_be_a_wave = is_request_to_stop(signal) || devices->len > 1 || (!signal && first->event->exit->status < 0);
     charge.tentative = scene_too_early(scene, first->time_us, may_be_a_wave ? WAVE_US : EXIT_NEWS_US);
     Finding *finding = finding_add(scene, charge, devices);
     finding_says(scene, finding, "%s while the other ranks were still running.", exit_text(scene, first->event->exit));
+    if (exception) {
+        finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, first->device->place, devices->len),
+                                         exception_text(scene, exception));
+        finding->code = report_keep(scene->report, exception->event->fault->code);
+        finding->action = exception->entry ? exception->entry->action : finding->action;
+        finding_cite(scene, finding, (Sighting[]){hit_sighting(exception)}, NULL);
+    }
     EACH (const Device, device, devices)
         finding_cite(scene, finding, &device->exit, exit_text(scene, device->exit.event->exit));
     finding_cite(scene, finding, &first->device->own_error, NULL);
     scene->fatal_us = earliest(scene->fatal_us, first->time_us);
 }
 
+// Collected logs have no exits, but a launcher names the first of its ranks to go.
+void rule_reported_death(Scene *scene) {
+    const FaultHit *first = NULL;
+    EACH (const Device, device, scene->devices) {
+        const FaultHit *report = device->launcher_report;
+        int signal = report ? -report->event->fault->console->exit_code : 0;
+        bool is_sudden = signal == SIGKILL || (is_crash(signal) && signal != SIGABRT);
+        if (is_sudden && device->life && !device->exit.event && !is_victim(device) && !device->wait.event &&
+            (!first || report < first))
+            first = report;
+    }
+    if (!first || (scene->teardown_us && first->time_us > scene->teardown_us))
+        return;
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    exit.signal = -first->event->fault->console->exit_code;
+    Charge charge = charge_for_exit(&exit, first->time_us);
+    charge.state = VERDICT_SUSPECTED;
+    Finding *finding = finding_add_one(scene, charge, first->device);
+    finding_says(scene, finding, "%s, as its launcher reports.", exit_text(scene, &exit));
+    finding_cite(scene, finding, (Sighting[]){hit_sighting(first)}, NULL);
+}
+
 void rule_common_exit(Scene *scene) {
     const Sighting *first = scene_first_failed_exit(scene);
     if (!first || scene->cancelled_us || (!first->event->exit->signal && first->event->exit->status < 0))
         return;
-    Charge charge = charge_for_exit(first);
+    Charge charge = charge_for_exit(first->event->exit, first->time_us);
     charge.reason = "failed-together";
     charge.state = VERDICT_UNDETERMINED;
     charge.advice = "Read the end of the job's console output.";

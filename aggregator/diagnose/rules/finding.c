@@ -11,6 +11,8 @@ static Finding *open_finding(Scene *scene, Charge charge) {
         .reason = charge.reason,
         .state = charge.state,
         .action = charge.action,
+        .blame = charge.blame,
+        .rank = -1,
         .places = g_array_new(FALSE, FALSE, sizeof(Place)),
         .summary = "",
         .advice = report_keep(scene->report, charge.advice ? charge.advice : ""),
@@ -137,6 +139,29 @@ void findings_cite_waiters(Scene *scene) {
         if (waiter->blamed != finding)
             cite_block(scene, finding, waiter, first ? first->block : edge->block);
     }
+}
+
+const char *ranks_text(Scene *scene, Place first, unsigned count) {
+    const char *where = first.device >= 0 ? first.name : first.node;
+    const char *one = first.rank >= 0     ? pool_printf(scene->pool, "Rank %d (%s)", first.rank, where)
+                      : first.device >= 0 ? first.name
+                                          : pool_printf(scene->pool, "A process on %s", where);
+    return count > 1 ? pool_printf(scene->pool, "%s and %u more rank%s", one, count - 1, count > 2 ? "s" : "") : one;
+}
+
+const char *exception_text(Scene *scene, const FaultHit *hit) {
+    const char *exception = hit_exception(hit), *stop = strchr(".!?", exception[strlen(exception) - 1]) ? "" : ".";
+    if (!hit->entry || hit->entry->role == ROLE_ECHO || hit->entry->generic)
+        return pool_printf(scene->pool, "raised %s%s", exception, stop);
+    return pool_printf(scene->pool, "failed: %s. The exception was %s%s", hit->entry->name, exception, stop);
+}
+
+const char *exception_advice(Scene *scene, const FaultHit *hit) {
+    const char *advice = hit->entry && hit->entry->advice[0] ? hit->entry->advice[0] : "";
+    if (!*hit->event->file)
+        return advice;
+    return pool_printf(scene->pool, "The traceback is in %s on %s.%s%s", hit->event->file, hit->event->node,
+                       *advice ? " " : "", advice);
 }
 
 const char *exit_text(Scene *scene, const Fd__ProcessExit *exit) {

@@ -42,6 +42,9 @@ static bool is_in_time(Scene *scene, const FaultHit *hit, const Device *device) 
 
 static bool is_own_fault(const FaultHit *hit) {
     FaultRole role = role_of(hit);
+    const FaultHit *loss = hit->device ? hit->device->lost_peer : NULL;
+    if (hit->caught || (role == ROLE_PROCESS && loss && loss < hit))
+        return false;
     return role == ROLE_DEVICE || role == ROLE_PROCESS || ((role == ROLE_PORT || role == ROLE_HOST) && hit->from_job);
 }
 
@@ -53,11 +56,15 @@ static bool explains_more(const FaultHit *hit, const FaultHit *known) {
 }
 
 static Charge charge_of(const FaultHit *hit, const char *reason, VerdictState state) {
-    return (Charge){reason, state, hit->entry->action, .since_us = hit->time_us, .advice = hit->entry->advice[0]};
+    Blame blame = role_of(hit) == ROLE_HOST ? BLAME_NODE : BLAME_UNKNOWN;
+    if (role_of(hit) == ROLE_PROCESS)
+        blame = BLAME_JOB;
+    return (Charge){reason,        state, hit->entry->action, .since_us = hit->time_us, .advice = hit->entry->advice[0],
+                    .blame = blame};
 }
 
 static void describe(Scene *scene, Finding *finding, const FaultHit *hit) {
-    Sighting sighting = scene_hit_sighting(scene, hit);
+    Sighting sighting = hit_sighting(hit);
     finding->code = report_keep(scene->report, hit->event->fault->code);
     finding_cite(scene, finding, &sighting, NULL);
 }
@@ -66,13 +73,20 @@ static void blame_group(Scene *scene, const GPtrArray *hits) {
     const FaultHit *first = hits->pdata[0];
     GPtrArray *devices = pool_list(scene->pool);
     EACH (const FaultHit, hit, hits)
-        g_ptr_array_add(devices, scene_hit_sighting(scene, hit).device);
+        g_ptr_array_add(devices, hit->device);
     const Device *device = devices->pdata[0];
     Charge charge = charge_of(first, "own-fault", VERDICT_CONFIRMED);
     charge.tentative =
         role_of(first) == ROLE_PROCESS && !device->exit.event && scene_too_early(scene, first->time_us, WITHDRAWAL_US);
+    bool has_raised = device->life && role_of(first) == ROLE_PROCESS && *hit_exception(first);
+    charge.advice = has_raised ? exception_advice(scene, first) : charge.advice;
+    charge.state = device->exception_is_guessed && device->exception == first ? VERDICT_SUSPECTED : charge.state;
     Finding *finding = finding_add(scene, charge, devices);
-    finding_says(scene, finding, "%s: %s.", device->life ? "failed" : "has a fault", first->entry->name);
+    if (has_raised)
+        finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, device->place, devices->len),
+                                         exception_text(scene, first));
+    else
+        finding_says(scene, finding, "%s: %s.", device->life ? "failed" : "has a fault", first->entry->name);
     EACH (const FaultHit, hit, hits)
         describe(scene, finding, hit);
     if (device->exit.event)
@@ -85,7 +99,7 @@ static GPtrArray *pick_faults(Scene *scene) {
     GPtrArray *picked = pool_list(scene->pool);
     GHashTable *places = pool_table(scene->pool);
     EACH_IN_ARRAY (FaultHit, hit, scene->hits) {
-        Device *device = is_own_fault(hit) ? scene_hit_sighting(scene, hit).device : NULL;
+        Device *device = is_own_fault(hit) ? hit->device : NULL;
         if (!device || !is_in_time(scene, hit, device))
             continue;
         unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(places, device));
@@ -103,6 +117,8 @@ static GPtrArray *pick_faults(Scene *scene) {
 void rule_own_fault(Scene *scene) {
     const Sighting *first_exit = scene_first_failed_exit(scene);
     int64_t first_death_us = first_exit ? first_exit->time_us : 0;
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits)
+        first_death_us = hit->fatal && hit_is_job_error(hit) ? earliest(first_death_us, hit->time_us) : first_death_us;
     GHashTable *by_code = pool_table(scene->pool);
     GPtrArray *groups = pool_list(scene->pool), *picked = pick_faults(scene);
     EACH (FaultHit, hit, picked) {
@@ -141,7 +157,7 @@ static GHashTable *unexplained_deaths(Scene *scene) {
 void rule_host_fault(Scene *scene) {
     GHashTable *deaths = unexplained_deaths(scene);
     EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
-        Sighting sighting = scene_hit_sighting(scene, hit);
+        Sighting sighting = hit_sighting(hit);
         bool is_of_server = role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !sighting.device);
         if (!is_of_server || !is_in_time(scene, hit, NULL))
             continue;
@@ -164,7 +180,7 @@ void rule_host_fault(Scene *scene) {
 // A console or a plog without identity lines shows what went wrong, but not on which device.
 void rule_unplaced_fault(Scene *scene) {
     EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
-        if (!is_own_fault(hit) || hit->place.device >= 0 || !is_in_time(scene, hit, NULL))
+        if (!is_own_fault(hit) || hit->device || !is_in_time(scene, hit, NULL))
             continue;
         Finding *finding = finding_add(scene, charge_of(hit, "own-fault", VERDICT_SUSPECTED), NULL);
         finding_says(scene, finding, "A process on %s failed: %s. The logs do not say which device it used.",

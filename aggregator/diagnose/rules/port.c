@@ -49,7 +49,7 @@ static void read_port_changes(Scene *scene, const Outages *outages) {
 static void read_faults_and_contacts(Scene *scene, const Outages *outages) {
     EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
         bool is_of_port = hit->entry && hit->entry->role == ROLE_PORT && !hit->stale && !hit->event->fault->second_name;
-        Device *device = is_of_port ? scene_hit_sighting(scene, hit).device : NULL;
+        Device *device = is_of_port ? hit_sighting(hit).device : NULL;
         Outage *outage = device && !hit->from_job ? outage_of(scene, outages, device) : NULL;
         if (!outage || outage->hit || (outage->down && hit->time_us && hit->time_us < outage->down_us - FLAP_US))
             continue;
@@ -110,7 +110,7 @@ static void blame_ports(Scene *scene, const GPtrArray *outages) {
         finding_says(scene, finding, "has a port fault (%s)%s.", first->hit->entry->name, effect);
     finding->code = first->hit ? report_keep(scene->report, first->hit->event->fault->code) : NULL;
     EACH (const Outage, outage, outages) {
-        Sighting sighting = outage->hit ? scene_hit_sighting(scene, outage->hit) : *outage->down;
+        Sighting sighting = outage->hit ? hit_sighting(outage->hit) : *outage->down;
         finding_cite(scene, finding, &sighting, *sighting.event->text ? NULL : "link down");
         if (outage->contact)
             finding_cite(scene, finding, &outage->contact->sighting, NULL);

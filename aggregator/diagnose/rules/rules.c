@@ -15,7 +15,9 @@ static const struct {
 } rules[] = {
     // A device or process failed by itself, or is gone.
     {rule_own_fault, .when = ALWAYS},
+    {rule_job_error, .when = ALWAYS},
     {rule_process_exit, .when = ALWAYS},
+    {rule_early_exit, .when = FIRST_CAUSE},
     {rule_silent_node, .when = ALWAYS},
     // Ranks disagree.
     {rule_disagreement, .when = ALWAYS},
@@ -41,11 +43,14 @@ static const struct {
     {rule_kv_link, .when = ALWAYS},
     {rule_host_fault, .when = ALWAYS},
     {rule_unplaced_fault, .when = FIRST_CAUSE},
+    {rule_any_exception, .when = FIRST_CAUSE},
+    {rule_reported_death, .when = FIRST_CAUSE},
     // The job failed, and the logs say little about why.
     {rule_vague_sink, .when = FIRST_CAUSE, .by_elimination = true},
     {rule_unexplained_waits, .when = FIRST_CAUSE, .by_elimination = true},
     {rule_errors_only, .when = FIRST_CAUSE},
     {rule_host_waiting, .when = FIRST_CAUSE},
+    {rule_lost_peer, .when = FIRST_CAUSE},
     {rule_common_exit, .when = FIRST_CAUSE},
 };
 
@@ -67,8 +72,15 @@ void rules_apply(Scene *scene) {
 }
 
 bool is_minority(const Scene *scene, unsigned count) {
-    unsigned ranks = MAX(scene->rank_count, scene->world ? (unsigned)MAX(scene->world->size, 0) : 0);
+    unsigned ranks = MAX(scene->rank_count, scene_world_size(scene));
     return count * 2 <= ranks || (count == 1 && !scene->world);
+}
+
+bool network_failed_by(const Scene *scene, int64_t time_us) {
+    EACH_IN_ARRAY (const Contact, contact, scene->contacts)
+        if (contact->sighting.time_us <= time_us && contact->stands)
+            return true;
+    return false;
 }
 
 bool spans_servers(const Scene *scene) {

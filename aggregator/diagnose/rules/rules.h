@@ -9,7 +9,9 @@
 void rules_apply(Scene *scene);
 
 void rule_own_fault(Scene *scene);
+void rule_job_error(Scene *scene);
 void rule_process_exit(Scene *scene);
+void rule_early_exit(Scene *scene);
 void rule_silent_node(Scene *scene);
 void rule_disagreement(Scene *scene);
 void rule_port_down(Scene *scene);
@@ -31,16 +33,22 @@ void rule_root_unreachable(Scene *scene);
 void rule_kv_link(Scene *scene);
 void rule_host_fault(Scene *scene);
 void rule_unplaced_fault(Scene *scene);
+void rule_any_exception(Scene *scene);
+void rule_reported_death(Scene *scene);
 void rule_reported_by_heartbeat(Scene *scene);
 void rule_unexplained_waits(Scene *scene);
 void rule_errors_only(Scene *scene);
 void rule_host_waiting(Scene *scene);
+void rule_lost_peer(Scene *scene);
 void rule_common_exit(Scene *scene);
 
 #define DEATH_ADVICE "Find out why the process died or froze: read its console output, and `dmesg -T` on its node."
 #define STUCK_ADVICE                                                                                                   \
     "Take that rank's stack (`py-spy dump --pid <pid>`) before restarting: its data loader, storage or code is "       \
     "blocked. Logs cannot tell why."
+
+// Time for the other nodes' news to arrive, before what one rank did is taken to stand alone.
+#define EXIT_NEWS_US (3 * US_PER_S / 2)
 
 // What a finding says, apart from whom it blames.
 typedef struct {
@@ -53,6 +61,7 @@ typedef struct {
     const char *advice;
     // The cause is common to a server, so one whose ranks are all blamed is named in their place.
     bool by_server;
+    Blame blame; // where the action does not tell it
 } Charge;
 
 // `devices` (Device) may be NULL.
@@ -70,8 +79,23 @@ void findings_cite_waiters(Scene *scene);
 Evidence evidence_of(Scene *scene, const Sighting *sighting, const char *text);
 // "a", "a and b", or "a, b, c and 5 more".
 const char *devices_text(Scene *scene, const GPtrArray *devices);
+// "Rank 3 (worker-0 device-3)" for the start of a sentence, with "and 5 more ranks" if `count` is more than one.
+const char *ranks_text(Scene *scene, Place first, unsigned count);
+// "raised ValueError: too long." or "failed: NPU out of memory. It raised RuntimeError: ...".
+const char *exception_text(Scene *scene, const FaultHit *hit);
+// The entry's advice, after where to find the traceback.
+const char *exception_advice(Scene *scene, const FaultHit *hit);
 // "exited with status 1", "was killed by signal 9 (SIGKILL)" and so on.
 const char *exit_text(Scene *scene, const Fd__ProcessExit *exit);
+
+// Whether its console says, or may say, that it failed for lack of a peer.
+static inline bool is_victim(const Device *device) {
+    return device->lost_peer || device->may_have_lost_peer;
+}
+// The first failed exit that is not known to follow from another rank's failure, or NULL.
+const Sighting *first_own_exit(const Scene *scene);
+// Whether a device has found by then that it cannot reach another.
+bool network_failed_by(const Scene *scene, int64_t time_us);
 
 // Whether so many devices are at most half of the job.
 bool is_minority(const Scene *scene, unsigned count);

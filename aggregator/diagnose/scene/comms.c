@@ -103,7 +103,7 @@ static Comm *comm_being_made(const Life *life, const Fd__Event *event) {
 // A process that never joined the world communicator still holds its rank there, if its environment gives one.
 static void add_ranks_from_environment(Scene *scene) {
     EACH_IN_ARRAY (Rank, rank, scene->ranks) {
-        int world_rank = rank->life->start && !rank->life->memberships ? rank->life->start->start->world_rank : -1;
+        int world_rank = rank->life->memberships ? -1 : life_launcher_rank(rank->life);
         if (world_rank < scene->world->size && !g_hash_table_contains(scene->world->ranks, GINT_TO_POINTER(world_rank)))
             add_member(scene->world, world_rank, rank->device);
     }

@@ -4,8 +4,6 @@
 #include "aggregator/diagnose/scene/scene.h"
 #include "common/each.h"
 
-// Launchers stop a job node by node, and kill what has not left after a grace period.
-#define STOP_WAVE_US (60 * US_PER_S)
 #define TOGETHER_US (3 * US_PER_S)
 
 int exit_signal(const Fd__ProcessExit *exit) {
@@ -17,37 +15,51 @@ bool is_request_to_stop(int signal) {
     return signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
 }
 
+bool device_has_failed_exit(const Device *device) {
+    const Fd__ProcessExit *exit = device->life && device->exit.event ? device->exit.event->exit : NULL;
+    return exit && (exit->signal || exit->status > 0 || (exit->status < 0 && !device->life->destroyed_us));
+}
+
+int64_t device_closed_us(const Device *device) {
+    return device->life ? node_time(device->server->node, device->life->destroyed_us) : 0;
+}
+
 const Sighting *scene_first_failed_exit(const Scene *scene) {
     const Sighting *first = NULL;
-    EACH (const Device, device, scene->devices) {
-        if (!device->life || !device->exit.event)
-            continue;
-        const Fd__ProcessExit *exit = device->exit.event->exit;
-        bool clean = !exit->signal && (exit->status == 0 || (exit->status < 0 && device->life->destroyed_us));
-        if (!clean && (!first || device->exit.time_us < first->time_us))
+    EACH (const Device, device, scene->devices)
+        if (device_has_failed_exit(device) && (!first || device->exit.time_us < first->time_us))
             first = &device->exit;
-    }
     return first;
 }
 
-// The ranks were told to stop if the first to go did not go alone, and most followed it on the same signal.
+bool scene_was_stopping(const Scene *scene, int64_t time_us) {
+    return scene->stop_us && time_us >= scene->stop_us && time_us - scene->stop_us <= STOP_WAVE_US;
+}
+
+static bool most_left_after(const Scene *scene, int64_t time_us) {
+    unsigned in_wave = 0;
+    EACH (const Device, device, scene->devices)
+        in_wave += device->exit.event && device->exit.time_us - time_us <= STOP_WAVE_US;
+    return in_wave * 2 > scene->rank_count;
+}
+
+// The ranks were told to stop if their launcher was, or if the first to go did not go alone; and most followed. A
+// launcher that reports a rank's end as a failure did not ask for it.
 int64_t scene_find_cancellation(const Scene *scene) {
     const Sighting *first = scene_first_failed_exit(scene);
+    if (first && scene_was_stopping(scene, first->time_us) && most_left_after(scene, scene->stop_us))
+        return scene->stop_us;
     int signal = first ? exit_signal(first->event->exit) : 0;
     if (!is_request_to_stop(signal) && signal != SIGKILL)
         return 0;
-    unsigned together = 0, in_wave = 0;
-    EACH (const Device, device, scene->devices) {
-        if (!device->exit.event)
-            continue;
-        int64_t after_us = device->exit.time_us - first->time_us;
-        together += after_us <= TOGETHER_US && exit_signal(device->exit.event->exit) == signal;
-        in_wave += after_us <= STOP_WAVE_US;
-    }
-    bool alone = together == 1 && scene->rank_count > 1;
-    bool killed_one = signal == SIGKILL && scene->rank_count == 1;
-    unsigned stopped = signal == SIGKILL ? together : in_wave;
-    return !alone && !killed_one && stopped * 2 > scene->rank_count ? first->time_us : 0;
+    unsigned together = 0;
+    EACH (const Device, device, scene->devices)
+        together += device->exit.event && device->exit.time_us - first->time_us <= TOGETHER_US &&
+                    exit_signal(device->exit.event->exit) == signal;
+    if (signal == SIGKILL)
+        return together > 1 && together * 2 > scene->rank_count ? first->time_us : 0;
+    bool alone = scene->rank_count > 1 && (together == 1 || (first->device->launcher_report && !scene->stop_us));
+    return !alone && most_left_after(scene, first->time_us) ? first->time_us : 0;
 }
 
 // Every rank left in good order, or every rank that can still be heard. Collected logs have only the destroy lines,
@@ -62,6 +74,9 @@ bool scene_ended_cleanly(const Scene *scene) {
             return false;
         clean++;
     }
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits)
+        if (hit->fatal)
+            return false;
     return clean && !scene_first_failed_exit(scene);
 }
 

@@ -169,6 +169,9 @@ void scene_gather_evidence(Scene *scene) {
         g_array_sort(lists[i], compare_sightings);
     forget_closed_sockets(scene);
     scene->patience_us = longest_patience(scene);
+}
+
+void scene_find_teardown(Scene *scene) {
     scene->cancelled_us = scene_find_cancellation(scene);
     scene->teardown_us = earliest(earliest(scene->gave_up_us, scene->cancelled_us), scene_first_to_close(scene));
     EACH_IN_ARRAY (Rank, rank, scene->ranks) {

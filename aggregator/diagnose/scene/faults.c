@@ -2,37 +2,46 @@
 #include "aggregator/diagnose/scene/scene.h"
 #include "common/each.h"
 
-static void add_hit(Scene *scene, Server *server, const Device *device, const Fd__Event *event, bool from_job) {
+// A process with neither a device nor a rank may be a mere helper, and cannot be blamed by name.
+static bool is_identified(const Device *device) {
+    return device && (device->place.device >= 0 || device->place.rank >= 0);
+}
+
+static void add_hit(Scene *scene, Sighting sighting, bool from_job) {
     FaultHit hit = {
-        .event = event,
-        .entry = catalog_find(scene->options->catalog, event->fault->code),
-        .place = device ? device->place : server->place,
-        .time_us = node_time(server->node, event->time_us),
+        .event = sighting.event,
+        .entry = catalog_find(scene->options->catalog, sighting.event->fault->code),
+        .place = sighting.device ? sighting.device->place : sighting.server->place,
+        .server = sighting.server,
+        .device = is_identified(sighting.device) ? sighting.device : NULL,
+        .time_us = sighting.time_us,
         .from_job = from_job,
     };
     g_array_append_val(scene->hits, hit);
 }
 
 // A console runs on through restarts. Its lines go to the attempt that was running; those without a time, to the last.
-static bool is_of_this_attempt(const Scene *scene, int64_t time_us) {
-    return time_us ? time_us >= scene->from_us && (!scene->until_us || time_us < scene->until_us) : !scene->until_us;
+static bool is_of_this_attempt(const Server *server, int64_t time_us) {
+    return time_us ? time_us >= server->from_us && (!server->until_us || time_us < server->until_us)
+                   : !server->until_us;
 }
 
-static void read_node(Scene *scene, Server *server, FaultScope *scope) {
+static void read_node(Scene *scene, Writers *writers, Server *server, FaultScope *scope) {
     EACH (const Fd__Event, event, server->node->ledger.events) {
         int64_t time_us = node_time(server->node, event->time_us);
         scope->has_console |= event_is_mark(event, FD__MARK__KIND__ACTIVE);
-        if (event_is_mark(event, FD__MARK__KIND__ACTIVE) && is_of_this_attempt(scene, time_us)) {
+        if (event_is_mark(event, FD__MARK__KIND__ACTIVE) && is_of_this_attempt(server, time_us)) {
             scope->console_start_us = earliest(scope->console_start_us, time_us);
             scope->console_end_us = MAX(scope->console_end_us, time_us);
         }
         if (event->fact_case != FD__EVENT__FACT_FAULT ||
-            (event->fault->during_job && !is_of_this_attempt(scene, time_us)))
+            (event->fault->during_job && !is_of_this_attempt(server, time_us)))
             continue;
-        const Device *device = scene_locate(scene, server, event, event->fault->logical_device);
+        Sighting sighting = writers_locate(writers, server, event);
+        sighting.time_us = time_us;
         bool names_own_pid = event->pid >= 0 && (g_hash_table_contains(server->pids, GINT_TO_POINTER(event->pid)) ||
                                                  g_hash_table_contains(server->host_pids, GINT_TO_POINTER(event->pid)));
-        add_hit(scene, server, device, event, *event->process || names_own_pid);
+        add_hit(scene, sighting, *event->process || names_own_pid);
     }
     scope->host_pids_known |= g_hash_table_size(server->host_pids) > 0;
 }
@@ -61,18 +70,13 @@ void scene_gather_faults(Scene *scene) {
             if (event->fact_case != FD__EVENT__FACT_FAULT)
                 continue;
             Server *server = rank->device->server;
-            add_hit(scene, server, event->device >= 0 ? scene_device(scene, server, event->device) : rank->device,
-                    event, true);
+            Device *device = event->device >= 0 ? scene_device(scene, server, event->device) : rank->device;
+            add_hit(scene, (Sighting){event, device, server, node_time(server->node, event->time_us)}, true);
         }
     }
+    Writers *writers = writers_new(scene);
     EACH (Server, server, scene->servers)
         if (server->node)
-            read_node(scene, server, &scope);
+            read_node(scene, writers, server, &scope);
     fault_hits_select(scene->hits, &scope);
-}
-
-Sighting scene_hit_sighting(Scene *scene, const FaultHit *hit) {
-    Server *server = g_hash_table_lookup(scene->servers_by_name, hit->place.node);
-    Device *device = hit->place.device >= 0 ? scene_device(scene, server, hit->place.device) : NULL;
-    return (Sighting){hit->event, device, server, hit->time_us};
 }

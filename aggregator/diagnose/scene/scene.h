@@ -8,6 +8,8 @@
 
 // The lines that lead up to a wait block belong to it.
 #define LEAD_IN_US (20 * US_PER_S)
+// Launchers stop a job node by node, and kill what has not left after a grace period.
+#define STOP_WAVE_US (60 * US_PER_S)
 
 typedef struct Server Server;
 typedef struct Device Device;
@@ -29,8 +31,11 @@ struct Server {
     GHashTable *vnics;   // address -> Device
     GHashTable *pids;    // pid in the logs -> Device
     GHashTable *host_pids;
-    unsigned ranks;  // devices that run a process of the attempt
-    Sighting silent; // its agent went silent and has not come back
+    unsigned ranks; // devices that run a process of the attempt
+    // Its console's lines between these belong to the attempt; 0 where there is no attempt before or after.
+    int64_t from_us, until_us;
+    bool has_launcher; // an agent watches ranks here that a launcher started, one process for each
+    Sighting silent;   // its agent went silent and has not come back
     const char *super_pod;
 };
 
@@ -49,6 +54,12 @@ struct Device {
     Sighting first_error;
     Sighting own_error;    // the first error of the failure that was not about waiting
     bool named_in_summary; // of heartbeat events, which HCCL prints after a timeout
+    // What consoles say of its process. Each may be NULL.
+    const FaultHit *exception;       // ended it, and was not about a peer
+    const FaultHit *lost_peer;       // it gave up on a peer before anything else went wrong, and so is a victim
+    const FaultHit *launcher_report; // of how it ended
+    // An exception, or the loss of a peer, that was printed on its server without a rank's name may be this one's.
+    bool exception_is_guessed, may_have_lost_peer;
     Finding *blamed;
 };
 
@@ -85,8 +96,8 @@ typedef struct {
     Pool *pool;
     bool running;
     bool has_plog;
-    // Node events between these belong to the attempt; 0 where there is no attempt before or after.
-    int64_t from_us, until_us;
+    // Node events from here on belong to the next attempt; 0 if there is none.
+    int64_t until_us;
 
     GPtrArray *servers;  // Server; those with a node come first
     GPtrArray *devices;  // Device
@@ -108,6 +119,7 @@ typedef struct {
     int64_t gave_up_us;    // the first wait expired
     int64_t wait_began_us; // when that wait began
     bool wait_began_known; // from a logged timeout, not from the default
+    int64_t stop_us;       // a launcher was told to stop
     int64_t cancelled_us;
     int64_t teardown_us; // ranks began to give up, to be stopped or to close down: later errors are consequences
     int64_t fatal_us;    // the first process died, by the findings so far
@@ -127,9 +139,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scene, scene_free)
 // The steps that fill a scene, in order. `nodes` (Node) take part even if no life of the attempt is on them.
 void scene_place_ranks(Scene *scene, const GPtrArray *lives, const GPtrArray *nodes); // topology.c
 void scene_join_comms(Scene *scene);                                                  // comms.c
+void scene_number_ranks(Scene *scene);                                                // ranks.c
 void scene_gather_evidence(Scene *scene);                                             // evidence.c
-void scene_gather_contacts(Scene *scene);                                             // contacts.c
 void scene_gather_faults(Scene *scene);                                               // faults.c
+void scene_gather_exceptions(Scene *scene);                                           // exceptions.c
+void scene_find_teardown(Scene *scene);                                               // evidence.c
+void scene_gather_contacts(Scene *scene);                                             // contacts.c
 
 Server *scene_server(Scene *scene, Node *node);
 // The server's device with that physical id, made if it is new.
@@ -144,6 +159,15 @@ Device *scene_resolve(Scene *scene, Server *writer, const Fd__Peer *peer, bool o
 // The device behind an event of a node, by its physical id, pid or logical id; or NULL.
 Device *scene_locate(Scene *scene, Server *server, const Fd__Event *event, int logical);
 
+// A console may hold the lines of many ranks, and of other nodes. This finds each line's writer.
+typedef struct Writers Writers;
+Writers *writers_new(Scene *scene);
+// `server` is where the console is. The time is left unknown.
+Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault);
+
+// The ranks that the job was started with, by its launcher or its largest communicator; 0 if unknown.
+unsigned scene_world_size(const Scene *scene);
+
 // The member with that rank, or a stranger for it. NULL if the rank cannot be one of the communicator's.
 Device *comm_member(Scene *scene, Comm *comm, int rank);
 // The writer's membership that a wait is about, by its group line, tag or own rank; NULL if that is not clear.
@@ -152,7 +176,11 @@ const Membership *membership_of(const Life *life, const Fd__Wait *wait);
 // The limit that applied to a wait: its own line's, the process's setting, or HCCL's default.
 int64_t timeout_of(const Life *life, const Fd__Wait *wait, bool *known);
 
-// The first exit that was not a clean one, or NULL. An exit of unknown status is clean after a destroy line.
+// An exit of unknown status is clean after a destroy line.
+bool device_has_failed_exit(const Device *device);
+// When its process closed its communicators; 0 if it has not.
+int64_t device_closed_us(const Device *device);
+// The first exit that was not a clean one, or NULL.
 const Sighting *scene_first_failed_exit(const Scene *scene);
 // When the ranks were told to stop, or 0.
 int64_t scene_find_cancellation(const Scene *scene);
@@ -160,11 +188,19 @@ int64_t scene_find_cancellation(const Scene *scene);
 int64_t scene_first_to_close(const Scene *scene);
 // Needs each device's own error to have been found.
 bool scene_ended_cleanly(const Scene *scene);
+// Whether something that happened then may have come of a launcher's being told to stop.
+bool scene_was_stopping(const Scene *scene, int64_t time_us);
 // The signal that ended a process, or 0.
 int exit_signal(const Fd__ProcessExit *exit);
 bool is_request_to_stop(int signal);
 
-Sighting scene_hit_sighting(Scene *scene, const FaultHit *hit);
+static inline Sighting hit_sighting(const FaultHit *hit) {
+    return (Sighting){hit->event, hit->device, hit->server, hit->time_us};
+}
+// The exception that a console line belongs to, or "".
+const char *hit_exception(const FaultHit *hit);
+// Whether it is an exception that neither a peer, a device nor the network can have caused.
+bool hit_is_job_error(const FaultHit *hit);
 // Whether the attempt may have used a device (-1: any) of a node.
 bool scene_uses(const char *node, int device, void *scene);
 

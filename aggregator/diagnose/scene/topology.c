@@ -136,7 +136,7 @@ static void seat(Scene *scene, Life *life, Device *device) {
 
 static int world_rank_of(const Life *life) {
     const Membership *largest = life_widest(life);
-    return largest ? largest->rank : life->start ? life->start->start->world_rank : -1;
+    return largest ? largest->rank : life_launcher_rank(life);
 }
 
 static int device_in_rank_table(GHashTable *table, const Life *life) {
@@ -174,17 +174,17 @@ static int logical_id_in_faults(const Life *life) {
     return -1;
 }
 
-// Helpers and forked children write logs too; one that says nothing and is no rank is left out.
+static bool has_spoken(const Life *life) {
+    return life->memberships || life->evidence || life->blocks || life->restarted;
+}
+
 static void seat_nameless(Scene *scene, Life *life, int devices_a_server) {
     Server *server = scene_server(scene, life->process->node);
-    bool has_spoken = life->memberships || life->evidence || life->blocks || life->restarted;
-    if (!has_spoken && world_rank_of(life) < 0)
-        return;
     Device *device = owner_of(server->pids, GINT_TO_POINTER(life->pid), server);
     int physical = device || life->restarted ? -1 : device_among_neighbours(server, life, devices_a_server);
     if (physical >= 0)
         device = scene_device(scene, server, physical);
-    if (!has_spoken && (device ? device->life != NULL : scene->rank_count > 0))
+    if (!has_spoken(life) && device && device->life)
         return;
     device = device ? device : device_by_logical_id(scene, server, logical_id_in_faults(life));
     if (!device) {
@@ -192,6 +192,20 @@ static void seat_nameless(Scene *scene, Life *life, int devices_a_server) {
         device = add_device(scene, server, place_of(name, server->place.node, -1));
     }
     seat(scene, life, device);
+}
+
+// Helpers and forked children write logs too. Of those that say nothing, only a launcher's rank takes part, and not
+// the start script of one that has spoken.
+static void seat_silent(Scene *scene, const GPtrArray *lives, int devices_a_server) {
+    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
+    EACH_IN_ARRAY (const Rank, rank, lives->len ? scene->ranks : NULL) {
+        int variable = life_variable(rank->life, "RANK");
+        g_hash_table_add(taken, GINT_TO_POINTER(variable >= 0 ? variable : world_rank_of(rank->life)));
+    }
+    EACH (Life, life, lives)
+        if (!has_spoken(life) && world_rank_of(life) >= 0 &&
+            g_hash_table_add(taken, GINT_TO_POINTER(world_rank_of(life))))
+            seat_nameless(scene, life, devices_a_server);
 }
 
 static void seat_lives(Scene *scene, const GPtrArray *lives) {
@@ -218,7 +232,9 @@ static void seat_lives(Scene *scene, const GPtrArray *lives) {
     // Servers have a power of two of devices, and the one that never said who it was may be the last.
     devices_a_server = devices_a_server > 1 ? 1 << g_bit_storage((gulong)devices_a_server - 1) : devices_a_server;
     EACH (Life, life, nameless)
-        seat_nameless(scene, life, devices_a_server);
+        if (has_spoken(life))
+            seat_nameless(scene, life, devices_a_server);
+    seat_silent(scene, nameless, devices_a_server);
 }
 
 static void learn_addresses(Scene *scene, Device *device, const Fd__Event *event) {

@@ -10,6 +10,7 @@ static Catalog *catalog;
 static Job *job;
 static Report *report;
 static uint64_t lines_said;
+static int starts[64]; // by a launcher; each makes a new process
 
 void story_begin(void) {
     catalog = catalog_load(NULL, NULL);
@@ -33,7 +34,8 @@ static int64_t time_of(double at) {
 
 static void add_for_rank(const Fd__Event *event, void *rank) {
     g_autofree char *node = g_strdup_printf("n%d", GPOINTER_TO_INT(rank) / 4);
-    g_autofree char *process = g_strdup_printf("p%d", GPOINTER_TO_INT(rank));
+    g_autofree char *process =
+        g_strdup_printf("p%d.%d", GPOINTER_TO_INT(rank), starts[GPOINTER_TO_UINT(rank) % G_N_ELEMENTS(starts)]);
     Fd__Event placed = *event;
     placed.node = node;
     bool of_node = event->fact_case == FD__EVENT__FACT_PORT || event->fact_case == FD__EVENT__FACT_NODE_STATE ||
@@ -83,6 +85,7 @@ void lose_heartbeat(int writer, double at, int subject) {
 static void add_fact(int rank, double at, Fd__Event__FactCase kind, void *fact) {
     Fd__Event event = FD__EVENT__INIT;
     event.time_us = event.wall_us = time_of(at);
+    event.pid = kind == FD__EVENT__FACT_START ? 100 + rank : -1;
     event.device = kind == FD__EVENT__FACT_PORT ? rank % 4 : -1;
     event.fact_case = kind;
     event.start = fact;
@@ -94,6 +97,63 @@ void leave(int rank, double at, int status, int signal) {
     exit.status = status;
     exit.signal = signal;
     add_fact(rank, at, FD__EVENT__FACT_EXIT, &exit);
+}
+
+static void start(int rank, double at, int world_rank, int size) {
+    g_autofree char *size_text = g_strdup_printf("%d", size), *local_rank = g_strdup_printf("%d", rank % 4);
+    Fd__Variable variables[] = {FD__VARIABLE__INIT, FD__VARIABLE__INIT};
+    variables[0].name = "WORLD_SIZE";
+    variables[0].value = size_text;
+    variables[1].name = "LOCAL_RANK";
+    variables[1].value = local_rank;
+    Fd__ProcessStart fact = FD__PROCESS_START__INIT;
+    fact.host_pid = 5000 + rank;
+    fact.world_rank = world_rank;
+    fact.job_name = "llama";
+    fact.owner = "research";
+    fact.environment = (Fd__Variable *[]){&variables[0], &variables[1]};
+    fact.n_environment = world_rank >= 0 ? G_N_ELEMENTS(variables) : 0;
+    add_fact(rank, at, FD__EVENT__FACT_START, &fact);
+}
+
+void start_under_launcher(int rank, double at, int size) {
+    starts[rank]++;
+    start(rank, at, rank, size);
+}
+
+void start_worker(int rank, double at) {
+    start(rank, at, -1, 0);
+}
+
+void close_communicators(int rank, double at) {
+    info(rank, at, "Entry-HcclCommDestroy op_base comm destroy complete, take time [6]us, group[world].");
+}
+
+typedef struct {
+    char *node;
+    int64_t time_us;
+} Console;
+
+static void add_from_console(const Fd__Event *event, void *user) {
+    const Console *console = user;
+    Fd__Event placed = *event;
+    placed.node = console->node;
+    placed.time_us = placed.wall_us = console->time_us;
+    job_add(job, &placed);
+}
+
+void print(int node, double at, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *name = g_strdup_printf("n%d", node);
+    Console console = {name, time_of(at)};
+    LogOrigin origin = {SOURCE_CONSOLE, "/job/train.log", .pid = -1, .device = -1, .near_wall_us = time_of(at)};
+    g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, lines_said, (EventSink){add_from_console, &console});
+    lines_said += strlen(text);
+    log_stream_feed(stream, span_of(text));
+    log_stream_flush(stream);
 }
 
 void set_port(int rank, double at, bool up) {

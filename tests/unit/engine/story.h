@@ -24,6 +24,13 @@ void join(int rank, double at, const char *comm, int local_rank, int size);
 void time_out(int rank, double at, const char *op, int index, const char *remote);
 void lose_heartbeat(int writer, double at, int subject);
 void leave(int rank, double at, int status, int signal);
+// As an agent sees a rank that torchrun started, with the pid 100 + r and the host's pid 5000 + r.
+void start_under_launcher(int rank, double at, int size);
+// The same for a worker whose environment gives no rank.
+void start_worker(int rank, double at);
+void close_communicators(int rank, double at);
+// Lines of the console that the ranks of a node share, read as they were written.
+void print(int node, double at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void set_port(int rank, double at, bool up);
 void fail_kv_link(int rank, double at, int target, bool pull);
 void go_silent(int node, double at);

@@ -40,7 +40,7 @@ static void set_up(void) {
 
 TestSuite(faults, .init = set_up);
 
-static Place place_of(const char *node, int device) {
+static Place place_on(const char *node, int device) {
     g_autofree char *name = g_strdup_printf("%s device-%d", node, device);
     return place_of(g_string_chunk_insert(report.strings, name), node, device);
 }
@@ -64,8 +64,8 @@ static void add(Line line) {
     event.fault = &fault;
     Fd__Event *copy = event_copy(&event);
     g_ptr_array_add(events, copy);
-    FaultHit hit = {copy, catalog_find(catalog, line.code), place_of(copy->node, line.device), copy->time_us,
-                    line.from_job};
+    FaultHit hit = {copy, catalog_find(catalog, line.code), place_on(copy->node, line.device), .time_us = copy->time_us,
+                    .from_job = line.from_job};
     g_array_append_val(hits, hit);
 }
 
@@ -162,7 +162,7 @@ Test(faults, on_unrelated_servers_form_no_chain) {
 Test(faults, chain_across_servers_along_a_long_waiting_graph) {
     enum { DEVICES = 32768 };
     for (unsigned i = 0; i < DEVICES; i++) {
-        WaitVertex vertex = {place_of(i ? "b" : "a", (int)i), .is_culprit = i == 0};
+        WaitVertex vertex = {place_on(i ? "b" : "a", (int)i), .is_culprit = i == 0};
         WaitEdge edge = {.from = i, .to = i - 1};
         g_array_append_val(report.vertices, vertex);
         g_array_append_vals(report.edges, &edge, i > 0);

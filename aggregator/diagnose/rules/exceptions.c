@@ -1,0 +1,152 @@
+// Ranks that ended on an exception. What a rank said outranks the order of exits: it may take longer to leave than
+// the peers that it cuts off, or never leave at all.
+#include <signal.h>
+
+#include "aggregator/diagnose/rules/rules.h"
+
+// Time for the other ranks to raise the same.
+#define SAME_BUG_NEWS_US (US_PER_S / 2)
+// Ranks that hit one bug fail over some seconds.
+#define SAME_BUG_US (20 * US_PER_S)
+// Closer than this, the clocks and the readers of consoles cannot say which came first.
+#define TOO_CLOSE_US US_PER_S
+// Nobody kills a rank this soon because another has failed.
+#define NO_TIME_TO_REACT_US (US_PER_S / 4)
+// An exception is printed only after the `finally` that closes the communicators.
+#define CLEAN_UP_US (30 * US_PER_S)
+
+// One rank's exception.
+typedef struct {
+    const FaultHit *hit;
+    Device *device; // NULL if the line does not say whose it is
+    int64_t since_us;
+} Raised;
+
+static Raised raised_on(Device *device, const FaultHit *hit) {
+    int64_t closed_us = device ? device_closed_us(device) : 0;
+    bool closed_first = closed_us && closed_us < hit->time_us && hit->time_us - closed_us < CLEAN_UP_US;
+    return (Raised){hit, device, closed_first ? closed_us : hit->time_us};
+}
+
+// A kill leaves no time for last words. Any other silent exit may be that of a victim whose console is not read.
+static bool follows_a_death(const Sighting *death, Raised raised) {
+    if (!death || death->device->exception || !raised.since_us)
+        return false;
+    int signal = exit_signal(death->event->exit);
+    bool is_sudden = signal && signal != SIGABRT && !is_request_to_stop(signal);
+    return death->time_us < raised.since_us + (is_sudden ? NO_TIME_TO_REACT_US : -TOO_CLOSE_US);
+}
+
+static bool may_be_a_consequence(Scene *scene, const Sighting *death, Raised raised) {
+    int64_t over_us = earliest(scene->gave_up_us, scene->cancelled_us);
+    if (raised.device && (raised.device->blamed || raised.device->wait.event))
+        return true;
+    if (!raised.since_us)
+        return over_us || scene->report->findings->len;
+    return (over_us && raised.since_us > over_us) || scene_was_stopping(scene, raised.since_us) ||
+           follows_a_death(death, raised) ||
+           (scene->report->findings->len && raised.since_us > scene->fatal_us - TOO_CLOSE_US) ||
+           network_failed_by(scene, raised.since_us);
+}
+
+// Subtracting one as unsigned puts an unknown time last.
+static int compare_raised(const void *left, const void *right) {
+    const Raised *a = left, *b = right;
+    return ORDER((uint64_t)a->since_us - 1, (uint64_t)b->since_us - 1) ?: ORDER(a->hit, b->hit);
+}
+
+static GArray *list_raised(Scene *scene, bool job_errors) {
+    GArray *all = pool_array(scene->pool, sizeof(Raised)), *list = pool_array(scene->pool, sizeof(Raised));
+    EACH (Device, device, scene->devices)
+        if (device->exception && (job_errors ? hit_is_job_error(device->exception) : device->life != NULL))
+            g_array_append_vals(all, (Raised[]){raised_on(device, device->exception)}, 1);
+    EACH_IN_ARRAY (const FaultHit, hit, job_errors ? scene->hits : NULL)
+        if (hit->fatal && !hit->device && hit_is_job_error(hit))
+            g_array_append_vals(all, (Raised[]){raised_on(NULL, hit)}, 1);
+    const Sighting *death = first_own_exit(scene);
+    EACH_IN_ARRAY (const Raised, raised, all)
+        if (!may_be_a_consequence(scene, death, *raised))
+            g_array_append_vals(list, raised, 1);
+    g_array_sort(list, compare_raised);
+    return list;
+}
+
+static bool is_same_bug(const Raised *a, const Raised *b) {
+    return a->hit->event->fault->code == b->hit->event->fault->code && b->since_us - a->since_us <= SAME_BUG_US;
+}
+
+static unsigned count_of(GHashTable *counts, const Raised *raised) {
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, raised->hit->event->fault->code));
+}
+
+// Of different exceptions that came at once, the rarest: victims are many, whatever words they use.
+static const Raised *pick_first(Scene *scene, const GArray *list, bool *is_sure) {
+    const Raised *first = &g_array_index(list, Raised, 0), *picked = first;
+    GHashTable *counts = pool_table(scene->pool);
+    EACH_IN_ARRAY (const Raised, raised, list)
+        g_hash_table_insert(counts, raised->hit->event->fault->code, GUINT_TO_POINTER(count_of(counts, raised) + 1));
+    *is_sure = true;
+    EACH_IN_ARRAY (const Raised, raised, list) {
+        if (raised->since_us - first->since_us > TOO_CLOSE_US ||
+            hit_exception(raised->hit) == hit_exception(first->hit))
+            continue;
+        *is_sure &= is_same_bug(first, raised);
+        picked = count_of(counts, raised) < count_of(counts, picked) ? raised : picked;
+    }
+    return picked;
+}
+
+static Charge charge_for(Scene *scene, const Raised *first, bool is_sure) {
+    const FaultHit *hit = first->hit;
+    const Device *device = first->device;
+    bool names_rank = device && device->life && !device->exception_is_guessed;
+    return (Charge){
+        "exception",
+        is_sure && names_rank && hit_is_job_error(hit) ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+        hit->entry ? hit->entry->action : ACTION_INVESTIGATE,
+        .since_us = first->since_us,
+        .tentative = scene_too_early(scene, hit->time_us, SAME_BUG_NEWS_US),
+        .advice = exception_advice(scene, hit),
+        .blame = hit_is_job_error(hit) ? BLAME_JOB : BLAME_UNKNOWN,
+    };
+}
+
+static void blame_first(Scene *scene, const GArray *list) {
+    if (!list->len)
+        return;
+    bool is_sure;
+    const Raised *first = pick_first(scene, list, &is_sure);
+    GPtrArray *devices = pool_list(scene->pool);
+    EACH_IN_ARRAY (const Raised, raised, first->device ? list : NULL)
+        if (raised->device && is_same_bug(first, raised))
+            g_ptr_array_add(devices, raised->device);
+    Finding *finding = finding_add(scene, charge_for(scene, first, is_sure), devices);
+    const FaultHit *hit = first->hit;
+    Place place = first->device ? first->device->place : hit->place;
+    finding->rank = place.rank = place.rank >= 0 ? place.rank : hit->event->fault->console->rank;
+    if (!first->device && hit->server->has_launcher)
+        g_array_append_val(finding->places, hit->server->place);
+    finding->code = report_keep(scene->report, hit->event->fault->code);
+    finding->summary =
+        report_printf(scene->report, "%s %s%s", ranks_text(scene, place, devices->len), exception_text(scene, hit),
+                      finding->blame == BLAME_JOB ? " This is an error in the job, not in the hardware." : "");
+    finding_cite(scene, finding, &(Sighting){hit->event, first->device, hit->server, hit->time_us}, NULL);
+    if (first->device && first->device->exit.event)
+        finding_cite(scene, finding, &first->device->exit, exit_text(scene, first->device->exit.event->exit));
+    EACH (Device, device, devices)
+        if (device->exception != hit)
+            finding_cite(scene, finding, (Sighting[]){hit_sighting(device->exception)}, NULL);
+    // Exits that came just before the line was read are its consequences too.
+    if (first->since_us)
+        scene->fatal_us = earliest(scene->fatal_us, first->since_us - 2 * TOO_CLOSE_US);
+}
+
+void rule_job_error(Scene *scene) {
+    if (!scene->mismatches->len)
+        blame_first(scene, list_raised(scene, true));
+}
+
+// An error of CANN or of a library may pass on a fault elsewhere, so it counts only where nothing else is known.
+void rule_any_exception(Scene *scene) {
+    blame_first(scene, list_raised(scene, false));
+}

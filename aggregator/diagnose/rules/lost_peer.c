@@ -1,0 +1,150 @@
+// Ranks that failed because a peer closed its connection, or did not come, where no rank says why.
+#include "aggregator/diagnose/rules/rules.h"
+
+// A rank that has left the job may still be cleaning up, and say why afterwards.
+#define LAST_WORDS_US (10 * US_PER_S)
+// The clocks of two nodes may differ by this much.
+#define SKEW_US (2 * US_PER_S)
+
+static bool has_failed_as_victim(const Device *device) {
+    return device->life && is_victim(device) &&
+           (device_has_failed_exit(device) || (device->lost_peer && device->lost_peer->fatal));
+}
+
+static Sighting complaint_of(const Device *victim) {
+    return victim->lost_peer ? hit_sighting(victim->lost_peer) : victim->exit;
+}
+
+typedef struct {
+    GPtrArray *devices; // Device
+    Sighting first;
+} Victims;
+
+// After a timeout of HCCL's, the waiting graph says more.
+static Victims find_victims(Scene *scene) {
+    Victims victims = {.devices = pool_list(scene->pool)};
+    EACH (Device, device, scene->gave_up_us || scene->cancelled_us ? NULL : scene->devices) {
+        if (!has_failed_as_victim(device))
+            continue;
+        Sighting complaint = complaint_of(device);
+        victims.first =
+            !victims.devices->len || sighting_precedes(&complaint, &victims.first) ? complaint : victims.first;
+        g_ptr_array_add(victims.devices, device);
+    }
+    return victims;
+}
+
+// Those that exited with 0 before their launcher had any reason to stop them.
+static GPtrArray *early_leavers(Scene *scene) {
+    GHashTable *first_failures = pool_table(scene->pool); // Server -> Sighting
+    unsigned silent = 0;
+    EACH (Device, device, scene->devices) {
+        const Sighting *known = g_hash_table_lookup(first_failures, device->server);
+        if (device_has_failed_exit(device) && (!known || device->exit.time_us < known->time_us))
+            g_hash_table_insert(first_failures, device->server, &device->exit);
+        silent += device->life && !is_victim(device);
+    }
+    GPtrArray *leavers = pool_list(scene->pool);
+    EACH (Device, device, scene->devices) {
+        const Sighting *failure = g_hash_table_lookup(first_failures, device->server);
+        if (device->exit.event && device->exit.event->exit->status == 0 && !device->lost_peer &&
+            (!failure || device->exit.time_us < failure->time_us || silent == 1))
+            g_ptr_array_add(leavers, device);
+    }
+    return leavers;
+}
+
+void rule_early_exit(Scene *scene) {
+    Victims victims = find_victims(scene);
+    const GPtrArray *leavers = victims.devices->len ? early_leavers(scene) : NULL;
+    if (!leavers || !leavers->len || scene_was_stopping(scene, victims.first.time_us))
+        return;
+    const Device *leaver = leavers->pdata[0], *victim = victims.devices->pdata[0];
+    bool left_early = is_minority(scene, leavers->len);
+    Charge charge = {"exited",
+                     left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                     ACTION_FIX_JOB,
+                     .since_us = earliest(leaver->exit.time_us, victims.first.time_us),
+                     .tentative = scene_too_early(scene, victims.first.time_us, EXIT_NEWS_US),
+                     .advice = "Check that every rank runs the same number of steps: look for data of uneven length, "
+                               "and for a `break` or `sys.exit` that only some ranks reach."};
+    Finding *finding = finding_add(scene, charge, left_early ? leavers : victims.devices);
+    if (left_early)
+        finding->summary =
+            report_printf(scene->report, "%s exited with status 0 while the other ranks still needed %s.",
+                          ranks_text(scene, leaver->place, leavers->len), leavers->len > 1 ? "them" : "it");
+    else
+        finding->summary =
+            report_printf(scene->report, "%s still communicated after %u ranks had exited with status 0.",
+                          ranks_text(scene, victim->place, victims.devices->len), leavers->len);
+    finding_cite(scene, finding, &leaver->exit, exit_text(scene, leaver->exit.event->exit));
+    finding_cite(scene, finding, &victims.first, NULL);
+}
+
+// A victim may close its communicators too, and be stopped before it has said anything; but it does so later.
+static Device *first_to_close(const GPtrArray *devices, int64_t by_us) {
+    Device *first = NULL;
+    EACH (Device, device, devices)
+        if (device_closed_us(device) && (!first || device_closed_us(device) < device_closed_us(first)))
+            first = device;
+    if (!first || (by_us && device_closed_us(first) > by_us + SKEW_US))
+        return NULL;
+    EACH (const Device, device, devices)
+        if (device->server != first->server && device_closed_us(device) &&
+            device_closed_us(device) - device_closed_us(first) < SKEW_US)
+            return NULL;
+    return first;
+}
+
+static void blame_nobody(Scene *scene, Charge charge, const Victims *victims, const GPtrArray *silent) {
+    charge.state = VERDICT_UNDETERMINED;
+    charge.advice = silent->len ? "Read the end of those ranks' console output, and `dmesg -T` on their nodes."
+                                : "Check the host network between the nodes, and that every node's console is read.";
+    Finding *finding = finding_add(scene, charge, NULL);
+    const char *rest = silent->len ? pool_printf(scene->pool, "%s reported nothing", devices_text(scene, silent))
+                                   : "no rank stands out";
+    finding_says(scene, finding, "%u rank%s lost a peer, and %s.", victims->devices->len,
+                 victims->devices->len == 1 ? "" : "s", rest);
+    finding_cite(scene, finding, &victims->first, NULL);
+}
+
+void rule_lost_peer(Scene *scene) {
+    Victims victims = find_victims(scene);
+    if (!victims.devices->len)
+        return;
+    GPtrArray *silent = pool_list(scene->pool);
+    bool any_runs = false, any_doubt = scene->rank_count < scene_world_size(scene);
+    EACH (Device, device, scene->devices) {
+        any_doubt |= device->may_have_lost_peer;
+        if (device->life && !is_victim(device)) {
+            g_ptr_array_add(silent, device);
+            any_runs |= !device->exit.event;
+        }
+    }
+    Charge charge = {"lost-peer",
+                     VERDICT_SUSPECTED,
+                     ACTION_INVESTIGATE,
+                     .since_us = victims.first.time_us,
+                     .tentative =
+                         scene_too_early(scene, victims.first.time_us, any_runs ? LAST_WORDS_US : EXIT_NEWS_US),
+                     .advice = "Read the end of that rank's console output, and `dmesg -T` on its node."};
+    Device *closer = scene->rank_count < scene_world_size(scene) ? NULL : first_to_close(silent, victims.first.time_us);
+    Device *culprit = closer ?: silent->len == 1 && !any_doubt ? silent->pdata[0] : NULL;
+    if (!culprit) {
+        blame_nobody(scene, charge, &victims, silent);
+        return;
+    }
+    if (closer) {
+        charge.action = ACTION_FIX_JOB;
+        charge.advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
+                        "before that: log the exception in an `except` block, and run again.";
+    }
+    Finding *finding = finding_add_one(scene, charge, culprit);
+    finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, culprit->place, 1),
+                                     closer ? "closed its communicators in mid-run without saying why, and the other "
+                                              "ranks then lost their connection to it."
+                                            : "is the only rank that did not report losing a peer.");
+    finding_cite(scene, finding, &victims.first, NULL);
+    if (culprit->exit.event)
+        finding_cite(scene, finding, &culprit->exit, exit_text(scene, culprit->exit.event->exit));
+}

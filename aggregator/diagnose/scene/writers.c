@@ -1,0 +1,128 @@
+// Finds the process that a console line is from or about, by the host, rank and pid that the line gives.
+#include <string.h>
+
+#include "aggregator/diagnose/scene/scene.h"
+#include "common/each.h"
+
+// The tables are filled at the first line that needs them. A key that two devices claim maps to NULL.
+struct Writers {
+    Scene *scene;
+    GHashTable *ranks;     // rank in the job -> Device
+    GHashTable *pids;      // pid in the logs -> Device
+    GHashTable *processes; // Process -> Device
+    GHashTable *residents; // Server -> its devices that run a process (GPtrArray of Device)
+    GHashTable *hosts;     // a node's name up to its first dot, in lower case -> Server
+};
+
+Writers *writers_new(Scene *scene) {
+    Writers *writers = POOL_NEW(scene->pool, Writers);
+    writers->scene = scene;
+    return writers;
+}
+
+static void claim(GHashTable *table, const void *key, void *owner) {
+    g_hash_table_insert(table, (void *)key, g_hash_table_contains(table, key) ? NULL : owner);
+}
+
+static const char *short_name(Scene *scene, const char *host) {
+    g_autofree char *name = g_ascii_strdown(host, g_hostname_is_ip_address(host) ? -1 : (gssize)strcspn(host, "."));
+    return pool_string(scene->pool, name);
+}
+
+static void fill_tables(Writers *writers) {
+    Scene *scene = writers->scene;
+    writers->ranks = pool_table(scene->pool);
+    writers->pids = pool_table(scene->pool);
+    writers->processes = pool_table(scene->pool);
+    writers->residents = pool_table(scene->pool);
+    writers->hosts = pool_table(scene->pool);
+    EACH (Server, server, scene->servers) {
+        g_hash_table_insert(writers->residents, server, pool_list(scene->pool));
+        if (server->node)
+            claim(writers->hosts, short_name(scene, server->node->name), server);
+    }
+    EACH_IN_ARRAY (const Rank, rank, scene->ranks) {
+        Device *device = rank->device;
+        g_hash_table_insert(writers->processes, rank->life->process, device);
+        if (rank->life != device->life)
+            continue;
+        g_ptr_array_add(g_hash_table_lookup(writers->residents, device->server), device);
+        if (device->life->pid >= 0)
+            claim(writers->pids, GINT_TO_POINTER(device->life->pid), device);
+        if (device->place.rank >= 0)
+            claim(writers->ranks, GINT_TO_POINTER(device->place.rank), device);
+    }
+}
+
+// By its name, or by the address that its ranks gave HCCL.
+static Server *server_of_host(const Writers *writers, const char *host) {
+    Server *server = g_hash_table_lookup(writers->hosts, short_name(writers->scene, host));
+    server = server ? server : g_hash_table_lookup(writers->scene->servers_by_id, host);
+    return server && (void *)server != writers->scene && server->node ? server : NULL;
+}
+
+static Device *resident_with_pid(const Writers *writers, Server *server, int pid) {
+    const GPtrArray *residents = g_hash_table_lookup(writers->residents, server);
+    Device *found = NULL;
+    unsigned count = 0;
+    EACH (Device, device, pid >= 0 ? residents : NULL) {
+        if (device->life->pid == pid) {
+            found = device;
+            count++;
+        }
+    }
+    return count == 1 ? found : NULL;
+}
+
+// Without the launcher's own word, a server's ranks are counted in order, which takes all of them.
+static Device *resident_with_local_rank(const Writers *writers, Server *server, int local_rank) {
+    const GPtrArray *residents = local_rank >= 0 ? g_hash_table_lookup(writers->residents, server) : NULL;
+    int lowest = G_MAXINT;
+    EACH (Device, device, residents) {
+        if (life_launcher_rank(device->life) >= 0 && life_variable(device->life, "LOCAL_RANK") == local_rank)
+            return device;
+        lowest = MIN(lowest, device->place.rank);
+    }
+    if (server->has_launcher || lowest < 0 || writers->scene->rank_count != scene_world_size(writers->scene))
+        return NULL;
+    EACH (Device, device, residents)
+        if (device->place.rank - lowest == local_rank)
+            return device;
+    return NULL;
+}
+
+static Device *sole_writer(const Writers *writers, const Server *server, const Fd__Event *event) {
+    return g_hash_table_lookup(writers->processes, g_hash_table_lookup(server->node->processes, event->process));
+}
+
+// Pids repeat across nodes, and an engine of an inference service numbers its ranks by itself. So a rank counts for
+// more than a pid only if a launcher gave it.
+static Device *named_process(const Writers *writers, Server *server, const Fd__Event *event) {
+    const Fd__ConsoleLine *line = event->fault->console;
+    Device *by_rank = g_hash_table_lookup(writers->ranks, GINT_TO_POINTER(line->rank));
+    if (by_rank && life_launcher_rank(by_rank->life) >= 0)
+        return by_rank;
+    return resident_with_pid(writers, server, event->pid)
+               ?: by_rank ?: resident_with_local_rank(writers, server, line->local_rank);
+}
+
+Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault) {
+    Scene *scene = writers->scene;
+    const Fd__ConsoleLine *line = fault->fault->console;
+    if (!line)
+        return (Sighting){fault, scene_locate(scene, server, fault, fault->fault->logical_device), server, 0};
+    if (!writers->ranks)
+        fill_tables(writers);
+    Server *host = *line->host ? server_of_host(writers, line->host) : server;
+    // A host that we do not know may be any node of the job, so only what is unique in the job tells.
+    if (!host && scene->servers->len > 1) {
+        Device *device = g_hash_table_lookup(writers->ranks, GINT_TO_POINTER(line->rank))
+                             ?: g_hash_table_lookup(writers->pids, GINT_TO_POINTER(fault->pid));
+        return (Sighting){fault, device, device ? device->server : server, 0};
+    }
+    Device *device = named_process(writers, host ?: server, fault) ?: sole_writer(writers, server, fault);
+    server = device ? device->server : host ?: server;
+    if (!device || (fault->device >= 0 && device->place.device >= 0))
+        device = scene_locate(scene, server, fault, fault->fault->logical_device);
+    return (Sighting){fault, device, server, 0};
+}

@@ -1,0 +1,422 @@
+// Ranks of PyTorch jobs that fail in Python: what they print, and the order in which they then leave.
+#include <signal.h>
+
+#include "aggregator/diagnose/fault_events.h"
+#include "tests/unit/engine/story.h"
+
+STORY_SUITE(consoles);
+
+#define BUG "ValueError: sample has 4097 tokens"
+#define CLOSED "RuntimeError: [third_party/gloo/gloo/transport/tcp/pair.cc:547] Connection closed by peer [10.0.0.2]:81"
+#define IN_THE_JOB " This is an error in the job, not in the hardware."
+#define RAISED " raised " BUG "." IN_THE_JOB
+
+enum { RANKS = 8 };
+
+static void start_job(double at) {
+    for (int rank = 0; rank < RANKS; rank++)
+        start_under_launcher(rank, at, RANKS);
+}
+
+static void train(void) {
+    start_job(0);
+    launch(RANKS, RANKS, 1);
+}
+
+static void train_without_launcher(void) {
+    for (int rank = 0; rank < RANKS; rank++)
+        start_worker(rank, 0);
+    launch(RANKS, RANKS, 1);
+}
+
+static void print_traceback(int node, double at, const char *prefix, const char *function, const char *exception) {
+    print(node, at,
+          "%sTraceback (most recent call last):\n%s  File \"/job/train.py\", line 9, in %s\n%s    step()\n%s%s\n",
+          prefix, prefix, function, prefix, prefix, exception);
+}
+
+static void raise_in(int rank, double at, const char *exception) {
+    g_autofree char *prefix = g_strdup_printf("[rank%d]: ", rank);
+    print_traceback(rank / 4, at, prefix, "<module>", exception);
+}
+
+static void cut_off_all_but(int culprit, double at) {
+    for (int rank = 0; rank < RANKS; rank++) {
+        if (rank != culprit) {
+            raise_in(rank, at + rank * 0.01, CLOSED);
+            leave(rank, at + 0.5 + rank * 0.05, 1, 0);
+        }
+    }
+}
+
+static void stop_all_but(int spared, double at) {
+    for (int rank = 0; rank < RANKS; rank++)
+        if (rank != spared)
+            leave(rank, at, -1, SIGTERM);
+}
+
+static void report_failure(int rank, double at, int code) {
+    print(rank / 4, at,
+          "E0304 05:00:00.000000 7 api.py:984] failed (exitcode: %d) local_rank: %d (pid: %d) of binary: python\n",
+          code, rank % 4, 100 + rank);
+}
+
+static const Finding *expect(double now, VerdictState state, const char *summary) {
+    const Report *report = diagnose(now);
+    cr_expect_str_eq(report->summary, summary);
+    cr_expect_eq(report->state, state, "%s: %s", verdict_state_name(report->state), report->summary);
+    return only_finding(report);
+}
+
+static const char *first_fault(const Report *report) {
+    const GPtrArray *faults = report->faults->faults;
+    return faults->len ? ((const RankedFault *)faults->pdata[0])->code : "";
+}
+
+Test(consoles, the_verdict_has_the_rank_the_exception_and_the_console) {
+    train();
+    raise_in(6, 100, BUG);
+    leave(6, 100.5, 1, 0);
+    cut_off_all_but(6, 100.4);
+    const Finding *finding = expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+    cr_expect(finding->action == ACTION_FIX_JOB && finding->blame == BLAME_JOB);
+    cr_expect(finding->rank == 6 && g_array_index(finding->places, Place, 0).pid == 5006);
+    cr_expect(g_str_has_prefix(finding->advice, "The traceback is in /job/train.log on n1. "), "%s", finding->advice);
+    const Report *report = diagnose(0);
+    cr_expect_str_eq(report->job_name, "llama");
+    cr_expect_str_eq(report->owner, "research");
+    cr_expect_eq(report->processes->len, RANKS);
+}
+
+Test(consoles, what_a_rank_said_outranks_the_order_of_exits) {
+    train();
+    close_communicators(6, 100);
+    cut_off_all_but(6, 100.01);
+    cr_expect(only_finding(diagnose(104))->tentative);
+    raise_in(6, 105, BUG);
+    leave(6, 105.5, 1, 0);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_rank_that_raised_has_failed_even_if_it_never_exits) {
+    train();
+    raise_in(6, 100, BUG);
+    print(0, 100.1, "step 11 loss 0.3\nstep 12 loss 0.2\n");
+    cr_expect_not(expect(101, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED)->tentative);
+    expect(9000, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+    stop_all_but(-1, 9001);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, ranks_that_all_close_their_communicators_have_not_ended_well_after_an_exception) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    for (int rank = 0; rank < RANKS; rank++)
+        close_communicators(rank, rank == 6 ? 100 : 100.1);
+    raise_in(6, 103, BUG);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_rank_that_is_stopped_while_it_cleans_up_is_known_by_closing_first) {
+    train();
+    close_communicators(6, 100);
+    close_communicators(7, 100.02);
+    for (int rank = 0; rank < 6; rank++) {
+        raise_in(rank, 100.03, CLOSED);
+        leave(rank, 100.5, 1, 0);
+    }
+    leave(6, 100.6, -1, SIGTERM);
+    leave(7, 100.6, -1, SIGTERM);
+    expect(0, VERDICT_SUSPECTED,
+           "Rank 6 (n1 device-2) closed its communicators in mid-run without saying why, and the other ranks then lost "
+           "their connection to it.");
+}
+
+Test(consoles, of_several_silent_ranks_none_is_blamed) {
+    train();
+    for (int rank = 0; rank < RANKS; rank++) {
+        bool is_silent = rank == 1 || rank == 6;
+        if (!is_silent)
+            raise_in(rank, 100, CLOSED);
+        leave(rank, is_silent ? 100.7 : 100.5, is_silent ? -1 : 1, is_silent ? SIGTERM : 0);
+    }
+    const Finding *finding =
+        expect(0, VERDICT_UNDETERMINED, "6 ranks lost a peer, and n0 device-1 and n1 device-2 reported nothing.");
+    cr_expect_eq(finding->places->len, 0);
+}
+
+Test(consoles, the_one_rank_that_lost_no_peer_is_suspected) {
+    train();
+    cut_off_all_but(2, 100);
+    leave(2, 101, -1, SIGTERM);
+    expect(0, VERDICT_SUSPECTED, "Rank 2 (n0 device-2) is the only rank that did not report losing a peer.");
+}
+
+Test(consoles, a_rank_that_exits_with_0_in_mid_run) {
+    train();
+    leave(5, 100.2, 0, 0);
+    cut_off_all_but(5, 100);
+    expect(0, VERDICT_CONFIRMED, "Rank 5 (n1 device-1) exited with status 0 while the other ranks still needed it.");
+}
+
+Test(consoles, a_rank_that_goes_on_after_the_rest_have_finished) {
+    train();
+    for (int rank = 0; rank < RANKS - 1; rank++)
+        leave(rank, 100, 0, 0);
+    cr_expect_eq(diagnose(110)->state, VERDICT_HEALTHY);
+    raise_in(7, 120, CLOSED);
+    leave(7, 120.5, 1, 0);
+    expect(0, VERDICT_SUSPECTED, "Rank 7 (n1 device-3) still communicated after 7 ranks had exited with status 0.");
+}
+
+Test(consoles, a_kill_that_is_reported_after_its_victims_exits) {
+    train();
+    cut_off_all_but(5, 100);
+    leave(5, 103, -1, SIGKILL);
+    expect(0, VERDICT_CONFIRMED, "n1 device-1 ended on signal 9 (Killed) while the other ranks were still running.");
+}
+
+Test(consoles, an_unknown_exception_just_after_a_kill_is_its_consequence) {
+    train();
+    leave(5, 100.05, -1, SIGKILL);
+    raise_in(2, 100, "EOFError: the ring is broken");
+    leave(2, 100.8, 1, 0);
+    expect(0, VERDICT_CONFIRMED, "n1 device-1 ended on signal 9 (Killed) while the other ranks were still running.");
+}
+
+Test(consoles, of_two_kinds_of_exception_at_once_the_rare_one_is_suspected) {
+    train();
+    for (int rank = 0; rank < 5; rank++)
+        raise_in(rank, 100, "EOFError: the ring is broken");
+    raise_in(6, 100.2, BUG);
+    expect(102, VERDICT_SUSPECTED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, one_bug_on_every_rank_is_one_finding) {
+    train();
+    for (int rank = 0; rank < RANKS; rank++)
+        raise_in(rank, 100 + rank * 0.1, BUG);
+    expect(102, VERDICT_CONFIRMED, "Rank 0 (n0 device-0) and 7 more ranks" RAISED);
+}
+
+Test(consoles, a_victim_that_fails_again_while_cleaning_up_is_still_a_victim) {
+    train();
+    print(0, 100,
+          "[rank1]: Traceback (most recent call last):\n[rank1]:   File \"t.py\", line 1, in <module>\n[rank1]: " CLOSED
+          "\n\n[rank1]: During handling of the above exception, another exception occurred:\n\n"
+          "[rank1]: Traceback (most recent call last):\n[rank1]:   File \"t.py\", line 3, in <module>\n"
+          "[rank1]: KeyError: 'step'\n");
+    leave(1, 100.5, 1, 0);
+    raise_in(6, 104, BUG);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_rank_that_dies_at_import_fails_the_job) {
+    start_job(0);
+    print_traceback(1, 0.2, "", "<module>", "ImportError: libspindle.so.1: wrong ELF class");
+    leave(5, 0.3, 1, 0);
+    report_failure(5, 0.4, 1);
+    stop_all_but(5, 0.4);
+    const Finding *finding =
+        expect(0, VERDICT_CONFIRMED, "Rank 5 (n1) raised ImportError: libspindle.so.1: wrong ELF class." IN_THE_JOB);
+    cr_expect_str_eq(g_array_index(finding->places, Place, 0).node, "n1");
+    cr_expect_eq(diagnose(0)->ranks, RANKS);
+}
+
+Test(consoles, tracebacks_without_a_rank_blame_none_if_a_victim_may_have_left_first) {
+    train();
+    print_traceback(1, 100, "", "<module>", CLOSED);
+    print_traceback(1, 100.1, "", "<module>", BUG);
+    leave(4, 100.5, 1, 0);
+    stop_all_but(4, 100.6);
+    const Finding *finding = expect(0, VERDICT_SUSPECTED, "A process on n1" RAISED);
+    cr_expect_str_eq(g_array_index(finding->places, Place, 0).name, "n1");
+}
+
+Test(consoles, tracebacks_without_a_rank_go_to_the_exits_in_their_order) {
+    train();
+    print_traceback(1, 100, "", "<module>", BUG);
+    print_traceback(1, 100.4, "", "<module>", CLOSED);
+    leave(6, 100.5, 1, 0);
+    leave(4, 100.9, 1, 0);
+    expect(0, VERDICT_SUSPECTED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_known_cause_stays_when_its_rank_exits) {
+    train();
+    print_traceback(1, 100, "", "<module>", "RuntimeError: DataLoader worker (pid 912) is killed by signal: Killed.");
+    leave(6, 100.5, 1, 0);
+    const Finding *finding = expect(
+        0, VERDICT_CONFIRMED,
+        "Rank 6 (n1 device-2) failed: Data loader worker died or stalled. The exception was RuntimeError: DataLoader "
+        "worker (pid 912) is killed by signal: Killed.");
+    cr_expect_str_eq(finding->code, "FD_LOADER_WORKER");
+}
+
+Test(consoles, a_caught_exception_is_at_most_a_note) {
+    train();
+    print_traceback(1, 50, "", "<module>", BUG);
+    print_traceback(1, 60, "", "try_batch", "RuntimeError: NPU out of memory. Tried to allocate 2 GiB");
+    const Report *report = diagnose(70);
+    cr_expect_eq(report->state, VERDICT_HEALTHY, "%s", report->summary);
+    cr_expect_str_eq(first_fault(report), "");
+    cr_assert_eq(report->notes->len, 2);
+    cr_expect_str_eq(report->notes->pdata[0], "An exception was printed on n1 and did not end the job: " BUG);
+
+    leave(5, 71, 0, 0);
+    cut_off_all_but(5, 71);
+    cr_expect_str_eq(first_fault(diagnose(0)), "FD_PEER_DISCONNECTED");
+}
+
+Test(consoles, a_program_that_a_rank_runs_may_fail_alone) {
+    train();
+    print_traceback(1, 50, "", "<module>", BUG);
+    print(1, 50,
+          "Traceback (most recent call last):\n  File \"e.py\", line 1, in <module>\nKeyError: 'k'\n"
+          "[ERROR] 2026-03-04-05:00:00 (PID:900, Device:-1, RankID:6) ERR99999 UNKNOWN applicaiton exception\n");
+    cr_expect_eq(diagnose(70)->state, VERDICT_HEALTHY, "%s", diagnose(70)->summary);
+}
+
+Test(consoles, a_cancelled_job_has_no_fault_even_if_a_victim_leaves_first) {
+    train();
+    print(0, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
+    raise_in(6, 100.1, CLOSED);
+    leave(6, 100.2, 1, 0);
+    stop_all_but(6, 100.5);
+    print_traceback(0, 101, "", "<module>",
+                    "torch.distributed.elastic.multiprocessing.api.SignalException: Process 7 got signal: 15");
+    const Report *report = diagnose(0);
+    cr_expect_eq(report->state, VERDICT_CANCELLED, "%s", report->summary);
+    cr_expect_str_eq(first_fault(report), "");
+}
+
+Test(consoles, one_rank_that_is_terminated_is_no_cancellation) {
+    train();
+    leave(6, 100, -1, SIGTERM);
+    report_failure(6, 100.1, -SIGTERM);
+    stop_all_but(6, 100.1);
+    expect(0, VERDICT_CONFIRMED,
+           "n1 device-2 ended on signal 15 (Terminated) while the other ranks were still running.");
+}
+
+Test(consoles, with_no_console_the_first_exit_is_in_doubt_if_another_rank_had_begun_to_leave) {
+    train();
+    close_communicators(6, 100);
+    leave(2, 100.5, 1, 0);
+    stop_all_but(2, 100.6);
+    cr_expect_neq(diagnose(0)->state, VERDICT_CONFIRMED);
+}
+
+Test(consoles, each_node_restarts_in_its_own_time) {
+    train();
+    raise_in(6, 100, BUG);
+    for (int rank = 4; rank < RANKS; rank++) {
+        leave(rank, 100.5, rank == 6 ? 1 : -1, rank == 6 ? 0 : SIGTERM);
+        start_under_launcher(rank, 100.6, RANKS);
+    }
+    for (int rank = 0; rank < 4; rank++)
+        raise_in(rank, 100.8, CLOSED);
+    cr_expect_eq(diagnose(101)->state, VERDICT_HEALTHY, "%s", diagnose(101)->summary);
+    for (int rank = 0; rank < 4; rank++) {
+        leave(rank, 101.3, 1, 0);
+        start_under_launcher(rank, 101.4, RANKS);
+    }
+    const Report *report = diagnose(103);
+    cr_expect_eq(report->state, VERDICT_HEALTHY, "%s", report->summary);
+    cr_expect_str_eq(first_fault(report), "");
+    cr_assert_eq(report->attempts->len, 2);
+    cr_expect_str_eq(g_array_index(report->attempts, AttemptSummary, 0).summary, "Rank 6 (n1 device-2)" RAISED);
+    cr_expect_eq(report->ranks, RANKS);
+}
+
+Test(consoles, a_crash_loop_without_any_plog_has_an_attempt_for_each_start) {
+    for (int attempt = 0; attempt < 3; attempt++) {
+        start_job(attempt * 2);
+        print_traceback(0, attempt * 2 + 1, "", "<module>", BUG);
+        leave(1, attempt * 2 + 1.1, 1, 0);
+        stop_all_but(1, attempt * 2 + 1.2);
+    }
+    expect(0, VERDICT_CONFIRMED, "Rank 1 (n0)" RAISED);
+    cr_expect_eq(diagnose(0)->attempts->len, 3);
+}
+
+Test(consoles, one_console_may_hold_the_lines_of_every_node) {
+    train();
+    print_traceback(0, 100, "0: [rank6]: ", "<module>", BUG);
+    expect(102, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, the_host_before_a_line_says_whose_device_it_names) {
+    train_without_launcher();
+    print_traceback(0, 100, "n1.example.org: ", "<module>", BUG);
+    print(0, 100,
+          "n1: Traceback (most recent call last):\nn1:   File \"t.py\", line 1, in <module>\nn1: " BUG "\n"
+          "n1: [ERROR] 2026-03-04-05:00:00 (PID:999, Device:2, RankID:-1) ERR99999 UNKNOWN applicaiton exception\n");
+    expect(102, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_device_of_an_unknown_host_is_not_taken_for_a_local_one) {
+    train_without_launcher();
+    print(0, 100,
+          "10.9.9.9: RuntimeError: NPU out of memory. Tried to allocate 2 GiB (NPU 2; 60 GiB total capacity;\n");
+    cr_expect_eq(only_finding(diagnose(102))->places->len, 0, "%s", diagnose(102)->summary);
+}
+
+Test(consoles, ray_names_the_process_whose_task_failed) {
+    train_without_launcher();
+    print(0, 100,
+          "Traceback (most recent call last):\n  File \"main.py\", line 1, in <module>\n    ray.get(task)\n"
+          "ray.exceptions.RayTaskError(ValueError): ray::Runner.run() (pid=77, ip=10.1.0.1, actor_id=a1)\n"
+          "  File \"runner.py\", line 1, in run\n"
+          "ray.exceptions.RayTaskError(ValueError): ray::Worker.update() (pid=106, ip=10.1.0.2, actor_id=b2)\n"
+          "  File \"worker.py\", line 1, in update\n" BUG "\n");
+    expect(102, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_worker_of_a_service_logs_its_exception_and_is_then_stopped) {
+    train_without_launcher();
+    print_traceback(1, 100, "(Worker_TP2 pid=106) ERROR 03-04 05:00:00 [executor.py:596] ", "busy_loop", BUG);
+    stop_all_but(-1, 104);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, spawn_names_its_child_by_index) {
+    train_without_launcher();
+    print(1, 100,
+          "Traceback (most recent call last):\n  File \"main.py\", line 1, in <module>\n"
+          "torch.multiprocessing.spawn.ProcessRaisedException: \n\n-- Process 2 terminated with the following error:\n"
+          "Traceback (most recent call last):\n  File \"spawn.py\", line 1, in _wrap\n    fn(i)\n" BUG "\n\n");
+    expect(102, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, torchruns_table_has_the_traceback_of_a_rank_whose_output_went_elsewhere) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    print(1, 100,
+          "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n=====\ntrain.py FAILED\n-----\n"
+          "Root Cause (first observed failure):\n[0]:\n  time      : 2026-03-04_05:00:00\n  host      : n1\n"
+          "  rank      : 6 (local_rank: 2)\n  exitcode  : 1 (pid: 106)\n  error_file: /tmp/error.json\n"
+          "  traceback : Traceback (most recent call last):\n    File \"errors.py\", line 3, in wrapper\n"
+          "      return f()\n  " BUG "\n  \n=====\n");
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+    cr_expect_str_eq(first_fault(diagnose(0)), "AISW_TRACEBACK_ValueError");
+}
+
+Test(consoles, in_collected_logs_the_launcher_names_a_killed_rank) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    report_failure(6, 100, -SIGKILL);
+    raise_in(1, 100, CLOSED);
+    report_failure(1, 101, 1);
+    expect(0, VERDICT_SUSPECTED, "n1 device-2 ended on signal 9 (Killed), as its launcher reports.");
+}
+
+Test(consoles, a_console_alone_gives_the_rank_and_no_device) {
+    story_without_job_id();
+    print_traceback(1, 100, "", "<module>", BUG);
+    print(1, 101,
+          "E0304 05:00:00.000000 7 api.py:984] failed (exitcode: 1) local_rank: 2 (pid: 106) of binary: python\n"
+          "  rank      : 6 (local_rank: 2)\n  exitcode  : 1 (pid: 106)\n");
+    const Finding *finding = expect(0, VERDICT_SUSPECTED, "Rank 6 (n1)" RAISED);
+    cr_expect(finding->rank == 6 && finding->places->len == 0);
+}
