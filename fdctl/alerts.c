@@ -1,6 +1,10 @@
 // fdctl alerts
+#include "aggregator/report/alert_text.h"
+#include "common/each.h"
 #include "common/text.h"
 #include "fdctl/api/listing.h"
+
+enum { CULPRITS_IN_A_CELL = 2 };
 
 typedef struct {
     gboolean json, firing;
@@ -29,15 +33,47 @@ static void fill_alert(const cJSON *alert, GPtrArray *cells) {
     g_ptr_array_add(cells, g_strdup(status_of(alert)));
     g_ptr_array_add(cells, cell_time(alert, "opened"));
     g_ptr_array_add(cells, cell_text(alert, "job"));
+    g_ptr_array_add(cells, cell_text(alert, "job_name"));
+    g_ptr_array_add(cells, cell_text(alert, "owner"));
     g_ptr_array_add(cells, cell_text(alert, "reason"));
+    g_ptr_array_add(cells, cell_text(alert, "blame"));
     g_ptr_array_add(cells, cell_text(alert, "action"));
-    g_ptr_array_add(cells, cell_list(alert, "devices"));
+    g_autofree char *culprits = alert_culprits(alert, CULPRITS_IN_A_CELL);
+    g_ptr_array_add(cells, g_strdup(*culprits ? culprits : "-"));
+}
+
+static void print_line(const char *label, const char *value) {
+    g_autofree char *line = text_one_line(value);
+    printf("%s%s\n", label, line);
+}
+
+static void print_alert(const cJSON *alert) {
+    g_autofree char *headline = alert_headline(alert);
+    print_line("", headline);
+    g_autoptr(GArray) lines = alert_lines(alert);
+    EACH_IN_ARRAY (const AlertLine, line, lines)
+        print_line(line->label, line->value);
+}
+
+// Prints the answer as JSON, or in the words of `print`.
+static int call(const Wish *wish, const char *method, const char *path, void (*print)(const cJSON *answer)) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(cJSON) answer = client_call(method, path, &error);
+    if (!answer)
+        return command_failed(error);
+    (wish->json ? listing_print_json : print)(answer);
+    return EXIT_DONE;
 }
 
 static int list_alerts(const Wish *wish) {
+    if (wish->id) {
+        g_autofree char *path = client_path("alerts", wish->id, "");
+        return call(wish, "GET", path, print_alert);
+    }
     const Listing listing = {
         .key = "alerts",
-        .headings = (const char *const[]){"ID", "STATUS", "OPENED", "JOB", "REASON", "ACTION", "DEVICES", NULL},
+        .headings = (const char *const[]){"ID", "STATUS", "OPENED", "JOB", "NAME", "OWNER", "REASON", "BLAME", "ACTION",
+                                          "DEVICES", NULL},
         .fill = fill_alert,
         .when_empty = "no alerts",
     };
@@ -63,33 +99,21 @@ static void fill_sink(const cJSON *sink, GPtrArray *cells) {
     g_ptr_array_add(cells, cell_number(sink, "queued"));
     g_ptr_array_add(cells, cell_number(sink, "dropped"));
     g_ptr_array_add(cells, cell_text(sink, "failure"));
+    g_ptr_array_add(cells, cell_time(sink, "paused_until"));
 }
 
 static int list_sinks(const Wish *wish) {
-    const Listing listing = {"sinks", (const char *const[]){"SINK", "SENT", "QUEUED", "DROPPED", "FAILURE", NULL},
-                             fill_sink, "no sinks"};
+    const Listing listing = {
+        "sinks", (const char *const[]){"SINK", "SENT", "QUEUED", "DROPPED", "FAILURE", "PAUSED UNTIL", NULL}, fill_sink,
+        "no sinks"};
     return listing_print(&listing, "/api/v1/sinks", 0, wish->json);
 }
 
-// Makes a change, and prints the answer or the sentence that `describe` makes of it.
-static int change(const Wish *wish, const char *method, const char *path, char *(*describe)(const cJSON *answer)) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(cJSON) answer = client_call(method, path, &error);
-    if (!answer)
-        return command_failed(error);
-    if (wish->json) {
-        listing_print_json(answer);
-        return EXIT_DONE;
-    }
-    g_autofree char *sentence = describe(answer);
-    g_autofree char *line = text_one_line(sentence);
-    puts(line);
-    return EXIT_DONE;
-}
-
-static char *describe_acknowledged(const cJSON *alert) {
-    return g_strdup_printf("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
-                           json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
+static void print_acknowledged(const cJSON *alert) {
+    g_autofree char *sentence =
+        g_strdup_printf("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
+                        json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
+    print_line("", sentence);
 }
 
 static int acknowledge(const Wish *wish) {
@@ -98,14 +122,16 @@ static int acknowledge(const Wish *wish) {
     g_autofree char *route = client_path("alerts", wish->id, "/ack");
     g_autoptr(GString) path = g_string_new(route);
     client_add_parameter(path, "by", g_get_user_name());
-    return change(wish, "POST", path->str, describe_acknowledged);
+    return call(wish, "POST", path->str, print_acknowledged);
 }
 
-static char *describe_silence(const cJSON *silence) {
+static void print_silence(const cJSON *silence) {
     g_autofree char *until = cell_time(silence, "until");
     const char *scope = json_string(silence, "scope", ""), *name = json_string(silence, "name", "");
-    return json_string(silence, "until", NULL) ? g_strdup_printf("Silenced %s %s until %s.", scope, name, until)
-                                               : g_strdup_printf("Lifted the silence on %s %s.", scope, name);
+    g_autofree char *sentence = json_string(silence, "until", NULL)
+                                    ? g_strdup_printf("Silenced %s %s until %s.", scope, name, until)
+                                    : g_strdup_printf("Lifted the silence on %s %s.", scope, name);
+    print_line("", sentence);
 }
 
 // `seconds` may be NULL.
@@ -118,7 +144,7 @@ static int change_silence(const Wish *wish, const char *method, const char *seco
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
         if (parameters[i][1])
             client_add_parameter(path, parameters[i][0], parameters[i][1]);
-    return change(wish, method, path->str, describe_silence);
+    return call(wish, method, path->str, print_silence);
 }
 
 // 0 unless it is a positive number and a unit.
@@ -169,8 +195,12 @@ static const struct {
     int (*run)(const Wish *wish);
     bool takes_id, takes_scope;
 } ACTIONS[] = {
-    {"list", .run = list_alerts},         {"ack", acknowledge, .takes_id = true}, {"silence", silence, true, true},
-    {"unsilence", unsilence, true, true}, {"silences", .run = list_silences},     {"sinks", .run = list_sinks},
+    {"list", list_alerts, .takes_id = true},
+    {"ack", acknowledge, .takes_id = true},
+    {"silence", silence, true, true},
+    {"unsilence", unsilence, true, true},
+    {"silences", .run = list_silences},
+    {"sinks", .run = list_sinks},
     {"test", .run = test_sinks},
 };
 
@@ -199,7 +229,7 @@ static int run_alerts(int argc, char **argv) {
         {0},
     };
     if (!client_parse(&argc, &argv, "[ACTION [ID]]", CLIENT_ANY_OPERANDS,
-                      "  list                         List alerts, the newest first (the default)\n"
+                      "  list [ID]                    List alerts, the newest first (the default), or show one\n"
                       "  ack ID                       Tell the sinks that somebody is on it\n"
                       "  silence ID|--job|--node      Send nothing about it for a while\n"
                       "  unsilence ID|--job|--node    Lift a silence\n"

@@ -18,7 +18,7 @@ class Post:
 
 
 class Webhook(ThreadingHTTPServer):
-    """Keeps every POST, and answers it with what `answer(body)` returns: a status and a JSON value."""
+    """Keeps every POST, and answers it with what `answer(body)` returns: a status, a JSON value and any headers."""
 
     def __init__(self, answer=lambda body: (200, {})):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -50,11 +50,13 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status, answer = self.server.answer(body)
+        status, answer, *headers = self.server.answer(body)
         with self.server.news:
             self.server.posts.append(Post(self.path, body, time.monotonic(), status))
             self.server.news.notify_all()
         self.send_response(status)
+        for name, value in headers:
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
 

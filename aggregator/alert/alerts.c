@@ -1,5 +1,6 @@
 #include "aggregator/alert/alerts.h"
 
+#include "aggregator/alert/alertmanager.h"
 #include "aggregator/alert/watch.h"
 #include "aggregator/store/alerts.h"
 #include "aggregator/store/history.h"
@@ -18,9 +19,11 @@ static bool persists(const Claim *claim, void *user) {
 
 static void queue(const Alerts *alerts, const Incident *incident, bool is_reminder) {
     g_autoptr(cJSON) alert = incident_to_json(incident, alerts->settings->public_url);
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
-        if (!is_reminder || courier->sink->kind->forgets)
-            courier_queue(courier, alert, g_get_real_time());
+    if (incident->told_revision != incident->revision)
+        cJSON_AddTrueToObject(alert, ALERT_HELD_BACK);
+    EACH (Courier, courier, alerts->couriers)
+        if (!is_reminder || courier->sink->kind->holds_alerts)
+            courier_queue(courier, alert);
 }
 
 static void record(const Incident *incident, bool tell, void *user) {
@@ -55,7 +58,7 @@ static void load(void *user) {
     alerts->ledger = ledger_new((LedgerHooks){persists, record, alerts});
     store_each_recent_incident(alerts->core->store, g_get_real_time() - LEDGER_HOLD_US, load_incident, alerts->ledger);
     load_silences(alerts);
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
+    EACH (Courier, courier, alerts->couriers)
         courier->drained = false;
 }
 
@@ -95,18 +98,37 @@ static void write_metrics(GString *text, void *user) {
     alerts_write_metrics(user, text);
 }
 
+static void post(void *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user) {
+    poster_send(poster, sink, message, done, user);
+}
+
+// The first release did not record what it left firing, so its incidents must tell before they are saved again.
+static void adopt_incident(const char *packed, void *user) {
+    const Alerts *alerts = user;
+    g_autoptr(cJSON) json = json_parse(span_of(packed), NULL);
+    if (!alertmanager_has_old_labels(json) || !cJSON_IsTrue(json_get(json, "told_firing")))
+        return;
+    EACH (Courier, courier, alerts->couriers)
+        courier_adopt(courier, json);
+}
+
 Alerts *alerts_start(uv_loop_t *loop, Core *core, const AlertSettings *settings) {
     Alerts *alerts = g_new(Alerts, 1);
     *alerts = (Alerts){
         .core = core,
         .settings = settings,
         .poster = poster_new(loop),
-        .couriers = g_array_new(FALSE, FALSE, sizeof(Courier)),
+        .couriers = g_ptr_array_new_with_free_func((GDestroyNotify)courier_free),
         .unmeasured = g_array_new(FALSE, FALSE, sizeof(int64_t)),
         .measure_us = g_get_monotonic_time() + MEASURE_EVERY_US,
     };
+    CourierHooks hooks = {post, alerts->poster, g_get_monotonic_time, g_get_real_time};
     EACH (const Sink, sink, settings->sinks)
-        g_array_append_vals(alerts->couriers, (&(Courier){.sink = sink, .core = core, .poster = alerts->poster}), 1);
+        g_ptr_array_add(alerts->couriers, courier_new(sink, core, hooks));
+    if (core_begin(core)) {
+        store_each_recent_incident(core->store, INT64_MAX, adopt_incident, alerts);
+        core_commit(core);
+    }
     load(alerts);
     core_observe(core, &(Observer){
                            .job = on_job,
@@ -121,8 +143,8 @@ Alerts *alerts_start(uv_loop_t *loop, Core *core, const AlertSettings *settings)
 void alerts_stop(Alerts *alerts) {
     if (!alerts)
         return;
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
-        courier->poster = NULL;
+    EACH (Courier, courier, alerts->couriers)
+        courier_stop(courier);
     Poster *poster = g_steal_pointer(&alerts->poster);
     poster_free(poster);
 }
@@ -130,9 +152,7 @@ void alerts_stop(Alerts *alerts) {
 void alerts_free(Alerts *alerts) {
     if (!alerts)
         return;
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
-        g_free(courier->failure);
-    g_array_unref(alerts->couriers);
+    g_ptr_array_unref(alerts->couriers);
     g_array_unref(alerts->unmeasured);
     ledger_free(alerts->ledger);
     g_free(alerts);
@@ -176,14 +196,12 @@ static void release_forgotten_nodes(const Alerts *alerts, int64_t now_us) {
 
 static void prune(const Alerts *alerts, int64_t now_us) {
     release_forgotten_nodes(alerts, now_us);
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
-        courier_trim(courier, now_us);
+    EACH (Courier, courier, alerts->couriers)
+        courier_trim(courier);
     store_prune_alerts(alerts->core->store, now_us - alerts->core->retention.age_us);
 }
 
-void alerts_tick(Alerts *alerts) {
-    if (!core_begin(alerts->core))
-        return;
+static void do_chores(Alerts *alerts) {
     int64_t now_us = g_get_real_time();
     measure_next_job(alerts, now_us);
     if (core_is_due(&alerts->follow_us, FOLLOW_EVERY_US))
@@ -193,8 +211,14 @@ void alerts_tick(Alerts *alerts) {
     if (core_is_due(&alerts->prune_us, PRUNE_EVERY_US))
         prune(alerts, now_us);
     ledger_settle(alerts->ledger, now_us);
-    core_commit(alerts->core);
-    EACH_IN_ARRAY (Courier, courier, alerts->couriers)
+}
+
+void alerts_tick(Alerts *alerts) {
+    if (core_begin(alerts->core)) {
+        do_chores(alerts);
+        core_commit(alerts->core);
+    }
+    EACH (Courier, courier, alerts->couriers)
         courier_run(courier);
 }
 

@@ -3,6 +3,7 @@
 
 #include "aggregator/alert/courier.h"
 #include "aggregator/alert/ledger.h"
+#include "aggregator/alert/poster.h"
 #include "aggregator/alert/settings.h"
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
     const AlertSettings *settings;
     Ledger *ledger; // replaced after a failed commit
     Poster *poster;
-    GArray *couriers;                                   // Courier, one for each sink
+    GPtrArray *couriers;                                // Courier, one for each sink
     GArray *unmeasured;                                 // keys of the jobs still to be checked for slowness
     int64_t measure_us, follow_us, remind_us, prune_us; // monotonic times at which chores are due
 } Alerts;

@@ -23,7 +23,7 @@ void alerts_write_metrics(const Alerts *alerts, GString *text) {
     write_incidents(alerts->ledger, text);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
         metric_describe(text, metrics[i][0], metrics[i][1]);
-        EACH_IN_ARRAY (const Courier, courier, alerts->couriers) {
+        EACH (const Courier, courier, alerts->couriers) {
             const uint64_t values[] = {courier->sent, courier->failures, courier->dropped,
                                        (uint64_t)store_count_messages(alerts->core->store, courier->sink->key)};
             g_string_append_printf(text, "faultd_%s{sink=\"%s\"} %" G_GUINT64_FORMAT "\n", metrics[i][0],

@@ -23,17 +23,26 @@ typedef struct {
     void *user;
 } Transfer;
 
-static void finish(Poster *poster, Transfer *transfer, CURLcode result) {
-    long status = 0;
+static Outcome outcome_of(const Transfer *transfer, CURLcode result, GString *words) {
+    long status = 0, sent_bytes = 0;
+    curl_off_t retry_after_s = 0;
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(transfer->curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
     // libcurl's detailed messages quote the URL.
-    g_autofree char *failure = result == CURLE_OK ? sink_refusal(transfer->sink, status, span_of(transfer->answer->str))
-                                                  : g_strdup(curl_easy_strerror(result));
+    if (result != CURLE_OK)
+        return (Outcome){sent_bytes ? REPLY_NONE : REPLY_UNSENT, .failure = curl_easy_strerror(result)};
+    return sink_read_answer(transfer->sink, &(Answer){status, span_of(transfer->answer->str), retry_after_s}, words);
+}
+
+static void finish(Poster *poster, Transfer *transfer, CURLcode result) {
+    g_autoptr(GString) words = g_string_new(NULL);
+    Outcome outcome = outcome_of(transfer, result, words);
     g_ptr_array_remove_fast(poster->transfers, transfer);
     curl_multi_remove_handle(poster->multi, transfer->curl);
     curl_easy_cleanup(transfer->curl);
     g_string_free(transfer->answer, TRUE);
-    transfer->done((Outcome){failure, result == CURLE_OK}, transfer->user);
+    transfer->done(outcome, transfer->user);
     g_free(transfer);
 }
 
@@ -118,13 +127,13 @@ static size_t keep_answer(const char *bytes, size_t size, size_t count, void *us
     return size * count;
 }
 
-void poster_send(Poster *poster, const Sink *sink, const cJSON *alert, OutcomeFn done, void *user) {
+void poster_send(Poster *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user) {
     if (!sink->kind->compose) {
-        journal_write(alert);
-        done((Outcome){NULL, true}, user);
+        journal_write(message_alert(message));
+        done((Outcome){.reply = REPLY_TAKEN}, user);
         return;
     }
-    g_auto(Post) post = sink->kind->compose(sink, alert, g_get_real_time());
+    g_auto(Post) post = sink->kind->compose(sink, message, g_get_real_time());
     g_autofree char *printed = cJSON_PrintUnformatted(post.body);
     g_autofree char *body = g_utf8_make_valid(printed, -1);
     Transfer *transfer = g_new(Transfer, 1);

@@ -7,16 +7,9 @@
 
 typedef struct Poster Poster;
 
-typedef struct {
-    const char *failure; // NULL if the sink took the alert
-    bool answered;       // it is alive, so the failure may be this alert's alone
-} Outcome;
-
-typedef void (*OutcomeFn)(Outcome outcome, void *user);
-
 Poster *poster_new(uv_loop_t *loop);
 // Fails whatever is under way.
 void poster_free(Poster *poster);
 
 // Calls `done` once, within 10 s. For the journal that is before it returns.
-void poster_send(Poster *poster, const Sink *sink, const cJSON *alert, OutcomeFn done, void *user);
+void poster_send(Poster *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user);

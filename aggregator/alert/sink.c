@@ -1,22 +1,29 @@
 #include "aggregator/alert/sink.h"
 
+#include "aggregator/alert/alertmanager.h"
 #include "aggregator/alert/formats.h"
 #include "common/error.h"
 
 #define SECRET_PREFIX "secret="
 
-static Post compose_webhook(const Sink *sink, const cJSON *alert, G_GNUC_UNUSED int64_t now_us) {
-    return (Post){g_strdup(sink->url), cJSON_Duplicate(alert, true)};
+enum { HTTP_TOO_MANY_REQUESTS = 429, CHAT_PAUSE_S = 60 };
+
+static Post compose_webhook(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
+    return (Post){g_strdup(sink->url), cJSON_Duplicate(message_alert(message), true)};
 }
 
+// Feishu takes 100 messages a minute and 5 a second, DingTalk and WeCom 20 a minute, and Slack 1 a second.
+// Feishu and DingTalk take a body of 20,000 bytes, in which JSON's escapes can double the text.
 const SinkKind sink_kinds[SINK_KINDS] = {
     {"webhook", "POST each alert as JSON; this and the five below may repeat", .compose = compose_webhook},
-    {"alertmanager", "Send alerts to a Prometheus Alertmanager", compose_alertmanager, .forgets = true},
-    {"feishu", "Send alerts to a Feishu bot; add #secret=KEY to sign them", compose_feishu, "code", .signs = true},
+    {"alertmanager", "Send alerts to a Prometheus Alertmanager", compose_alertmanager, .holds_alerts = true},
+    {"feishu", "Send alerts to a Feishu bot; add #secret=KEY to sign them", compose_feishu, "code", .signs = true,
+     .chat = {700, 9000, {{9499, CHAT_PAUSE_S}, {11232, 10}}}},
     {"dingtalk", "Send alerts to a DingTalk robot; add #secret=KEY to sign them", compose_dingtalk, "errcode",
-     .signs = true},
-    {"wecom", "Send alerts to a WeCom group robot", compose_wecom, .error_key = "errcode"},
-    {"slack", "Send alerts to a Slack incoming webhook", .compose = compose_slack},
+     .signs = true, .chat = {3200, 9000, {{130101, 600}, {410100, 600}, {660026, CHAT_PAUSE_S}}}},
+    {"wecom", "Send alerts to a WeCom group robot", compose_wecom, "errcode",
+     .chat = {3200, 2048, {{45009, CHAT_PAUSE_S}}}},
+    {"slack", "Send alerts to a Slack incoming webhook", compose_slack, .chat = {.gap_ms = 1100, .text_bytes = 4000}},
 };
 
 void post_clear(Post *post) {
@@ -68,14 +75,37 @@ bool url_is_http(const char *url) {
            g_uri_get_host(uri) && *g_uri_get_host(uri) && !strpbrk(url, " \t");
 }
 
-char *sink_refusal(const Sink *sink, long status, Span body) {
-    if (status / 100 != 2)
-        return g_strdup_printf("HTTP status %ld", status);
-    if (!sink->kind->error_key)
-        return NULL;
-    g_autoptr(cJSON) answer = json_parse(body, NULL);
-    int64_t code = json_int(answer, sink->kind->error_key, INT64_MIN);
-    if (code == INT64_MIN)
-        return g_strdup_printf("the answer is not %s's; check the URL", sink->kind->name);
-    return code ? g_strdup_printf("%s error %" G_GINT64_FORMAT, sink->kind->name, code) : NULL;
+bool sink_is_chat(const Sink *sink) {
+    return sink->kind->chat.gap_ms;
+}
+
+// 0 unless the error number means "too fast".
+static int pause_for_code(const Sink *sink, int64_t code) {
+    const ChatLimits *limits = &sink->kind->chat;
+    for (size_t i = 0; i < G_N_ELEMENTS(limits->throttles); i++)
+        if (limits->throttles[i].code == code)
+            return limits->throttles[i].pause_s;
+    return 0;
+}
+
+Outcome sink_read_answer(const Sink *sink, const Answer *answer, GString *words) {
+    const SinkKind *kind = sink->kind;
+    g_autoptr(cJSON) json = kind->error_key ? json_parse(answer->body, NULL) : NULL;
+    int64_t code = kind->error_key ? json_int(json, kind->error_key, INT64_MIN) : 0;
+    if (code && code != INT64_MIN)
+        g_string_printf(words, "%s error %" G_GINT64_FORMAT, kind->name, code);
+    else if (answer->status / 100 != 2)
+        g_string_printf(words, "HTTP status %ld", answer->status);
+    else if (code)
+        g_string_printf(words, "the answer is not %s's; check the URL", kind->name);
+    else
+        return (Outcome){.reply = REPLY_TAKEN};
+
+    int pause_s = (int)CLAMP(answer->retry_after_s, 0, SINK_LONGEST_PAUSE_S);
+    if (!pause_s)
+        pause_s = pause_for_code(sink, code);
+    if (!pause_s && answer->status == HTTP_TOO_MANY_REQUESTS)
+        pause_s = sink_is_chat(sink) ? CHAT_PAUSE_S : 1;
+    Reply reply = pause_s ? REPLY_TOO_FAST : answer->status / 100 == 5 ? REPLY_UNAVAILABLE : REPLY_REFUSED;
+    return (Outcome){reply, words->str, pause_s};
 }

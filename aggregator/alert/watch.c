@@ -27,6 +27,20 @@ static unsigned verdict_hash(const AttemptSummary *attempt) {
     return hash;
 }
 
+static gboolean lacks_exit(G_GNUC_UNUSED void *key, void *process, G_GNUC_UNUSED void *user) {
+    return !((const FleetProcess *)process)->exit_us;
+}
+
+static gboolean lacks_any_exit(G_GNUC_UNUSED void *node, void *presence, G_GNUC_UNUSED void *user) {
+    return g_hash_table_find(((const Presence *)presence)->processes, lacks_exit, NULL) != NULL;
+}
+
+// A job that fell silent, or was declared ended while it ran, has no finding either.
+static bool was_seen_to_end(const FleetJob *job) {
+    return job->record.end == JOB_EXITED ||
+           (job->record.end == JOB_COMMANDED && !g_hash_table_find(job->presences, lacks_any_exit, NULL));
+}
+
 static bool shows_recovery(const FleetJob *job, const Report *report, const AttemptSummary *failed,
                            const AttemptSummary *later, int64_t now_us) {
     // A much smaller attempt is another step of the job's script, such as one that saves the logs.
@@ -34,13 +48,11 @@ static bool shows_recovery(const FleetJob *job, const Report *report, const Atte
         return false;
     if (later->number < (int)report->attempts->len)
         return true;
-    if (report->unheard->len || job->record.end == JOB_SILENT || job->record.end == JOB_QUIET)
-        return false;
     if (job->record.end != JOB_RUNNING)
-        return true;
+        return was_seen_to_end(job);
     int64_t lasted_us = failed->end_us - failed->start_us;
     int64_t needed_us = MAX(RECOVERED_AFTER_US, lasted_us < SHORT_ATTEMPT_US ? lasted_us + lasted_us / 4 : 0);
-    return later->start_us && now_us - later->start_us >= needed_us;
+    return !report->unheard->len && later->start_us && now_us - later->start_us >= needed_us;
 }
 
 bool watch_has_recovered(const FleetJob *job, const Report *report, int number, int64_t now_us) {

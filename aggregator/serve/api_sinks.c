@@ -2,6 +2,7 @@
 #include "aggregator/serve/api.h"
 #include "aggregator/store/alerts.h"
 #include "common/each.h"
+#include "common/event_json.h"
 
 static cJSON *add_sink(cJSON *items, const Sink *sink) {
     cJSON *item = json_append_object(items);
@@ -14,12 +15,14 @@ static void list_sinks(Request *request, void *user) {
     const Alerts *alerts = user;
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(json, "sinks");
-    EACH_IN_ARRAY (const Courier, courier, alerts->couriers) {
+    EACH (const Courier, courier, alerts->couriers) {
         cJSON *item = add_sink(items, courier->sink);
         cJSON_AddNumberToObject(item, "sent", (double)courier->sent);
         cJSON_AddNumberToObject(item, "queued", (double)store_count_messages(alerts->core->store, courier->sink->key));
         cJSON_AddNumberToObject(item, "dropped", (double)courier->dropped);
         json_add_text(item, "failure", courier->failure);
+        int64_t until_us = store_load_sink_pause(alerts->core->store, courier->sink->key);
+        json_add_utc(item, "paused_until", until_us > g_get_real_time() ? until_us : 0);
     }
     request_reply_json(request, json);
 }
@@ -72,10 +75,10 @@ static void test_sinks(Request *request, void *user) {
     *trial = (Trial){request, cJSON_CreateObject(), alerts->couriers->len + 1};
     cJSON *items = cJSON_AddArrayToObject(trial->results, "sinks");
     g_autoptr(cJSON) alert = test_alert(alerts);
-    EACH_IN_ARRAY (const Courier, courier, alerts->couriers) {
+    EACH (Courier, courier, alerts->couriers) {
         Probe *probe = g_new(Probe, 1);
         *probe = (Probe){trial, add_sink(items, courier->sink)};
-        poster_send(alerts->poster, courier->sink, alert, on_outcome, probe);
+        courier_test(courier, alert, on_outcome, probe);
     }
     if (trial->pending > 1)
         request_defer(request);

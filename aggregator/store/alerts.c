@@ -70,12 +70,29 @@ char *store_next_message(Store *store, const char *sink, int64_t *serial) {
     return g_strdup(rows_text(&rows, 1));
 }
 
+int64_t store_each_message(Store *store, const char *sink, PackedFn visit, void *user) {
+    g_auto(Rows) rows =
+        database_query(store->database, "SELECT serial, json FROM messages WHERE sink = ? ORDER BY serial",
+                       SQL_VALUES(SQL_TEXT(sink)));
+    int64_t serial = 0;
+    while (store_next(store, &rows)) {
+        serial = rows_int(&rows, 0);
+        visit(rows_text(&rows, 1), user);
+    }
+    return serial;
+}
+
 void store_put_off_message(Store *store, int64_t serial) {
     store_run(store, "UPDATE messages SET refusals = refusals + 1 WHERE serial = ?", SQL_VALUES(SQL_INT(serial)));
 }
 
 void store_delete_message(Store *store, int64_t serial) {
     store_run(store, "DELETE FROM messages WHERE serial = ?", SQL_VALUES(SQL_INT(serial)));
+}
+
+void store_delete_messages_up_to(Store *store, const char *sink, int64_t serial) {
+    store_run(store, "DELETE FROM messages WHERE sink = ? AND serial <= ?",
+              SQL_VALUES(SQL_TEXT(sink), SQL_INT(serial)));
 }
 
 int64_t store_count_messages(Store *store, const char *sink) {
@@ -88,6 +105,33 @@ int64_t store_trim_messages(Store *store, const char *sink, int64_t most, int64_
               "(SELECT serial FROM messages WHERE sink = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2))",
               SQL_VALUES(SQL_TEXT(sink), SQL_INT(most), SQL_INT(oldest_us)));
     return store->failure ? 0 : database_changes(store->database);
+}
+
+// These are rows of `messages`, in a queue of their own that nobody sends from.
+void store_save_held(Store *store, const char *sink, const char *incident, const char *json, int64_t now_us) {
+    g_autofree char *queue = g_strconcat("held:", sink, NULL);
+    if (json)
+        store_queue_message(store, queue, incident, "firing", json, now_us);
+    else
+        store_run(store, "DELETE FROM messages WHERE sink = ? AND incident = ?",
+                  SQL_VALUES(SQL_TEXT(queue), SQL_TEXT(incident)));
+}
+
+char *store_load_held(Store *store, const char *sink, const char *incident) {
+    g_auto(Rows) rows =
+        database_query(store->database, "SELECT json FROM messages WHERE sink = 'held:' || ? AND incident = ?",
+                       SQL_VALUES(SQL_TEXT(sink), SQL_TEXT(incident)));
+    return store_next(store, &rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+}
+
+// A pause is a silence, in a scope that covers no incident.
+void store_save_sink_pause(Store *store, const char *sink, int64_t until_us) {
+    store_save_silence(store, "sink", sink, until_us);
+}
+
+int64_t store_load_sink_pause(Store *store, const char *sink) {
+    return store_int(store, "SELECT until_us FROM silences WHERE scope = 'sink' AND name = ?",
+                     SQL_VALUES(SQL_TEXT(sink)));
 }
 
 void store_prune_alerts(Store *store, int64_t before_us) {

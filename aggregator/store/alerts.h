@@ -30,11 +30,22 @@ void store_queue_message(Store *store, const char *sink, const char *incident, c
                          int64_t now_us);
 // The oldest of those put off least often, but never ahead of its incident's earlier ones. NULL if none waits.
 char *store_next_message(Store *store, const char *sink, int64_t *serial);
+// All that wait, the oldest first. Returns the serial of the last.
+int64_t store_each_message(Store *store, const char *sink, PackedFn visit, void *user);
 void store_put_off_message(Store *store, int64_t serial);
 void store_delete_message(Store *store, int64_t serial);
+void store_delete_messages_up_to(Store *store, const char *sink, int64_t serial);
 int64_t store_count_messages(Store *store, const char *sink);
 // Keeps the newest `most` of those queued since `oldest_us`. Returns how many went.
 int64_t store_trim_messages(Store *store, const char *sink, int64_t most, int64_t oldest_us);
+
+// What a sink holds of an incident; NULL for nothing.
+void store_save_held(Store *store, const char *sink, const char *incident, const char *json, int64_t now_us);
+char *store_load_held(Store *store, const char *sink, const char *incident);
+
+// Until when a sink has asked to be sent nothing; 0 if it has not.
+void store_save_sink_pause(Store *store, const char *sink, int64_t until_us);
+int64_t store_load_sink_pause(Store *store, const char *sink);
 
 // Removes what was resolved, ran out or was queued before that time.
 void store_prune_alerts(Store *store, int64_t before_us);

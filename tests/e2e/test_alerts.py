@@ -1,6 +1,7 @@
 """Alerts from the real aggregator to receivers on loopback."""
 import base64
 import hmac
+import itertools
 import signal
 import socket
 import subprocess
@@ -51,6 +52,8 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     assert alert["url"] == "https://faultd.example/#/job/team%2Frun%201"
     assert alert["job_ended"] is None and "node-a device-1" in alert["summary"]
     assert "node-a device-1" in cluster.fdctl("alerts").stdout
+    shown = cluster.fdctl("alerts", "list", alert["id"]).stdout
+    assert alert["summary"] in shown and "\nJob: team/run 1\n" in shown and "\nDevices: node-a device-1" in shown
     assert 'faultd_alerts_firing{severity="critical"} 1' in fetch(cluster, "/metrics")
 
     peer.send(rank_exits("team/run 1", 0, signal=15))
@@ -122,16 +125,20 @@ def run_attempt(peer, job, number, signals):
 
 def test_a_failed_attempt_is_recovered_by_one_that_ends_cleanly_and_by_no_other(cluster, hook):
     crash = {1: signal.SIGSEGV, 0: signal.SIGTERM}
-    endings = {"fails": crash, "cancelled": {0: signal.SIGTERM, 1: signal.SIGTERM}, "mended": {0: 0, 1: 0}}
+    endings = {"fails": crash, "cancelled": {0: signal.SIGTERM, 1: signal.SIGTERM}, "cut-short": {},
+               "mended": {0: 0, 1: 0}, "epilog": {0: 0, 1: 0}}
     for job, ending in endings.items():
         peer = Peer(cluster, f"node-{job}")
         run_attempt(peer, job, 1, crash)
         run_attempt(peer, job, 2, ending)
-    resolved = hook.wait(status="resolved").body
-    assert (resolved["job"], resolved["attempt"], resolved["resolution"]) == ("mended", 1, "recovered")
-    assert hook.taken(id=resolved["id"], status="firing")
+        if job in ("cut-short", "epilog"):
+            cluster.fdctl("job", "end", job)
+    for job in ("mended", "epilog"):
+        resolved = hook.wait(status="resolved", job=job).body
+        assert (resolved["attempt"], resolved["resolution"]) == (1, "recovered")
+        assert hook.taken(id=resolved["id"], status="firing")
     assert sorted((alert["job"], alert["attempt"]) for alert in cluster.json("alerts", "--firing")) == [
-        ("cancelled", 1), ("fails", 1), ("fails", 2)]
+        ("cancelled", 1), ("cut-short", 1), ("fails", 1), ("fails", 2)]
 
 
 def test_late_evidence_moves_the_alert_of_an_attempt_that_was_already_replaced(cluster, hook):
@@ -216,11 +223,52 @@ def test_chat_messages_are_signed_and_an_error_in_the_answer_is_a_failure(tmp_pa
         assert cluster.json("alerts") == []
 
 
+def texts(chat):
+    return [post.body["text"]["content"] for post in chat.taken()]
+
+
+def test_a_storm_reaches_a_chat_as_a_digest_at_its_pace_also_over_a_restart_and_a_test(tmp_path, hook):
+    with Webhook(lambda body: (200, {"errcode": 0})) as chat, \
+            Cluster(tmp_path, "--wecom", chat.url, "--webhook", hook.url) as cluster:
+        settle(cluster, hook, "first")
+        wait_for(lambda: cluster.json("alerts", "sinks")[2]["sent"], "the first message")
+        chat.answer = lambda body: (503, {})
+        for node in range(30):
+            port_changes(Peer(cluster, f"node-{node}"), 0, up=False)
+        wait_for(lambda: len(hook.taken()) == 31, "the storm")
+        settle(cluster, hook, "newest")
+        cluster.aggregator.stop(signal.SIGKILL)
+        cluster.start_aggregator()
+        chat.answer = lambda body: (200, {"errcode": 0})
+        cluster.fdctl("alerts", "test")
+        wait_for(lambda: len(chat.taken()) == 3, "the digest and the test")
+
+        [digest] = [text for text in texts(chat) if text.startswith("faultd DIGEST of 31 alerts: 31 firing")]
+        assert "newest" in digest.splitlines()[2] and len(digest.encode()) <= 2048
+        assert all(f"node-{node} device-0" in digest for node in range(30))
+        assert all(later.arrived_s - post.arrived_s > 60 / 20 for post, later in itertools.pairwise(chat.posts))
+
+
+def test_a_chat_that_says_too_fast_is_left_alone_for_as_long_as_it_asks(tmp_path, hook):
+    with Webhook(lambda body: (200, {}) if slack.posts else (429, {}, ("Retry-After", "3"))) as slack, \
+            Webhook(lambda body: (200, {"errcode": 410100})) as dingtalk, \
+            Cluster(tmp_path, "--slack", slack.url, "--dingtalk", dingtalk.url, "--webhook", hook.url) as cluster:
+        settle(cluster, hook, "first")
+        wait_for(lambda: slack.posts, "the first try")
+        settle(cluster, hook, "second")
+        taken = slack.wait()
+        assert taken.arrived_s - slack.posts[0].arrived_s >= 3 and "DIGEST of 2 alerts" in taken.body["text"]
+
+        wait_for(lambda: cluster.json("alerts", "sinks")[2]["paused_until"], "the pause")
+        assert "dingtalk-1: failed: it asked for a pause" in cluster.fdctl("alerts", "test", status=1).stdout
+        assert len(dingtalk.posts) == 1
+
+
 def test_mistakes_are_named(cluster):
     for words, status, message in (("ack", 2, "expected ack ID"), ("ack nope", 1, "unknown alert"),
                                    ("silence", 2, "give one of"), ("silence --job j --for 5", 2, "such as"),
                                    ("silence --node nope", 1, "unknown node"), ("unsilence --job j", 1, "not silenced"),
-                                   ("shout", 2, "unknown action")):
+                                   ("list nope", 1, "unknown alert"), ("shout", 2, "unknown action")):
         assert message in cluster.fdctl("alerts", *words.split(), status=status).stderr
 
 

@@ -54,7 +54,7 @@ static void judge(void) {
 }
 
 static void expect_members(const cJSON *alert, const char *members) {
-    g_autoptr(cJSON) expected = sample_json(members);
+    g_autoptr(cJSON) expected = sample_json("%s", members);
     const cJSON *member;
     cJSON_ArrayForEach (member, expected)
         cr_expect(cJSON_Compare(member, json_get(alert, member->string), true), "%s", member->string);

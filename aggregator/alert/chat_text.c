@@ -1,0 +1,159 @@
+#include "aggregator/alert/chat_text.h"
+
+#include "aggregator/report/alert_text.h"
+#include "common/each.h"
+#include "common/event_json.h"
+#include "common/order.h"
+#include "common/text.h"
+
+#define ELLIPSIS "…"
+#define BARE_NOTE "\nThe service refused the full text; `fdctl alerts list ID` shows it."
+
+enum { LONGEST_FIELD = 1000, SHORTEST_FIELD = 40, NAME_BYTES = 100, SUMMARY_BYTES = 200, FOOTER_BYTES = 100 };
+
+// `text` is valid UTF-8, and stays so.
+static void cut(GString *text, size_t limit) {
+    if (text->len <= limit)
+        return;
+    const char *end = g_utf8_find_prev_char(text->str, text->str + limit - strlen(ELLIPSIS) + 1);
+    g_string_append(g_string_truncate(text, (size_t)(end - text->str)), ELLIPSIS);
+}
+
+static void append_safely(GString *text, const char *label, const char *value, size_t limit) {
+    // Full-width forms read the same and mean nothing to any of the four services.
+    static const char *const defused[][2] = {{"<", "＜"},   {">", "＞"},    {"@", "＠"},
+                                             {"](", "]（"}, {"**", "＊＊"}, {"~~", "～～"}};
+    if (!*value)
+        return;
+    g_autofree char *line = text_one_line(value);
+    g_autoptr(GString) safe = g_string_new(line);
+    for (size_t i = 0; i < G_N_ELEMENTS(defused); i++)
+        g_string_replace(safe, defused[i][0], defused[i][1], 0);
+    cut(safe, limit);
+    g_string_append_printf(text, "%s%s", label, safe->str);
+}
+
+// The longest fields give way first, so that the link and the file's path stay.
+static void append_in_full(GString *text, const cJSON *alert, size_t limit) {
+    g_autofree char *headline = alert_headline(alert);
+    g_autoptr(GArray) lines = alert_lines(alert);
+    size_t start = g_string_append(text, headline)->len;
+    for (size_t field = LONGEST_FIELD; field >= SHORTEST_FIELD; field -= field / 8) {
+        g_string_truncate(text, start);
+        EACH_IN_ARRAY (const AlertLine, line, lines) {
+            g_string_append_c(text, '\n');
+            if (line->is_link)
+                g_string_append(text, line->value);
+            else
+                append_safely(text, line->label, line->value, field);
+        }
+        if (text->len <= limit)
+            return;
+    }
+    cut(text, limit);
+}
+
+// Each holds what the one before it does.
+typedef enum { DETAIL_CULPRITS, DETAIL_VERDICT, DETAIL_JOB, DETAIL_SUMMARY } Detail;
+
+static void append_line(GString *text, const cJSON *alert, Detail detail) {
+    g_autofree char *headline = alert_headline(alert), *culprits = alert_culprits(alert, 2);
+    const char *job = json_string(alert, "job_name", json_string(alert, "job", ""));
+    if (detail >= DETAIL_VERDICT)
+        g_string_append_printf(text, "\n%s", headline);
+    else
+        g_string_append_printf(text, "\n%s %s", alert_state(alert), json_string(alert, "id", ""));
+    append_safely(text, "; ", culprits, NAME_BYTES);
+    if (detail >= DETAIL_JOB) {
+        append_safely(text, "; job ", job, NAME_BYTES);
+        append_safely(text, " of ", json_string(alert, "owner", ""), NAME_BYTES);
+    }
+    if (detail >= DETAIL_SUMMARY)
+        append_safely(text, ". ", json_string(alert, "summary", ""), SUMMARY_BYTES);
+}
+
+// In the order of a digest.
+typedef enum { URGENCY_CRITICAL, URGENCY_WARNING, URGENCY_RESOLVED } Urgency;
+
+typedef struct {
+    const cJSON *alert;
+    Urgency urgency;
+    int64_t opened_us;
+} Entry;
+
+static int compare_entries(const void *a, const void *b) {
+    const Entry *first = a, *second = b;
+    return first->urgency != second->urgency ? ORDER(first->urgency, second->urgency)
+                                             : ORDER(second->opened_us, first->opened_us);
+}
+
+// The latest message about each incident.
+static GArray *list_entries(const GPtrArray *alerts) {
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = alerts->len; i-- > 0;) {
+        const cJSON *alert = alerts->pdata[i];
+        Urgency urgency = json_string(alert, "resolution", NULL)                        ? URGENCY_RESOLVED
+                          : g_str_equal(json_string(alert, "severity", ""), "critical") ? URGENCY_CRITICAL
+                                                                                        : URGENCY_WARNING;
+        if (g_hash_table_add(seen, (void *)json_string(alert, "id", "")))
+            g_array_append_vals(entries, (&(Entry){alert, urgency, json_utc(alert, "opened")}), 1);
+    }
+    g_array_sort(entries, compare_entries);
+    return entries;
+}
+
+// "37 alerts: 30 firing, 7 resolved", of those from `first` on.
+static void append_count(GString *text, const GArray *entries, unsigned first) {
+    unsigned count = entries->len - first, resolved = 0;
+    for (unsigned i = first; i < entries->len; i++)
+        resolved += g_array_index(entries, Entry, i).urgency == URGENCY_RESOLVED;
+    g_string_append_printf(text, "%u alert%s: %u firing, %u resolved", count, count == 1 ? "" : "s", count - resolved,
+                           resolved);
+}
+
+// Returns the index of the first that did not fit.
+static unsigned append_lines(GString *text, const GArray *entries, unsigned first, Detail detail, size_t limit) {
+    for (unsigned i = first; i < entries->len; i++) {
+        size_t before = text->len;
+        append_line(text, g_array_index(entries, Entry, i).alert, detail);
+        if (text->len > limit) {
+            g_string_truncate(text, before);
+            return i;
+        }
+    }
+    return entries->len;
+}
+
+// In the most detail, up to `detail`, at which they all fit.
+static void append_list(GString *text, const GArray *entries, unsigned first, Detail detail, size_t limit) {
+    size_t start = text->len;
+    unsigned end;
+    while ((end = append_lines(text, entries, first, detail, limit - FOOTER_BYTES)) < entries->len &&
+           detail > DETAIL_CULPRITS) {
+        g_string_truncate(text, start);
+        detail--;
+    }
+    if (end < entries->len) {
+        append_count(g_string_append(text, "\nNo room for "), entries, end);
+        g_string_append(text, ". `fdctl alerts` lists them.");
+    }
+}
+
+GString *chat_text(const Message *message, size_t limit) {
+    g_autoptr(GArray) entries = list_entries(message->alerts);
+    const cJSON *first = g_array_index(entries, Entry, 0).alert;
+    GString *text = g_string_new("faultd ");
+    if (entries->len == 1 && !message->bare) {
+        append_in_full(text, first, limit);
+        return text;
+    }
+    append_count(g_string_append(text, "DIGEST of "), entries, 0);
+    if (message->bare) {
+        append_list(g_string_append(text, BARE_NOTE), entries, 0, DETAIL_VERDICT, limit);
+    } else {
+        append_in_full(g_string_append_c(text, '\n'), first, limit / 2);
+        append_list(g_string_append_c(text, '\n'), entries, 1, DETAIL_SUMMARY, limit);
+    }
+    return text;
+}
