@@ -106,7 +106,9 @@ static void emit_found(const Passage *passage, const Found *found, bool unexplai
     const Account *account = entry->account;
     Fd__ConsoleLine console = FD__CONSOLE_LINE__INIT;
     g_autofree char *host = console.host = g_strndup(account->host.at ?: "", account->host.len);
-    g_autofree char *exception = console.exception = key_log_exception(passage, account);
+    // The exception with which a launcher reports a rank's end is not the rank's.
+    g_autofree char *exception = console.exception =
+        entry->line->exit_code ? g_strdup("") : key_log_exception(passage, account);
     console.rank = account->world_rank;
     console.local_rank = account->local_rank;
     console.reach = account->reach;

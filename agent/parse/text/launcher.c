@@ -1,5 +1,6 @@
 // What torchrun and torch.multiprocessing print about their ranks: each such line is given to the rank that it is
 // about.
+#include <signal.h>
 #include <string.h>
 
 #include "agent/parse/text/console.h"
@@ -72,15 +73,30 @@ static bool is_of_traceback(const TextLine *line) {
     return regex_occurs(&part, span_of(line->text)) || line[-1].text[0] == ' ';
 }
 
-// The parent prints the traceback of the first child to fail, under the child's index.
+// As torchrun prints it: a status, or minus a signal.
+static int spawn_exit_code(const GMatchInfo *ended) {
+    static const struct {
+        const char *name;
+        int number;
+    } signals[] = {{"KILL", SIGKILL}, {"SEGV", SIGSEGV}, {"BUS", SIGBUS},  {"ILL", SIGILL},
+                   {"FPE", SIGFPE},   {"ABRT", SIGABRT}, {"TERM", SIGTERM}};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (span_is(regex_group(ended, "signal"), signals[i].name))
+            return -signals[i].number;
+    return MAX(regex_id(ended, "status"), 0);
+}
+
+// The parent says how the first child to fail ended, under the child's index.
 static void read_spawn(GArray *lines) {
-    static Regex ended = {
-        .source = "[Pp]rocess (?<local>\\d+) terminated with (?:(?<raised>the following error)|signal|exit)"};
+    static Regex ended = {.source =
+                              "[Pp]rocess (?<local>\\d+) terminated with "
+                              "(?:(?<raised>the following error)|signal SIG(?<signal>\\w+)|exit code (?<status>\\d+))"};
     int relayed = -1;
     EACH_IN_ARRAY (TextLine, line, lines) {
         g_autoptr(GMatchInfo) match = find(line, " terminated with ", &ended);
         if (match) {
             line->local_rank = regex_id(match, "local");
+            line->exit_code = spawn_exit_code(match);
             relayed = regex_group(match, "raised").at ? line->local_rank : -1;
         } else if (relayed >= 0 && is_of_traceback(line)) {
             line->local_rank = relayed;

@@ -129,7 +129,7 @@ void rule_reported_death(Scene *scene) {
         const FaultHit *report = device->launcher_report;
         int signal = report ? -report->event->fault->console->exit_code : 0;
         bool is_sudden = signal == SIGKILL || (is_crash(signal) && signal != SIGABRT);
-        if (is_sudden && device->life && !device->exit.event && !is_victim(device) && !device->wait.event &&
+        if (is_sudden && device->life && !device->life->start && !is_victim(device) && !device->wait.event &&
             (!first || report < first))
             first = report;
     }

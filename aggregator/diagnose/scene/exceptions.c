@@ -154,6 +154,11 @@ typedef struct {
     const FaultHit *exception, *loss;
 } LastLines;
 
+// Python may abort on its way out, in the destructor of a process group.
+static bool may_end_in(const FaultHit *exception, Failure failure) {
+    return failure.code == PYTHON_FAILURE_STATUS || reach_of(exception) != FD__CONSOLE_LINE__REACH__CAUGHT;
+}
+
 static LastLines find_last_lines(const Unnamed *unnamed, Failure failure) {
     LastLines last = {0};
     EACH (const FaultHit, hit, unnamed->hits) {
@@ -161,7 +166,7 @@ static LastLines find_last_lines(const Unnamed *unnamed, Failure failure) {
             continue;
         if (is_loss_of_peer(hit))
             last.loss = last.loss ? last.loss : hit;
-        else if (failure.code == PYTHON_FAILURE_STATUS && tells_more(hit, last.exception))
+        else if (may_end_in(hit, failure) && tells_more(hit, last.exception))
             last.exception = hit;
     }
     if (last.exception && last.loss &&

@@ -420,3 +420,19 @@ Test(consoles, a_console_alone_gives_the_rank_and_no_device) {
     const Finding *finding = expect(0, VERDICT_SUSPECTED, "Rank 6 (n1)" RAISED);
     cr_expect(finding->rank == 6 && finding->places->len == 0);
 }
+
+Test(consoles, the_exception_with_which_spawn_reports_a_kill_is_not_the_ranks) {
+    train_without_launcher();
+    leave(6, 100, -1, SIGKILL);
+    stop_all_but(6, 100.1);
+    print_traceback(1, 100.2, "", "<module>",
+                    "torch.multiprocessing.spawn.ProcessExitedException: process 2 terminated with signal SIGKILL");
+    expect(0, VERDICT_CONFIRMED, "n1 device-2 ended on signal 9 (Killed) while the other ranks were still running.");
+}
+
+Test(consoles, a_traceback_without_a_rank_explains_an_abort_on_the_way_out) {
+    train();
+    print_traceback(1, 100, "", "<module>", BUG);
+    leave(6, 100.5, -1, SIGABRT);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
