@@ -18,7 +18,7 @@
 // The longest that one pass keeps batches and requests waiting, a single large verdict apart.
 #define PASS_US (US_PER_S / 50)
 // A verdict is followed by a pause of this many times its cost: after news, and without.
-enum { BUSY_PAUSE = 3, IDLE_PAUSE = 25, OUTLINED_DEVICES = 16 };
+enum { BUSY_PAUSE = 3, IDLE_PAUSE = 25, OUTLINED_DEVICES = 16, OUTLINED_ATTEMPTS = 16 };
 
 static int64_t cpu_time_us(void) {
     struct timespec time;
@@ -48,10 +48,19 @@ static void assess(Core *core, Assessment *assessment, Job *engine, bool running
     core->counters.verdict_us += assessment->cost_us;
 }
 
+static void note_run(cJSON *verdict, const JobRecord *job) {
+    g_autofree char *note =
+        g_strdup_printf("This is run %d with the id %s. 'fdctl jobs' lists the earlier ones, each with its own report.",
+                        job->run, job->rendezvous);
+    if (job->run > 1)
+        cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(verdict, "notes"), cJSON_CreateString(note));
+}
+
 static char *render(Core *core, FleetJob *job, const Report *report, int64_t revision, bool brief) {
     g_autoptr(cJSON) json = (brief ? report_to_brief_json : report_to_json)(report, job->record.id);
     cJSON *verdict = cJSON_GetObjectItemCaseSensitive(json, "Verdict");
     g_autoptr(GPtrArray) instances = job_instances(fleet_engine(core->fleet, job));
+    note_run(verdict, &job->record);
     json_add_strings(verdict, "instances", instances);
     cJSON_AddItemToObject(verdict, "revision", revision ? cJSON_CreateNumber((double)revision) : cJSON_CreateNull());
     return cJSON_PrintUnformatted(json);
@@ -73,6 +82,24 @@ static void write_report(Core *core, FleetJob *job) {
     fleet_mark_reported(core->fleet, job);
 }
 
+// The latest few of those before the report's own.
+static void add_failed_attempts(cJSON *outline, const Report *report) {
+    cJSON *failed = cJSON_AddArrayToObject(outline, "failed_attempts");
+    EACH_IN_ARRAY (const AttemptSummary, attempt, report->attempts) {
+        if (attempt->number >= report->attempt || attempt->state < VERDICT_UNDETERMINED)
+            continue;
+        cJSON *json = json_append_object(failed);
+        cJSON_AddNumberToObject(json, "attempt", attempt->number);
+        cJSON_AddStringToObject(json, "verdict", verdict_state_name(attempt->state));
+        cJSON_AddStringToObject(json, "summary", attempt->summary);
+        cJSON *devices = cJSON_AddArrayToObject(json, "devices");
+        for (unsigned i = 0; i < MIN(attempt->devices->len, OUTLINED_DEVICES); i++)
+            cJSON_AddItemToArray(devices, cJSON_CreateString(attempt->devices->pdata[i]));
+        if (cJSON_GetArraySize(failed) > OUTLINED_ATTEMPTS)
+            cJSON_DeleteItemFromArray(failed, 0);
+    }
+}
+
 static void write_outline(Core *core, const FleetJob *job, const Report *report) {
     const Finding *strongest = report->findings->len ? report->findings->pdata[0] : NULL;
     g_autoptr(cJSON) outline = cJSON_CreateObject();
@@ -87,6 +114,7 @@ static void write_outline(Core *core, const FleetJob *job, const Report *report)
                 g_ptr_array_add(devices, (void *)place->name);
     json_add_strings(outline, "devices", devices);
     cJSON_AddNumberToObject(outline, "attempt", report->attempt);
+    add_failed_attempts(outline, report);
     cJSON_AddNumberToObject(outline, "nodes", report->nodes->len);
     cJSON_AddNumberToObject(outline, "ranks", report->ranks);
     g_autofree char *text = cJSON_PrintUnformatted(outline);

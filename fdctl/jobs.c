@@ -1,12 +1,25 @@
 // fdctl jobs
 #include "fdctl/api/listing.h"
 
+// Such as "healthy (attempt 1 failed)".
+static char *cell_verdict(const cJSON *job) {
+    const cJSON *failed = json_get(job, "failed_attempts");
+    const char *verdict = json_string(job, "verdict", "-");
+    int count = cJSON_GetArraySize(failed);
+    if (count == 0)
+        return g_strdup(verdict);
+    int last = (int)json_int(cJSON_GetArrayItem(failed, count - 1), "attempt", 0);
+    return g_strdup_printf("%s (attempt %d%s failed)", verdict, last, count > 1 ? " and earlier ones" : "");
+}
+
 static void fill_job(const cJSON *job, GPtrArray *cells) {
     g_ptr_array_add(cells, cell_text(job, "id"));
+    g_ptr_array_add(cells, cell_text(job, "name"));
+    g_ptr_array_add(cells, cell_text(job, "owner"));
     g_ptr_array_add(cells, cell_text(job, "state"));
     g_ptr_array_add(cells, cell_time(job, "started"));
     g_ptr_array_add(cells, cell_number(job, "ranks"));
-    g_ptr_array_add(cells, cell_text(job, "verdict"));
+    g_ptr_array_add(cells, cell_verdict(job));
     g_ptr_array_add(cells, cell_list(job, "devices"));
 }
 
@@ -26,7 +39,8 @@ static int run_jobs(int argc, char **argv) {
         return command_usage_error("--limit takes a positive number");
     const Listing listing = {
         .key = "jobs",
-        .headings = (const char *const[]){"JOB", "STATE", "STARTED", "RANKS", "VERDICT", "DEVICES", NULL},
+        .headings =
+            (const char *const[]){"JOB", "NAME", "OWNER", "STATE", "STARTED", "RANKS", "VERDICT", "DEVICES", NULL},
         .fill = fill_job,
         .when_empty = "no jobs; 'fdctl nodes' shows whether the agents are reporting",
     };

@@ -122,7 +122,7 @@ static int run_report(int argc, char **argv) {
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
                       "Show what went wrong in a job, the evidence, and what to do.\n"
-                      "A running job has a provisional report. 'fdctl jobs' lists the ids.",
+                      "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'.",
                       options))
         return EXIT_USAGE;
     if ((choice.attempt != UNSET && choice.attempt < 1) || (choice.revision != UNSET && choice.revision < 1))

@@ -23,8 +23,8 @@ static const char *const shared_names[] = {
 
 static const char *const local_names[] = {
     "ASCEND_PROCESS_LOG_PATH", "ASCEND_WORK_PATH", "MINDIE_LOG_PATH", "MIES_INSTALL_PATH", "TZ",
-    "FD_JOB_NAME", "SLURM_JOB_NAME", "RAY_JOB_ID",
-    "TORCHELASTIC_MAX_RESTARTS", "CROSS_RANK", "MS_NODE_ID", "MS_ROLE",
+    "FD_JOB_NAME", "SLURM_JOB_NAME", "RAY_JOB_ID", "RAY_RAYLET_PID",
+    "TORCHELASTIC_MAX_RESTARTS", "CROSS_RANK", "CROSS_SIZE", "MS_NODE_ID", "MS_ROLE",
     NULL,
 };
 // clang-format on
@@ -93,6 +93,16 @@ static char *torchrun_job(GStrv environment, const char *node) {
 char *environment_job(GStrv environment, const char *node) {
     g_autofree char *job = g_strdup(first_of(environment, id_names)) ?: torchrun_job(environment, node);
     return text_clean(span_of(job), JOB_ID_BYTES);
+}
+
+bool environment_has_job_id(GStrv environment) {
+    return first_of(environment, id_names) != NULL;
+}
+
+const char *environment_ray_job(GStrv environment) {
+    const char *job = environment_get(environment, "RAY_JOB_ID");
+    // Ray starts some workers before it has a job for them.
+    return g_strcmp0(job, "ffffffff") == 0 ? NULL : job;
 }
 
 const char *environment_job_name(GStrv environment) {

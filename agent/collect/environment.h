@@ -15,8 +15,12 @@ const char *environment_get(GStrv environment, const char *name);
 // -1 if it is unset or no number.
 int environment_number(GStrv environment, const char *name);
 
-// FD_JOB_ID, else the scheduler's id for the job, else "". `node` names a rendezvous that is on loopback.
+// FD_JOB_ID, else the scheduler's id for the job, else its rendezvous, else "". `node` names one that is on loopback.
 char *environment_job(GStrv environment, const char *node);
+// Whether that is one of the first two, which no other job has.
+bool environment_has_job_id(GStrv environment);
+// Ray's number for the job, which is unique only in its cluster; NULL if there is none.
+const char *environment_ray_job(GStrv environment);
 // FD_JOB_NAME, else the scheduler's name for the job, else NULL.
 const char *environment_job_name(GStrv environment);
 // -1 unless a launcher of single ranks set it: elsewhere RANK counts pods.

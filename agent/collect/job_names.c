@@ -15,7 +15,7 @@ static char *job_of_pod(const char *pod) {
 
 static char *name_of(const Process *process, const char *pod) {
     const char *given = environment_job_name(process->environment);
-    const char *ray_job = environment_get(process->environment, "RAY_JOB_ID");
+    const char *ray_job = environment_ray_job(process->environment);
     if (given)
         return g_strdup(given);
     if (ray_job)

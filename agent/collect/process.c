@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <systemd/sd-id128.h>
 #include <time.h>
 
 #include "agent/collect/environment.h"
@@ -74,6 +75,19 @@ static int64_t ticks_to_real_us(uint64_t ticks) {
     clock_gettime(CLOCK_BOOTTIME, &up);
     int64_t booted_us = g_get_real_time() - (up.tv_sec * G_USEC_PER_SEC + up.tv_nsec / 1000);
     return booted_us + (int64_t)ticks * G_USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+}
+
+const char *process_boot_id(void) {
+    static char text[SD_ID128_STRING_MAX];
+    sd_id128_t id = SD_ID128_NULL;
+    sd_id128_get_boot(&id);
+    return sd_id128_to_string(id, text);
+}
+
+char *process_identity(const Process *process) {
+    // Ticks, unlike the start time, are the same to the digit each time they are read.
+    int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
+    return g_strdup_printf("%s %d %" G_GINT64_FORMAT, process_boot_id(), process->host_pid, start);
 }
 
 bool process_started_before(const Process *process, int64_t time_us) {
@@ -219,6 +233,8 @@ Process *process_read(int host_pid, Process *parent) {
         process->environment = environment_select((Span){environment, size});
         process->world_rank = environment_world_rank(process->environment);
         read_places(process);
+        g_autofree char *network = read_link(host_pid, "ns/net");
+        process->network = span_int(span_after(span_of(network), "["), 0);
         process->program = read_link(host_pid, "exe");
         process->part_of_parent = is_part_of_parent(process);
     }
@@ -255,6 +271,7 @@ Process *process_inherit(Process *parent, int host_pid, int64_t start_us) {
     child->part_of_parent = child->parent;
     child->environment = g_strdupv(parent->environment);
     child->world_rank = parent->world_rank;
+    child->network = parent->network;
     child->paths[PLACE_PLOG] = g_strdup(parent->paths[PLACE_PLOG]);
     return child;
 }

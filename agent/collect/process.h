@@ -44,7 +44,8 @@ typedef struct Process {
     unsigned ancestors;
     // NULL for a kernel thread and for a process that the agent may not inspect; then nothing below is set.
     View *view;
-    char *program; // the path of its executable; may be NULL
+    uint64_t network; // the inode of its network namespace
+    char *program;    // the path of its executable; may be NULL
     GStrv environment;
     int world_rank; // by its environment, which it may have inherited; else -1
     // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.
@@ -77,6 +78,11 @@ bool process_read_console(Process *process, Place place, int host_pid, int fd);
 Process *process_ref(Process *process);
 void process_unref(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+// The same for every run of the agent, and for no other process of any machine.
+char *process_identity(const Process *process);
+// Changes when the machine reboots.
+const char *process_boot_id(void);
 
 // Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
 bool process_started_before(const Process *process, int64_t time_us);

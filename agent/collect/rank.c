@@ -5,6 +5,8 @@
 
 #include "agent/collect/environment.h"
 #include "agent/collect/event_cap.h"
+#include "agent/collect/launches.h"
+#include "agent/collect/lineage.h"
 #include "agent/gap.h"
 #include "common/log.h"
 
@@ -45,6 +47,10 @@ void rank_free(Rank *rank) {
     g_free(rank);
 }
 
+const RankRecord *rank_record(const Rank *rank) {
+    return rank->record;
+}
+
 LogOrigin rank_origin(const Rank *rank) {
     return (LogOrigin){
         .job = rank->record->job,
@@ -53,6 +59,12 @@ LogOrigin rank_origin(const Rank *rank) {
         .device = -1,
         .zone_offset_us = rank->record->zone_offset_us,
     };
+}
+
+LogOrigin rank_shared_origin(const Rank *rank) {
+    LogOrigin origin = rank_origin(rank);
+    origin.job = *rank->record->launch ? rank->record->launch : origin.job;
+    return origin;
 }
 
 static Fd__Event event_at(const Rank *rank, int64_t time_us) {
@@ -81,7 +93,8 @@ static GPtrArray *shared_variables(GStrv environment) {
 }
 
 void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
-    const Process *process = rank->process;
+    Process *process = rank->process;
+    g_autofree char *network = *rank->record->launch ? launch_network(process) : g_strdup("");
     g_autoptr(GPtrArray) variables = shared_variables(process->environment);
     g_autofree char *log_root = g_utf8_make_valid(rank->record->shown_paths[PLACE_PLOG], -1);
     Fd__ProcessStart start = FD__PROCESS_START__INIT;
@@ -91,6 +104,9 @@ void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     start.world_rank = world_rank;
     start.job_name = names->name;
     start.owner = names->owner;
+    start.has_is_worker = start.is_worker = lineage_worker(process) == process;
+    start.launch = rank->record->launch;
+    start.network = network;
     start.n_environment = variables->len;
     start.environment = (Fd__Variable **)variables->pdata;
     start.logs_to_stdout = environment_logs_to_stdout(process->environment);

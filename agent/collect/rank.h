@@ -17,8 +17,11 @@ void rank_free(Rank *rank);
 // Deletes the places in files of ranks that the spool no longer has.
 void rank_sweep_bookmarks(Spool *spool);
 
+const RankRecord *rank_record(const Rank *rank);
 // The job, process, pid and zone of its events.
 LogOrigin rank_origin(const Rank *rank);
+// The same for logs that it may share, whose events must lead to its job by themselves.
+LogOrigin rank_shared_origin(const Rank *rank);
 
 // Emits ProcessStart. `world_rank` is -1 if unknown.
 void rank_announce(Rank *rank, int world_rank, const JobNames *names);

@@ -1,7 +1,6 @@
 #include "agent/collect/rank_record.h"
 
 #include <string.h>
-#include <systemd/sd-id128.h>
 
 #include "agent/collect/environment.h"
 #include "agent/collect/files.h"
@@ -9,33 +8,28 @@
 #define KEY_PREFIX "rank/"
 // Boot id, host pid, start ticks, pid, uid, start time, container id, job, zone offset, shown paths, host paths.
 #define RECORD_TYPE "(sitiuxssxaayaay)"
+// Launch, file owner, whether the exit was reported. Under a key of its own, which the first release did not write.
+#define TIES_PREFIX "ties/"
+#define TIES_TYPE "(ssb)"
 
 enum { ID_HASH_DIGITS = 12 };
-
-typedef struct {
-    char text[SD_ID128_STRING_MAX];
-} BootId;
-
-static BootId boot_id(void) {
-    sd_id128_t id = SD_ID128_NULL;
-    sd_id128_get_boot(&id);
-    BootId boot;
-    sd_id128_to_string(id, boot.text);
-    return boot;
-}
 
 void rank_record_read_zone(RankRecord *record, const Process *process) {
     record->zone_offset_us =
         view_zone_offset_us(process->view, g_environ_getenv(process->environment, "TZ"), process->start_us);
 }
 
-RankRecord *rank_record_new(const Process *process, const char *node) {
-    // Ticks, unlike the start time, are the same to the digit for every run of the agent.
-    int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
-    g_autofree char *identity = g_strdup_printf("%s %d %" G_GINT64_FORMAT, boot_id().text, process->host_pid, start);
+char *rank_record_id(const Process *process) {
+    g_autofree char *identity = process_identity(process);
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-    RankRecord *record = g_new(RankRecord, 1);
-    record->id = g_strdup_printf("%d-%.*s", process->pid, ID_HASH_DIGITS, hash);
+    return g_strdup_printf("%d-%.*s", process->pid, ID_HASH_DIGITS, hash);
+}
+
+RankRecord *rank_record_new(const Process *process, const char *node, const char *launch) {
+    RankRecord *record = g_new0(RankRecord, 1);
+    record->id = rank_record_id(process);
+    record->launch = g_strdup(launch);
+    record->file_owner = g_strdup("");
     record->job = environment_job(process->environment, node);
     rank_record_read_zone(record, process);
     for (Place place = 0; place < PLACE_COUNT; place++) {
@@ -52,6 +46,8 @@ void rank_record_free(RankRecord *record) {
     }
     g_free(record->id);
     g_free(record->job);
+    g_free(record->launch);
+    g_free(record->file_owner);
     g_free(record);
 }
 
@@ -80,15 +76,20 @@ void rank_record_save(RankRecord *record, const Process *process, Spool *spool) 
     GVariant *shown = g_variant_new_bytestring_array((const char **)record->shown_paths, PLACE_COUNT);
     GVariant *host = g_variant_new_bytestring_array((const char **)record->host_paths, PLACE_COUNT);
     spool_set_bookmark(spool, key,
-                       g_variant_new("(sitiuxssx@aay@aay)", boot_id().text, process->host_pid,
+                       g_variant_new("(sitiuxssx@aay@aay)", process_boot_id(), process->host_pid,
                                      process->stat.start_ticks, process->pid, process->uid, process->start_us,
                                      process->container_id ? process->container_id : "", record->job,
                                      record->zone_offset_us, shown, host));
+    g_autofree char *ties_key = g_strconcat(TIES_PREFIX, record->id, NULL);
+    spool_set_bookmark(spool, ties_key,
+                       g_variant_new(TIES_TYPE, record->launch, record->file_owner, record->exit_reported));
 }
 
 void rank_record_delete(const RankRecord *record, Spool *spool) {
     g_autofree char *key = g_strconcat(KEY_PREFIX, record->id, NULL);
+    g_autofree char *ties_key = g_strconcat(TIES_PREFIX, record->id, NULL);
     spool_set_bookmark(spool, key, NULL);
+    spool_set_bookmark(spool, ties_key, NULL);
 }
 
 bool rank_record_exists(const Spool *spool, const char *id) {
@@ -106,6 +107,15 @@ static void copy_paths(char **to, GStrv from) {
         to[place] = g_strdup(*from ? *from++ : "");
 }
 
+static void load_ties(RankRecord *record, const Spool *spool) {
+    g_autofree char *key = g_strconcat(TIES_PREFIX, record->id, NULL);
+    g_autoptr(GVariant) ties =
+        spool_bookmark(spool, key, TIES_TYPE) ?: g_variant_ref_sink(g_variant_new(TIES_TYPE, "", "", FALSE));
+    gboolean exit_reported = FALSE;
+    g_variant_get(ties, TIES_TYPE, &record->launch, &record->file_owner, &exit_reported);
+    record->exit_reported = exit_reported;
+}
+
 RankRecord *rank_record_load(const Spool *spool, const char *key, Process **process) {
     g_autoptr(GVariant) saved = spool_bookmark(spool, key, RECORD_TYPE);
     View *view = saved ? view_of_process(getpid()) : NULL;
@@ -120,12 +130,13 @@ RankRecord *rank_record_load(const Spool *spool, const char *key, Process **proc
                   &stand_in->pid, &stand_in->uid, &stand_in->start_us, &container_id, &record->job,
                   &record->zone_offset_us, &shown, &host);
     record->id = g_strdup(key + strlen(KEY_PREFIX));
+    load_ties(record, spool);
     copy_paths(record->shown_paths, shown);
     copy_paths(record->host_paths, host);
 
     stand_in->view = view;
     stand_in->container_id = *container_id ? g_strdup(container_id) : NULL;
-    if (!g_str_equal(boot, boot_id().text))
+    if (!g_str_equal(boot, process_boot_id()))
         stand_in->stat.start_ticks = 0;
     for (Place place = 0; place < PLACE_COUNT; place++)
         stand_in->paths[place] = *record->host_paths[place] ? g_strdup(record->host_paths[place]) : NULL;

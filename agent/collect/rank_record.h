@@ -7,13 +7,17 @@
 typedef struct {
     char *id; // Event.process
     char *job;
+    char *launch;     // see launches.h
+    char *file_owner; // the id of the rank whose files it writes into; "" for its own
+    bool exit_reported;
     int64_t zone_offset_us;
     char *shown_paths[PLACE_COUNT]; // as the process sees them; "" where there is none
     char *host_paths[PLACE_COUNT];  // as the agent reaches them; "" where it cannot
 } RankRecord;
 
 // Reads the job and the zone from the process. `node` may become part of the job's id.
-RankRecord *rank_record_new(const Process *process, const char *node);
+RankRecord *rank_record_new(const Process *process, const char *node, const char *launch);
+char *rank_record_id(const Process *process);
 // Reads the zone again. `process` must be the rank itself, not a stand-in.
 void rank_record_read_zone(RankRecord *record, const Process *process);
 void rank_record_free(RankRecord *record);

@@ -2,6 +2,7 @@
 
 #include "agent/collect/consoles.h"
 #include "agent/collect/environment.h"
+#include "agent/collect/launches.h"
 #include "agent/collect/lineage.h"
 #include "agent/collect/pipelines.h"
 #include "agent/collect/rank.h"
@@ -36,6 +37,7 @@ struct Ranks {
     RanksContext context;
     LogRoots *roots;
     Processes *processes;
+    Launches *launches;
     Consoles *consoles;
     SideLogs *side_logs;
     GHashTable *followed; // Process -> Followed; each has joined `roots`
@@ -74,7 +76,7 @@ static void report_stalled_root(const Ranks *ranks, const Process *process) {
 
 static void attach_consoles(Ranks *ranks, Process *process, Followed *followed) {
     unsigned misses = deadline_misses();
-    LogOrigin origin = rank_origin(followed->rank);
+    LogOrigin origin = rank_shared_origin(followed->rank);
     consoles_attach(ranks->consoles, process, &origin);
     stall_note(&followed->attaching, misses);
     if (stall_is_lasting(&followed->attaching))
@@ -97,7 +99,7 @@ static void search_beside(void *key, void *value, void *user) {
         return;
     find_piped_consoles(ranks, process, followed);
     unsigned misses = deadline_misses();
-    LogOrigin origin = rank_origin(followed->rank);
+    LogOrigin origin = rank_shared_origin(followed->rank);
     g_autofree char *stuck = side_logs_search(ranks->side_logs, process, &origin);
     stall_note(&followed->searching, misses);
     if (stall_is_lasting(&followed->searching))
@@ -207,13 +209,22 @@ static void announce(const Ranks *ranks, const Process *process, Rank *rank) {
     rank_announce(rank, world_rank_of(ranks, process), &names);
 }
 
+// What a rank starts stays in its launch, even once the next has begun.
+static char *launch_of(const Ranks *ranks, Process *process) {
+    const Followed *head = g_hash_table_lookup(ranks->followed, lineage_worker(process) ?: lineage_program(process));
+    if (head && head->rank && !environment_has_job_id(process->environment))
+        return g_strdup(rank_record(head->rank)->launch);
+    return launches_join(ranks->launches, process);
+}
+
 // NULL if its time zone cannot be read just now.
 static Followed *adopt(Ranks *ranks, Process *process) {
     Followed *followed = g_hash_table_lookup(ranks->followed, process);
     if (followed)
         return followed;
     unsigned misses = deadline_misses();
-    g_autoptr(RankRecord) record = rank_record_new(process, ranks->context.node);
+    g_autofree char *launch = launch_of(ranks, process);
+    g_autoptr(RankRecord) record = rank_record_new(process, ranks->context.node, launch);
     if (deadline_misses() != misses)
         return NULL;
     followed = follow(ranks, process, g_steal_pointer(&record));
@@ -317,6 +328,8 @@ static void resume(Ranks *ranks, const char *key, GHashTable *told) {
         // The time is unknown. The latest possible one does not make this rank look like the first to die.
         stand_in->exit_us = g_get_real_time();
         process = stand_in;
+    } else {
+        launches_rejoin(ranks->launches, process, record->launch);
     }
     Followed *followed = follow(ranks, process, record);
     followed->resumed = true;
@@ -335,6 +348,7 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     ranks->processes =
         processes_new(loop, &(ProcessHooks){on_appeared, on_exited, on_forgotten, on_changed, on_missed, ranks});
     processes_scan(ranks->processes);
+    ranks->launches = launches_new(ranks->processes, context->node);
     ranks->consoles = consoles_new(context->tails, context->spool, ranks->processes, context->host_log_dir);
     ranks->side_logs = side_logs_new(ranks->consoles);
     g_auto(GStrv) keys = rank_record_keys(context->spool);
@@ -353,6 +367,7 @@ void ranks_free(Ranks *ranks) {
     side_logs_free(ranks->side_logs);
     consoles_free(ranks->consoles);
     g_hash_table_unref(ranks->followed);
+    launches_free(ranks->launches);
     log_roots_free(ranks->roots);
     processes_free(ranks->processes);
     g_free(ranks);
@@ -406,4 +421,5 @@ void ranks_poll(Ranks *ranks) {
         ranks->swept = true;
     }
     consoles_poll(ranks->consoles);
+    launches_poll(ranks->launches);
 }

@@ -74,6 +74,10 @@ void view_unref(View *view) {
     g_rc_box_release_full(view, view_clear);
 }
 
+const char *view_key(const View *view) {
+    return view->key;
+}
+
 int view_resolve(const View *view, const char *path, struct stat *status) {
     return storage_resolve(view->root_fd, path, status);
 }

@@ -15,6 +15,9 @@ View *view_ref(View *view);
 void view_unref(View *view);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, view_unref)
 
+// Tells it from the other views of the moment.
+const char *view_key(const View *view);
+
 // An O_PATH descriptor for an absolute path, or -1. Symbolic links resolve inside the view. `status` may be NULL.
 int view_resolve(const View *view, const char *path, struct stat *status);
 // The same as one of storage_look_up_all. Borrows the path.

@@ -1,6 +1,7 @@
 // /api/v1/jobs
 #include "aggregator/diagnose/fleet/devices.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/serve/job_lookup.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/history.h"
 #include "aggregator/verdicts.h"
@@ -19,6 +20,8 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
     bool running = job->end == JOB_RUNNING;
     cJSON *json = json_append_object(jobs);
     cJSON_AddStringToObject(json, "id", job->id);
+    json_add_text(json, "name", job->name);
+    json_add_text(json, "owner", job->owner);
     cJSON_AddStringToObject(json, "state", running ? "running" : "ended");
     json_add_nullable(json, "ending", running ? NULL : endings[job->end]);
     json_add_utc(json, "started", job->started_us);
@@ -28,6 +31,8 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
     const cJSON *member;
     cJSON_ArrayForEach (member, outline)
         cJSON_AddItemToObject(json, member->string, cJSON_Duplicate(member, true));
+    if (!json_get(json, "failed_attempts"))
+        cJSON_AddArrayToObject(json, "failed_attempts");
     api_add_serial(json, job->key);
 }
 
@@ -60,7 +65,7 @@ static void list_jobs(Request *request, void *user) {
 
 static void show_job(Request *request, void *user) {
     Core *core = user;
-    int64_t key = api_job_key(request, core);
+    int64_t key = job_lookup(request, core);
     if (!key)
         return;
     g_autoptr(cJSON) jobs = cJSON_CreateArray();
@@ -73,13 +78,14 @@ static void show_job(Request *request, void *user) {
 
 static void end_job(Request *request, void *user) {
     Core *core = user;
-    if (!api_job_key(request, core))
+    int64_t key = job_lookup_by_id(request, core);
+    if (!key)
         return;
     if (!core_begin(core)) {
         api_fail_unwritable(request, core);
         return;
     }
-    FleetJob *job = fleet_find_job(core->fleet, request->subject, g_get_real_time());
+    FleetJob *job = fleet_recall_job(core->fleet, key, g_get_real_time());
     if (job)
         fleet_end_job(core->fleet, job, g_get_real_time());
     if (job && job->record.stale)
@@ -98,7 +104,7 @@ static void append_event(Filed filed, void *events) {
 
 static void list_events(Request *request, void *user) {
     Core *core = user;
-    EventQuery query = {.job = api_job_key(request, core), .metrics = request_flag(request, "metrics")};
+    EventQuery query = {.job = job_lookup(request, core), .metrics = request_flag(request, "metrics")};
     int64_t limit;
     if (!query.job || !api_page_size(request, &limit) || !request_int(request, "after", 0, INT64_MAX, &query.after))
         return;

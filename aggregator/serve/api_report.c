@@ -1,5 +1,6 @@
 // /api/v1/jobs/JOB/report
 #include "aggregator/serve/api.h"
+#include "aggregator/serve/job_lookup.h"
 #include "aggregator/store/history.h"
 #include "aggregator/verdicts.h"
 
@@ -16,8 +17,8 @@ static void reply_stored(Request *request, Core *core, int64_t key, int64_t revi
     reply_report(request, json, "revision");
 }
 
-static void reply_special(Request *request, Core *core, const ReportChoice *choice) {
-    FleetJob *job = fleet_find_job(core->fleet, request->subject, g_get_real_time());
+static void reply_special(Request *request, Core *core, int64_t key, const ReportChoice *choice) {
+    FleetJob *job = fleet_recall_job(core->fleet, key, g_get_real_time());
     g_autofree char *json = job ? verdicts_special(core, job, choice) : NULL;
     reply_report(request, json, choice->instance ? "instance or attempt" : "attempt");
 }
@@ -35,7 +36,7 @@ static void reply_latest(Request *request, Core *core, int64_t key, bool brief) 
     FleetJob *job = fleet_peek_job(core->fleet, key);
     // With a full disk there is still an answer, though it cannot be kept.
     if (needs_verdict(job))
-        reply_special(request, core, &(ReportChoice){.brief = brief});
+        reply_special(request, core, key, &(ReportChoice){.brief = brief});
     else if (job && job->record.end == JOB_RUNNING)
         request_reply_json_text(request, MHD_HTTP_OK, verdicts_json(core, job, brief));
     else
@@ -44,7 +45,7 @@ static void reply_latest(Request *request, Core *core, int64_t key, bool brief) 
 
 static void show_report(Request *request, void *user) {
     Core *core = user;
-    int64_t key = api_job_key(request, core), attempt = 0, revision = 0;
+    int64_t key = job_lookup(request, core), attempt = 0, revision = 0;
     if (!key || !request_int(request, "attempt", 1, INT_MAX, &attempt) ||
         !request_int(request, "revision", 1, INT_MAX, &revision))
         return;
@@ -57,7 +58,7 @@ static void show_report(Request *request, void *user) {
     else if (revision)
         reply_stored(request, core, key, revision, choice.brief);
     else if (special)
-        reply_special(request, core, &choice);
+        reply_special(request, core, key, &choice);
     else
         reply_latest(request, core, key, choice.brief);
 }

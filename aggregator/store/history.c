@@ -6,6 +6,12 @@
 
 enum { REVISIONS_KEPT = 5 };
 
+// Once there is a later run, the first one's own id means that one to the API.
+#define LISTED_ID                                                                                                      \
+    "id || CASE WHEN run = 1 AND EXISTS (SELECT 1 FROM jobs later WHERE later.rendezvous = jobs.rendezvous AND "       \
+    "later.run > 1) "                                                                                                  \
+    "THEN '" RUN_MARK "1' ELSE '' END"
+
 static void save_blames(Store *store, int64_t job, const Report *report) {
     store_run(store, "DELETE FROM blames WHERE job = ? AND attempt >= ?",
               SQL_VALUES(SQL_INT(job), SQL_INT(report->attempt)));
@@ -48,26 +54,29 @@ void store_save_report(Store *store, int64_t job, const StoredReport *report) {
 }
 
 void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *user) {
-    g_auto(Rows) rows = database_query(
-        store->database,
-        "SELECT * FROM jobs WHERE key < ?1 AND ended_us >= 0 AND CASE ending WHEN ?2 THEN ?3 ELSE ?4 END "
-        "AND (?6 IS NULL OR instr(lower(id), lower(?6)) OR "
-        "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
-        "AND (?7 IS NULL OR key IN "
-        "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
-        "ORDER BY key DESC LIMIT ?5",
-        SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running), SQL_INT(query->ended),
-                   SQL_INT(query->limit), SQL_TEXT(query->text), SQL_TEXT(query->blamed), SQL_INT(query->device)));
+    g_auto(Rows) rows =
+        database_query(store->database,
+                       "SELECT *, " LISTED_ID
+                       " FROM jobs WHERE key < ?1 AND ended_us >= 0 AND CASE ending WHEN ?2 THEN ?3 ELSE ?4 END "
+                       "AND (?6 IS NULL OR instr(lower(id || char(10) || name || char(10) || owner), lower(?6)) OR "
+                       "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
+                       "AND (?7 IS NULL OR key IN "
+                       "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
+                       "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
+                       SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running),
+                                  SQL_INT(query->ended), SQL_INT(query->limit), SQL_TEXT(query->text),
+                                  SQL_TEXT(query->blamed), SQL_INT(query->device), SQL_TEXT(query->name)));
     while (store_next(store, &rows)) {
-        JobRecord job = store_job_from_row(&rows);
-        visit(&job, rows_text(&rows, 9), user);
+        g_auto(JobRecord) job = store_job_from_row(&rows);
         g_free(job.id);
+        job.id = g_strdup(rows_text(&rows, 14));
+        visit(&job, rows_text(&rows, 9), user);
     }
 }
 
 void store_list_blames(Store *store, const char *node, BlameFn visit, void *user) {
     g_auto(Rows) rows = database_query(store->database,
-                                       "SELECT device, id FROM blames JOIN jobs ON job = key WHERE node = ? "
+                                       "SELECT device, " LISTED_ID " FROM blames JOIN jobs ON job = key WHERE node = ? "
                                        "GROUP BY device, job ORDER BY job DESC",
                                        SQL_VALUES(SQL_TEXT(node)));
     while (store_next(store, &rows))

@@ -6,6 +6,8 @@
 
 // The key of the job with that id or earlier id; 0 if there is none.
 int64_t store_find_job(Store *store, const char *name);
+// The key of the last run of a rendezvous; 0 if there is none.
+int64_t store_latest_run(Store *store, const char *rendezvous);
 
 // Keeps the job's verdict in brief (a JSON object) and the devices that it blames. Writes nothing for a running job
 // whose outline is the one on record.
@@ -30,12 +32,13 @@ typedef struct {
     int64_t before; // only keys below this
     int64_t limit;
     bool running, ended; // which to include
-    const char *text;    // NULL, or a part of its id or of its terms (search.h), in either case
+    const char *text;    // NULL, or a part of its id, name, owner or terms (search.h), in either case
     const char *blamed;  // NULL, or a node of which it blamed some part
     int64_t device;      // with `blamed`: -1, or the device that it blamed, alone or with the whole server
+    const char *name;    // NULL, or its whole name
 } JobQuery;
 
-// Newest first. `outline` is empty before the first verdict.
+// Newest first, each with an id that leads to no other run. `outline` is empty before the first verdict.
 typedef void (*JobFn)(const JobRecord *job, const char *outline, void *user);
 void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *user);
 

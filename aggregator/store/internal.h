@@ -35,7 +35,7 @@ bool store_next(Store *store, Rows *rows);
 
 // Everything about a job but its events and names.
 void store_delete_job(Store *store, int64_t key);
-// From a row of `jobs`. The id is the caller's to free.
+// From a row of `jobs`. The caller clears it.
 JobRecord store_job_from_row(const Rows *rows);
 
 // events.c. The first three serve the Archive.

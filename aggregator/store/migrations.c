@@ -40,5 +40,11 @@ const char *const store_migrations[] = {
     "  samples INTEGER NOT NULL, sum_ppm INTEGER NOT NULL, peak_ppm INTEGER NOT NULL,"
     "  PRIMARY KEY (node, slot, device)) WITHOUT ROWID;"
     "CREATE TABLE job_terms (job INTEGER PRIMARY KEY, terms TEXT NOT NULL)",
+
+    "ALTER TABLE jobs ADD name TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE jobs ADD owner TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE jobs ADD rendezvous TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE jobs ADD run INTEGER NOT NULL DEFAULT 0;"
+    "CREATE INDEX jobs_by_run ON jobs (rendezvous, run)",
     NULL,
 };

@@ -27,7 +27,11 @@ typedef struct {
     int64_t key;
     char *id;
     JobIdKind id_kind;
-    int64_t uid; // of its first process; -1 if unknown
+    int64_t uid;        // of its first process; -1 if unknown
+    char *name, *owner; // as its first process to have them said; else empty
+    // The id that it shares with other runs (runs.h), and its number among them, from 1; else empty and 0.
+    char *rendezvous;
+    int run;
     int64_t started_us, ended_us;
     JobEnd end;
     // Processes first seen up to this serial count as gone, whether or not they exited.
@@ -35,6 +39,17 @@ typedef struct {
     // It has ended, and has evidence that its stored report lacks.
     bool stale;
 } JobRecord;
+
+static inline void job_record_clear(JobRecord *job) {
+    g_free(job->id);
+    g_free(job->name);
+    g_free(job->owner);
+    g_free(job->rendezvous);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobRecord, job_record_clear)
+
+// What joins a rendezvous and the number of a run in that run's id.
+#define RUN_MARK "~"
 
 typedef struct {
     int64_t key;
@@ -70,6 +85,10 @@ typedef struct {
     // A job is found by each name that it was given; 0 if there is none.
     void (*name_job)(void *self, int64_t key, const char *name);
     int64_t (*find_job)(void *self, const char *name);
+    // The key of the last run of a rendezvous; 0 if there is none.
+    int64_t (*latest_run)(void *self, const char *rendezvous);
+    // Keys (int64_t) of its latest few runs that were not known to be over at a time.
+    GArray *(*runs_since)(void *self, const char *rendezvous, int64_t time_us);
     // Moves events and names, and forgets `from`.
     void (*merge_jobs)(void *self, int64_t from, int64_t into);
     // Keys (int64_t) of jobs that run, are stale, ended after `ended_us`, or fell silent after `silent_us`.

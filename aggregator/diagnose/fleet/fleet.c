@@ -27,7 +27,7 @@ Fleet *fleet_new(const Archive *archive, bool evidence_lost, int64_t now_us) {
         node_new(fleet, record);
     g_autoptr(GArray) keys = archive->recent_jobs(archive->self, now_us - JOB_LINGER_US, now_us - JOB_SILENT_LINGER_US);
     EACH_IN_ARRAY (int64_t, key, keys)
-        life_recall(fleet, *key, now_us);
+        fleet_recall_job(fleet, *key, now_us);
     if (nodes->len)
         fleet_be_patient(fleet, now_us);
     return fleet;
@@ -63,7 +63,7 @@ void fleet_tick(Fleet *fleet, int64_t now_us) {
 }
 
 FleetJob *fleet_find_job(Fleet *fleet, const char *id, int64_t now_us) {
-    return life_recall(fleet, fleet->archive.find_job(fleet->archive.self, id), now_us);
+    return fleet_recall_job(fleet, fleet->archive.find_job(fleet->archive.self, id), now_us);
 }
 
 FleetJob *fleet_peek_job(const Fleet *fleet, int64_t key) {

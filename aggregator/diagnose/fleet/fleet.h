@@ -36,13 +36,15 @@ typedef struct {
     Assessment assessment;
     GHashTable *presences; // FleetNode -> Presence
     Job *engine;           // NULL until a verdict is wanted
+    struct Round *round;   // see runs.h; may be NULL
     unsigned processes;
-    unsigned open;    // processes not known to be gone
-    unsigned live;    // those of them whose exit an agent will report
-    bool watched;     // an agent reported the start of some process
-    bool replayed;    // it is made of collected logs
-    int64_t event_us; // when one of its processes last sent anything
-    int64_t exit_us;  // when the latest exit arrived
+    unsigned open;        // processes not known to be gone
+    unsigned live;        // those of them whose exit an agent will report
+    bool watched;         // an agent reported the start of some process
+    bool replayed;        // it is made of collected logs
+    int64_t event_us;     // when one of its processes last sent anything
+    int64_t exit_us;      // when the latest exit arrived
+    int64_t last_exit_us; // the time that it gave
     int64_t used_us;
 } FleetJob;
 
@@ -100,8 +102,9 @@ void fleet_add(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t no
 void fleet_replay(Fleet *fleet, FleetNode *node, const char *job_id, const Fd__Event *event, int64_t now_us);
 FleetJob *fleet_end_replay(Fleet *fleet, FleetNode *node, const char *job_id, int64_t now_us);
 
-// By id or by an earlier id; brings an ended job back into memory. NULL if unknown.
+// By id, by an earlier id or by key; brings an ended job back into memory. NULL if unknown.
 FleetJob *fleet_find_job(Fleet *fleet, const char *id, int64_t now_us);
+FleetJob *fleet_recall_job(Fleet *fleet, int64_t key, int64_t now_us);
 // Without loading anything: NULL for a job that has left memory.
 FleetJob *fleet_peek_job(const Fleet *fleet, int64_t key);
 // Ends a job whatever its processes do. One that starts afterwards opens it again.

@@ -33,9 +33,11 @@ bool presence_has_room(const Presence *presence, const Fd__Event *event);
 
 // life.c: jobs coming and going.
 
+// An id, a name or an owner as it is kept.
+char *life_clean_name(const char *text);
+// Gives the job a name and an owner, unless it has them. Returns whether it needs saving.
+bool life_describe(FleetJob *job, const char *name, const char *owner);
 FleetJob *life_begin(Fleet *fleet, const char *id, JobIdKind id_kind, int64_t now_us);
-// The job with that key, from memory or the archive; NULL if there is none.
-FleetJob *life_recall(Fleet *fleet, int64_t key, int64_t now_us);
 void life_free(FleetJob *job);
 void life_save(Fleet *fleet, const FleetJob *job);
 void life_file(Fleet *fleet, FleetJob *job, Filed filed, int64_t now_us);

@@ -1,5 +1,13 @@
 // A job from its first event until it leaves memory, and its way back.
 #include "aggregator/diagnose/fleet/internal.h"
+#include "aggregator/diagnose/fleet/runs.h"
+#include "common/text.h"
+
+enum { LONGEST_NAME = 256 };
+
+char *life_clean_name(const char *text) {
+    return text_clean(span_of(text), LONGEST_NAME);
+}
 
 void assessment_outdate(Assessment *assessment, int64_t now_us) {
     assessment->outdated = true;
@@ -29,7 +37,8 @@ void life_free(FleetJob *job) {
     g_hash_table_unref(job->presences);
     assessment_clear(&job->assessment);
     g_clear_pointer(&job->engine, job_free);
-    g_free(job->record.id);
+    g_clear_pointer(&job->round, round_free);
+    job_record_clear(&job->record);
     g_free(job);
 }
 
@@ -43,12 +52,28 @@ FleetJob *life_begin(Fleet *fleet, const char *id, JobIdKind id_kind, int64_t no
         .id = g_strdup(id),
         .id_kind = id_kind,
         .uid = -1,
+        .name = g_strdup(""),
+        .owner = g_strdup(""),
+        .rendezvous = g_strdup(""),
         .started_us = now_us,
     };
     FleetJob *job = job_from(fleet, &record, now_us);
     life_save(fleet, job);
     fleet->archive.name_job(fleet->archive.self, record.key, id);
     return job;
+}
+
+static bool fill_in(char **field, const char *text) {
+    if (**field || !*text)
+        return false;
+    g_free(*field);
+    *field = life_clean_name(text);
+    return true;
+}
+
+bool life_describe(FleetJob *job, const char *name, const char *owner) {
+    bool is_news = fill_in(&job->record.name, name);
+    return fill_in(&job->record.owner, owner) || is_news;
 }
 
 typedef struct {
@@ -81,7 +106,7 @@ static void reload_events(Fleet *fleet, FleetJob *job, const JobRecord *from, in
     fleet->archive.each_event(fleet->archive.self, from->key, reload_event, &reload);
 }
 
-FleetJob *life_recall(Fleet *fleet, int64_t key, int64_t now_us) {
+FleetJob *fleet_recall_job(Fleet *fleet, int64_t key, int64_t now_us) {
     FleetJob *job = fleet_peek_job(fleet, key);
     JobRecord record;
     if (!job && key && fleet->archive.load_job(fleet->archive.self, key, &record)) {
@@ -175,10 +200,12 @@ void fleet_mark_reported(Fleet *fleet, FleetJob *job) {
     life_save(fleet, job);
 }
 
-// The better id stays. Between equals the smaller job moves, so that no event moves often.
+// The better id stays, or the earlier run's. Between equals the smaller job moves, so that no event moves often.
 static bool outranks(const FleetJob *a, const FleetJob *b) {
     if (a->record.id_kind != b->record.id_kind)
         return a->record.id_kind > b->record.id_kind;
+    if (a->record.run && b->record.run)
+        return a->record.run < b->record.run;
     return a->processes != b->processes ? a->processes > b->processes : a->record.key < b->record.key;
 }
 
@@ -188,6 +215,7 @@ FleetJob *life_merge(Fleet *fleet, FleetJob *a, FleetJob *b, int64_t now_us) {
     fleet->archive.merge_jobs(fleet->archive.self, from->record.key, into->record.key);
     into->record.started_us = MIN(into->record.started_us, from->record.started_us);
     into->record.uid = MAX(into->record.uid, from->record.uid);
+    life_describe(into, from->record.name, from->record.owner);
     life_save(fleet, into);
     if (from->live)
         life_reopen(fleet, into, now_us);

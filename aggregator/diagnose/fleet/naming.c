@@ -3,24 +3,23 @@
 #include <string.h>
 
 #include "aggregator/diagnose/fleet/internal.h"
+#include "aggregator/diagnose/fleet/runs.h"
 #include "common/each.h"
-#include "common/text.h"
 
-enum { LONGEST_ID = 256 };
 // What follows a borrowed id in the id of the borrower's job.
 #define BORROWER_MARK "@uid"
 
-static char *clean_id(const char *id) {
-    return text_clean(span_of(id), LONGEST_ID);
+// Of several runs with the id, the latest.
+static int64_t find_key(const Fleet *fleet, const char *id) {
+    return fleet->archive.latest_run(fleet->archive.self, id) ?: fleet->archive.find_job(fleet->archive.self, id);
 }
 
 static FleetJob *find_or_begin(Fleet *fleet, const char *id, int64_t now_us) {
-    FleetJob *job = fleet_find_job(fleet, id, now_us);
-    return job ? job : life_begin(fleet, id, JOB_ID_GIVEN, now_us);
+    return fleet_recall_job(fleet, find_key(fleet, id), now_us) ?: life_begin(fleet, id, JOB_ID_GIVEN, now_us);
 }
 
 FleetJob *naming_given_job(Fleet *fleet, const char *id, int64_t now_us) {
-    g_autofree char *clean = clean_id(id);
+    g_autofree char *clean = life_clean_name(id);
     return find_or_begin(fleet, clean, now_us);
 }
 
@@ -29,34 +28,73 @@ static char *process_name(const Fd__Event *event) {
     return g_strdup_printf("%s-%.12s", event->node, digest);
 }
 
-static bool is_foreign(const FleetJob *job, int64_t uid) {
-    return uid >= 0 && job->record.uid >= 0 && uid != job->record.uid;
+static bool is_foreign(const JobRecord *job, int64_t uid) {
+    return uid >= 0 && job->uid >= 0 && uid != job->uid;
 }
 
 static int64_t uid_of(const Fd__Event *event) {
     return event->fact_case == FD__EVENT__FACT_START ? event->start->uid : -1;
 }
 
-// The job whose id the process gives. If that is another user's, the process gets a job of its own user instead.
-static FleetJob *claimed_job(Fleet *fleet, const Fd__Event *event, int64_t uid, int64_t now_us) {
-    FleetJob *job = naming_given_job(fleet, event->job, now_us);
-    if (!is_foreign(job, uid))
-        return job;
-    while (is_foreign(job, uid)) {
-        g_autofree char *id = g_strdup_printf("%s" BORROWER_MARK "%" G_GINT64_FORMAT, job->record.id, uid);
-        job = find_or_begin(fleet, id, now_us);
-    }
+static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
+    g_auto(JobRecord) job = {0};
+    return uid >= 0 && fleet->archive.load_job(fleet->archive.self, find_key(fleet, id), &job) && is_foreign(&job, uid);
+}
+
+// The id that the process gives. If that is another user's, the process gets one of its own user instead.
+static char *claimed_id(const Fleet *fleet, const Fd__Event *event, int64_t uid) {
+    g_autofree char *given = life_clean_name(event->job);
+    GString *id = g_string_new(given);
+    while (is_anothers(fleet, id->str, uid))
+        g_string_append_printf(id, BORROWER_MARK "%" G_GINT64_FORMAT, uid);
+    return g_string_free(id, FALSE);
+}
+
+// So that its events find the job even when that has left memory.
+static void name_after_process(Fleet *fleet, const FleetJob *job, const Fd__Event *event) {
     g_autofree char *name = process_name(event);
     fleet->archive.name_job(fleet->archive.self, job->record.key, name);
+}
+
+static FleetJob *claimed_job(Fleet *fleet, const Fd__Event *event, int64_t uid, int64_t now_us) {
+    g_autofree char *id = claimed_id(fleet, event, uid);
+    FleetJob *job = find_or_begin(fleet, id, now_us);
+    if (!g_str_equal(job->record.id, event->job))
+        name_after_process(fleet, job, event);
     return job;
 }
 
-static bool answers_to(const FleetJob *job, const char *claim) {
-    if (!*claim || job->record.id_kind != JOB_ID_GIVEN || g_str_equal(job->record.id, claim))
+// The job of a process that starts in a launch.
+static FleetJob *launched_job(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    g_autofree char *launch = life_clean_name(event->start->launch);
+    FleetJob *job = fleet_find_job(fleet, launch, now_us);
+    if (job && is_foreign(&job->record, event->start->uid))
+        return NULL;
+    if (job) {
+        job = runs_gather(fleet, job, node, event, now_us);
+    } else if (*event->job) {
+        g_autofree char *rendezvous = claimed_id(fleet, event, event->start->uid);
+        job = runs_job_of(fleet, rendezvous, node, event, now_us);
+        fleet->archive.name_job(fleet->archive.self, job->record.key, launch);
+    } else {
+        job = life_begin(fleet, launch, JOB_ID_PROCESS, now_us);
+    }
+    name_after_process(fleet, job, event);
+    return job;
+}
+
+static bool has_id(const FleetJob *job, const char *claim) {
+    const char *own = job->record.run ? job->record.rendezvous : job->record.id;
+    if (g_str_equal(own, claim))
         return true;
-    g_autofree char *id = clean_id(claim);
-    const char *rest = g_str_has_prefix(job->record.id, id) ? job->record.id + strlen(id) : NULL;
+    g_autofree char *id = life_clean_name(claim);
+    const char *rest = g_str_has_prefix(own, id) ? own + strlen(id) : NULL;
     return rest && (!*rest || g_str_has_prefix(rest, BORROWER_MARK));
+}
+
+// A run's processes may give another rendezvous after a restart.
+static bool answers_to(const FleetJob *job, const char *claim) {
+    return !*claim || job->record.id_kind != JOB_ID_GIVEN || job->record.run || has_id(job, claim);
 }
 
 static FleetJob *known_job(Fleet *fleet, const FleetNode *node, const Fd__Event *event, int64_t now_us) {
@@ -71,7 +109,7 @@ static FleetJob *known_job(Fleet *fleet, const FleetNode *node, const Fd__Event 
 // A name that all processes of a job arrive at by themselves, if the event gives one.
 static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     if (event->fact_case == FD__EVENT__FACT_IDENTITY && *event->identity->generated_id)
-        return clean_id(event->identity->generated_id);
+        return life_clean_name(event->identity->generated_id);
     // A rank table has no generated id, but its first device serves one job at a time.
     if (event->fact_case != FD__EVENT__FACT_MEMBER || job->record.id_kind != JOB_ID_PROCESS || *event->member->comm)
         return NULL;
@@ -79,13 +117,14 @@ static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     if (peer->rank != 0 || !*peer->server)
         return NULL;
     g_autofree char *name = g_strdup_printf("table-%s-%d", peer->server, peer->device);
-    return clean_id(name);
+    return life_clean_name(name);
 }
 
 static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64_t now_us) {
     FleetJob *peers = fleet_find_job(fleet, name, now_us);
     if (peers)
-        return peers == job || is_foreign(peers, job->record.uid) ? job : life_merge(fleet, job, peers, now_us);
+        return peers == job || is_foreign(&peers->record, job->record.uid) ? job
+                                                                           : life_merge(fleet, job, peers, now_us);
     fleet->archive.name_job(fleet->archive.self, job->record.key, name);
     if (job->record.id_kind == JOB_ID_PROCESS) {
         g_free(job->record.id);
@@ -97,8 +136,19 @@ static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64
     return job;
 }
 
+static void note_start(Fleet *fleet, FleetJob *job, const Fd__ProcessStart *start) {
+    bool learns_user = job->record.uid < 0 && start->uid >= 0;
+    if (learns_user)
+        job->record.uid = start->uid;
+    if (life_describe(job, start->job_name, start->owner) || learns_user)
+        life_save(fleet, job);
+}
+
 FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    bool starts = event->fact_case == FD__EVENT__FACT_START;
     FleetJob *job = known_job(fleet, node, event, now_us);
+    if (!job && starts && *event->start->launch)
+        job = launched_job(fleet, node, event, now_us);
     if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
         FleetJob *claimed = claimed_job(fleet, event, MAX(uid_of(event), job ? job->record.uid : -1), now_us);
         job = job && job != claimed ? life_merge(fleet, job, claimed, now_us) : claimed;
@@ -106,10 +156,8 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
         g_autofree char *name = process_name(event);
         job = life_begin(fleet, name, JOB_ID_PROCESS, now_us);
     }
-    if (job->record.uid < 0 && uid_of(event) >= 0) {
-        job->record.uid = uid_of(event);
-        life_save(fleet, job);
-    }
+    if (starts)
+        note_start(fleet, job, event->start);
     g_autofree char *name = job->record.id_kind == JOB_ID_GIVEN ? NULL : shared_name(job, event);
     return name ? join_peers(fleet, job, name, now_us) : job;
 }
@@ -120,7 +168,7 @@ FleetJob *naming_job_on(Fleet *fleet, FleetNode *node, const char *id, int64_t n
     if (own && own->open)
         return named;
     EACH (const Presence, presence, node->presences)
-        if (presence->job->record.id_kind == JOB_ID_GIVEN && answers_to(presence->job, id) && (!own || presence->open))
+        if (presence->job->record.id_kind == JOB_ID_GIVEN && has_id(presence->job, id) && (!own || presence->open))
             return presence->job;
     return named;
 }

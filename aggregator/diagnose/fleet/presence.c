@@ -1,5 +1,6 @@
 // The processes of one job on one node.
 #include "aggregator/diagnose/fleet/internal.h"
+#include "aggregator/diagnose/fleet/runs.h"
 #include "common/limits.h"
 
 enum { EXTRAS_PER_PROCESS = 4 * LIMIT_PROCESS_EVENTS };
@@ -110,6 +111,8 @@ static bool start_process(Presence *presence, FleetProcess *process, int64_t sta
 
 bool presence_track(Presence *presence, const Fd__Event *event, int64_t now_us) {
     FleetProcess *process = process_of(presence, event->process, now_us);
+    if (event->fact_case == FD__EVENT__FACT_START && !process->live && !process->gone)
+        runs_track(presence->job, event);
     presence->job->event_us = now_us;
     if (!is_always_kept(event))
         ++*(is_extra(event) ? &process->extras : &process->distinct);
@@ -119,6 +122,7 @@ bool presence_track(Presence *presence, const Fd__Event *event, int64_t now_us) 
     }
     if (event->fact_case == FD__EVENT__FACT_EXIT) {
         process->exit_us = event->time_us;
+        presence->job->last_exit_us = MAX(presence->job->last_exit_us, event->time_us);
         presence_close_process(presence, process, now_us);
     }
     return event->fact_case == FD__EVENT__FACT_START && start_process(presence, process, event->time_us, now_us);

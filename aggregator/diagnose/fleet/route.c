@@ -4,6 +4,7 @@
 #include "aggregator/diagnose/fleet/standing.h"
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/source.h"
 
 // The year 3000. A time beyond it is nonsense, and would overflow sums.
 #define LATEST_TIME_US (US_PER_S * INT64_C(32503680000))
@@ -82,9 +83,12 @@ static void add_node_event(Fleet *fleet, FleetNode *node, const Fd__Event *event
         give(fleet, presence_of(naming_job_on(fleet, node, event->job, now_us), node), filed, now_us);
         return;
     }
-    standing_note(&fleet->archive, node, filed, now_us);
+    // An older agent sends such a line of a job without an id as if it were the node's.
+    bool is_console = g_str_equal(event->source, SOURCE_CONSOLE) && event->fact_case != FD__EVENT__FACT_GAP;
+    if (!is_console)
+        standing_note(&fleet->archive, node, filed, now_us);
     EACH (Presence, presence, node->presences)
-        if (concerns(presence, event, now_us))
+        if (concerns(presence, event, now_us) && !(is_console && presence->job->record.id_kind == JOB_ID_GIVEN))
             give(fleet, presence, filed, now_us);
 }
 

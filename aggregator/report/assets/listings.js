@@ -32,12 +32,27 @@ function incidentCard(incident) {
 /** @param {Incident[]} incidents */
 const incidentList = incidents => longList("incidents-more", incidents, 5, shown => shown.map(incidentCard));
 
+/** @param {Job} job */
+function jobCell({ id, name, owner }) {
+    const known = dotted([name, owner]);
+    return html("div", {}, [jobLink(id), known && aside(known)]);
+}
+
+/** @param {Job} job */
+function summaryCell({ id, attempt, summary, failed_attempts: failed }) {
+    const earlier = failed.slice(-1).map(last => aside(
+        html("a", { href: viewUrl(["job", id], { attempt: last.attempt }) }, [`Attempt ${last.attempt} failed`]),
+        failed.length > 1 && `, after ${counted(failed.length - 1, "other")}`, `: ${last.summary}`,
+    ));
+    return html("div", {}, [dotted([attempt > 1 && `Attempt ${attempt}`, summary]), ...earlier]);
+}
+
 /** @param {Job[]} jobs */
 const jobTable = jobs => html("div", { class: "jobs" }, [
     table(["Job", "Verdict", "Summary", "Action", "Ranks", "When"], jobs.map(job => [
-        jobLink(job.id),
+        jobCell(job),
         job.tentative ? badge("unknown", "tentative") : stateBadge(job.verdict),
-        dotted([job.attempt > 1 && `Attempt ${job.attempt}`, job.summary]),
+        summaryCell(job),
         job.action && actionWords(job.action),
         job.ranks.toLocaleString("en"),
         html("span", {}, [job.ended ? "ended " : "started ", age(job.ended || job.started)]),

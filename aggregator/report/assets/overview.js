@@ -22,7 +22,7 @@ function searchView(text) {
     return [
         html("h1", {}, [`Search for \u201c${text}\u201d`]),
         watch(async () => (await fetchIncidents()).filter(matches), incidents => [incidentList(incidents)]),
-        jobsCard("jobs", "Jobs", { q: text }, "No job has that in its id, nodes, verdict or faults."),
+        jobsCard("jobs", "Jobs", { q: text }, "No job has that in its id, name, owner, nodes, verdict or faults."),
         gridCard({ q: text }, "No node has that in its name."),
     ];
 }

@@ -34,7 +34,9 @@
  */
 
 /**
- * @typedef {{id: string, state: string, started: string, ended: string | null, verdict: string, tentative: boolean,
+ * @typedef {{attempt: number, verdict: string, summary: string, devices: string[]}} FailedAttempt
+ * @typedef {{id: string, name: string | null, owner: string | null, failed_attempts: FailedAttempt[],
+ *     state: string, started: string, ended: string | null, verdict: string, tentative: boolean,
  *     summary: string, action: string | null, attempt: number, nodes: number, ranks: number}} Job
  * @typedef {{name: string, node: string | null, device: number | null}} Place
  * @typedef {{id: string, severity: string, verdict: string, job: string | null, attempt: number, places: Place[],
