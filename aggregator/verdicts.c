@@ -26,6 +26,14 @@ static int64_t cpu_time_us(void) {
     return time.tv_sec * US_PER_S + time.tv_nsec / 1000;
 }
 
+static void note_run(Report *report, const JobRecord *job) {
+    if (job->run > 1)
+        g_ptr_array_add(report->notes,
+                        (void *)report_printf(report,
+                                              "This is run %d with the id %s. 'fdctl jobs' lists the earlier ones.",
+                                              job->run, job->rendezvous));
+}
+
 static Report *diagnose(const Core *core, Job *engine, bool running, const ReportChoice *choice) {
     return job_diagnose(engine, &(DiagnoseOptions){
                                     .catalog = core->catalog,
@@ -48,19 +56,10 @@ static void assess(Core *core, Assessment *assessment, Job *engine, bool running
     core->counters.verdict_us += assessment->cost_us;
 }
 
-static void note_run(cJSON *verdict, const JobRecord *job) {
-    g_autofree char *note =
-        g_strdup_printf("This is run %d with the id %s. 'fdctl jobs' lists the earlier ones, each with its own report.",
-                        job->run, job->rendezvous);
-    if (job->run > 1)
-        cJSON_AddItemToArray(cJSON_GetObjectItemCaseSensitive(verdict, "notes"), cJSON_CreateString(note));
-}
-
 static char *render(Core *core, FleetJob *job, const Report *report, int64_t revision, bool brief) {
     g_autoptr(cJSON) json = (brief ? report_to_brief_json : report_to_json)(report, job->record.id);
     cJSON *verdict = cJSON_GetObjectItemCaseSensitive(json, "Verdict");
     g_autoptr(GPtrArray) instances = job_instances(fleet_engine(core->fleet, job));
-    note_run(verdict, &job->record);
     json_add_strings(verdict, "instances", instances);
     cJSON_AddItemToObject(verdict, "revision", revision ? cJSON_CreateNumber((double)revision) : cJSON_CreateNull());
     return cJSON_PrintUnformatted(json);
@@ -125,6 +124,7 @@ void verdicts_make(Core *core, FleetJob *job) {
     bool running = job->record.end == JOB_RUNNING;
     assess(core, &job->assessment, fleet_engine(core->fleet, job), running);
     g_assert(job->assessment.report); // every job has a latest attempt
+    note_run(job->assessment.report, &job->record);
     write_outline(core, job, job->assessment.report);
     store_save_terms(core->store, job->record.key, job->assessment.report);
     if (!running)
@@ -236,5 +236,8 @@ char *verdicts_special(Core *core, FleetJob *job, const ReportChoice *choice) {
     if (choice->instance && !g_ptr_array_find_with_equal_func(instances, choice->instance, g_str_equal, NULL))
         return NULL;
     g_autoptr(Report) report = diagnose(core, engine, job->record.end == JOB_RUNNING, choice);
-    return report ? render(core, job, report, 0, choice->brief) : NULL;
+    if (!report)
+        return NULL;
+    note_run(report, &job->record);
+    return render(core, job, report, 0, choice->brief);
 }

@@ -199,6 +199,11 @@ void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank
         attach_container_log(consoles, &with_launcher);
 }
 
+void consoles_share(Consoles *consoles, const Process *process) {
+    EACH (Console, console, consoles->open)
+        console->shared |= console->writers->len > 1 && g_ptr_array_find(console->writers, process, NULL);
+}
+
 bool consoles_are_drained(const Consoles *consoles, const Process *process) {
     bool drained = true;
     EACH (Console, console, consoles->open) {

@@ -23,7 +23,7 @@ static const char *const shared_names[] = {
 
 static const char *const local_names[] = {
     "ASCEND_PROCESS_LOG_PATH", "ASCEND_WORK_PATH", "MINDIE_LOG_PATH", "MIES_INSTALL_PATH", "TZ",
-    "FD_JOB_NAME", "SLURM_JOB_NAME", "RAY_JOB_ID", "RAY_RAYLET_PID",
+    "FD_JOB_NAME", "SLURM_JOB_NAME", "RAY_JOB_ID", "RAY_RAYLET_PID", "ASCEND_HOME_PATH",
     "TORCHELASTIC_MAX_RESTARTS", "CROSS_RANK", "CROSS_SIZE", "MS_NODE_ID", "MS_ROLE",
     NULL,
 };

@@ -80,20 +80,21 @@ static bool has_room(const Launches *launches, const Launch *launch, const Proce
     return false;
 }
 
-// `head` is a worker or a program, and `name` is NULL unless it is known already.
-static char *join(Launches *launches, Process *head, const char *name) {
-    g_autofree char *job = environment_job(head->environment, "");
-    g_autofree char *network = launch_network(head);
+// `head` is the process's worker or program, and `name` is NULL unless it is known already.
+static char *join(Launches *launches, const Process *process, Process *head, const char *name) {
+    const Process *meeting = head->world_rank >= 0 ? head : process;
+    g_autofree char *job = environment_job(meeting->environment, "");
+    g_autofree char *network = launch_network(meeting);
     g_autofree char *launcher = head->world_rank >= 0 && head->parent ? process_identity(head->parent) : g_strdup("");
-    g_autofree char *key =
-        g_strjoin("\n", job, value_of(head, "MASTER_ADDR"), value_of(head, "MASTER_PORT"), network, launcher, NULL);
+    g_autofree char *key = g_strjoin("\n", job, value_of(meeting, "MASTER_ADDR"), value_of(meeting, "MASTER_PORT"),
+                                     network, launcher, NULL);
     g_autofree char *identity = process_identity(head);
     Launch *launch = g_hash_table_lookup(launches->latest, key);
     if (!launch || !(name ? g_str_equal(name, launch->name) : has_room(launches, launch, head, identity))) {
         launch = g_new(Launch, 1);
-        *launch = (Launch){g_strdup(name) ?: name_after(launches, head, "first"),
-                           g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                           g_ptr_array_new_with_free_func((GDestroyNotify)process_unref)};
+        *launch =
+            (Launch){g_strdup(name) ?: name_after(launches, head, ""), g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                     g_ptr_array_new_with_free_func((GDestroyNotify)process_unref)};
         g_hash_table_replace(launches->latest, g_steal_pointer(&key), launch);
     }
     g_hash_table_replace(launch->ranks, GINT_TO_POINTER(head->world_rank), g_steal_pointer(&identity));
@@ -108,7 +109,7 @@ static char *find(Launches *launches, Process *process, const char *known_name) 
         return name_after(launches, worker->parent, value_of(worker, "TORCHELASTIC_RUN_ID"));
     g_autofree char *job = environment_job(process->environment, "");
     if (worker || *job)
-        return join(launches, worker ?: program, known_name);
+        return join(launches, process, worker ?: program, known_name);
     const char *ray_job = environment_ray_job(program->environment);
     if (ray_job && program->parent &&
         program->parent->pid == environment_number(program->environment, "RAY_RAYLET_PID"))

@@ -1,8 +1,11 @@
 #include "agent/collect/log_roots.h"
 
+#include <fcntl.h>
+
 #include "agent/collect/files.h"
 #include "agent/collect/mounts.h"
 #include "agent/collect/shared_storage.h"
+#include "agent/parse/plog/header.h"
 #include "common/each.h"
 #include "common/source.h"
 
@@ -10,6 +13,9 @@ enum {
     // How long a process may take to become known after it has written.
     CLAIM_POLLS = 6,
     MAX_UNCLAIMED = 1024,
+    TRIAL_POLLS = 20,
+    MAX_TRIALS = 64,
+    HEADER_BYTES = 256,
     FRESH_US = 60 * G_USEC_PER_SEC,
 };
 
@@ -35,6 +41,8 @@ typedef struct {
     Process *process;
     Root *roots[ROOT_PLACES];
     unsigned joins;
+    Process *parent; // which it has joined, being a fork; or NULL
+    bool has_files, has_forked;
 } Member;
 
 // A file that this node wrote before its process was known.
@@ -49,6 +57,7 @@ struct LogRoots {
     RootHooks hooks;
     GHashTable *roots;     // key -> Root
     GHashTable *unclaimed; // device and inode -> Unclaimed
+    GHashTable *trials;    // Root -> polls left, or -1 for ever; each counts as a member
     GHashTable *members;   // pid in its own namespace -> GPtrArray of Member
 };
 
@@ -93,9 +102,13 @@ static bool is_taken(const Member *member) {
 
 static void poll_root(Root *root);
 
+static bool may_own(const Process *process, const struct stat *file) {
+    return !process->replaced && process->uid == file->st_uid && process_started_before(process, file_changed_us(file));
+}
+
 static bool could_have_written(const Member *member, const Root *root, const struct stat *file) {
     Root *own = member->roots[root->place];
-    if (!own || member->process->uid != file->st_uid || !process_started_before(member->process, file_changed_us(file)))
+    if (!own || !may_own(member->process, file))
         return false;
     if (own->fd < 0)
         poll_root(own);
@@ -115,6 +128,54 @@ static unsigned find_owner(const Root *root, const struct stat *status, OwnedFil
             owned->process = member->process;
     }
     return running;
+}
+
+Process *log_roots_find_fork(const LogRoots *roots, const Process *process, int pid) {
+    Process *latest = NULL;
+    GPtrArray *candidates = namesakes(roots, pid);
+    EACH (Member, member, candidates) {
+        Process *fork = member->process;
+        if (fork->uid == process->uid && !fork->replaced && process_is_fork_of(fork, process) &&
+            (!latest || fork->start_us >= latest->start_us))
+            latest = fork;
+    }
+    return latest;
+}
+
+static bool begins_with_line_of(const LogRoots *roots, const LogFile *file, const Process *process) {
+    struct stat status;
+    g_auto(Fd) path_fd = storage_open(file->folder_fd, file->name, O_PATH | O_NOFOLLOW, &status);
+    g_auto(Fd) fd = path_fd >= 0 && file_is_regular_of(&status, process->uid) ? file_reopen(path_fd) : -1;
+    char bytes[HEADER_BYTES];
+    ssize_t size = fd >= 0 ? storage_read(fd, bytes, sizeof bytes, 0) : -1;
+    PlogHeader header;
+    return size > 0 && plog_header_find((Span){bytes, size}, &header) &&
+           (header.pid == process->pid || log_roots_find_fork(roots, process, header.pid));
+}
+
+static bool is_written_here(const Root *root, const Process *process, const LogFile *file, const struct stat *status) {
+    if (!root->shared)
+        return true;
+    Writer writer = shared_storage_judge(root->shared, process, file, status);
+    shared_storage_forget(root->shared, process);
+    return writer == WRITER_LOCAL || writer == WRITER_PROVED_LOCAL;
+}
+
+// Returns whether it has made this the root of the process that wrote the file.
+static bool move_writer_here(const Root *root, const LogFile *file, const struct stat *status) {
+    GPtrArray *candidates = g_str_equal(file->source, SOURCE_PLOG) ? namesakes(root->roots, file->pid) : NULL;
+    EACH (Member, member, candidates) {
+        Process *process = member->process;
+        if (member->has_files || member->roots[PLACE_PLOG] == root || process->view != root->view ||
+            !may_own(process, status) || !begins_with_line_of(root->roots, file, process) ||
+            !is_written_here(root, process, file, status))
+            continue;
+        g_free(process->paths[PLACE_PLOG]);
+        process->paths[PLACE_PLOG] = g_strdup(root->path);
+        log_roots_update(root->roots, process);
+        return true;
+    }
+    return false;
 }
 
 static void unclaimed_free(void *unclaimed) {
@@ -144,6 +205,8 @@ static void on_file(const LogFile *seen, void *user) {
     g_autofree char *key = g_strdup_printf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
     OwnedFile owned = {.file = &file, .place = root->place};
     unsigned running = find_owner(root, &status, &owned);
+    if (!owned.process && move_writer_here(root, &file, &status))
+        running = find_owner(root, &status, &owned);
     if (!owned.process) {
         if (file.written_here)
             note_unclaimed(root, &file, &status, key);
@@ -155,8 +218,10 @@ static void on_file(const LogFile *seen, void *user) {
         log_tree_review(root->tree, owned.process->start_us);
     if (writer == WRITER_UNCERTAIN || running > 1)
         owned.doubt = "has the pid of several processes that share its folder; give each container its own log folder";
-    if (writer != WRITER_REMOTE)
-        root->roots->hooks.found(&owned, root->roots->hooks.user);
+    if (writer == WRITER_REMOTE)
+        return;
+    find_member(root->roots, owned.process)->has_files = true;
+    root->roots->hooks.found(&owned, root->roots->hooks.user);
 }
 
 static void close_root(Root *root) {
@@ -203,18 +268,23 @@ static void poll_looked_up(Root *root, const Lookup *lookup) {
     stall_note(&root->stall, misses);
 }
 
+// A new one has no members yet.
+static Root *find_root(LogRoots *roots, View *view, Place place, const char *path) {
+    g_autofree char *key = g_strdup_printf("%p %d %s", (void *)view, place, path);
+    Root *root = g_hash_table_lookup(roots->roots, key);
+    if (root)
+        return root;
+    root = g_new(Root, 1);
+    *root = (Root){roots, g_steal_pointer(&key), view_ref(view), g_strdup(path), place, .fd = -1};
+    root->wanted = is_wanted(root);
+    g_hash_table_insert(roots->roots, root->key, root);
+    return root;
+}
+
 static Root *acquire_root(LogRoots *roots, const Process *process, Place place) {
     if (!process->paths[place])
         return NULL;
-    g_autofree char *key = g_strdup_printf("%p %d %s", (void *)process->view, place, process->paths[place]);
-    Root *root = g_hash_table_lookup(roots->roots, key);
-    if (!root) {
-        root = g_new(Root, 1);
-        *root = (Root){roots,   g_steal_pointer(&key), view_ref(process->view), g_strdup(process->paths[place]), place,
-                       .fd = -1};
-        root->wanted = is_wanted(root);
-        g_hash_table_insert(roots->roots, root->key, root);
-    }
+    Root *root = find_root(roots, process->view, place, process->paths[place]);
     root->members++;
     if (root->tree)
         log_tree_review(root->tree, process->start_us);
@@ -245,6 +315,17 @@ static void member_free(void *data) {
     g_free(member);
 }
 
+static void join_parent(LogRoots *roots, Member *member) {
+    Process *former = member->parent;
+    member->parent = member->process->stat.forked ? member->process->parent : NULL;
+    if (member->parent) {
+        log_roots_join(roots, member->parent);
+        find_member(roots, member->parent)->has_forked = true;
+    }
+    if (former)
+        log_roots_leave(roots, former);
+}
+
 void log_roots_join(LogRoots *roots, Process *process) {
     Member *member = find_member(roots, process);
     if (member) {
@@ -258,6 +339,7 @@ void log_roots_join(LogRoots *roots, Process *process) {
     if (!namesakes(roots, process->pid))
         g_hash_table_insert(roots->members, GINT_TO_POINTER(process->pid), g_ptr_array_new_with_free_func(member_free));
     g_ptr_array_add(namesakes(roots, process->pid), member);
+    join_parent(roots, member);
 }
 
 void log_roots_update(LogRoots *roots, const Process *process) {
@@ -265,8 +347,12 @@ void log_roots_update(LogRoots *roots, const Process *process) {
     for (int place = 0; place < ROOT_PLACES; place++) {
         Root *former = member->roots[place];
         member->roots[place] = acquire_root(roots, process, place);
-        release_root(former, process);
+        if (former == member->roots[place] && former)
+            former->members--;
+        else
+            release_root(former, process);
     }
+    join_parent(roots, member);
 }
 
 void log_roots_leave(LogRoots *roots, const Process *process) {
@@ -274,9 +360,76 @@ void log_roots_leave(LogRoots *roots, const Process *process) {
     Member *member = find_member(roots, process);
     if (--member->joins > 0)
         return;
+    const Process *parent = member->parent;
     g_ptr_array_remove(namesakes(roots, pid), member);
     if (namesakes(roots, pid)->len == 0)
         g_hash_table_remove(roots->members, GINT_TO_POINTER(pid));
+    if (parent)
+        log_roots_leave(roots, parent);
+}
+
+static void try_for(LogRoots *roots, View *view, const char *path, int polls) {
+    Root *root = find_root(roots, view, PLACE_PLOG, path);
+    int left = GPOINTER_TO_INT(g_hash_table_lookup(roots->trials, root));
+    root->members += !left;
+    g_hash_table_insert(roots->trials, root, GINT_TO_POINTER(left < 0 ? left : polls));
+    if (root->tree)
+        log_tree_review(root->tree, 0);
+    poll_root(root);
+}
+
+void log_roots_try(LogRoots *roots, View *view, const char *path) {
+    if (g_hash_table_size(roots->trials) < MAX_TRIALS)
+        try_for(roots, view, path, TRIAL_POLLS);
+}
+
+static void end_trials(LogRoots *roots) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, roots->trials);
+    for (void *root, *polls; g_hash_table_iter_next(&each, &root, &polls);) {
+        int left = GPOINTER_TO_INT(polls);
+        if (left > 1)
+            g_hash_table_iter_replace(&each, GINT_TO_POINTER(left - 1));
+        if (left == 1) {
+            g_hash_table_iter_remove(&each);
+            release_root(root, NULL);
+        }
+    }
+}
+
+static gboolean is_listing(void *root, void *polls G_GNUC_UNUSED, void *unused G_GNUC_UNUSED) {
+    return ((Root *)root)->tree && log_tree_is_listing(((Root *)root)->tree);
+}
+
+bool log_roots_trials_are_listing(const LogRoots *roots) {
+    return g_hash_table_find(roots->trials, is_listing, NULL) != NULL;
+}
+
+bool log_roots_have_files(const LogRoots *roots, const Process *process) {
+    const Member *member = find_member(roots, process);
+    return member && member->has_files;
+}
+
+void log_roots_review(LogRoots *roots, const Process *process) {
+    const Root *root = find_member(roots, process)->roots[PLACE_PLOG];
+    if (root && root->tree)
+        log_tree_review(root->tree, process->start_us);
+}
+
+bool log_roots_has_forked(const LogRoots *roots, const Process *process) {
+    return find_member(roots, process)->has_forked;
+}
+
+static gboolean has_running_fork_of(void *pid G_GNUC_UNUSED, void *namesakes, void *process) {
+    EACH (const Member, member, (GPtrArray *)namesakes)
+        if (!member->process->exit_us && !member->process->replaced && process_is_fork_of(member->process, process))
+            return TRUE;
+    return FALSE;
+}
+
+bool log_roots_has_running_fork(const LogRoots *roots, const Process *process) {
+    return log_roots_has_forked(roots, process) &&
+           g_hash_table_find(roots->members, has_running_fork_of, (void *)process);
 }
 
 bool log_roots_take(const LogRoots *roots, const Process *process) {
@@ -294,8 +447,12 @@ static gboolean give_up_on(void *key G_GNUC_UNUSED, void *value, void *user) {
 }
 
 void log_roots_poll(LogRoots *roots) {
+    end_trials(roots);
     g_hash_table_foreach_remove(roots->unclaimed, give_up_on, roots);
     g_autoptr(GList) all = g_hash_table_get_values(roots->roots);
+    // A file that is found may take the last member from another root.
+    for (const GList *each = all; each; each = each->next)
+        ((Root *)each->data)->members++;
     g_autoptr(GPtrArray) answering = g_ptr_array_new();
     g_autoptr(GArray) lookups = g_array_new(FALSE, FALSE, sizeof(Lookup));
     for (const GList *each = all; each; each = each->next) {
@@ -311,6 +468,8 @@ void log_roots_poll(LogRoots *roots) {
     storage_look_up_all(lookups);
     for (unsigned i = 0; i < answering->len; i++)
         poll_looked_up(answering->pdata[i], &g_array_index(lookups, Lookup, i));
+    for (const GList *each = all; each; each = each->next)
+        release_root(each->data, NULL);
 }
 
 void log_roots_poll_process(LogRoots *roots, const Process *process) {
@@ -372,13 +531,20 @@ LogRoots *log_roots_new(uv_loop_t *loop, GStrv only_under, const RootHooks *hook
         .hooks = *hooks,
         .unclaimed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, unclaimed_free),
         .roots = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, root_free),
+        .trials = g_hash_table_new(NULL, NULL),
         .members = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
     };
+    g_autoptr(View) own_view = view_of_process(getpid());
+    for (char **folder = only_under; own_view && folder && *folder; folder++) {
+        g_autofree char *path = g_canonicalize_filename(*folder, NULL);
+        try_for(roots, own_view, path, -1);
+    }
     return roots;
 }
 
 void log_roots_free(LogRoots *roots) {
     g_hash_table_unref(roots->members);
+    g_hash_table_unref(roots->trials);
     g_hash_table_unref(roots->roots);
     g_hash_table_unref(roots->unclaimed);
     g_free(roots);

@@ -1,7 +1,8 @@
 // The log roots of the node's processes, and which process wrote each file in them.
 //
 // A file belongs to the process that has its pid and its user, logs under its root, and started before the file last
-// changed. That leaves out the logs of dead processes, so history raises nothing.
+// changed. That leaves out the logs of dead processes, so history raises nothing. A process that has no files
+// under its root has set another for itself, and gets the one in which a plog with its pid turns up.
 #pragma once
 
 #include "agent/collect/deadline.h"
@@ -37,6 +38,20 @@ void log_roots_leave(LogRoots *roots, const Process *process);
 void log_roots_update(LogRoots *roots, const Process *process);
 // Whether a process that has joined passes `only_under`.
 bool log_roots_take(const LogRoots *roots, const Process *process);
+
+// Watches a folder for a few seconds, in case it is the root of some process of that view.
+void log_roots_try(LogRoots *roots, View *view, const char *path);
+bool log_roots_trials_are_listing(const LogRoots *roots);
+// Whether a file of a process that has joined was found.
+bool log_roots_have_files(const LogRoots *roots, const Process *process);
+// Has the files of a process that has joined reported again.
+void log_roots_review(LogRoots *roots, const Process *process);
+
+// A fork may write into files with its parent's pid (CANN 8.5), so the parent stays joined for as long as it does.
+bool log_roots_has_forked(const LogRoots *roots, const Process *process);
+bool log_roots_has_running_fork(const LogRoots *roots, const Process *process);
+// The fork of that process and user which has that pid in its own namespace, or NULL.
+Process *log_roots_find_fork(const LogRoots *roots, const Process *process, int pid);
 
 // Looks for roots, folders and files that came without a change event.
 void log_roots_poll(LogRoots *roots);

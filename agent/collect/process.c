@@ -7,6 +7,7 @@
 
 #include "agent/collect/environment.h"
 #include "agent/collect/files.h"
+#include "agent/collect/hidden_environment.h"
 
 // Fields of /proc/PID/stat, numbered as in proc(5).
 enum {
@@ -32,19 +33,19 @@ enum {
     MAX_ANCESTORS = 64,
 };
 
-static char *read_entry(int host_pid, const char *name, gsize *size) {
+char *process_read_entry(int host_pid, const char *name, gsize *size) {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
     char *text = NULL;
     return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
 }
 
-static char *read_link(int host_pid, const char *name) {
+char *process_read_link(int host_pid, const char *name) {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
     return g_file_read_link(path, NULL);
 }
 
 bool process_read_stat(int host_pid, ProcessStat *stat) {
-    g_autofree char *text = read_entry(host_pid, "stat", NULL);
+    g_autofree char *text = process_read_entry(host_pid, "stat", NULL);
     if (!text)
         return false;
     Span rest = span_skip(span_of(g_strrstr(text, ") ")), strlen(") "));
@@ -108,7 +109,7 @@ static char *absolute_path(const Process *process, const char *path) {
         return NULL;
     if (g_path_is_absolute(path))
         return g_canonicalize_filename(path, "/");
-    g_autofree char *folder = read_link(process->host_pid, "cwd");
+    g_autofree char *folder = process_read_link(process->host_pid, "cwd");
     return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(path, folder) : NULL;
 }
 
@@ -121,7 +122,7 @@ void process_read_surroundings(Process *process) {
     static GRegex *id_pattern;
     if (!id_pattern)
         id_pattern = g_regex_new("\\b[0-9a-f]{64}\\b", G_REGEX_RAW, 0, NULL);
-    g_autofree char *groups = read_entry(present->host_pid, "cgroup", NULL);
+    g_autofree char *groups = process_read_entry(present->host_pid, "cgroup", NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (groups && !process->container_id && g_regex_match(id_pattern, groups, 0, &match))
         process->container_id = g_match_info_fetch(match, 0);
@@ -178,15 +179,42 @@ bool process_read_output(Process *process, Place place) {
     return !process->pipes[place] && process_read_console(process, place, process->host_pid, fd);
 }
 
-static void read_places(Process *process) {
+// Takes the list.
+static void take_environment(Process *process, GStrv environment) {
+    g_strfreev(process->environment);
+    process->environment = environment;
+    process->world_rank = environment_world_rank(environment);
     const char *home = view_user(process->view, process->uid).home;
     g_autofree char *plog_root = environment_plog_root(process->environment, home);
     g_autofree char *mindie_root = environment_mindie_root(process->environment, home);
+    g_free(process->paths[PLACE_PLOG]);
+    g_free(process->paths[PLACE_MINDIE]);
     process->paths[PLACE_PLOG] = absolute_path(process, plog_root);
     process->paths[PLACE_MINDIE] = absolute_path(process, mindie_root);
+}
+
+void process_set_environment(Process *process, GStrv environment) {
+    take_environment(process, g_strdupv(environment));
+    process->environment_is_guessed = false;
+}
+
+static void read_environment(Process *process, Span block) {
+    const Process *parent = process->parent;
+    bool wiped = environment_is_wiped(block);
+    process->environment_is_guessed = wiped;
+    if (!wiped || !parent || parent->view != process->view) {
+        take_environment(process, environment_select(block));
+        return;
+    }
+    gsize size = 0;
+    g_autofree char *arguments = process->stat.forked ? NULL : process_read_entry(parent->host_pid, "cmdline", &size);
+    take_environment(process, environment_guess(parent->environment, (Span){arguments, size}));
+}
+
+static void read_descriptors(Process *process) {
     process_read_output(process, PLACE_STDOUT);
     process_read_output(process, PLACE_STDERR);
-    g_autofree char *input = read_link(process->host_pid, "fd/0");
+    g_autofree char *input = process_read_link(process->host_pid, "fd/0");
     process->input_pipe = pipe_in(input);
 }
 
@@ -204,23 +232,43 @@ static void set_parent(Process *process, Process *parent) {
     process->ancestors = parent->ancestors + 1;
 }
 
+void process_set_fork_parent(Process *process, Process *parent) {
+    g_clear_pointer(&process->parent, process_unref);
+    set_parent(process, parent);
+    process->stat.forked = true;
+    process->part_of_parent = process->parent;
+}
+
+bool process_is_fork_of(const Process *process, const Process *ancestor) {
+    for (; process && process->stat.forked; process = process->parent)
+        if (process->parent == ancestor)
+            return true;
+    return false;
+}
+
+const char *process_program_name(const Process *process) {
+    const char *slash = strrchr(process->program ?: "", '/');
+    return slash ? slash + 1 : "";
+}
+
 static bool is_part_of_parent(const Process *process) {
     const Process *parent = process->parent;
     if (!parent || !process->program || g_strcmp0(process->program, parent->program) != 0)
         return false;
-    if (process->stat.forked)
+    // A new title has replaced the arguments too.
+    if (process->stat.forked || process->environment_is_guessed)
         return true;
     gsize size = 0;
-    g_autofree char *arguments = read_entry(process->host_pid, "cmdline", &size);
+    g_autofree char *arguments = process_read_entry(process->host_pid, "cmdline", &size);
     return span_has((Span){arguments, size}, "from multiprocessing.");
 }
 
 Process *process_read(int host_pid, Process *parent) {
     g_autoptr(Process) process = process_new(host_pid);
     gsize size = 0;
-    g_autofree char *environment = read_entry(host_pid, "environ", &size);
+    g_autofree char *environment = process_read_entry(host_pid, "environ", &size);
     process->view = environment ? view_of_process(host_pid) : NULL;
-    g_autofree char *status = read_entry(host_pid, "status", NULL);
+    g_autofree char *status = process_read_entry(host_pid, "status", NULL);
     if (!status || !process_read_stat(host_pid, &process->stat) || process->stat.ended)
         return NULL;
     process->start_us = ticks_to_real_us(process->stat.start_ticks);
@@ -230,12 +278,11 @@ Process *process_read(int host_pid, Process *parent) {
         g_clear_pointer(&process->view, view_unref);
     if (process->view) {
         set_parent(process, parent);
-        process->environment = environment_select((Span){environment, size});
-        process->world_rank = environment_world_rank(process->environment);
-        read_places(process);
-        g_autofree char *network = read_link(host_pid, "ns/net");
+        read_environment(process, (Span){environment, size});
+        read_descriptors(process);
+        g_autofree char *network = process_read_link(host_pid, "ns/net");
         process->network = span_int(span_after(span_of(network), "["), 0);
-        process->program = read_link(host_pid, "exe");
+        process->program = process_read_link(host_pid, "exe");
         process->part_of_parent = is_part_of_parent(process);
     }
     return g_steal_pointer(&process);
@@ -272,6 +319,7 @@ Process *process_inherit(Process *parent, int host_pid, int64_t start_us) {
     child->environment = g_strdupv(parent->environment);
     child->world_rank = parent->world_rank;
     child->network = parent->network;
+    child->program = g_strdup(parent->program);
     child->paths[PLACE_PLOG] = g_strdup(parent->paths[PLACE_PLOG]);
     return child;
 }

@@ -47,7 +47,10 @@ typedef struct Process {
     uint64_t network; // the inode of its network namespace
     char *program;    // the path of its executable; may be NULL
     GStrv environment;
-    int world_rank; // by its environment, which it may have inherited; else -1
+    bool environment_is_guessed; // see hidden_environment.h
+    bool forgotten;              // by the process table, or never in it
+    bool replaced;               // by a later record of the same process
+    int world_rank;              // by its environment, which it may have inherited; else -1
     // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.
     bool part_of_parent;
     char *paths[PLACE_COUNT]; // absolute, in its view; NULL where there is none
@@ -67,6 +70,17 @@ Process *process_new(int host_pid);
 Process *process_read(int host_pid, Process *parent);
 // Takes what an exec may have changed from a later record of the same process, which gets the old values.
 void process_update(Process *process, Process *later);
+// Replaces a guessed environment, and all that follows from it.
+void process_set_environment(Process *process, GStrv environment);
+// For a process whose parent is gone: it was forked from this one, directly or not.
+void process_set_fork_parent(Process *process, Process *parent);
+// Whether it was forked from the other, through any number of forks but no exec.
+bool process_is_fork_of(const Process *process, const Process *ancestor);
+// The bytes of a file in /proc/PID, or where a link there leads; NULL if the process is gone. `size` may be NULL.
+char *process_read_entry(int host_pid, const char *name, gsize *size);
+char *process_read_link(int host_pid, const char *name);
+// The last part of `program`, or "".
+const char *process_program_name(const Process *process);
 // Stands in for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
 Process *process_inherit(Process *parent, int host_pid, int64_t start_us);
 // What is left until the process is known to be a rank: its container and its working folder.

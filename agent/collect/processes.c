@@ -86,10 +86,25 @@ static void notify(const Processes *processes, void (*hook)(Process *, void *), 
         hook(process, processes->hooks.user);
 }
 
+// A process that Python's multiprocessing starts, such as its resource tracker, shows what its parent has wiped.
+static void reveal_parent(const Processes *processes, const Process *child) {
+    Process *parent = child->parent;
+    if (!child->part_of_parent || child->stat.forked || child->environment_is_guessed ||
+        !parent->environment_is_guessed || is_pinned(processes, parent->host_pid) ||
+        processes_find(processes, parent->host_pid) != parent)
+        return;
+    process_set_environment(parent, child->environment);
+    notify(processes, processes->hooks.changed, parent);
+}
+
 static void add(Processes *processes, Process *process) {
     if (!process)
         return;
-    notify(processes, processes->hooks.forgotten, processes_find(processes, process->host_pid));
+    Process *former = processes_find(processes, process->host_pid);
+    if (former)
+        former->replaced = true;
+    notify(processes, processes->hooks.forgotten, former);
+    reveal_parent(processes, process);
     g_hash_table_replace(processes->running, GINT_TO_POINTER(process->host_pid), process);
     notify(processes, processes->hooks.appeared, process);
 }

@@ -15,7 +15,7 @@ typedef struct {
     void (*exited)(Process *process, void *user);
     // A few seconds after its exit, or at an exec, after which the process appears anew.
     void (*forgotten)(Process *process, void *user);
-    // A pinned process has called exec, and its record says what it is now.
+    // Its record has changed in place: it is pinned and has called exec, or its environment has come to light.
     void (*changed)(Process *process, void *user);
     // Processes may have come and gone unseen, for this reason.
     void (*missed)(const char *reason, void *user);

@@ -5,10 +5,12 @@
 
 #include "agent/collect/environment.h"
 #include "agent/collect/event_cap.h"
+#include "agent/collect/file_writers.h"
 #include "agent/collect/launches.h"
 #include "agent/collect/lineage.h"
 #include "agent/gap.h"
 #include "common/log.h"
+#include "common/source.h"
 
 #define KEY_PREFIX "file/"
 
@@ -17,24 +19,23 @@ enum { MAX_FILES = 2048 };
 struct Rank {
     Process *process;
     RankRecord *record;
-    Tails *tails;
-    Spool *spool;
+    RankContext context;
+    FileWriters *writers;
     GHashTable *files; // path as the process sees it -> Tail
     EventCap *cap;
-    bool has_logs;
+    bool has_logs, has_named_device;
     bool skips_files;
-    bool exit_reported;
 };
 
-Rank *rank_new(Process *process, RankRecord *record, Tails *tails, Spool *spool) {
+Rank *rank_new(Process *process, RankRecord *record, const RankContext *context) {
     Rank *rank = g_new(Rank, 1);
     *rank = (Rank){
         .process = process_ref(process),
         .record = record,
-        .tails = tails,
-        .spool = spool,
+        .context = *context,
+        .writers = file_writers_new(context->spool, record->id, process->pid),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)tail_free),
-        .cap = event_cap_new(spool_sink(spool)),
+        .cap = event_cap_new(spool_sink(context->spool)),
     };
     return rank;
 }
@@ -42,9 +43,14 @@ Rank *rank_new(Process *process, RankRecord *record, Tails *tails, Spool *spool)
 void rank_free(Rank *rank) {
     g_hash_table_unref(rank->files);
     event_cap_free(rank->cap);
+    file_writers_free(rank->writers);
     rank_record_free(rank->record);
     process_unref(rank->process);
     g_free(rank);
+}
+
+Process *rank_process(const Rank *rank) {
+    return rank->process;
 }
 
 const RankRecord *rank_record(const Rank *rank) {
@@ -114,14 +120,13 @@ void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     Fd__Event event = event_at(rank, process->start_us);
     event.fact_case = FD__EVENT__FACT_START;
     event.start = &start;
-    event_emit(spool_sink(rank->spool), &event);
-    rank_record_save(rank->record, process, rank->spool);
+    event_emit(spool_sink(rank->context.spool), &event);
+    rank_record_save(rank->record, process, rank->context.spool);
     log_debug("process %d of job '%s' logs to %s", process->host_pid, rank->record->job, log_root);
 }
 
 void rank_save(Rank *rank) {
-    if (!rank->exit_reported)
-        rank_record_save(rank->record, rank->process, rank->spool);
+    rank_record_save(rank->record, rank->process, rank->context.spool);
 }
 
 void rank_update(Rank *rank) {
@@ -146,21 +151,61 @@ static void report_gap(const Rank *rank, const char *path, const char *reason) {
     g_autofree char *shown = g_utf8_make_valid(path, -1);
     LogOrigin origin = rank_origin(rank);
     origin.file = shown;
-    gap_report(spool_sink(rank->spool), &origin, reason);
+    gap_report(spool_sink(rank->context.spool), &origin, reason);
+}
+
+void rank_report_no_logs(const Rank *rank) {
+    g_autofree char *name = g_utf8_make_valid(rank->process->stat.name, -1);
+    g_autofree char *reason =
+        g_strdup_printf("has no CANN log of process %d (%s), and none was found elsewhere; if the "
+                        "program sets ASCEND_PROCESS_LOG_PATH itself, export that before the launch",
+                        rank->process->host_pid, name);
+    report_gap(rank, rank->process->paths[PLACE_PLOG] ?: "the log root", reason);
+}
+
+static void note_fork(Rank *fork, const Rank *owner) {
+    fork->has_logs = true;
+    if (g_str_equal(fork->record->file_owner, owner->record->id))
+        return;
+    g_free(fork->record->file_owner);
+    fork->record->file_owner = g_strdup(owner->record->id);
+    rank_save(fork);
+}
+
+// A line with a pid that is no fork's still must not count against this rank's device.
+static void emit_for_writer(const Fd__Event *event, void *user) {
+    Rank *owner = user, *writer = owner;
+    Fd__Event attributed = *event;
+    g_autofree char *id = NULL;
+    attributed.pid = file_writers_pid(owner->writers, event);
+    if (attributed.pid != owner->process->pid) {
+        writer = owner->context.find_fork(owner->process, attributed.pid, owner->context.user);
+        if (writer) {
+            note_fork(writer, owner);
+            file_writers_name(owner->writers, attributed.pid, writer->record->id);
+        }
+        attributed.process = id = file_writers_id(owner->writers, attributed.pid, event);
+        attributed.job = EVENT_STRING(writer ? writer->record->job : rank_shared_origin(owner).job);
+    }
+    if (writer)
+        writer->has_named_device |= event->fact_case == FD__EVENT__FACT_IDENTITY;
+    event_emit(event_cap_sink((writer ?: owner)->cap), &attributed);
 }
 
 void rank_take_file(Rank *rank, const OwnedFile *owned) {
     const LogFile *file = owned->file;
+    if (!rank->has_logs) // its root may have turned out to be another
+        rank_save(rank);
     rank->has_logs = true;
     g_autofree char *path = g_build_filename(rank->record->shown_paths[owned->place], file->folder, file->name, NULL);
     if (g_hash_table_contains(rank->files, path))
         return;
     g_autofree char *key = file_key(rank, path);
-    g_autoptr(GVariant) known = spool_bookmark(rank->spool, key, LOG_POSITION_TYPE);
+    g_autoptr(GVariant) known = spool_bookmark(rank->context.spool, key, LOG_POSITION_TYPE);
     const char *refusal = known ? NULL : owned->doubt;
     if (g_hash_table_size(rank->files) >= MAX_FILES)
         refusal = "is not read, because its process has too many log files";
-    else if (tails_count_owned(rank->tails, rank->process->uid) >= MAX_FILES_OF_USER)
+    else if (tails_count_owned(rank->context.tails, rank->process->uid) >= MAX_FILES_OF_USER)
         refusal = "is not read, because its user has too many log files";
     if (refusal) {
         if (!rank->skips_files)
@@ -170,11 +215,13 @@ void rank_take_file(Rank *rank, const OwnedFile *owned) {
     }
     if (!*rank->record->host_paths[owned->place])
         rank_save(rank);
-    LogReaderSpec spec = {file->folder_fd,           file->name, rank->process->uid, rank_origin(rank),
-                          event_cap_sink(rank->cap), 0};
+    if (g_str_equal(file->source, SOURCE_DEVICE_PLOG))
+        file_writers_add_device_log(rank->writers, path);
+    LogReaderSpec spec = {file->folder_fd,         file->name, rank->process->uid, rank_origin(rank),
+                          {emit_for_writer, rank}, 0};
     spec.origin.source = file->source;
     spec.origin.file = path;
-    Tail *tail = tail_new(rank->tails, key, &spec);
+    Tail *tail = tail_new(rank->context.tails, key, &spec);
     g_hash_table_insert(rank->files, g_steal_pointer(&path), tail);
 }
 
@@ -192,20 +239,33 @@ void rank_prune(Rank *rank) {
 
 void rank_report_missing(Rank *rank) {
     g_autofree char *prefix = file_key(rank, "");
-    g_auto(GStrv) keys = spool_bookmark_keys(rank->spool, prefix);
+    g_auto(GStrv) keys = spool_bookmark_keys(rank->context.spool, prefix);
     for (char **key = keys; *key; key++) {
         const char *path = *key + strlen(prefix);
         if (g_hash_table_contains(rank->files, path))
             continue;
-        g_autoptr(GVariant) position = spool_bookmark(rank->spool, *key, LOG_POSITION_TYPE);
+        g_autoptr(GVariant) position = spool_bookmark(rank->context.spool, *key, LOG_POSITION_TYPE);
         if (!position || !log_position_is_complete(position))
             report_gap(rank, path, "vanished while the agent was down");
-        spool_set_bookmark(rank->spool, *key, NULL);
+        spool_set_bookmark(rank->context.spool, *key, NULL);
     }
 }
 
 bool rank_has_logs(const Rank *rank) {
     return rank->has_logs;
+}
+
+bool rank_has_named_device(const Rank *rank) {
+    return rank->has_named_device;
+}
+
+static void flush_file(void *path G_GNUC_UNUSED, void *tail, void *unused G_GNUC_UNUSED) {
+    GVariant *position = log_reader_flush(tail_reader(tail));
+    g_clear_pointer(&position, g_variant_unref);
+}
+
+void rank_flush(const Rank *rank) {
+    g_hash_table_foreach(rank->files, flush_file, NULL);
 }
 
 bool rank_is_drained(const Rank *rank) {
@@ -226,9 +286,9 @@ bool rank_is_stalled(const Rank *rank) {
 }
 
 void rank_report_exit(Rank *rank) {
-    if (rank->exit_reported)
+    if (rank->record->exit_reported)
         return;
-    rank->exit_reported = true;
+    rank->record->exit_reported = true;
     int status = rank->process->wait_status;
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     exit.status = status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
@@ -236,8 +296,8 @@ void rank_report_exit(Rank *rank) {
     Fd__Event event = event_at(rank, rank->process->exit_us);
     event.fact_case = FD__EVENT__FACT_EXIT;
     event.exit = &exit;
-    event_emit(spool_sink(rank->spool), &event);
-    rank_record_delete(rank->record, rank->spool);
+    event_emit(spool_sink(rank->context.spool), &event);
+    rank_save(rank);
 }
 
 void rank_finish(Rank *rank) {
@@ -245,4 +305,6 @@ void rank_finish(Rank *rank) {
     g_hash_table_foreach_steal(rank->files, finish_file, NULL);
     event_cap_flush(rank->cap);
     rank_report_exit(rank);
+    file_writers_forget(rank->writers);
+    rank_record_delete(rank->record, rank->context.spool);
 }

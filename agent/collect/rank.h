@@ -9,14 +9,24 @@
 
 typedef struct Rank Rank;
 
+// Borrowed.
+typedef struct {
+    Tails *tails;
+    Spool *spool;
+    // The rank of the fork with that pid, which has written into a file of `owner`; NULL if there is none.
+    Rank *(*find_fork)(const Process *owner, int pid, void *user);
+    void *user;
+} RankContext;
+
 // Takes the record.
-Rank *rank_new(Process *process, RankRecord *record, Tails *tails, Spool *spool);
+Rank *rank_new(Process *process, RankRecord *record, const RankContext *context);
 // Leaves the rank in the spool, for the next run of the agent.
 void rank_free(Rank *rank);
 
 // Deletes the places in files of ranks that the spool no longer has.
 void rank_sweep_bookmarks(Spool *spool);
 
+Process *rank_process(const Rank *rank);
 const RankRecord *rank_record(const Rank *rank);
 // The job, process, pid and zone of its events.
 LogOrigin rank_origin(const Rank *rank);
@@ -31,17 +41,22 @@ void rank_update(Rank *rank);
 void rank_save(Rank *rank);
 // Follows the file, unless it does already.
 void rank_take_file(Rank *rank, const OwnedFile *owned);
+// Says that none of its files was found.
+void rank_report_no_logs(const Rank *rank);
 // Lets go of files that were read and deleted.
 void rank_prune(Rank *rank);
 // Reports files that were followed before the agent restarted and have not been found again.
 void rank_report_missing(Rank *rank);
 
-// Whether a log file of its own has been found.
+// Whether a log file, or a line, of its own has been found.
 bool rank_has_logs(const Rank *rank);
+bool rank_has_named_device(const Rank *rank);
 bool rank_is_drained(const Rank *rank);
 // Whether one of its files is in a lasting stall.
 bool rank_is_stalled(const Rank *rank);
-// Emits ProcessExit, unless it has already, and deletes the rank from the spool. Its files are still followed.
+// Emits what the parsers of its files hold back.
+void rank_flush(const Rank *rank);
+// Emits ProcessExit, unless it has already. Its files are still followed.
 void rank_report_exit(Rank *rank);
-// Emits the rest of its logs, then its exit.
+// Emits the rest of its logs, then its exit, and deletes the rank from the spool.
 void rank_finish(Rank *rank);

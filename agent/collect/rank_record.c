@@ -8,9 +8,10 @@
 #define KEY_PREFIX "rank/"
 // Boot id, host pid, start ticks, pid, uid, start time, container id, job, zone offset, shown paths, host paths.
 #define RECORD_TYPE "(sitiuxssxaayaay)"
-// Launch, file owner, whether the exit was reported. Under a key of its own, which the first release did not write.
+// Launch, file owner, whether the exit was reported, environment. Under a key of its own, which the first release did
+// not write.
 #define TIES_PREFIX "ties/"
-#define TIES_TYPE "(ssb)"
+#define TIES_TYPE "(ssbaay)"
 
 enum { ID_HASH_DIGITS = 12 };
 
@@ -81,8 +82,9 @@ void rank_record_save(RankRecord *record, const Process *process, Spool *spool) 
                                      process->container_id ? process->container_id : "", record->job,
                                      record->zone_offset_us, shown, host));
     g_autofree char *ties_key = g_strconcat(TIES_PREFIX, record->id, NULL);
-    spool_set_bookmark(spool, ties_key,
-                       g_variant_new(TIES_TYPE, record->launch, record->file_owner, record->exit_reported));
+    spool_set_bookmark(
+        spool, ties_key,
+        g_variant_new("(ssb^aay)", record->launch, record->file_owner, record->exit_reported, process->environment));
 }
 
 void rank_record_delete(const RankRecord *record, Spool *spool) {
@@ -107,12 +109,12 @@ static void copy_paths(char **to, GStrv from) {
         to[place] = g_strdup(*from ? *from++ : "");
 }
 
-static void load_ties(RankRecord *record, const Spool *spool) {
+static void load_ties(RankRecord *record, Process *stand_in, const Spool *spool) {
     g_autofree char *key = g_strconcat(TIES_PREFIX, record->id, NULL);
     g_autoptr(GVariant) ties =
-        spool_bookmark(spool, key, TIES_TYPE) ?: g_variant_ref_sink(g_variant_new(TIES_TYPE, "", "", FALSE));
+        spool_bookmark(spool, key, TIES_TYPE) ?: g_variant_ref_sink(g_variant_new(TIES_TYPE, "", "", FALSE, NULL));
     gboolean exit_reported = FALSE;
-    g_variant_get(ties, TIES_TYPE, &record->launch, &record->file_owner, &exit_reported);
+    g_variant_get(ties, "(ssb^aay)", &record->launch, &record->file_owner, &exit_reported, &stand_in->environment);
     record->exit_reported = exit_reported;
 }
 
@@ -130,7 +132,7 @@ RankRecord *rank_record_load(const Spool *spool, const char *key, Process **proc
                   &stand_in->pid, &stand_in->uid, &stand_in->start_us, &container_id, &record->job,
                   &record->zone_offset_us, &shown, &host);
     record->id = g_strdup(key + strlen(KEY_PREFIX));
-    load_ties(record, spool);
+    load_ties(record, stand_in, spool);
     copy_paths(record->shown_paths, shown);
     copy_paths(record->host_paths, host);
 

@@ -7,9 +7,9 @@
 typedef struct {
     char *id; // Event.process
     char *job;
-    char *launch;     // see launches.h
-    char *file_owner; // the id of the rank whose files it writes into; "" for its own
-    bool exit_reported;
+    char *launch;       // see launches.h
+    char *file_owner;   // the id of the rank whose files it writes into; "" for its own
+    bool exit_reported; // and its files are still followed
     int64_t zone_offset_us;
     char *shown_paths[PLACE_COUNT]; // as the process sees them; "" where there is none
     char *host_paths[PLACE_COUNT];  // as the agent reaches them; "" where it cannot
@@ -30,5 +30,5 @@ void rank_record_delete(const RankRecord *record, Spool *spool);
 bool rank_record_exists(const Spool *spool, const char *id);
 GStrv rank_record_keys(const Spool *spool);
 // NULL if the record is unreadable. `process` gets a stand-in that logs to the host paths in the agent's own view; its
-// start ticks are 0 if the node has rebooted.
+// environment is the rank's own, and its start ticks are 0 if the node has rebooted.
 RankRecord *rank_record_load(const Spool *spool, const char *key, Process **process);

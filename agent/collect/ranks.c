@@ -6,6 +6,7 @@
 #include "agent/collect/lineage.h"
 #include "agent/collect/pipelines.h"
 #include "agent/collect/rank.h"
+#include "agent/collect/root_search.h"
 #include "agent/collect/side_logs.h"
 #include "agent/gap.h"
 #include "common/each.h"
@@ -29,14 +30,19 @@ typedef struct {
     Stall searching;      // for side logs
     Stall attaching;      // its consoles
     unsigned pipe_tries;  // left
+    bool attached;        // its consoles, at least once
+    bool child_has_logs;  // as when it is a script
+    bool plog_read;       // as far as it went when the rank was found
+    bool skipped_files;   // device logs, until then
     bool resumed;         // and its files are still being looked for
-    bool forgotten;       // by the process table, or never in it
 } Followed;
 
 struct Ranks {
     RanksContext context;
     LogRoots *roots;
     Processes *processes;
+    RootSearch *root_search;
+    RankContext rank_context;
     Launches *launches;
     Consoles *consoles;
     SideLogs *side_logs;
@@ -78,6 +84,7 @@ static void attach_consoles(Ranks *ranks, Process *process, Followed *followed) 
     unsigned misses = deadline_misses();
     LogOrigin origin = rank_shared_origin(followed->rank);
     consoles_attach(ranks->consoles, process, &origin);
+    followed->attached = true;
     stall_note(&followed->attaching, misses);
     if (stall_is_lasting(&followed->attaching))
         report_stall(ranks, origin, SOURCE_CONSOLE, process->paths[PLACE_STDOUT] ?: process->paths[PLACE_STDERR]);
@@ -113,14 +120,50 @@ static void search_side_logs(Ranks *ranks) {
 
 static void reap(uv_timer_t *timer);
 
+// The files that a fork may write into.
+static bool parents_are_drained(const Ranks *ranks, const Process *process) {
+    for (; process->stat.forked && process->parent; process = process->parent) {
+        const Followed *parent = g_hash_table_lookup(ranks->followed, process->parent);
+        log_roots_poll_process(ranks->roots, process->parent);
+        if (log_roots_are_listing(ranks->roots, process->parent) ||
+            (parent && parent->rank && (parent->skipped_files || !rank_is_drained(parent->rank))))
+            return false;
+        if (parent && parent->rank)
+            rank_flush(parent->rank);
+    }
+    return true;
+}
+
+// A worker that fails where its log root was given has most likely failed before it could log.
+static bool should_have_logged(Process *process) {
+    g_autofree char *given_root = environment_plog_root(process->environment, NULL);
+    return lineage_worker(process) == process && !environment_logs_to_stdout(process->environment) &&
+           (process->wait_status == 0 || !given_root);
+}
+
+static void finish(Ranks *ranks, Process *process, Followed *followed) {
+    consoles_detach(ranks->consoles, process);
+    if (log_roots_has_running_fork(ranks->roots, process) && rank_has_logs(followed->rank)) {
+        rank_flush(followed->rank);
+        rank_report_exit(followed->rank);
+        return;
+    }
+    if (!rank_has_logs(followed->rank) && should_have_logged(process) && !followed->child_has_logs)
+        rank_report_no_logs(followed->rank);
+    rank_finish(followed->rank);
+    g_clear_pointer(&followed->rank, rank_free);
+}
+
 // The exit goes after the last line of the logs, or ahead of those that hang. These are read when they answer again.
-static void wind_up(Ranks *ranks, const Process *process, Followed *followed) {
+static void wind_up(Ranks *ranks, Process *process, Followed *followed) {
     log_roots_poll_process(ranks->roots, process);
     Place place;
     const Stall *root_stall = log_roots_stall(ranks->roots, process, &place);
     bool root_hangs = root_stall && stall_is_lasting(root_stall);
     bool drained = rank_is_drained(followed->rank) && !root_stall;
-    bool quiet = consoles_are_drained(ranks->consoles, process) && !log_roots_are_listing(ranks->roots, process);
+    bool quiet = consoles_are_drained(ranks->consoles, process) && !log_roots_are_listing(ranks->roots, process) &&
+                 !followed->skipped_files && parents_are_drained(ranks, process) &&
+                 !root_search_is_pending(ranks->root_search, process);
     if (root_hangs || rank_is_stalled(followed->rank)) {
         if (root_hangs)
             report_stalled_root(ranks, process);
@@ -128,34 +171,48 @@ static void wind_up(Ranks *ranks, const Process *process, Followed *followed) {
         rank_report_exit(followed->rank);
         followed->exit_seen_us = g_get_monotonic_time();
     } else if (drained && (quiet || g_get_monotonic_time() - followed->exit_seen_us > PATIENCE_US)) {
-        consoles_detach(ranks->consoles, process);
-        rank_finish(followed->rank);
-        g_clear_pointer(&followed->rank, rank_free);
+        finish(ranks, process, followed);
     } else {
         timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
     }
 }
 
-static gboolean tend(void *key, void *value, void *user) {
-    Process *process = key;
-    Followed *followed = value;
-    Ranks *ranks = user;
-    if (followed->resumed && !log_roots_are_listing(ranks->roots, process) && followed->rank) {
+// Takes up the device logs that were skipped, and then misses the files that were not found again.
+static void review_files(const Ranks *ranks, const Process *process, Followed *followed) {
+    if (log_roots_are_listing(ranks->roots, process))
+        return;
+    if (!followed->plog_read && (followed->skipped_files || rank_has_logs(followed->rank)))
+        followed->plog_read = rank_is_drained(followed->rank);
+    if (followed->skipped_files && followed->plog_read) {
+        followed->skipped_files = false;
+        log_roots_review(ranks->roots, process);
+    } else if (followed->resumed && !followed->skipped_files) {
         followed->resumed = false;
         rank_report_missing(followed->rank);
     }
-    if (followed->rank && followed->pipe_tries > 0)
+}
+
+static void tend_rank(Ranks *ranks, Process *process, Followed *followed) {
+    review_files(ranks, process, followed);
+    if (followed->pipe_tries > 0)
         find_piped_consoles(ranks, process, followed);
-    if (followed->rank && followed->attaching.since_us)
+    if (!followed->attached || followed->attaching.since_us)
         attach_consoles(ranks, process, followed);
-    if (followed->rank && process->exit_us)
+    if (process->stat.forked && rank_has_named_device(followed->rank))
+        consoles_share(ranks->consoles, process);
+    if (process->exit_us)
         wind_up(ranks, process, followed);
-    else if (followed->rank)
+    else
         rank_prune(followed->rank);
-    if (followed->rank || !followed->forgotten)
-        return FALSE;
+}
+
+static void tend(Ranks *ranks, Process *process, Followed *followed) {
+    if (followed->rank)
+        tend_rank(ranks, process, followed);
+    if (followed->rank || !process->forgotten)
+        return;
+    g_hash_table_remove(ranks->followed, process);
     log_roots_leave(ranks->roots, process);
-    return TRUE;
 }
 
 static void reap(uv_timer_t *timer) {
@@ -163,7 +220,11 @@ static void reap(uv_timer_t *timer) {
     if (ranks->exit_is_new)
         search_side_logs(ranks);
     ranks->exit_is_new = false;
-    g_hash_table_foreach_remove(ranks->followed, tend, ranks);
+    root_search_poll(ranks->root_search);
+    // Reading a rank's last lines may add its forks.
+    g_autoptr(GList) processes = g_hash_table_get_keys(ranks->followed);
+    for (const GList *each = processes; each; each = each->next)
+        tend(ranks, each->data, g_hash_table_lookup(ranks->followed, each->data));
 }
 
 static void note_exit(Ranks *ranks, Followed *followed) {
@@ -176,12 +237,11 @@ static Followed *follow(Ranks *ranks, Process *process, RankRecord *record) {
     Followed *followed = g_new0(Followed, 1);
     followed->pipe_tries = PIPE_TRIES;
     pipelines_find_consoles(ranks->processes, process);
-    followed->rank = rank_new(process, record, ranks->context.tails, ranks->context.spool);
+    followed->rank = rank_new(process, record, &ranks->rank_context);
     g_hash_table_insert(ranks->followed, process, followed);
     log_roots_join(ranks->roots, process);
     process_read_surroundings(process);
     processes_pin(ranks->processes, process);
-    attach_consoles(ranks, process, followed);
     if (process->exit_us)
         note_exit(ranks, followed);
     return followed;
@@ -233,16 +293,38 @@ static Followed *adopt(Ranks *ranks, Process *process) {
     return followed;
 }
 
+static Followed *adopt_with_consoles(Ranks *ranks, Process *process) {
+    Followed *followed = adopt(ranks, process);
+    if (followed && followed->rank && !followed->attached)
+        attach_consoles(ranks, process, followed);
+    return followed;
+}
+
+// Called while a file is being read, so the fork's consoles have to wait.
+static Rank *find_fork(const Process *owner, int pid, void *user) {
+    Ranks *ranks = user;
+    Process *fork = log_roots_find_fork(ranks->roots, owner, pid);
+    const Followed *followed = fork ? adopt(ranks, fork) : NULL;
+    return followed ? followed->rank : NULL;
+}
+
+static void on_not_found(Process *process, void *user) {
+    Ranks *ranks = user;
+    const Followed *followed = log_roots_take(ranks->roots, process) ? adopt_with_consoles(ranks, process) : NULL;
+    // Without the run log, a healthy process writes nothing.
+    if (followed && followed->rank && environment_number(process->environment, "ASCEND_GLOBAL_EVENT_ENABLE") != 0)
+        rank_report_no_logs(followed->rank);
+}
+
 static bool may_be_wrapper(const Process *process) {
     static const char *const shells[] = {"sh", "bash", "dash", "zsh", "busybox", NULL};
-    g_autofree char *name = g_path_get_basename(process->program ?: "");
     return !process->exit_us && ABS(g_get_real_time() - process->start_us) < WRAPPER_US &&
-           g_strv_contains(shells, name);
+           g_strv_contains(shells, process_program_name(process));
 }
 
 // A worker may die before it logs, or print its CANN log. Returns false if it must be tried again.
 static bool adopt_worker(Ranks *ranks, Process *process) {
-    return !may_be_wrapper(process) && log_roots_take(ranks->roots, process) && adopt(ranks, process);
+    return !may_be_wrapper(process) && log_roots_take(ranks->roots, process) && adopt_with_consoles(ranks, process);
 }
 
 static void adopt_workers(Ranks *ranks) {
@@ -255,8 +337,17 @@ static void adopt_workers(Ranks *ranks) {
 
 static void on_file(const OwnedFile *owned, void *user) {
     Ranks *ranks = user;
-    const Followed *followed = adopt(ranks, owned->process);
-    if (followed && followed->rank)
+    Followed *followed = adopt_with_consoles(ranks, owned->process);
+    if (!followed || !followed->rank)
+        return;
+    Followed *worker = g_hash_table_lookup(ranks->followed, lineage_worker(owned->process));
+    if (worker)
+        worker->child_has_logs = true;
+    // It takes the plog to tell which fork a device log is about.
+    if (!followed->plog_read && g_str_equal(owned->file->source, SOURCE_DEVICE_PLOG) &&
+        log_roots_has_forked(ranks->roots, owned->process))
+        followed->skipped_files = true;
+    else
         rank_take_file(followed->rank, owned);
 }
 
@@ -274,6 +365,7 @@ static void on_missed(const char *reason, void *user) {
 static void on_appeared(Process *process, void *user) {
     Ranks *ranks = user;
     log_roots_join(ranks->roots, process);
+    root_search_add(ranks->root_search, process);
     if (lineage_worker(process) != process)
         return;
     process_read_surroundings(process);
@@ -302,10 +394,9 @@ static void on_exited(Process *process, void *user) {
 
 static void on_forgotten(Process *process, void *user) {
     Ranks *ranks = user;
-    Followed *followed = g_hash_table_lookup(ranks->followed, process);
-    if (followed)
-        followed->forgotten = true;
+    process->forgotten = true;
     g_queue_remove(&ranks->workers, process);
+    root_search_remove(ranks->root_search, process);
     log_roots_leave(ranks->roots, process);
 }
 
@@ -314,6 +405,36 @@ static void tell_job(const Ranks *ranks, const Rank *rank, const char *reason, G
     LogOrigin origin = rank_origin(rank);
     if (g_hash_table_add(told, g_strdup(origin.job)))
         gap_report(spool_sink(ranks->context.spool), &origin, reason);
+}
+
+// What was known of a running rank may no longer show in /proc.
+static void restore(const Ranks *ranks, Process *process, const Process *stand_in, const RankRecord *record) {
+    if (process->environment_is_guessed && *stand_in->environment)
+        process_set_environment(process, stand_in->environment);
+    if (*record->shown_paths[PLACE_PLOG]) {
+        g_free(process->paths[PLACE_PLOG]);
+        process->paths[PLACE_PLOG] = g_strdup(record->shown_paths[PLACE_PLOG]);
+    }
+    log_roots_update(ranks->roots, process);
+    launches_rejoin(ranks->launches, process, record->launch);
+}
+
+static gboolean has_id(void *process G_GNUC_UNUSED, void *followed, void *id) {
+    return g_str_equal(rank_record(((const Followed *)followed)->rank)->id, id);
+}
+
+// Nor does it show whose fork a process is, once either has ended.
+static void tie_forks(const Ranks *ranks) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ranks->followed);
+    for (void *process, *followed; g_hash_table_iter_next(&each, &process, &followed);) {
+        char *id = rank_record(((Followed *)followed)->rank)->file_owner;
+        const Followed *owner = *id ? g_hash_table_find(ranks->followed, has_id, id) : NULL;
+        if (!owner || process_is_fork_of(process, rank_process(owner->rank)))
+            continue;
+        process_set_fork_parent(process, rank_process(owner->rank));
+        log_roots_update(ranks->roots, process);
+    }
 }
 
 static void resume(Ranks *ranks, const char *key, GHashTable *told) {
@@ -327,14 +448,15 @@ static void resume(Ranks *ranks, const char *key, GHashTable *told) {
     if (!process || !process->view || process->stat.start_ticks != stand_in->stat.start_ticks) {
         // The time is unknown. The latest possible one does not make this rank look like the first to die.
         stand_in->exit_us = g_get_real_time();
+        stand_in->forgotten = true;
         process = stand_in;
     } else {
-        launches_rejoin(ranks->launches, process, record->launch);
+        restore(ranks, process, stand_in, record);
     }
     Followed *followed = follow(ranks, process, record);
+    attach_consoles(ranks, process, followed);
     followed->resumed = true;
-    followed->forgotten = process == stand_in;
-    if (process == stand_in)
+    if (process == stand_in && !record->exit_reported)
         tell_job(ranks, followed->rank, "ranks ended while the agent was down; when and how is unknown", told);
     sample(ranks, process, followed->rank);
 }
@@ -345,6 +467,8 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     ranks->followed = g_hash_table_new_full(NULL, NULL, NULL, followed_free);
     ranks->reaper = timer_new(loop, ranks);
     ranks->roots = log_roots_new(loop, context->plog_dirs, &(RootHooks){on_file, on_unclaimed, ranks});
+    ranks->root_search = root_search_new(ranks->roots, context->plog_dirs, on_not_found, ranks);
+    ranks->rank_context = (RankContext){context->tails, context->spool, find_fork, ranks};
     ranks->processes =
         processes_new(loop, &(ProcessHooks){on_appeared, on_exited, on_forgotten, on_changed, on_missed, ranks});
     processes_scan(ranks->processes);
@@ -355,6 +479,7 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (char **key = keys; *key; key++)
         resume(ranks, *key, told);
+    tie_forks(ranks);
     ranks->resumed = true;
     rank_sweep_bookmarks(context->spool);
     log_roots_poll(ranks->roots);
@@ -367,6 +492,7 @@ void ranks_free(Ranks *ranks) {
     side_logs_free(ranks->side_logs);
     consoles_free(ranks->consoles);
     g_hash_table_unref(ranks->followed);
+    root_search_free(ranks->root_search);
     launches_free(ranks->launches);
     log_roots_free(ranks->roots);
     processes_free(ranks->processes);

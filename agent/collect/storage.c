@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -10,7 +11,7 @@
 
 #include "agent/collect/storage_call.h"
 
-enum { LISTING_BYTES = 32 * 1024 };
+enum { LISTING_BYTES = 32 * 1024, MAX_LINKS = 40 };
 
 FdPath fd_path(int fd) {
     FdPath path;
@@ -27,13 +28,49 @@ static long make_open(Call *call) {
     return describe_opened(call, openat(call->fd, call->path, call->flags | O_CLOEXEC));
 }
 
+static void close_entry(void *fd) {
+    int earlier_failure = errno;
+    close(*(int *)fd);
+    errno = earlier_failure;
+}
+
+// What RESOLVE_IN_ROOT does, a name at a time.
+static long walk_in_root(int root_fd, const char *path) {
+    g_autoptr(GArray) trail = g_array_new(FALSE, FALSE, sizeof(int)); // what has been entered below the root
+    g_array_set_clear_func(trail, close_entry);
+    g_autoptr(GString) rest = g_string_new(path);
+    for (int links = 0;;) {
+        int here = trail->len ? g_array_index(trail, int, trail->len - 1) : root_fd;
+        g_string_erase(rest, 0, (gssize)strspn(rest->str, "/"));
+        g_autofree char *name = g_strndup(rest->str, strcspn(rest->str, "/"));
+        g_string_erase(rest, 0, (gssize)strlen(name));
+        if (!*name)
+            return fcntl(here, F_DUPFD_CLOEXEC, 0);
+        char target[PATH_MAX];
+        ssize_t size = readlinkat(here, name, target, sizeof target);
+        if (size > 0 && ++links > MAX_LINKS) {
+            errno = ELOOP;
+            return -1;
+        }
+        if (size > 0) {
+            g_string_prepend_len(rest, target, size);
+            g_array_set_size(trail, *target == '/' ? 0 : trail->len);
+        } else if (g_str_equal(name, "..")) {
+            g_array_set_size(trail, MAX(trail->len, 1) - 1);
+        } else if (!g_str_equal(name, ".")) {
+            int fd = openat(here, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            if (fd < 0)
+                return -1;
+            g_array_append_val(trail, fd);
+        }
+    }
+}
+
 long fd_open_in_root(int root_fd, const char *path) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof how);
-    // Before Linux 5.6 an absolute link resolves in the agent's view. Callers check the owner of each log they open.
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-        fd = openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
-    return fd;
+    // Linux has it since 5.6, and older container runtimes forbid it.
+    return fd < 0 && (errno == ENOSYS || errno == EPERM) ? walk_in_root(root_fd, path) : fd;
 }
 
 static long make_resolve(Call *call) {

@@ -14,6 +14,7 @@ def schema(tmp_path_factory):
 def node(tmp_path, schema):
     node = Node(tmp_path, Receiver(schema))
     yield node
+    node.release()
     for rank in node.ranks:
         rank.process.kill()
         rank.process.wait()

@@ -5,7 +5,10 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
+import textwrap
 import time
+from pathlib import Path
 
 import pytest
 
@@ -135,6 +138,15 @@ class Node:
     def rank(self, root=None, prefix=(), options=None, **environment):
         self.ranks.append(Rank(root or self.logs, environment, prefix, **options or {}))
         return self.ranks[-1]
+
+    def program(self, code, prefix=(), options=None, **environment):
+        """Runs the code in tests/agent/program.py, from a shell that has the environment. It can wait for `release`."""
+        shell = self.rank(prefix=prefix, options={"cwd": self.folder, **(options or {})}, **environment)
+        shell.send(shlex.join([sys.executable, str(Path(__file__).with_name("program.py")), textwrap.dedent(code)]))
+        return shell
+
+    def release(self, name="go"):
+        (self.folder / name).touch()
 
     def errors(self):
         """The messages of the error lines that arrived, in order."""

@@ -17,13 +17,15 @@ LIVE_JOBS = {
     "rank-killed": ["--launcher-kills", "--seed", 2],
     "host-hang-without-timeout": ["--speed", 40],
     "ai-core-fault": ["--exec-timeout", 6, "--dialect", "G2", "--shifted-ids", "--rotate-bytes", 2000],
+    "ai-core-fault, forked": ["--exec-timeout", 6, "--forked"],
+    "rank-killed, forked": ["--launcher-kills", "--forked"],
 }
 
 
 def run_live(folder, scenario):
     with Cluster(folder) as cluster:
         servers = SimulatedServers(cluster, count=2)
-        planted = servers.run("job", scenario, *LIVE_JOBS[scenario])
+        planted = servers.run("job", scenario.split(",")[0], *LIVE_JOBS[scenario])
         return SimpleNamespace(culprits=planted["culprits"], report=cluster.final_report("job"), logs=servers.logs)
 
 
@@ -38,7 +40,7 @@ def live(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(2) as pool:
         patch.setenv("ASCEND_FD_HOME_PATH", str(tmp_path_factory.mktemp("home")))
         runs = {"demo": pool.submit(run_demo)}
-        yield runs | {name: pool.submit(run_live, tmp_path_factory.mktemp(name), name) for name in LIVE_JOBS}
+        yield runs | {name: pool.submit(run_live, tmp_path_factory.mktemp(name.split(",")[0]), name) for name in LIVE_JOBS}
 
 
 def blamed(report):
@@ -55,8 +57,9 @@ def test_a_healthy_job_blames_nobody(live):
     assert (report["Verdict"]["state"], blamed(report), report["Verdict"]["ranks"]) == ("healthy", [], 16)
 
 
-def test_a_killed_rank_is_named_though_no_log_mentions_it(live):
-    run = live["rank-killed"].result()
+@pytest.mark.parametrize("scenario", ["rank-killed", "rank-killed, forked"])
+def test_a_killed_rank_is_named_though_no_log_mentions_it(live, scenario):
+    run = live[scenario].result()
     assert blamed(run.report) == run.culprits
 
 
@@ -66,7 +69,7 @@ def test_a_job_cancelled_after_a_stuck_heartbeat_names_the_stuck_device(live):
     assert blamed(run.report) == run.culprits
 
 
-@pytest.mark.parametrize("scenario", ["host-hang-without-timeout", "ai-core-fault"])
+@pytest.mark.parametrize("scenario", ["host-hang-without-timeout", "ai-core-fault", "ai-core-fault, forked"])
 def test_live_and_collected_logs_agree(live, fdctl, tmp_path, scenario):
     run = live[scenario].result()
     collected = diagnose(fdctl, run.logs, tmp_path)

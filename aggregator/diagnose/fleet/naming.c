@@ -70,14 +70,14 @@ static FleetJob *launched_job(Fleet *fleet, FleetNode *node, const Fd__Event *ev
     FleetJob *job = fleet_find_job(fleet, launch, now_us);
     if (job && is_foreign(&job->record, event->start->uid))
         return NULL;
-    if (job) {
-        job = runs_gather(fleet, job, node, event, now_us);
-    } else if (*event->job) {
+    // The caller of mp.spawn may have no rendezvous, though its workers do.
+    if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
         g_autofree char *rendezvous = claimed_id(fleet, event, event->start->uid);
-        job = runs_job_of(fleet, rendezvous, node, event, now_us);
-        fleet->archive.name_job(fleet->archive.self, job->record.key, launch);
+        FleetJob *run = runs_job_of(fleet, rendezvous, node, event, now_us);
+        fleet->archive.name_job(fleet->archive.self, run->record.key, launch);
+        job = job && job != run ? life_merge(fleet, job, run, now_us) : run;
     } else {
-        job = life_begin(fleet, launch, JOB_ID_PROCESS, now_us);
+        job = job ? runs_gather(fleet, job, node, event, now_us) : life_begin(fleet, launch, JOB_ID_PROCESS, now_us);
     }
     name_after_process(fleet, job, event);
     return job;
