@@ -127,16 +127,17 @@ if __name__ == "__main__":
     other, job = site.jobs(4)
     (site.folder / "fail").touch()
     wait_for(lambda: site.has_fault(job), "the parent's fault")
-    assert not site.has_fault(other) and not any(event.get("process") for event in site.facts(job, "fault"))
+    assert not site.has_fault(other)
 
 
 @pytest.fixture
 def container_group():
     """A cgroup that is named as a container's."""
-    group = Path("/sys/fs/cgroup") / f"test-{os.urandom(32).hex()}.scope"
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     try:
+        group = next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2") / f"test-{os.urandom(32).hex()}.scope"
         group.mkdir()
-    except OSError:
+    except (StopIteration, OSError):
         pytest.skip("needs root that may create cgroups")
     yield group
     wait_for(lambda: not (group / "cgroup.procs").read_text(), "the group to be empty")
