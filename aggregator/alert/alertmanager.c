@@ -49,7 +49,8 @@ static void add_nodes(cJSON *identity, const cJSON *alert) {
 static void add_finding(cJSON *identity, const cJSON *alert) {
     g_autofree char *devices = alert_devices(alert), *nodes = cJSON_PrintUnformatted(json_get(identity, "node"));
     g_autofree char *text =
-        g_strjoin("\n", json_string(alert, "reason", ""), json_string(alert, "code", ""), devices, nodes, NULL);
+        g_strdup_printf("%s\n%s\n%d\n%s\n%s", json_string(alert, "reason", ""), json_string(alert, "code", ""),
+                        (int)json_int(alert, "rank", -1), devices, nodes);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
     digest[FINDING_LENGTH] = '\0';
     cJSON_AddStringToObject(identity, "finding", digest);

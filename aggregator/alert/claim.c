@@ -24,6 +24,7 @@ static Claim *claim_new(const Finding *finding, const Evidence *decisive) {
         .state = finding->state,
         .action = finding->action,
         .blame = finding->blame,
+        .rank = finding->rank,
         .reason = keep(finding->reason),
         .code = keep(finding->code),
         .summary = keep(finding->summary),
@@ -64,8 +65,8 @@ static void add_culprit(Claim *claim, const Place *place) {
     g_array_append_val(claim->culprits, culprit);
 }
 
-static Culprit first_culprit(const Claim *claim) {
-    return claim->culprits->len ? g_array_index(claim->culprits, Culprit, 0) : (Culprit){.rank = -1, .pid = -1};
+static int first_pid(const Claim *claim) {
+    return claim->culprits->len ? g_array_index(claim->culprits, Culprit, 0).pid : -1;
 }
 
 static Claim *claim_of_finding(const Finding *finding) {
@@ -103,8 +104,8 @@ static Claim *claim_of_slow_finding(const SlowFinding *finding) {
     };
     const SlowKindInfo *kind = slow_kind_info(finding->kind);
     g_autofree char *summary = g_strconcat(finding->summary, ".", NULL);
-    return claim_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[finding->kind], .summary = summary,
-                                .advice = kind->advice, .code = kind->code},
+    return claim_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[finding->kind], .rank = -1,
+                                .summary = summary, .advice = kind->advice, .code = kind->code},
                      NULL);
 }
 
@@ -127,7 +128,8 @@ GPtrArray *claims_of_slowness(const SlowFindings *slow) {
 }
 
 Claim *claim_of_test(void) {
-    return claim_new(&(Finding){"test", VERDICT_HEALTHY, .summary = "This is a test of faultd's alerts."}, NULL);
+    return claim_new(&(Finding){"test", VERDICT_HEALTHY, .rank = -1, .summary = "This is a test of faultd's alerts."},
+                     NULL);
 }
 
 bool claim_is_slow(const Claim *claim) {
@@ -161,14 +163,12 @@ bool claims_blame_alike(const Claim *a, const Claim *b) {
 }
 
 bool claims_agree(const Claim *a, const Claim *b) {
-    return a->state == b->state && a->action == b->action && a->blame == b->blame &&
+    return a->state == b->state && a->action == b->action && a->blame == b->blame && a->rank == b->rank &&
            g_str_equal(a->reason, b->reason) && g_str_equal(a->code, b->code) && claims_blame_alike(a, b);
 }
 
 bool claims_read_alike(const Claim *a, const Claim *b) {
-    Culprit ours = first_culprit(a), theirs = first_culprit(b);
-    return claims_agree(a, b) && g_str_equal(a->summary, b->summary) && ours.rank == theirs.rank &&
-           ours.pid == theirs.pid;
+    return claims_agree(a, b) && g_str_equal(a->summary, b->summary) && first_pid(a) == first_pid(b);
 }
 
 static void add_if_known(cJSON *object, const char *key, int number) {
@@ -184,8 +184,8 @@ void claim_write(const Claim *claim, cJSON *object) {
     cJSON_AddStringToObject(object, "reason", claim->reason);
     json_add_text(object, "code", claim->code);
     cJSON_AddStringToObject(object, "blame", blame_name(claim->blame));
-    add_if_known(object, "rank", first_culprit(claim).rank);
-    add_if_known(object, "pid", first_culprit(claim).pid);
+    add_if_known(object, "rank", claim->rank);
+    add_if_known(object, "pid", first_pid(claim));
     json_add_text(object, "evidence", claim->evidence);
     json_add_text(object, "evidence_file", claim->evidence_file);
     json_add_utc(object, "since", claim->since_us);
@@ -205,6 +205,7 @@ Claim *claim_read(const cJSON *object) {
     Finding finding = {
         .reason = json_string(object, "reason", ""),
         .blame = blame_from_name(json_string(object, "blame", "")),
+        .rank = (int)json_int(object, "rank", -1),
         .code = json_string(object, "code", ""),
         .summary = json_string(object, "summary", ""),
         .advice = json_string(object, "advice", ""),

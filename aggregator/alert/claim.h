@@ -18,6 +18,7 @@ typedef struct {
     VerdictState state;
     Action action;
     Blame blame;
+    int rank;     // as in a Finding
     char *reason; // a Finding's, or REASON_SLOW
     char *code;   // may be empty, as may the four below
     char *summary, *advice, *evidence, *evidence_file;
@@ -45,7 +46,7 @@ bool claims_overlap(const Claim *a, const Claim *b);
 bool claims_blame_alike(const Claim *a, const Claim *b);
 // Whether they differ in nothing but wording.
 bool claims_agree(const Claim *a, const Claim *b);
-// Whether even the summary, and the first culprit's rank and pid, are the same.
+// Whether even the summary and the first culprit's pid are the same.
 bool claims_read_alike(const Claim *a, const Claim *b);
 
 // Adds the claim's members to an object, and reads them back.

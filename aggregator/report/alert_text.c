@@ -84,6 +84,9 @@ GArray *alert_lines(const cJSON *alert) {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(AlertLine));
     g_array_set_clear_func(lines, line_clear);
     g_autofree char *culprits = alert_culprits(alert, LISTED_CULPRITS);
+    int rank = (int)json_int(alert, "rank", -1);
+    bool is_rank_placed = json_int(cJSON_GetArrayItem(json_get(alert, "places"), 0), "rank", -1) >= 0;
+    g_autofree char *unplaced_rank = rank < 0 || is_rank_placed ? g_strdup("") : g_strdup_printf("%d", rank);
     bool fires = !json_string(alert, "resolution", NULL);
     add_line(lines, "", alert_resolution_words(alert), false);
     add_line(lines, fires ? "" : "It was: ", json_string(alert, "summary", ""), false);
@@ -91,6 +94,7 @@ GArray *alert_lines(const cJSON *alert) {
     add_line(lines, "Job name: ", json_string(alert, "job_name", ""), false);
     add_line(lines, "Owner: ", json_string(alert, "owner", ""), false);
     add_line(lines, "Devices: ", culprits, false);
+    add_line(lines, "Rank: ", unplaced_rank, false);
     add_line(lines, "At fault: ", blames[blame_from_name(json_string(alert, "blame", ""))], false);
     add_line(lines, "Acknowledged by: ", json_string(alert, "acknowledged_by", ""), false);
     add_line(lines, "", json_string(alert, "url", ""), true);

@@ -49,9 +49,10 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     peer = crash_job(cluster, "team/run 1", "node-a")
     alert = hook.wait(status="firing").body
     assert (alert["job"], alert["devices"], alert["action"]) == ("team/run 1", ["node-a device-1"], "fix-job")
+    assert (alert["blame"], alert["rank"], alert["pid"]) == ("job", 1, 101)
     assert alert["url"] == "https://faultd.example/#/job/team%2Frun%201"
     assert alert["job_ended"] is None and "node-a device-1" in alert["summary"]
-    assert "node-a device-1" in cluster.fdctl("alerts").stdout
+    assert "node-a device-1 (rank 1, pid 101)" in cluster.fdctl("alerts").stdout
     shown = cluster.fdctl("alerts", "list", alert["id"]).stdout
     assert alert["summary"] in shown and "\nJob: team/run 1\n" in shown and "\nDevices: node-a device-1" in shown
     assert 'faultd_alerts_firing{severity="critical"} 1' in fetch(cluster, "/metrics")

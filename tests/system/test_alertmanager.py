@@ -75,7 +75,8 @@ def test_an_incident_is_one_alert_that_is_updated_repeated_and_resolved(cluster,
     [alert] = pager.wait(receiver="on-call").body["alerts"]
     incident = cluster.json("alerts")[0]["id"]
     assert {"alertname": "FaultdFault", "severity": "critical", "incident": incident, "node": "node-a",
-            "verdict": "confirmed", "action": "check-network"}.items() <= alert["labels"].items()
+            "verdict": "confirmed", "action": "check-network", "blame": "network"}.items() <= alert["labels"].items()
+    pager.wait(receiver="hardware")
     assert alert["annotations"]["devices"] == "node-a device-3"
     assert alert["generatorURL"] == f"{cluster.server}/#/device/node-a/3"
 
@@ -98,11 +99,12 @@ def test_an_incident_is_one_alert_that_is_updated_repeated_and_resolved(cluster,
 @pytest.mark.parametrize("outage", [False, True])
 def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, manager, pager, outage):
     prompt, late = Peer(cluster, "rack7-1"), Peer(cluster, "rack8-1")
-    prompt.send(*rank_starts("81234", 0, 3), *rank_starts("81234", 2, 3))
+    owned = event(job="81234", process="p0", pid=100, device=0, start={"uid": 1000, "owner": "team-a"})
+    prompt.send(owned, *rank_starts("81234", 0, 3)[1:], *rank_starts("81234", 2, 3))
     late.send(*rank_starts("81234", 1, 3))
     crash = event(job="81234", process="p1", exit={"status": -1, "signal": signal.SIGSEGV})
     prompt.send(event(job="81234", process="p0", time_us=now_us() + 800_000, exit={"status": 1}))
-    for receiver in ("on-call", "rack7", "launch"):
+    for receiver in ("on-call", "rack7", "team-a", "launch"):
         wait_for(lambda: notified(pager, receiver, node="rack7-1", job="81234"), f"the first verdict at {receiver}")
 
     if outage:
@@ -117,13 +119,13 @@ def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, mana
     finally:
         manager.process.send_signal(signal.SIGCONT)
 
-    for receiver in ("on-call", "launch"):
+    for receiver in ("on-call", "team-a", "launch"):
         [alert, *_] = wait_for(lambda: notified(pager, receiver, node="rack8-1"), f"the new verdict at {receiver}")
         assert "signal 11" in alert["annotations"]["summary"]
         assert not pager.taken(receiver=receiver, status="resolved")
     told = pager.wait(receiver="rack7", status="resolved").body["commonAnnotations"]
     assert told["resolution"] == "superseded" and re.match("Not over.*rack8-1", told["summary"])
-    assert manager.active_nodes() == ["rack8-1"]
+    assert manager.active_nodes() == ["rack8-1"] and not pager.taken(receiver="hardware")
 
 
 def restart_with_incident(cluster, nodes, **members):

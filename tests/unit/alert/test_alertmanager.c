@@ -59,8 +59,9 @@ static const cJSON *latest_part(int index, const char *key) {
 }
 
 Test(alertmanager, each_change_of_the_verdict_replaces_the_alert_and_a_change_of_words_does_not) {
-    static const char *const changes[][2] = {{"verdict", "suspected"}, {"action", "drain-node"}, {"reason", "raised"},
-                                             {"code", "E2"},           {"blame", "device"},      {"owner", "team-a"}};
+    static const char *const changes[][2] = {{"rank", "1"},        {"verdict", "suspected"}, {"action", "drain-node"},
+                                             {"reason", "raised"}, {"code", "E2"},           {"blame", "device"},
+                                             {"owner", "team-a"}};
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
         deliver(verdict("n"));
         g_autoptr(cJSON) before = cJSON_Duplicate(latest_part(0, "labels"), true);

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 
 #include "aggregator/alert/watch.h"
+#include "aggregator/report/alert_text.h"
 #include "tests/unit/alert/samples.h"
 
 #define NOW_US (1800000000 * US_PER_S)
@@ -79,6 +80,18 @@ Test(facts, a_finding_that_sharpens_on_the_same_device_is_sent_with_its_new_word
                    "{'name': 'm', 'node': 'm', 'device': null, 'rank': null, 'pid': null}]}");
 }
 
+Test(facts, a_rank_that_only_a_console_names_is_told_and_so_is_another_in_its_place) {
+    Finding *finding = add_exit();
+    g_array_remove_index(finding->places, 0);
+    for (finding->rank = 2; finding->rank <= 3; finding->rank++)
+        judge();
+    cr_assert_eq(messages->len, 2);
+    expect_members(messages->pdata[1], "{'rank': 3, 'pid': null, 'devices': ['m']}");
+    g_autoptr(GArray) lines = alert_lines(messages->pdata[1]);
+    const AlertLine *line = &g_array_index(lines, AlertLine, 3);
+    cr_expect(g_str_equal(line->label, "Rank: ") && g_str_equal(line->value, "3"), "%s", line->label);
+}
+
 Test(facts, a_slow_job_has_a_blame_a_name_and_an_owner) {
     g_autoptr(SlowFindings) slow = slow_findings_new();
     for (SlowKind kind = 0; kind < SLOW_KIND_COUNT; kind++) {
@@ -95,7 +108,7 @@ Test(facts, a_slow_job_has_a_blame_a_name_and_an_owner) {
     for (SlowKind kind = 0; kind < SLOW_KIND_COUNT; kind++)
         cr_expect_str_neq(json_string(messages->pdata[kind], "blame", "unknown"), "unknown");
     expect_members(messages->pdata[SLOW_CLOCK], "{'blame': 'device', 'job_name': 'llama', 'owner': 'team-a'}");
-    expect_members(messages->pdata[SLOW_CPU_ONE], "{'blame': 'node', 'pid': 77}");
+    expect_members(messages->pdata[SLOW_CPU_ONE], "{'blame': 'node', 'rank': null, 'pid': 77}");
     expect_members(messages->pdata[SLOW_CONGESTION], "{'blame': 'network', 'pid': null}");
 }
 
