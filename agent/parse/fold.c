@@ -74,7 +74,8 @@ static bool folds(const Fd__Event *event) {
 }
 
 static bool is_restart(const Fd__Event *event) {
-    return event_is_mark(event, FD__MARK__KIND__START) || event_is_mark(event, FD__MARK__KIND__RESUME);
+    return event_is_mark(event, FD__MARK__KIND__START) || event_is_mark(event, FD__MARK__KIND__RUNTIME_START) ||
+           event_is_mark(event, FD__MARK__KIND__RESUME);
 }
 
 // What follows a recovery is news, not a repeat of what was recovered from.

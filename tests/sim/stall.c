@@ -43,6 +43,9 @@ void sim_hosts_report_waiting(SimRun *run, int64_t since_us, int64_t until_us) {
     EACH (SimRank, rank, run->ranks) {
         SimThread thread = {rank, THREAD_RUNTIME, since_us + sim_between_us(run, 0, 4)};
         while (rank->blocked_in && (thread.at_us += period_us) < until_us)
-            sim_say(&thread, SAY_RUNTIME, "ReportTimeoutProc: report timeout! streamId=6, taskId=4417");
+            sim_say(&thread, SAY_RUNTIME, "%s",
+                    sim_spell(rank, "ReportTimeoutProc: report timeout! streamId=6, taskId=4417",
+                              "SynchronizeExecutedTask: report three minutes timeout! stream_id=6, task_id=4417, "
+                              "pendingNum=12."));
     }
 }

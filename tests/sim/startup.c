@@ -11,20 +11,24 @@ static void say_timeout(SimThread *thread, const char *name, int seconds, int us
             seconds == usual_s ? "default" : "environment", seconds, fraction);
 }
 
-// A fork has CANN loaded already.
+// A fork has CANN loaded already. Since 8.5, "attr init success" is a debug line.
 static void say_loaded(SimThread *thread) {
-    if (!thread->rank->is_fork)
+    if (thread->rank->is_fork)
+        return;
+    if (thread->rank->run->options->dialect == SIM_G2)
         sim_say(thread, SAY_START, "attr init success, timeout=0ms.");
+    else
+        sim_say(thread, SAY_RUNTIME, "GetVisibleDevices: ASCEND_RT_VISIBLE_DEVICES param was not set");
 }
 
 static void say_start(SimRank *rank) {
     const SimOptions *options = rank->run->options, usual = sim_default_options();
     SimThread thread = {rank, THREAD_MAIN, rank->start_us + sim_delay_us(rank->run, 1)};
     say_loaded(&thread);
-    sim_say(&thread, SAY_DEVICE_HCCP, "rs_ssl_init(1402) : TLS SWITCH (%d)", !rank->tls_off);
     say_timeout(&thread, "HCCL_CONNECT_TIMEOUT", options->connect_timeout_s, usual.connect_timeout_s, "");
     say_timeout(&thread, "HCCL_EXEC_TIMEOUT", options->exec_timeout_s, usual.exec_timeout_s,
                 sim_spell(rank, "", ".00"));
+    sim_say(&thread, SAY_DEVICE_HCCP, "rs_ssl_init(1402) : TLS SWITCH (%d)", !rank->tls_off);
 }
 
 void sim_start_processes(SimRun *run) {

@@ -9,7 +9,7 @@ static Span next_rank(Span *rest) {
 }
 
 // The writer, the subject and the informer, in that order in every dialect.
-static void parse_event(Record *record, const PlogRule *rule) {
+static void read_event(Record *record, const PlogRule *rule, bool informer_is_remote) {
     Span rest = record->message;
     Fd__Peer self = record_peer(record, next_rank(&rest));
     Fd__Peer subject = record_peer(record, next_rank(&rest));
@@ -20,8 +20,17 @@ static void parse_event(Record *record, const PlogRule *rule) {
     Fd__Heartbeat heartbeat = FD__HEARTBEAT__INIT;
     heartbeat.status = (Fd__Heartbeat__Status)rule->kind;
     heartbeat.subject = &subject;
-    heartbeat.informer = informer.device >= 0 ? &informer : NULL;
+    *(informer_is_remote ? &heartbeat.remote : &heartbeat.informer) = informer.device >= 0 ? &informer : NULL;
     record_emit_with_text(record, FD__EVENT__FACT_HEARTBEAT, &heartbeat);
+}
+
+static void parse_event(Record *record, const PlogRule *rule) {
+    read_event(record, rule, false);
+}
+
+// The cluster monitor names the sender as the subject, and as the "informer" the device that did not answer it.
+static void parse_monitor_cqe(Record *record, const PlogRule *rule) {
+    read_event(record, rule, true);
 }
 
 static void parse_summary(Record *record, const PlogRule *rule) {
@@ -101,6 +110,7 @@ const PlogRule plog_heartbeat_rules[] = {
     STATUS("status[LOST]", parse_event, LOST),
     STATUS("status[STUCK]", parse_event, STUCK),
     STATUS("status[ERROR CQE]", parse_event, CQE),
+    STATUS("status[CQE ERROR]", parse_monitor_cqe, CQE),
     STATUS("status[OPRETRY NOT SUPPORT]", parse_event, RETRY_UNSUPPORTED),
     STATUS("status[INCONSISTENT]", parse_event, INCONSISTENT),
 

@@ -90,7 +90,7 @@ static void parse_heartbeat_link(Record *record, G_GNUC_UNUSED const PlogRule *r
     record_emit_self(record, &self, -1);
     Fd__Peer peer = record_peer(record, field(record->message, "to rank["));
     Fd__Member member = FD__MEMBER__INIT;
-    member.comm = record_keep(record, field(record->message, "group:["));
+    member.comm = record_keep(record, field(record->message, "group:[|commId:["));
     member.peer = &peer;
     record_emit(record, FD__EVENT__FACT_MEMBER, &member);
 }

@@ -26,7 +26,8 @@ static void parse_tls_switch(Record *record, const PlogRule *rule) {
 static void parse_mark(Record *record, const PlogRule *rule) {
     Fd__Mark mark = FD__MARK__INIT;
     mark.kind = (Fd__Mark__Kind)rule->kind;
-    bool is_evidence = mark.kind != FD__MARK__KIND__START && mark.kind != FD__MARK__KIND__DESTROY;
+    bool is_evidence = mark.kind != FD__MARK__KIND__START && mark.kind != FD__MARK__KIND__RUNTIME_START &&
+                       mark.kind != FD__MARK__KIND__DESTROY;
     (is_evidence ? record_emit_with_text : record_emit)(record, FD__EVENT__FACT_MARK, &mark);
 }
 
@@ -52,6 +53,8 @@ const PlogRule plog_lifecycle_rules[] = {
     SETTING("TLS SWITCH (", parse_tls_switch, "tls"),
 
     MARK("attr init success", START, ANY_LEVEL),
+    MARK("GetVisibleDevices: ASCEND_RT_VISIBLE_DEVICES param was not set", RUNTIME_START, ANY_LEVEL),
+    MARK("GetVisibleDevices: real deviceCnt:", RUNTIME_START, ANY_LEVEL),
     MARK("HcclCommResume:success", RESUME, ANY_LEVEL),
     MARK("HcclCommResume V950 success", RESUME, ANY_LEVEL),
     MARK("comm destroy complete", DESTROY, ANY_LEVEL),
@@ -64,6 +67,8 @@ const PlogRule plog_lifecycle_rules[] = {
     MARK("retry fail, command all rank", RETRY_FAILED, ERROR_ONLY),
     MARK("ReportTimeoutProc: report timeout", HOST_WAITING, HARMLESS),
     MARK("ReportTimeoutProc:report timeout", HOST_WAITING, HARMLESS),
+    MARK("report timeout! streamId=", HOST_WAITING, HARMLESS),
+    MARK("report three minutes timeout!", HOST_WAITING, HARMLESS),
     MARK(" dispatch timeout.", DISPATCH_TIMEOUT, ANY_LEVEL),
     MARK(" dispatch sucess.", DISPATCH_RECOVERED, HARMLESS),
     MARK(" dispatch success.", DISPATCH_RECOVERED, HARMLESS),

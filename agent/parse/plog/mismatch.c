@@ -9,14 +9,22 @@ static Fd__Mismatch mismatch_of(const PlogRule *rule, const char *about) {
     return mismatch;
 }
 
-static void parse_failed_check(Record *record, const PlogRule *rule) {
-    Span what = span_before(span_after(record->message, rule->keyword), " check fail");
+static void emit_both_values(Record *record, const PlogRule *rule, Span what) {
     if (!what.at)
         return;
     Fd__Mismatch mismatch = mismatch_of(rule, record_keep(record, what));
     mismatch.local = record_keep(record, field(record->message, "local["));
     mismatch.remote = record_keep(record, field(record->message, "remote["));
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);
+}
+
+static void parse_failed_check(Record *record, const PlogRule *rule) {
+    emit_both_values(record, rule, span_before(span_after(record->message, rule->keyword), " check fail"));
+}
+
+// Ascend 950: "<category> mismatch: [<name>], local[..], remote[..]", and the same without a name for versions.
+static void parse_a5_check(Record *record, const PlogRule *rule) {
+    emit_both_values(record, rule, rule->name ? span_of(rule->name) : field(record->message, "mismatch: ["));
 }
 
 static void parse_versions(Record *record, const PlogRule *rule) {
@@ -107,6 +115,8 @@ const PlogRule plog_mismatch_rules[] = {
     MISMATCH("CMD information ", parse_failed_check, PARAMETER, NULL),
     MISMATCH("]CRC for ", parse_failed_check, PARAMETER, NULL),
     MISMATCH("]CRC check ", parse_failed_check, PARAMETER, NULL),
+    MISMATCH("::CompareCheckFrameV2] ", parse_a5_check, PARAMETER, NULL),
+    MISMATCH("CANN version mismatch: local[", parse_a5_check, VERSION, "CANN version"),
     MISMATCH("check opinfo inconsistent", parse_operator_check, PARAMETER, NULL),
     MISMATCH("Versions. The local", parse_versions, VERSION, NULL),
     MISMATCH("for config \"tls\" is invalid", parse_tls, TLS, NULL),

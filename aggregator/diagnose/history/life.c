@@ -1,8 +1,9 @@
 #include "aggregator/diagnose/history/life.h"
 
+#include "aggregator/diagnose/history/restarts.h"
 #include "common/each.h"
 
-// A process resumes its communicators one after another, and can print its start line more than once as it loads.
+// A process resumes its communicators one after another.
 #define ONE_RECOVERY_US (30 * US_PER_S)
 // It may also make them anew first, and say that it has resumed only then.
 #define REJOIN_TO_RESUME_US (120 * US_PER_S)
@@ -12,7 +13,6 @@
 typedef struct {
     GPtrArray *lives;
     Life *life;
-    bool has_start_mark;
     bool is_resumed;     // the life began with a recovery in place
     bool device_is_sure; // from a line about a communicator, not from a side remark
     int rdma_timeout, rdma_retries;
@@ -66,21 +66,22 @@ static bool is_new_recovery(const Reading *reading, const Fd__Event *event) {
     return life->blocks || life->evidence || event->time_us - life->begin_us > REJOIN_TO_RESUME_US;
 }
 
-static void split_if_restarted(Reading *reading, const Fd__Event *event) {
+// A process that the agent watches is known by its start time, so there a second start line is only a re-init.
+static void restart_life(Reading *reading) {
+    if (reading->life->start)
+        return;
+    begin_life(reading, reading->life->process);
+    reading->life->restarted = true;
+}
+
+static void split_if_recovered(Reading *reading, const Fd__Event *event) {
     Life *life = reading->life;
-    if (event_is_mark(event, FD__MARK__KIND__START)) {
-        // A process that the agent watches is known by its start time, so there a second line is only a re-init.
-        bool again = reading->has_start_mark ? life->memberships || has_past(life, event) : life->has_identity;
-        reading->has_start_mark = true;
-        if (again && !life->start) {
-            begin_life(reading, life->process);
-            reading->life->restarted = true;
-        }
-    } else if (event_is_mark(event, FD__MARK__KIND__RESUME)) {
+    if (event_is_mark(event, FD__MARK__KIND__RESUME)) {
         if (is_new_recovery(reading, event))
             resume_life(reading);
     } else if (event->fact_case == FD__EVENT__FACT_IDENTITY && life_rejoins(life, event)) {
         resume_life(reading);
+        life_hand_over_root(life, reading->life, event->thread);
     }
 }
 
@@ -178,24 +179,25 @@ static void read_event(Reading *reading, const Fd__Event *event) {
     }
 }
 
-// The mark for a file's first line must not prolong the life before the one that this line starts.
-static bool only_announces(const Fd__Event *event, const Fd__Event *next) {
-    return event_is_mark(event, FD__MARK__KIND__ACTIVE) && event_is_mark(next, FD__MARK__KIND__START) &&
-           next->time_us - event->time_us < US_PER_S;
-}
-
 GPtrArray *lives_of(Process *process) {
     Reading reading = {.lives = g_ptr_array_new_with_free_func(free_life), .rdma_timeout = -1, .rdma_retries = -1};
     begin_life(&reading, process);
     const GPtrArray *events = process->ledger.events;
-    for (unsigned i = 0; i < events->len; i++) {
-        if (i + 1 < events->len && only_announces(events->pdata[i], events->pdata[i + 1]))
-            continue;
-        split_if_restarted(&reading, events->pdata[i]);
+    g_autoptr(GArray) restarts = restarts_find(events);
+    for (unsigned i = 0, next = 0; i < events->len; i++) {
+        if (next < restarts->len && g_array_index(restarts, unsigned, next) == i) {
+            restart_life(&reading);
+            next++;
+        }
+        split_if_recovered(&reading, events->pdata[i]);
         read_event(&reading, events->pdata[i]);
     }
+    bool is_rank = false;
     EACH (Life, life, reading.lives) {
         life_close_memberships(life);
+        // A launcher or a helper is restarted too, and is not expected to join anything.
+        is_rank |= life->memberships || life->blocks || life->evidence;
+        life->restarted &= is_rank;
         if (life->last_us - life->destroyed_us > WINDING_DOWN_US)
             life->destroyed_us = 0;
     }

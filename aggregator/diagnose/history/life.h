@@ -27,7 +27,7 @@ typedef struct {
     Process *process;
     int pid;
     int64_t begin_us, last_us; // `last_us` is its last line, not its exit
-    bool restarted;            // a new process under an old pid
+    bool restarted;            // a new process under the pid of a rank
     bool has_identity;         // it printed its own rank when it joined a communicator
     const Fd__Event *start, *exit;
     int64_t destroyed_us; // when it closed its communicators at its end; else 0
@@ -66,6 +66,9 @@ static inline int life_variable(const Life *life, const char *name) {
 void life_join(Life *life, const Fd__Event *event, const Fd__Identity *identity);
 // Whether an Identity event makes a communicator anew under a name that the life already uses.
 bool life_rejoins(const Life *life, const Fd__Event *event);
+// A root announces a communicator before the line that shows it to be made anew. Moves that announcement from the life
+// that has ended to the one that was resumed from it.
+void life_hand_over_root(Life *ended, Life *resumed, int thread);
 // Its membership of the largest communicator, the first of equals; NULL if it has none.
 const Membership *life_widest(const Life *life);
 // Names what is still nameless and drops what never became a membership.

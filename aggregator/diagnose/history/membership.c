@@ -71,6 +71,14 @@ bool life_rejoins(const Life *life, const Fd__Event *event) {
     return known && known->ready_us && !known->inherited && begins_anew(known, event);
 }
 
+void life_hand_over_root(Life *ended, Life *resumed, int thread) {
+    const Membership *latest = nth_latest(ended, 0);
+    if (!latest || !latest->is_root || latest->rank >= 0 || latest->inherited || latest->thread != thread)
+        return;
+    g_array_set_size(ended->memberships, ended->memberships->len - 1);
+    g_array_index(resumed->memberships, Membership, resumed->memberships->len - 1).inherited = false;
+}
+
 const Membership *life_widest(const Life *life) {
     const Membership *widest = NULL;
     EACH_IN_ARRAY (const Membership, membership, life->memberships)
@@ -84,7 +92,9 @@ static Membership *membership_for(Life *life, int thread, const Fd__Identity *id
     bool creates = identity->step == FD__IDENTITY__STEP__ENTERED || identity->step == FD__IDENTITY__STEP__READY;
     if (named && named->inherited && creates) {
         g_array_remove_index(life->memberships, (guint)(named - (Membership *)(void *)life->memberships->data));
-        open = named = NULL;
+        named = NULL;
+        open = find_open(life, thread, identity);
+        open = open && open->rank < 0 ? open : NULL;
     }
     if (named && (!open || open->ready_us))
         return named;

@@ -146,7 +146,8 @@ static bool may_yet_be_retried(Scene *scene, const Contact *contact) {
     EACH_IN_ARRAY (const Sighting, mark, scene->marks)
         if (event_is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
             return false;
-    bool retrying = contact->is_cqe && contact->sighting.event->cqe->retrying;
+    const Fd__Event *event = contact->sighting.event;
+    bool retrying = event->fact_case == FD__EVENT__FACT_CQE && event->cqe->retrying;
     return scene_too_early(scene, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);
 }
 

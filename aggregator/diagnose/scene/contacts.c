@@ -38,16 +38,35 @@ static Device *cqe_target(Scene *scene, const Sighting *sighting) {
     return membership ? comm_member(scene, membership->comm, cqe->remote->rank) : NULL;
 }
 
-// An operator is retried by all its ranks together, so a success on any of them cures the CQEs before it.
+// An operator is retried by all its ranks together, so a success on any of them cures the CQEs before it. `next` is
+// the first recovery that may still matter, for sightings that come in order.
+static bool was_retried(const Scene *scene, const Sighting *cqe, unsigned *next) {
+    for (; *next < scene->recoveries->len; ++*next) {
+        const Sighting *recovery = &g_array_index(scene->recoveries, Sighting, *next);
+        if (recovery->time_us >= cqe->time_us && event_is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED))
+            return recovery->time_us - cqe->time_us <= RETRY_REACH_US;
+    }
+    return false;
+}
+
 static void read_cqes(Scene *scene) {
-    const Sighting *recovery = (const Sighting *)(void *)scene->recoveries->data;
     unsigned next = 0;
-    EACH_IN_ARRAY (const Sighting, sighting, scene->cqes) {
-        while (next < scene->recoveries->len && (recovery[next].time_us < sighting->time_us ||
-                                                 !event_is_mark(recovery[next].event, FD__MARK__KIND__RETRY_SUCCEEDED)))
-            next++;
-        if (next == scene->recoveries->len || recovery[next].time_us - sighting->time_us > RETRY_REACH_US)
+    EACH_IN_ARRAY (const Sighting, sighting, scene->cqes)
+        if (!was_retried(scene, sighting, &next))
             add_contact(scene, (Contact){*sighting, sighting->device, cqe_target(scene, sighting), .is_cqe = true});
+}
+
+// Every rank hears both ends of such a CQE, so it counts even if the sender's own log is missing.
+static void read_flooded_cqes(Scene *scene) {
+    unsigned next = 0;
+    EACH_IN_ARRAY (const Sighting, sighting, scene->heartbeats) {
+        const Fd__Heartbeat *heartbeat = sighting->event->heartbeat;
+        if (!heartbeat->remote || was_retried(scene, sighting, &next))
+            continue;
+        Device *sender = scene_resolve(scene, sighting->server, heartbeat->subject, false);
+        Device *remote = scene_resolve(scene, sighting->server, heartbeat->remote, false);
+        if (sender)
+            add_contact(scene, (Contact){*sighting, sender, remote, .is_cqe = true});
     }
 }
 
@@ -80,6 +99,7 @@ static void read_loss(Scene *scene, const Sighting *sighting) {
 
 void scene_gather_contacts(Scene *scene) {
     read_cqes(scene);
+    read_flooded_cqes(scene);
     EACH_IN_ARRAY (const Sighting, sighting, scene->heartbeats)
         read_subject(scene, sighting);
     EACH_IN_ARRAY (const Sighting, sighting, scene->heartbeats)

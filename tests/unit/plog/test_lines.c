@@ -101,6 +101,13 @@ Test(lines, settings_and_marks) {
            {RUN "Env config linkTimeOut[200] execTimeOut[900]", "CONNECT_TIMEOUT,value:200;EXEC_TIMEOUT,value:900"},
            {RUN "tid:9,rs_ssl_init(1) : TLS SWITCH (0)", "name:tls,value:0"},
            {RUN "attr init successfully, timeout=0ms.", "kind:START"},
+           {RUN " 77 GetVisibleDevices: ASCEND_RT_VISIBLE_DEVICES param was not set", "kind:RUNTIME_START"},
+           {RUN " 77 GetVisibleDevices: real deviceCnt:8 userDeviceCnt:1 isSetVisibleDev:1", "kind:RUNTIME_START"},
+           {RUNTIME "input userDevId:6 is err, userDeviceCnt:2, real deviceCnt:8 isSetVisibleDev:1", NULL},
+           {RUN " 81 SynchronizeExecutedTask: report three minutes timeout! stream_id=2, sq_id=4, task_id=9",
+            "kind:HOST_WAITING"},
+           {RUN " 81 ReportTimeoutProc: report timeout!streamId=2,taskId=9", "kind:HOST_WAITING"},
+           {RUN " 81 Wait: report timeout! streamId=2, pos=9, curSec=1000.", "kind:HOST_WAITING"},
            {RUN "Entry-HcclCommResume V950 success, deviceLogicId[0], devPhyId[0], take time [4]us", "kind:RESUME"},
            {ERR "[OpRetry][AICPU]the operator is inplace, can not retry", "kind:RETRY_FAILED"});
 }
@@ -148,6 +155,12 @@ Test(lines, mismatches) {
          "field:dataType,local:4,remote:3"},
         {ERR "[RankConsistentcyChecker][ReportCrcCheckFailed]CRC for rank table check fail. local[1], remote[2]",
          "field:rank table"},
+        {ERR "[InitChannelStage][ParameterConflict]CRC check rank table check fail. local[1], remote[2]",
+         "field:rank table,local:1,remote:2"},
+        {ERR "[RankConsistencyCheckerV2::CompareCheckFrameV2] env mismatch: [HCCL_BUFFSIZE], local[1], remote[2].",
+         "kind:PARAMETER,field:HCCL_BUFFSIZE,local:1,remote:2"},
+        {ERR "[RankConsistencyCheckerV2::CompareVersionV2] CANN version mismatch: local[9.1_9.1], remote[9.0_9.0].",
+         "kind:VERSION,field:CANN version,local:9.1_9.1,remote:9.0_9.0"},
         {ERR
          "[InitChannelStage][VersionConflict] errNo[0x4] Inconsistent CANN Versions. The local version is 8.5, while "
          "the remote version is 9.0.",
@@ -188,6 +201,10 @@ Test(lines, tasks) {
 Test(lines, heartbeats_and_cqes) {
     EXPECT({RUN "[HCCL_TRACE]rank [s1/0]: rank [s2/10] status[STUCK] by rank [s2/10]",
             "status:STUCK,subject:{server:s2,device:10}"},
+           {RUN "local rank [n0/0]: crimer rank [n0/1] status[CQE ERROR] by informer rank [n1/5]",
+            "status:CQE,subject:{server:n0,device:1};remote:{server:n1,device:5}"},
+           {RUN "commId:[tp], establish rank[n0/0] to rank[n1/5] heartbeat connection success.",
+            "member:{comm:tp,peer:{server:n1,device:5}"},
            {ERR "Cluster Exception Location[IP/ID]:[s2/3], Arrival Time:[Wed Mar  4 05:00:07 2026], Discoverer:[s2/2], "
                 "ExceptionType:[Heartbeat Lost Occurred], Possible Reason:1.",
             "subject:{server:s2,device:3},informer:{server:s2,device:2},summary:true,age_us:360008009"},

@@ -4,8 +4,8 @@
 
 static char *all_logs(const Sim *sim) {
     GString *text = g_string_new(NULL);
-    EACH (SimRank, rank, sim->ranks) {
-        g_autoptr(GPtrArray) files = sim_files(rank, &(SimFileOptions){0});
+    EACH (SimRank, owner, sim->log_owners) {
+        g_autoptr(GPtrArray) files = sim_files(owner, &(SimFileOptions){0});
         EACH (SimFile, file, files)
             g_string_append(text, file->text->str);
     }
@@ -31,6 +31,11 @@ Test(simulator, a_hang_without_a_timeout_logs_no_error) {
     g_autofree char *logs = logs_of("host-hang-without-timeout", sim_default_options());
     cr_expect_not_null(strstr(logs, "status[STUCK]"));
     cr_expect_null(strstr(logs, "[ERROR]"));
+}
+
+Test(simulator, cann_8_5_prints_no_debug_line) {
+    g_autofree char *logs = logs_of("clean-end", sim_default_options());
+    cr_expect_null(strstr(logs, "attr init"));
 }
 
 Test(simulator, a_quick_launcher_leaves_no_trace_of_a_killed_rank) {
