@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "agent/parse/collected/cleaned.h"
+#include "agent/parse/collected/device_table.h"
 #include "agent/parse/collected/event_file.h"
 #include "agent/parse/collected/facts.h"
 #include "agent/parse/collected/hardware.h"
@@ -28,10 +29,17 @@ typedef struct {
     bool from_flag;
 } Part;
 
+// One export of msnpureport.
+typedef struct {
+    char *folder; // its hisi_logs, with a slash at the end
+    DeviceTable *devices;
+} Export;
+
 struct Collected {
     CollectedOptions options;
     GPtrArray *listings;
     GArray *parts;         // Part
+    GArray *exports;       // Export
     GHashTable *logs;      // flag, log root and pid -> the `logs` of a part
     GHashTable *overrides; // the kinds that a flag named
 };
@@ -57,6 +65,12 @@ static const struct {
     [FORMAT_CLEANED_INSTANCES] = {cleaned_read_instances, BIT(FORMAT_EVENTS)},
 };
 
+static void clear_export(void *data) {
+    Export *export = data;
+    g_free(export->folder);
+    device_table_free(export->devices);
+}
+
 Collected *collected_new(const CollectedOptions *options) {
     Collected *collected = g_new0(Collected, 1);
     collected->options = *options;
@@ -64,6 +78,8 @@ Collected *collected_new(const CollectedOptions *options) {
     collected->options.job = g_strdup(options->job);
     collected->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     collected->parts = g_array_new(FALSE, FALSE, sizeof(Part));
+    collected->exports = g_array_new(FALSE, FALSE, sizeof(Export));
+    g_array_set_clear_func(collected->exports, clear_export);
     collected->logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     collected->overrides = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return collected;
@@ -76,9 +92,34 @@ void collected_free(Collected *collected) {
     g_free((char *)collected->options.job);
     g_ptr_array_unref(collected->listings);
     g_array_unref(collected->parts);
+    g_array_unref(collected->exports);
     g_hash_table_unref(collected->logs);
     g_hash_table_unref(collected->overrides);
     g_free(collected);
+}
+
+static void append_bytes(Span bytes, void *content) {
+    g_string_append_len(content, bytes.at, (gssize)bytes.len);
+}
+
+static GString *read_whole(const Collected *collected, const FolderFile *file, GError **error) {
+    if (file->size > (uint64_t)MAX_WHOLE_FILE_MIB << 20) {
+        error_set(error, "is larger than %d MiB, the limit for a file that is not a log", MAX_WHOLE_FILE_MIB);
+        return NULL;
+    }
+    g_autoptr(GString) content = g_string_sized_new(file->size);
+    return collected->options.read(file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
+}
+
+// The table is read at once, because other parts need it. What is wrong with it is reported with its own part.
+static void add_export(Collected *collected, const FolderFile *file) {
+    g_autoptr(GString) content = read_whole(collected, file, NULL);
+    DeviceTable *devices = content ? device_table_new((Span){content->str, content->len}, NULL) : NULL;
+    if (!devices)
+        return;
+    const char *slash = strrchr(file->path, '/');
+    Export export = {g_strndup(file->path, slash ? (size_t)(slash - file->path) + 1 : 0), devices};
+    g_array_append_val(collected->exports, export);
 }
 
 // Listings are sorted, so the "before" file of a folder comes right after its "after" file.
@@ -113,6 +154,8 @@ static bool add_file(Collected *collected, const FolderFile *file, const char *k
     const FileType *type = file->is_folder ? &unlisted_folder : layout_file_type(file, kind);
     if (!type || (type->format == FORMAT_METRICS && !collected->options.performance))
         return type;
+    if (type->format == FORMAT_DEVICE_TABLE)
+        add_export(collected, file);
     if (type->format == FORMAT_PROCESS_LOG)
         add_process_log(collected, file, type, kind);
     else if (type->format != FORMAT_NPU_INFO || !completes_pair(collected, file))
@@ -170,19 +213,6 @@ uint64_t collected_part_bytes(const Collected *collected, size_t part) {
     return bytes;
 }
 
-static void append_bytes(Span bytes, void *content) {
-    g_string_append_len(content, bytes.at, (gssize)bytes.len);
-}
-
-static GString *read_whole(const Collected *collected, const FolderFile *file, GError **error) {
-    if (file->size > (uint64_t)MAX_WHOLE_FILE_MIB << 20) {
-        error_set(error, "is larger than %d MiB, the limit for a file that is not a log", MAX_WHOLE_FILE_MIB);
-        return NULL;
-    }
-    g_autoptr(GString) content = g_string_sized_new(file->size);
-    return collected->options.read(file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
-}
-
 static void read_snapshots(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink) {
     const FolderFile *files[] = {part->file, part->partner};
     Snapshot before = {0}, after = {0};
@@ -217,6 +247,13 @@ static bool read_json(const Collected *collected, FileFormat format, Span text, 
     return true;
 }
 
+static bool read_device_faults(Span text, const LogOrigin *origin, EventSink sink, GError **error) {
+    g_autoptr(DeviceTable) devices = device_table_new(text, error);
+    if (devices)
+        device_table_emit_faults(devices, origin, sink);
+    return devices;
+}
+
 static bool read_document(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink,
                           GError **error) {
     g_autoptr(GString) content = read_whole(collected, part->file, error);
@@ -232,9 +269,25 @@ static bool read_document(const Collected *collected, const Part *part, const Lo
     case FORMAT_HARDWARE:
         hardware_read(text, origin, sink);
         return true;
+    case FORMAT_DEVICE_TABLE:
+        return read_device_faults(text, origin, sink, error);
     default:
         return read_json(collected, part->type.format, text, origin, sink, error);
     }
+}
+
+// Exports lie in folders that are named after their times.
+static const DeviceTable *latest_devices(const Collected *collected) {
+    const GArray *exports = collected->exports;
+    return exports->len ? g_array_index(exports, Export, exports->len - 1).devices : NULL;
+}
+
+// The physical id that an export's table gives the folder of one of its files, or -1.
+static int device_by_table(const Collected *collected, const FolderFile *file) {
+    EACH_IN_ARRAY (const Export, export, collected->exports)
+        if (g_str_has_prefix(file->path, export->folder))
+            return device_table_folder_device(export->devices, file->path + strlen(export->folder));
+    return -1;
 }
 
 static bool read_part(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink,
@@ -244,7 +297,7 @@ static bool read_part(const Collected *collected, const Part *part, const LogOri
     case FORMAT_CLEANED_PLOG:
         return log_file_read(part->file, origin, false, &collected->options, sink, error);
     case FORMAT_PROCESS_LOG:
-        process_logs_read(part->logs, &collected->options, sink);
+        process_logs_read(part->logs, latest_devices(collected), &collected->options, sink);
         return true;
     case FORMAT_NPU_INFO:
         read_snapshots(collected, part, origin, sink);
@@ -270,6 +323,8 @@ void collected_read_part(const Collected *collected, size_t part, EventSink sink
     if (part == 0)
         emit_reporting(collected->options.job, sink);
     g_autoptr(LogOrigin) origin = layout_origin(chosen->file, &chosen->type, collected->options.job);
+    int device = device_by_table(collected, chosen->file);
+    origin->device = device >= 0 ? device : origin->device;
     g_autoptr(GError) error = NULL;
     if (!read_part(collected, chosen, origin, sink, &error))
         facts_emit_gap(origin, error->message, sink);

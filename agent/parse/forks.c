@@ -24,7 +24,7 @@ struct Forks {
     int parent_pid;
     GHashTable *processes; // pid -> Process
     GPtrArray *users;      // the processes that have named a device
-    DeviceSet folders, physical_ids;
+    DeviceSet folders, logical_ids, physical_ids;
     bool has_forked_user, has_forked_member;
 };
 
@@ -50,6 +50,7 @@ static void learn_ids(Forks *forks, Process *process, int logical, int physical,
     bool was_user = process->logical >= 0 || process->physical >= 0;
     if (set_of(logical) && (process->logical < 0 || (joins && !process->has_sure_logical)))
         process->logical = logical;
+    forks->logical_ids |= set_of(process->logical);
     if (set_of(physical) && process->physical < 0) {
         process->physical = physical;
         forks->physical_ids |= set_of(physical);
@@ -155,8 +156,9 @@ int forks_device_log_pid(const Forks *forks, const Fd__Event *event) {
     int most = 0, pid = -1;
     for (Numbering numbering = BY_LOGICAL_ID; numbering < NUMBERINGS; numbering++) {
         int matches = count_matches(forks, numbering);
-        // The order alone is the weakest ground, and settles no tie.
-        if (!matches || matches < most || (matches == most && numbering == BY_ORDER))
+        // A tie stands between the two kinds of id alone, and only while the logical ones are not just the folders'.
+        bool is_outranked = numbering == BY_ORDER || forks->logical_ids == forks->folders;
+        if (!matches || matches < most || (matches == most && is_outranked))
             continue;
         int found = pid_at(forks, numbering, folder, event->wall_us);
         pid = matches > most || found == pid ? found : -1;

@@ -24,6 +24,7 @@ static const FileType types[] = {
     {"device_log", NULL, "host_kernel.log", FORMAT_LOG, SOURCE_NPU_HOST},
     {"device_log", "*/@(hisi_logs|device-[0-9]*)/*", "@(history.log|kernel.log|os_info.txt|hbm.txt)", FORMAT_LOG,
      SOURCE_NPU_HISTORY},
+    {"device_log", "*/hisi_logs/", "device_info.txt", FORMAT_DEVICE_TABLE, SOURCE_NPU_HISTORY},
     {NULL, "*/@(dev-os-*|hisi_logs|slog)/*", NULL, FORMAT_LOG, NULL},
 
     {"bmc_log", NULL, "@(fruinfo.txt|mdb_info.log)", FORMAT_HARDWARE, SOURCE_BMC},
@@ -150,7 +151,10 @@ static int exported_device(const char *path) {
     int device = -1;
     Span rest = span_of(path), folder;
     while (span_split(&rest, '/', &folder) && rest.len) {
-        int number = number_of(span_after(folder, span_starts(folder, "dev-os-") ? "dev-os-" : "device-"));
+        const char *prefix = span_starts(folder, "dev-os-")           ? "dev-os-"
+                             : span_starts(folder, "device-offline-") ? "device-offline-"
+                                                                      : "device-";
+        int number = number_of(span_after(folder, prefix));
         device = number >= 0 ? number : device;
     }
     return device;

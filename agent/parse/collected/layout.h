@@ -11,6 +11,7 @@ typedef enum {
     FORMAT_METRICS,
     FORMAT_RANK_TABLE,
     FORMAT_HARDWARE,
+    FORMAT_DEVICE_TABLE,
     FORMAT_ARCHIVE,
     // Written by `fdctl parse`.
     FORMAT_EVENTS,

@@ -9,7 +9,9 @@
 typedef struct {
     int pid; // in the names of the files
     Forks *forks;
-    GPtrArray *held; // plog events with another pid, until all plog files are read
+    const DeviceTable *devices;
+    GPtrArray *held; // plog events that cannot be placed until all plog files are read
+    bool has_physical_id;
     EventSink sink;
 } Reading;
 
@@ -23,10 +25,28 @@ static void emit_as(const Reading *reading, const Fd__Event *event, int pid) {
     event_emit(reading->sink, &moved);
 }
 
+// The physical id that the table puts in place of an identity's logical one; -1 if it has none, or the same number.
+static int renumbered_device(const Reading *reading, const Fd__Event *event) {
+    if (!reading->devices || reading->has_physical_id || event->fact_case != FD__EVENT__FACT_IDENTITY)
+        return -1;
+    int physical = device_table_physical_id(reading->devices, event->identity->logical_device);
+    return physical == event->identity->logical_device ? -1 : physical;
+}
+
 static void take_plog_event(const Fd__Event *event, void *user) {
-    const Reading *reading = user;
+    Reading *reading = user;
     forks_add_event(reading->forks, event);
-    event_emit(event->pid == reading->pid ? reading->sink : event_array_sink(reading->held), event);
+    reading->has_physical_id |= event->fact_case == FD__EVENT__FACT_IDENTITY && event->device >= 0;
+    bool is_placed = event->pid == reading->pid && renumbered_device(reading, event) < 0;
+    event_emit(is_placed ? reading->sink : event_array_sink(reading->held), event);
+}
+
+static void emit_held(const Reading *reading) {
+    EACH (Fd__Event, event, reading->held) {
+        int device = renumbered_device(reading, event);
+        event->device = device >= 0 ? device : event->device;
+        emit_as(reading, event, forks_is_parents_line(reading->forks, event->pid) ? reading->pid : event->pid);
+    }
 }
 
 static void take_device_event(const Fd__Event *event, void *user) {
@@ -46,19 +66,19 @@ static void read_log(Reading *reading, const ProcessLog *log, const CollectedOpt
         facts_emit_gap(origin, error->message, reading->sink);
 }
 
-void process_logs_read(const GArray *logs, const CollectedOptions *options, EventSink sink) {
+void process_logs_read(const GArray *logs, const DeviceTable *devices, const CollectedOptions *options,
+                       EventSink sink) {
     int pid = layout_file_pid(g_array_index(logs, ProcessLog, 0).file);
     g_autoptr(Forks) forks = forks_new(pid);
     g_autoptr(GPtrArray) held = event_array_new();
-    Reading reading = {pid, forks, held, sink};
+    Reading reading = {pid, forks, devices, held, .sink = sink};
     EACH_IN_ARRAY (const ProcessLog, log, logs) {
         if (is_device_log(log))
             forks_add_device_log(forks, log->file->relative);
         else
             read_log(&reading, log, options);
     }
-    EACH (const Fd__Event, event, held)
-        emit_as(&reading, event, forks_is_parents_line(forks, event->pid) ? pid : event->pid);
+    emit_held(&reading);
     EACH_IN_ARRAY (const ProcessLog, log, logs)
         if (is_device_log(log))
             read_log(&reading, log, options);

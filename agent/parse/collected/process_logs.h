@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/parse/collected.h"
+#include "agent/parse/collected/device_table.h"
 #include "agent/parse/collected/layout.h"
 
 typedef struct {
@@ -10,4 +11,5 @@ typedef struct {
 } ProcessLog;
 
 // `logs` (ProcessLog) share a log root and a pid. A file that cannot be read whole gives a Gap event.
-void process_logs_read(const GArray *logs, const CollectedOptions *options, EventSink sink);
+// `devices` may be NULL; it supplies the physical id where the logs have only a logical one.
+void process_logs_read(const GArray *logs, const DeviceTable *devices, const CollectedOptions *options, EventSink sink);

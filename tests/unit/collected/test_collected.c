@@ -203,7 +203,9 @@ Test(collected, a_device_log_is_of_the_fork_that_has_its_device) {
     expect_owners_of_devices_2_and_3(JOINS(72, 1, 3) JOINS(73, 0, 2), "log:73=73 log:72=72");
     expect_owners_of_devices_2_and_3(JOINS(72, 1, 7) JOINS(73, 0, 6), "log:73=73 log:72=72");
     expect_owners_of_devices_2_and_3(JOINS(72, 0, 3) JOINS(73, 0, 2), "log:73=73 log:72=72");
+    // The parent is a rank; a container has its devices in another order.
     expect_owners_of_devices_2_and_3(JOINS(71, 2, 2) JOINS(72, 3, 3), "log:71=71 log:72=72");
+    expect_owners_of_devices_2_and_3(JOINS(72, 3, 2) JOINS(73, 2, 3), "log:73=73 log:72=72");
 }
 
 Test(collected, a_process_without_forked_ranks_keeps_all_its_device_logs) {
@@ -237,4 +239,40 @@ Test(collected, only_a_ranks_failure_in_the_file_of_the_only_rank_is_taken_as_pa
 Test(collected, device_lines_in_a_cleaned_plog_stay_with_its_process) {
     read_one("plog-parser-71-1.log", DEVICE_ERROR("09"));
     expect_processes(FD__EVENT__FACT_ERROR, ":71=71");
+}
+
+#define DEVICE_TABLE(rows) "base info:\r\ndevice num:\t\t0x2\r\n\r\ndir    phy-id    logic-id    status\r\n" rows
+#define SWAPPED_ROWS "device-1   4   1   os running\r\ndevice-0   6   0   heartbeat lost\r\n"
+#define ENTERS(logical) HCCL_HEAD("INFO", 71, "08") "Entry-HcclGetRootInfo:rootInfo[0x1], deviceLogicId[" #logical "]\n"
+
+Test(collected, the_device_table_gives_states_and_the_devices_of_its_folders) {
+    MemoryFile files[] = {
+        FILE_OF("hisi_logs/device-1/history.log", "[fault_manager] event_id=0x81078603; assertion=1\n"),
+        FILE_OF("hisi_logs/device_info.txt", DEVICE_TABLE(SWAPPED_ROWS "device-offline-7   7   -1   boot failed\r\n")),
+    };
+    read_files(files, G_N_ELEMENTS(files));
+    cr_expect_eq(NTH(FAULT, 0)->device, 4);
+    cr_expect_str_eq(NTH(FAULT, 1)->fault->code, "0x40F84E00");
+    cr_expect_eq(NTH(FAULT, 1)->device, 6);
+    cr_expect_str_eq(NTH(FAULT, 2)->fault->code, "FD_NPU_BOOT_FAILED");
+    cr_expect_eq(NTH(FAULT, 2)->device, 7);
+    cr_expect_null(NTH(FAULT, 3));
+}
+
+static int device_of_rank(const char *table, const char *plog) {
+    MemoryFile files[] = {FILE_OF("hisi_logs/device_info.txt", table), FILE_OF(RUN_PLOG, plog)};
+    g_ptr_array_set_size(events, 0);
+    read_files(files, G_N_ELEMENTS(files));
+    int device = -1;
+    EACH (const Fd__Event, event, events)
+        device = event->fact_case == FD__EVENT__FACT_IDENTITY ? MAX(device, event->device) : device;
+    return device;
+}
+
+Test(collected, the_device_table_places_a_rank_that_gives_only_a_logical_id) {
+    cr_expect_eq(device_of_rank(DEVICE_TABLE(SWAPPED_ROWS), ENTERS(1)), 4);
+    cr_expect_eq(device_of_rank(DEVICE_TABLE(SWAPPED_ROWS), ENTERS(1) JOINS(71, 1, 2)), 2);
+    cr_expect_eq(device_of_rank(DEVICE_TABLE(SWAPPED_ROWS "device-offline-2 2 -1 boot failed\n"), ENTERS(1)), -1);
+    cr_expect_eq(device_of_rank("device num: 0x0\n", ENTERS(1)), -1);
+    cr_expect_str_eq(NTH(GAP, 0)->gap->reason, "lists no device");
 }
