@@ -267,3 +267,24 @@ def test_every_instance_of_a_simulated_service_blames_the_dead_prefill_device(fd
     assert prefill["Verdict"]["state"] == "confirmed" and len(culprits(prefill)) == 1
     assert culprits(pulling) == culprits(linking) == culprits(prefill)
     assert pulling["Root_Cluster"]["fault_description"]["code"] == 129
+
+
+@pytest.mark.parametrize("scenario", ["ai-core-fault", "retry-fails", "tls-differs", "restart-beside-healthy-job"])
+def test_forked_ranks_get_the_verdict_of_ranks_with_their_own_files(fdctl, diag, tmp_path, scenario):
+    def simulate(name, *flags):
+        subprocess.run([FD_SIM, "write", scenario, "--shifted-ids", "-o", tmp_path / name, *flags], check=True,
+                       capture_output=True)
+        return tmp_path / name
+
+    def verdict(folder):
+        whole = diag(folder)["Verdict"]
+        return whole["state"], whole["summary"], [(one["devices"], one["action"]) for one in whole["findings"]]
+
+    wanted = verdict(simulate("own"))
+    assert wanted[2]
+    assert verdict(simulate("first-rank", "--forked", "--parent-is-rank")) == wanted
+    assert verdict(simulate("forked", "--forked")) == wanted
+    for worker in (tmp_path / "forked").iterdir():
+        fdctl("parse", "-i", worker, "-o", tmp_path / "parsed" / worker.name)
+    assert verdict(tmp_path / "parsed") == wanted
+    assert len(list((tmp_path / "parsed/worker-3").glob("plog-parser-*.log"))) == 9

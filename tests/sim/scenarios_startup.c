@@ -15,9 +15,10 @@ static SimRank *culprit_of_negotiation(Sim *sim) {
     return x->server->index == 0 ? sim_across(x, 1) : x;
 }
 
-// Only the environment of such a process says which rank it is.
+// Only the environment of such a process says which rank it is, and a fork has its parent's.
 static SimAnswer *blame_unidentified(const SimRank *x) {
     SimAnswer *answer = sim_blame(x);
+    answer->has_only_logs = x->is_fork;
     sim_logs_may_say(answer, sim_text(x->run->sim, "%s rank-%d", SIM_WORLD, x->rank));
     sim_logs_may_say(answer, sim_text(x->run->sim, "%s device-Unknown", x->server->name));
     return answer;

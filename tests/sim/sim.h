@@ -121,6 +121,7 @@ typedef struct {
     int findings;
     // Other sets that are right for someone who has the logs but saw no exit and no port. "" is "nobody".
     GPtrArray *from_logs_alone;
+    bool has_only_logs; // an agent knows no more about who the culprit is, so those sets are right for it too
     const char *action; // NULL where more than one is reasonable
     const char *noted;  // a name that the report's notes must mention, or NULL
 } SimAnswer;

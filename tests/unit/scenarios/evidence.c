@@ -1,5 +1,6 @@
 #include "tests/unit/scenarios/evidence.h"
 
+#include "agent/parse/forks.h"
 #include "agent/parse/stream.h"
 #include "common/source.h"
 
@@ -18,6 +19,8 @@ typedef struct {
     const SimServer *server;
     GPtrArray *events;
     GRand *random;
+    const SimRank *owner; // of the files being read
+    Forks *forks;
 } Agent;
 
 Catalog *built_in_catalog(void) {
@@ -44,9 +47,26 @@ static void observe(Agent *agent, Fd__Event *event, int64_t at_us) {
         keep(event, agent);
 }
 
+// Only an agent can tell two processes with one pid apart.
+static char *process_key(const Agent *agent, int pid) {
+    bool live = agent->gathering->mode == EVIDENCE_LIVE;
+    return g_strdup_printf("%d@%" G_GINT64_FORMAT, pid, live ? agent->owner->start_us : 0);
+}
+
+static void keep_for_writer(const Fd__Event *event, void *user) {
+    Agent *agent = user;
+    Fd__Event sent = *event;
+    if (g_str_equal(event->source, SOURCE_PLOG))
+        forks_add_event(agent->forks, event);
+    else
+        sent.pid = forks_device_log_pid(agent->forks, event);
+    g_autofree char *process = sent.process = process_key(agent, sent.pid);
+    keep(&sent, agent);
+}
+
 static void read_file(Agent *agent, const LogOrigin *origin, const GString *text) {
     Feed feed = agent->gathering->feed;
-    EventSink sink = {keep, agent};
+    EventSink sink = {origin->process ? keep_for_writer : keep, agent};
     g_autoptr(LogStream) stream = log_stream_new(built_in_catalog(), origin, 0, sink);
     for (size_t fed = 0, written = 0; written < text->len;) {
         size_t piece = feed == FEED_WHOLE ? text->len : (size_t)g_rand_int_range(agent->random, 1, 900);
@@ -64,11 +84,14 @@ static void read_file(Agent *agent, const LogOrigin *origin, const GString *text
     log_stream_finish(stream);
 }
 
-static void watch_process(Agent *agent, const SimRank *rank, const LogOrigin *origin) {
+static void watch_process(Agent *agent, const SimRank *rank, LogOrigin origin) {
+    g_autofree char *process = process_key(agent, rank->pid);
+    origin.process = process;
+    origin.pid = rank->pid;
     Fd__ProcessStart start = FD__PROCESS_START__INIT;
     start.host_pid = rank->pid;
-    start.world_rank = rank->rank;
-    Fd__Event event = log_origin_event(origin, 0);
+    start.world_rank = rank->is_fork ? -1 : rank->rank; // a fork has its parent's environment
+    Fd__Event event = log_origin_event(&origin, 0);
     event.fact_case = FD__EVENT__FACT_START;
     event.start = &start;
     if (!agent->gathering->agents_late)
@@ -83,27 +106,37 @@ static void watch_process(Agent *agent, const SimRank *rank, const LogOrigin *or
         observe(agent, &event, rank->end_us);
 }
 
-static void gather_process(Agent *agent, const SimRank *rank) {
-    bool live = agent->gathering->mode == EVIDENCE_LIVE;
-    // Only an agent can tell two processes with one pid apart.
-    g_autofree char *process = g_strdup_printf("%d@%" G_GINT64_FORMAT, rank->pid, live ? rank->start_us : 0);
-    LogOrigin origin = {.job = live ? sim_rank_job(rank) : NULL,
-                        .process = process,
-                        .pid = rank->pid,
-                        .device = -1,
-                        .zone_offset_us = live ? rank->server->zone_us : 0};
-    if (live)
-        watch_process(agent, rank, &origin);
-
-    g_autoptr(GPtrArray) files = sim_files(rank, &agent->gathering->files);
-    if (agent->gathering->damage)
-        agent->gathering->damage(rank, files);
+static void read_files(Agent *agent, const GPtrArray *files, LogOrigin origin, bool device_logs) {
+    g_autofree char *process = process_key(agent, agent->owner->pid);
     EACH (SimFile, file, files) {
         origin.source = SOURCES[file->log];
         origin.file = file->path;
+        origin.pid = file->pid;
         origin.process = file->log >= SIM_MINDIE_LOG ? NULL : process;
-        read_file(agent, &origin, file->text);
+        if (g_str_equal(origin.source, SOURCE_DEVICE_PLOG) == device_logs)
+            read_file(agent, &origin, file->text);
     }
+}
+
+static void gather_owner(Agent *agent, const SimRank *owner) {
+    bool live = agent->gathering->mode == EVIDENCE_LIVE;
+    LogOrigin origin = {
+        .job = live ? sim_rank_job(owner) : NULL, .device = -1, .zone_offset_us = live ? owner->server->zone_us : 0};
+    g_autoptr(Forks) forks = agent->forks = forks_new(owner->pid);
+    agent->owner = owner;
+    if (live) {
+        watch_process(agent, owner, origin);
+        EACH (const SimRank, rank, owner->forks)
+            watch_process(agent, rank, origin);
+    }
+
+    g_autoptr(GPtrArray) files = sim_files(owner, &agent->gathering->files);
+    if (agent->gathering->damage)
+        agent->gathering->damage(owner, files);
+    EACH (const SimFile, file, files)
+        forks_add_device_log(forks, file->path);
+    read_files(agent, files, origin, false);
+    read_files(agent, files, origin, true);
 }
 
 static void watch_server(Agent *agent) {
@@ -129,10 +162,10 @@ static void watch_server(Agent *agent) {
 GPtrArray *gather_evidence(const Sim *sim, const Gathering *gathering) {
     g_autoptr(GRand) random = g_rand_new_with_seed(sim->options.seed);
     Agent agent = {sim, gathering, NULL, event_array_new(), random};
-    EACH (SimRank, rank, sim->ranks) {
-        agent.server = rank->server;
-        if (rank->server != gathering->unheard)
-            gather_process(&agent, rank);
+    EACH (SimRank, owner, sim->log_owners) {
+        agent.server = owner->server;
+        if (owner->server != gathering->unheard)
+            gather_owner(&agent, owner);
     }
     EACH (SimServer, server, sim->servers) {
         agent.server = server;

@@ -21,7 +21,7 @@ typedef struct {
     EvidenceMode mode;
     Feed feed;
     SimFileOptions files;
-    // Edits the files (SimFile) of a process before they are read. May be NULL.
+    // Edits the files (SimFile) of a process and its forks before they are read. May be NULL.
     void (*damage)(const SimRank *rank, GPtrArray *files);
     const SimServer *unheard; // has no agent, or was not collected; may be NULL
     bool agents_late;         // no agent saw a process start

@@ -25,6 +25,13 @@ SimOptions random_options(GRand *random) {
     return options;
 }
 
+SimOptions random_options_and_layout(GRand *random) {
+    SimOptions options = random_options(random);
+    options.forked = options.seed % 3 == 0;
+    options.parent_is_rank = options.seed % 6 == 0;
+    return options;
+}
+
 Exam exam_new(const SimScenario *scenario, SimOptions options) {
     g_autoptr(GError) error = NULL;
     Exam exam = {scenario, sim_play(scenario, &options, &error), options};
@@ -38,12 +45,13 @@ void exam_clear(Exam *exam) {
 
 char *exam_describe(const Exam *exam, const Gathering *gathering) {
     const SimOptions *options = &exam->options;
-    return g_strdup_printf("%s --servers %d --devices %d --dialect G%d --seed %u --culprit %d%s%s%s%s%s (%d, %s)",
+    return g_strdup_printf("%s --servers %d --devices %d --dialect G%d --seed %u --culprit %d%s%s%s%s%s%s%s (%d, %s)",
                            exam->scenario->name, options->servers, options->devices, options->dialect, options->seed,
                            options->culprit, options->awaited_ranks ? " --awaited-ranks" : "",
                            options->launcher_kills ? " --launcher-kills" : "",
                            options->shifted_ids ? " --shifted-ids" : "", options->ipv6 ? " --ipv6" : "",
-                           options->rank_table ? " --rank-table" : "", exam->scenario->number,
+                           options->rank_table ? " --rank-table" : "", options->forked ? " --forked" : "",
+                           options->parent_is_rank ? " --parent-is-rank" : "", exam->scenario->number,
                            gathering->mode == EVIDENCE_LIVE ? "live" : "collected");
 }
 
@@ -90,7 +98,7 @@ static bool notes_mention(const Report *report, const char *name) {
 // What is wrong with a report, or NULL.
 static const char *objection(const SimAnswer *answer, const Report *report, const char *blamed, EvidenceMode mode) {
     if (!g_str_equal(blamed, answer->culprits))
-        return mode == EVIDENCE_COLLECTED &&
+        return (mode == EVIDENCE_COLLECTED || answer->has_only_logs) &&
                        g_ptr_array_find_with_equal_func(answer->from_logs_alone, blamed, g_str_equal, NULL)
                    ? NULL
                    : "wrong culprit";

@@ -9,8 +9,10 @@
 // Every scenario, or those that the environment variable SCENARIOS lists by number or name: SCENARIOS=12,deadlock.
 GPtrArray *chosen_scenarios(void);
 
-// Options with every switch, the seed and the culprit drawn at random.
+// Options with every switch but `forked`, the seed and the culprit drawn at random.
 SimOptions random_options(GRand *random);
+// The same, with forked ranks in a third of the draws.
+SimOptions random_options_and_layout(GRand *random);
 
 typedef struct {
     const SimScenario *scenario;

@@ -30,13 +30,32 @@ Test(culprits, since_cann_8_5) {
     examine_dialect(SIM_G3);
 }
 
+static void examine_forked(bool parent_is_rank) {
+    g_autoptr(GPtrArray) scenarios = chosen_scenarios();
+    EACH (SimScenario, scenario, scenarios) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(2 * scenario->number + parent_is_rank);
+        SimOptions options = random_options(random);
+        options.forked = true;
+        options.parent_is_rank = parent_is_rank;
+        examine_both_ways(scenario, options);
+    }
+}
+
+Test(culprits, when_ranks_log_into_their_parents_files) {
+    examine_forked(false);
+}
+
+Test(culprits, when_ranks_log_into_the_first_ranks_files) {
+    examine_forked(true);
+}
+
 Test(culprits, at_other_sizes_and_at_either_end_of_the_job) {
     static const struct { int servers, devices; } SIZES[] = {{2, 8}, {3, 16}, {6, 8}, {2, 16}, {5, 8}, {9, 8}, {3, 8}};
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         g_autoptr(GRand) random = g_rand_new_with_seed(scenario->number);
         for (int last = 0; last <= 1; last++) {
-            SimOptions options = random_options(random);
+            SimOptions options = random_options_and_layout(random);
             unsigned size = (2 * scenario->number + last) % G_N_ELEMENTS(SIZES);
             options.servers = MAX(SIZES[size].servers, scenario->min_servers);
             options.devices = SIZES[size].devices;

@@ -6,7 +6,7 @@ static void examine_all(unsigned seed, Gathering gathering) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed + scenario->number);
-        g_auto(Exam) exam = exam_new(scenario, random_options(random));
+        g_auto(Exam) exam = exam_new(scenario, random_options_and_layout(random));
         gathering.mode = scenario->number % 2 == seed / 100 % 2 ? EVIDENCE_LIVE : EVIDENCE_COLLECTED;
         expect_planted_answers(&exam, &gathering);
     }
@@ -18,7 +18,7 @@ Test(disturbances, rotation_in_the_middle_of_every_block) {
 
 // After every third record: a line with no header, and a copy of the record cut short.
 static void add_broken_lines(const SimRank *rank, GPtrArray *files) {
-    g_autoptr(GRand) random = g_rand_new_with_seed(rank->rank);
+    g_autoptr(GRand) random = g_rand_new_with_seed(MAX(rank->rank, 0));
     EACH (SimFile, file, files) {
         g_auto(GStrv) records = g_strsplit(file->text->str, "\n", -1);
         g_string_truncate(file->text, 0);
@@ -44,7 +44,7 @@ static const char *const MID_JOB_FAULTS[] = {"rank-killed",   "host-hang", "host
 static void examine_mid_job_faults(void (*disturb)(const Sim *sim, Gathering *gathering)) {
     for (unsigned i = 0; i < 2 * G_N_ELEMENTS(MID_JOB_FAULTS); i++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(300 + i);
-        SimOptions options = random_options(random);
+        SimOptions options = random_options_and_layout(random);
         options.culprit = 5;
         options.launcher_kills = false;
         g_auto(Exam) exam = exam_new(sim_scenario_find(MID_JOB_FAULTS[i / 2]), options);
@@ -55,11 +55,14 @@ static void examine_mid_job_faults(void (*disturb)(const Sim *sim, Gathering *ga
 }
 
 static void delete_identity_lines(const SimRank *rank, GPtrArray *files) {
-    if (rank->server->index == 3)
-        g_ptr_array_remove_index(files, 0);
+    for (unsigned i = files->len; rank->server->index == 3 && i-- > 0;) {
+        const SimFile *file = files->pdata[i];
+        if (file->log == SIM_RUN_LOG && (strstr(file->text->str, "rank[") || strstr(file->text->str, "Key Info")))
+            g_ptr_array_remove_index(files, i);
+    }
 }
 
-// The filler makes the run log rotate once between init and the fault.
+// The filler makes the run log rotate between init and the fault.
 static void delete_first_run_files(const Sim *sim, Gathering *gathering) {
     gathering->files = (SimFileOptions){.rotate_bytes = 10000, .filler_bytes = 10000};
     gathering->damage = delete_identity_lines;

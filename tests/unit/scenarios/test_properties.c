@@ -42,7 +42,7 @@ static void vary_arrival(EvidenceMode mode) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         g_autoptr(GRand) random = g_rand_new_with_seed(1000 * (mode + 1) + scenario->number);
-        g_auto(Exam) exam = exam_new(scenario, random_options(random));
+        g_auto(Exam) exam = exam_new(scenario, random_options_and_layout(random));
         Gathering gathering = {mode};
         g_autoptr(GPtrArray) events = gather_evidence(exam.sim, &gathering);
         g_autofree char *wanted = reports_as_json(&exam, events, mode);
