@@ -287,4 +287,5 @@ def test_forked_ranks_get_the_verdict_of_ranks_with_their_own_files(fdctl, diag,
     for worker in (tmp_path / "forked").iterdir():
         fdctl("parse", "-i", worker, "-o", tmp_path / "parsed" / worker.name)
     assert verdict(tmp_path / "parsed") == wanted
-    assert len(list((tmp_path / "parsed/worker-3").glob("plog-parser-*.log"))) == 9
+    ranks = len(list((tmp_path / "forked/worker-3/process_log/run").glob("device-*")))
+    assert len(list((tmp_path / "parsed/worker-3").glob("plog-parser-*.log"))) == ranks + 1
