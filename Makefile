@@ -17,7 +17,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 LIBRARIES := glib-2.0 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3 libmicrohttpd libcurl smartcols gnutls \
 	libzstd
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
-LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -lm -pthread
+LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -ldl -lm -pthread
 
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef -Wpointer-arith \
@@ -85,5 +85,5 @@ clean: ## Remove everything built
 help: ## List the targets
 	@grep -hE '^[a-z_.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 24
 
-include tests/tests.mk $(wildcard tests/*/*.mk deploy/*.mk) .ci/lint.mk
+include tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)

@@ -5,6 +5,8 @@
 #include <sys/inotify.h>
 
 #include "agent/collect/connector.h"
+#include "agent/collect/devices/access.h"
+#include "agent/collect/devices/probe.h"
 #include "agent/collect/files.h"
 #include "agent/collect/journal.h"
 #include "agent/collect/view.h"
@@ -103,6 +105,28 @@ static char *check_device_logs(const Settings *settings, GError **error) {
     return check_folder(settings->device_log_dir, "--device-log-dir", error);
 }
 
+static char *check_driver_access(const Settings *settings G_GNUC_UNUSED, GError **error) {
+    return driver_access_allowed(confinement_of_self(), error) ? g_strdup("claims no NPU from here") : NULL;
+}
+
+static char *check_devices(const char *path, int (*probe)(const ToolPollConfig *, GError **),
+                           const ToolPollConfig *tools, GError **error) {
+    if (!driver_access_allowed(confinement_of_self(), NULL))
+        return FAILURE(error, "%s is not used in a plain container", path);
+    int devices = probe(tools, error);
+    return devices < 0 ? NULL : g_strdup_printf("%s lists %d devices", path, devices);
+}
+
+static char *check_dcmi(const Settings *settings, GError **error) {
+    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
+    if (!tools.dcmi)
+        return g_strdup("off (--dcmi)");
+    if (access(tools.dcmi, F_OK) != 0)
+        return FAILURE(error, "there is no %s, so no fault is pushed; install the NPU driver, or give --dcmi",
+                       tools.dcmi);
+    return check_devices(tools.dcmi, probe_dcmi, &tools, error);
+}
+
 static char *check_tool(const char *path, const char *flag, GError **error) {
     char *program = g_find_program_in_path(path);
     return program ? program : FAILURE(error, "cannot run %s; install the NPU driver, or give %s", path, flag);
@@ -115,7 +139,15 @@ static char *check_hccn_tool(const Settings *settings, GError **error) {
 
 static char *check_npu_smi(const Settings *settings, GError **error) {
     g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
-    return check_tool(tools.npu_smi, "--npu-smi", error);
+    g_autofree char *program = check_tool(tools.npu_smi, "--npu-smi", error);
+    if (!program || (tools.dcmi && access(tools.dcmi, F_OK) == 0))
+        return g_steal_pointer(&program);
+    return check_devices(program, probe_npu_smi, &tools, error);
+}
+
+static char *check_lspci(const Settings *settings G_GNUC_UNUSED, GError **error) {
+    return g_find_program_in_path("lspci")
+               ?: FAILURE(error, "cannot run lspci, so a card that leaves the bus is not seen; install pciutils");
 }
 
 static const struct {
@@ -123,12 +155,21 @@ static const struct {
     CheckFn run;
     bool essential;
 } checks[] = {
-    {"catalogue", check_catalog, true},        {"state folder", check_state_dir, true},
-    {"aggregator", check_aggregator, true},    {"processes", check_processes, false},
-    {"exit statuses", check_connector, false}, {"change events", check_inotify, false},
-    {"log roots", check_plog_dirs, false},     {"kernel messages", check_kernel_log, false},
-    {"host logs", check_host_logs, false},     {"device logs", check_device_logs, false},
-    {"hccn_tool", check_hccn_tool, false},     {"npu-smi", check_npu_smi, false},
+    {"catalogue", check_catalog, true},
+    {"state folder", check_state_dir, true},
+    {"aggregator", check_aggregator, true},
+    {"processes", check_processes, false},
+    {"exit statuses", check_connector, false},
+    {"change events", check_inotify, false},
+    {"log roots", check_plog_dirs, false},
+    {"kernel messages", check_kernel_log, false},
+    {"host logs", check_host_logs, false},
+    {"device logs", check_device_logs, false},
+    {"driver access", check_driver_access, false},
+    {"libdcmi.so", check_dcmi, false},
+    {"hccn_tool", check_hccn_tool, false},
+    {"npu-smi", check_npu_smi, false},
+    {"lspci", check_lspci, false},
 };
 
 bool check_run(const Settings *settings) {

@@ -1,12 +1,15 @@
 // fd-agent: watches one NPU node and reports to the aggregator.
 
 #include "agent/check.h"
+#include "agent/collect/devices/dcmi_child.h"
 #include "agent/daemon.h"
 #include "agent/replay.h"
 #include "common/exit_status.h"
 #include "common/log.h"
 
-int main(int argc G_GNUC_UNUSED, char **argv) {
+int main(int argc, char **argv) {
+    if (argc == 3 && g_str_equal(argv[1], DCMI_CHILD_FLAG))
+        dcmi_child_run(argv[2]);
     g_auto(Settings) settings = {0};
     g_autoptr(GError) error = NULL;
     if (!settings_parse(&settings, argv, &error)) {

@@ -1,4 +1,4 @@
-// Names of the Setting events that come from the node tools. An empty value means "could not be read".
+// Names of the Setting events that come from the driver. An empty value means "none" or "could not be read".
 #pragma once
 
 // Of a device.
@@ -9,11 +9,14 @@
 #define SETTING_SWITCH "switch"                     // the neighbour's system name, from LLDP
 #define SETTING_SWITCH_PORT "switch_port"           // and its interface
 #define SETTING_DEVICE_LOG_LEVEL "device_log_level" // debug, info, warning, error or null
+#define SETTING_DEVICE_PIDS "device_pids" // the host's pids of the processes that hold it, with spaces between
 
 // Of a node.
 #define SETTING_DRIVER_VERSION "driver_version"
 #define SETTING_FIRMWARE_VERSION "firm_version"
 #define SETTING_HCCN_CONF "hccn_conf" // the text of /etc/hccn.conf
+// Why the devices, or some of them, cannot be read just now. Empty when nothing is in the way.
+#define SETTING_DRIVER_GAP "driver_gap"
 
 // Of a process that is one of the hccl_test programs: the value of -e, or "default".
 #define SETTING_HCCL_TEST_MAX_BYTES "hccl_test_max_bytes"

@@ -35,6 +35,9 @@ static char *node_remarks(const cJSON *node) {
         const char *state = json_string(device, "state", "");
         add_remarks(remarks, name, g_str_equal(state, "idle") || g_str_equal(state, "busy") ? NULL : state, device);
     }
+    const char *driver_gap = json_string(node, "driver_gap", NULL);
+    if (driver_gap)
+        g_string_append_printf(remarks, "%s%s", remarks->len ? "; " : "", driver_gap);
     int64_t behind_s = json_int(node, "clock_offset_s", 0);
     if (behind_s)
         g_string_append_printf(remarks, "%sclock %" G_GINT64_FORMAT " s %s", remarks->len ? "; " : "", ABS(behind_s),

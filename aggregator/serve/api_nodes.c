@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/diagnose/fleet/standing.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/store/history.h"
 #include "common/each.h"
@@ -46,6 +47,8 @@ static cJSON *node_json(const Core *core, const FleetNode *node) {
     json_add_utc(json, "last_heard", node->heard || node->record.silent ? node->record.heard_us : 0);
     cJSON_AddStringToObject(json, "agent_version", node->record.agent_version);
     cJSON_AddNumberToObject(json, "clock_offset_s", (double)node->record.clock_offset_us / US_PER_S);
+    g_autofree char *driver_gap = standing_driver_gap(node);
+    json_add_nullable(json, "driver_gap", driver_gap);
     cJSON *jobs = cJSON_AddArrayToObject(json, "jobs");
     EACH (const Presence, presence, node->presences)
         if (presence->open && presence->job->record.end == JOB_RUNNING)

@@ -35,7 +35,7 @@ spec:
                 fieldRef: {fieldPath: spec.nodeName}
             - {name: ASCEND_FD_HOME_PATH, value: /etc/faultd/settings}
             - name: LD_LIBRARY_PATH
-              value: /usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver
+              value: /usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:/usr/local/Ascend/driver/lib64
           readinessProbe:
             exec:
               command:
@@ -49,7 +49,7 @@ spec:
             requests: {cpu: 50m, memory: 64Mi}
             limits: {cpu: "2", memory: 512Mi}
           securityContext:
-            # For the NPUs' device files, without claiming an NPU from the device plugin.
+            # The driver gives its NPUs to any other container that opens them, so there the agent does not ask it.
             privileged: true
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -62,6 +62,7 @@ spec:
             - {name: machine-id, mountPath: /etc/machine-id, readOnly: true}
             - {name: docker-logs, mountPath: /var/lib/docker/containers, readOnly: true}
             - {name: driver, mountPath: /usr/local/Ascend/driver, readOnly: true}
+            - {name: dcmi, mountPath: /usr/local/dcmi, readOnly: true}
             - {name: npu-smi, mountPath: /host/sbin, readOnly: true}
             - {name: ports, mountPath: /etc/hccn.conf, readOnly: true}
       volumes:
@@ -83,6 +84,8 @@ spec:
           hostPath: {path: /var/lib/docker/containers, type: DirectoryOrCreate}
         - name: driver
           hostPath: {path: /usr/local/Ascend/driver, type: Directory}
+        - name: dcmi
+          hostPath: {path: /usr/local/dcmi, type: DirectoryOrCreate}
         - name: npu-smi
           hostPath: {path: /usr/local/sbin, type: Directory}
         - name: ports

@@ -13,13 +13,14 @@ FD_SIM = BUILD / "sim/fd-sim"
 class SimulatedServers:
     """Starts the agents. `logs` is laid out as collected logs are, so `fdctl diag` reads it too."""
 
-    def __init__(self, cluster: Cluster, count: int = 4, agent_flags: Sequence[str] = ("--link-interval=2",)) -> None:
+    def __init__(self, cluster: Cluster, count: int = 4, agent_flags: Sequence[str] = ("--link-interval=2",),
+                 library: bool = False) -> None:
         self.count = count
         self.logs = cluster.folder / "logs"
         self.tools = cluster.folder / "tools"
-        for number in range(count):
+        self.nodes = [NodeTools(self.tools / f"worker-{number}", number, library=library) for number in range(count)]
+        for number, tools in enumerate(self.nodes):
             node = f"worker-{number}"
-            tools = NodeTools(self.tools / node, number)
             # This machine's own logs have nothing to do with the simulated servers.
             cluster.start_agent(node, "--plog-dir", self.logs / node, *tools.agent_flags(), *agent_flags,
                                 "--journal=none", "--messages=none", "--host-log-dir=none")

@@ -97,8 +97,7 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
     }
 }
 
-// The tools get none of the agent's environment but what they need to load.
-static char **tool_environment(void) {
+char **tool_environment(void) {
     static const char *const passed[] = {"PATH", "LD_LIBRARY_PATH"};
     char **environment = g_environ_setenv(NULL, "TZ", "UTC", TRUE);
     for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)

@@ -1,19 +1,25 @@
-// Where the node tools are, and how often they are asked.
+// Where the driver's tools and library are, and how often they are asked.
 #pragma once
 
 #include <glib.h>
+#include <stdint.h>
+
+typedef enum { PACE_LINK, PACE_METRICS, PACE_HEALTH, PACE_SETTINGS } Pace;
 
 // Zeroed fields take their defaults.
 typedef struct {
     char *hccn_tool, *npu_smi, *msnpureport, *hccn_conf;
     double link_interval_s, metrics_interval_s, health_interval_s, settings_interval_s;
     double deadline_s;
+    char *dcmi; // "none" switches the library off, and becomes NULL in a complete copy
 } ToolPollConfig;
 
-// The flags that fill `config`, from --hccn-tool to --tool-deadline. Free the array with g_free.
+// The flags that fill `config`, from --dcmi to --tool-deadline. Free the array with g_free.
 GOptionEntry *tool_poll_options(ToolPollConfig *config);
 void tool_poll_config_clear(ToolPollConfig *config);
 
 // A copy with the defaults filled in.
 ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given);
+// Of a complete copy.
+uint64_t tool_poll_interval_ms(const ToolPollConfig *config, Pace pace);
 double metrics_interval_or_default_s(double given_s);

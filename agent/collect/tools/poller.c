@@ -1,14 +1,14 @@
 #include "agent/collect/tools/poller.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "agent/collect/devices/access.h"
+#include "agent/collect/devices/dcmi_poller.h"
 #include "agent/collect/tools/call.h"
 #include "agent/collect/tools/queries.h"
-#include "agent/gap.h"
-#include "agent/parse/tools/tracker.h"
 #include "common/handle.h"
 #include "common/log.h"
-#include "common/source.h"
 
 static const char *const tool_names[TOOL_COUNT] = {"hccn_tool", "npu-smi", "msnpureport", "lspci"};
 
@@ -22,7 +22,7 @@ typedef struct {
     ToolCall *call; // NULL while free
     size_t query;
     char *command;
-    bool silent; // its last call gave no answer
+    char *silent_command; // the first of its latest calls that gave no answer; NULL if the last one answered
 } Lane;
 
 struct ToolPoller {
@@ -30,9 +30,9 @@ struct ToolPoller {
     uv_idle_t *starter;
     int next_lane;
     ToolPollConfig config;
-    EventSink sink;
-    ToolTracker *tracker;
-    char *standing_file, *standing;
+    DeviceRecorder *recorder;
+    bool may_use_driver;
+    DcmiPoller *library; // NULL if it is not used
     Lane lanes[SLOTS][LANE_KINDS];
     uint64_t due_ms[SLOTS][QUERY_COUNT]; // by the loop's clock; 0 before the first turn
     uint64_t conf_due_ms;
@@ -40,65 +40,45 @@ struct ToolPoller {
 };
 
 static uint64_t interval_ms(const ToolPoller *poller, Pace pace) {
-    const double seconds[] = {
-        [PACE_LINK] = poller->config.link_interval_s,
-        [PACE_METRICS] = poller->config.metrics_interval_s,
-        [PACE_HEALTH] = poller->config.health_interval_s,
-        [PACE_SETTINGS] = poller->config.settings_interval_s,
-    };
-    return (uint64_t)(seconds[pace] * 1000);
+    return tool_poll_interval_ms(&poller->config, pace);
 }
 
-// The origin of what is learnt now, whose `near_wall_us` is the present.
-static LogOrigin present_origin(void) {
-    g_autoptr(GDateTime) now = g_date_time_new_now_local();
-    LogOrigin origin = LOG_ORIGIN_INIT;
-    origin.source = SOURCE_NPU_INFO;
-    origin.zone_offset_us = g_date_time_get_utc_offset(now);
-    origin.near_wall_us = g_get_real_time() + origin.zone_offset_us;
-    return origin;
+static DeviceAddress address_of(const ToolPoller *poller, int device) {
+    return tool_tracker_address(device_recorder_tracker(poller->recorder), device);
 }
 
-static void save_standing_faults(ToolPoller *poller) {
-    g_autofree char *standing = tool_tracker_standing(poller->tracker);
-    if (strcmp(standing, poller->standing) == 0)
+static void begin_silence(Lane *lane) {
+    if (lane->silent_command)
         return;
-    g_autoptr(GError) error = NULL;
-    if (!g_file_set_contents(poller->standing_file, standing, -1, &error))
-        log_warning("cannot note the standing faults: %s", error->message);
-    g_free(poller->standing);
-    poller->standing = g_steal_pointer(&standing);
-}
-
-static void track(ToolPoller *poller, const char *command, Span output) {
-    LogOrigin origin = present_origin();
-    tool_tracker_add(poller->tracker,
-                     &(ToolAnswer){ANSWER_POLLED, &origin, origin.near_wall_us, span_of(command), output});
-    save_standing_faults(poller);
-}
-
-static void report_silence(const Lane *lane) {
+    lane->silent_command = g_strdup(lane->command);
     g_autofree char *reason =
         g_strdup_printf("`%s` gave no answer within %g s", lane->command, lane->poller->config.deadline_s);
-    LogOrigin origin = present_origin();
-    origin.device = lane->slot == SLOT_NODE ? -1 : lane->slot;
-    gap_report(lane->poller->sink, &origin, reason);
+    device_recorder_gap(lane->poller->recorder, lane->command, lane->slot == SLOT_NODE ? -1 : lane->slot, reason);
+}
+
+static void end_silence(Lane *lane) {
+    if (lane->silent_command)
+        device_recorder_gap(lane->poller->recorder, lane->silent_command, -1, NULL);
+    g_clear_pointer(&lane->silent_command, g_free);
 }
 
 static void on_answer(Span output, void *user) {
     Lane *lane = user;
     ToolPoller *poller = lane->poller;
-    if (output.at)
-        track(poller, lane->command, output);
-    else if (!lane->silent)
-        report_silence(lane);
-    lane->silent = !output.at;
+    if (output.at) {
+        end_silence(lane);
+        device_recorder_add_output(poller->recorder, lane->command, output);
+    } else {
+        begin_silence(lane);
+    }
 
     uint64_t *due_ms = &poller->due_ms[lane->slot][lane->query];
     if (span_has(output, "try again"))
         *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_LINK));
+    else if (!output.at || output_refusal(output).at)
+        *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH));
     else if (queries[lane->query].asked == ASK_ANY_ID && span_has(output, "invalid device id") &&
-             !tool_tracker_address(poller->tracker, lane->slot).has_port)
+             !address_of(poller, lane->slot).has_port)
         *due_ms = uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH);
 }
 
@@ -111,9 +91,12 @@ static void on_call_ended(void *user) {
 }
 
 static bool applies(const ToolPoller *poller, const Query *query, int slot) {
+    // lspci reads only the kernel's list of cards.
+    if (!poller->may_use_driver && query->tool != TOOL_LSPCI)
+        return false;
     if (slot == SLOT_NODE || query->asked == ASK_NODE)
         return slot == SLOT_NODE && query->asked == ASK_NODE;
-    DeviceAddress address = tool_tracker_address(poller->tracker, slot);
+    DeviceAddress address = address_of(poller, slot);
     const bool known[] = {
         [ASK_ANY_ID] = true,
         [ASK_PORT] = address.has_port,
@@ -123,13 +106,26 @@ static bool applies(const ToolPoller *poller, const Query *query, int slot) {
     return known[query->asked];
 }
 
+// A question about a card is covered only if it is for each of its chips.
+static Coverage coverage_of(const ToolPoller *poller, const Query *query, int slot) {
+    if (!poller->library || !query->replaced_by)
+        return COVERAGE_MISSING;
+    Coverage coverage = dcmi_poller_coverage(poller->library, slot == SLOT_NODE ? -1 : slot, query->replaced_by);
+    for (int device = 0; query->asked == ASK_CARD && coverage == COVERAGE_GIVEN && device < NODE_DEVICES; device++)
+        if (address_of(poller, device).card == address_of(poller, slot).card)
+            coverage = dcmi_poller_coverage(poller->library, device, query->replaced_by);
+    return coverage;
+}
+
 static char **command_words(const ToolPoller *poller, const Query *query, int slot) {
     int id = slot, chip = -1;
     if (query->asked == ASK_CARD || query->asked == ASK_CHIP) {
-        id = tool_tracker_address(poller->tracker, slot).card;
-        chip = tool_tracker_address(poller->tracker, slot).chip;
+        id = address_of(poller, slot).card;
+        chip = address_of(poller, slot).chip;
     }
-    g_autofree char *line = g_strjoin(" ", tool_names[query->tool], query->arguments, NULL);
+    // msnpureport demands this flag where that file exists, and refuses it elsewhere.
+    const char *docker = query->tool == TOOL_MSNPUREPORT && access("/.dockerenv", F_OK) == 0 ? "--docker" : NULL;
+    g_autofree char *line = g_strjoin(" ", tool_names[query->tool], query->arguments, docker, NULL);
     char **words = g_strsplit(line, " ", -1);
     for (char **word = words; *word; word++) {
         bool is_id = strcmp(*word, "ID") == 0;
@@ -157,9 +153,17 @@ static void start_call(ToolPoller *poller, Lane *lane, size_t index) {
                            : tool_call_start(poller->tick.loop, argv, (uint64_t)(poller->config.deadline_s * 1000),
                                              (ToolCallbacks){on_answer, on_call_ended, lane}, &lane->call);
     if (failure && !poller->missing[query->tool])
-        log_at(query->tool == TOOL_LSPCI ? LOG_DEBUG : LOG_WARNING, "cannot run %s: %s; going on without it", argv[0],
-               uv_strerror(failure));
+        log_warning("cannot run %s: %s; going on without it", argv[0], uv_strerror(failure));
     poller->missing[query->tool] = failure != 0;
+}
+
+// The library has the reading, so the tool's trouble with it is no gap any more.
+static void skip_call(ToolPoller *poller, Lane *lane, size_t index) {
+    g_auto(GStrv) words = command_words(poller, &queries[index], lane->slot);
+    g_autofree char *command = g_strjoinv(" ", words);
+    device_recorder_gap(poller->recorder, command, -1, NULL);
+    if (g_strcmp0(lane->silent_command, command) == 0)
+        end_silence(lane);
 }
 
 // The query of a lane that has been due for longest, so that slow answers starve none; QUERY_COUNT if none is due.
@@ -170,7 +174,8 @@ static size_t most_overdue(const ToolPoller *poller, int slot, int lane_kind) {
     for (size_t index = 0; index < QUERY_COUNT; index++) {
         const Query *query = &queries[index];
         int kind = query->pace == PACE_LINK ? LANE_LINK : (int)query->tool;
-        if (kind == lane_kind && poller->due_ms[slot][index] < earliest_ms && applies(poller, query, slot)) {
+        if (kind == lane_kind && poller->due_ms[slot][index] < earliest_ms && applies(poller, query, slot) &&
+            coverage_of(poller, query, slot) != COVERAGE_PENDING) {
             earliest_ms = poller->due_ms[slot][index];
             found = index;
         }
@@ -183,9 +188,11 @@ static bool start_due_call(ToolPoller *poller, int slot, int kind) {
     Lane *lane = &poller->lanes[slot][kind];
     for (size_t index; !lane->call && (index = most_overdue(poller, slot, kind)) < QUERY_COUNT;) {
         uint64_t *due_ms = &poller->due_ms[slot][index];
-        bool left_out = queries[index].starts_late && !*due_ms;
+        FirstTurn turn = *due_ms ? FIRST_TURN_USUAL : queries[index].first_turn;
         *due_ms = uv_now(poller->tick.loop) + interval_ms(poller, queries[index].pace);
-        if (!left_out)
+        if (turn != FIRST_TURN_ALWAYS && coverage_of(poller, &queries[index], slot) == COVERAGE_GIVEN)
+            skip_call(poller, lane, index);
+        else if (turn != FIRST_TURN_LEFT_OUT)
             start_call(poller, lane, index);
         if (lane->call)
             return true;
@@ -216,25 +223,48 @@ static void read_conf_if_due(ToolPoller *poller) {
     poller->conf_due_ms = uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH);
     g_autofree char *text = NULL;
     if (g_file_get_contents(poller->config.hccn_conf, &text, NULL, NULL))
-        track(poller, "cat hccn.conf", span_of(text));
+        device_recorder_add_output(poller->recorder, "cat hccn.conf", span_of(text));
 }
 
 static void on_tick(uv_timer_t *timer) {
-    read_conf_if_due(timer->data);
-    start_due_calls(timer->data);
+    ToolPoller *poller = timer->data;
+    device_recorder_repeat_gaps(poller->recorder);
+    read_conf_if_due(poller);
+    start_due_calls(poller);
+}
+
+static void on_coverage_changed(void *user) {
+    start_due_calls(user);
+}
+
+static void on_link_changed(int device, void *user) {
+    ToolPoller *poller = user;
+    for (size_t index = 0; index < QUERY_COUNT; index++)
+        if (queries[index].pace == PACE_LINK)
+            poller->due_ms[device][index] = 0;
+    start_due_calls(poller);
+}
+
+static void open_driver(ToolPoller *poller, uv_loop_t *loop) {
+    g_autoptr(GError) error = NULL;
+    poller->may_use_driver = driver_access_allowed(confinement_of_self(), &error);
+    if (!poller->may_use_driver) {
+        log_warning("%s", error->message);
+        device_recorder_gap(poller->recorder, "access", -1, DRIVER_ACCESS_GAP);
+    } else if (poller->config.dcmi) {
+        if (access(poller->config.dcmi, F_OK) != 0)
+            log_warning("there is no %s; going on with npu-smi, and without pushed faults", poller->config.dcmi);
+        poller->library = dcmi_poller_start(loop, &poller->config, poller->recorder,
+                                            (DcmiPollerHooks){on_coverage_changed, on_link_changed, poller});
+    }
 }
 
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, const char *state_dir, EventSink sink) {
     ToolPoller *poller = g_new0(ToolPoller, 1);
     poller->config = tool_poll_config_complete(config);
-    poller->sink = sink;
     poller->starter = idle_new(loop, poller);
-    poller->tracker = tool_tracker_new(sink);
-    poller->standing_file = g_build_filename(state_dir, "standing-faults", NULL);
-    g_autofree char *recalled = NULL;
-    if (g_file_get_contents(poller->standing_file, &recalled, NULL, NULL))
-        tool_tracker_recall(poller->tracker, span_of(recalled));
-    poller->standing = tool_tracker_standing(poller->tracker);
+    poller->recorder = device_recorder_new(state_dir, sink);
+    open_driver(poller, loop);
     for (int slot = 0; slot < SLOTS; slot++)
         for (int kind = 0; kind < LANE_KINDS; kind++)
             poller->lanes[slot][kind] = (Lane){.poller = poller, .slot = slot};
@@ -257,12 +287,12 @@ void tool_poller_stop(ToolPoller *poller) {
         for (int kind = 0; kind < LANE_KINDS; kind++) {
             g_clear_pointer(&poller->lanes[slot][kind].call, tool_call_abandon);
             g_free(poller->lanes[slot][kind].command);
+            g_free(poller->lanes[slot][kind].silent_command);
         }
     }
     handle_close(poller->starter);
-    tool_tracker_free(poller->tracker);
+    g_clear_pointer(&poller->library, dcmi_poller_stop);
+    device_recorder_free(poller->recorder);
     tool_poll_config_clear(&poller->config);
-    g_free(poller->standing_file);
-    g_free(poller->standing);
     uv_close((uv_handle_t *)&poller->tick, on_tick_closed);
 }

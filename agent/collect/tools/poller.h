@@ -1,4 +1,5 @@
-// Runs hccn_tool, npu-smi and msnpureport at intervals, and turns their answers into events about the node.
+// Runs hccn_tool, npu-smi and msnpureport at intervals, for what the driver's library does not give, and turns the
+// answers of both into events about the node. In a plain container it uses neither, and states that as a gap.
 // Only queries are ever run. Devices are asked side by side, and a call that hangs holds up no other device.
 #pragma once
 
@@ -12,5 +13,5 @@ typedef struct ToolPoller ToolPoller;
 // Copies `config`. A missing tool is a warning. Standing faults are noted in `state_dir`, so that one which ends while
 // the agent is down is still cleared. The sink is called on the loop's thread.
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, const char *state_dir, EventSink sink);
-// Kills the running calls and emits nothing more. The memory goes once the loop has closed the handles.
+// Kills its processes and emits nothing more. The memory goes once the loop has closed the handles.
 void tool_poller_stop(ToolPoller *poller);

@@ -1,10 +1,10 @@
 // Everything that the poller ever runs. All are queries: none sets or clears anything.
 #pragma once
 
-#include <stdbool.h>
+#include "agent/collect/tools/config.h"
+#include "agent/parse/tools/dcmi_answer.h"
 
 typedef enum { TOOL_HCCN, TOOL_NPU_SMI, TOOL_MSNPUREPORT, TOOL_LSPCI, TOOL_COUNT } Tool;
-typedef enum { PACE_LINK, PACE_METRICS, PACE_HEALTH, PACE_SETTINGS } Pace;
 
 typedef enum {
     ASK_NODE,
@@ -14,14 +14,21 @@ typedef enum {
     ASK_CHIP,
 } Asked;
 
+typedef enum {
+    FIRST_TURN_USUAL,
+    FIRST_TURN_LEFT_OUT, // the answer can only be judged once the board's type is known
+    FIRST_TURN_ALWAYS,   // the library's answer is compared with it
+} FirstTurn;
+
 typedef struct {
     Tool tool;
     Asked asked;
     Pace pace;
     // "ID" stands for the device or card, and "CHIP" for the chip.
     const char *arguments;
-    // Its answer can only be judged once the board's type is known, so its first turn is left out.
-    bool starts_late;
+    // It is not run while the library answers this.
+    DcmiTopic replaced_by;
+    FirstTurn first_turn;
 } Query;
 
 enum { QUERY_COUNT = 21 };

@@ -1,13 +1,9 @@
 // What the answers of hccn_tool say about a port.
 #include "agent/parse/tools/node_state.h"
 
-#include <arpa/inet.h>
-
 #include "common/settings.h"
 
 #define FAULT_NO_FEC "Comp_Network_Custom_02"
-#define FAULT_NET_HEALTH "Comp_Network_Custom_03"
-#define FAULT_NO_ADDRESS "Comp_Network_Custom_07"
 
 const char *const optical_fault_codes[] = {"Comp_Network_Custom_05", "Comp_Network_Custom_08", "Comp_Network_Custom_09",
                                            "Comp_Network_Custom_10", NULL};
@@ -21,81 +17,27 @@ static Span field(const Reading *reading, const char *label) {
 }
 
 static void read_counters(const Reading *reading) {
-    DeviceState *device = device_of(reading);
     PortCounters counters = output_port_counters(reading->answer->output);
-    if (reading->answer->kind != ANSWER_POLLED || counters.rx_frames < 0)
-        return;
-    Fd__PortTraffic rise;
-    Fd__Metrics metrics = FD__METRICS__INIT;
-    metrics.interval_us = reading->answer->wall_us - device->counted_wall_us;
-    metrics.traffic = &rise;
-    if (device->counted_wall_us && metrics.interval_us > 0 && port_counters_rise(&device->counters, &counters, &rise)) {
-        // An idle port still hears from its switch, and reports that only once.
-        bool active = rise.roce_tx_packets || rise.rx_pfc_frames > 0;
-        if (active || !device->port_idle)
-            reading_metrics(reading, reading->command.id, &metrics);
-        device->port_idle = !active;
-    }
-    device->counters = counters;
-    device->counted_wall_us = reading->answer->wall_us;
+    if (reading->answer->kind == ANSWER_POLLED && counters.rx_frames >= 0)
+        reading_port_counters(reading, reading->command.id, counters, false);
 }
 
-static bool is_netmask(Span text) {
-    g_autofree char *dotted = g_strndup(text.at, text.len);
-    struct in_addr mask;
-    if (inet_pton(AF_INET, dotted, &mask) != 1)
-        return false;
-    uint32_t host_bits = ~ntohl(mask.s_addr);
-    return mask.s_addr && (host_bits & (host_bits + 1)) == 0;
-}
-
-static bool any_port_has(const ToolTracker *tracker, AddressFamily family) {
-    for (int device = 0; device < NODE_DEVICES; device++)
-        if (tracker->devices[device].ip[family] == IP_SET)
-            return true;
-    return false;
-}
-
-// A polled server on which no port has an address is one that works alone, and is not faulty.
-static bool lacks_address(const Reading *reading, const DeviceState *device) {
-    bool has_one = false;
-    for (AddressFamily family = 0; family < FAMILY_COUNT; family++) {
-        IpState state = device->ip[family];
-        if (state == IP_BAD_MASK || (state == IP_NONE && any_port_has(reading->tracker, family)))
-            return true;
-        has_one |= state == IP_SET;
-    }
-    return !has_one && reading->answer->kind != ANSWER_POLLED;
-}
-
-static void note_address(const Reading *reading, AddressFamily family, Span address, bool mask_good) {
+static void note_address(const Reading *reading, AddressFamily family, Span address, Span mask) {
     Span output = span_trim(reading->answer->output);
-    if (!address.len && output.len && !span_has(output, "no ip was preset"))
-        return;
-    DeviceState *device = device_of(reading);
-    device->ip[family] = !address.len ? IP_NONE : mask_good ? IP_SET : IP_BAD_MASK;
-    if (address.len && (family == FAMILY_IPV4 || device->ip[FAMILY_IPV4] != IP_SET))
-        reading_setting(reading, reading->command.id, SETTING_DEVICE_IP, address);
-    reading_fault_stands(reading, reading->command.id, FAULT_NO_ADDRESS, lacks_address(reading, device));
+    if (address.len || !output.len || span_has(output, "no ip was preset"))
+        reading_address(reading, reading->command.id, family, address, mask);
 }
 
 static void read_ipv4(const Reading *reading) {
-    Span mask = field(reading, "netmask");
-    note_address(reading, FAMILY_IPV4, field(reading, "ipaddr"), !mask.at || is_netmask(mask));
+    note_address(reading, FAMILY_IPV4, field(reading, "ipaddr"), field(reading, "netmask"));
 }
 
 static void read_ipv6(const Reading *reading) {
-    note_address(reading, FAMILY_IPV6, field(reading, "ipv6_address"), true);
+    note_address(reading, FAMILY_IPV6, field(reading, "ipv6_address"), SPAN_NONE);
 }
 
 static void read_net_health(const Reading *reading) {
-    static const char *const failures[] = {"Socket fail", "Receive timeout", "Unreachable", "Detect ip set"};
-    Span status = field(reading, "net health status");
-    bool failed = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(failures); i++)
-        failed |= span_starts(status, failures[i]);
-    if (status.at)
-        reading_fault_stands(reading, reading->command.id, FAULT_NET_HEALTH, failed);
+    reading_net_health(reading, reading->command.id, field(reading, "net health status"));
 }
 
 static void read_fec(const Reading *reading) {

@@ -81,7 +81,7 @@ static void read_packages(const Reading *reading) {
 
 const TopicReader host_readers[] = {
     {"*lspci*", read_pci, NULL},
-    {"msnpureport r", read_log_level, NULL},
+    {"msnpureport r*", read_log_level, NULL},
     {"cat *hccn.conf", read_file, SETTING_HCCN_CONF},
     {"cat */driver/version.info", read_version_file, SETTING_DRIVER_VERSION},
     {"cat */firmware/version.info", read_version_file, SETTING_FIRMWARE_VERSION},

@@ -6,11 +6,6 @@
 #include "agent/parse/collected/facts.h"
 #include "common/settings.h"
 
-#define FAULT_DRIVER_BROKEN "Comp_Network_Custom_06"
-#define FAULT_HBM_SHORT "AISW_CANN_DRV_Custom_01"
-#define FAULT_HBM_DOUBLE_BIT "Comp_NPU_HBM_Custom_01"
-#define HEALTH_CODE_PREFIX "0x"
-#define LEAST_HBM_SHARE 0.95
 enum { MOST_HEALTH_CODES = 64 };
 
 // The physical id of a chip of the card that was asked about, or -1. Without a map, every card is taken to be one chip.
@@ -40,17 +35,6 @@ static void each_chip(const Reading *reading, void (*read)(const Reading *readin
             read(reading, device_at(reading, chip), block);
 }
 
-static int rated_hbm_mb(Span chip_name) {
-    static const struct {
-        const char *name;
-        int megabytes;
-    } ratings[] = {{"910B1", 65536}, {"910B2", 65536}, {"910B3", 65536}, {"Ascend910", 65536}, {"910", 32768}};
-    for (size_t i = 0; i < G_N_ELEMENTS(ratings); i++)
-        if (span_has(chip_name, ratings[i].name))
-            return ratings[i].megabytes;
-    return 0;
-}
-
 static void read_map(const Reading *reading) {
     if (span_has(reading->answer->output, "Ascend950") || span_has(reading->answer->output, "Ascend 950")) {
         reading->tracker->unsupported = true;
@@ -63,15 +47,12 @@ static void read_map(const Reading *reading) {
         DeviceState *device = &reading->tracker->devices[rows[i].device];
         device->address.card = rows[i].card;
         device->address.chip = rows[i].chip;
-        device->rated_hbm_mb = rated_hbm_mb(rows[i].name);
+        reading_chip_name(reading, rows[i].device, rows[i].name);
     }
 }
 
 static void read_table(const Reading *reading) {
-    Span output = reading->answer->output;
-    bool held_by_container = span_has(output, "because the device is used");
-    if (!held_by_container)
-        reading_fault_stands(reading, -1, FAULT_DRIVER_BROKEN, !span_has(output, "Version:"));
+    reading_driver_broken(reading, !span_has(reading->answer->output, "Version:"));
 }
 
 // A card is lost when it stops answering, so one that was never there for this node or job is not.
@@ -83,7 +64,7 @@ static void read_presence(const Reading *reading) {
         DeviceState *state = &reading->tracker->devices[device];
         state->answered_smi |= !gone;
         bool was_there = state->answered_smi || (state->address.card >= 0 && reading->answer->kind == ANSWER_POLLED);
-        reading_device_lost(reading, device, WITNESS_NPU_SMI, gone && was_there);
+        reading_device_lost(reading, device, WITNESS_DCMI, gone && was_there);
     }
 }
 
@@ -100,47 +81,19 @@ static void read_chip_health(const Reading *reading, int device, Span block) {
             g_strv_builder_add(builder, code);
     }
     g_auto(GStrv) codes = g_strv_builder_end(builder);
-    char ***old_codes = &reading->tracker->devices[device].old_health_codes;
-    if (reading->answer->kind == ANSWER_BEFORE) {
-        g_strfreev(*old_codes);
-        *old_codes = g_steal_pointer(&codes);
-        return;
-    }
-    reading_faults_end(reading, device, HEALTH_CODE_PREFIX, (const char *const *)codes);
-    for (char **code = codes; *code; code++)
-        if (!*old_codes || !g_strv_contains((const char *const *)*old_codes, *code))
-            reading_fault_stands(reading, device, *code, true);
+    reading_health_codes(reading, device, (const char *const *)codes);
 }
 
-// The fault stands until a reset of the chip zeroes the count.
 static void read_chip_ecc(const Reading *reading, int device, Span block) {
-    int64_t errors = span_int(output_field(block, "HBM Double Bit Error Count"), -1);
-    int64_t *known = &reading->tracker->devices[device].double_bit_errors;
-    if (*known >= 0 && errors > *known)
-        reading_fault_recurs(reading, device, FAULT_HBM_DOUBLE_BIT);
-    else if (errors == 0)
-        reading_fault_stands(reading, device, FAULT_HBM_DOUBLE_BIT, false);
-    if (errors >= 0)
-        *known = errors;
+    reading_double_bit_errors(reading, device, span_int(output_field(block, "HBM Double Bit Error Count"), -1));
 }
 
 static void read_chip_usages(const Reading *reading, int device, Span block) {
-    int64_t capacity_mb = span_int(output_field(block, "HBM Capacity(MB)"), 0);
-    int rated_mb = reading->tracker->devices[device].rated_hbm_mb;
-    if (capacity_mb > 0)
-        reading_fault_stands(reading, device, FAULT_HBM_SHORT, capacity_mb < LEAST_HBM_SHARE * rated_mb);
+    reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
 }
 
-// An idle chip is reported only once, so that an idle node sends nothing.
 static void read_chip_clock(const Reading *reading, int device, Span block) {
-    Fd__NpuReading npu = output_npu_reading(block);
-    bool *idle = &reading->tracker->devices[device].cores_idle;
-    if (npu.clock_mhz < 0 || (*idle && npu.load_percent == 0))
-        return;
-    *idle = npu.load_percent == 0;
-    Fd__Metrics metrics = FD__METRICS__INIT;
-    metrics.npu = &npu;
-    reading_metrics(reading, device, &metrics);
+    reading_clock(reading, device, output_npu_reading(block));
 }
 
 static void read_health(const Reading *reading) {
@@ -160,18 +113,9 @@ static void read_common(const Reading *reading) {
 }
 
 static void read_board(const Reading *reading) {
-    static const char *const pod_boards[] = {"0x30", "0x31", "0x32", "0x34"};
     Span output = reading->answer->output;
-    for (size_t i = 0; i < G_N_ELEMENTS(pod_boards); i++)
-        reading->tracker->pod_board |= span_is(output_field(output, "Board ID"), pod_boards[i]);
-    for (const char *const *code = optical_fault_codes; reading->tracker->pod_board && *code; code++)
-        reading_faults_withdraw(reading, *code);
-
-    int device = device_at(reading, MAX(reading->command.chip, 0));
-    Span bus = span_after(output_field(output, "PCIe Bus Info"), ":");
-    if (device >= 0 && bus.len)
-        g_snprintf(reading->tracker->devices[device].bus_id, sizeof reading->tracker->devices->bus_id, "%.*s",
-                   (int)bus.len, bus.at);
+    reading_board(reading, device_at(reading, MAX(reading->command.chip, 0)), output_field(output, "Board ID"),
+                  span_after(output_field(output, "PCIe Bus Info"), ":"));
 
     // A collection script prints the packages' own version files, which say more.
     if (reading->answer->kind == ANSWER_POLLED && reading->command.chip < 0) {

@@ -22,6 +22,24 @@ Span output_below(Span output, const char *heading) {
     return span_trim(span_until(span_trim(span_after(span_after(output, heading), "\n")), "\n"));
 }
 
+Span output_refusal(Span output) {
+    // Older drivers answer -8005, and not -8020, when a container holds the device; so no code here means a fault.
+    static const char *const refusals[] = {
+        "dcmi module initialize failed",
+        "because the device is used",
+        "ret is -80",
+        "Operation not permitted, only root",
+        "permission denied: pls check",
+        "error while loading shared libraries",
+        "symbol lookup error",
+    };
+    for (Span line; span_split(&output, '\n', &line);)
+        for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++)
+            if (span_has(line, refusals[i]))
+                return span_trim(line);
+    return SPAN_NONE;
+}
+
 bool output_link_history(Span output, LinkHistory *history) {
     *history = (LinkHistory){.now_us = walltime_parse_ctime(span_after(span_after(output, "current time"), ":"))};
     Span records = span_after(output, "link change records");

@@ -9,6 +9,9 @@ Span output_field(Span output, const char *label);
 // The first line with text below the one that holds `heading`, trimmed.
 Span output_below(Span output, const char *heading);
 
+// The line in which a tool says that it could not get at the driver or a device, trimmed; SPAN_NONE if there is none.
+Span output_refusal(Span output);
+
 // hccn_tool -link_stat
 enum { LINK_RECORDS = 10 };
 

@@ -12,12 +12,15 @@
 #define FAULT_DEVICE_LOST "Comp_NPU_DRV_Custom_02"
 // Settings are repeated, so that an aggregator that has lost or aged out its copy learns them again.
 #define SETTING_REPEAT_US (3600 * US_PER_S)
+#define PUSH_OUTRANKS_POLL_US (60 * US_PER_S)
+#define ONE_OFF_REPEAT_US (10 * US_PER_S)
 enum { MOST_STANDING_FAULTS = 1024 };
 
 typedef struct {
     int device;
     char *code;
-    char *key_log, *file; // NULL for one that is only recalled
+    char *key_log, *file;   // NULL for one that is only recalled
+    int64_t pushed_wall_us; // 0 unless only a pushed event has shown it
 } StandingFault;
 
 typedef struct {
@@ -38,6 +41,8 @@ ToolTracker *tool_tracker_new(EventSink sink) {
     tracker->sink = sink;
     tracker->faults = g_ptr_array_new_with_free_func(standing_fault_free);
     tracker->settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    tracker->gaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    tracker->one_offs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (int device = 0; device < NODE_DEVICES; device++)
         tracker->devices[device] = (DeviceState){.address = {.card = -1, .chip = -1}, .double_bit_errors = -1};
     return tracker;
@@ -50,13 +55,32 @@ void tool_tracker_free(ToolTracker *tracker) {
         g_strfreev(tracker->devices[device].old_health_codes);
     g_ptr_array_unref(tracker->faults);
     g_hash_table_unref(tracker->settings);
+    g_hash_table_unref(tracker->gaps);
+    g_hash_table_unref(tracker->one_offs);
     g_free(tracker->pci_devices);
     g_free(tracker);
 }
 
+// A tool that cannot get at the driver says nothing about any device.
+static bool is_refused(const Reading *reading) {
+    Span tool = span_until(span_of(reading->command.topic), " ");
+    if (!span_is(tool, "npu-smi") && !span_is(tool, "hccn_tool") && !span_is(tool, "msnpureport"))
+        return false;
+    Span refusal = output_refusal(reading->answer->output);
+    g_autofree char *command = g_strndup(reading->answer->command.at, reading->answer->command.len);
+    g_autofree char *reason = refusal.at ? g_strdup_printf("%.*s cannot use the driver: %.*s", (int)tool.len, tool.at,
+                                                           (int)refusal.len, refusal.at)
+                                         : NULL;
+    reading_gap(reading, command, -1, reason);
+    // An earlier release took some refusals for this fault.
+    if (reason && span_is(tool, "npu-smi") && reading->answer->kind == ANSWER_POLLED)
+        reading_driver_broken(reading, false);
+    return reason != NULL;
+}
+
 void tool_tracker_add(ToolTracker *tracker, const ToolAnswer *answer) {
     Reading reading = {.tracker = tracker, .answer = answer};
-    if (tracker->unsupported || !tool_command_parse(answer->command, &reading.command))
+    if (tracker->unsupported || !tool_command_parse(answer->command, &reading.command) || is_refused(&reading))
         return;
     const TopicReader *reader = g_str_has_prefix(reading.command.topic, "npu-smi") ? npu_smi_readers : host_readers;
     if (g_str_has_prefix(reading.command.topic, "hccn_tool")) {
@@ -191,6 +215,35 @@ void reading_fault_recurs(const Reading *reading, int device, const char *code) 
     reading_fault_stands(reading, device, code, true);
 }
 
+void reading_fault_pushed(const Reading *reading, int device, const char *code) {
+    reading_fault_stands(reading, device, code, true);
+    StandingFault *fault = find_fault(reading->tracker, device, code);
+    if (fault)
+        fault->pushed_wall_us = reading->answer->wall_us;
+}
+
+void reading_pushes_interrupted(const Reading *reading) {
+    EACH (StandingFault, fault, reading->tracker->faults)
+        fault->pushed_wall_us = 0;
+}
+
+void reading_fault_passed(const Reading *reading, int device, const char *code) {
+    GHashTable *one_offs = reading->tracker->one_offs;
+    g_autofree char *key = g_strdup_printf("%d %s", device, code);
+    int64_t wall_us = reading->answer->wall_us;
+    const int64_t *last_us = g_hash_table_lookup(one_offs, key);
+    if (find_fault(reading->tracker, device, code) || (last_us && ABS(wall_us - *last_us) < ONE_OFF_REPEAT_US))
+        return;
+    if (g_hash_table_size(one_offs) >= MOST_STANDING_FAULTS)
+        g_hash_table_remove_all(one_offs);
+    g_hash_table_insert(one_offs, g_steal_pointer(&key), g_memdup2(&wall_us, sizeof wall_us));
+    g_autofree char *key_log = key_log_of(reading->answer);
+    Fd__Event event = reading_event(reading, device);
+    event.source = EVENT_STRING(SOURCE_NPU_OS);
+    event.text = key_log;
+    emit_fault(reading->tracker, event, code, false, false);
+}
+
 void reading_device_lost(const Reading *reading, int device, Witness witness, bool lost) {
     unsigned *lost_to = &reading->tracker->devices[device].lost_to;
     *lost_to = lost ? *lost_to | witness : *lost_to & ~witness;
@@ -199,8 +252,12 @@ void reading_device_lost(const Reading *reading, int device, Witness witness, bo
 
 void reading_faults_end(const Reading *reading, int device, const char *prefix, const char *const *codes) {
     for (unsigned i = reading->tracker->faults->len; i-- > 0;) {
-        const StandingFault *fault = g_ptr_array_index(reading->tracker->faults, i);
-        if (fault->device == device && g_str_has_prefix(fault->code, prefix) && !g_strv_contains(codes, fault->code))
+        StandingFault *fault = g_ptr_array_index(reading->tracker->faults, i);
+        if (fault->device != device || !g_str_has_prefix(fault->code, prefix))
+            continue;
+        if (g_strv_contains(codes, fault->code))
+            fault->pushed_wall_us = 0;
+        else if (!fault->pushed_wall_us || reading->answer->wall_us - fault->pushed_wall_us > PUSH_OUTRANKS_POLL_US)
             reading_fault_stands(reading, device, fault->code, false);
     }
 }

@@ -1,6 +1,7 @@
 #include "aggregator/diagnose/fleet/standing.h"
 
 #include "aggregator/diagnose/fleet/internal.h"
+#include "common/settings.h"
 #include "common/source.h"
 
 enum { MOST_STANDING = 1024 };
@@ -26,11 +27,15 @@ static char *fault_subject(int device, const char *code) {
     return g_strdup_printf("f%d %s", device, code);
 }
 
+static char *setting_subject(int device, const char *name) {
+    return g_strdup_printf("s%d %s", device, name);
+}
+
 // What the event is the latest word on; NULL if it does not stand.
 static char *subject_of(const Fd__Event *event) {
     switch (event->fact_case) {
     case FD__EVENT__FACT_SETTING:
-        return g_strdup_printf("s%d %s", event->device, event->setting->name);
+        return setting_subject(event->device, event->setting->name);
     case FD__EVENT__FACT_PORT:
         return g_strdup_printf("p%d", event->device);
     case FD__EVENT__FACT_FAULT:
@@ -147,14 +152,39 @@ void standing_expire(const Archive *archive, FleetNode *node, int64_t now_us) {
     }
 }
 
+static Fd__Event *unpack(const Standing *standing) {
+    return event_unpack(g_bytes_get_data(standing->packed, NULL), g_bytes_get_size(standing->packed));
+}
+
+// It has no time, since a gap from before a job's start is not the job's.
+static void visit_driver_gap(Filed setting, FiledFn visit, void *user) {
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = setting.event->setting->value;
+    Fd__Event event = *setting.event;
+    event.time_us = event.wall_us = 0;
+    event.fact_case = FD__EVENT__FACT_GAP;
+    event.gap = &gap;
+    if (*gap.reason)
+        visit((Filed){setting.serial, &event}, user);
+}
+
 void standing_each(const FleetNode *node, FiledFn visit, void *user) {
     GHashTableIter all;
     g_hash_table_iter_init(&all, node->standing);
     for (Standing *standing; g_hash_table_iter_next(&all, NULL, (void **)&standing);) {
-        g_autoptr(Fd__Event) event =
-            event_unpack(g_bytes_get_data(standing->packed, NULL), g_bytes_get_size(standing->packed));
-        visit((Filed){standing->serial, event}, user);
+        g_autoptr(Fd__Event) event = unpack(standing);
+        if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, SETTING_DRIVER_GAP))
+            visit_driver_gap((Filed){standing->serial, event}, visit, user);
+        else
+            visit((Filed){standing->serial, event}, user);
     }
+}
+
+char *standing_driver_gap(const FleetNode *node) {
+    g_autofree char *subject = setting_subject(-1, SETTING_DRIVER_GAP);
+    const Standing *standing = g_hash_table_lookup(node->standing, subject);
+    g_autoptr(Fd__Event) event = standing ? unpack(standing) : NULL;
+    return event && *event->setting->value ? g_strdup(event->setting->value) : NULL;
 }
 
 static gboolean is_idle_trouble(G_GNUC_UNUSED void *subject, void *value, void *node) {

@@ -75,7 +75,7 @@ function deviceView(name, device) {
     ];
 }
 
-/** @param {FullNode} node */
+/** @param {FullNode & {driver_gap: string | null}} node */
 function nodeCards(node) {
     const rows = node.devices.map(device => [
         placeLink({ name: `device-${device.device}`, node: node.name, device: device.device }),
@@ -90,6 +90,7 @@ function nodeCards(node) {
             ["Agent", agentState(node)],
             ["Version", node.agent_version],
             ["Fault", standingFault(node)],
+            ["Not read", node.driver_gap],
             ["Jobs", node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(jobLink), ", "))],
         ])]),
         card("devices", "Devices", [rows.length ? table(["Device", "State", "Job", "Port", "Blamed by", "Fault"], rows)

@@ -1,18 +1,29 @@
-"""One simulated node's hccn_tool, npu-smi and msnpureport. node_tools.sh lists the state files."""
+"""One simulated node's hccn_tool, npu-smi, msnpureport and libdcmi.so.
+
+node_tools.sh and libdcmi.c list the state files.
+"""
 import time
 from pathlib import Path
 
+from tests.cluster import BUILD
+
+ASSERTIONS = ["recovered", "raised", "one-off"]
+LIBRARY = BUILD.resolve() / "sim/libdcmi.so"
 SCRIPT = Path(__file__).resolve().with_name("node_tools.sh")
 
 
 class NodeTools:
     """Makes a healthy, idle node's state folder. `number` keeps its addresses apart from other nodes'."""
 
-    def __init__(self, folder: Path, number: int = 0, devices: int = 8, dies: int = 1) -> None:
+    def __init__(self, folder: Path, number: int = 0, devices: int = 8, dies: int = 1, library: bool = False) -> None:
         self.folder = folder
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("hccn_tool", "npu-smi", "msnpureport"):
             (folder / name).symlink_to(SCRIPT)
+        self.library = folder / "libdcmi.so" if library else None
+        if self.library:
+            self.library.symlink_to(LIBRARY)
+        (folder / "calls").touch()
         self.addresses = [f"198.18.{number}.{device + 1}" for device in range(devices)]
         self.set("devices", devices)
         self.set("dies", dies)
@@ -22,8 +33,12 @@ class NodeTools:
                                         for device, address in enumerate(self.addresses)))
 
     def agent_flags(self) -> list[str]:
-        return [f"--{flag}={self.folder / name}" for flag, name in
-                (("hccn-tool", "hccn_tool"), ("npu-smi", "npu-smi"), ("hccn-conf", "hccn.conf"))]
+        return [f"--dcmi={self.library or 'none'}", *(f"--{flag}={self.folder / name}" for flag, name in (
+            ("hccn-tool", "hccn_tool"), ("npu-smi", "npu-smi"), ("hccn-conf", "hccn.conf")))]
+
+    def calls(self, text: str) -> list[str]:
+        """The calls so far, to a tool or the library, whose line has the text."""
+        return [call for call in (self.folder / "calls").read_text().splitlines(keepends=True) if text in call]
 
     def set(self, name: str, value: object = "") -> None:
         """Replaces a state file in one step, so that a running tool never sees half of it."""
@@ -43,3 +58,10 @@ class NodeTools:
 
     def traffic(self, device: int, frames_per_s: int, pfc_per_s: int = 0) -> None:
         self.append(f"{device}.traffic", f"{int(time.time() * 1000)} {frames_per_s} {pfc_per_s}")
+
+    def push(self, device: int, code: str, assertion: str) -> None:
+        """A fault event from the library. As in the driver, the device's codes show it while it is raised."""
+        if assertion != "one-off":
+            self.set(f"{device}.health", code if assertion == "raised" else "")
+        with (self.folder / "dcmi.events").open("a") as events:
+            events.write(f"{device} {code} {ASSERTIONS.index(assertion)}\n")

@@ -190,6 +190,11 @@ npu_smi() {
 
 msnpureport() {
     [[ $1 == -r && $2 == -d ]] || fail 1 '[MSNPUREPORT][ERROR] only -r -d <id> is simulated'
+    if [[ -e /.dockerenv ]]; then
+        [[ $4 == --docker ]] || fail 1 '[MSNPUREPORT][ERROR] msnpureport in docker should be used with --docker.'
+    else
+        [[ $4 != --docker ]] || fail 1 '[MSNPUREPORT][ERROR] --docker only used in docker env.'
+    fi
     get "$3.log_level" error
     printf 'The system log level of device_id:%s is as follows:\n[global]\n%s\n' "$3" "${value^^}"
 }

@@ -34,8 +34,8 @@ static void set_up(void) {
 }
 
 static void start(double deadline_s) {
-    ToolPollConfig config = {path_of("hccn_tool"), path_of("npu-smi"), .hccn_conf = path_of("hccn.conf"),
-                             .link_interval_s = 0.2, .deadline_s = deadline_s};
+    ToolPollConfig config = {path_of("hccn_tool"),   path_of("npu-smi"),       .hccn_conf = path_of("hccn.conf"),
+                             .link_interval_s = 0.2, .deadline_s = deadline_s, .dcmi = g_strdup("none")};
     poller = tool_poller_start(uv_default_loop(), &config, folder, event_array_sink(events));
     tool_poll_config_clear(&config);
 }
@@ -103,5 +103,6 @@ Test(poller, a_call_past_its_deadline_is_killed_reported_and_tried_again) {
     RUN_UNTIL(has_told("gap 0 `hccn_tool -i 0 -link_stat -g` gave no answer within 0.5 s"));
     g_autofree char *hang = path_of("0.hang");
     g_unlink(hang);
-    RUN_UNTIL(has_told("up 0"));
+    g_ptr_array_set_size(events, 0);
+    RUN_UNTIL(has_told("driver_gap -1=; ") && has_told("up 0"));
 }

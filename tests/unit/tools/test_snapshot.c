@@ -57,6 +57,12 @@ Test(snapshot, a_broken_driver_short_memory_and_versions) {
                         "fault -1 Comp_Network_Custom_06; fault 0 AISW_CANN_DRV_Custom_01");
 }
 
+Test(snapshot, a_refusal_in_the_collected_files_is_a_gap) {
+    const char *refused = SMI "\ndcmi module initialize failed. ret is -8005\n";
+    g_autoptr(GPtrArray) events = compare(refused, refused);
+    expect_told(events, "gap -1 npu-smi cannot use the driver: dcmi module initialize failed. ret is -8005");
+}
+
 Test(snapshot, ports_with_only_ipv6_addresses_are_healthy) {
     g_autoptr(GPtrArray) events =
         compare(HCCN "-i 0 -ip -g\n\n" HCCN "-i 0 -ip -inet6 -g\nipv6_address:fd00::1\nprefix_length:64\n", NULL);

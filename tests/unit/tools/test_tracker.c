@@ -116,9 +116,46 @@ Test(tracker, every_die_is_read_and_a_failed_reading_is_not) {
 Test(tracker, health_codes_come_and_go) {
     poll_once("npu-smi info -m", A3_MAP, "");
     poll_once(HEALTH, "\tError Code : 80E01801 8C084E00\n", "fault 7 0x80E01801; fault 7 0x8C084E00");
-    poll_once(HEALTH, "dcmi module initialize failed. ret is -8005\n", "");
+    poll_once(HEALTH, "Failed to query npu chip: 1 info.\n", "");
     poll_once(HEALTH, "\tError Code : 8C084E00\n", "cleared 7 0x80E01801");
     poll_once(HEALTH, "\tError Code : NA\n", "cleared 7 0x8C084E00");
+}
+
+#define REFUSAL "dcmi module initialize failed. ret is -8005"
+#define SMI_REFUSED "npu-smi cannot use the driver: " REFUSAL
+
+Test(tracker, a_refusal_is_one_gap_until_every_refused_command_is_answered) {
+    poll_once("npu-smi info", "DrvMngGetConsoleLogLevel failed. (ret=4)\n" REFUSAL "\r\n",
+              "gap -1 " SMI_REFUSED "; driver_gap -1=" SMI_REFUSED);
+    poll_once("npu-smi info -m", REFUSAL "\n", "");
+    poll_once("npu-smi info", "| npu-smi 24.1.0 Version: 24.1.0 |\n", "");
+    poll_once("npu-smi info -m", A3_MAP, "driver_gap -1=");
+}
+
+Test(tracker, no_refusal_is_a_fault_or_ends_one_of_a_device) {
+    const char *const refusals[] = {
+        "dcmi model initialized failed, because the device is used. ret is -8020\n",
+        "dcmi module initialize failed. ret is -8002\nInvalid card id.\n",
+        "npu-smi: error while loading shared libraries: libc_sec.so: cannot open shared object file\n",
+        "permission denied: pls check this cmd run permission.\nThe device is not exist!\n",
+    };
+    const char *const commands[] = {"npu-smi info", HEALTH, "hccn_tool -i 7 -link_stat -g"};
+    poll_once("npu-smi info -m", A3_MAP, "");
+    poll_once(HEALTH, "\tError Code : 80E01801\n", "fault 7 0x80E01801");
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals) * G_N_ELEMENTS(commands); i++) {
+        Span command = span_of(commands[i % G_N_ELEMENTS(commands)]);
+        Span output = span_of(refusals[i / G_N_ELEMENTS(commands)]);
+        g_ptr_array_set_size(events, 0);
+        tool_tracker_add(tracker, &(ToolAnswer){ANSWER_POLLED, &origin, utc_us, command, output});
+        g_autofree char *text = told(events);
+        cr_expect(!strstr(text, "fault ") && !strstr(text, "cleared "), "got: %s", text);
+    }
+}
+
+Test(tracker, a_refusal_that_an_earlier_release_took_for_a_fault_is_withdrawn) {
+    tool_tracker_recall(tracker, span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n"));
+    poll_once("npu-smi info", REFUSAL,
+              "gap -1 " SMI_REFUSED "; driver_gap -1=" SMI_REFUSED "; cleared -1 Comp_Network_Custom_06");
 }
 
 Test(tracker, a_fault_that_ended_while_the_agent_was_down_is_cleared) {
@@ -171,7 +208,7 @@ Test(tracker, settings_are_sent_when_they_change) {
     poll_once(command, "Speed: 200000 Mb/s\n", "");
     poll_once(command, "Speed: Unknown!\n", "link_speed 3=");
     poll_once("hccn_tool -i 3 -udp -g", "Unknown udp port\n", "udp_port_mode 3=unset");
-    poll_once("msnpureport -r -d 3", "[global]\nlevel: INFO\n[module]\nDEBUG\n", "device_log_level 3=info");
+    poll_once("msnpureport -r -d 3 --docker", "[global]\nlevel: INFO\n[module]\nDEBUG\n", "device_log_level 3=info");
     poll_once("msnpureport -r -d 3", "[MSNPUREPORT][ERROR] no device\n", "device_log_level 3=");
 }
 

@@ -9,6 +9,9 @@ static void tell_metrics(GString *text, const Fd__Event *event) {
                                metrics->npu->rated_mhz, metrics->npu->temperature_c);
     else if (metrics->cpu)
         g_string_append_printf(text, "cpu %d %g", event->pid, metrics->cpu->used_percent);
+    else if (metrics->hccs)
+        g_string_append_printf(text, "hccs %d tx %ld crc %ld", event->device, metrics->hccs->tx_packets,
+                               metrics->hccs->crc_errors);
     else if (metrics->traffic->has_run_pfc_share)
         g_string_append_printf(text, "share %d %g", event->device, metrics->traffic->run_pfc_share);
     else

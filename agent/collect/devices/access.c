@@ -1,0 +1,91 @@
+#include "agent/collect/devices/access.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "common/error.h"
+#include "common/span.h"
+
+// Constants of the kernel that its headers do not export.
+#define FIRST_USER_NAMESPACE_INODE 0xEFFFFFFDU
+#define PF_KTHREAD 0x00200000
+// The driver asks for none of the later ones.
+#define ADMINISTRATOR_CAPABILITIES ((UINT64_C(1) << (CAP_AUDIT_READ + 1)) - 1)
+enum { STAT_FIELDS_BEFORE_FLAGS = 6 }; // after the name
+
+// Empty if it cannot be read.
+static char *contents_of(const char *path) {
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+// Kernel threads show only among the host's pids, where the first of them is pid 2.
+static bool sees_host_pids(void) {
+    g_autofree char *stat = contents_of("/proc/2/stat");
+    Span rest = span_after(span_of(strrchr(stat, ')')), " ");
+    for (int field = 0; field < STAT_FIELDS_BEFORE_FLAGS; field++)
+        rest = span_after(rest, " ");
+    return span_int(rest, 0) & PF_KTHREAD;
+}
+
+// No two namespaces share a mount's id. Unlike /proc/1/ns/mnt, the table can be read without the right to trace pid 1.
+static bool shares_init_mounts(void) {
+    g_autofree char *ours = contents_of("/proc/self/mountinfo"), *theirs = contents_of("/proc/1/mountinfo");
+    int64_t id = span_int(span_of(ours), -1);
+    for (Span rest = span_of(theirs), line; id >= 0 && span_split(&rest, '\n', &line);)
+        if (span_int(line, -1) == id)
+            return true;
+    return false;
+}
+
+static uint64_t capability_set(const char *status, const char *label) {
+    return g_ascii_strtoull(span_after(span_of(status), label).at ?: "", NULL, 16);
+}
+
+static uint64_t inheritable_capabilities(void) {
+    g_autofree char *status = contents_of("/proc/self/status");
+    return capability_set(status, "\nCapEff:") & capability_set(status, geteuid() == 0 ? "\nCapBnd:" : "\nCapAmb:");
+}
+
+Confinement confinement_of_self(void) {
+    struct stat users;
+    struct statvfs cgroup;
+    return (Confinement){
+        .sees_host_pids = sees_host_pids(),
+        .shares_init_mounts = shares_init_mounts(),
+        .in_first_user_namespace =
+            stat("/proc/self/ns/user", &users) == 0 && users.st_ino == FIRST_USER_NAMESPACE_INODE,
+        .memory_cgroup_writable =
+            statvfs("/sys/fs/cgroup/memory", &cgroup) == 0 ? !(cgroup.f_flag & ST_RDONLY) : errno == ENOENT,
+        .capabilities = inheritable_capabilities(),
+    };
+}
+
+// Each returns NULL if the process is one.
+static const char *why_not_host(Confinement confinement) {
+    if (!confinement.sees_host_pids)
+        return "it cannot see the host's pid 1";
+    return confinement.shares_init_mounts ? NULL : "it is not in the host's mount namespace";
+}
+
+static const char *why_not_administrator(Confinement confinement) {
+    if (!confinement.in_first_user_namespace)
+        return "it has a user namespace of its own";
+    if ((confinement.capabilities & ADMINISTRATOR_CAPABILITIES) != ADMINISTRATOR_CAPABILITIES)
+        return "it lacks some capabilities";
+    return confinement.memory_cgroup_writable ? NULL : "its /sys/fs/cgroup/memory is read-only";
+}
+
+bool driver_access_allowed(Confinement confinement, GError **error) {
+    const char *not_host = why_not_host(confinement), *not_administrator = why_not_administrator(confinement);
+    if (!not_host || !not_administrator)
+        return true;
+    return error_set(error,
+                     DRIVER_ACCESS_GAP ": %s, and %s. The driver would give it every NPU, and no job in a container "
+                                       "could open one. Run it in the host's mount namespace (without ProtectSystem "
+                                       "and the like in its unit), or in a privileged container",
+                     not_host, not_administrator);
+}

@@ -1,0 +1,8 @@
+// The process that loads libdcmi.so: fd-agent itself, started again as `fd-agent --dcmi-child LIBRARY`.
+// Its standard input is a packet socket, on which it takes DcmiQuestions and sends DcmiAnswers.
+#pragma once
+
+#define DCMI_CHILD_FLAG "--dcmi-child"
+
+// Ends the process when the agent goes.
+_Noreturn void dcmi_child_run(const char *library_path);

@@ -1,0 +1,28 @@
+// Asks libdcmi.so about each device at intervals, and takes the fault events that it pushes.
+// Devices are asked side by side, and a call that hangs holds up no other device.
+#pragma once
+
+#include <uv.h>
+
+#include "agent/collect/devices/recorder.h"
+#include "agent/collect/tools/config.h"
+
+typedef struct DcmiPoller DcmiPoller;
+
+// Whether the library gives a reading, so that no tool need be run for it.
+typedef enum { COVERAGE_PENDING, COVERAGE_GIVEN, COVERAGE_MISSING } Coverage;
+
+typedef struct {
+    void (*coverage_changed)(void *user);
+    // The device's link has gone down or come back.
+    void (*link_changed)(int device, void *user);
+    void *user;
+} DcmiPollerHooks;
+
+// Borrows `config`, which is complete, and `recorder`. Call it only where the driver may be used.
+DcmiPoller *dcmi_poller_start(uv_loop_t *loop, const ToolPollConfig *config, DeviceRecorder *recorder,
+                              DcmiPollerHooks hooks);
+void dcmi_poller_stop(DcmiPoller *poller);
+
+// `device` is -1 for a topic of the whole node.
+Coverage dcmi_poller_coverage(const DcmiPoller *poller, int device, DcmiTopic topic);
