@@ -49,6 +49,16 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
     assert [path.name for path in stage.rglob("*") if path.is_file()] == ["mine"]
 
 
+def test_the_agents_unit_has_only_settings_that_leave_it_in_the_hosts_mount_namespace():
+    """Newer releases of systemd add settings that unshare it. Check exec_needs_mount_namespace() before adding one."""
+    harmless = """Type ExecStart ExecReload Restart RestartSec RestartPreventExitStatus WatchdogSec TimeoutStopSec
+        StateDirectory StateDirectoryMode UMask MemoryMax CPUQuota TasksMax LimitNOFILE OOMScoreAdjust
+        CapabilityBoundingSet NoNewPrivileges ProtectHostname KeyringMode LockPersonality RestrictAddressFamilies
+        RestrictNamespaces RestrictRealtime SystemCallArchitectures SystemCallFilter SystemCallErrorNumber"""
+    service = (SOURCE / "systemd/fd-agent.service").read_text().split("[Service]")[1].split("[Install]")[0]
+    assert set(re.findall(r"^(\w+)=", service, re.MULTILINE)) == set(harmless.split())
+
+
 @pytest.mark.parametrize("program", [*DAEMONS, "fdctl"])
 def test_a_man_page_has_exactly_the_flags_of_its_program(program):
     expected = flags(program).union(*(flags(program, command) for command in commands() if program == "fdctl"))

@@ -8,11 +8,16 @@ if [ $$ != 1 ]; then
     exec unshare --pid --fork --mount --net --uts --ipc --cgroup --kill-child "$0" "$root"
 fi
 
+# The agent knows the host by its pid 2, a kernel thread. This process keeps that number for a view of the real one,
+# or the agent would rightly take the root for a container.
+sleep infinity &
+
 # With 127.0.0.1 alone, getaddrinfo() takes it that there is no IPv4.
 ip address add 127.0.0.2/8 dev lo
 mount --bind "$root" "$root"
 cd "$root"
 mount -t proc proc proc
+mount --bind -o ro /proc/2 proc/2
 mount --bind -o ro proc/sys proc/sys
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup

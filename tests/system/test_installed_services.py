@@ -8,6 +8,7 @@ import pytest
 from tests.cluster import Cluster, wait_for
 from tests.private_root import SOURCE, PrivateRoot, documented, output_of
 from tests.sim.live import FD_SIM
+from tests.sim.tools import LIBRARY
 from tests.webhook import Webhook
 
 DAEMONS = ["fd-agent", "fd-aggregator"]
@@ -108,6 +109,51 @@ def test_the_drivers_tools_can_open_a_device_of_another_user(machine):
         systemctl restart fd-agent""")
     copy = machine.path / "var/lib/faultd-agent/from-device"
     wait_for(lambda: copy.exists() and copy.read_bytes() == bytes(4), "the tool to read the device")
+
+
+def mount_namespace(machine, pid):
+    return machine.run(f"readlink /proc/{pid}/ns/mnt")
+
+
+def driver_gap(machine):
+    return ask(machine, "nodes")[0]["driver_gap"]
+
+
+def test_the_agent_and_its_child_run_in_the_hosts_mount_namespace_and_take_pushed_faults(machine, webhook):
+    folder = machine.path / "usr/local/dcmi"
+    folder.mkdir()
+    (folder / "calls").touch()
+    (folder / "devices").write_text("2\n")
+    shutil.copy(LIBRARY, folder)
+    machine.run("systemctl restart fd-agent")
+    child = wait_for(lambda: re.search(r"subscribed -1 pid (\d+)", (folder / "calls").read_text()), "the library")[1]
+    agent = machine.unit("fd-agent", "MainPID")
+    assert mount_namespace(machine, agent) == mount_namespace(machine, child) == mount_namespace(machine, 1)
+    assert "Seccomp:\t2" in machine.run(f"cat /proc/{child}/status")
+    for assertion, status in (1, "firing"), (0, "resolved"):
+        with (folder / "dcmi.events").open("a") as events:
+            events.write(f"1 80E01801 {assertion}\n")
+        webhook.wait(devices=["worker-0 device-1"], status=status, timeout_s=180)
+    shutil.rmtree(folder)
+
+
+def test_a_drop_in_that_unshares_the_mounts_keeps_the_agent_off_the_driver(machine):
+    machine.run("""
+        printf '#!/bin/sh\\ntouch /var/lib/faultd-agent/asked\\necho Version:\\n' >/usr/local/sbin/npu-smi
+        chmod +x /usr/local/sbin/npu-smi
+        systemctl stop fd-agent
+        rm -f /var/lib/faultd-agent/asked
+        mkdir -p /run/systemd/system/fd-agent.service.d
+        printf '[Service]\\nProtectSystem=strict\\n' >/run/systemd/system/fd-agent.service.d/strict.conf
+        systemctl daemon-reload
+        systemctl start fd-agent""")
+    assert "plain container" in wait_for(lambda: driver_gap(machine), "the gap")
+    assert mount_namespace(machine, machine.unit("fd-agent", "MainPID")) != mount_namespace(machine, 1)
+    assert "not in the host's mount namespace" in machine.run("journalctl --unit fd-agent")
+    asked = machine.path / "var/lib/faultd-agent/asked"
+    assert not asked.exists()
+    machine.run("systemctl revert fd-agent; systemctl restart fd-agent")
+    wait_for(lambda: asked.exists() and not driver_gap(machine), "npu-smi to be run")
 
 
 def test_the_agents_capabilities_reach_the_process_connector(tmp_path):
