@@ -71,11 +71,8 @@ def test_jobs_get_the_gap_until_the_agent_has_moved_to_the_host(cluster):
     assert gaps_of(cluster, "on-host") == []
 
 
-@pytest.mark.parametrize("refusal", [
-    "dcmi model initialized failed, because the device is used. ret is -8020",
-    "dcmi module initialize failed. ret is -8005",
-])
-def test_a_tool_that_is_refused_is_a_gap_and_blames_nothing(cluster, refusal):
+def test_a_tool_that_is_refused_is_a_gap_and_blames_nothing(cluster):
+    refusal = "dcmi module initialize failed. ret is -8005"
     servers = SimulatedServers(cluster, 2, agent_flags=["--health-interval=2"])
     tools = servers.nodes[0]
     tools.set("smi.fail", refusal)

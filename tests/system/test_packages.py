@@ -60,6 +60,7 @@ def test_the_containerfile_builds_an_image_with_all_programs(tmp_path, request):
     container = buildah("from", "--pull-never", "localhost/faultd")
     for name in PACKAGES:
         assert buildah("run", "--isolation=chroot", "--user=7440", container, name, "--version").endswith(VERSION)
+    assert buildah("run", "--isolation=chroot", container, "lspci", "--version").startswith("lspci")
 
 
 def test_the_unit_tests_pass_on_arm():

@@ -78,6 +78,12 @@ void device_recorder_gap(DeviceRecorder *recorder, const char *subject, int devi
     tool_tracker_gap(recorder->tracker, &origin, subject, reason);
 }
 
+void device_recorder_no_access(DeviceRecorder *recorder, const char *reason) {
+    LogOrigin origin = present_origin();
+    tool_tracker_no_access(recorder->tracker, &origin, reason);
+    save_standing_faults(recorder);
+}
+
 ToolTracker *device_recorder_tracker(DeviceRecorder *recorder) {
     return recorder->tracker;
 }

@@ -9,10 +9,11 @@ typedef struct DeviceRecorder DeviceRecorder;
 DeviceRecorder *device_recorder_new(const char *state_dir, EventSink sink);
 void device_recorder_free(DeviceRecorder *recorder);
 
-// These three are tool_tracker_add, tool_tracker_add_dcmi and tool_tracker_gap.
+// These four are tool_tracker_add, tool_tracker_add_dcmi, tool_tracker_gap and tool_tracker_no_access.
 void device_recorder_add_output(DeviceRecorder *recorder, const char *command, Span output);
 bool device_recorder_add_dcmi(DeviceRecorder *recorder, const DcmiAnswer *answer);
 void device_recorder_gap(DeviceRecorder *recorder, const char *subject, int device, const char *reason);
+void device_recorder_no_access(DeviceRecorder *recorder, const char *reason);
 
 // For the calls that emit nothing.
 ToolTracker *device_recorder_tracker(DeviceRecorder *recorder);

@@ -75,7 +75,7 @@ static void on_answer(Span output, void *user) {
     uint64_t *due_ms = &poller->due_ms[lane->slot][lane->query];
     if (span_has(output, "try again"))
         *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_LINK));
-    else if (!output.at || output_refusal(output).at)
+    else if (output_refusal(output).at)
         *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH));
     else if (queries[lane->query].asked == ASK_ANY_ID && span_has(output, "invalid device id") &&
              !address_of(poller, lane->slot).has_port)
@@ -250,7 +250,7 @@ static void open_driver(ToolPoller *poller, uv_loop_t *loop) {
     poller->may_use_driver = driver_access_allowed(confinement_of_self(), &error);
     if (!poller->may_use_driver) {
         log_warning("%s", error->message);
-        device_recorder_gap(poller->recorder, "access", -1, DRIVER_ACCESS_GAP);
+        device_recorder_no_access(poller->recorder, DRIVER_ACCESS_GAP);
     } else if (poller->config.dcmi) {
         if (access(poller->config.dcmi, F_OK) != 0)
             log_warning("there is no %s; going on with npu-smi, and without pushed faults", poller->config.dcmi);

@@ -49,12 +49,20 @@ void reading_gap(const Reading *reading, const char *subject, int device, const 
     emit_gap_setting(reading);
 }
 
+// A reading of the origin's present, with no command.
+#define READING_NOW(owner, where)                                                                                      \
+    (&(Reading){.tracker = (owner),                                                                                    \
+                .answer = &(ToolAnswer){.kind = ANSWER_POLLED, .origin = (where), .wall_us = (where)->near_wall_us}})
+
 void tool_tracker_gap(ToolTracker *tracker, const LogOrigin *origin, const char *subject, const char *reason) {
-    ToolAnswer moment = {.kind = ANSWER_POLLED, .origin = origin, .wall_us = origin->near_wall_us};
-    reading_gap(&(Reading){.tracker = tracker, .answer = &moment}, subject, origin->device, reason);
+    reading_gap(READING_NOW(tracker, origin), subject, origin->device, reason);
+}
+
+void tool_tracker_no_access(ToolTracker *tracker, const LogOrigin *origin, const char *reason) {
+    tool_tracker_gap(tracker, origin, "access", reason);
+    reading_driver_broken(READING_NOW(tracker, origin), false);
 }
 
 void tool_tracker_repeat_gaps(ToolTracker *tracker, const LogOrigin *origin) {
-    ToolAnswer moment = {.kind = ANSWER_POLLED, .origin = origin, .wall_us = origin->near_wall_us};
-    emit_gap_setting(&(Reading){.tracker = tracker, .answer = &moment});
+    emit_gap_setting(READING_NOW(tracker, origin));
 }

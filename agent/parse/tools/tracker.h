@@ -28,12 +28,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ToolTracker, tool_tracker_free)
 // An answer that is an error, or to an unknown command, changes nothing unless it shows a fault in itself.
 // A refusal is a gap, which lasts until the same command is answered.
 void tool_tracker_add(ToolTracker *tracker, const ToolAnswer *answer);
-// These three take the time from the origin's `near_wall_us`.
+// These four take the time from the origin's `near_wall_us`.
 // Returns whether the answer gave its reading, so that no tool need be run for it.
 bool tool_tracker_add_dcmi(ToolTracker *tracker, const LogOrigin *origin, const DcmiAnswer *answer);
 // Says why something cannot be read, or with a NULL `reason` that it can again. A new reason is emitted as a Gap, for
 // the jobs that run now. All that last are SETTING_DRIVER_GAP, for later jobs and the list of nodes.
 void tool_tracker_gap(ToolTracker *tracker, const LogOrigin *origin, const char *subject, const char *reason);
+// The driver will never be asked. That is a gap, and ends the fault of a broken driver, which nothing else could.
+void tool_tracker_no_access(ToolTracker *tracker, const LogOrigin *origin, const char *reason);
 // Emits SETTING_DRIVER_GAP if it is due, even when there is no gap.
 void tool_tracker_repeat_gaps(ToolTracker *tracker, const LogOrigin *origin);
 

@@ -158,6 +158,12 @@ Test(tracker, a_refusal_that_an_earlier_release_took_for_a_fault_is_withdrawn) {
               "gap -1 " SMI_REFUSED "; driver_gap -1=" SMI_REFUSED "; cleared -1 Comp_Network_Custom_06");
 }
 
+Test(tracker, an_agent_that_may_not_ask_withdraws_only_the_fault_of_a_broken_driver) {
+    tool_tracker_recall(tracker, span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n3 0x80E01801\n"));
+    tool_tracker_no_access(tracker, &origin, "contained");
+    expect_told(events, "gap -1 contained; driver_gap -1=contained; cleared -1 Comp_Network_Custom_06");
+}
+
 Test(tracker, a_fault_that_ended_while_the_agent_was_down_is_cleared) {
     poll_once("hccn_tool -i 1 -fec -g", "fec mode: no FEC mode\n", "fault 1 Comp_Network_Custom_02");
     g_autofree char *standing = tool_tracker_standing(tracker);
