@@ -5,6 +5,7 @@
 #include "agent/collect/containers.h"
 #include "agent/collect/files.h"
 #include "agent/collect/lineage.h"
+#include "agent/collect/rank_record.h"
 #include "agent/gap.h"
 #include "common/each.h"
 #include "common/source.h"
@@ -50,10 +51,20 @@ typedef struct {
     bool shared;
 } Writer;
 
+static char *id_of_writer(const Console *console, int pid) {
+    EACH (const Process, writer, console->writers)
+        if (writer->pid == pid)
+            return rank_record_id(writer);
+    return NULL;
+}
+
 static void emit_for_writer(const Fd__Event *event, void *user) {
     const Console *console = user;
     Fd__Event attributed = *event;
     attributed.job = EVENT_STRING(console->first_rank->job);
+    // The parser knows a rank that prints its CANN log by its pid alone.
+    g_autofree char *id = *event->process ? id_of_writer(console, event->pid) : NULL;
+    attributed.process = id ?: attributed.process;
     // A line may name another process as its writer.
     if (!console->shared && (event->pid < 0 || event->pid == console->first_rank->pid)) {
         attributed.process = EVENT_STRING(console->first_rank->process);

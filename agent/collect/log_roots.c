@@ -342,12 +342,16 @@ void log_roots_join(LogRoots *roots, Process *process) {
     join_parent(roots, member);
 }
 
+unsigned log_roots_count_joins(const LogRoots *roots, const Process *process) {
+    return find_member(roots, process)->joins;
+}
+
 void log_roots_update(LogRoots *roots, const Process *process) {
     Member *member = find_member(roots, process);
     for (int place = 0; place < ROOT_PLACES; place++) {
         Root *former = member->roots[place];
         member->roots[place] = acquire_root(roots, process, place);
-        if (former == member->roots[place] && former)
+        if (former && former == member->roots[place]) // and what is known of its files there stays
             former->members--;
         else
             release_root(former, process);

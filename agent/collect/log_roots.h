@@ -34,6 +34,7 @@ void log_roots_free(LogRoots *roots);
 // Watches a process's roots, which need not exist yet, until it has left as often as it joined.
 void log_roots_join(LogRoots *roots, Process *process);
 void log_roots_leave(LogRoots *roots, const Process *process);
+unsigned log_roots_count_joins(const LogRoots *roots, const Process *process);
 // Watches the roots that a process has now, in place of those that it joined with.
 void log_roots_update(LogRoots *roots, const Process *process);
 // Whether a process that has joined passes `only_under`.

@@ -301,6 +301,8 @@ void process_update(Process *process, Process *later) {
     memcpy(process->stat.name, later->stat.name, sizeof process->stat.name);
     SWAP(process->view, later->view);
     SWAP(process->program, later->program);
+    if (later->environment_is_guessed)
+        return;
     SWAP(process->environment, later->environment);
     SWAP(process->paths[PLACE_PLOG], later->paths[PLACE_PLOG]);
     SWAP(process->paths[PLACE_MINDIE], later->paths[PLACE_MINDIE]);

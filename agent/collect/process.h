@@ -48,7 +48,6 @@ typedef struct Process {
     char *program;    // the path of its executable; may be NULL
     GStrv environment;
     bool environment_is_guessed; // see hidden_environment.h
-    bool forgotten;              // by the process table, or never in it
     bool replaced;               // by a later record of the same process
     int world_rank;              // by its environment, which it may have inherited; else -1
     // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.

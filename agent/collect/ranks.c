@@ -1,13 +1,7 @@
-#include "agent/collect/ranks.h"
-
-#include "agent/collect/consoles.h"
 #include "agent/collect/environment.h"
-#include "agent/collect/launches.h"
 #include "agent/collect/lineage.h"
 #include "agent/collect/pipelines.h"
-#include "agent/collect/rank.h"
-#include "agent/collect/root_search.h"
-#include "agent/collect/side_logs.h"
+#include "agent/collect/ranks_internal.h"
 #include "agent/gap.h"
 #include "common/each.h"
 #include "common/handle.h"
@@ -15,44 +9,11 @@
 
 enum {
     REAP_INTERVAL_MS = 100,
-    // An exit waits this long at most for a huge folder to be listed, or for a console that others keep writing.
-    PATIENCE_US = 1500 * 1000,
     // The program at the other end of a pipe may become known after the rank.
     PIPE_TRIES = 6,
     POLLS_PER_SIDE_SEARCH = 8,
     // A worker that is a shell gets this long to set its variables and call exec.
     WRAPPER_US = 500 * 1000,
-};
-
-typedef struct {
-    Rank *rank;           // NULL once it has ended; its files are then not taken up again
-    int64_t exit_seen_us; // monotonic
-    Stall searching;      // for side logs
-    Stall attaching;      // its consoles
-    unsigned pipe_tries;  // left
-    bool attached;        // its consoles, at least once
-    bool child_has_logs;  // as when it is a script
-    bool plog_read;       // as far as it went when the rank was found
-    bool skipped_files;   // device logs, until then
-    bool resumed;         // and its files are still being looked for
-} Followed;
-
-struct Ranks {
-    RanksContext context;
-    LogRoots *roots;
-    Processes *processes;
-    RootSearch *root_search;
-    RankContext rank_context;
-    Launches *launches;
-    Consoles *consoles;
-    SideLogs *side_logs;
-    GHashTable *followed; // Process -> Followed; each has joined `roots`
-    GQueue workers;       // Process; started by a launcher, and not adopted yet
-    uv_timer_t *reaper;
-    unsigned polls;
-    bool exit_is_new; // so side logs get a last search
-    bool resumed;     // the ranks of the agent's last run
-    bool swept;
 };
 
 static void followed_free(void *data) {
@@ -69,7 +30,7 @@ static void report_stall(const Ranks *ranks, LogOrigin origin, const char *sourc
 }
 
 // A process that has not become a rank may have been kept from it by the stall.
-static void report_stalled_root(const Ranks *ranks, const Process *process) {
+void ranks_report_stalled_root(const Ranks *ranks, const Process *process) {
     const Followed *followed = g_hash_table_lookup(ranks->followed, process);
     g_autofree char *job = followed ? NULL : environment_job(process->environment, ranks->context.node);
     Place place = PLACE_PLOG;
@@ -80,7 +41,7 @@ static void report_stalled_root(const Ranks *ranks, const Process *process) {
         report_stall(ranks, (LogOrigin){.job = job, .pid = -1, .device = -1}, SOURCE_PLOG, process->paths[place]);
 }
 
-static void attach_consoles(Ranks *ranks, Process *process, Followed *followed) {
+void ranks_attach_consoles(Ranks *ranks, Process *process, Followed *followed) {
     unsigned misses = deadline_misses();
     LogOrigin origin = rank_shared_origin(followed->rank);
     consoles_attach(ranks->consoles, process, &origin);
@@ -94,7 +55,7 @@ static void find_piped_consoles(Ranks *ranks, Process *process, Followed *follow
     followed->pipe_tries -= followed->pipe_tries > 0;
     if (!pipelines_find_consoles(ranks->processes, process))
         return;
-    attach_consoles(ranks, process, followed);
+    ranks_attach_consoles(ranks, process, followed);
     rank_save(followed->rank);
 }
 
@@ -120,63 +81,6 @@ static void search_side_logs(Ranks *ranks) {
 
 static void reap(uv_timer_t *timer);
 
-// The files that a fork may write into.
-static bool parents_are_drained(const Ranks *ranks, const Process *process) {
-    for (; process->stat.forked && process->parent; process = process->parent) {
-        const Followed *parent = g_hash_table_lookup(ranks->followed, process->parent);
-        log_roots_poll_process(ranks->roots, process->parent);
-        if (log_roots_are_listing(ranks->roots, process->parent) ||
-            (parent && parent->rank && (parent->skipped_files || !rank_is_drained(parent->rank))))
-            return false;
-        if (parent && parent->rank)
-            rank_flush(parent->rank);
-    }
-    return true;
-}
-
-// A worker that fails where its log root was given has most likely failed before it could log.
-static bool should_have_logged(Process *process) {
-    g_autofree char *given_root = environment_plog_root(process->environment, NULL);
-    return lineage_worker(process) == process && !environment_logs_to_stdout(process->environment) &&
-           (process->wait_status == 0 || !given_root);
-}
-
-static void finish(Ranks *ranks, Process *process, Followed *followed) {
-    consoles_detach(ranks->consoles, process);
-    if (log_roots_has_running_fork(ranks->roots, process) && rank_has_logs(followed->rank)) {
-        rank_flush(followed->rank);
-        rank_report_exit(followed->rank);
-        return;
-    }
-    if (!rank_has_logs(followed->rank) && should_have_logged(process) && !followed->child_has_logs)
-        rank_report_no_logs(followed->rank);
-    rank_finish(followed->rank);
-    g_clear_pointer(&followed->rank, rank_free);
-}
-
-// The exit goes after the last line of the logs, or ahead of those that hang. These are read when they answer again.
-static void wind_up(Ranks *ranks, Process *process, Followed *followed) {
-    log_roots_poll_process(ranks->roots, process);
-    Place place;
-    const Stall *root_stall = log_roots_stall(ranks->roots, process, &place);
-    bool root_hangs = root_stall && stall_is_lasting(root_stall);
-    bool drained = rank_is_drained(followed->rank) && !root_stall;
-    bool quiet = consoles_are_drained(ranks->consoles, process) && !log_roots_are_listing(ranks->roots, process) &&
-                 !followed->skipped_files && parents_are_drained(ranks, process) &&
-                 !root_search_is_pending(ranks->root_search, process);
-    if (root_hangs || rank_is_stalled(followed->rank)) {
-        if (root_hangs)
-            report_stalled_root(ranks, process);
-        consoles_detach(ranks->consoles, process);
-        rank_report_exit(followed->rank);
-        followed->exit_seen_us = g_get_monotonic_time();
-    } else if (drained && (quiet || g_get_monotonic_time() - followed->exit_seen_us > PATIENCE_US)) {
-        finish(ranks, process, followed);
-    } else {
-        timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
-    }
-}
-
 // Takes up the device logs that were skipped, and then misses the files that were not found again.
 static void review_files(const Ranks *ranks, const Process *process, Followed *followed) {
     if (log_roots_are_listing(ranks->roots, process))
@@ -197,19 +101,20 @@ static void tend_rank(Ranks *ranks, Process *process, Followed *followed) {
     if (followed->pipe_tries > 0)
         find_piped_consoles(ranks, process, followed);
     if (!followed->attached || followed->attaching.since_us)
-        attach_consoles(ranks, process, followed);
+        ranks_attach_consoles(ranks, process, followed);
     if (process->stat.forked && rank_has_named_device(followed->rank))
         consoles_share(ranks->consoles, process);
-    if (process->exit_us)
-        wind_up(ranks, process, followed);
-    else
+    if (!process->exit_us)
         rank_prune(followed->rank);
+    else if (!ranks_wind_up(ranks, process, followed))
+        timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
 }
 
 static void tend(Ranks *ranks, Process *process, Followed *followed) {
     if (followed->rank)
         tend_rank(ranks, process, followed);
-    if (followed->rank || !process->forgotten)
+    // While the process table or a fork keeps it joined, its files may be reported again.
+    if (followed->rank || log_roots_count_joins(ranks->roots, process) > 1)
         return;
     g_hash_table_remove(ranks->followed, process);
     log_roots_leave(ranks->roots, process);
@@ -233,7 +138,7 @@ static void note_exit(Ranks *ranks, Followed *followed) {
     timer_hasten(ranks->reaper, reap, REAP_INTERVAL_MS);
 }
 
-static Followed *follow(Ranks *ranks, Process *process, RankRecord *record) {
+Followed *ranks_follow(Ranks *ranks, Process *process, RankRecord *record) {
     Followed *followed = g_new0(Followed, 1);
     followed->pipe_tries = PIPE_TRIES;
     pipelines_find_consoles(ranks->processes, process);
@@ -247,7 +152,7 @@ static Followed *follow(Ranks *ranks, Process *process, RankRecord *record) {
     return followed;
 }
 
-static void sample(const Ranks *ranks, const Process *process, const Rank *rank) {
+void ranks_sample(const Ranks *ranks, const Process *process, const Rank *rank) {
     LogOrigin origin = rank_origin(rank);
     if (!process->exit_us)
         load_sampler_watch(ranks->context.sampler, process->host_pid, &origin);
@@ -287,16 +192,16 @@ static Followed *adopt(Ranks *ranks, Process *process) {
     g_autoptr(RankRecord) record = rank_record_new(process, ranks->context.node, launch);
     if (deadline_misses() != misses)
         return NULL;
-    followed = follow(ranks, process, g_steal_pointer(&record));
+    followed = ranks_follow(ranks, process, g_steal_pointer(&record));
     announce(ranks, process, followed->rank);
-    sample(ranks, process, followed->rank);
+    ranks_sample(ranks, process, followed->rank);
     return followed;
 }
 
 static Followed *adopt_with_consoles(Ranks *ranks, Process *process) {
     Followed *followed = adopt(ranks, process);
     if (followed && followed->rank && !followed->attached)
-        attach_consoles(ranks, process, followed);
+        ranks_attach_consoles(ranks, process, followed);
     return followed;
 }
 
@@ -394,71 +299,15 @@ static void on_exited(Process *process, void *user) {
 
 static void on_forgotten(Process *process, void *user) {
     Ranks *ranks = user;
-    process->forgotten = true;
     g_queue_remove(&ranks->workers, process);
     root_search_remove(ranks->root_search, process);
     log_roots_leave(ranks->roots, process);
 }
 
-// Reports a gap once for each job, which `told` lists.
-static void tell_job(const Ranks *ranks, const Rank *rank, const char *reason, GHashTable *told) {
+void ranks_tell_job(const Ranks *ranks, const Rank *rank, const char *reason, GHashTable *told) {
     LogOrigin origin = rank_origin(rank);
     if (g_hash_table_add(told, g_strdup(origin.job)))
         gap_report(spool_sink(ranks->context.spool), &origin, reason);
-}
-
-// What was known of a running rank may no longer show in /proc.
-static void restore(const Ranks *ranks, Process *process, const Process *stand_in, const RankRecord *record) {
-    if (process->environment_is_guessed && *stand_in->environment)
-        process_set_environment(process, stand_in->environment);
-    if (*record->shown_paths[PLACE_PLOG]) {
-        g_free(process->paths[PLACE_PLOG]);
-        process->paths[PLACE_PLOG] = g_strdup(record->shown_paths[PLACE_PLOG]);
-    }
-    log_roots_update(ranks->roots, process);
-    launches_rejoin(ranks->launches, process, record->launch);
-}
-
-static gboolean has_id(void *process G_GNUC_UNUSED, void *followed, void *id) {
-    return g_str_equal(rank_record(((const Followed *)followed)->rank)->id, id);
-}
-
-// Nor does it show whose fork a process is, once either has ended.
-static void tie_forks(const Ranks *ranks) {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, ranks->followed);
-    for (void *process, *followed; g_hash_table_iter_next(&each, &process, &followed);) {
-        char *id = rank_record(((Followed *)followed)->rank)->file_owner;
-        const Followed *owner = *id ? g_hash_table_find(ranks->followed, has_id, id) : NULL;
-        if (!owner || process_is_fork_of(process, rank_process(owner->rank)))
-            continue;
-        process_set_fork_parent(process, rank_process(owner->rank));
-        log_roots_update(ranks->roots, process);
-    }
-}
-
-static void resume(Ranks *ranks, const char *key, GHashTable *told) {
-    g_autoptr(Process) stand_in = NULL;
-    RankRecord *record = rank_record_load(ranks->context.spool, key, &stand_in);
-    if (!record) {
-        spool_set_bookmark(ranks->context.spool, key, NULL);
-        return;
-    }
-    Process *process = processes_find(ranks->processes, stand_in->host_pid);
-    if (!process || !process->view || process->stat.start_ticks != stand_in->stat.start_ticks) {
-        // The time is unknown. The latest possible one does not make this rank look like the first to die.
-        stand_in->exit_us = g_get_real_time();
-        stand_in->forgotten = true;
-        process = stand_in;
-    } else {
-        restore(ranks, process, stand_in, record);
-    }
-    Followed *followed = follow(ranks, process, record);
-    attach_consoles(ranks, process, followed);
-    followed->resumed = true;
-    if (process == stand_in && !record->exit_reported)
-        tell_job(ranks, followed->rank, "ranks ended while the agent was down; when and how is unknown", told);
-    sample(ranks, process, followed->rank);
 }
 
 Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
@@ -475,11 +324,7 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     ranks->launches = launches_new(ranks->processes, context->node);
     ranks->consoles = consoles_new(context->tails, context->spool, ranks->processes, context->host_log_dir);
     ranks->side_logs = side_logs_new(ranks->consoles);
-    g_auto(GStrv) keys = rank_record_keys(context->spool);
-    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (char **key = keys; *key; key++)
-        resume(ranks, *key, told);
-    tie_forks(ranks);
+    ranks_resume(ranks);
     ranks->resumed = true;
     rank_sweep_bookmarks(context->spool);
     log_roots_poll(ranks->roots);
@@ -510,7 +355,7 @@ static void announce_after_loss(const Ranks *ranks) {
             continue;
         if (!((const Process *)process)->exit_us)
             announce(ranks, process, followed->rank);
-        tell_job(ranks, followed->rank, SPOOL_DAMAGE_REASON, told);
+        ranks_tell_job(ranks, followed->rank, SPOOL_DAMAGE_REASON, told);
     }
 }
 
@@ -541,7 +386,7 @@ void ranks_poll(Ranks *ranks) {
     log_roots_poll(ranks->roots);
     g_autoptr(GPtrArray) stalled = log_roots_list_stalled(ranks->roots);
     EACH (const Process, process, stalled)
-        report_stalled_root(ranks, process);
+        ranks_report_stalled_root(ranks, process);
     if (!ranks->swept && !g_hash_table_find(ranks->followed, is_attaching, NULL)) {
         consoles_sweep(ranks->consoles);
         ranks->swept = true;

@@ -14,7 +14,7 @@ enum {
     MAX_ENTRIES = 2000, // of one folder
     // The search may use one part in this many of the time, and save up for a launch.
     TIME_SHARE = 1000,
-    SAVINGS_US = G_USEC_PER_SEC,
+    SAVINGS_US = 3 * G_USEC_PER_SEC,
     TURN_US = 30 * 1000,
     // The pause between two searches for a process is half its age, within these limits.
     SHORTEST_PAUSE_US = 400 * 1000,
@@ -135,10 +135,10 @@ static bool is_python(const Process *process) {
     return g_str_has_prefix(process_program_name(process), "python");
 }
 
-static bool is_in_a_job(const RootSearch *search, Process *process) {
+static bool is_in_a_job(Process *process) {
     g_autofree char *job = environment_job(process->environment, "");
     return lineage_worker(process) == process ||
-           (is_python(process) && (*job || search->folders || environment_get(process->environment, "RAY_RAYLET_PID")));
+           (is_python(process) && (*job || environment_get(process->environment, "RAY_RAYLET_PID")));
 }
 
 static bool forked_from_logger(const RootSearch *search, const Process *process) {
@@ -148,9 +148,7 @@ static bool forked_from_logger(const RootSearch *search, const Process *process)
     return false;
 }
 
-static void begin_walks(RootSearch *search, const Process *process, Seeker *seeker) {
-    if (!process->exit_us)
-        root_hints_add(process, seeker->hints);
+static void begin_walks(RootSearch *search, const Process *process, const Seeker *seeker) {
     for (char **folder = search->folders; folder && *folder; folder++) {
         g_autofree char *path = g_canonicalize_filename(*folder, NULL);
         begin_walk(search, process, path);
@@ -180,7 +178,9 @@ static gboolean seek(void *key, void *value, void *user) {
         seeker->uses_npu_us = -1;
         search->not_found(process, search->user);
     }
-    if (seeker->uses_npu_us || is_in_a_job(search, process))
+    if (!process->exit_us && (seeker->uses_npu_us || is_in_a_job(process)))
+        root_hints_add(process, seeker->hints);
+    if (g_hash_table_size(seeker->hints) > 0 || is_python(process))
         begin_walks(search, process, seeker);
     return FALSE;
 }
@@ -212,7 +212,7 @@ static void seeker_free(void *seeker) {
 }
 
 void root_search_add(RootSearch *search, Process *process) {
-    bool in_a_job = is_in_a_job(search, process);
+    bool in_a_job = is_in_a_job(process);
     // CANN's set_env.sh sets the variable.
     bool may_use_cann = in_a_job || is_python(process) || environment_get(process->environment, "ASCEND_HOME_PATH");
     if (!may_use_cann || !process->stat.start_ticks || environment_logs_to_stdout(process->environment))
