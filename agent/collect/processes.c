@@ -307,21 +307,28 @@ static void forget_ended(Processes *processes) {
     }
 }
 
+void processes_catch_up(Processes *processes) {
+    // News that still waits would make the forks' records wrong, and has exit statuses that /proc no longer has.
+    if (processes->connector)
+        read_news(processes);
+    else if (any_pid_is_new(processes))
+        processes_scan(processes);
+    settle_all(processes, processes->forks);
+}
+
 void processes_poll(Processes *processes) {
     processes->polls++;
     forget_ended(processes);
     processes->recent_news /= 2;
-    // News that still waits would make the forks' records wrong, and has exit statuses that /proc no longer has.
-    if (processes->connector)
-        read_news(processes);
-    settle_all(processes, processes->forks);
+    if (!processes->connector)
+        recheck_running(processes, false);
+    processes_catch_up(processes);
     if (processes->miss)
         processes->hooks.missed(g_steal_pointer(&processes->miss), processes->hooks.user);
-    if (processes->connector && !processes->news_lost)
+    if (!processes->news_lost)
         return;
-    recheck_running(processes, processes->news_lost);
-    if (any_pid_is_new(processes) || processes->news_lost)
-        processes_scan(processes);
+    recheck_running(processes, true);
+    processes_scan(processes);
     processes->news_lost = processes->overflowing;
 }
 

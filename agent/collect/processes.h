@@ -30,6 +30,8 @@ void processes_free(Processes *processes);
 
 // To be called a few times a second.
 void processes_poll(Processes *processes);
+// Reads at once the processes that have started since.
+void processes_catch_up(Processes *processes);
 
 // The running process with that pid, or NULL.
 Process *processes_find(const Processes *processes, int host_pid);

@@ -12,6 +12,8 @@ enum {
     // The program at the other end of a pipe may become known after the rank.
     PIPE_TRIES = 6,
     POLLS_PER_SIDE_SEARCH = 8,
+    // Workers start together and may be gone at once, so all are read before any is adopted, which takes longer.
+    ADOPTION_DELAY_MS = 40,
     // A worker that is a shell gets this long to set its variables and call exec.
     WRAPPER_US = 500 * 1000,
 };
@@ -79,6 +81,7 @@ static void search_side_logs(Ranks *ranks) {
     side_logs_end_round(ranks->side_logs);
 }
 
+static void adopt_workers(Ranks *ranks);
 static void reap(uv_timer_t *timer);
 
 // Takes up the device logs that were skipped, and then misses the files that were not found again.
@@ -122,6 +125,7 @@ static void tend(Ranks *ranks, Process *process, Followed *followed) {
 
 static void reap(uv_timer_t *timer) {
     Ranks *ranks = timer->data;
+    adopt_workers(ranks);
     if (ranks->exit_is_new)
         search_side_logs(ranks);
     ranks->exit_is_new = false;
@@ -208,6 +212,8 @@ static Followed *adopt_with_consoles(Ranks *ranks, Process *process) {
 // Called while a file is being read, so the fork's consoles have to wait.
 static Rank *find_fork(const Process *owner, int pid, void *user) {
     Ranks *ranks = user;
+    if (!log_roots_find_fork(ranks->roots, owner, pid))
+        processes_catch_up(ranks->processes);
     Process *fork = log_roots_find_fork(ranks->roots, owner, pid);
     const Followed *followed = fork ? adopt(ranks, fork) : NULL;
     return followed ? followed->rank : NULL;
@@ -274,8 +280,9 @@ static void on_appeared(Process *process, void *user) {
     if (lineage_worker(process) != process)
         return;
     process_read_surroundings(process);
-    if (!ranks->resumed || !adopt_worker(ranks, process))
-        g_queue_push_tail(&ranks->workers, process);
+    pipelines_find_consoles(ranks->processes, process);
+    g_queue_push_tail(&ranks->workers, process);
+    timer_hasten(ranks->reaper, reap, ADOPTION_DELAY_MS);
 }
 
 static void on_changed(Process *process, void *user) {
@@ -285,7 +292,7 @@ static void on_changed(Process *process, void *user) {
     if (!followed || !followed->rank)
         return;
     rank_update(followed->rank);
-    find_piped_consoles(ranks, process, followed);
+    followed->pipe_tries = PIPE_TRIES;
 }
 
 static void on_exited(Process *process, void *user) {
@@ -294,7 +301,7 @@ static void on_exited(Process *process, void *user) {
     if (followed)
         note_exit(ranks, followed);
     else if (g_queue_find(&ranks->workers, process))
-        adopt_worker(ranks, process);
+        timer_hasten(ranks->reaper, reap, ADOPTION_DELAY_MS);
 }
 
 static void on_forgotten(Process *process, void *user) {
@@ -325,7 +332,6 @@ Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context) {
     ranks->consoles = consoles_new(context->tails, context->spool, ranks->processes, context->host_log_dir);
     ranks->side_logs = side_logs_new(ranks->consoles);
     ranks_resume(ranks);
-    ranks->resumed = true;
     rank_sweep_bookmarks(context->spool);
     log_roots_poll(ranks->roots);
     return ranks;
@@ -379,7 +385,6 @@ void ranks_poll(Ranks *ranks) {
     if (spool_is_failing(ranks->context.spool))
         g_hash_table_foreach(ranks->followed, warn_of_repeats, ranks->context.spool);
     processes_poll(ranks->processes);
-    adopt_workers(ranks);
     if (ranks->polls++ % POLLS_PER_SIDE_SEARCH == 0)
         search_side_logs(ranks);
     reap(ranks->reaper);

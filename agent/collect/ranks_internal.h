@@ -34,7 +34,6 @@ struct Ranks {
     uv_timer_t *reaper;
     unsigned polls;
     bool exit_is_new; // so side logs get a last search
-    bool resumed;     // the ranks of the agent's last run
     bool swept;
 };
 

@@ -220,7 +220,9 @@ void root_search_add(RootSearch *search, Process *process) {
     Seeker *seeker = g_new(Seeker, 1);
     *seeker = (Seeker){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                        .due_us = g_get_monotonic_time() + SHORTEST_PAUSE_US};
-    if (in_a_job && !process->stat.forked)
+    // It may be gone before its first turn.
+    g_autofree char *given_root = environment_plog_root(process->environment, NULL);
+    if (in_a_job && !process->stat.forked && !given_root)
         root_hints_add(process, seeker->hints);
     g_hash_table_replace(search->seekers, process, seeker);
 }

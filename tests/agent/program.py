@@ -18,13 +18,13 @@ def set_title():
     ctypes.memset(start, 0, end - start)
 
 
-def log(text, owner=None, pid=None):
+def log(text, owner=None, level="ERROR", module="APP"):
     """As CANN does: opens, appends and closes. Before 9.0 the `owner` in the file's name is the forking parent."""
     folder = os.path.join(os.environ["ASCEND_PROCESS_LOG_PATH"], "debug/plog")
-    pid = pid or os.getpid()
+    pid = os.getpid()
     os.makedirs(folder, exist_ok=True)
-    with open(f"{folder}/plog-{owner or os.getpid()}_1.log", "a") as file:
-        file.write(f"[ERROR] APP({pid},python3):{time.strftime('%F-%T')}.000.000 [step.cc:7] [{pid}]{text}\n")
+    with open(f"{folder}/plog-{owner or pid}_1.log", "a") as file:
+        file.write(f"[{level}] {module}({pid},python3):{time.strftime('%F-%T')}.000.000 [step.cc:7] [{pid}]{text}\n")
 
 
 def wait_for_file(path):

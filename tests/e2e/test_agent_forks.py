@@ -16,6 +16,7 @@ WORKERS = """
         log(f'last words of {number}', parent)
         return number
     log('parent')
+    wait_for_file('fork')
     children = [fork(lambda: work(number)) for number in (1, 2)]
     wait_for_file('parent-ends')
 """
@@ -38,6 +39,8 @@ def test_each_fork_is_a_rank(node, prefix, parent_ends):
     node.start()
     needs_connector(node)
     node.program(WORKERS, prefix)
+    node.receiver.wait("error", "parent")
+    node.release("fork")
     until(lambda: len(node.errors()) == 3)
     if parent_ends:
         node.release("parent-ends")
@@ -51,6 +54,7 @@ def test_each_fork_is_a_rank(node, prefix, parent_ends):
 @pytest.mark.parametrize("workers_end_meanwhile", [False, True])
 def test_forks_outlast_their_parent_and_the_agent(node, workers_end_meanwhile):
     node.program(WORKERS)
+    node.release("fork")
     node.start()
     until(lambda: len(node.errors()) == 3)
     node.release("parent-ends")
@@ -96,10 +100,32 @@ def test_rank_in_a_spool_of_the_first_release_is_resumed(node):
     spool = sqlite3.connect(node.state / "spool.db")
     assert spool.execute("DELETE FROM bookmarks WHERE key LIKE 'ties/%'").rowcount == 1
     # It had five places, each with a shown and a host path.
-    assert spool.execute("UPDATE bookmarks SET value = replace(value, ', b, b]', ']') WHERE key LIKE 'rank/%'").rowcount == 1
+    key, record = spool.execute("SELECT * FROM bookmarks WHERE key LIKE 'rank/%'").fetchone()
+    assert record.count(", b'', b'']") == 2
+    spool.execute("UPDATE bookmarks SET value = ? WHERE key = ?", (record.replace(", b'', b'']", "]"), key))
     spool.commit()
     spool.close()
     rank.log("after")
     node.start()
     assert node.receiver.wait("error", "after").process == before.process
     assert (node.errors(), len(node.receiver.find("start"))) == (["before", "after"], 1)
+
+
+def test_device_log_goes_to_the_fork_that_named_the_device_even_after_a_restart(node):
+    parent = node.program("""
+        parent = os.getpid()
+        def work(device):
+            log(f'hcclCommInitInfo:commId[world], rank[{device}], totalRanks[2], serverId[10.0.0.1], deviceType[2],'
+                f'logicDevId[{device}], identifier[world]', parent, level='INFO', module='HCCL')
+            wait_for_file('go')
+        for device in 0, 1:
+            fork(lambda: work(device))
+        wait_for_file('go')""")
+    node.start()
+    until(lambda: len(node.receiver.find("identity")) == 2)
+    workers = {event.identity.logical_device: event.process for event in node.receiver.find("identity")}
+    node.stop()
+    name = next(parent.root.glob("debug/plog/*")).name.replace("plog", "device")
+    append(parent.root / "debug/device-1" / name, error_line(4711, "on the device"))
+    node.start()
+    assert node.receiver.wait("error", "on the device").process == workers[1] != workers[0]

@@ -38,7 +38,8 @@ def test_forked_worker_with_a_title_has_its_parents_job_zone_and_root(node, olde
 ])
 def test_older_torchrun_worker_with_a_title_gets_its_id_from_the_launchers_flags(node, flags, job):
     program = os.path.join(os.path.dirname(__file__), "../agent/program.py")
-    append(node.folder / "torchrun", f"""{sys.executable} {program} "set_title(); log('titled'); wait_for_file('go')"\n""")
+    code = "set_title(); log('titled'); wait_for_file('go')"
+    append(node.folder / "torchrun", f'{sys.executable} {program} "{code}"\n')
     node.rank(options={"cwd": node.folder}, FD_JOB_ID=None, RANK="1").send(f"sh ./torchrun {flags} train.py")
     until(lambda: written(node))
     node.start()
@@ -103,7 +104,8 @@ def test_process_that_uses_an_npu_without_a_log_is_a_gap(node):
         loaded = mmap.mmap(library.fileno(), 0)
         wait_for_file('go')""", prefix=CONTAINER + own_dev)
     start = node.receiver.wait("start", job="job-a")
-    assert f"no CANN log of process {start.start.host_pid} (python3" in node.receiver.wait("gap", job="job-a").gap.reason
+    reason = node.receiver.wait("gap", job="job-a").gap.reason
+    assert f"no CANN log of process {start.start.host_pid} (python3" in reason
 
 
 def test_console_that_is_redirected_later_is_followed(node):

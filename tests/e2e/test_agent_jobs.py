@@ -23,8 +23,9 @@ class Site:
 
     def shell(self, console, prefix=(), **environment):
         with (self.folder / console).open("a") as file:
-            self.shells.append(Rank(self.logs, {"FD_JOB_ID": None, **environment}, prefix, stdout=file, cwd=self.folder))
-        return self.shells[-1]
+            shell = Rank(self.logs, {"FD_JOB_ID": None, **environment}, prefix, stdout=file, cwd=self.folder)
+        self.shells.append(shell)
+        return shell
 
     def facts(self, job, fact):
         return [event for event in self.cluster.json("events", job) if fact in event]

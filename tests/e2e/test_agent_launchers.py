@@ -55,7 +55,8 @@ def test_wrapper_may_move_its_logs_and_console_before_it_calls_exec(node):
     node.start()
     start = node.receiver.wait("start")
     worker.root = node.logs / "moved"
-    worker.send(f"ASCEND_PROCESS_LOG_PATH={worker.root} TZ=XYZ-3 exec sh -c 'echo {FAULT}; exec cat' >{node.folder}/own")
+    worker.send(f"ASCEND_PROCESS_LOG_PATH={worker.root} TZ=XYZ-3 "
+                f"exec sh -c 'echo {FAULT}; exec cat' >{node.folder}/own")
     assert node.receiver.wait("fault", source="TrainLog").process == start.process
     worker.log("hello")
     error = node.receiver.wait("error", process=start.process, file=str(worker.plog()))

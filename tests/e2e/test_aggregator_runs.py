@@ -61,8 +61,8 @@ def test_a_run_that_follows_at_once_is_another_job_however_its_nodes_are_heard(c
     b1, b2 = Launch(b, "again:6000", 2, at_us=began_us), Launch(b, "again:6000", 2)
     a.send(event(job=a1.name, source="TrainLog", fault={"code": "late"}))
     assert runs(cluster, "again") == {"again:6000~1": {a1.name, b1.name}, "again:6000~2": {a2.name, b2.name}}
-    assert [job for job in ("again:6000~1", "again:6000") if "late" in cluster.fdctl("events", job, "--json").stdout] == [
-        "again:6000~1"]
+    assert ["late" in cluster.fdctl("events", job, "--json").stdout for job in ("again:6000~1", "again:6000")] == [
+        True, False]
     assert "This is run 2" in cluster.fdctl("report", "again:6000").stdout
 
 
@@ -153,8 +153,9 @@ def test_a_database_of_the_first_release_keeps_its_jobs(tmp_path):
         cluster.aggregator.stop()
         database = sqlite3.connect(cluster.state_dir / "faultd.db")
         database.executescript("DROP INDEX jobs_by_run; PRAGMA user_version = 1;"
-                               "UPDATE jobs SET outline = json_remove(outline, '$.failed_attempts');"
-                               + "".join(f"ALTER TABLE jobs DROP {name};" for name in ("name", "owner", "rendezvous", "run")))
+                               "UPDATE jobs SET outline = json_remove(outline, '$.failed_attempts');")
+        for column in "name", "owner", "rendezvous", "run":
+            database.execute(f"ALTER TABLE jobs DROP {column}")
         database.close()
         cluster.start_aggregator()
         job = cluster.job("old:6000")

@@ -40,7 +40,7 @@ def live(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(2) as pool:
         patch.setenv("ASCEND_FD_HOME_PATH", str(tmp_path_factory.mktemp("home")))
         runs = {"demo": pool.submit(run_demo)}
-        yield runs | {name: pool.submit(run_live, tmp_path_factory.mktemp(name.split(",")[0]), name) for name in LIVE_JOBS}
+        yield runs | {name: pool.submit(run_live, tmp_path_factory.mktemp("live"), name) for name in LIVE_JOBS}
 
 
 def blamed(report):
