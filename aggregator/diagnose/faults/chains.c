@@ -77,6 +77,8 @@ static bool leads_to(const Catalog *catalog, FaultGroup *cause, const FaultGroup
     // An error that came before a timeout is not the report of that timeout.
     if (second->event->fault->unexplained && cause->tier >= TIER_SYMPTOM && fault_hit_compare(second, first) < 0)
         return false;
+    if (first->fatal && cause->at_culprit && !effect->at_culprit && fault_hit_role(second) == ROLE_WAIT)
+        return true;
     bool listed = catalog_leads_to(catalog, (CatalogEvent){cause->code, cause->attributes},
                                    (CatalogEvent){effect->code, effect->attributes});
     if (listed && share_a_place(cause, effect))

@@ -150,11 +150,13 @@ static bool spared_the_job(const FaultHit *hit, const Window *window) {
 }
 
 // A warning, an error that the job outlived, or a line of the node that cannot be dated needs some other sign that
-// the job failed.
+// the job failed. A launcher's stop tells how the job ended either way.
 static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Window *window) {
     const Fd__Fault *fault = hit->event->fault;
     bool undated_host_fault =
         scope->has_console && !window->known && fault_hit_role(hit) == ROLE_HOST && (hit->stale || !window->near_us);
+    if (g_str_equal(fault->code, CATALOG_LAUNCHER_STOPPED))
+        return false;
     return (fault->incidental && !hit->stands_alone) || was_outlived(hit, scope) || spared_the_job(hit, window) ||
            undated_host_fault || (window->known && !hit->time_us && !fault->during_job && !hit->from_job);
 }

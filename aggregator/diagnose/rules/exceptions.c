@@ -129,7 +129,7 @@ static void blame_first(Scene *scene, const GArray *list) {
     finding->code = report_keep(scene->report, hit->event->fault->code);
     finding->summary =
         report_printf(scene->report, "%s %s%s", ranks_text(scene, place, devices->len), exception_text(scene, hit),
-                      finding->blame == BLAME_JOB ? " This is an error in the job, not in the hardware." : "");
+                      finding->action == ACTION_FIX_JOB ? " This is an error in the job, not in the hardware." : "");
     finding_cite(scene, finding, &(Sighting){hit->event, first->device, hit->server, hit->time_us}, NULL);
     if (first->device && first->device->exit.event)
         finding_cite(scene, finding, &first->device->exit, exit_text(scene, first->device->exit.event->exit));

@@ -86,6 +86,7 @@ Test(consoles, the_verdict_has_the_rank_the_exception_and_the_console) {
     cr_expect_str_eq(report->job_name, "llama");
     cr_expect_str_eq(report->owner, "research");
     cr_expect_eq(report->processes->len, RANKS);
+    cr_expect_str_eq(report->faults->propagation->code, "AISW_TRACEBACK_ValueError");
 }
 
 Test(consoles, what_a_rank_said_outranks_the_order_of_exits) {
@@ -435,4 +436,10 @@ Test(consoles, a_traceback_without_a_rank_explains_an_abort_on_the_way_out) {
     print_traceback(1, 100, "", "<module>", BUG);
     leave(6, 100.5, -1, SIGABRT);
     expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_console_alone_shows_a_cancellation) {
+    story_without_job_id();
+    print(0, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
+    cr_expect_eq(diagnose(0)->state, VERDICT_CANCELLED);
 }
