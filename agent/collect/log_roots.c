@@ -372,19 +372,19 @@ void log_roots_leave(LogRoots *roots, const Process *process) {
         log_roots_leave(roots, parent);
 }
 
-static void try_for(LogRoots *roots, View *view, const char *path, int polls) {
+static void try_for(LogRoots *roots, View *view, const char *path, bool is_new, int polls) {
     Root *root = find_root(roots, view, PLACE_PLOG, path);
     int left = GPOINTER_TO_INT(g_hash_table_lookup(roots->trials, root));
     root->members += !left;
     g_hash_table_insert(roots->trials, root, GINT_TO_POINTER(left < 0 ? left : polls));
-    if (root->tree)
+    if (root->tree && (!left || is_new))
         log_tree_review(root->tree, 0);
     poll_root(root);
 }
 
-void log_roots_try(LogRoots *roots, View *view, const char *path) {
+void log_roots_try(LogRoots *roots, View *view, const char *path, bool is_new) {
     if (g_hash_table_size(roots->trials) < MAX_TRIALS)
-        try_for(roots, view, path, TRIAL_POLLS);
+        try_for(roots, view, path, is_new, TRIAL_POLLS);
 }
 
 static void end_trials(LogRoots *roots) {
@@ -541,7 +541,7 @@ LogRoots *log_roots_new(uv_loop_t *loop, GStrv only_under, const RootHooks *hook
     g_autoptr(View) own_view = view_of_process(getpid());
     for (char **folder = only_under; own_view && folder && *folder; folder++) {
         g_autofree char *path = g_canonicalize_filename(*folder, NULL);
-        try_for(roots, own_view, path, -1);
+        try_for(roots, own_view, path, false, -1);
     }
     return roots;
 }

@@ -40,8 +40,9 @@ void log_roots_update(LogRoots *roots, const Process *process);
 // Whether a process that has joined passes `only_under`.
 bool log_roots_take(const LogRoots *roots, const Process *process);
 
-// Watches a folder for a few seconds, in case it is the root of some process of that view.
-void log_roots_try(LogRoots *roots, View *view, const char *path);
+// Watches a folder for a few seconds, in case it is the root of some process of that view. `is_new` says that the
+// process may have written there before it was known.
+void log_roots_try(LogRoots *roots, View *view, const char *path, bool is_new);
 bool log_roots_trials_are_listing(const LogRoots *roots);
 // Whether a file of a process that has joined was found.
 bool log_roots_have_files(const LogRoots *roots, const Process *process);

@@ -17,7 +17,7 @@ enum {
     // Past this much recent news the connector is read at intervals. Most processes of a node that forks so
     // much are then gone before they cost anything. A launch alone makes a node busy, but not a storm.
     BUSY_NEWS = 24,
-    BUSY_INTERVAL_MS = 6,
+    BUSY_INTERVAL_MS = 15,
     STORM_NEWS = 1000,
     STORM_INTERVAL_MS = 25,
     // Without the connector a young process is checked for an exec at every poll, and an older one in turn.

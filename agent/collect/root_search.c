@@ -30,7 +30,7 @@ typedef struct {
     GHashTable *hints;   // paths
     int64_t due_us;      // monotonic, as is the next
     int64_t uses_npu_us; // when that was first seen; 0 before, and -1 once `not_found` was called
-    bool searched_at_exit;
+    bool searched, searched_at_exit;
 } Seeker;
 
 // The search below one hint.
@@ -40,6 +40,7 @@ typedef struct {
     unsigned added;
     unsigned depth_of_hint;
     int64_t since_us; // the earliest start of a process that waits for it
+    bool for_new_process;
 } Walk;
 
 struct RootSearch {
@@ -66,18 +67,20 @@ static void walk_free(void *data) {
     g_free(walk);
 }
 
-static void begin_walk(RootSearch *search, const Process *process, const char *hint) {
+static void begin_walk(RootSearch *search, const Process *process, const char *hint, bool is_new) {
     g_autofree char *key = g_strjoin(" ", view_key(process->view), hint, NULL);
     Walk *walk = g_hash_table_lookup(search->walks, key);
     if (walk) {
         walk->since_us = MIN(walk->since_us, process->start_us);
+        walk->for_new_process |= is_new;
         return;
     }
     if (g_regex_match_simple("^/(proc|sys|dev)(/|$)", hint, G_REGEX_RAW, 0) ||
         g_hash_table_size(search->walks) >= MAX_FOLDERS)
         return;
     walk = g_new(Walk, 1);
-    *walk = (Walk){view_ref(process->view), .depth_of_hint = depth_of(hint), .since_us = process->start_us};
+    *walk = (Walk){view_ref(process->view), .depth_of_hint = depth_of(hint), .since_us = process->start_us,
+                   .for_new_process = is_new};
     g_queue_push_tail(&walk->folders, g_strdup(hint));
     g_hash_table_insert(search->walks, g_steal_pointer(&key), walk);
 }
@@ -100,11 +103,11 @@ static void take_entry(const struct dirent64 *entry, void *user) {
         g_queue_push_tail(&walk->folders, g_build_filename(visit->path, entry->d_name, NULL));
 }
 
-static void try_root_of(const RootSearch *search, View *view, const char *plog_folder) {
+static void try_root_of(const RootSearch *search, const Walk *walk, const char *plog_folder) {
     g_autofree char *above = g_path_get_dirname(plog_folder);
     bool has_kind = g_str_has_suffix(above, "/run") || g_str_has_suffix(above, "/debug");
     g_autofree char *root = has_kind ? g_path_get_dirname(above) : g_steal_pointer(&above);
-    log_roots_try(search->roots, view, root);
+    log_roots_try(search->roots, walk->view, root, walk->for_new_process);
 }
 
 static void visit(const RootSearch *search, Walk *walk, const char *path) {
@@ -116,7 +119,7 @@ static void visit(const RootSearch *search, Walk *walk, const char *path) {
     if (!S_ISDIR(status.st_mode) && walk->added++ == 0) // the hint is a script or a settings file
         g_queue_push_tail(&walk->folders, g_path_get_dirname(path));
     if (g_str_has_suffix(path, "/plog") && file_changed_us(&status) + G_USEC_PER_SEC >= walk->since_us)
-        try_root_of(search, walk->view, path);
+        try_root_of(search, walk, path);
     g_auto(Fd) fd = S_ISDIR(status.st_mode) && depth < MAX_DEPTH ? storage_reopen(path_fd, O_DIRECTORY) : -1;
     for (int seen = 0, count = 1; fd >= 0 && count > 0 && seen < MAX_ENTRIES; seen += count)
         count = storage_list(fd, take_entry, &(Visit){walk, path});
@@ -151,12 +154,12 @@ static bool forked_from_logger(const RootSearch *search, const Process *process)
 static void begin_walks(RootSearch *search, const Process *process, const Seeker *seeker) {
     for (char **folder = search->folders; folder && *folder; folder++) {
         g_autofree char *path = g_canonicalize_filename(*folder, NULL);
-        begin_walk(search, process, path);
+        begin_walk(search, process, path, !seeker->searched);
     }
     GHashTableIter each;
     g_hash_table_iter_init(&each, seeker->hints);
     for (void *hint; g_hash_table_iter_next(&each, &hint, NULL);)
-        begin_walk(search, process, hint);
+        begin_walk(search, process, hint, !seeker->searched);
 }
 
 // Returns whether the search for this process is over.
@@ -182,6 +185,7 @@ static gboolean seek(void *key, void *value, void *user) {
         root_hints_add(process, seeker->hints);
     if (g_hash_table_size(seeker->hints) > 0 || is_python(process))
         begin_walks(search, process, seeker);
+    seeker->searched = true;
     return FALSE;
 }
 
