@@ -15,10 +15,9 @@ static SimRank *culprit_of_negotiation(Sim *sim) {
     return x->server->index == 0 ? sim_across(x, 1) : x;
 }
 
-// Only the environment of such a process says which rank it is, and a fork has its parent's.
+// Only the environment of such a process says which rank it is.
 static SimAnswer *blame_unidentified(const SimRank *x) {
     SimAnswer *answer = sim_blame(x);
-    answer->has_only_logs = x->is_fork;
     sim_logs_may_say(answer, sim_text(x->run->sim, "%s rank-%d", SIM_WORLD, x->rank));
     sim_logs_may_say(answer, sim_text(x->run->sim, "%s device-Unknown", x->server->name));
     return answer;
@@ -39,8 +38,9 @@ void play_late_for_init(Sim *sim) {
     x->stopped = true;
     sim_negotiation_times_out(run);
     sim_root_unreachable(x, run->init_us + sim_connect_timeout_us(run) + sim_delay_us(run, 80));
+    // A fork has its parent's environment.
     if (sim->options.launcher_kills)
-        blame_unidentified(x);
+        blame_unidentified(x)->has_only_logs = x->is_fork;
     else
         sim_blame(x);
 }

@@ -208,6 +208,32 @@ static void seat_silent(Scene *scene, const GPtrArray *lives, int devices_a_serv
             seat_nameless(scene, life, devices_a_server);
 }
 
+static int64_t exit_time(const Life *life) {
+    return life->exit ? node_time(life->process->node, life->exit->time_us) : INT64_MAX;
+}
+
+// A fork has no rank of its own until it joins. If it is the first to fail while the others still wait to meet, it is
+// the one that they wait for.
+static void seat_early_failure(Scene *scene, const GPtrArray *lives, int devices_a_server) {
+    Life *first = NULL;
+    EACH (Life, life, lives) {
+        const Fd__ProcessExit *exit = life->exit ? life->exit->exit : NULL;
+        bool has_failed = exit && (exit->signal || exit->status > 0) && !is_request_to_stop(exit_signal(exit));
+        if (has_failed && !has_spoken(life) && world_rank_of(life) < 0 &&
+            (!first || exit_time(life) < exit_time(first)))
+            first = life;
+    }
+    if (!first || !scene->rank_count)
+        return;
+    EACH_IN_ARRAY (const Rank, rank, scene->ranks) {
+        const Membership *widest = life_widest(rank->life);
+        if (exit_time(rank->life) <= exit_time(first) ||
+            (widest && (widest->size <= (int)scene->rank_count || (widest->ready_us && *widest->generated_id))))
+            return;
+    }
+    seat_nameless(scene, first, devices_a_server);
+}
+
 static void seat_lives(Scene *scene, const GPtrArray *lives) {
     GHashTable *table = pool_table(scene->pool);
     EACH (const Fd__Event, event, scene->history->rank_table.events)
@@ -235,6 +261,7 @@ static void seat_lives(Scene *scene, const GPtrArray *lives) {
         if (has_spoken(life))
             seat_nameless(scene, life, devices_a_server);
     seat_silent(scene, nameless, devices_a_server);
+    seat_early_failure(scene, nameless, devices_a_server);
 }
 
 static void learn_addresses(Scene *scene, Device *device, const Fd__Event *event) {

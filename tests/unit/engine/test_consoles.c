@@ -443,3 +443,17 @@ Test(consoles, a_console_alone_shows_a_cancellation) {
     print(0, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
     cr_expect_eq(diagnose(0)->state, VERDICT_CANCELLED);
 }
+
+Test(consoles, a_worker_that_fails_before_it_has_a_rank_is_no_cancellation) {
+    for (int rank = 0; rank < RANKS; rank++) {
+        start_worker(rank, 0);
+        if (rank != 6)
+            info(rank, 1,
+                 "Entry-HcclCommInitRootInfoConfigInner:ranks[8], rank[%d], rootinfo: host ip[s0] port[60000] "
+                 "nicDeploy[1] identifier[world], deviceLogicId[%d]",
+                 rank, rank % 4);
+    }
+    leave(6, 2, 1, 0);
+    stop_all_but(6, 2.1);
+    expect(0, VERDICT_CONFIRMED, "n1 device-2 exited with status 1 while the other ranks were still running.");
+}
