@@ -20,5 +20,5 @@ Process *lineage_program(Process *process) {
 Process *lineage_launcher(Process *process) {
     const Process *worker = lineage_worker(process);
     Process *program = lineage_program(process);
-    return worker ? worker->parent : program == process ? NULL : program;
+    return worker ? worker->parent : program == process ? process->driver : program;
 }

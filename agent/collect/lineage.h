@@ -7,5 +7,5 @@
 Process *lineage_worker(Process *process);
 // The process whose program this one is a part of, such as the caller of mp.spawn. It may be the process itself.
 Process *lineage_program(Process *process);
-// The worker's parent, else the program if that is another process, else NULL.
+// The worker's parent, else the program if that is another process, else Ray's driver, else NULL.
 Process *lineage_launcher(Process *process);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "agent/collect/lineage.h"
+#include "agent/collect/ray.h"
 
 enum { MAX_STAGES = 8, FIRST_FILE_OF_TEE = 3 };
 
@@ -67,5 +68,6 @@ static bool find_launchers_consoles(const Processes *processes, Process *process
 
 bool pipelines_find_consoles(const Processes *processes, Process *process) {
     bool found = find_own_consoles(processes, process);
+    ray_find_driver(processes, process);
     return find_launchers_consoles(processes, process) || found;
 }

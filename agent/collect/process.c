@@ -334,6 +334,7 @@ static void process_clear(void *data) {
     Process *process = data;
     g_clear_pointer(&process->view, view_unref);
     g_clear_pointer(&process->parent, process_unref);
+    g_clear_pointer(&process->driver, process_unref);
     g_free(process->program);
     g_strfreev(process->environment);
     for (Place place = 0; place < PLACE_COUNT; place++)

@@ -57,6 +57,8 @@ typedef struct Process {
     uint64_t first_offsets[PLACE_COUNT];
     // The inodes of the pipes on PLACE_STDOUT and PLACE_STDERR, and on its standard input; 0 where there is none.
     uint64_t pipes[PLACE_COUNT], input_pipe;
+    struct Process *driver; // of a Ray worker's job; NULL if unknown
+    bool driver_was_sought;
     char *container_id; // known only for a rank
 } Process;
 

@@ -332,6 +332,15 @@ void processes_poll(Processes *processes) {
     processes->news_lost = processes->overflowing;
 }
 
+Process *processes_find_beside(const Processes *processes, const Process *other, int pid) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, processes->running);
+    for (Process *process; g_hash_table_iter_next(&each, NULL, (void **)&process);)
+        if (process->pid == pid && process->view == other->view && process->uid == other->uid)
+            return process;
+    return NULL;
+}
+
 const Process *processes_find_reader(const Processes *processes, uint64_t pipe, uid_t uid) {
     const Process *newest = NULL;
     GHashTableIter each;

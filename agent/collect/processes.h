@@ -35,6 +35,8 @@ void processes_catch_up(Processes *processes);
 
 // The running process with that pid, or NULL.
 Process *processes_find(const Processes *processes, int host_pid);
+// The running process of the same user and container as `other` that has this pid there, or NULL.
+Process *processes_find_beside(const Processes *processes, const Process *other, int pid);
 // Also if it has called exec since this record was made.
 bool processes_is_running(const Processes *processes, const Process *process);
 // Marks a running process as a rank: its record now outlasts an exec, and its exit is looked for at every poll.

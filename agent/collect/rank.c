@@ -8,6 +8,7 @@
 #include "agent/collect/file_writers.h"
 #include "agent/collect/launches.h"
 #include "agent/collect/lineage.h"
+#include "agent/collect/ray.h"
 #include "agent/gap.h"
 #include "common/log.h"
 #include "common/source.h"
@@ -289,7 +290,7 @@ void rank_report_exit(Rank *rank) {
     if (rank->record->exit_reported)
         return;
     rank->record->exit_reported = true;
-    int status = rank->process->wait_status;
+    int status = ray_ended_worker(rank->process) ? -1 : rank->process->wait_status;
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     exit.status = status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     exit.signal = status >= 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
