@@ -28,7 +28,7 @@ static bool was_over(const Life *old, int64_t at_us, bool silence_counts) {
            at_us - life_begin_us(old) > HANDOVER_US;
 }
 
-// A launcher starts a rank anew only after the old process has gone. Side by side, they are a script and its child.
+// A launcher starts a rank anew only after the old process has gone.
 static bool was_restarted(const Life *old, const Life *life) {
     if (old->process->node != life->process->node)
         return was_over(old, life_begin_us(life), false);
@@ -54,8 +54,7 @@ static void find_predecessors(const Succession *succession) {
         int same_device = device_key(life) ? take_over(devices, device_key(life), i) : -1;
         int same_rank =
             world ? take_over(ranks, g_strdup_printf("%d %d %s", world->rank, world->size, world->name), i) : -1;
-        int same_launch =
-            life_launcher_rank(life) >= 0 ? take_over(launched, GINT_TO_POINTER(life_launcher_rank(life)), i) : -1;
+        int same_launch = life_is_worker(life) ? take_over(launched, GINT_TO_POINTER(life_launcher_rank(life)), i) : -1;
         int old = same_process;
         if (old < 0 && same_launch >= 0 && was_restarted(life_at(lives, (unsigned)same_launch), life))
             old = same_launch;

@@ -54,6 +54,11 @@ static inline int life_launcher_rank(const Life *life) {
     return life->start ? life->start->start->world_rank : -1;
 }
 
+// Whether the launcher started this very process. If that is a script, the program that it runs has the same rank.
+static inline bool life_is_worker(const Life *life) {
+    return life_launcher_rank(life) >= 0 && life->start->start->is_worker;
+}
+
 // A number from the environment that it started with, or -1.
 static inline int life_variable(const Life *life, const char *name) {
     for (size_t i = 0; life->start && i < life->start->start->n_environment; i++)

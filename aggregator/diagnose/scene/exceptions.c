@@ -57,7 +57,7 @@ static Failure failure_of(const Device *device) {
     const Fd__ProcessExit *exit = device->exit.event ? device->exit.event->exit : NULL;
     if (exit && (exit->signal || exit->status >= 0))
         return (Failure){exit->signal ? -exit->signal : exit->status, device->exit.time_us};
-    return failure_reported(device->launcher_report);
+    return device->launcher_report ? failure_reported(device->launcher_report) : (Failure){0, device->exit.time_us};
 }
 
 static bool led_up_to(const FaultHit *hit, Failure failure) {
@@ -82,7 +82,8 @@ static bool was_uncaught(const FaultHit *hit) {
 // A launcher's rank fails by itself, with Python's status. The worker of a service logs its exception and is stopped.
 static bool ended(const FaultHit *hit, const Device *device) {
     Failure failure = failure_of(device);
-    bool fits = failure.code == PYTHON_FAILURE_STATUS || (failure.code && !device->server->has_launcher);
+    bool has_failed = failure.code || device_has_failed_exit(device);
+    bool fits = device->server->has_launcher ? failure.code == PYTHON_FAILURE_STATUS : has_failed;
     return was_uncaught(hit) || (fits && led_up_to(hit, failure));
 }
 

@@ -2,9 +2,9 @@
 #include "aggregator/diagnose/scene/scene.h"
 #include "common/each.h"
 
-// A process with neither a device nor a rank may be a mere helper, and cannot be blamed by name.
+// In collected logs, a process with neither a device nor a rank may be a mere helper, and cannot be told from others.
 static bool is_identified(const Device *device) {
-    return device && (device->place.device >= 0 || device->place.rank >= 0);
+    return device && (device->place.device >= 0 || device->place.rank >= 0 || (device->life && device->life->start));
 }
 
 static void add_hit(Scene *scene, Sighting sighting, bool from_job) {

@@ -195,17 +195,18 @@ static void seat_nameless(Scene *scene, Life *life, int devices_a_server) {
 }
 
 // Helpers and forked children write logs too. Of those that say nothing, only a launcher's rank takes part, and not
-// the start script of one that has spoken.
+// a start script if the program that it runs is known.
 static void seat_silent(Scene *scene, const GPtrArray *lives, int devices_a_server) {
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     EACH_IN_ARRAY (const Rank, rank, lives->len ? scene->ranks : NULL) {
         int variable = life_variable(rank->life, "RANK");
         g_hash_table_add(taken, GINT_TO_POINTER(variable >= 0 ? variable : world_rank_of(rank->life)));
     }
-    EACH (Life, life, lives)
-        if (!has_spoken(life) && world_rank_of(life) >= 0 &&
-            g_hash_table_add(taken, GINT_TO_POINTER(world_rank_of(life))))
-            seat_nameless(scene, life, devices_a_server);
+    for (int workers = 0; workers <= 1; workers++)
+        EACH (Life, life, lives)
+            if (!has_spoken(life) && world_rank_of(life) >= 0 && life_is_worker(life) == workers &&
+                g_hash_table_add(taken, GINT_TO_POINTER(world_rank_of(life))))
+                seat_nameless(scene, life, devices_a_server);
 }
 
 static int64_t exit_time(const Life *life) {
@@ -232,6 +233,17 @@ static void seat_early_failure(Scene *scene, const GPtrArray *lives, int devices
             return;
     }
     seat_nameless(scene, first, devices_a_server);
+}
+
+// Where no process says who it is, those that an agent watched are all that shows how the job ended. A helper is
+// stopped when its program ends, however that ends.
+static void seat_watched(Scene *scene, const GPtrArray *lives) {
+    bool any_ended_by_itself = false;
+    EACH (const Life, life, lives)
+        any_ended_by_itself |= life->exit && !is_request_to_stop(exit_signal(life->exit->exit));
+    EACH (Life, life, lives)
+        if (life->start && !(any_ended_by_itself && life->exit && is_request_to_stop(exit_signal(life->exit->exit))))
+            seat_nameless(scene, life, 0);
 }
 
 static void seat_lives(Scene *scene, const GPtrArray *lives) {
@@ -262,6 +274,8 @@ static void seat_lives(Scene *scene, const GPtrArray *lives) {
             seat_nameless(scene, life, devices_a_server);
     seat_silent(scene, nameless, devices_a_server);
     seat_early_failure(scene, nameless, devices_a_server);
+    if (!scene->rank_count)
+        seat_watched(scene, nameless);
 }
 
 static void learn_addresses(Scene *scene, Device *device, const Fd__Event *event) {

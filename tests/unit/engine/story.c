@@ -109,6 +109,7 @@ static void start(int rank, double at, int world_rank, int size) {
     Fd__ProcessStart fact = FD__PROCESS_START__INIT;
     fact.host_pid = 5000 + rank;
     fact.world_rank = world_rank;
+    fact.has_is_worker = fact.is_worker = world_rank >= 0;
     fact.job_name = "llama";
     fact.owner = "research";
     fact.environment = (Fd__Variable *[]){&variables[0], &variables[1]};

@@ -457,3 +457,18 @@ Test(consoles, a_worker_that_fails_before_it_has_a_rank_is_no_cancellation) {
     stop_all_but(6, 2.1);
     expect(0, VERDICT_CONFIRMED, "n1 device-2 exited with status 1 while the other ranks were still running.");
 }
+
+Test(consoles, a_program_that_never_says_who_it_is_can_still_fail) {
+    start_worker(0, 0);
+    print_traceback(0, 5, "", "<module>", BUG);
+    leave(0, 5.5, 1, 0);
+    cr_expect(g_str_has_suffix(diagnose(0)->summary, RAISED), "%s", diagnose(0)->summary);
+}
+
+Test(consoles, a_helper_that_is_stopped_fails_no_program) {
+    start_worker(0, 0);
+    start_worker(1, 1);
+    leave(1, 5, -1, SIGTERM);
+    leave(0, 5.5, 0, 0);
+    cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
+}
