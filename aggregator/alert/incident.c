@@ -1,5 +1,6 @@
 #include "aggregator/alert/incident.h"
 
+#include "aggregator/diagnose/fleet/archive.h"
 #include "common/each.h"
 #include "common/event_json.h"
 
@@ -37,12 +38,18 @@ static cJSON *write_facts(const Incident *incident) {
     return json;
 }
 
+static char *job_in_url(const Incident *incident) {
+    g_autofree char *id = g_strconcat(incident->job, incident->is_first_run ? RUN_MARK "1" : "", NULL);
+    return g_uri_escape_string(id, NULL, FALSE);
+}
+
 static char *page_url(const Incident *incident, const char *public_url) {
     GString *url = g_string_new(public_url);
     const Culprit *first = incident->claim->culprits->len ? (Culprit *)(void *)incident->claim->culprits->data : NULL;
     g_string_append(url, "/#/");
     if (incident->job) {
-        g_string_append_uri_escaped(g_string_append(url, "job/"), incident->job, NULL, FALSE);
+        g_autofree char *job = job_in_url(incident);
+        g_string_append_printf(url, "job/%s", job);
     } else if (first && first->node && first->device >= 0) {
         g_string_append_uri_escaped(g_string_append(url, "device/"), first->node, NULL, FALSE);
         g_string_append_printf(url, "/%d", first->device);
@@ -53,7 +60,7 @@ static char *page_url(const Incident *incident, const char *public_url) {
 static char *report_url(const Incident *incident, const char *public_url) {
     if (!incident->job)
         return NULL;
-    g_autofree char *job = g_uri_escape_string(incident->job, NULL, FALSE);
+    g_autofree char *job = job_in_url(incident);
     return g_strdup_printf("%s/api/v1/jobs/%s/report?attempt=%d%s", public_url, job, incident->attempt,
                            claim_is_slow(incident->claim) ? "&performance=1" : "");
 }
@@ -69,6 +76,7 @@ cJSON *incident_to_json(const Incident *incident, const char *public_url) {
 char *incident_pack(const Incident *incident) {
     g_autoptr(cJSON) json = write_facts(incident);
     cJSON_AddNumberToObject(json, "job_key", (double)incident->job_key);
+    cJSON_AddBoolToObject(json, "is_first_run", incident->is_first_run);
     json_add_utc(json, "missing", incident->missing_us);
     json_add_utc(json, "recovered", incident->recovered_us);
     cJSON_AddBoolToObject(json, "standing", incident->standing);
@@ -89,6 +97,7 @@ Incident *incident_unpack(const char *text) {
         .job_name = g_strdup(json_string(json, "job_name", NULL)),
         .owner = g_strdup(json_string(json, "owner", NULL)),
         .job_key = json_int(json, "job_key", 0),
+        .is_first_run = cJSON_IsTrue(json_get(json, "is_first_run")),
         .attempt = (int)json_int(json, "attempt", 0),
         .claim = claim_read(json),
         .revision = (int)json_int(json, "revision", 0),

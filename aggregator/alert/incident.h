@@ -8,6 +8,7 @@ typedef struct {
     char *job;              // NULL for a fault on idle devices
     char *job_name, *owner; // may be NULL
     int64_t job_key;
+    bool is_first_run; // so links give its number
     int attempt;
     Claim *claim;
     int revision; // rises with each change that is worth a message

@@ -38,6 +38,7 @@ typedef struct {
     int64_t ended_us;             // 0 while it runs
     bool watched;                 // an agent saw its processes, so its logs are not old ones
     const char *job_name, *owner; // may be NULL
+    bool is_first_run;            // of a rendezvous, whose plain id passes on to the next run
     bool replaced;                // by a later attempt
     unsigned verdict_hash;        // changes when the verdict on a replaced attempt does
 } Attempt;

@@ -40,6 +40,7 @@ static bool place_in_attempt(Incident *incident, const Attempt *attempt) {
         g_free(incident->job);
         incident->job = g_strdup(attempt->job);
         incident->job_key = attempt->job_key;
+        incident->is_first_run = attempt->is_first_run;
         incident->attempt = attempt->number;
         incident->ended_us = attempt->ended_us;
     }

@@ -10,9 +10,14 @@
 #define SHORT_ATTEMPT_US (US_PER_S * 3600)
 
 static Attempt attempt_of(const FleetJob *job, const Report *report, int number, int64_t ended_us) {
-    return (Attempt){
-        job->record.id,        job->record.key, number, ended_us, job->watched, .job_name = report->job_name,
-        .owner = report->owner};
+    return (Attempt){job->record.id,
+                     job->record.key,
+                     number,
+                     ended_us,
+                     job->watched,
+                     .job_name = report->job_name,
+                     .owner = report->owner,
+                     .is_first_run = job->record.run == 1};
 }
 
 static void review(Ledger *ledger, const Attempt *attempt, const Report *report, int64_t now_us) {

@@ -3,6 +3,7 @@
 #include "aggregator/diagnose/fleet/standing.h"
 #include "aggregator/report/bandwidth_json.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/serve/job_lookup.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/history.h"
 #include "common/each.h"
@@ -54,7 +55,7 @@ static void check_bandwidth(Request *request, void *user) {
     g_autoptr(Survey) survey = survey_new();
     Gathering gathering = {core, survey, cJSON_AddArrayToObject(report, "jobs"), 0};
     if (request->subject) {
-        int64_t key = api_job_key(request, core);
+        int64_t key = job_lookup(request, core);
         if (!key)
             return;
         store_list_jobs(core->store, &(JobQuery){key + 1, 1, .running = true, .ended = true}, take_job, &gathering);
