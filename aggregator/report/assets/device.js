@@ -75,7 +75,7 @@ function deviceView(name, device) {
     ];
 }
 
-/** @param {FullNode & {driver_gap: string | null}} node */
+/** @param {FullNode} node */
 function nodeCards(node) {
     const rows = node.devices.map(device => [
         placeLink({ name: `device-${device.device}`, node: node.name, device: device.device }),

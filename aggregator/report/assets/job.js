@@ -58,6 +58,8 @@ function jobView(report, { tabs, attemptUrl, slowOffer = null }) {
     return [
         html("h1", {}, [jobTitle(verdict)]),
         aside(dotted([
+            verdict.job_name || null,
+            verdict.owner ? `owned by ${verdict.owner}` : null,
             verdict.instance && `Instance ${verdict.instance}`,
             `${counted(verdict.ranks, "rank")} on ${counted(verdict.nodes.length, "node")}`,
             attempts.length > 1 && `attempt ${attempt} of ${attempts.length}`,

@@ -5,7 +5,8 @@
  * @typedef {{device: string | null, time: string | null, log_time: string | null, text: string | null,
  *     file: string | null}} Evidence
  * @typedef {{state: string, summary: string, devices: string[], action: string, advice: string, code: string | null,
- *     since: string | null, tentative: boolean, evidence: Evidence[]}} Finding
+ *     since: string | null, tentative: boolean, evidence: Evidence[], rank?: number | null,
+ *     pid?: number | null}} Finding
  * @typedef {{attempt: number, state: string, summary: string, ranks: number, start: string | null,
  *     end: string | null}} Attempt
  * @typedef {{vertices: string[], communicators: number[], culprits: number[], labels: string[],
@@ -14,7 +15,7 @@
  * @typedef {{state: string, summary: string, findings: Finding[], unheard_nodes: string[], gaps: Gap[],
  *     notes: string[], job: string | null, instance: string | null, instances?: string[], provisional: boolean,
  *     ranks: number, nodes: string[], attempt: number, attempts: Attempt[], timeline: Evidence[],
- *     waiting_graph: WaitingGraph}} Verdict
+ *     waiting_graph: WaitingGraph, job_name?: string | null, owner?: string | null}} Verdict
  */
 
 /**
@@ -46,7 +47,7 @@
  * @typedef {{device: number, state: string, job: string | null, port: string | null, port_since: string | null,
  *     fault: string | null, action: string | null, blamed_in: string[]}} Device
  * @typedef {{name: string, state: string, agent_version: string, last_heard: string | null, jobs: string[],
- *     fault: string | null, action: string | null, devices: Device[]}} FullNode
+ *     fault: string | null, action: string | null, driver_gap: string | null, devices: Device[]}} FullNode
  * @typedef {{time: string, port: string}} LinkChange
  * @typedef {{threshold: number, period_s: number, periods: {start: string, mean: number, peak: number}[]}} PfcHistory
  */

@@ -19,6 +19,10 @@ function findingCard(finding, index, nodes) {
             [finding.state === "confirmed" ? "Culprit" : "Suspect", culprits.length
                 ? html("div", { class: "culprits" }, [placeList(`${id}-culprits`, culprits)])
                 : "No device can be blamed."],
+            ["Process", dotted([
+                typeof finding.rank === "number" && `rank ${finding.rank}`,
+                typeof finding.pid === "number" && `pid ${finding.pid}`,
+            ])],
             ["Action", actionLine(finding.action, finding.advice)],
             ["Evidence", Boolean(decisive) && html("div", {}, [
                 evidenceLog(decisive),
