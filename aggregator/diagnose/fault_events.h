@@ -20,6 +20,8 @@ typedef struct {
     bool stale;
     // Set by the scene: an exception that ended its process, and one that the process is known to have got over.
     bool fatal, caught;
+    // Set by the scene: a console's line from before the attempt's processes began.
+    bool of_earlier_run;
 } FaultHit;
 
 typedef struct {

@@ -49,8 +49,10 @@ static void conclude_without_finding(Scene *scene) {
     Report *report = scene->report;
     const Sighting *exit = scene_first_failed_exit(scene);
     report->state = VERDICT_HEALTHY;
-    bool by_launcher =
-        scene->cancelled_us ? scene->cancelled_us == scene->stop_us : !scene->running && !scene->ended_cleanly;
+    bool by_launcher = scene->cancelled_us
+                           ? scene->cancelled_us == scene->stop_us
+                           : !scene->running && !scene->ended_cleanly &&
+                                 MAX(scene->end_us, scene->console_end_us) - scene->stop_us <= STOP_WAVE_US;
     if (scene->stop_us && by_launcher) {
         report->state = VERDICT_CANCELLED;
         report->summary = "The job was cancelled: its launcher was told to stop, with no fault before.";

@@ -61,6 +61,8 @@ typedef struct Catalog Catalog;
 #define CATALOG_PEER_DISCONNECTED "FD_PEER_DISCONNECTED"
 // A launcher got SIGTERM or SIGINT, and passes it on to its ranks.
 #define CATALOG_LAUNCHER_STOPPED "FD_LAUNCHER_STOPPED"
+// A launcher says that a rank has failed.
+#define CATALOG_LAUNCHER_FAILED "FD_LAUNCHER_CHILD_FAILED"
 // What the code of an exception that matches no entry starts with.
 #define CATALOG_TRACEBACK "AISW_TRACEBACK_"
 

@@ -116,8 +116,8 @@ static bool heads_frames(const Entry *entry, const Entry *end) {
 
 // A logger puts its prefix on the first line of CANN's report alone.
 static bool continues_report(const Entry *before, const Entry *entry) {
-    return !entry->line->prefixed && (entry->kind == LINE_INDENTED || entry->kind == LINE_HINT) &&
-           !span_has(entry->text, "File \"") &&
+    return !entry->line->prefixed && entry->line->pid < 0 &&
+           (entry->kind == LINE_INDENTED || entry->kind == LINE_HINT) && !span_has(entry->text, "File \"") &&
            (before->kind == LINE_CANN_CODE ||
             (!before->line->prefixed && (before->kind == LINE_HINT || before->kind == LINE_INDENTED)));
 }

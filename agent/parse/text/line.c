@@ -109,11 +109,24 @@ static char *unescaped(Span text) {
     return g_strcompress(g_string_append_c(escaped, ' ')->str);
 }
 
-static void append(GArray *lines, TextLine line, Span text) {
+static void append_whole(GArray *lines, TextLine line, Span text) {
     Span unfolded = span_has(text, "x across cluster]") ? span_before(text, " [repeated ") : SPAN_NONE;
     line.many_writers = unfolded.at != NULL;
     line.text = g_strchomp(text_clean(unfolded.at ? unfolded : text, LIMIT_LINE_BYTES));
     g_array_append_val(lines, line);
+}
+
+// A progress bar leaves its line open, and the next traceback goes on there.
+static void append(GArray *lines, TextLine line, Span text) {
+    static Regex glued = {.source = "(?<rest>\\[rank\\d+\\]: Traceback \\(most.*)"};
+    g_autoptr(GMatchInfo) match = span_has(text, "]: Traceback (most") ? regex_find(&glued, text) : NULL;
+    if (match) {
+        Span rest = regex_group(match, "rest");
+        append_whole(lines, line, (Span){text.at, (size_t)(rest.at - text.at)});
+        line.offset += (uint64_t)(rest.at - text.at);
+        text = take_prefixes(&line, rest);
+    }
+    append_whole(lines, line, text);
 }
 
 // Each part inherits what the prefixes before the first one say.

@@ -12,6 +12,8 @@
 #define TOO_CLOSE_US US_PER_S
 // Nobody kills a rank this soon because another has failed.
 #define NO_TIME_TO_REACT_US (US_PER_S / 4)
+// A launcher reports a death once it has stopped the other ranks.
+#define REPORT_DELAY_US (5 * US_PER_S)
 // An exception is printed only after the `finally` that closes the communicators.
 #define CLEAN_UP_US (30 * US_PER_S)
 
@@ -37,14 +39,27 @@ static bool follows_a_death(const Sighting *death, Raised raised) {
     return death->time_us < raised.since_us + (is_sudden ? NO_TIME_TO_REACT_US : -TOO_CLOSE_US);
 }
 
-static bool may_be_a_consequence(Scene *scene, const Sighting *death, Raised raised) {
+// A traceback has no time of its own. One just above a launcher's stop has that line's, and may be far older.
+static bool follows_a_stop(const Scene *scene, Raised raised) {
+    const FaultHit *end = &g_array_index(scene->hits, FaultHit, scene->hits->len);
+    if (!scene_was_stopping(scene, raised.since_us))
+        return false;
+    for (const FaultHit *later = raised.hit + 1; later < end && later->time_us == raised.hit->time_us; later++)
+        if (later->server == raised.hit->server && g_str_equal(later->event->fault->code, CATALOG_LAUNCHER_STOPPED) &&
+            !*hit_exception(later))
+            return false;
+    return true;
+}
+
+static bool may_be_a_consequence(Scene *scene, const Sighting *death, const FaultHit *reported, Raised raised) {
     int64_t over_us = earliest(scene->gave_up_us, scene->cancelled_us);
     if (raised.device && (raised.device->blamed || raised.device->wait.event))
         return true;
+    if (reported && (!raised.since_us || reported->time_us < raised.since_us + REPORT_DELAY_US))
+        return true;
     if (!raised.since_us)
         return over_us || scene->report->findings->len;
-    return (over_us && raised.since_us > over_us) || scene_was_stopping(scene, raised.since_us) ||
-           follows_a_death(death, raised) ||
+    return (over_us && raised.since_us > over_us) || follows_a_stop(scene, raised) || follows_a_death(death, raised) ||
            (scene->report->findings->len && raised.since_us > scene->fatal_us - TOO_CLOSE_US) ||
            network_failed_by(scene, raised.since_us);
 }
@@ -58,14 +73,16 @@ static int compare_raised(const void *left, const void *right) {
 static GArray *list_raised(Scene *scene, bool job_errors) {
     GArray *all = pool_array(scene->pool, sizeof(Raised)), *list = pool_array(scene->pool, sizeof(Raised));
     EACH (Device, device, scene->devices)
-        if (device->exception && (job_errors ? hit_is_job_error(device->exception) : device->life != NULL))
+        if (device->exception && (job_errors ? hit_is_job_error(device->exception)
+                                             : device->life && !hit_may_be_about_a_peer(device->exception)))
             g_array_append_vals(all, (Raised[]){raised_on(device, device->exception)}, 1);
     EACH_IN_ARRAY (const FaultHit, hit, job_errors ? scene->hits : NULL)
         if (hit->fatal && !hit->device && hit_is_job_error(hit))
             g_array_append_vals(all, (Raised[]){raised_on(NULL, hit)}, 1);
     const Sighting *death = first_own_exit(scene);
+    const FaultHit *reported = first_reported_death(scene);
     EACH_IN_ARRAY (const Raised, raised, all)
-        if (!may_be_a_consequence(scene, death, *raised))
+        if (!may_be_a_consequence(scene, death, reported, *raised))
             g_array_append_vals(list, raised, 1);
     g_array_sort(list, compare_raised);
     return list;
@@ -103,7 +120,7 @@ static Charge charge_for(Scene *scene, const Raised *first, bool is_sure) {
     return (Charge){
         "exception",
         is_sure && names_rank && hit_is_job_error(hit) ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
-        hit->entry ? hit->entry->action : ACTION_INVESTIGATE,
+        exception_action(hit),
         .since_us = first->since_us,
         .tentative = scene_too_early(scene, hit->time_us, SAME_BUG_NEWS_US),
         .advice = exception_advice(scene, hit),
@@ -129,7 +146,9 @@ static void blame_first(Scene *scene, const GArray *list) {
     finding->code = report_keep(scene->report, hit->event->fault->code);
     finding->summary =
         report_printf(scene->report, "%s %s%s", ranks_text(scene, place, devices->len), exception_text(scene, hit),
-                      finding->action == ACTION_FIX_JOB ? " This is an error in the job, not in the hardware." : "");
+                      hit_is_job_error(hit) && finding->action == ACTION_FIX_JOB
+                          ? " This is an error in the job, not in the hardware."
+                          : "");
     finding_cite(scene, finding, &(Sighting){hit->event, first->device, hit->server, hit->time_us}, NULL);
     if (first->device && first->device->exit.event)
         finding_cite(scene, finding, &first->device->exit, exit_text(scene, first->device->exit.event->exit));

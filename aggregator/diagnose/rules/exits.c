@@ -46,7 +46,10 @@ const Sighting *first_own_exit(const Scene *scene) {
 // Python exits with 1 after any exception, also one about a peer. Where no console says which it was, the first to
 // exit is in doubt if another rank had begun to leave by then, or left the same way just after.
 static bool may_be_a_silent_victim(const Scene *scene, const Sighting *exit) {
-    if (exit->event->exit->status != 1 || exit->device->exception || exit->device->own_error.event)
+    const FaultHit *exception = exit->device->exception;
+    if (exception && hit_may_be_about_a_peer(exception))
+        return true;
+    if (exit->event->exit->status != 1 || exception || exit->device->own_error.event)
         return false;
     EACH (const Device, device, scene->devices) {
         int64_t leaving_us = earliest(device_closed_us(device), device->exit.time_us);
@@ -113,7 +116,7 @@ void rule_process_exit(Scene *scene) {
         finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, first->device->place, devices->len),
                                          exception_text(scene, exception));
         finding->code = report_keep(scene->report, exception->event->fault->code);
-        finding->action = exception->entry ? exception->entry->action : finding->action;
+        finding->action = exception_action(exception);
         finding_cite(scene, finding, (Sighting[]){hit_sighting(exception)}, NULL);
     }
     EACH (const Device, device, devices)
@@ -122,8 +125,7 @@ void rule_process_exit(Scene *scene) {
     scene->fatal_us = earliest(scene->fatal_us, first->time_us);
 }
 
-// Collected logs have no exits, but a launcher names the first of its ranks to go.
-void rule_reported_death(Scene *scene) {
+const FaultHit *first_reported_death(const Scene *scene) {
     const FaultHit *first = NULL;
     EACH (const Device, device, scene->devices) {
         const FaultHit *report = device->launcher_report;
@@ -133,6 +135,11 @@ void rule_reported_death(Scene *scene) {
             (!first || report < first))
             first = report;
     }
+    return first;
+}
+
+void rule_reported_death(Scene *scene) {
+    const FaultHit *first = first_reported_death(scene);
     if (!first || (scene->teardown_us && first->time_us > scene->teardown_us))
         return;
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;

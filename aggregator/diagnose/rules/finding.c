@@ -156,6 +156,11 @@ const char *exception_text(Scene *scene, const FaultHit *hit) {
     return pool_printf(scene->pool, "failed: %s. The exception was %s%s", hit->entry->name, exception, stop);
 }
 
+Action exception_action(const FaultHit *hit) {
+    bool is_unknown = !hit->entry || g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK);
+    return is_unknown && !hit_is_job_error(hit) ? ACTION_INVESTIGATE : hit->entry->action;
+}
+
 const char *exception_advice(Scene *scene, const FaultHit *hit) {
     const char *advice = hit->entry && hit->entry->advice[0] ? hit->entry->advice[0] : "";
     if (!*hit->event->file)

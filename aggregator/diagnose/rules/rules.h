@@ -83,6 +83,8 @@ const char *devices_text(Scene *scene, const GPtrArray *devices);
 const char *ranks_text(Scene *scene, Place first, unsigned count);
 // "raised ValueError: too long." or "failed: NPU out of memory. It raised RuntimeError: ...".
 const char *exception_text(Scene *scene, const FaultHit *hit);
+// The entry's action, but for an unknown exception that may pass on a fault of something else.
+Action exception_action(const FaultHit *hit);
 // The entry's advice, after where to find the traceback.
 const char *exception_advice(Scene *scene, const FaultHit *hit);
 // "exited with status 1", "was killed by signal 9 (SIGKILL)" and so on.
@@ -94,6 +96,8 @@ static inline bool is_victim(const Device *device) {
 }
 // The first failed exit that is not known to follow from another rank's failure, or NULL.
 const Sighting *first_own_exit(const Scene *scene);
+// Collected logs have no exits, but a launcher names the first of its ranks to go. The first kill or crash, or NULL.
+const FaultHit *first_reported_death(const Scene *scene);
 // Whether a device has found by then that it cannot reach another.
 bool network_failed_by(const Scene *scene, int64_t time_us);
 

@@ -32,8 +32,9 @@ const Sighting *scene_first_failed_exit(const Scene *scene) {
     return first;
 }
 
+// A line without a time gets that of the next, so one with the time of the stop came before it.
 bool scene_was_stopping(const Scene *scene, int64_t time_us) {
-    return scene->stop_us && time_us >= scene->stop_us && time_us - scene->stop_us <= STOP_WAVE_US;
+    return scene->stop_us && time_us > scene->stop_us && time_us - scene->stop_us <= STOP_WAVE_US;
 }
 
 static bool most_left_after(const Scene *scene, int64_t time_us) {
@@ -70,7 +71,8 @@ bool scene_ended_cleanly(const Scene *scene) {
         if (!device->life || (!device->life->memberships && scene->world) || device->server->silent.event)
             continue;
         bool exited_well = device->exit.event && device->exit.event->exit->status == 0;
-        if (!exited_well && (!device->life->destroyed_us || device->wait.event || device->own_error.event))
+        if (!exited_well &&
+            (!device->life->destroyed_us || scene->launcher_failed || device->wait.event || device->own_error.event))
             return false;
         clean++;
     }

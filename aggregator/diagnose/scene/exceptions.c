@@ -1,5 +1,6 @@
 // Reads from the consoles how each rank ended: on an exception of its own, or because it lost a peer.
 #include <signal.h>
+#include <string.h>
 
 #include "aggregator/diagnose/faults/hit.h"
 #include "aggregator/diagnose/scene/scene.h"
@@ -9,6 +10,8 @@
 #define EXIT_AFTER_US (60 * US_PER_S)
 // A line without a time gets that of a later one, or of its reading.
 #define DATED_LATE_US (2 * US_PER_S)
+// A rank that dies at import does so this long before the others log, at most.
+#define START_UP_US (60 * US_PER_S)
 
 enum { PYTHON_FAILURE_STATUS = 1 };
 
@@ -22,7 +25,7 @@ static Fd__ConsoleLine__Reach reach_of(const FaultHit *hit) {
 
 static bool is_console_error(const FaultHit *hit) {
     FaultRole role = fault_hit_role(hit);
-    return hit->event->fault->console && !hit->event->fault->incidental && role != ROLE_WARNING;
+    return hit->event->fault->console && !hit->event->fault->incidental && role != ROLE_WARNING && !hit->of_earlier_run;
 }
 
 static bool is_loss_of_peer(const FaultHit *hit) {
@@ -33,11 +36,28 @@ static bool is_exception(const FaultHit *hit) {
     return is_console_error(hit) && *hit_exception(hit) && !is_loss_of_peer(hit);
 }
 
+static bool exception_has(const FaultHit *hit, const char *const *words) {
+    while (*words && !strstr(hit_exception(hit), *words))
+        words++;
+    return *words != NULL;
+}
+
+static bool may_be_about_a_device(const FaultHit *hit) {
+    return exception_has(hit, (const char *const[]){"NPU", "ACL", "aclrt", "aclnn", "Memcpy", "error code", NULL});
+}
+
+bool hit_may_be_about_a_peer(const FaultHit *hit) {
+    return exception_has(hit,
+                         (const char *const[]){"distributed.Dist", "HCCL error", "gloo", "Connection", "Broken pipe",
+                                               "BrokenPipe", "EOFError", "Timeout", "timed out", "ocket", "Barrier",
+                                               "Deadlock", "SIGTERM", "zmq.", "ActorDied", NULL});
+}
+
 bool hit_is_job_error(const FaultHit *hit) {
     if (!is_exception(hit) || !hit->entry)
         return false;
     if (g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK))
-        return hit->event->fault->unexplained;
+        return hit->event->fault->unexplained && !hit_may_be_about_a_peer(hit) && !may_be_about_a_device(hit);
     return hit->entry->role == ROLE_PROCESS ||
            (hit->entry->role == ROLE_OTHER && !hit->entry->generic && hit->entry->action == ACTION_FIX_JOB);
 }
@@ -67,24 +87,28 @@ static bool led_up_to(const FaultHit *hit, Failure failure) {
 }
 
 // A program that a rank runs inherits its number and its console, and may fail alone.
-static bool is_of_a_helper(const FaultHit *hit) {
+static bool is_of_a_helper(const Scene *scene, const FaultHit *hit) {
     const Device *device = hit->device;
-    if (!hit->server->has_launcher)
-        return false;
-    return (hit->event->pid >= 0 && !(device && device->life && device->life->pid == hit->event->pid)) ||
-           (device && device->exit.event && device->exit.event->exit->status == 0);
+    bool knows_all_ranks = hit->server->has_launcher || (scene->world && scene->rank_count >= scene_world_size(scene));
+    bool has_other_pid = hit->event->pid >= 0 && !(device && device->life && device->life->pid == hit->event->pid);
+    return (knows_all_ranks && has_other_pid) ||
+           (hit->server->has_launcher && device && device->exit.event && device->exit.event->exit->status == 0);
 }
 
-static bool was_uncaught(const FaultHit *hit) {
-    return reach_of(hit) == FD__CONSOLE_LINE__REACH__UNCAUGHT && !is_of_a_helper(hit);
+// The last lines of an earlier run may have no time but that of this run's first. A rank that closes down in good order
+// long after did not print them.
+static bool was_uncaught(const Scene *scene, const FaultHit *hit) {
+    bool went_on = hit->device && hit->device->life && !hit->device->life->start && hit->time_us &&
+                   device_closed_us(hit->device) - hit->time_us > EXIT_AFTER_US;
+    return reach_of(hit) == FD__CONSOLE_LINE__REACH__UNCAUGHT && !went_on && !is_of_a_helper(scene, hit);
 }
 
 // A launcher's rank fails by itself, with Python's status. The worker of a service logs its exception and is stopped.
-static bool ended(const FaultHit *hit, const Device *device) {
+static bool ended(const Scene *scene, const FaultHit *hit, const Device *device) {
     Failure failure = failure_of(device);
     bool has_failed = failure.code || device_has_failed_exit(device);
     bool fits = device->server->has_launcher ? failure.code == PYTHON_FAILURE_STATUS : has_failed;
-    return was_uncaught(hit) || (fits && led_up_to(hit, failure));
+    return was_uncaught(scene, hit) || (fits && led_up_to(hit, failure));
 }
 
 // Of the lines of one traceback, the first that names a cause. Of several tracebacks, the last that rose highest.
@@ -110,19 +134,30 @@ static void keep_first_trouble(Device *device) {
         device->exception = NULL;
 }
 
-static void read_named_lines(Scene *scene) {
+static void read_launchers_lines(Scene *scene) {
+    int64_t end_us = MAX(scene->end_us, scene->console_end_us);
+    bool has_dated_failure = false; // hits without a time come last
     EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
-        const Fd__ConsoleLine *line = hit->event->fault->console;
-        if (line && line->exit_code && hit->device && !hit->device->launcher_report)
+        const Fd__Fault *fault = hit->event->fault;
+        has_dated_failure |= hit->time_us && g_str_equal(fault->code, CATALOG_LAUNCHER_FAILED);
+        if (!fault->console || hit->of_earlier_run)
+            continue;
+        if (fault->console->exit_code && hit->device && !hit->device->launcher_report)
             hit->device->launcher_report = hit;
+        if (g_str_equal(fault->code, CATALOG_LAUNCHER_FAILED) && !fault->incidental)
+            scene->launcher_failed |= hit->time_us ? end_us - hit->time_us <= STOP_WAVE_US : !has_dated_failure;
         // A console may hold earlier runs, so it is the first line of the last stop that counts.
-        if (g_str_equal(hit->event->fault->code, CATALOG_LAUNCHER_STOPPED) && hit->time_us >= scene->start_us &&
+        if (g_str_equal(fault->code, CATALOG_LAUNCHER_STOPPED) && hit->time_us >= scene->start_us &&
             hit->time_us - scene->stop_us > STOP_WAVE_US)
             scene->stop_us = hit->time_us;
     }
+}
+
+static void read_named_lines(Scene *scene) {
     EACH_IN_ARRAY (FaultHit, hit, scene->hits) {
         Device *device = hit->device;
-        hit->fatal = is_console_error(hit) && *hit_exception(hit) && (device ? ended(hit, device) : was_uncaught(hit));
+        hit->fatal = is_console_error(hit) && *hit_exception(hit) &&
+                     (device ? ended(scene, hit, device) : was_uncaught(scene, hit));
         if (device && hit->fatal && is_exception(hit) && tells_more(hit, device->exception))
             device->exception = hit;
         if (device && is_loss_of_peer(hit) && !device->lost_peer &&
@@ -206,7 +241,7 @@ static void explain_failure(const Unnamed *unnamed, Device *device) {
 
 // With no plog, the launcher's report is all that is known of the rank.
 static void explain_report(const Unnamed *unnamed, const FaultHit *report) {
-    if (!unnamed || report->device || failure_reported(report).code != PYTHON_FAILURE_STATUS)
+    if (!unnamed || report->device || report->of_earlier_run || failure_reported(report).code != PYTHON_FAILURE_STATUS)
         return;
     LastLines last = find_last_lines(unnamed, failure_reported(report));
     if (last.exception && reach_of(last.exception) != FD__CONSOLE_LINE__REACH__CAUGHT)
@@ -217,7 +252,8 @@ static void read_unnamed_lines(Scene *scene) {
     GHashTable *by_server = pool_table(scene->pool);
     EACH_IN_ARRAY (FaultHit, hit, scene->hits) {
         bool names_another = hit->event->fault->console && hit->event->fault->console->rank >= 0;
-        if (hit->device || names_another || is_of_a_helper(hit) || !(hit_is_job_error(hit) || is_loss_of_peer(hit)))
+        if (hit->device || names_another || is_of_a_helper(scene, hit) ||
+            !(hit_is_job_error(hit) || is_loss_of_peer(hit)))
             continue;
         Unnamed *unnamed = g_hash_table_lookup(by_server, hit->server);
         if (!unnamed) {
@@ -250,6 +286,10 @@ static bool was_caught(const FaultHit *hit) {
 }
 
 void scene_gather_exceptions(Scene *scene) {
+    EACH_IN_ARRAY (FaultHit, hit, scene->hits)
+        hit->of_earlier_run =
+            hit->event->fault->console && hit->time_us && hit->time_us < scene->start_us - START_UP_US;
+    read_launchers_lines(scene);
     read_named_lines(scene);
     read_unnamed_lines(scene);
     EACH_IN_ARRAY (FaultHit, hit, scene->hits)

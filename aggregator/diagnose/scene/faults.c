@@ -37,11 +37,9 @@ static void read_node(Scene *scene, Writers *writers, Server *server, FaultScope
         if (event->fact_case != FD__EVENT__FACT_FAULT ||
             (event->fault->during_job && !is_of_this_attempt(server, time_us)))
             continue;
-        Sighting sighting = writers_locate(writers, server, event);
-        sighting.time_us = time_us;
         bool names_own_pid = event->pid >= 0 && (g_hash_table_contains(server->pids, GINT_TO_POINTER(event->pid)) ||
                                                  g_hash_table_contains(server->host_pids, GINT_TO_POINTER(event->pid)));
-        add_hit(scene, sighting, *event->process || names_own_pid);
+        add_hit(scene, writers_locate(writers, server, event), *event->process || names_own_pid);
     }
     scope->host_pids_known |= g_hash_table_size(server->host_pids) > 0;
 }
@@ -78,5 +76,6 @@ void scene_gather_faults(Scene *scene) {
     EACH (Server, server, scene->servers)
         if (server->node)
             read_node(scene, writers, server, &scope);
+    scene->console_end_us = scope.console_end_us;
     fault_hits_select(scene->hits, &scope);
 }

@@ -114,12 +114,14 @@ typedef struct {
     struct WaitGraph *graph;
 
     int64_t start_us, end_us;
-    unsigned waiter_count; // devices that gave up a wait
-    int64_t last_wait_us;  // the last of them did
-    int64_t gave_up_us;    // the first wait expired
-    int64_t wait_began_us; // when that wait began
-    bool wait_began_known; // from a logged timeout, not from the default
-    int64_t stop_us;       // a launcher was told to stop
+    unsigned waiter_count;  // devices that gave up a wait
+    int64_t last_wait_us;   // the last of them did
+    int64_t gave_up_us;     // the first wait expired
+    int64_t wait_began_us;  // when that wait began
+    bool wait_began_known;  // from a logged timeout, not from the default
+    int64_t console_end_us; // the last time that a console printed
+    bool launcher_failed;   // a launcher's last word is that a rank failed
+    int64_t stop_us;        // a launcher was told to stop
     int64_t cancelled_us;
     int64_t teardown_us; // ranks began to give up, to be stopped or to close down: later errors are consequences
     int64_t fatal_us;    // the first process died, by the findings so far
@@ -162,7 +164,7 @@ Device *scene_locate(Scene *scene, Server *server, const Fd__Event *event, int l
 // A console may hold the lines of many ranks, and of other nodes. This finds each line's writer.
 typedef struct Writers Writers;
 Writers *writers_new(Scene *scene);
-// `server` is where the console is. The time is left unknown.
+// `server` is where the console is.
 Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault);
 
 // The ranks that the job was started with, by its launcher or its largest communicator; 0 if unknown.
@@ -199,6 +201,8 @@ static inline Sighting hit_sighting(const FaultHit *hit) {
 }
 // The exception that a console line belongs to, or "".
 const char *hit_exception(const FaultHit *hit);
+// Whether it is an exception whose words are those of a call between processes, which fails when the other side does.
+bool hit_may_be_about_a_peer(const FaultHit *hit);
 // Whether it is an exception that neither a peer, a device nor the network can have caused.
 bool hit_is_job_error(const FaultHit *hit);
 // Whether the attempt may have used a device (-1: any) of a node.

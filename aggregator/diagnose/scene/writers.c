@@ -1,6 +1,7 @@
 // Finds the process that a console line is from or about, by the host, rank and pid that the line gives.
 #include <string.h>
 
+#include "aggregator/diagnose/history/lineup.h"
 #include "aggregator/diagnose/scene/scene.h"
 #include "common/each.h"
 
@@ -106,11 +107,21 @@ static Device *named_process(const Writers *writers, Server *server, const Fd__E
                ?: by_rank ?: resident_with_local_rank(writers, server, line->local_rank);
 }
 
+// A console may go back to earlier runs, whose ranks had the same numbers.
+static Device *unless_later(Device *device, const Fd__Event *event, int64_t time_us) {
+    const Life *life = device ? device->life : NULL;
+    if (!life || life->pid == event->pid)
+        return device;
+    bool began_later = time_us && time_us < node_time(device->server->node, life->begin_us) - HANDOVER_US;
+    return began_later || (event->fault->console->exit_code && event->pid >= 0 && !life->start) ? NULL : device;
+}
+
 Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault) {
+    int64_t time_us = node_time(server->node, fault->time_us);
     Scene *scene = writers->scene;
     const Fd__ConsoleLine *line = fault->fault->console;
     if (!line)
-        return (Sighting){fault, scene_locate(scene, server, fault, fault->fault->logical_device), server, 0};
+        return (Sighting){fault, scene_locate(scene, server, fault, fault->fault->logical_device), server, time_us};
     if (!writers->ranks)
         fill_tables(writers);
     Server *host = *line->host ? server_of_host(writers, line->host) : server;
@@ -118,11 +129,13 @@ Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault
     if (!host && scene->servers->len > 1) {
         Device *device = g_hash_table_lookup(writers->ranks, GINT_TO_POINTER(line->rank))
                              ?: g_hash_table_lookup(writers->pids, GINT_TO_POINTER(fault->pid));
-        return (Sighting){fault, device, device ? device->server : server, 0};
+        device = unless_later(device, fault, time_us);
+        return (Sighting){fault, device, device ? device->server : server, time_us};
     }
-    Device *device = named_process(writers, host ?: server, fault) ?: sole_writer(writers, server, fault);
+    Device *device = unless_later(named_process(writers, host ?: server, fault), fault, time_us)
+                         ?: sole_writer(writers, server, fault);
     server = device ? device->server : host ?: server;
     if (!device || (fault->device >= 0 && device->place.device >= 0))
         device = scene_locate(scene, server, fault, fault->fault->logical_device);
-    return (Sighting){fault, device, server, 0};
+    return (Sighting){fault, device, server, time_us};
 }

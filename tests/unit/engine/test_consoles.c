@@ -180,7 +180,7 @@ Test(consoles, a_kill_that_is_reported_after_its_victims_exits) {
 Test(consoles, an_unknown_exception_just_after_a_kill_is_its_consequence) {
     train();
     leave(5, 100.05, -1, SIGKILL);
-    raise_in(2, 100, "EOFError: the ring is broken");
+    raise_in(2, 100, "LookupError: the ring is broken");
     leave(2, 100.8, 1, 0);
     expect(0, VERDICT_CONFIRMED, "n1 device-1 ended on signal 9 (Killed) while the other ranks were still running.");
 }
@@ -188,7 +188,7 @@ Test(consoles, an_unknown_exception_just_after_a_kill_is_its_consequence) {
 Test(consoles, of_two_kinds_of_exception_at_once_the_rare_one_is_suspected) {
     train();
     for (int rank = 0; rank < 5; rank++)
-        raise_in(rank, 100, "EOFError: the ring is broken");
+        raise_in(rank, 100, "LookupError: the ring is broken");
     raise_in(6, 100.2, BUG);
     expect(102, VERDICT_SUSPECTED, "Rank 6 (n1 device-2)" RAISED);
 }
@@ -349,11 +349,8 @@ Test(consoles, one_console_may_hold_the_lines_of_every_node) {
 
 Test(consoles, the_host_before_a_line_says_whose_device_it_names) {
     train_without_launcher();
-    print_traceback(0, 100, "n1.example.org: ", "<module>", BUG);
-    print(0, 100,
-          "n1: Traceback (most recent call last):\nn1:   File \"t.py\", line 1, in <module>\nn1: " BUG "\n"
-          "n1: [ERROR] 2026-03-04-05:00:00 (PID:999, Device:2, RankID:-1) ERR99999 UNKNOWN applicaiton exception\n");
-    expect(102, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+    print(0, 100, "n1.example.org: RuntimeError: NPU out of memory. Tried to allocate 2 GiB (NPU 2; 60 GiB total;\n");
+    cr_expect_str_eq(g_array_index(only_finding(diagnose(102))->places, Place, 0).name, "n1 device-2");
 }
 
 Test(consoles, a_device_of_an_unknown_host_is_not_taken_for_a_local_one) {
@@ -470,5 +467,93 @@ Test(consoles, a_helper_that_is_stopped_fails_no_program) {
     start_worker(1, 1);
     leave(1, 5, -1, SIGTERM);
     leave(0, 5.5, 0, 0);
+    cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
+}
+
+static void collect_a_clean_run(double at) {
+    story_without_job_id();
+    launch(RANKS, RANKS, at);
+    for (int rank = 0; rank < RANKS; rank++)
+        close_communicators(rank, at + 600);
+}
+
+Test(consoles, an_earlier_run_in_the_same_console_blames_no_rank_of_this_one) {
+    collect_a_clean_run(3600);
+    raise_in(6, 100, BUG);
+    print(1, 100,
+          "E0304 05:00:00.000000 7 api.py:984] failed (exitcode: 1) local_rank: 2 (pid: 66) of binary: python\n");
+    print(1, 200, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
+    cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
+}
+
+Test(consoles, in_collected_logs_too_a_helper_may_fail_alone) {
+    collect_a_clean_run(1);
+    print(1, 50,
+          "Traceback (most recent call last):\n  File \"e.py\", line 1, in <module>\nKeyError: 'k'\n"
+          "[ERROR] 2026-03-04-05:00:00 (PID:900, Device:0, RankID:6) ERR99999 UNKNOWN applicaiton exception\n");
+    cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
+}
+
+Test(consoles, closed_communicators_are_no_clean_end_if_the_launcher_reports_a_failure) {
+    collect_a_clean_run(1);
+    print_traceback(1, 601, "", "<module>", BUG);
+    print(1, 602, "[ERROR] [launch.py:325:sigkill_handler] ['python', 'train.py'] exits with return code = 1\n");
+    cr_expect_geq(diagnose(0)->state, VERDICT_UNDETERMINED);
+}
+
+Test(consoles, an_exception_after_a_kill_that_the_launcher_reports_is_its_consequence) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    report_failure(6, 100, -SIGKILL);
+    raise_in(1, 110, "LookupError: the ring is broken");
+    expect(0, VERDICT_SUSPECTED, "n1 device-2 ended on signal 9 (Killed), as its launcher reports.");
+}
+
+Test(consoles, an_exception_about_a_connection_blames_no_rank_by_itself) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    raise_in(1, 100, "BrokenPipeError: [Errno 32] Broken pipe");
+    cr_expect_eq(diagnose(0)->state, VERDICT_UNDETERMINED, "%s", diagnose(0)->summary);
+}
+
+Test(consoles, torchruns_own_exception_is_no_ranks) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    report_failure(6, 100, -SIGKILL);
+    print_traceback(
+        1, 100, "", "<module>",
+        "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n=====\n[0]:\n  host      : n1\n"
+        "  rank      : 6 (local_rank: 2)\n  exitcode  : -9 (pid: 106)\n  error_file: <N/A>");
+    expect(0, VERDICT_SUSPECTED, "n1 device-2 ended on signal 9 (Killed), as its launcher reports.");
+}
+
+Test(consoles, an_exception_just_above_a_cancellation_is_no_consequence_of_it) {
+    story_without_job_id();
+    launch(RANKS, RANKS, 1);
+    print(0, 99.9, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
+    raise_in(6, 100, BUG);
+    print(1, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_traceback_may_begin_on_the_line_of_a_progress_bar) {
+    train();
+    print(0, 100, "\r 8%%|#   | 4/50 [00:04<00:46]\r10%%|#   | 5/50 [00:05<00:45]%s",
+          "[rank0]: Traceback (most recent call last):\n[rank0]:   File \"t.py\", line 1, in <module>\n[rank0]: " BUG
+          "\n");
+    expect(102, VERDICT_CONFIRMED, "Rank 0 (n0 device-0)" RAISED);
+}
+
+Test(consoles, an_unknown_exception_about_the_npu_is_not_blamed_on_the_job) {
+    train();
+    raise_in(6, 100, "RuntimeError: aclrtSpindle failed");
+    const Finding *finding =
+        expect(102, VERDICT_SUSPECTED, "Rank 6 (n1 device-2) raised RuntimeError: aclrtSpindle failed.");
+    cr_expect(finding->action == ACTION_INVESTIGATE && finding->blame == BLAME_UNKNOWN);
+}
+
+Test(consoles, a_traceback_is_not_that_of_a_rank_that_closed_down_long_after) {
+    collect_a_clean_run(1);
+    raise_in(6, 100, BUG);
     cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
 }
