@@ -38,8 +38,13 @@ static cJSON *write_facts(const Incident *incident) {
     return json;
 }
 
+// The id that stays with this run; NULL if the incident has no job.
+static char *run_id(const Incident *incident) {
+    return g_strconcat(incident->job, incident->is_first_run ? RUN_MARK "1" : "", NULL);
+}
+
 static char *job_in_url(const Incident *incident) {
-    g_autofree char *id = g_strconcat(incident->job, incident->is_first_run ? RUN_MARK "1" : "", NULL);
+    g_autofree char *id = run_id(incident);
     return g_uri_escape_string(id, NULL, FALSE);
 }
 
@@ -141,5 +146,7 @@ int64_t silences_cover(const GArray *silences, const Incident *incident, int64_t
         until_us = MIN(until_us, silence_end(silences, SILENCE_NODE, culprit->node));
     until_us = MAX(until_us, silence_end(silences, SILENCE_ALERT, incident->id));
     until_us = MAX(until_us, silence_end(silences, SILENCE_JOB, incident->job));
+    g_autofree char *run = run_id(incident);
+    until_us = MAX(until_us, silence_end(silences, SILENCE_JOB, run));
     return until_us > now_us ? until_us : 0;
 }
