@@ -4,6 +4,16 @@
 
 #define DOCKER_CONTAINERS "/var/lib/docker/containers"
 
+char *container_id_in(const char *cgroups) {
+    static GRegex *pattern;
+    pattern = pattern ?: g_regex_new("/user@[^\\n]*|\\b([0-9a-f]{64})\\b", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    for (g_regex_match(pattern, cgroups, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL))
+        if (g_match_info_get_match_count(match) > 1)
+            return g_match_info_fetch(match, 1);
+    return NULL;
+}
+
 // The kubelet's link to the log, which is named POD_NAMESPACE_CONTAINER-ID.log.
 static char *find_link(const char *host_log_dir, const char *id) {
     if (!host_log_dir || !id)

@@ -4,6 +4,10 @@
 
 #include <glib.h>
 
+// The id in the text of /proc/PID/cgroup, or NULL. Users name the groups below their user@UID.service themselves, so
+// an id there does not count.
+char *container_id_in(const char *cgroups);
+
 // The real path of its log, from the kubelet or Docker; NULL if there is none.
 char *container_log(const char *host_log_dir, const char *id);
 

@@ -5,6 +5,7 @@
 #include <systemd/sd-id128.h>
 #include <time.h>
 
+#include "agent/collect/containers.h"
 #include "agent/collect/environment.h"
 #include "agent/collect/files.h"
 #include "agent/collect/hidden_environment.h"
@@ -119,13 +120,9 @@ void process_read_surroundings(Process *process) {
     if (!present || present->exit_us || present->view != process->view || process->paths[PLACE_WORK])
         return;
     process->paths[PLACE_WORK] = absolute_path(present, ".");
-    static GRegex *id_pattern;
-    if (!id_pattern)
-        id_pattern = g_regex_new("\\b[0-9a-f]{64}\\b", G_REGEX_RAW, 0, NULL);
     g_autofree char *groups = process_read_entry(present->host_pid, "cgroup", NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (groups && !process->container_id && g_regex_match(id_pattern, groups, 0, &match))
-        process->container_id = g_match_info_fetch(match, 0);
+    if (groups && !process->container_id)
+        process->container_id = container_id_in(groups);
 }
 
 bool process_was_launched_with(const Process *process, int64_t time_us) {
