@@ -1,22 +1,32 @@
 #include "agent/collect/root_hints.h"
 
+#include <limits.h>
+#include <string.h>
+
 #include "common/each.h"
 #include "common/span.h"
 
 enum { MAX_HINTS = 32, MAX_DESCRIPTORS = 1024 };
 
+static bool has_room(GHashTable *hints) {
+    return g_hash_table_size(hints) < MAX_HINTS;
+}
+
 static void add_hint(GHashTable *hints, const char *path, const char *work) {
-    if (g_hash_table_size(hints) < MAX_HINTS && (work || g_path_is_absolute(path)))
+    if (has_room(hints) && (work || g_path_is_absolute(path)))
         g_hash_table_add(hints, g_canonicalize_filename(path, work));
 }
 
 // Each word with a slash, also in `--flag=PATH` and in the text of `python -c`.
-static void add_paths_in(GHashTable *hints, Span text, const char *work) {
-    g_autofree char *copy = g_strndup(text.at, text.len);
-    g_auto(GStrv) words = g_strsplit_set(copy, " \t\n=,;'\"()", -1);
-    for (char **word = words; *word; word++)
-        if (strchr(*word, '/') && (*word)[1] && !strchr(*word, ':'))
-            add_hint(hints, *word, work);
+static void add_paths_in(GHashTable *hints, const char *text, const char *work) {
+    static const char separators[] = " \t\n=,;'\"()";
+    for (size_t length; *text && has_room(hints); text += length + strspn(text + length, separators)) {
+        length = strcspn(text, separators);
+        if (length < 2 || length >= PATH_MAX || !memchr(text, '/', length) || memchr(text, ':', length))
+            continue;
+        g_autofree char *word = g_strndup(text, length);
+        add_hint(hints, word, work);
+    }
 }
 
 static GPtrArray *open_files(const Process *process) {
@@ -34,6 +44,8 @@ static GPtrArray *open_files(const Process *process) {
 }
 
 void root_hints_add(const Process *process, GHashTable *hints) {
+    if (!has_room(hints))
+        return;
     g_autofree char *link = process_read_link(process->host_pid, "cwd");
     const char *work = link && g_path_is_absolute(link) ? link : NULL;
     add_hint(hints, ".", work);
@@ -43,13 +55,13 @@ void root_hints_add(const Process *process, GHashTable *hints) {
     g_autofree char *arguments = process_read_entry(process->host_pid, "cmdline", &size);
     Span rest = {arguments, size}, field;
     for (span_split(&rest, '\0', &field); span_split(&rest, '\0', &field);)
-        add_paths_in(hints, field, work);
+        add_paths_in(hints, field.at, work);
 
     g_autofree char *variables = process_read_entry(process->host_pid, "environ", &size);
     for (rest = (Span){variables, variables ? size : 0}; span_split(&rest, '\0', &field);) {
         Span name = span_before(field, "=");
         if (span_has(name, "LOG") || span_has(name, "OUT") || span_has(name, "ROOT"))
-            add_paths_in(hints, field, work);
+            add_paths_in(hints, field.at, work);
     }
 
     g_autoptr(GPtrArray) files = open_files(process);

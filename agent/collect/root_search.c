@@ -31,12 +31,14 @@ typedef struct {
     int64_t due_us;      // monotonic, as is the next
     int64_t uses_npu_us; // when that was first seen; 0 before, and -1 once `not_found` was called
     bool searched, searched_at_exit;
+    bool has_given_root; // by its environment, and that folder exists
 } Seeker;
 
 // The search below one hint.
 typedef struct {
     View *view;
-    GQueue folders; // paths, the shallowest first
+    GHashTable *waiting; // Process, not owned; the walk ends with the last of them
+    GQueue folders;      // paths, the shallowest first
     unsigned added;
     unsigned depth_of_hint;
     int64_t since_us; // the earliest start of a process that waits for it
@@ -51,6 +53,7 @@ struct RootSearch {
     GHashTable *seekers; // Process -> Seeker
     GHashTable *walks;   // view and hint -> Walk
     int64_t savings_us, saved_at_us;
+    int64_t turn_ends_us;
 };
 
 static unsigned depth_of(const char *path) {
@@ -63,6 +66,7 @@ static unsigned depth_of(const char *path) {
 static void walk_free(void *data) {
     Walk *walk = data;
     view_unref(walk->view);
+    g_hash_table_unref(walk->waiting);
     g_queue_clear_full(&walk->folders, g_free);
     g_free(walk);
 }
@@ -71,6 +75,7 @@ static void begin_walk(RootSearch *search, const Process *process, const char *h
     g_autofree char *key = g_strjoin(" ", view_key(process->view), hint, NULL);
     Walk *walk = g_hash_table_lookup(search->walks, key);
     if (walk) {
+        g_hash_table_add(walk->waiting, (void *)process);
         walk->since_us = MIN(walk->since_us, process->start_us);
         walk->for_new_process |= is_new;
         return;
@@ -79,8 +84,9 @@ static void begin_walk(RootSearch *search, const Process *process, const char *h
         g_hash_table_size(search->walks) >= MAX_FOLDERS)
         return;
     walk = g_new(Walk, 1);
-    *walk = (Walk){view_ref(process->view), .depth_of_hint = depth_of(hint), .since_us = process->start_us,
-                   .for_new_process = is_new};
+    *walk = (Walk){view_ref(process->view), g_hash_table_new(NULL, NULL), .depth_of_hint = depth_of(hint),
+                   .since_us = process->start_us, .for_new_process = is_new};
+    g_hash_table_add(walk->waiting, (void *)process);
     g_queue_push_tail(&walk->folders, g_strdup(hint));
     g_hash_table_insert(search->walks, g_steal_pointer(&key), walk);
 }
@@ -162,6 +168,19 @@ static void begin_walks(RootSearch *search, const Process *process, const Seeker
         begin_walk(search, process, hint, !seeker->searched);
 }
 
+// Returns whether no process waits for the walk any more.
+static gboolean stop_waiting(void *key G_GNUC_UNUSED, void *value, void *process) {
+    const Walk *walk = value;
+    return g_hash_table_remove(walk->waiting, process) && g_hash_table_size(walk->waiting) == 0;
+}
+
+static bool given_root_exists(const Process *process) {
+    g_autofree char *given_root = environment_plog_root(process->environment, NULL);
+    const char *path = given_root ? process->paths[PLACE_PLOG] : NULL;
+    g_auto(Fd) fd = path ? view_resolve(process->view, path, NULL) : -1;
+    return fd >= 0;
+}
+
 // Returns whether the search for this process is over.
 static gboolean seek(void *key, void *value, void *user) {
     Process *process = key;
@@ -170,8 +189,12 @@ static gboolean seek(void *key, void *value, void *user) {
     int64_t now_us = g_get_monotonic_time();
     if (process->exit_us ? seeker->searched_at_exit : now_us < seeker->due_us)
         return FALSE;
-    if (log_roots_have_files(search->roots, process) || forked_from_logger(search, process))
+    if (log_roots_have_files(search->roots, process) || forked_from_logger(search, process)) {
+        g_hash_table_foreach_remove(search->walks, stop_waiting, process);
         return TRUE;
+    }
+    if (!process->exit_us && now_us >= search->turn_ends_us)
+        return FALSE;
     seeker->searched_at_exit = process->exit_us;
     seeker->due_us = now_us + CLAMP((g_get_real_time() - process->start_us) / 2, SHORTEST_PAUSE_US, LONGEST_PAUSE_US);
     if (!seeker->uses_npu_us && !process->exit_us && root_hints_uses_npu(process)) {
@@ -181,8 +204,15 @@ static gboolean seek(void *key, void *value, void *user) {
         seeker->uses_npu_us = -1;
         search->not_found(process, search->user);
     }
+    // With a given root it most likely has not logged yet. Its hints are read once, for the search at its exit.
+    bool may_wait = !process->exit_us && !seeker->uses_npu_us;
+    if (may_wait && seeker->has_given_root)
+        return FALSE;
     if (!process->exit_us && (seeker->uses_npu_us || is_in_a_job(process)))
         root_hints_add(process, seeker->hints);
+    seeker->has_given_root = may_wait && given_root_exists(process);
+    if (seeker->has_given_root)
+        return FALSE;
     if (g_hash_table_size(seeker->hints) > 0 || is_python(process))
         begin_walks(search, process, seeker);
     seeker->searched = true;
@@ -193,13 +223,10 @@ void root_search_poll(RootSearch *search) {
     int64_t began_us = g_get_monotonic_time();
     search->savings_us = MIN(search->savings_us + (began_us - search->saved_at_us) / TIME_SHARE, SAVINGS_US);
     search->saved_at_us = began_us;
+    search->turn_ends_us = began_us + MIN(search->savings_us, TURN_US);
     g_hash_table_foreach_remove(search->seekers, seek, search);
-    int64_t until_us = began_us + MIN(search->savings_us, TURN_US);
-    if (g_hash_table_size(search->walks) == 0 || search->savings_us <= 0)
-        return;
-    do
+    while (g_hash_table_size(search->walks) > 0 && g_get_monotonic_time() < search->turn_ends_us)
         g_hash_table_foreach_remove(search->walks, step, search);
-    while (g_hash_table_size(search->walks) > 0 && g_get_monotonic_time() < until_us);
     search->savings_us -= g_get_monotonic_time() - began_us;
 }
 
@@ -226,13 +253,17 @@ void root_search_add(RootSearch *search, Process *process) {
                        .due_us = g_get_monotonic_time() + SHORTEST_PAUSE_US};
     // It may be gone before its first turn.
     g_autofree char *given_root = environment_plog_root(process->environment, NULL);
-    if (in_a_job && !process->stat.forked && !given_root)
+    if (in_a_job && !process->stat.forked && !given_root && search->savings_us > 0) {
+        int64_t began_us = g_get_monotonic_time();
         root_hints_add(process, seeker->hints);
+        search->savings_us -= g_get_monotonic_time() - began_us;
+    }
     g_hash_table_replace(search->seekers, process, seeker);
 }
 
 void root_search_remove(RootSearch *search, const Process *process) {
-    g_hash_table_remove(search->seekers, process);
+    if (g_hash_table_remove(search->seekers, process))
+        g_hash_table_foreach_remove(search->walks, stop_waiting, (void *)process);
 }
 
 RootSearch *root_search_new(LogRoots *roots, GStrv folders, NotFoundFn not_found, void *user) {
