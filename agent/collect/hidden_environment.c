@@ -1,5 +1,7 @@
 #include "agent/collect/hidden_environment.h"
 
+#include "agent/collect/environment.h"
+
 bool environment_is_wiped(Span block) {
     return span_find(block, (Span){"\0\0", 2}) != NULL;
 }
@@ -32,25 +34,35 @@ static const char *flag_value(char **flags, const char *name) {
     return NULL;
 }
 
-static GStrv add_rendezvous(GStrv environment, char **flags) {
+// In place of --rdzv-id, torchrun takes PET_RDZV_ID, and so on.
+static const char *setting(GStrv launchers, char **flags, const char *flag, const char *fallback) {
+    g_autofree char *upper = g_strdelimit(g_ascii_strup(flag + strlen("--"), -1), "-", '_');
+    g_autofree char *variable = g_strconcat("PET_", upper, NULL);
+    return flag_value(flags, flag) ?: environment_get(launchers, variable) ?: fallback;
+}
+
+static GStrv with_rendezvous(GStrv launchers, char **flags) {
+    GStrv environment = g_strdupv(launchers);
     // The launcher's own RANK counts pods, and its address is the workers' only under a static rendezvous.
     static const char *const replaced[] = {"RANK", "MASTER_ADDR", "MASTER_PORT"};
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
         environment = g_environ_unsetenv(environment, replaced[i]);
-    if (flag_value(flags, "--standalone"))
+    if (flag_value(flags, "--standalone") || environment_number(launchers, "PET_STANDALONE") > 0)
         return environment;
-    environment = g_environ_setenv(environment, "TORCHELASTIC_RUN_ID", flag_value(flags, "--rdzv-id") ?: "none", TRUE);
-    if (!g_str_equal(flag_value(flags, "--rdzv-backend") ?: "static", "static"))
+    environment =
+        g_environ_setenv(environment, "TORCHELASTIC_RUN_ID", setting(launchers, flags, "--rdzv-id", "none"), TRUE);
+    if (!g_str_equal(setting(launchers, flags, "--rdzv-backend", "static"), "static"))
         return environment;
-    const char *endpoint = flag_value(flags, "--rdzv-endpoint"), *colon = endpoint ? strrchr(endpoint, ':') : NULL;
-    g_autofree char *address =
-        colon ? g_strndup(endpoint, colon - endpoint) : g_strdup(flag_value(flags, "--master-addr") ?: "127.0.0.1");
+    const char *endpoint = setting(launchers, flags, "--rdzv-endpoint", ""), *colon = strrchr(endpoint, ':');
+    g_autofree char *address = colon ? g_strndup(endpoint, colon - endpoint)
+                                     : g_strdup(setting(launchers, flags, "--master-addr", "127.0.0.1"));
     environment = g_environ_setenv(environment, "MASTER_ADDR", address, TRUE);
-    return g_environ_setenv(environment, "MASTER_PORT", colon ? colon + 1 : flag_value(flags, "--master-port") ?: "29500", TRUE);
+    return g_environ_setenv(environment, "MASTER_PORT",
+                            colon ? colon + 1 : setting(launchers, flags, "--master-port", "29500"), TRUE);
 }
 
 GStrv environment_guess(GStrv parents, Span parents_arguments) {
     g_auto(GStrv) arguments = split_arguments(parents_arguments);
     char **flags = torchrun_flags(arguments);
-    return flags ? add_rendezvous(g_strdupv(parents), flags) : g_strdupv(parents);
+    return flags ? with_rendezvous(parents, flags) : g_strdupv(parents);
 }

@@ -30,17 +30,21 @@ def test_forked_worker_with_a_title_has_its_parents_job_zone_and_root(node, olde
     assert (event.job, event.wall_us - event.time_us) == ("job-a", 3 * 3600 * 10**6)
 
 
-@pytest.mark.parametrize("flags, job", [
-    ("--nproc-per-node 2 --rdzv_id=night --rdzv-backend c10d", "night"),
-    ("--master-addr 10.0.0.9 --master_port=6000", "10.0.0.9:6000"),
-    ("--rdzv-endpoint=head:7000", "head:7000"),
-    ("--standalone", ""),
+@pytest.mark.parametrize("flags, variables, job", [
+    ("--nproc-per-node 2 --rdzv_id=night --rdzv-backend c10d", {}, "night"),
+    ("--master-addr 10.0.0.9 --master_port=6000", {}, "10.0.0.9:6000"),
+    ("--rdzv-endpoint=head:7000", {}, "head:7000"),
+    ("--standalone", {}, ""),
+    ("--master-port 6000", {"PET_MASTER_ADDR": "master-0", "PET_MASTER_PORT": "23456"}, "master-0:6000"),
+    ("", {"PET_RDZV_ID": "night", "PET_RDZV_BACKEND": "c10d"}, "night"),
+    ("", {"PET_RDZV_ENDPOINT": "head:7000"}, "head:7000"),
 ])
-def test_older_torchrun_worker_with_a_title_gets_its_id_from_the_launchers_flags(node, flags, job):
+def test_older_torchrun_worker_with_a_title_gets_its_id_from_the_launchers_flags(node, flags, variables, job):
     program = os.path.join(os.path.dirname(__file__), "../agent/program.py")
     code = "set_title(); log('titled'); wait_for_file('go')"
     append(node.folder / "torchrun", f'{sys.executable} {program} "{code}"\n')
-    node.rank(options={"cwd": node.folder}, FD_JOB_ID=None, RANK="1").send(f"sh ./torchrun {flags} train.py")
+    shell = node.rank(options={"cwd": node.folder}, FD_JOB_ID=None, RANK="1", **variables)
+    shell.send(f"sh ./torchrun {flags} train.py")
     until(lambda: written(node))
     node.start()
     assert node.receiver.wait("error", "titled").job == job
@@ -82,6 +86,17 @@ def test_root_of_a_worker_that_ends_at_once_is_found_before_its_exit(node):
     assert node.receiver.wait("exit", job="job-a").process == node.receiver.wait("error", "brief").process
     node.settle()
     assert len(node.errors()) == 1, "the other root is not under --plog-dir"
+
+
+def test_root_that_overrides_a_given_one_is_found_at_the_exit(node):
+    node.logs.mkdir()
+    node.start()
+    node.program("os.environ['ASCEND_PROCESS_LOG_PATH'] += os.sep + 'own'; log('moved'); wait_for_file('go')",
+                 TORCHELASTIC_RUN_ID="r", RANK="0")
+    until(lambda: written(node))
+    node.settle()
+    node.release()
+    assert node.receiver.wait("error", "moved").job == "job-a"
 
 
 def test_worker_that_ends_well_without_any_log_is_a_gap(node):
