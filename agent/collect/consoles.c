@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "agent/collect/console_writers.h"
 #include "agent/collect/containers.h"
 #include "agent/collect/files.h"
 #include "agent/collect/lineage.h"
@@ -25,13 +26,16 @@ typedef struct {
     Spool *spool;
     char *key;
     Tail *tail;
-    LogOrigin *first_rank;
-    GPtrArray *writers; // Process, not owned
-    Process *launcher;  // or NULL
-    bool shared;        // by several ranks, or with their launcher
-    bool mixed;         // by several jobs, so that a line says nothing about any
-    int64_t left_at_us; // monotonic; when its last rank left, or its launcher was last seen after that
-    int64_t idle_at_us; // monotonic; when its last rank left
+    const char *source;
+    char *shown_path;
+    LogOrigin *owner;          // a rank of the job that its lines go to
+    GPtrArray *writers;        // ConsoleWriter
+    GPtrArray *late_launchers; // Process; of jobs that left it while it was mixed, and whose summary is still to come
+    Process *launcher;         // or NULL
+    bool shared;               // by several ranks, or with their launcher
+    bool mixed;                // by several jobs, so that a line says nothing about any
+    int64_t left_at_us;        // monotonic; when its last rank left, or its launcher was last seen after that
+    int64_t idle_at_us;        // monotonic; when its last rank left
 } Console;
 
 struct Consoles {
@@ -45,30 +49,30 @@ struct Consoles {
 
 // One process's wish to have a file followed.
 typedef struct {
-    const Process *process;
+    Process *process;
     const LogOrigin *rank;
     Process *launcher; // or NULL
     bool shared;
 } Writer;
 
 static char *id_of_writer(const Console *console, int pid) {
-    EACH (const Process, writer, console->writers)
-        if (writer->pid == pid)
-            return rank_record_id(writer);
+    EACH (const ConsoleWriter, writer, console->writers)
+        if (writer->process->pid == pid)
+            return rank_record_id(writer->process);
     return NULL;
 }
 
 static void emit_for_writer(const Fd__Event *event, void *user) {
     const Console *console = user;
     Fd__Event attributed = *event;
-    attributed.job = EVENT_STRING(console->first_rank->job);
+    attributed.job = EVENT_STRING(console->owner->job);
     // The parser knows a rank that prints its CANN log by its pid alone.
     g_autofree char *id = *event->process ? id_of_writer(console, event->pid) : NULL;
     attributed.process = id ?: attributed.process;
     // A line may name another process as its writer.
-    if (!console->shared && (event->pid < 0 || event->pid == console->first_rank->pid)) {
-        attributed.process = EVENT_STRING(console->first_rank->process);
-        attributed.pid = console->first_rank->pid;
+    if (!console->shared && (event->pid < 0 || event->pid == console->owner->pid)) {
+        attributed.process = EVENT_STRING(console->owner->process);
+        attributed.pid = console->owner->pid;
     }
     if (!console->mixed)
         event_emit(spool_sink(console->spool), &attributed);
@@ -79,7 +83,9 @@ static void console_free(void *data) {
     g_clear_pointer(&console->tail, tail_free);
     g_clear_pointer(&console->launcher, process_unref);
     g_ptr_array_unref(console->writers);
-    log_origin_free(console->first_rank);
+    log_origin_free(console->owner);
+    g_ptr_array_unref(console->late_launchers);
+    g_free(console->shown_path);
     g_free(console->key);
     g_free(console);
 }
@@ -100,20 +106,40 @@ static Console *find_console(const Consoles *consoles, const char *key) {
 }
 
 static bool has_running_writer(const Console *console) {
-    EACH (const Process, writer, console->writers)
-        if (!writer->exit_us)
+    EACH (const ConsoleWriter, writer, console->writers)
+        if (!writer->process->exit_us && !writer->is_launcher)
             return true;
     return false;
 }
 
 // A data loader's worker leaves the console its rank's own.
 static bool is_forked_from_writer(const Console *console, const Process *process) {
-    return process->stat.forked && g_ptr_array_find(console->writers, process->parent, NULL);
+    return process->stat.forked && console_writers_find(console->writers, process->parent);
+}
+
+static void choose_owner(Console *console) {
+    bool mixed = false;
+    const ConsoleWriter *owner = console_writers_owner(console->writers, &mixed);
+    if (!owner)
+        return;
+    mixed |= console->late_launchers->len > 0;
+    // What is unread, or held by the parser, may be the other job's.
+    if (console->mixed && !mixed) {
+        tail_catch_up(console->tail);
+        log_reader_renew(tail_reader(console->tail));
+    }
+    console->mixed = mixed;
+    if (!g_str_equal(console->owner->job, owner->rank->job)) {
+        log_origin_free(console->owner);
+        console->owner = log_origin_copy(owner->rank);
+    }
 }
 
 static void add_writer(Console *console, const Writer *writer) {
-    if (!g_ptr_array_find(console->writers, writer->process, NULL))
-        g_ptr_array_add(console->writers, (void *)writer->process);
+    if (!console_writers_find(console->writers, writer->process)) {
+        console_writers_add(console->writers, writer->process, writer->rank);
+        choose_owner(console);
+    }
     if (writer->launcher && writer->launcher != console->launcher) {
         g_clear_pointer(&console->launcher, process_unref);
         console->launcher = process_ref(writer->launcher);
@@ -122,15 +148,14 @@ static void add_writer(Console *console, const Writer *writer) {
 
 // Returns whether the process has joined an open console. One that an ended job has left is closed instead.
 static bool join(Consoles *consoles, Console *console, const Writer *writer) {
-    bool same_job = g_str_equal(console->first_rank->job, writer->rank->job);
-    if (!same_job && !has_running_writer(console)) {
+    bool same_job = g_str_equal(console->owner->job, writer->rank->job);
+    bool known = console_writers_find(console->writers, writer->process);
+    if (!same_job && !known && !has_running_writer(console)) {
         if (console->writers->len > 0)
             tail_catch_up(console->tail);
         close_console(consoles, console);
         return false;
     }
-    bool known = g_ptr_array_find(console->writers, writer->process, NULL);
-    console->mixed |= !same_job;
     console->shared |= (!known || writer->shared) && !is_forked_from_writer(console, writer->process);
     add_writer(console, writer);
     return true;
@@ -154,8 +179,14 @@ static void attach(Consoles *consoles, const Writer *writer, LogReaderSpec spec)
     if (g_hash_table_remove(consoles->closed, key) && spec.first_offset > 0)
         spool_set_bookmark(consoles->spool, key, NULL);
     console = g_new(Console, 1);
-    *console = (Console){consoles->spool, g_steal_pointer(&key), .first_rank = log_origin_copy(rank),
-                         .writers = g_ptr_array_new(), .shared = writer->shared};
+    *console = (Console){consoles->spool,
+                         g_steal_pointer(&key),
+                         .owner = log_origin_copy(rank),
+                         .source = spec.origin.source,
+                         .shown_path = g_utf8_make_valid(spec.origin.file, -1),
+                         .writers = console_writers_new(),
+                         .late_launchers = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref),
+                         .shared = writer->shared};
     spec.name = name;
     spec.origin = (LogOrigin){spec.origin.source, spec.origin.file, rank->job,
                               .pid = -1,          .device = -1,     .zone_offset_us = rank->zone_offset_us};
@@ -175,7 +206,7 @@ static void attach_file(Consoles *consoles, const Writer *writer, Place place) {
                            .first_offset = process->first_offsets[place]});
 }
 
-void consoles_attach_shared(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec) {
+void consoles_attach_shared(Consoles *consoles, Process *process, const LogOrigin *rank, LogReaderSpec spec) {
     attach(consoles, &(Writer){process, rank, .shared = true}, spec);
 }
 
@@ -212,22 +243,35 @@ void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank
 
 void consoles_share(Consoles *consoles, const Process *process) {
     EACH (Console, console, consoles->open)
-        console->shared |= console->writers->len > 1 && g_ptr_array_find(console->writers, process, NULL);
+        console->shared |= console->writers->len > 1 && console_writers_find(console->writers, process);
 }
 
 bool consoles_are_drained(const Consoles *consoles, const Process *process) {
     bool drained = true;
     EACH (Console, console, consoles->open) {
-        if (g_ptr_array_find(console->writers, process, NULL))
+        if (console_writers_find(console->writers, process))
             drained &= tail_is_drained(console->tail);
     }
     return drained;
 }
 
+static void note_late_launcher(Console *console, Process *launcher) {
+    EACH (const ConsoleWriter, writer, console->writers)
+        if (lineage_descends_from(writer->process, launcher))
+            return;
+    g_ptr_array_add(console->late_launchers, process_ref(launcher));
+}
+
 void consoles_detach(Consoles *consoles, const Process *process) {
     EACH (Console, console, consoles->open) {
-        if (!g_ptr_array_remove(console->writers, (void *)process))
+        ConsoleWriter *writer = console_writers_find(console->writers, process);
+        if (!writer)
             continue;
+        Process *launcher = lineage_launcher(writer->process);
+        g_ptr_array_remove(console->writers, writer);
+        if (console->mixed && launcher)
+            note_late_launcher(console, launcher);
+        choose_owner(console);
         console->left_at_us = console->idle_at_us = g_get_monotonic_time();
         // The parser may hold the end of a traceback, which must go before the exit.
         if (console->writers->len == 0)
@@ -261,7 +305,24 @@ static gboolean forget_if_old(void *key, void *closed_at_us, void *spool) {
     return TRUE;
 }
 
+static void review_mixed(const Consoles *consoles, Console *console) {
+    for (unsigned i = console->late_launchers->len; i-- > 0;)
+        if (!processes_is_running(consoles->processes, console->late_launchers->pdata[i]))
+            g_ptr_array_remove_index(console->late_launchers, i);
+    choose_owner(console);
+    EACH (const ConsoleWriter, writer, console->writers) {
+        LogOrigin origin = *writer->rank;
+        origin.source = console->source;
+        origin.file = console->shown_path;
+        if (console->mixed && !writer->is_launcher)
+            gap_report_sparingly(spool_sink(consoles->spool), &origin, "is not read while another job writes it too");
+    }
+}
+
 void consoles_poll(Consoles *consoles) {
+    EACH (Console, console, consoles->open)
+        if (console->mixed)
+            review_mixed(consoles, console);
     for (unsigned i = consoles->open->len; i-- > 0;)
         if (is_over(consoles, consoles->open->pdata[i]))
             close_console(consoles, consoles->open->pdata[i]);

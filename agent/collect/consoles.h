@@ -14,7 +14,7 @@ void consoles_free(Consoles *consoles);
 // writes the file. May be repeated, and must be if a folder did not answer.
 void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank);
 // Follows another file of the rank's job. `spec` has the folder, the owner, the source, the path and the first offset.
-void consoles_attach_shared(Consoles *consoles, const Process *process, const LogOrigin *rank, LogReaderSpec spec);
+void consoles_attach_shared(Consoles *consoles, Process *process, const LogOrigin *rank, LogReaderSpec spec);
 // A fork has turned out to be a rank beside its parent, and no mere helper of it.
 void consoles_share(Consoles *consoles, const Process *process);
 bool consoles_are_drained(const Consoles *consoles, const Process *process);

@@ -1,5 +1,7 @@
 #include "agent/collect/lineage.h"
 
+#include "common/span.h"
+
 Process *lineage_worker(Process *process) {
     Process *worker = NULL;
     for (Process *each = process->world_rank >= 0 ? process : NULL; each; each = each->parent)
@@ -21,4 +23,32 @@ Process *lineage_launcher(Process *process) {
     const Process *worker = lineage_worker(process);
     Process *program = lineage_program(process);
     return worker ? worker->parent : program == process ? process->driver : program;
+}
+
+bool lineage_descends_from(const Process *process, const Process *ancestor) {
+    for (; process; process = process->parent)
+        if (process->parent == ancestor || process->driver == ancestor)
+            return true;
+    return false;
+}
+
+bool lineage_runs_launcher(const Process *process) {
+    // The name may follow `python -u -m`.
+    enum { LEADING_ARGUMENTS = 4 };
+    static const char *const names[] = {"torchrun",  "torch.distributed.run",     "torch.distributed.launch",
+                                        "deepspeed", "deepspeed.launcher.launch", "msrun",
+                                        NULL};
+    gsize size = 0;
+    g_autofree char *arguments =
+        process->world_rank < 0 && !process->exit_us ? process_read_entry(process->host_pid, "cmdline", &size) : NULL;
+    Span rest = {arguments, size}, argument;
+    for (int i = 0; i < LEADING_ARGUMENTS && span_split(&rest, '\0', &argument); i++) {
+        g_autofree char *name = g_path_get_basename(argument.at);
+        if (g_strv_contains(names, name))
+            return true;
+        // What follows a script is its own.
+        if (i > 0 && *name != '-')
+            break;
+    }
+    return false;
 }

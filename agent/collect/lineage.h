@@ -9,3 +9,7 @@ Process *lineage_worker(Process *process);
 Process *lineage_program(Process *process);
 // The worker's parent, else the program if that is another process, else Ray's driver, else NULL.
 Process *lineage_launcher(Process *process);
+// Whether the other started it, directly or not, or is the driver of its Ray job.
+bool lineage_descends_from(const Process *process, const Process *ancestor);
+// Whether its arguments show a program that only starts workers. False once it is gone.
+bool lineage_runs_launcher(const Process *process);

@@ -126,6 +126,12 @@ void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     log_debug("process %d of job '%s' logs to %s", process->host_pid, rank->record->job, log_root);
 }
 
+void rank_join_job(Rank *rank, const Rank *other) {
+    g_free(rank->record->job);
+    rank->record->job = g_strdup(rank_shared_origin(other).job);
+    *rank->record->launch = '\0';
+}
+
 void rank_save(Rank *rank) {
     rank_record_save(rank->record, rank->process, rank->context.spool);
 }

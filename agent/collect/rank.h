@@ -35,6 +35,8 @@ LogOrigin rank_shared_origin(const Rank *rank);
 
 // Emits ProcessStart. `world_rank` is -1 if unknown.
 void rank_announce(Rank *rank, int world_rank, const JobNames *names);
+// Makes it a part of the other's job. The aggregator learns that from its next event.
+void rank_join_job(Rank *rank, const Rank *other);
 // Its process has called exec.
 void rank_update(Rank *rank);
 // Notes in the spool the places that its process has gained.

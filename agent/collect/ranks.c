@@ -181,9 +181,32 @@ static void announce(const Ranks *ranks, const Process *process, Rank *rank) {
 // What a rank starts stays in its launch, even once the next has begun.
 static char *launch_of(const Ranks *ranks, Process *process) {
     const Followed *head = g_hash_table_lookup(ranks->followed, lineage_worker(process) ?: lineage_program(process));
-    if (head && head->rank && !environment_has_job_id(process->environment))
+    if (head && head->rank && *rank_record(head->rank)->launch && !environment_has_job_id(process->environment))
         return g_strdup(rank_record(head->rank)->launch);
     return launches_join(ranks->launches, process);
+}
+
+// A launcher that imports torch_npu has a plog, often before it has workers. It is a part of their job.
+static void join_launchers(const Ranks *ranks, Process *worker, const Rank *rank) {
+    if (!rank || lineage_worker(worker) != worker)
+        return;
+    for (const Process *each = worker->parent; each && each->uid == worker->uid; each = each->parent) {
+        const Followed *launcher = g_hash_table_lookup(ranks->followed, each);
+        if (!launcher || !launcher->rank || *rank_record(launcher->rank)->job ||
+            (each != worker->parent && !lineage_runs_launcher(each)))
+            continue;
+        rank_join_job(launcher->rank, rank);
+        announce(ranks, each, launcher->rank);
+    }
+}
+
+// Either may be found first.
+static void join_launchers_and_workers(const Ranks *ranks, const Process *adopted) {
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, ranks->followed);
+    for (void *process, *followed; g_hash_table_iter_next(&each, &process, &followed);)
+        if (process == adopted || lineage_descends_from(process, adopted))
+            join_launchers(ranks, process, ((const Followed *)followed)->rank);
 }
 
 // NULL if its time zone cannot be read just now.
@@ -196,8 +219,12 @@ static Followed *adopt(Ranks *ranks, Process *process) {
     g_autoptr(RankRecord) record = rank_record_new(process, ranks->context.node, launch);
     if (deadline_misses() != misses)
         return NULL;
+    // The rendezvous in a launcher's own environment need not be its workers', and its RANK counts pods.
+    if (*launch && lineage_runs_launcher(process))
+        *record->job = '\0';
     followed = ranks_follow(ranks, process, g_steal_pointer(&record));
     announce(ranks, process, followed->rank);
+    join_launchers_and_workers(ranks, process);
     ranks_sample(ranks, process, followed->rank);
     return followed;
 }

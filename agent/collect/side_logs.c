@@ -28,7 +28,7 @@ struct SideLogs {
 
 typedef struct {
     SideLogs *logs;
-    const Process *process;
+    Process *process;
     const LogOrigin *rank;
     const Kind *kind;
     const char *folder;
@@ -61,7 +61,7 @@ static void take_entry(const struct dirent64 *entry, void *user) {
     g_hash_table_replace(logs->sizes, key, g_memdup2(&size, sizeof size));
 }
 
-static void search_in(SideLogs *logs, const Process *process, const LogOrigin *rank, const char *parent) {
+static void search_in(SideLogs *logs, Process *process, const LogOrigin *rank, const char *parent) {
     if (!g_hash_table_insert(logs->searched, g_strdup_printf("%s %p %s", rank->job, (void *)process->view, parent),
                              NULL))
         return;
@@ -75,7 +75,7 @@ static void search_in(SideLogs *logs, const Process *process, const LogOrigin *r
     }
 }
 
-char *side_logs_search(SideLogs *logs, const Process *process, const LogOrigin *rank) {
+char *side_logs_search(SideLogs *logs, Process *process, const LogOrigin *rank) {
     g_autofree char *beside = process->paths[PLACE_STDOUT] ? g_path_get_dirname(process->paths[PLACE_STDOUT]) : NULL;
     const char *parents[] = {process->paths[PLACE_WORK], beside}, *stuck = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {

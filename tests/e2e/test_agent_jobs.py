@@ -131,6 +131,45 @@ if __name__ == "__main__":
     assert not site.has_fault(other)
 
 
+@pytest.mark.parametrize("own", ["", "MASTER_ADDR=localhost MASTER_PORT=6000 WORLD_SIZE=1 RANK=0"])
+def test_launcher_with_a_plog_is_a_part_of_its_workers_job(site, own):
+    (site.folder / "torchrun").symlink_to("/bin/sh")
+    launcher = site.shell("train.log", ["sh", "-c", f"{own} exec ./torchrun"])
+    launcher.log("hello")
+    site.jobs(1)
+    launch(launcher, "MASTER_ADDR=localhost MASTER_PORT=6000 WORLD_SIZE=2", then="exit 1")
+    wait_for(lambda: [job["id"] for job in site.cluster.json("jobs")] == ["n:6000"], "one job")
+    finish(site, launcher)
+    wait_for(lambda: len(site.facts("n:6000", "exit")) == 2, "the workers' exits")
+    launcher.run("cat traceback")
+    launcher.exit(1)
+    wait_for(lambda: site.has_fault("n:6000") and len(site.facts("n:6000", "exit")) == 3, "the launcher's end")
+    assert len(site.cluster.json("jobs")) == 1
+
+
+def test_programs_without_an_id_share_a_console(site):
+    for count in 1, 2:
+        program = site.shell("train.log")
+        program.log("hello")
+        ids = site.jobs(count)
+    program.run("cat traceback")
+    wait_for(lambda: site.has_fault(ids[0]), "the fault")
+
+
+def test_console_of_two_jobs_is_a_gap_until_one_leaves(site):
+    first, second = (site.shell("train.log", FD_JOB_ID=job) for job in "ab")
+    for count, shell in enumerate([first, second], 1):
+        shell.log("hello")
+        site.jobs(count)
+    wait_for(lambda: all("another job writes" in str(site.facts(job, "gap")) for job in "ab"), "the gaps")
+    first.run("sed s/sample/other/ traceback")
+    first.exit(1)
+    wait_for(lambda: site.facts("a", "exit"), "the exit")
+    second.run("cat traceback")
+    wait_for(lambda: site.has_fault("b"), "the fault")
+    assert "too long" not in str(site.facts("a", "fault")) and "other too long" not in str(site.facts("b", "fault"))
+
+
 @pytest.fixture
 def container_group():
     """A cgroup that is named as a container's."""
