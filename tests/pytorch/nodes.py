@@ -45,9 +45,10 @@ class Nodes:
 
     def start(self, node: str, command: Sequence[object], **variables: str | None) -> None:
         self.log_root(node).mkdir(parents=True, exist_ok=True)
-        environment = {"PATH": f"{pytorch() / 'bin'}:{os.defpath}", "HOME": str(self.cluster.folder),
-                       "ASCEND_PROCESS_LOG_PATH": str(self.log_root(node)), "GLOO_SOCKET_IFNAME": "lo",
-                       "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1", **variables}
+        environment: dict[str, str | None] = {
+            "PATH": f"{pytorch() / 'bin'}:{os.defpath}", "HOME": str(self.cluster.folder),
+            "ASCEND_PROCESS_LOG_PATH": str(self.log_root(node)), "GLOO_SOCKET_IFNAME": "lo",
+            "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1", **variables}
         with self.console(node).open("wb") as console:
             launcher = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, stdout=console,
                                         stderr=console, cwd=self.log_root(node).parent, start_new_session=True,

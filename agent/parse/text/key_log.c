@@ -146,10 +146,11 @@ static void add_exception(GString *text, const Passage *passage, const Entry *en
 
 char *key_log_exception(const Passage *passage, const Account *account) {
     const Entry *first = account->first_exception, *last = account->last_exception;
+    if (!first || first->ends_crash)
+        return g_strdup("");
     GString *text = g_string_new(NULL);
-    if (first && !first->ends_crash)
-        add_exception(text, passage, first);
-    if (text->len && !g_str_equal(first->line->text, last->line->text)) {
+    add_exception(text, passage, first);
+    if (!g_str_equal(first->line->text, last->line->text)) {
         add_exception(g_string_append(text, " (then "), passage, last);
         g_string_append_c(text, ')');
     }

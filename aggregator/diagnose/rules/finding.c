@@ -157,8 +157,8 @@ const char *exception_text(Scene *scene, const FaultHit *hit) {
 }
 
 Action exception_action(const FaultHit *hit) {
-    bool is_unknown = !hit->entry || g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK);
-    return is_unknown && !hit_is_job_error(hit) ? ACTION_INVESTIGATE : hit->entry->action;
+    bool is_unknown = g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK);
+    return !hit->entry || (is_unknown && !hit_is_job_error(hit)) ? ACTION_INVESTIGATE : hit->entry->action;
 }
 
 const char *exception_advice(Scene *scene, const FaultHit *hit) {
