@@ -61,6 +61,10 @@ void json_add_text(cJSON *object, const char *key, const char *text) {
     json_add_nullable(object, key, text && *text ? text : NULL);
 }
 
+void json_add_id(cJSON *object, const char *key, int64_t id) {
+    cJSON_AddItemToObject(object, key, id < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)id));
+}
+
 cJSON *json_add_strings(cJSON *object, const char *key, const GPtrArray *strings) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     EACH (const char, string, strings)

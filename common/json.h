@@ -21,6 +21,8 @@ int64_t json_int(const cJSON *object, const char *key, int64_t fallback);
 void json_add_nullable(cJSON *object, const char *key, const char *text);
 // Adds a string, or null for NULL and for an empty one.
 void json_add_text(cJSON *object, const char *key, const char *text);
+// Adds a number such as a pid, or null for a negative one.
+void json_add_id(cJSON *object, const char *key, int64_t id);
 // Adds an array of strings; `strings` may be NULL.
 cJSON *json_add_strings(cJSON *object, const char *key, const GPtrArray *strings);
 // A new array of the strings before the NULL.

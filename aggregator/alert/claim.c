@@ -171,10 +171,6 @@ bool claims_read_alike(const Claim *a, const Claim *b) {
     return claims_agree(a, b) && g_str_equal(a->summary, b->summary) && first_pid(a) == first_pid(b);
 }
 
-static void add_if_known(cJSON *object, const char *key, int number) {
-    cJSON_AddItemToObject(object, key, number < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(number));
-}
-
 void claim_write(const Claim *claim, cJSON *object) {
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     cJSON_AddStringToObject(object, "summary", claim->summary);
@@ -184,8 +180,8 @@ void claim_write(const Claim *claim, cJSON *object) {
     cJSON_AddStringToObject(object, "reason", claim->reason);
     json_add_text(object, "code", claim->code);
     cJSON_AddStringToObject(object, "blame", blame_name(claim->blame));
-    add_if_known(object, "rank", claim->rank);
-    add_if_known(object, "pid", first_pid(claim));
+    json_add_id(object, "rank", claim->rank);
+    json_add_id(object, "pid", first_pid(claim));
     json_add_text(object, "evidence", claim->evidence);
     json_add_text(object, "evidence_file", claim->evidence_file);
     json_add_utc(object, "since", claim->since_us);
@@ -195,9 +191,9 @@ void claim_write(const Claim *claim, cJSON *object) {
         cJSON *place = json_append_object(places);
         cJSON_AddStringToObject(place, "name", culprit->name);
         json_add_text(place, "node", culprit->node);
-        add_if_known(place, "device", culprit->device);
-        add_if_known(place, "rank", culprit->rank);
-        add_if_known(place, "pid", culprit->pid);
+        json_add_id(place, "device", culprit->device);
+        json_add_id(place, "rank", culprit->rank);
+        json_add_id(place, "pid", culprit->pid);
     }
 }
 

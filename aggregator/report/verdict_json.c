@@ -19,19 +19,15 @@ static void add_evidence(cJSON *object, const char *key, const GArray *pieces) {
     }
 }
 
-static void add_id(cJSON *object, const char *key, int id) {
-    cJSON_AddItemToObject(object, key, id < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(id));
-}
-
 static void add_place_objects(cJSON *object, const char *key, const GArray *places) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     EACH_IN_ARRAY (const Place, place, places) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "name", place->name);
         json_add_nullable(json, "node", place->node);
-        add_id(json, "device", place->device);
-        add_id(json, "rank", place->rank);
-        add_id(json, "pid", place->pid);
+        json_add_id(json, "device", place->device);
+        json_add_id(json, "rank", place->rank);
+        json_add_id(json, "pid", place->pid);
     }
 }
 
@@ -55,8 +51,8 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         cJSON_AddStringToObject(json, "summary", finding->summary);
         add_places(json, finding->places);
         add_place_objects(json, "places", finding->places);
-        add_id(json, "rank", finding->rank);
-        add_id(json, "pid", finding->places->len ? g_array_index(finding->places, Place, 0).pid : -1);
+        json_add_id(json, "rank", finding->rank);
+        json_add_id(json, "pid", finding->places->len ? g_array_index(finding->places, Place, 0).pid : -1);
         cJSON_AddStringToObject(json, "blame", blame_name(finding->blame));
         cJSON_AddStringToObject(json, "action", action_name(finding->action));
         cJSON_AddStringToObject(json, "advice", finding->advice);

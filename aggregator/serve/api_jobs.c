@@ -26,7 +26,7 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
     json_add_nullable(json, "ending", running ? NULL : endings[job->end]);
     json_add_utc(json, "started", job->started_us);
     json_add_utc(json, "ended", job->ended_us);
-    cJSON_AddItemToObject(json, "uid", job->uid < 0 ? cJSON_CreateNull() : cJSON_CreateNumber((double)job->uid));
+    json_add_id(json, "uid", job->uid);
     g_autoptr(cJSON) outline = cJSON_Parse(*outline_text ? outline_text : NO_OUTLINE);
     const cJSON *member;
     cJSON_ArrayForEach (member, outline)
