@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/collect/devices/access.h"
 #include "agent/collect/devices/dcmi_poller.h"
 #include "agent/collect/tools/call.h"
 #include "agent/collect/tools/queries.h"
@@ -245,9 +244,9 @@ static void on_link_changed(int device, void *user) {
     start_due_calls(poller);
 }
 
-static void open_driver(ToolPoller *poller, uv_loop_t *loop) {
+static void open_driver(ToolPoller *poller, uv_loop_t *loop, Confinement confinement) {
     g_autoptr(GError) error = NULL;
-    poller->may_use_driver = driver_access_allowed(confinement_of_self(), &error);
+    poller->may_use_driver = driver_access_allowed(confinement, &error);
     if (!poller->may_use_driver) {
         log_warning("%s", error->message);
         device_recorder_no_access(poller->recorder, DRIVER_ACCESS_GAP);
@@ -259,12 +258,13 @@ static void open_driver(ToolPoller *poller, uv_loop_t *loop) {
     }
 }
 
-ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, const char *state_dir, EventSink sink) {
+ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
+                              const char *state_dir, EventSink sink) {
     ToolPoller *poller = g_new0(ToolPoller, 1);
     poller->config = tool_poll_config_complete(config);
     poller->starter = idle_new(loop, poller);
     poller->recorder = device_recorder_new(state_dir, sink);
-    open_driver(poller, loop);
+    open_driver(poller, loop, confinement);
     for (int slot = 0; slot < SLOTS; slot++)
         for (int kind = 0; kind < LANE_KINDS; kind++)
             poller->lanes[slot][kind] = (Lane){.poller = poller, .slot = slot};

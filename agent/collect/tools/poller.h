@@ -5,6 +5,7 @@
 
 #include <uv.h>
 
+#include "agent/collect/devices/access.h"
 #include "agent/collect/tools/config.h"
 #include "common/event.h"
 
@@ -12,6 +13,7 @@ typedef struct ToolPoller ToolPoller;
 
 // Copies `config`. A missing tool is a warning. Standing faults are noted in `state_dir`, so that one which ends while
 // the agent is down is still cleared. The sink is called on the loop's thread.
-ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, const char *state_dir, EventSink sink);
+ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
+                              const char *state_dir, EventSink sink);
 // Kills its processes and emits nothing more. The memory goes once the loop has closed the handles.
 void tool_poller_stop(ToolPoller *poller);

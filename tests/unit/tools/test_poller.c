@@ -36,7 +36,8 @@ static void set_up(void) {
 static void start(double deadline_s) {
     ToolPollConfig config = {path_of("hccn_tool"),   path_of("npu-smi"),       .hccn_conf = path_of("hccn.conf"),
                              .link_interval_s = 0.2, .deadline_s = deadline_s, .dcmi = g_strdup("none")};
-    poller = tool_poller_start(uv_default_loop(), &config, folder, event_array_sink(events));
+    Confinement host = {.sees_host_pids = true, .shares_init_mounts = true};
+    poller = tool_poller_start(uv_default_loop(), &config, host, folder, event_array_sink(events));
     tool_poll_config_clear(&config);
 }
 
