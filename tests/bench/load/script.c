@@ -18,7 +18,7 @@ void script_write(Script *script, const Sim *sim, SimServer *server, GPtrArray *
     g_ptr_array_add(servers, server);
     Sim part = *sim;
     part.servers = servers;
-    part.ranks = ranks;
+    part.ranks = part.log_owners = ranks;
     g_autoptr(GPtrArray) events = gather_evidence(&part, &(Gathering){.mode = EVIDENCE_LIVE, .feed = FEED_WHOLE});
 
     *script = (Script){.starts = event_array_new()};
