@@ -22,12 +22,22 @@ def pytorch() -> Path:
     return Path(subprocess.run([HERE / "install.sh"], stdout=subprocess.PIPE, text=True, check=True).stdout.strip())
 
 
+@contextlib.contextmanager
+def private_network() -> Iterator[list[str]]:
+    """Yields a command prefix. The launchers listen on every address, so they get a network with loopback alone."""
+    with subprocess.Popen(["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && exec cat"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as holder:
+        assert holder.stdout and holder.stdout.readline() == "up\n"
+        yield ["nsenter", f"--net=/proc/{holder.pid}/ns/net"]
+
+
 class Nodes:
     def __init__(self, cluster: Cluster, webhook: Webhook, stack: contextlib.ExitStack) -> None:
         self.cluster, self.webhook, self.stack = cluster, webhook, stack
         self.port = free_ports(1)[0]
         self.launchers: list[subprocess.Popen[bytes]] = []
         self.runs = 0
+        self.enter_network = stack.enter_context(private_network())
 
     def log_root(self, node: str) -> Path:
         return self.cluster.folder / node / "log"
@@ -50,8 +60,9 @@ class Nodes:
             "ASCEND_PROCESS_LOG_PATH": str(self.log_root(node)), "GLOO_SOCKET_IFNAME": "lo",
             "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1", **variables}
         with self.console(node).open("wb") as console:
-            launcher = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, stdout=console,
-                                        stderr=console, cwd=self.log_root(node).parent, start_new_session=True,
+            launcher = subprocess.Popen([*self.enter_network, *map(str, command)], stdin=subprocess.DEVNULL,
+                                        stdout=console, stderr=console, cwd=self.log_root(node).parent,
+                                        start_new_session=True,
                                         env={name: value for name, value in environment.items() if value})
         self.launchers.append(launcher)
         self.stack.callback(stop, launcher)
