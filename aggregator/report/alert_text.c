@@ -1,5 +1,6 @@
 #include "aggregator/report/alert_text.h"
 
+#include "aggregator/report/culprit_text.h"
 #include "common/blame.h"
 
 enum { LISTED_CULPRITS = 16 };
@@ -31,21 +32,15 @@ char *alert_devices(const cJSON *alert) {
     return g_string_free(text, FALSE);
 }
 
-static void append_culprit(GString *text, const cJSON *place) {
-    int rank = (int)json_int(place, "rank", -1), pid = (int)json_int(place, "pid", -1);
-    g_string_append(text, json_string(place, "name", ""));
-    if (rank >= 0 && pid >= 0)
-        g_string_append_printf(text, " (rank %d, pid %d)", rank, pid);
-    else if (rank >= 0 || pid >= 0)
-        g_string_append_printf(text, " (%s %d)", rank >= 0 ? "rank" : "pid", MAX(rank, pid));
-}
-
 char *alert_culprits(const cJSON *alert, int most) {
     GString *text = g_string_new(NULL);
     const cJSON *places = json_get(alert, "places");
     int count = cJSON_GetArraySize(places);
-    for (int i = 0; i < MIN(count, most); i++)
-        append_culprit(g_string_append(text, i ? ", " : ""), cJSON_GetArrayItem(places, i));
+    for (int i = 0; i < MIN(count, most); i++) {
+        const cJSON *place = cJSON_GetArrayItem(places, i);
+        g_autofree char *culprit = culprit_text(json_string(place, "name", ""), place);
+        g_string_append_printf(text, "%s%s", i ? ", " : "", culprit);
+    }
     if (count > most)
         g_string_append_printf(text, " and %d more", count - most);
     return g_string_free(text, FALSE);

@@ -1,3 +1,4 @@
+#include "aggregator/report/culprit_text.h"
 #include "aggregator/report/table_sections.h"
 
 enum { MAX_FINDINGS = 8, MAX_EVIDENCE = 3, MAX_GAPS = 8, MAX_ATTEMPTS = 8, MAX_TIMELINE = 10 };
@@ -18,13 +19,8 @@ static void write_culprits(Sheet *sheet, const cJSON *finding) {
     g_autoptr(cJSON) culprits = cJSON_CreateArray();
     const cJSON *name, *place = cJSON_GetArrayItem(json_get(finding, "places"), 0);
     cJSON_ArrayForEach (name, json_get(finding, "devices")) {
-        int64_t rank = json_int(place, "rank", -1), pid = json_int(place, "pid", -1);
-        g_autoptr(GString) text = g_string_new(cJSON_GetStringValue(name));
-        if (rank >= 0)
-            g_string_append_printf(text, " (rank %" G_GINT64_FORMAT "%s", rank, pid >= 0 ? ", " : ")");
-        if (pid >= 0)
-            g_string_append_printf(text, "%spid %" G_GINT64_FORMAT ")", rank >= 0 ? "" : " (", pid);
-        cJSON_AddItemToArray(culprits, cJSON_CreateString(text->str));
+        g_autofree char *culprit = culprit_text(cJSON_IsString(name) ? name->valuestring : "", place);
+        cJSON_AddItemToArray(culprits, cJSON_CreateString(culprit));
         place = place ? place->next : NULL;
     }
     sheet_list(sheet, "Culprit", culprits, ", ", SHEET_LIST_ITEMS);
