@@ -128,7 +128,7 @@ static bool is_harmless(const Scene *scene, const FaultHit *hit, bool has_stoppe
 }
 
 void conclude_harmless_exceptions(Scene *scene) {
-    bool has_stopped = scene->running ? scene_first_failed_exit(scene) != NULL : !scene->ended_cleanly;
+    bool has_stopped = scene_has_stopped(scene);
     GHashTable *noted = pool_table(scene->pool);
     GArray *kept = pool_array(scene->pool, sizeof(FaultHit));
     unsigned count = 0;

@@ -13,8 +13,8 @@ static const char *name_of(const RankedFault *fault) {
 static void explain_by_first_fault(Scene *scene) {
     Report *report = scene->report;
     const RankedFault *fault = first_fault(report);
-    bool has_stopped = scene->running ? scene_first_failed_exit(scene) != NULL : !scene->ended_cleanly;
-    if (!fault || !has_stopped || scene->cancelled_us || (fault->entry && fault->entry->role == ROLE_WARNING))
+    if (!fault || !scene_has_stopped(scene) || scene->cancelled_us ||
+        (fault->entry && fault->entry->role == ROLE_WARNING))
         return;
     Finding *finding = report->findings->len ? report->findings->pdata[0] : NULL;
     if (finding && (finding->state != VERDICT_UNDETERMINED || (fault->entry && fault->entry->role == ROLE_WAIT)))

@@ -49,7 +49,7 @@ static void read_port_changes(Scene *scene, const Outages *outages) {
 static void read_faults_and_contacts(Scene *scene, const Outages *outages) {
     EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
         bool is_of_port = hit->entry && hit->entry->role == ROLE_PORT && !hit->stale && !hit->event->fault->second_name;
-        Device *device = is_of_port ? hit_sighting(hit).device : NULL;
+        Device *device = is_of_port ? hit->device : NULL;
         Outage *outage = device && !hit->from_job ? outage_of(scene, outages, device) : NULL;
         if (!outage || outage->hit || (outage->down && hit->time_us && hit->time_us < outage->down_us - FLAP_US))
             continue;

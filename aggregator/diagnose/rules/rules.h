@@ -81,7 +81,7 @@ Evidence evidence_of(Scene *scene, const Sighting *sighting, const char *text);
 const char *devices_text(Scene *scene, const GPtrArray *devices);
 // "Rank 3 (worker-0 device-3)" for the start of a sentence, with "and 5 more ranks" if `count` is more than one.
 const char *ranks_text(Scene *scene, Place first, unsigned count);
-// "raised ValueError: too long." or "failed: NPU out of memory. It raised RuntimeError: ...".
+// "raised ValueError: too long." or "failed: NPU out of memory. The exception was RuntimeError: ...".
 const char *exception_text(Scene *scene, const FaultHit *hit);
 // The entry's action, but for an unknown exception that may pass on a fault of something else.
 Action exception_action(const FaultHit *hit);

@@ -91,3 +91,7 @@ int64_t scene_first_to_close(const Scene *scene) {
     }
     return first_us;
 }
+
+bool scene_has_stopped(const Scene *scene) {
+    return scene->running ? scene_first_failed_exit(scene) != NULL : !scene->ended_cleanly;
+}

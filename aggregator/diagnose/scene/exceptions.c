@@ -69,7 +69,7 @@ typedef struct {
 } Failure;
 
 static Failure failure_reported(const FaultHit *report) {
-    const Fd__ConsoleLine *line = report ? report->event->fault->console : NULL;
+    const Fd__ConsoleLine *line = report->event->fault->console;
     return line ? (Failure){line->exit_code, report->time_us} : (Failure){0};
 }
 

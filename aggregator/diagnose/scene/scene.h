@@ -190,6 +190,8 @@ int64_t scene_find_cancellation(const Scene *scene);
 int64_t scene_first_to_close(const Scene *scene);
 // Needs each device's own error to have been found.
 bool scene_ended_cleanly(const Scene *scene);
+// Whether a rank of a running job has failed, or the job has ended other than cleanly.
+bool scene_has_stopped(const Scene *scene);
 // Whether something that happened then may have come of a launcher's being told to stop.
 bool scene_was_stopping(const Scene *scene, int64_t time_us);
 // The signal that ended a process, or 0.
