@@ -1,6 +1,7 @@
 #include "agent/collect/hidden_environment.h"
 
 #include "agent/collect/environment.h"
+#include "agent/collect/launcher_command.h"
 
 bool environment_is_wiped(Span block) {
     return span_find(block, (Span){"\0\0", 2}) != NULL;
@@ -13,14 +14,6 @@ static GStrv split_arguments(Span arguments) {
         g_strv_builder_add(builder, text);
     }
     return g_strv_builder_end(builder);
-}
-
-// What follows the launcher's name, or NULL if this is not torchrun.
-static char **torchrun_flags(GStrv arguments) {
-    for (char **each = arguments; *each && each < arguments + 4; each++)
-        if (g_regex_match_simple("(^|/)(torchrun|torch\\.distributed\\.(run|launch))$", *each, G_REGEX_RAW, 0))
-            return each + 1;
-    return NULL;
 }
 
 // torchrun takes --rdzv-id and --rdzv_id alike. "" for a last flag; NULL if it is not there.
@@ -62,7 +55,9 @@ static GStrv with_rendezvous(GStrv launchers, char **flags) {
 }
 
 GStrv environment_guess(GStrv parents, Span parents_arguments) {
-    g_auto(GStrv) arguments = split_arguments(parents_arguments);
-    char **flags = torchrun_flags(arguments);
-    return flags ? with_rendezvous(parents, flags) : g_strdupv(parents);
+    Span rest;
+    if (launcher_of_command(parents_arguments, &rest) != LAUNCHER_TORCHRUN)
+        return g_strdupv(parents);
+    g_auto(GStrv) flags = split_arguments(rest);
+    return with_rendezvous(parents, flags);
 }

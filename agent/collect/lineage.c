@@ -1,6 +1,6 @@
 #include "agent/collect/lineage.h"
 
-#include "common/span.h"
+#include "agent/collect/launcher_command.h"
 
 Process *lineage_worker(Process *process) {
     Process *worker = NULL;
@@ -33,22 +33,8 @@ bool lineage_descends_from(const Process *process, const Process *ancestor) {
 }
 
 bool lineage_runs_launcher(const Process *process) {
-    // The name may follow `python -u -m`.
-    enum { LEADING_ARGUMENTS = 4 };
-    static const char *const names[] = {"torchrun",  "torch.distributed.run",     "torch.distributed.launch",
-                                        "deepspeed", "deepspeed.launcher.launch", "msrun",
-                                        NULL};
     gsize size = 0;
-    g_autofree char *arguments =
+    g_autofree char *command =
         process->world_rank < 0 && !process->exit_us ? process_read_entry(process->host_pid, "cmdline", &size) : NULL;
-    Span rest = {arguments, size}, argument;
-    for (int i = 0; i < LEADING_ARGUMENTS && span_split(&rest, '\0', &argument); i++) {
-        g_autofree char *name = g_path_get_basename(argument.at);
-        if (g_strv_contains(names, name))
-            return true;
-        // What follows a script is its own.
-        if (i > 0 && *name != '-')
-            break;
-    }
-    return false;
+    return launcher_of_command((Span){command, size}, NULL) != LAUNCHER_NONE;
 }

@@ -108,6 +108,28 @@ def test_worker_that_ends_well_without_any_log_is_a_gap(node):
     assert f"no CANN log of process {worker.pid} (sh)" in node.receiver.wait("gap", job="job-a").gap.reason
 
 
+def test_root_is_found_beside_more_folders_than_the_search_visits(node):
+    for number in range(1500):
+        (node.logs / f"sample-{number}" / "shard").mkdir(parents=True)
+    node.start()
+    node.program(f"os.environ['ASCEND_PROCESS_LOG_PATH'] = '{node.logs}'; log('crowded'); wait_for_file('go')",
+                 **NO_ROOT)
+    assert node.receiver.wait("error", "crowded").job == "job-a"
+
+
+def test_root_below_the_depth_of_the_search_is_a_gap(node):
+    node.start()
+    needs_connector(node)
+    worker = node.program("""
+        os.environ['ASCEND_PROCESS_LOG_PATH'] = os.path.join(os.environ['ASCEND_PROCESS_LOG_PATH'], *'abcdefg')
+        log('deep'); wait_for_file('go')""", TORCHELASTIC_RUN_ID="r", RANK="0")
+    node.receiver.wait("start", job="job-a")
+    node.release()
+    worker.exit(0)
+    assert f"no CANN log of process {worker.pid} " in node.receiver.wait("gap", job="job-a").gap.reason
+    assert not node.errors()
+
+
 @needs_namespaces
 def test_process_that_uses_an_npu_without_a_log_is_a_gap(node):
     node.start()
