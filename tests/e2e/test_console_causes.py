@@ -50,6 +50,8 @@ FAILURES = {
              + "".join(f"    | {line}\n" for line in OWN_ERROR.splitlines()),
     "boxed": "╭─ Traceback (most recent call last) ─╮\n│ run.py:4 in main │\n╰──╯\nLookupError: no spindle\n",
     "source text": TRACEBACK + '    note("NPU out of memory")\nLookupError: no spindle\n',
+    "newline in the source": TRACEBACK + '    rows = text.split("\\n")[count]\nLookupError: no spindle\n',
+    "newline in a raise": TRACEBACK + '    raise LookupError(f"{what}\\nsee above")\nLookupError: no spindle\n',
     "logged": "2026-03-02 09:00:00,000 - job - ERROR - no spindle\n" + LAUNCHER,
     "last words": "loading\n2026-03-02 09:00:00,000 - job - ERROR - no spindle\n",
     "points at the log": "[2026-03-02 09:00:00.1] [error] [90] [op.cpp:2] no spindle\n" + TRACEBACK

@@ -99,9 +99,18 @@ static char *json_message(TextLine *line, Span text) {
     return g_strdup(message);
 }
 
+// A traceback shows source lines, indented, and a message may show a value that ends in a newline. Neither is a quote.
+static bool quotes_lines(Span text) {
+    static Regex has_words = {.source = "^(?:\\\\[nrt]|[[:punct:] ])*+."};
+    static Regex json_member = {.source = "^[ {[]+[\"'][\\w.-]+[\"']: "};
+    Span rest = span_after(text, "\\n");
+    return rest.at && regex_occurs(&has_words, rest) &&
+           (!span_starts(text, "    ") || span_has(text, "Traceback (most") || regex_occurs(&json_member, text));
+}
+
 // The text of a line that quotes several in a JSON or Python string, or NULL.
 static char *unescaped(Span text) {
-    if (!span_has(text, "\\n"))
+    if (!quotes_lines(text))
         return NULL;
     g_autoptr(GString) escaped = g_string_new_len(text.at, (gssize)text.len);
     g_string_replace(escaped, "\\u001b", "\033", 0);

@@ -67,3 +67,19 @@ Test(line, of_equal_length_with_its_neighbours_is_left_alone) {
     console_unwrap(lines);
     cr_expect_eq(lines->len, 3);
 }
+
+Test(line, is_split_where_an_indented_member_quotes_several) {
+    g_autoptr(GArray) lines = lines_of("    \"error\": \"first\\n\\n  second\",");
+    cr_assert_eq(lines->len, 3);
+    cr_expect_str_eq(LINE(lines, 2).text, "  second\",");
+}
+
+Test(line, keeps_the_escapes_of_a_source_line_and_of_a_value) {
+    const char *const whole[] = {"    out.write(row + \"\\n\" + rest)", "ValueError: not a number: '12a\\n\\n'"};
+    for (size_t i = 0; i < G_N_ELEMENTS(whole); i++) {
+        g_autofree char *raw = g_strconcat("[rank1]: ", whole[i], NULL);
+        g_autoptr(GArray) lines = lines_of(raw);
+        cr_assert_eq(lines->len, 1, "%s", raw);
+        cr_expect_str_eq(LINE(lines, 0).text, whole[i]);
+    }
+}
