@@ -36,6 +36,10 @@ class Launch:
             "uid": 1000, "world_rank": rank, "is_worker": True, "launch": self.name, "network": self.network,
             "environment": environment}) for rank in self.ranks])
 
+    def communicate(self, generated_id):
+        self.peer.send(*[event(**self.process(rank), identity={"step": "READY", "comm": "world", "rank": rank,
+                                                               "generated_id": generated_id}) for rank in self.ranks])
+
     def end(self, at_us=None):
         self.peer.send(*[event(**self.process(rank), time_us=at_us or now_us(), exit={"status": 0})
                          for rank in self.ranks])
@@ -88,6 +92,37 @@ def test_launches_are_one_job_only_if_they_can_meet(cluster, job, first, second,
     Launch(a, job, 0, **first)
     Launch(b, job, 2, **second)
     assert len(runs(cluster, job)) == count
+
+
+@pytest.mark.parametrize("port, order", [(7001, 1), (7002, -1)])
+def test_nodes_that_know_their_master_by_different_names_are_one_job(cluster, port, order):
+    a, b, c = peers(cluster, f"alias{port}", 3)
+    variables = {"MASTER_PORT": str(port), "WORLD_SIZE": "6"}
+    local, real = f"{a.node}:{port}", f"10.0.0.1:{port}"
+    expected = {}
+    for run in 1, 2:
+        launches = [Launch(a, local, 0, MASTER_ADDR="localhost", **variables), Launch(b, real, 2, "b", **variables)]
+        for launch in launches[::order]:
+            launch.communicate(f"generated-{port}-{run}")
+        launches.append(Launch(c, real, 4, "c", **variables))
+        for launch in launches:
+            launch.end()
+        expected[f"{real}~{run}"] = {launch.name for launch in launches}
+        assert cluster.final_report(local) == cluster.final_report(real)
+    assert (runs(cluster, real), runs(cluster, local)) == (expected, {})
+
+
+@pytest.mark.parametrize("job, first_rank, variables, generated_id", [
+    ("own-communicator", 2, {}, "another"),
+    ("same-ranks", 0, {}, None),
+    ("own-port", 2, {"MASTER_PORT": "6001"}, None),
+])
+def test_runs_that_lack_ranks_stay_apart_unless_they_fit_and_communicate(cluster, job, first_rank, variables,
+                                                                         generated_id):
+    a, b = peers(cluster, job, 2)
+    Launch(a, f"{job}:a", 0, MASTER_ADDR="localhost").communicate(f"generated-{job}")
+    Launch(b, f"{job}:b", first_rank, "b", **variables).communicate(generated_id or f"generated-{job}")
+    assert len(runs(cluster, job)) == 2
 
 
 def test_restarts_stay_one_job_with_a_new_port_and_a_new_node(cluster):

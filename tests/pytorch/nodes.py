@@ -67,11 +67,12 @@ class Nodes:
         self.launchers.append(launcher)
         self.stack.callback(stop, launcher)
 
-    def torchrun(self, *arguments: object, flags: Sequence[object] = (), **variables: str | None) -> None:
+    def torchrun(self, *arguments: object, flags: Sequence[object] = (), run_id: str = JOB,
+                 **variables: str | None) -> None:
         self.runs += 1
         for number, node in enumerate(NODES):
             rendezvous = ["--node-rank", number, "--master-addr", "127.0.0.1", "--master-port", self.port,
-                          "--rdzv-id", JOB]
+                          "--rdzv-id", run_id]
             self.start(node, ["torchrun", "--nnodes", len(NODES), "--nproc-per-node", 2, *rendezvous, *flags,
                               HERE / "train.py", *arguments], **variables)
 

@@ -92,6 +92,11 @@ def test_a_rank_raises(nodes):
     assert nodes.cluster.json("diag", "-i", collected)["Verdict"]["summary"] == finding["summary"]
 
 
+def test_nodes_that_have_only_a_loopback_address_for_an_id_are_one_job(nodes):
+    nodes.torchrun("raise", run_id="none")
+    expect_culprit(nodes, RAISED)
+
+
 def test_a_rank_raises_into_a_file_of_its_own(nodes):
     nodes.torchrun("raise", flags=["--tee", 3, "--log-dir", nodes.cluster.folder / "ranks"])
     expect_culprit(nodes, RAISED)

@@ -200,12 +200,12 @@ void fleet_mark_reported(Fleet *fleet, FleetJob *job) {
     life_save(fleet, job);
 }
 
-// The better id stays, or the earlier run's. Between equals the smaller job moves, so that no event moves often.
+// The better id stays. Between equals the smaller job moves, so that no event moves often.
 static bool outranks(const FleetJob *a, const FleetJob *b) {
     if (a->record.id_kind != b->record.id_kind)
         return a->record.id_kind > b->record.id_kind;
     if (a->record.run && b->record.run)
-        return a->record.run < b->record.run;
+        return runs_outranks(a, b);
     return a->processes != b->processes ? a->processes > b->processes : a->record.key < b->record.key;
 }
 
@@ -213,6 +213,8 @@ FleetJob *life_merge(Fleet *fleet, FleetJob *a, FleetJob *b, int64_t now_us) {
     FleetJob *into = outranks(a, b) ? a : b, *from = into == a ? b : a;
     reload_events(fleet, into, &from->record, now_us);
     fleet->archive.merge_jobs(fleet->archive.self, from->record.key, into->record.key);
+    if (from->record.run && !g_str_equal(from->record.rendezvous, into->record.rendezvous))
+        fleet->archive.name_job(fleet->archive.self, into->record.key, from->record.rendezvous);
     into->record.started_us = MIN(into->record.started_us, from->record.started_us);
     into->record.uid = MAX(into->record.uid, from->record.uid);
     life_describe(into, from->record.name, from->record.owner);

@@ -120,11 +120,15 @@ static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     return life_clean_name(name);
 }
 
+static bool may_be_one_job(const FleetJob *a, const FleetJob *b) {
+    bool both_have_ids = a->record.id_kind == JOB_ID_GIVEN && b->record.id_kind == JOB_ID_GIVEN;
+    return a != b && !is_foreign(&a->record, b->record.uid) && (!both_have_ids || runs_are_complementary(a, b));
+}
+
 static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64_t now_us) {
     FleetJob *peers = fleet_find_job(fleet, name, now_us);
     if (peers)
-        return peers == job || is_foreign(&peers->record, job->record.uid) ? job
-                                                                           : life_merge(fleet, job, peers, now_us);
+        return may_be_one_job(peers, job) ? life_merge(fleet, job, peers, now_us) : job;
     fleet->archive.name_job(fleet->archive.self, job->record.key, name);
     if (job->record.id_kind == JOB_ID_PROCESS) {
         g_free(job->record.id);
@@ -158,7 +162,8 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
     }
     if (starts)
         note_start(fleet, job, event->start);
-    g_autofree char *name = job->record.id_kind == JOB_ID_GIVEN ? NULL : shared_name(job, event);
+    g_autofree char *name =
+        job->record.id_kind != JOB_ID_GIVEN || runs_lacks_ranks(job) ? shared_name(job, event) : NULL;
     return name ? join_peers(fleet, job, name, now_us) : job;
 }
 

@@ -2,6 +2,7 @@
 
 #include "aggregator/diagnose/fleet/internal.h"
 #include "common/each.h"
+#include "common/span.h"
 
 // How far the clocks of two nodes may differ after correction.
 #define SKEW_US (3 * US_PER_S)
@@ -44,6 +45,10 @@ static bool is_loopback(const char *address) {
            g_strv_contains((const char *[]){"localhost", "::1", "0.0.0.0", NULL}, address);
 }
 
+static bool meets_on_loopback(const Round *round) {
+    return round && is_loopback(value_of(round->first, "MASTER_ADDR"));
+}
+
 static bool begins_round(const Round *round, const Fd__Event *event) {
     return event->start->is_worker && is_seated(round, event);
 }
@@ -56,8 +61,7 @@ void runs_track(FleetJob *job, const Fd__Event *event) {
     if (!job->round) {
         job->round = g_new(Round, 1);
         *job->round = (Round){g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), event_copy(event)};
-    } else if (is_loopback(value_of(job->round->first, "MASTER_ADDR")) &&
-               !is_loopback(value_of(event, "MASTER_ADDR"))) {
+    } else if (meets_on_loopback(job->round) && !is_loopback(value_of(event, "MASTER_ADDR"))) {
         event_free(job->round->first);
         job->round->first = event_copy(event);
     }
@@ -74,8 +78,12 @@ static bool has_all_ranks(const Fd__Event *event) {
     return *size && g_str_equal(size, value_of(event, "LOCAL_WORLD_SIZE"));
 }
 
+static bool agree_on_port_and_size(const Fd__Event *a, const Fd__Event *b) {
+    return !differ_in(a, b, "MASTER_PORT") && !differ_in(a, b, "WORLD_SIZE");
+}
+
 static bool may_meet(const Fd__Event *a, const Fd__Event *b) {
-    if (differ_in(a, b, "MASTER_PORT") || differ_in(a, b, "WORLD_SIZE"))
+    if (!agree_on_port_and_size(a, b))
         return false;
     bool same_network = g_str_equal(a->start->network, b->start->network);
     if ((has_all_ranks(a) || has_all_ranks(b)) && !(same_network && g_str_equal(a->node, b->node)))
@@ -159,4 +167,26 @@ FleetJob *runs_gather(Fleet *fleet, FleetJob *job, FleetNode *node, const Fd__Ev
     FleetJob *early =
         begins_round(job->round, event) ? find_run(fleet, job->record.rendezvous, job, node, event, now_us) : NULL;
     return early && distance_us(early, event) < TOGETHER_US ? life_merge(fleet, job, early, now_us) : job;
+}
+
+bool runs_lacks_ranks(const FleetJob *job) {
+    return job->round &&
+           g_hash_table_size(job->round->seats) < span_int(span_of(value_of(job->round->first, "WORLD_SIZE")), 0);
+}
+
+static gboolean is_taken(void *seat, void *value G_GNUC_UNUSED, void *seats) {
+    return g_hash_table_contains(seats, seat);
+}
+
+bool runs_are_complementary(const FleetJob *a, const FleetJob *b) {
+    return runs_lacks_ranks(a) && runs_lacks_ranks(b) && agree_on_port_and_size(a->round->first, b->round->first) &&
+           !g_hash_table_find(a->round->seats, is_taken, b->round->seats);
+}
+
+// Nodes that are heard later look for the master's real address, and each run of a job must choose the same id.
+bool runs_outranks(const FleetJob *a, const FleetJob *b) {
+    int order = strcmp(a->record.rendezvous, b->record.rendezvous);
+    if (!order)
+        return a->record.run < b->record.run;
+    return meets_on_loopback(a->round) != meets_on_loopback(b->round) ? meets_on_loopback(b->round) : order < 0;
 }

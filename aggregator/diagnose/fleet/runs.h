@@ -17,3 +17,11 @@ FleetJob *runs_job_of(Fleet *fleet, const char *rendezvous, FleetNode *node, con
 // For a later ProcessStart of a launch. When an elastic job restarts, a node that is new to it may be heard first, and
 // look like a run of its own. Returns the job, merged with that run.
 FleetJob *runs_gather(Fleet *fleet, FleetJob *job, FleetNode *node, const Fd__Event *event, int64_t now_us);
+
+// The nodes of one job may know their master by different names, such as localhost and its address. Each name begins a
+// run that lacks ranks, and a communicator that they share shows them to be one.
+bool runs_lacks_ranks(const FleetJob *job);
+// Whether two runs agree on port and world size, and each lacks the other's ranks.
+bool runs_are_complementary(const FleetJob *a, const FleetJob *b);
+// Whether the first keeps its id when two runs are merged.
+bool runs_outranks(const FleetJob *a, const FleetJob *b);
