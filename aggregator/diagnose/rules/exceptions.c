@@ -16,6 +16,8 @@
 #define REPORT_DELAY_US (5 * US_PER_S)
 // An exception is printed only after the `finally` that closes the communicators.
 #define CLEAN_UP_US (30 * US_PER_S)
+// An `except` block that logs an exception and then leaves takes no longer than this.
+#define HANDLER_US (5 * US_PER_S)
 
 // One rank's exception.
 typedef struct {
@@ -168,4 +170,25 @@ void rule_job_error(Scene *scene) {
 // An error of CANN or of a library may pass on a fault elsewhere, so it counts only where nothing else is known.
 void rule_any_exception(Scene *scene) {
     blame_first(scene, list_raised(scene, false));
+}
+
+static bool may_be_logged_by(const FaultHit *hit, const Device *device) {
+    return hit->caught && hit->server == device->server &&
+           (hit->device ? hit->device == device : hit->event->fault->console->rank < 0);
+}
+
+bool finding_add_logged_exception(Scene *scene, Finding *finding, const Device *device, int64_t left_us) {
+    const FaultHit *last = NULL;
+    EACH_IN_ARRAY (const FaultHit, hit, scene->hits)
+        if (may_be_logged_by(hit, device) && ABS(hit->time_us - left_us) <= HANDLER_US)
+            last = hit;
+    if (!last)
+        return false;
+    finding->summary = report_printf(scene->report, "%s Just before, %s logged: %s", finding->summary,
+                                     last->device ? "it" : "a process on its node", hit_exception(last));
+    finding_cite(scene, finding, &(Sighting){last->event, last->device, last->server, last->time_us}, NULL);
+    // The job did not get over it after all, so it is listed as a fault and not as a note.
+    EACH_IN_ARRAY (FaultHit, hit, scene->hits)
+        hit->caught &= hit->server != last->server || hit_exception(hit) != hit_exception(last);
+    return true;
 }

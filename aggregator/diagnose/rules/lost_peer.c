@@ -134,16 +134,16 @@ void rule_lost_peer(Scene *scene) {
         blame_nobody(scene, charge, &victims, silent);
         return;
     }
-    if (closer) {
-        charge.action = ACTION_FIX_JOB;
-        charge.advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
-                        "before that: log the exception in an `except` block, and run again.";
-    }
+    charge.action = closer ? ACTION_FIX_JOB : charge.action;
     Finding *finding = finding_add_one(scene, charge, culprit);
     finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, culprit->place, 1),
-                                     closer ? "closed its communicators in mid-run without saying why, and the other "
+                                     closer ? "closed its communicators in mid-run, and the other "
                                               "ranks then lost their connection to it."
                                             : "is the only rank that did not report losing a peer.");
+    int64_t left_us = closer ? device_closed_us(closer) : victims.first.time_us;
+    if (!finding_add_logged_exception(scene, finding, culprit, left_us) && closer)
+        finding->advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
+                          "before that: log the exception in an `except` block, and run again.";
     finding_cite(scene, finding, &victims.first, NULL);
     if (culprit->exit.event)
         finding_cite(scene, finding, &culprit->exit, exit_text(scene, culprit->exit.event->exit));

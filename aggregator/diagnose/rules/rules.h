@@ -87,6 +87,9 @@ const char *exception_text(Scene *scene, const FaultHit *hit);
 Action exception_action(const FaultHit *hit);
 // The entry's advice, after where to find the traceback.
 const char *exception_advice(Scene *scene, const FaultHit *hit);
+// For a rank that left at `left_us` with no exception of its own: adds the last one that was caught and printed just
+// before, by it or by an unnamed process of its node, to the summary and the evidence. Returns whether there was one.
+bool finding_add_logged_exception(Scene *scene, Finding *finding, const Device *device, int64_t left_us);
 // "exited with status 1", "was killed by signal 9 (SIGKILL)" and so on.
 const char *exit_text(Scene *scene, const Fd__ProcessExit *exit);
 

@@ -129,8 +129,50 @@ Test(consoles, a_rank_that_is_stopped_while_it_cleans_up_is_known_by_closing_fir
     leave(6, 100.6, -1, SIGTERM);
     leave(7, 100.6, -1, SIGTERM);
     expect(0, VERDICT_SUSPECTED,
-           "Rank 6 (n1 device-2) closed its communicators in mid-run without saying why, and the other ranks then lost "
-           "their connection to it.");
+           "Rank 6 (n1 device-2) closed its communicators in mid-run, and the other ranks then lost their connection "
+           "to it.");
+}
+
+Test(consoles, an_exception_that_a_rank_logs_before_it_cleans_up_is_shown) {
+    train();
+    print_traceback(1, 99.9, "", "main", BUG);
+    close_communicators(6, 100);
+    cut_off_all_but(6, 100.03);
+    leave(6, 101, -1, SIGTERM);
+    const Finding *finding =
+        expect(0, VERDICT_SUSPECTED,
+               "Rank 6 (n1 device-2) closed its communicators in mid-run, and the other ranks then lost their "
+               "connection to it. Just before, a process on its node logged: " BUG);
+    cr_expect_null(strstr(finding->advice, "log the exception"), "%s", finding->advice);
+    cr_expect_eq(diagnose(0)->notes->len, 0);
+}
+
+#define EXITED_WITH_3 "n1 device-2 exited with status 3 while the other ranks were still running."
+
+Test(consoles, an_exception_that_a_rank_logs_before_it_exits_is_shown) {
+    train();
+    print_traceback(1, 99.9, "[default2]:", "main", BUG);
+    leave(6, 100, 3, 0);
+    cut_off_all_but(6, 100.03);
+    expect(0, VERDICT_CONFIRMED, EXITED_WITH_3 " Just before, it logged: " BUG);
+}
+
+Test(consoles, an_exception_of_long_ago_or_of_another_rank_explains_no_exit) {
+    train();
+    print_traceback(1, 80, "", "main", BUG);
+    print_traceback(0, 99.9, "", "main", BUG);
+    print_traceback(1, 99.9, "[default1]:", "main", "KeyError: 'lr'");
+    leave(6, 100, 3, 0);
+    stop_all_but(6, 100.5);
+    expect(0, VERDICT_CONFIRMED, EXITED_WITH_3);
+}
+
+Test(consoles, ranks_that_exit_before_they_open_a_device_are_named_by_number) {
+    start_job(0);
+    leave(4, 1, 2, 0);
+    leave(5, 1.1, 2, 0);
+    expect(60, VERDICT_CONFIRMED,
+           "Rank 4 (n1) and 1 more rank exited with status 2 while the other ranks were still running.");
 }
 
 Test(consoles, of_several_silent_ranks_none_is_blamed) {
