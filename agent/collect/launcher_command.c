@@ -13,10 +13,10 @@ static const struct {
 };
 
 static Launcher launcher_named(Span path) {
-    for (Span folder; span_has(path, "/");)
-        span_split(&path, '/', &folder);
+    const char *slash = path.len ? memrchr(path.at, '/', path.len) : NULL;
+    Span name = slash ? span_skip(path, (size_t)(slash - path.at) + 1) : path;
     for (size_t i = 0; i < G_N_ELEMENTS(launchers); i++)
-        if (span_is(path, launchers[i].name))
+        if (span_is(name, launchers[i].name))
             return launchers[i].launcher;
     return LAUNCHER_NONE;
 }

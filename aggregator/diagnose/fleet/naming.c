@@ -106,10 +106,12 @@ static FleetJob *known_job(Fleet *fleet, const FleetNode *node, const Fd__Event 
     return job && answers_to(job, event->job) ? job : NULL;
 }
 
-// A name that all processes of a job arrive at by themselves, if the event gives one.
+// A name that all processes of a job arrive at by themselves, if the event gives one and the job needs it.
 static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     if (event->fact_case == FD__EVENT__FACT_IDENTITY && *event->identity->generated_id)
-        return life_clean_name(event->identity->generated_id);
+        return job->record.id_kind != JOB_ID_GIVEN || runs_lacks_ranks(job)
+                   ? life_clean_name(event->identity->generated_id)
+                   : NULL;
     // A rank table has no generated id, but its first device serves one job at a time.
     if (event->fact_case != FD__EVENT__FACT_MEMBER || job->record.id_kind != JOB_ID_PROCESS || *event->member->comm)
         return NULL;
@@ -162,8 +164,7 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
     }
     if (starts)
         note_start(fleet, job, event->start);
-    g_autofree char *name =
-        job->record.id_kind != JOB_ID_GIVEN || runs_lacks_ranks(job) ? shared_name(job, event) : NULL;
+    g_autofree char *name = shared_name(job, event);
     return name ? join_peers(fleet, job, name, now_us) : job;
 }
 

@@ -186,7 +186,7 @@ bool finding_add_logged_exception(Scene *scene, Finding *finding, const Device *
         return false;
     finding->summary = report_printf(scene->report, "%s Just before, %s logged: %s", finding->summary,
                                      last->device ? "it" : "a process on its node", hit_exception(last));
-    finding_cite(scene, finding, &(Sighting){last->event, last->device, last->server, last->time_us}, NULL);
+    finding_cite(scene, finding, (Sighting[]){hit_sighting(last)}, NULL);
     // The job did not get over it after all, so it is listed as a fault and not as a note.
     EACH_IN_ARRAY (FaultHit, hit, scene->hits)
         hit->caught &= hit->server != last->server || hit_exception(hit) != hit_exception(last);

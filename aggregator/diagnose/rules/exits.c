@@ -90,6 +90,17 @@ static bool may_be_a_consequence(const Scene *scene, const Sighting *exit) {
            (scene->fatal_us && exit->time_us > scene->fatal_us + SAME_EXIT_US);
 }
 
+static void say_exit(Scene *scene, Finding *finding, const Sighting *first, unsigned ranks) {
+    const char *how =
+        pool_printf(scene->pool, "%s while the other ranks were still running.", exit_text(scene, first->event->exit));
+    Place place = first->device->place;
+    // Ranks that have not opened a device yet all have one name.
+    if (place.device < 0 && place.rank >= 0)
+        finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, place, ranks), how);
+    else
+        finding_says(scene, finding, "%s", how);
+}
+
 void rule_process_exit(Scene *scene) {
     const Sighting *first = first_own_exit(scene);
     if (!first || first->device->blamed || may_be_a_consequence(scene, first))
@@ -111,22 +122,16 @@ void rule_process_exit(Scene *scene) {
     bool may_be_a_wave = is_request_to_stop(signal) || devices->len > 1 || (!signal && first->event->exit->status < 0);
     charge.tentative = scene_too_early(scene, first->time_us, may_be_a_wave ? WAVE_US : EXIT_NEWS_US);
     Finding *finding = finding_add(scene, charge, devices);
-    const char *how =
-        pool_printf(scene->pool, "%s while the other ranks were still running.", exit_text(scene, first->event->exit));
-    // Ranks that have not opened a device yet all have one name.
-    if (first->device->place.device < 0 && first->device->place.rank >= 0)
-        finding->summary =
-            report_printf(scene->report, "%s %s", ranks_text(scene, first->device->place, devices->len), how);
-    else
-        finding_says(scene, finding, "%s", how);
     if (exception) {
         finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, first->device->place, devices->len),
                                          exception_text(scene, exception));
         finding->code = report_keep(scene->report, exception->event->fault->code);
         finding->action = exception_action(exception);
         finding_cite(scene, finding, (Sighting[]){hit_sighting(exception)}, NULL);
-    } else if (by_itself) {
-        finding_add_logged_exception(scene, finding, first->device, first->time_us);
+    } else {
+        say_exit(scene, finding, first, devices->len);
+        if (by_itself)
+            finding_add_logged_exception(scene, finding, first->device, first->time_us);
     }
     EACH (const Device, device, devices)
         finding_cite(scene, finding, &device->exit, exit_text(scene, device->exit.event->exit));
