@@ -1,8 +1,8 @@
 // The aggregator's state, and the transactions that change it. Everything here runs on the event loop's thread.
 #pragma once
 
-#include "aggregator/diagnose/fleet/fleet.h"
 #include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/live/fleet.h"
 #include "aggregator/store/retention.h"
 
 // Told of every verdict as it is made, changed or not, inside the transaction that records it: what an observer writes

@@ -1,6 +1,6 @@
 #include "aggregator/alert/incident.h"
 
-#include "aggregator/diagnose/fleet/archive.h"
+#include "aggregator/live/archive.h"
 #include "common/each.h"
 #include "common/event_json.h"
 

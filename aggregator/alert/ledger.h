@@ -41,16 +41,16 @@ typedef struct {
     bool is_first_run;            // of a rendezvous, whose plain id passes on to the next run
     bool replaced;                // by a later attempt
     unsigned verdict_hash;        // changes when the verdict on a replaced attempt does
-} Attempt;
+} AlertSubject;
 
 // Each takes all the claims (Claim) of the latest verdict on its subject.
-void ledger_review_faults(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us);
-void ledger_review_slowness(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us);
+void ledger_review_faults(Ledger *ledger, const AlertSubject *attempt, const GPtrArray *claims, int64_t now_us);
+void ledger_review_slowness(Ledger *ledger, const AlertSubject *attempt, const GPtrArray *claims, int64_t now_us);
 void ledger_review_idle(Ledger *ledger, const char *node, const GPtrArray *claims, int64_t now_us);
 // Whether an attempt that a later one has replaced needs a review: it has had none since, or its verdict has changed.
-bool ledger_awaits(const Ledger *ledger, const Attempt *attempt, bool failed, int64_t now_us);
+bool ledger_awaits(const Ledger *ledger, const AlertSubject *attempt, bool failed, int64_t now_us);
 // Takes whether a later attempt shows, as of the latest verdict, that the job got over the faults of this one.
-void ledger_review_recovery(Ledger *ledger, const Attempt *attempt, bool recovered, int64_t now_us);
+void ledger_review_recovery(Ledger *ledger, const AlertSubject *attempt, bool recovered, int64_t now_us);
 
 void ledger_acknowledge(Incident *incident, const char *by, int64_t now_us);
 

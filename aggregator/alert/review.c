@@ -11,7 +11,7 @@ enum { ID_LENGTH = 10, NAME_BYTES = 256 };
 
 typedef struct {
     Ledger *ledger;
-    const Attempt *attempt; // NULL for idle devices
+    const AlertSubject *attempt; // NULL for idle devices
     const GPtrArray *claims;
     int64_t now_us;
     GPtrArray *unmatched; // Incident: those of the same subject that no claim has taken yet
@@ -34,7 +34,7 @@ static bool set_name(char **field, const char *name) {
     return g_strcmp0(old, *field) != 0;
 }
 
-static bool place_in_attempt(Incident *incident, const Attempt *attempt) {
+static bool place_in_attempt(Incident *incident, const AlertSubject *attempt) {
     bool is_news = g_strcmp0(incident->job, attempt->job) != 0 || !incident->ended_us != !attempt->ended_us;
     if (is_news) {
         g_free(incident->job);
@@ -86,11 +86,11 @@ static char *new_id(const Review *review, const Claim *claim) {
     return g_strndup(digest, ID_LENGTH);
 }
 
-static bool is_recent(const Attempt *attempt, int64_t now_us) {
+static bool is_recent(const AlertSubject *attempt, int64_t now_us) {
     return !attempt->ended_us || now_us - attempt->ended_us < LEDGER_HOLD_US;
 }
 
-static bool is_of_attempt(const Incident *incident, const Attempt *attempt) {
+static bool is_of_attempt(const Incident *incident, const AlertSubject *attempt) {
     return incident->job && incident->job_key == attempt->job_key && incident->attempt == attempt->number;
 }
 
@@ -103,7 +103,7 @@ static bool is_from_before_the_end(const Review *review, const Claim *claim) {
 }
 
 static bool is_history(const Review *review, const Claim *claim) {
-    const Attempt *attempt = review->attempt;
+    const AlertSubject *attempt = review->attempt;
     return attempt && (!is_recent(attempt, review->now_us) || is_from_before_the_end(review, claim) ||
                        (!attempt->watched && claim->latest_us && review->now_us - claim->latest_us > OLD_LOGS_US));
 }
@@ -212,7 +212,8 @@ static void reconcile(const Review *review) {
         miss(review, incident);
 }
 
-static void review_attempt(Ledger *ledger, const Attempt *attempt, bool slow, const GPtrArray *claims, int64_t now_us) {
+static void review_attempt(Ledger *ledger, const AlertSubject *attempt, bool slow, const GPtrArray *claims,
+                           int64_t now_us) {
     g_autoptr(GPtrArray) own = g_ptr_array_new();
     EACH (Incident, incident, ledger->incidents) {
         if (incident->ended_us && !attempt->ended_us)
@@ -226,7 +227,7 @@ static void review_attempt(Ledger *ledger, const Attempt *attempt, bool slow, co
     reconcile(&(Review){ledger, attempt, claims, now_us, own});
 }
 
-void ledger_review_faults(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us) {
+void ledger_review_faults(Ledger *ledger, const AlertSubject *attempt, const GPtrArray *claims, int64_t now_us) {
     review_attempt(ledger, attempt, false, claims, now_us);
     if (attempt->ended_us) {
         g_autoptr(GPtrArray) none = g_ptr_array_new();
@@ -237,13 +238,13 @@ void ledger_review_faults(Ledger *ledger, const Attempt *attempt, const GPtrArra
             incident->verdict_hash = attempt->verdict_hash;
 }
 
-void ledger_review_recovery(Ledger *ledger, const Attempt *attempt, bool recovered, int64_t now_us) {
+void ledger_review_recovery(Ledger *ledger, const AlertSubject *attempt, bool recovered, int64_t now_us) {
     EACH (Incident, incident, ledger->incidents)
         if (is_of_attempt(incident, attempt) && !incident->resolved_us && recovered != (incident->recovered_us != 0))
             set_time(incident, &incident->recovered_us, recovered ? now_us : 0);
 }
 
-void ledger_review_slowness(Ledger *ledger, const Attempt *attempt, const GPtrArray *claims, int64_t now_us) {
+void ledger_review_slowness(Ledger *ledger, const AlertSubject *attempt, const GPtrArray *claims, int64_t now_us) {
     review_attempt(ledger, attempt, true, claims, now_us);
 }
 
@@ -281,7 +282,7 @@ void ledger_review_idle(Ledger *ledger, const char *node, const GPtrArray *claim
     reconcile(&(Review){ledger, NULL, named, now_us, own});
 }
 
-bool ledger_awaits(const Ledger *ledger, const Attempt *attempt, bool failed, int64_t now_us) {
+bool ledger_awaits(const Ledger *ledger, const AlertSubject *attempt, bool failed, int64_t now_us) {
     bool reviewed = false;
     EACH (const Incident, incident, ledger->incidents) {
         if (!is_of_attempt(incident, attempt))

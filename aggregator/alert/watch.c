@@ -1,6 +1,6 @@
 #include "aggregator/alert/watch.h"
 
-#include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/live/devices.h"
 #include "common/each.h"
 
 // A job that still runs has recovered after this long: it is past start-up and its timeouts. Less than the ledger's
@@ -9,18 +9,18 @@
 // An attempt that failed sooner than this may fail at the same step again, so the next must outlast it by a quarter.
 #define SHORT_ATTEMPT_US (US_PER_S * 3600)
 
-static Attempt attempt_of(const FleetJob *job, const Report *report, int number, int64_t ended_us) {
-    return (Attempt){job->record.id,
-                     job->record.key,
-                     number,
-                     ended_us,
-                     job->watched,
-                     .job_name = report->job_name,
-                     .owner = report->owner,
-                     .is_first_run = job->record.run == 1};
+static AlertSubject attempt_of(const FleetJob *job, const Report *report, int number, int64_t ended_us) {
+    return (AlertSubject){job->record.id,
+                          job->record.key,
+                          number,
+                          ended_us,
+                          job->watched,
+                          .job_name = report->job_name,
+                          .owner = report->owner,
+                          .is_first_run = job->record.run == 1};
 }
 
-static void review(Ledger *ledger, const Attempt *attempt, const Report *report, int64_t now_us) {
+static void review(Ledger *ledger, const AlertSubject *attempt, const Report *report, int64_t now_us) {
     g_autoptr(GPtrArray) claims = claims_of_report(report, now_us);
     ledger_review_faults(ledger, attempt, claims, now_us);
 }
@@ -74,7 +74,8 @@ void watch_job(Ledger *ledger, const FleetJob *job, const Report *report, const 
     for (unsigned i = 0; i + 1 < report->attempts->len; i++) {
         const AttemptSummary *earlier = &g_array_index(report->attempts, AttemptSummary, i);
         int64_t replaced_us = g_array_index(report->attempts, AttemptSummary, i + 1).start_us;
-        Attempt attempt = attempt_of(job, report, earlier->number, replaced_us ? replaced_us : job->record.started_us);
+        AlertSubject attempt =
+            attempt_of(job, report, earlier->number, replaced_us ? replaced_us : job->record.started_us);
         attempt.replaced = true;
         attempt.verdict_hash = verdict_hash(earlier);
         if (ledger_awaits(ledger, &attempt, earlier->state >= VERDICT_UNDETERMINED, now_us)) {
@@ -83,7 +84,7 @@ void watch_job(Ledger *ledger, const FleetJob *job, const Report *report, const 
         }
         ledger_review_recovery(ledger, &attempt, watch_has_recovered(job, report, earlier->number, now_us), now_us);
     }
-    Attempt latest = attempt_of(job, report, report->attempt, job->record.ended_us);
+    AlertSubject latest = attempt_of(job, report, report->attempt, job->record.ended_us);
     review(ledger, &latest, report, now_us);
     ledger_review_recovery(ledger, &latest, false, now_us);
 }
@@ -94,7 +95,7 @@ void watch_speed(Ledger *ledger, const FleetJob *job, const Catalog *catalog, co
         return;
     g_autoptr(Report) report = job_diagnose(job->engine, &(DiagnoseOptions){catalog, now_us, .slow = thresholds});
     g_autoptr(GPtrArray) claims = claims_of_slowness(report->slow);
-    Attempt attempt = attempt_of(job, report, report->attempt, 0);
+    AlertSubject attempt = attempt_of(job, report, report->attempt, 0);
     ledger_review_slowness(ledger, &attempt, claims, now_us);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "aggregator/alert/ledger.h"
-#include "aggregator/diagnose/fleet/fleet.h"
 #include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/live/fleet.h"
 
 // Reviews the latest attempt, and any earlier one whose verdict is new: a launcher may restart a job before all
 // evidence of the failure has arrived. Collected logs raise nothing.

@@ -9,7 +9,7 @@ typedef struct {
     const Fd__Event *event;
     const CatalogFault *entry; // NULL for a code that this catalogue lacks
     Place place;
-    struct Server *server; // the same place in the scene
+    struct Server *server; // the same place in the attempt
     struct Device *device; // NULL if only the server is known
     int64_t time_us;       // corrected for the node's clock; 0 if unknown
     // It came from, or names the pid of, a process of this attempt.
@@ -18,9 +18,9 @@ typedef struct {
     bool stands_alone;
     // Set by selection: the job's span is unknown, but its one known time is far from this. Listed last, never blamed.
     bool stale;
-    // Set by the scene: an exception that ended its process, and one that the process is known to have got over.
+    // Set by the attempt: an exception that ended its process, and one that the process is known to have got over.
     bool fatal, caught;
-    // Set by the scene: a console's line from before the attempt's processes began.
+    // Set by the attempt: a console's line from before the attempt's processes began.
     bool of_earlier_run;
 } FaultHit;
 

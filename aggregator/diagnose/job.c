@@ -1,9 +1,9 @@
 // Picks the attempt to report on, and runs the stages over it.
 #include "aggregator/diagnose/job.h"
 
-#include "aggregator/diagnose/bygones.h"
 #include "aggregator/diagnose/conclude.h"
-#include "aggregator/diagnose/history/attempts.h"
+#include "aggregator/diagnose/events/attempts.h"
+#include "aggregator/diagnose/report_cache.h"
 #include "aggregator/diagnose/rules/rules.h"
 #include "aggregator/diagnose/slow/slow.h"
 #include "common/text.h"
@@ -16,14 +16,14 @@ enum { MOST_OTHER_JOBS_NOTED = 8 };
 
 struct Job {
     char *id;
-    History *history;
+    JobEvents *events;
     SlowState *slow;
     Bygones *bygones;
 };
 
 Job *job_new(const char *id) {
     Job *job = g_new(Job, 1);
-    *job = (Job){g_strdup(id), history_new(), slow_state_new(), bygones_new()};
+    *job = (Job){g_strdup(id), job_events_new(), slow_state_new(), bygones_new()};
     return job;
 }
 
@@ -31,7 +31,7 @@ void job_free(Job *job) {
     if (!job)
         return;
     g_free(job->id);
-    history_free(job->history);
+    job_events_free(job->events);
     slow_state_free(job->slow);
     bygones_free(job->bygones);
     g_free(job);
@@ -39,7 +39,7 @@ void job_free(Job *job) {
 
 bool job_add(Job *job, const Fd__Event *event) {
     slow_state_add(job->slow, event);
-    return history_add(job->history, event);
+    return job_events_add(job->events, event);
 }
 
 static const char *container_ip_of(const Node *node) {
@@ -51,9 +51,9 @@ static const char *container_ip_of(const Node *node) {
 }
 
 // Node -> the name of its instance. An instance that was restarted elsewhere has a new name; the latest holds.
-static GHashTable *instances_by_node(const History *history) {
+static GHashTable *instances_by_node(const JobEvents *events) {
     g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
-    EACH (const Node, node, history->is_inference ? history->nodes : NULL) {
+    EACH (const Node, node, events->is_inference ? events->nodes : NULL) {
         EACH (const Fd__Event, event, node->ledger.events) {
             for (size_t i = 0; event->fact_case == FD__EVENT__FACT_INSTANCE && i < event->instance->n_container_ips;
                  i++) {
@@ -64,7 +64,7 @@ static GHashTable *instances_by_node(const History *history) {
         }
     }
     GHashTable *instances = g_hash_table_new(NULL, NULL);
-    EACH (Node, node, history->nodes) {
+    EACH (Node, node, events->nodes) {
         const Fd__Event *event = g_hash_table_lookup(by_address, container_ip_of(node));
         if (event)
             g_hash_table_insert(instances, node, event->instance->name);
@@ -74,11 +74,11 @@ static GHashTable *instances_by_node(const History *history) {
 
 GPtrArray *job_instances(Job *job) {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    if (!job->history->is_inference)
+    if (!job->events->is_inference)
         return names;
-    history_settle(job->history);
-    g_autoptr(GHashTable) instances = instances_by_node(job->history), seen = g_hash_table_new(NULL, NULL);
-    EACH (const Node, node, job->history->nodes) {
+    job_events_settle(job->events);
+    g_autoptr(GHashTable) instances = instances_by_node(job->events), seen = g_hash_table_new(NULL, NULL);
+    EACH (const Node, node, job->events->nodes) {
         char *name = g_hash_table_lookup(instances, node);
         if (name && g_hash_table_add(seen, name))
             g_ptr_array_add(names, g_strdup(name));
@@ -93,71 +93,71 @@ typedef struct {
     const DiagnoseOptions *options;
     const GPtrArray *nodes;
     GPtrArray *attempts;
-} Run;
+} JobScope;
 
-static int64_t start_of(const GPtrArray *lives) {
+static int64_t start_of(const GPtrArray *runs) {
     int64_t start_us = 0;
-    EACH (const Life, life, lives)
-        start_us = earliest(start_us, node_time(life->process->node, life->begin_us));
+    EACH (const ProcessRun, run, runs)
+        start_us = earliest(start_us, node_time(run->process->node, run->begin_us));
     return start_us;
 }
 
 // Those that ran a process of the attempt, and those that ran none at all, whose other logs may still tell.
-static GPtrArray *nodes_of(const Run *run, const GPtrArray *lives) {
+static GPtrArray *nodes_of(const JobScope *scope, const GPtrArray *runs) {
     g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
-    EACH (const Life, life, lives)
-        g_hash_table_add(used, life->process->node);
+    EACH (const ProcessRun, run, runs)
+        g_hash_table_add(used, run->process->node);
     GPtrArray *nodes = g_ptr_array_new();
-    EACH (Node, node, run->nodes)
+    EACH (Node, node, scope->nodes)
         if (g_hash_table_contains(used, node) || !g_hash_table_size(node->processes))
             g_ptr_array_add(nodes, node);
     return nodes;
 }
 
-static void add_slow_findings(const Run *run, Scene *scene) {
-    SlowScope scope = {.start_us = scene->start_us,
-                       .end_us = scene->until_us,
-                       .now_us = scene->running ? run->options->now_us : 0,
-                       .nodes = scene->report->nodes->len,
-                       .uses = scene_uses,
-                       .user = scene};
-    scene->report->slow = slow_diagnose(run->job->slow, &scope, run->options->slow);
+static void add_slow_findings(const JobScope *scope, Attempt *attempt) {
+    SlowScope slow_scope = {.start_us = attempt->start_us,
+                            .end_us = attempt->until_us,
+                            .now_us = attempt->running ? scope->options->now_us : 0,
+                            .nodes = attempt->report->nodes->len,
+                            .uses = attempt_uses,
+                            .user = attempt};
+    attempt->report->slow = slow_diagnose(scope->job->slow, &slow_scope, scope->options->slow);
 }
 
-// Node -> the first of the lives to begin on it.
-static GHashTable *first_lives(const GPtrArray *lives) {
+// Node -> the first of the runs to begin on it.
+static GHashTable *first_runs(const GPtrArray *runs) {
     GHashTable *firsts = g_hash_table_new(NULL, NULL);
-    EACH (Life, life, lives) {
-        const Life *first = g_hash_table_lookup(firsts, life->process->node);
-        if (life->begin_us && (!first || life->begin_us < first->begin_us))
-            g_hash_table_insert(firsts, life->process->node, life);
+    EACH (ProcessRun, run, runs) {
+        const ProcessRun *first = g_hash_table_lookup(firsts, run->process->node);
+        if (run->begin_us && (!first || run->begin_us < first->begin_us))
+            g_hash_table_insert(firsts, run->process->node, run);
     }
     return firsts;
 }
 
 // Each node's launcher restarts its ranks in its own time. Only an agent sees the moment itself.
 static int64_t start_on(GHashTable *firsts, const Node *node, int64_t job_start_us) {
-    const Life *first = g_hash_table_lookup(firsts, node);
+    const ProcessRun *first = g_hash_table_lookup(firsts, node);
     return first && first->start ? node_time(node, first->begin_us) : job_start_us;
 }
 
-static void bound_consoles(const Run *run, unsigned index, Scene *scene) {
-    const GPtrArray *own = index ? run->attempts->pdata[index] : NULL;
-    const GPtrArray *next = index + 1 < run->attempts->len ? run->attempts->pdata[index + 1] : NULL;
-    g_autoptr(GHashTable) own_firsts = first_lives(own), next_firsts = first_lives(next);
+static void bound_consoles(const JobScope *scope, unsigned index, Attempt *attempt) {
+    const GPtrArray *own = index ? scope->attempts->pdata[index] : NULL;
+    const GPtrArray *next = index + 1 < scope->attempts->len ? scope->attempts->pdata[index + 1] : NULL;
+    g_autoptr(GHashTable) own_firsts = first_runs(own), next_firsts = first_runs(next);
     int64_t from_us = start_of(own);
-    EACH (Server, server, scene->servers) {
+    EACH (Server, server, attempt->servers) {
         server->from_us = start_on(own_firsts, server->node, from_us);
-        server->until_us = start_on(next_firsts, server->node, scene->until_us);
+        server->until_us = start_on(next_firsts, server->node, attempt->until_us);
         // The ranks of a node that has yet to restart still print what belongs to this attempt.
         if (next && server->has_launcher && !g_hash_table_contains(next_firsts, server->node))
             server->until_us += RESTART_SPREAD_US;
     }
 }
 
-static void name_job(Report *report, const GPtrArray *lives) {
-    EACH (const Life, life, lives) {
-        const Fd__ProcessStart *start = life->start ? life->start->start : NULL;
+static void name_job(Report *report, const GPtrArray *runs) {
+    EACH (const ProcessRun, run, runs) {
+        const Fd__ProcessStart *start = run->start ? run->start->start : NULL;
         if (start && *start->job_name && !report->job_name)
             report->job_name = report_keep(report, start->job_name);
         if (start && *start->owner && !report->owner)
@@ -165,42 +165,42 @@ static void name_job(Report *report, const GPtrArray *lives) {
     }
 }
 
-static Report *diagnose_attempt(const Run *run, unsigned index, AttemptSummary *summary) {
-    const GPtrArray *lives = run->attempts->pdata[index];
-    bool is_last = index + 1 == run->attempts->len;
+static Report *diagnose_attempt(const JobScope *scope, unsigned index, AttemptSummary *summary) {
+    const GPtrArray *runs = scope->attempts->pdata[index];
+    bool is_last = index + 1 == scope->attempts->len;
     Report *report = report_new();
-    report->job = report_keep(report, run->job->id);
-    g_autoptr(Scene) scene = scene_new(run->job->history, run->options, report);
-    scene->running = is_last && run->options->now_us;
-    scene->has_plog = lives->len > 0;
-    scene->until_us = is_last ? 0 : start_of(run->attempts->pdata[index + 1]);
+    report->job = report_keep(report, scope->job->id);
+    g_autoptr(Attempt) attempt = attempt_new(scope->job->events, scope->options, report);
+    attempt->running = is_last && scope->options->now_us;
+    attempt->has_plog = runs->len > 0;
+    attempt->until_us = is_last ? 0 : start_of(scope->attempts->pdata[index + 1]);
 
-    g_autoptr(GPtrArray) nodes = nodes_of(run, lives);
-    scene_place_ranks(scene, lives, nodes);
-    scene_join_comms(scene);
-    scene_number_ranks(scene);
-    bound_consoles(run, index, scene);
-    scene_gather_evidence(scene);
-    scene_gather_faults(scene);
-    scene_gather_exceptions(scene);
-    scene_find_teardown(scene);
-    scene_gather_contacts(scene);
-    waitgraph_build(scene);
-    rules_apply(scene);
-    conclude_root_cluster(scene);
-    conclude_harmless_exceptions(scene);
-    report->faults = fault_events_rank(run->options->catalog, scene->hits, report);
-    conclude_verdict(scene);
-    conclude_context(scene);
-    if (run->options->slow)
-        add_slow_findings(run, scene);
+    g_autoptr(GPtrArray) nodes = nodes_of(scope, runs);
+    attempt_place_ranks(attempt, runs, nodes);
+    attempt_join_comms(attempt);
+    attempt_number_ranks(attempt);
+    bound_consoles(scope, index, attempt);
+    attempt_gather_evidence(attempt);
+    attempt_gather_faults(attempt);
+    attempt_gather_exceptions(attempt);
+    attempt_find_teardown(attempt);
+    attempt_gather_contacts(attempt);
+    waitgraph_build(attempt);
+    rules_apply(attempt);
+    conclude_root_cluster(attempt);
+    conclude_harmless_exceptions(attempt);
+    report->faults = fault_events_rank(scope->options->catalog, attempt->hits, report);
+    conclude_verdict(attempt);
+    conclude_context(attempt);
+    if (scope->options->slow)
+        add_slow_findings(scope, attempt);
 
-    name_job(report, lives);
-    report->instance = report_keep(report, run->options->instance);
-    report->provisional = scene->running;
+    name_job(report, runs);
+    report->instance = report_keep(report, scope->options->instance);
+    report->provisional = attempt->running;
     report->attempt = (int)index + 1;
-    *summary = (AttemptSummary){report->attempt, .ranks = scene->rank_count, .start_us = scene->start_us,
-                                .end_us = scene->end_us};
+    *summary = (AttemptSummary){report->attempt, .ranks = attempt->rank_count, .start_us = attempt->start_us,
+                                .end_us = attempt->end_us};
     return report;
 }
 
@@ -215,38 +215,39 @@ static void add_attempt(Report *report, AttemptSummary summary, const Report *of
 }
 
 // A final report takes nothing from memory, so that it depends on the events alone.
-static void add_other_attempt(const Run *run, unsigned index, Report *report) {
-    const GPtrArray *lives = run->attempts->pdata[index];
-    int64_t until_us = index + 1 < run->attempts->len ? start_of(run->attempts->pdata[index + 1]) : 0;
+static void add_other_attempt(const JobScope *scope, unsigned index, Report *report) {
+    const GPtrArray *runs = scope->attempts->pdata[index];
+    int64_t until_us = index + 1 < scope->attempts->len ? start_of(scope->attempts->pdata[index + 1]) : 0;
     bool is_bygone =
-        run->job->id && !run->options->instance && until_us && run->options->now_us > until_us + BYGONE_AFTER_US;
-    const AttemptSummary *known = is_bygone ? bygones_recall(run->job->bygones, (int)index + 1, lives, until_us) : NULL;
+        scope->job->id && !scope->options->instance && until_us && scope->options->now_us > until_us + BYGONE_AFTER_US;
+    const AttemptSummary *known =
+        is_bygone ? bygones_recall(scope->job->bygones, (int)index + 1, runs, until_us) : NULL;
     if (known) {
         report_add_attempt(report, known);
         return;
     }
     AttemptSummary summary;
-    g_autoptr(Report) other = diagnose_attempt(run, index, &summary);
+    g_autoptr(Report) other = diagnose_attempt(scope, index, &summary);
     add_attempt(report, summary, other);
     if (is_bygone)
-        bygones_remember(run->job->bygones, &g_array_index(report->attempts, AttemptSummary, index), lives, until_us);
+        bygones_remember(scope->job->bygones, &g_array_index(report->attempts, AttemptSummary, index), runs, until_us);
 }
 
-static Report *diagnose_run(Run *run, GPtrArray *lives) {
-    estimate_clocks(run->job->history, lives);
-    g_autoptr(GPtrArray) attempts = run->attempts = split_attempts(lives);
+static Report *diagnose_scope(JobScope *scope, GPtrArray *runs) {
+    estimate_clocks(scope->job->events, runs);
+    g_autoptr(GPtrArray) attempts = scope->attempts = split_attempts(runs);
     if (!attempts->len)
         g_ptr_array_add(attempts, g_ptr_array_new());
-    if (run->options->attempt < 0 || run->options->attempt > (int)attempts->len)
+    if (scope->options->attempt < 0 || scope->options->attempt > (int)attempts->len)
         return NULL;
-    unsigned wanted = (run->options->attempt ? (unsigned)run->options->attempt : attempts->len) - 1;
+    unsigned wanted = (scope->options->attempt ? (unsigned)scope->options->attempt : attempts->len) - 1;
     AttemptSummary own;
-    Report *report = diagnose_attempt(run, wanted, &own);
+    Report *report = diagnose_attempt(scope, wanted, &own);
     for (unsigned i = 0; i < attempts->len; i++) {
         if (i == wanted)
             add_attempt(report, own, report);
         else
-            add_other_attempt(run, i, report);
+            add_other_attempt(scope, i, report);
     }
     return report;
 }
@@ -270,26 +271,26 @@ static Report *pick_report(GPtrArray *reports) {
 }
 
 Report *job_diagnose(Job *job, const DiagnoseOptions *options) {
-    History *history = job->history;
-    history_settle(history);
-    g_autoptr(GHashTable) instances = options->instance ? instances_by_node(history) : NULL;
-    g_autoptr(GPtrArray) nodes = g_ptr_array_new(), lives = g_ptr_array_new();
-    EACH (Node, node, history->nodes) {
+    JobEvents *events = job->events;
+    job_events_settle(events);
+    g_autoptr(GHashTable) instances = options->instance ? instances_by_node(events) : NULL;
+    g_autoptr(GPtrArray) nodes = g_ptr_array_new(), runs = g_ptr_array_new();
+    EACH (Node, node, events->nodes) {
         node->skew_us = 0;
         if (!instances || g_strcmp0(g_hash_table_lookup(instances, node), options->instance) == 0)
             g_ptr_array_add(nodes, node);
     }
-    EACH (const Process, process, history->processes)
+    EACH (const Process, process, events->processes)
         if (!instances || g_strcmp0(g_hash_table_lookup(instances, process->node), options->instance) == 0)
-            g_ptr_array_extend(lives, process->lives, NULL, NULL);
+            g_ptr_array_extend(runs, process->runs, NULL, NULL);
 
-    Run run = {job, options, nodes, NULL};
-    if (job->id || history->is_inference || !lives->len)
-        return diagnose_run(&run, lives);
-    g_autoptr(GPtrArray) jobs = split_jobs(lives);
-    g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
-    EACH (GPtrArray, job_lives, jobs) {
-        Report *report = diagnose_run(&run, job_lives);
+    JobScope scope = {job, options, nodes, NULL};
+    if (job->id || events->is_inference || !runs->len)
+        return diagnose_scope(&scope, runs);
+    g_autoptr(GPtrArray) jobs = split_jobs(runs);
+    g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
+    EACH (GPtrArray, job_runs, jobs) {
+        Report *report = diagnose_scope(&scope, job_runs);
         if (report)
             g_ptr_array_add(reports, report);
     }

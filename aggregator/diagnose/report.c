@@ -24,7 +24,7 @@ static void clear_attempt(void *attempt) {
 }
 
 Report *report_new(void) {
-    Report *report = g_new(Report, 1);
+    Report *report = g_atomic_rc_box_new(Report);
     *report = (Report){
         .attempts = g_array_new(FALSE, FALSE, sizeof(AttemptSummary)),
         .nodes = g_ptr_array_new(),
@@ -71,9 +71,8 @@ const char *report_printf(Report *report, const char *format, ...) {
     return report_keep(report, text);
 }
 
-void report_free(Report *report) {
-    if (!report)
-        return;
+static void clear_report(void *data) {
+    Report *report = data;
     GPtrArray *lists[] = {report->nodes,         report->findings,           report->unheard,
                           report->notes,         report->root_cause_devices, report->retransmissions,
                           report->waiting_chain, report->inference_devices};
@@ -88,5 +87,13 @@ void report_free(Report *report) {
     if (report->slow)
         slow_findings_free(report->slow);
     g_string_chunk_free(report->strings);
-    g_free(report);
+}
+
+Report *report_ref(Report *report) {
+    return g_atomic_rc_box_acquire(report);
+}
+
+void report_unref(Report *report) {
+    if (report)
+        g_atomic_rc_box_release_full(report, clear_report);
 }

@@ -143,5 +143,7 @@ const char *report_printf(Report *report, const char *format, ...) G_GNUC_PRINTF
 // Appends a deep copy.
 void report_add_attempt(Report *report, const AttemptSummary *attempt);
 
-void report_free(Report *report);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+// A report that the engine has handed out is only read, so threads may share it.
+Report *report_ref(Report *report);
+void report_unref(Report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_unref)

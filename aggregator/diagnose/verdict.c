@@ -10,10 +10,10 @@ static const char *name_of(const RankedFault *fault) {
 }
 
 // A fault that singles out no device still says why a job stopped. A job that runs on, or ended well, survived it.
-static void explain_by_first_fault(Scene *scene) {
-    Report *report = scene->report;
+static void explain_by_first_fault(Attempt *attempt) {
+    Report *report = attempt->report;
     const RankedFault *fault = first_fault(report);
-    if (!fault || !scene_has_stopped(scene) || scene->cancelled_us ||
+    if (!fault || !attempt_has_stopped(attempt) || attempt->cancelled_us ||
         (fault->entry && fault->entry->role == ROLE_WARNING))
         return;
     Finding *finding = report->findings->len ? report->findings->pdata[0] : NULL;
@@ -24,8 +24,8 @@ static void explain_by_first_fault(Scene *scene) {
             report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name_of(fault));
     } else {
         const FaultSighting *sighting = &g_array_index(fault->sightings, FaultSighting, 0);
-        finding = finding_add(scene, (Charge){.reason = "fault-event", VERDICT_UNDETERMINED}, NULL);
-        finding_says(scene, finding, "The logs of %s show a fault that singles out no device: %s.", sighting->place,
+        finding = finding_add(attempt, (Charge){.reason = "fault-event", VERDICT_UNDETERMINED}, NULL);
+        finding_says(attempt, finding, "The logs of %s show a fault that singles out no device: %s.", sighting->place,
                      name_of(fault));
         Evidence evidence = {report_keep(report, sighting->place), sighting->wall_us, sighting->wall_us,
                              report_keep(report, sighting->key_log), report_keep(report, sighting->file)};
@@ -38,40 +38,40 @@ static void explain_by_first_fault(Scene *scene) {
     }
 }
 
-static bool all_are_silent(const Scene *scene) {
-    EACH (const Server, server, scene->servers)
+static bool all_are_silent(const Attempt *attempt) {
+    EACH (const Server, server, attempt->servers)
         if (server->ranks && !server->silent.event)
             return false;
-    return scene->rank_count > 0;
+    return attempt->rank_count > 0;
 }
 
-static void conclude_without_finding(Scene *scene) {
-    Report *report = scene->report;
-    const Sighting *exit = scene_first_failed_exit(scene);
+static void conclude_without_finding(Attempt *attempt) {
+    Report *report = attempt->report;
+    const Sighting *exit = attempt_first_failed_exit(attempt);
     report->state = VERDICT_HEALTHY;
-    bool by_launcher = scene->cancelled_us
-                           ? scene->cancelled_us == scene->stop_us
-                           : !scene->running && !scene->ended_cleanly &&
-                                 MAX(scene->end_us, scene->console_end_us) - scene->stop_us <= STOP_WAVE_US;
-    if (scene->stop_us && by_launcher) {
+    bool by_launcher = attempt->cancelled_us
+                           ? attempt->cancelled_us == attempt->stop_us
+                           : !attempt->running && !attempt->ended_cleanly &&
+                                 MAX(attempt->end_us, attempt->console_end_us) - attempt->stop_us <= STOP_WAVE_US;
+    if (attempt->stop_us && by_launcher) {
         report->state = VERDICT_CANCELLED;
         report->summary = "The job was cancelled: its launcher was told to stop, with no fault before.";
-    } else if (scene->cancelled_us && exit) {
+    } else if (attempt->cancelled_us && exit) {
         report->state = VERDICT_CANCELLED;
         int signal = exit_signal(exit->event->exit);
         report->summary =
             report_printf(report, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.",
                           signal, g_strsignal(signal));
-    } else if (scene->ended_cleanly) {
+    } else if (attempt->ended_cleanly) {
         report->summary = "The job ended cleanly.";
-    } else if (all_are_silent(scene)) {
+    } else if (all_are_silent(attempt)) {
         report->state = VERDICT_UNDETERMINED;
         report->summary =
             "None of the job's nodes is being heard from. Check the agents and the network to the aggregator.";
-    } else if (scene->running) {
+    } else if (attempt->running) {
         report->summary = "No fault so far.";
     } else {
-        report->summary = scene->has_plog
+        report->summary = attempt->has_plog
                               ? "No fault was found. The logs do not show how the job ended."
                               : "No fault was found. There is no plog, so nothing is known about the ranks.";
     }
@@ -92,11 +92,11 @@ static Blame blame_of(const Finding *finding) {
     }
 }
 
-void conclude_verdict(Scene *scene) {
-    Report *report = scene->report;
-    explain_by_first_fault(scene);
+void conclude_verdict(Attempt *attempt) {
+    Report *report = attempt->report;
+    explain_by_first_fault(attempt);
     if (!report->findings->len) {
-        conclude_without_finding(scene);
+        conclude_without_finding(attempt);
         return;
     }
     EACH (Finding, finding, report->findings) {

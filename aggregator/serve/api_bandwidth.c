@@ -1,6 +1,6 @@
 // /api/v1/checks/bandwidth and /api/v1/jobs/JOB/checks/bandwidth
 #include "aggregator/diagnose/bandwidth/survey.h"
-#include "aggregator/diagnose/fleet/standing.h"
+#include "aggregator/live/standing.h"
 #include "aggregator/report/bandwidth_json.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/serve/job_lookup.h"

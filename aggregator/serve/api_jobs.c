@@ -1,5 +1,5 @@
 // /api/v1/jobs
-#include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/live/devices.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/serve/job_lookup.h"
 #include "aggregator/store/events.h"

@@ -1,8 +1,8 @@
 // /api/v1/nodes
 #include <string.h>
 
-#include "aggregator/diagnose/fleet/devices.h"
-#include "aggregator/diagnose/fleet/standing.h"
+#include "aggregator/live/devices.h"
+#include "aggregator/live/standing.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/store/history.h"
 #include "common/each.h"

@@ -1,5 +1,5 @@
 // /api/v1/nodes/NODE/links and /api/v1/nodes/NODE/pfc
-#include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/live/devices.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/store/ports.h"
 #include "common/event_json.h"

@@ -1,6 +1,6 @@
 #include "aggregator/store/history.h"
 
-#include "aggregator/diagnose/fleet/devices.h"
+#include "aggregator/live/devices.h"
 #include "aggregator/store/internal.h"
 #include "common/each.h"
 

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "aggregator/diagnose/fleet/devices.h"
 #include "aggregator/diagnose/slow/slow.h"
+#include "aggregator/live/devices.h"
 #include "aggregator/store/internal.h"
 
 #define PFC_PERIOD_US (PFC_PERIOD_S * US_PER_S)

@@ -3,7 +3,7 @@
 // Calls do not fail one by one. The first failure is kept, later writes are skipped, and store_commit reports it.
 #pragma once
 
-#include "aggregator/diagnose/fleet/archive.h"
+#include "aggregator/live/archive.h"
 #include "common/database.h"
 
 #define STORE_FILE "faultd.db"

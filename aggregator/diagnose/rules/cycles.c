@@ -5,13 +5,13 @@
 enum { SMALL_CIRCLE = 4 };
 
 // Two live ranks that time out on each other at the same time have no path between them.
-static GArray *mutual_link_timeouts(Scene *scene, const GArray *cycle) {
-    GArray *contacts = pool_array(scene->pool, sizeof(Contact));
-    GHashTable *edges = pool_table(scene->pool);
-    size_t count = scene->graph->device_count;
+static GArray *mutual_link_timeouts(Attempt *attempt, const GArray *cycle) {
+    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
+    GHashTable *edges = pool_table(attempt->pool);
+    size_t count = attempt->graph->device_count;
     EACH_IN_ARRAY (const unsigned, vertex, cycle) {
-        EACH_EDGE (edge, scene->graph, *vertex) {
-            Device *from = waitgraph_device(scene, edge->from), *to = waitgraph_device(scene, edge->to);
+        EACH_EDGE (edge, attempt->graph, *vertex) {
+            Device *from = waitgraph_device(attempt, edge->from), *to = waitgraph_device(attempt, edge->to);
             if (!from || !to || !from->wait.event || edge->block->wait.kind >= FD__WAIT__KIND__TASK)
                 continue;
             g_hash_table_add(edges, GSIZE_TO_POINTER(edge->from * count + edge->to));
@@ -24,59 +24,61 @@ static GArray *mutual_link_timeouts(Scene *scene, const GArray *cycle) {
     return contacts;
 }
 
-static bool report_deadlock(Scene *scene, const GArray *cycle) {
-    GHashTable *seen = pool_table(scene->pool);
-    GPtrArray *edges = pool_list(scene->pool);
+static bool report_deadlock(Attempt *attempt, const GArray *cycle) {
+    GHashTable *seen = pool_table(attempt->pool);
+    GPtrArray *edges = pool_list(attempt->pool);
     EACH_IN_ARRAY (const unsigned, vertex, cycle)
-        EACH_EDGE (edge, scene->graph, *vertex)
+        EACH_EDGE (edge, attempt->graph, *vertex)
             if (edge->block && edge->comm && g_hash_table_add(seen, (void *)edge->comm))
                 g_ptr_array_add(edges, (void *)edge);
     if (edges->len < 2)
         return false;
-    Charge charge = {
-        "deadlock",           VERDICT_CONFIRMED,
-        ACTION_FIX_JOB,       SYMPTOM_WAIT_CYCLE,
-        scene->wait_began_us, .advice = "Make all ranks call collectives on their communicators in the same order."};
-    Finding *finding = finding_add(scene, charge, NULL);
+    Charge charge = {"deadlock",
+                     VERDICT_CONFIRMED,
+                     ACTION_FIX_JOB,
+                     SYMPTOM_WAIT_CYCLE,
+                     attempt->wait_began_us,
+                     .advice = "Make all ranks call collectives on their communicators in the same order."};
+    Finding *finding = finding_add(attempt, charge, NULL);
     const Edge *one = edges->pdata[0], *other = edges->pdata[1];
     Span one_op = operator_of(one->block->wait.tag, one->comm),
          other_op = operator_of(other->block->wait.tag, other->comm);
-    finding_says(scene, finding,
+    finding_says(attempt, finding,
                  "The program is deadlocked: ranks in %.*s on %s and ranks in %.*s on %s wait for each "
                  "other. No hardware is at fault.",
                  (int)one_op.len, one_op.at, one->comm->name, (int)other_op.len, other_op.at, other->comm->name);
     EACH (const Edge, edge, edges)
-        finding_cite(scene, finding, &waitgraph_device(scene, edge->from)->wait, NULL);
-    scene->chain_start = waitgraph_device(scene, one->from);
+        finding_cite(attempt, finding, &waitgraph_device(attempt, edge->from)->wait, NULL);
+    attempt->chain_start = waitgraph_device(attempt, one->from);
     return true;
 }
 
 // Links that wait for each other in a circle are made in another order, or to other peers, than the rest expect.
-static void blame_link_cycle(Scene *scene, const GArray *cycle) {
-    GPtrArray *devices = pool_list(scene->pool);
+static void blame_link_cycle(Attempt *attempt, const GArray *cycle) {
+    GPtrArray *devices = pool_list(attempt->pool);
     EACH_IN_ARRAY (const unsigned, vertex, cycle) {
-        Device *device = waitgraph_device(scene, *vertex);
+        Device *device = waitgraph_device(attempt, *vertex);
         if (!device || !device->wait.event || device->wait.event->wait->kind >= FD__WAIT__KIND__TASK)
             return;
         g_ptr_array_add(devices, device);
     }
-    if (!is_minority(scene, devices->len) && devices->len > SMALL_CIRCLE)
+    if (!is_minority(attempt, devices->len) && devices->len > SMALL_CIRCLE)
         return;
-    Charge charge = {"link-cycle", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = scene->wait_began_us,
+    Charge charge = {"link-cycle", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = attempt->wait_began_us,
                      .advice = "Check that these ranks call the same collectives in the same order, then their links."};
-    Finding *finding = finding_add(scene, charge, devices);
-    finding_says(scene, finding, "timed out in a circle, each waiting for a link to the next.");
+    Finding *finding = finding_add(attempt, charge, devices);
+    finding_says(attempt, finding, "timed out in a circle, each waiting for a link to the next.");
     EACH (const Device, device, devices)
-        finding_cite(scene, finding, &device->wait, NULL);
+        finding_cite(attempt, finding, &device->wait, NULL);
 }
 
-void rule_closed_cycle(Scene *scene) {
-    const GPtrArray *cycles = waitgraph_closed_cycles(scene);
+void rule_closed_cycle(Attempt *attempt) {
+    const GPtrArray *cycles = waitgraph_closed_cycles(attempt);
     EACH (const GArray, cycle, cycles) {
-        GArray *contacts = mutual_link_timeouts(scene, cycle);
+        GArray *contacts = mutual_link_timeouts(attempt, cycle);
         if (contacts->len)
-            blame_contacts(scene, contacts, 0);
-        else if (!scene->report->findings->len && !report_deadlock(scene, cycle))
-            blame_link_cycle(scene, cycle);
+            blame_contacts(attempt, contacts, 0);
+        else if (!attempt->report->findings->len && !report_deadlock(attempt, cycle))
+            blame_link_cycle(attempt, cycle);
     }
 }

@@ -9,32 +9,32 @@ static int compare_own_errors(const void *a, const void *b) {
 }
 
 // CANN logs errors that do no harm, so they count only for a job that has stopped, and not on request.
-void rule_errors_only(Scene *scene) {
+void rule_errors_only(Attempt *attempt) {
     const Sighting *first = NULL;
-    EACH (const Device, device, scene->devices)
+    EACH (const Device, device, attempt->devices)
         if (device->own_error.event && (!first || sighting_precedes(&device->own_error, first)))
             first = &device->own_error;
-    if (!first || scene->cancelled_us || (scene->running && !scene_first_failed_exit(scene)))
+    if (!first || attempt->cancelled_us || (attempt->running && !attempt_first_failed_exit(attempt)))
         return;
-    int64_t until_us = scene_first_failed_exit(scene) ? first->time_us + SAME_FAILURE_US : INT64_MAX;
-    GPtrArray *devices = pool_list(scene->pool);
-    EACH (Device, device, scene->devices)
+    int64_t until_us = attempt_first_failed_exit(attempt) ? first->time_us + SAME_FAILURE_US : INT64_MAX;
+    GPtrArray *devices = pool_list(attempt->pool);
+    EACH (Device, device, attempt->devices)
         if (device->own_error.event && device->own_error.time_us <= until_us && device->place.device >= 0)
             g_ptr_array_add(devices, device);
     g_ptr_array_sort(devices, compare_own_errors);
     Charge charge = {"own-error",        devices->len ? VERDICT_SUSPECTED : VERDICT_UNDETERMINED,
                      ACTION_INVESTIGATE, SYMPTOM_ERRORS_ONLY,
                      first->time_us,     .advice = "Start from the first error line."};
-    Finding *finding = finding_add(scene, charge, devices);
+    Finding *finding = finding_add(attempt, charge, devices);
     if (devices->len)
-        finding_says(scene, finding, "logged errors, and no rank timed out.");
+        finding_says(attempt, finding, "logged errors, and no rank timed out.");
     else
-        finding_says(scene, finding, "A process on %s logged errors, but not which device it used.",
+        finding_says(attempt, finding, "A process on %s logged errors, but not which device it used.",
                      first->server->place.name);
-    finding_cite(scene, finding, first, NULL);
+    finding_cite(attempt, finding, first, NULL);
     EACH (const Device, device, devices)
         if (device != first->device)
-            finding_cite(scene, finding, &device->own_error, NULL);
+            finding_cite(attempt, finding, &device->own_error, NULL);
 }
 
 static bool is_unexplained_exception(const FaultHit *hit) {
@@ -46,16 +46,16 @@ static bool is_wait(const FaultHit *hit) {
 }
 
 // An exception that the catalogue does not know, on one rank, before the others timed out.
-void rule_lone_exception(Scene *scene) {
+void rule_lone_exception(Attempt *attempt) {
     const FaultHit *exception = NULL;
-    int64_t first_wait_us = scene->gave_up_us;
-    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+    int64_t first_wait_us = attempt->gave_up_us;
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
         exception = !exception && is_unexplained_exception(hit) ? hit : exception;
         first_wait_us = is_wait(hit) ? earliest(first_wait_us, hit->time_us) : first_wait_us;
     }
     if (!exception || !exception->time_us || exception->time_us >= first_wait_us)
         return;
-    EACH_IN_ARRAY (const FaultHit, hit, scene->hits) {
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
         bool is_elsewhere = hit->place.name != exception->place.name;
         if (is_elsewhere ? is_unexplained_exception(hit) && hit->time_us < first_wait_us : is_wait(hit))
             return;
@@ -66,31 +66,31 @@ void rule_lone_exception(Scene *scene) {
     Charge charge = {"own-error",        VERDICT_SUSPECTED,
                      ACTION_FIX_JOB,     SYMPTOM_ERROR_BEFORE_WAITS,
                      exception->time_us, .advice = "Start from that rank's traceback."};
-    Finding *finding = finding_add_one(scene, charge, sighting.device);
-    finding->code = report_keep(scene->report, exception->event->fault->code);
+    Finding *finding = finding_add_one(attempt, charge, sighting.device);
+    finding->code = report_keep(attempt->report, exception->event->fault->code);
     if (*hit_exception(exception))
-        finding_says(scene, finding, "%s Other ranks then timed out.", exception_text(scene, exception));
+        finding_says(attempt, finding, "%s Other ranks then timed out.", exception_text(attempt, exception));
     else
-        finding_says(scene, finding, "raised an exception, and other ranks then timed out.");
-    finding_cite(scene, finding, &sighting, NULL);
+        finding_says(attempt, finding, "raised an exception, and other ranks then timed out.");
+    finding_cite(attempt, finding, &sighting, NULL);
 }
 
 // The others cannot make their communicators again without it.
-void rule_restart_without_rank(Scene *scene) {
-    GPtrArray *devices = pool_list(scene->pool);
+void rule_restart_without_rank(Attempt *attempt) {
+    GPtrArray *devices = pool_list(attempt->pool);
     bool has_failed = false;
-    EACH_IN_ARRAY (const Rank, rank, scene->ranks) {
+    EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
         has_failed |= rank->device->first_error.event || rank->device->wait.event;
-        if (rank->life->restarted && !rank->life->has_identity && rank->life == rank->device->life)
+        if (rank->run->restarted && !rank->run->has_identity && rank->run == rank->device->run)
             g_ptr_array_add(devices, rank->device);
     }
-    if (!devices->len || !has_failed || !scene->world || !is_minority(scene, devices->len))
+    if (!devices->len || !has_failed || !attempt->world || !is_minority(attempt, devices->len))
         return;
     Charge charge = {"restart-failed",   VERDICT_SUSPECTED,
                      ACTION_INVESTIGATE, SYMPTOM_RESTART_NO_RANK,
-                     scene->start_us,    .advice = "Read that process's console output from the restart on."};
-    Finding *finding = finding_add(scene, charge, devices);
-    finding_says(scene, finding, "restarted but never joined a communicator again.");
+                     attempt->start_us,  .advice = "Read that process's console output from the restart on."};
+    Finding *finding = finding_add(attempt, charge, devices);
+    finding_says(attempt, finding, "restarted but never joined a communicator again.");
     EACH (const Device, device, devices)
-        finding_cite(scene, finding, &device->first_error, NULL);
+        finding_cite(attempt, finding, &device->first_error, NULL);
 }

@@ -5,7 +5,7 @@
 
 enum { MOST_EVIDENCE = 5, MOST_NAMES = 3 };
 
-static Finding *open_finding(Scene *scene, Charge charge) {
+static Finding *open_finding(Attempt *attempt, Charge charge) {
     Finding *finding = g_new(Finding, 1);
     *finding = (Finding){
         .reason = charge.reason,
@@ -15,13 +15,13 @@ static Finding *open_finding(Scene *scene, Charge charge) {
         .rank = -1,
         .places = g_array_new(FALSE, FALSE, sizeof(Place)),
         .summary = "",
-        .advice = report_keep(scene->report, charge.advice ? charge.advice : ""),
+        .advice = report_keep(attempt->report, charge.advice ? charge.advice : ""),
         .evidence = g_array_new(FALSE, FALSE, sizeof(Evidence)),
         .since_us = charge.since_us,
         .tentative = charge.tentative,
     };
-    g_ptr_array_add(scene->report->findings, finding);
-    g_hash_table_insert(scene->symptoms, finding, GINT_TO_POINTER(charge.symptom));
+    g_ptr_array_add(attempt->report->findings, finding);
+    g_hash_table_insert(attempt->symptoms, finding, GINT_TO_POINTER(charge.symptom));
     return finding;
 }
 
@@ -34,10 +34,10 @@ static bool is_whole_server(const Server *server, unsigned blamed) {
     return blamed >= 2 && blamed >= server->ranks;
 }
 
-Finding *finding_add(Scene *scene, Charge charge, const GPtrArray *devices) {
-    Finding *finding = open_finding(scene, charge);
+Finding *finding_add(Attempt *attempt, Charge charge, const GPtrArray *devices) {
+    Finding *finding = open_finding(attempt, charge);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), named = g_hash_table_new(NULL, NULL);
-    bool by_server = charge.by_server && spans_servers(scene);
+    bool by_server = charge.by_server && spans_servers(attempt);
     EACH (const Device, device, devices)
         if (by_server && device->server)
             g_hash_table_insert(counts, device->server, GUINT_TO_POINTER(count_on(counts, device->server) + 1));
@@ -51,8 +51,8 @@ Finding *finding_add(Scene *scene, Charge charge, const GPtrArray *devices) {
     return finding;
 }
 
-Finding *finding_add_one(Scene *scene, Charge charge, Device *device) {
-    Finding *finding = open_finding(scene, charge);
+Finding *finding_add_one(Attempt *attempt, Charge charge, Device *device) {
+    Finding *finding = open_finding(attempt, charge);
     device->blamed = finding;
     g_array_append_val(finding->places, device->place);
     return finding;
@@ -63,31 +63,31 @@ static void blame_device(G_GNUC_UNUSED void *id, void *data, void *finding) {
     device->blamed = device->blamed ? device->blamed : finding;
 }
 
-Finding *finding_add_server(Scene *scene, Charge charge, Server *server) {
-    Finding *finding = open_finding(scene, charge);
+Finding *finding_add_server(Attempt *attempt, Charge charge, Server *server) {
+    Finding *finding = open_finding(attempt, charge);
     g_array_append_val(finding->places, server->place);
     g_hash_table_foreach(server->devices, blame_device, finding);
     return finding;
 }
 
-static const char *list_text(Scene *scene, const char *const *names, unsigned count) {
+static const char *list_text(Attempt *attempt, const char *const *names, unsigned count) {
     g_autoptr(GString) text = g_string_new(NULL);
     unsigned shown = count > MOST_NAMES + 1 ? MOST_NAMES : count;
     for (unsigned i = 0; i < shown; i++)
         g_string_append_printf(text, "%s%s", !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
     if (shown < count)
         g_string_append_printf(text, " and %u more", count - shown);
-    return pool_string(scene->pool, text->str);
+    return pool_string(attempt->pool, text->str);
 }
 
-const char *devices_text(Scene *scene, const GPtrArray *devices) {
+const char *devices_text(Attempt *attempt, const GPtrArray *devices) {
     const char *names[MOST_NAMES + 1];
     for (unsigned i = 0; i < MIN(devices->len, G_N_ELEMENTS(names)); i++)
         names[i] = ((const Device *)devices->pdata[i])->place.name;
-    return list_text(scene, names, devices->len);
+    return list_text(attempt, names, devices->len);
 }
 
-void finding_says(Scene *scene, Finding *finding, const char *format, ...) {
+void finding_says(Attempt *attempt, Finding *finding, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *rest = g_strdup_vprintf(format, arguments);
@@ -95,65 +95,65 @@ void finding_says(Scene *scene, Finding *finding, const char *format, ...) {
     const char *names[MOST_NAMES + 1];
     for (unsigned i = 0; i < MIN(finding->places->len, G_N_ELEMENTS(names)); i++)
         names[i] = g_array_index(finding->places, Place, i).name;
-    finding->summary = report_printf(scene->report, "%s%s%s", list_text(scene, names, finding->places->len),
+    finding->summary = report_printf(attempt->report, "%s%s%s", list_text(attempt, names, finding->places->len),
                                      finding->places->len ? " " : "", rest);
 }
 
-Evidence evidence_of(Scene *scene, const Sighting *sighting, const char *text) {
+Evidence evidence_of(Attempt *attempt, const Sighting *sighting, const char *text) {
     return (Evidence){
         .where = sighting->device ? sighting->device->place.name : sighting->server->place.name,
         .time_us = sighting->time_us,
         .wall_us = sighting->event->wall_us ? sighting->event->wall_us : sighting->event->time_us,
-        .text = report_keep(scene->report, text ? text : sighting->event->text),
-        .file = report_keep(scene->report, sighting->event->file),
+        .text = report_keep(attempt->report, text ? text : sighting->event->text),
+        .file = report_keep(attempt->report, sighting->event->file),
     };
 }
 
-void finding_cite(Scene *scene, Finding *finding, const Sighting *sighting, const char *text) {
+void finding_cite(Attempt *attempt, Finding *finding, const Sighting *sighting, const char *text) {
     if (!sighting->event || finding->evidence->len == MOST_EVIDENCE || !*(text ? text : sighting->event->text))
         return;
-    Evidence evidence = evidence_of(scene, sighting, text);
+    Evidence evidence = evidence_of(attempt, sighting, text);
     g_array_append_val(finding->evidence, evidence);
 }
 
-static void cite_block(Scene *scene, Finding *finding, Device *device, const Block *block) {
+static void cite_block(Attempt *attempt, Finding *finding, Device *device, const Block *block) {
     if (device->server && device->server->node)
         finding_cite(
-            scene, finding,
+            attempt, finding,
             &(Sighting){block->event, device, device->server, node_time(device->server->node, block->event->time_us)},
             NULL);
 }
 
-void findings_cite_waiters(Scene *scene) {
-    GHashTable *last_cited = pool_table(scene->pool);
-    EACH_IN_ARRAY (const Edge, edge, scene->graph->edges) {
-        const Device *target = waitgraph_device(scene, edge->to);
+void findings_cite_waiters(Attempt *attempt) {
+    GHashTable *last_cited = pool_table(attempt->pool);
+    EACH_IN_ARRAY (const Edge, edge, attempt->graph->edges) {
+        const Device *target = waitgraph_device(attempt, edge->to);
         Finding *finding = target ? target->blamed : NULL;
         void *source = GUINT_TO_POINTER(edge->from + 1);
         if (!finding || finding->evidence->len == MOST_EVIDENCE || g_hash_table_lookup(last_cited, finding) == source)
             continue;
         g_hash_table_insert(last_cited, finding, source);
-        const Party *party = waitgraph_party(scene, edge->from);
-        const Waiter *first = party ? &g_array_index(party->waiters, Waiter, 0) : NULL;
-        Device *waiter = first ? first->device : waitgraph_device(scene, edge->from);
+        const WaitGroup *group = waitgraph_group(attempt, edge->from);
+        const Waiter *first = group ? &g_array_index(group->waiters, Waiter, 0) : NULL;
+        Device *waiter = first ? first->device : waitgraph_device(attempt, edge->from);
         if (waiter->blamed != finding)
-            cite_block(scene, finding, waiter, first ? first->block : edge->block);
+            cite_block(attempt, finding, waiter, first ? first->block : edge->block);
     }
 }
 
-const char *ranks_text(Scene *scene, Place first, unsigned count) {
+const char *ranks_text(Attempt *attempt, Place first, unsigned count) {
     const char *where = first.device >= 0 ? first.name : first.node;
-    const char *one = first.rank >= 0     ? pool_printf(scene->pool, "Rank %d (%s)", first.rank, where)
+    const char *one = first.rank >= 0     ? pool_printf(attempt->pool, "Rank %d (%s)", first.rank, where)
                       : first.device >= 0 ? first.name
-                                          : pool_printf(scene->pool, "A process on %s", where);
-    return count > 1 ? pool_printf(scene->pool, "%s and %u more rank%s", one, count - 1, count > 2 ? "s" : "") : one;
+                                          : pool_printf(attempt->pool, "A process on %s", where);
+    return count > 1 ? pool_printf(attempt->pool, "%s and %u more rank%s", one, count - 1, count > 2 ? "s" : "") : one;
 }
 
-const char *exception_text(Scene *scene, const FaultHit *hit) {
+const char *exception_text(Attempt *attempt, const FaultHit *hit) {
     const char *exception = hit_exception(hit), *stop = strchr(".!?", exception[strlen(exception) - 1]) ? "" : ".";
     if (!hit->entry || hit->entry->role == ROLE_ECHO || hit->entry->generic)
-        return pool_printf(scene->pool, "raised %s%s", exception, stop);
-    return pool_printf(scene->pool, "failed: %s. The exception was %s%s", hit->entry->name, exception, stop);
+        return pool_printf(attempt->pool, "raised %s%s", exception, stop);
+    return pool_printf(attempt->pool, "failed: %s. The exception was %s%s", hit->entry->name, exception, stop);
 }
 
 Action exception_action(const FaultHit *hit) {
@@ -161,17 +161,17 @@ Action exception_action(const FaultHit *hit) {
     return !hit->entry || (is_unknown && !hit_is_job_error(hit)) ? ACTION_INVESTIGATE : hit->entry->action;
 }
 
-const char *exception_advice(Scene *scene, const FaultHit *hit) {
+const char *exception_advice(Attempt *attempt, const FaultHit *hit) {
     const char *advice = hit->entry && hit->entry->advice[0] ? hit->entry->advice[0] : "";
     if (!*hit->event->file)
         return advice;
-    return pool_printf(scene->pool, "The traceback is in %s on %s.%s%s", hit->event->file, hit->event->node,
+    return pool_printf(attempt->pool, "The traceback is in %s on %s.%s%s", hit->event->file, hit->event->node,
                        *advice ? " " : "", advice);
 }
 
-const char *exit_text(Scene *scene, const Fd__ProcessExit *exit) {
+const char *exit_text(Attempt *attempt, const Fd__ProcessExit *exit) {
     if (exit->signal)
-        return pool_printf(scene->pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
+        return pool_printf(attempt->pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
     return exit->status < 0 ? "ended with an unknown status"
-                            : pool_printf(scene->pool, "exited with status %d", exit->status);
+                            : pool_printf(attempt->pool, "exited with status %d", exit->status);
 }

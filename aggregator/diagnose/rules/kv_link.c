@@ -1,35 +1,35 @@
 // Failed KV-cache links, which are the only edges between the instances of an inference service.
 #include "aggregator/diagnose/rules/rules.h"
 
-static Device *device_with_address(Scene *scene, const char *address) {
+static Device *device_with_address(Attempt *attempt, const char *address) {
     Fd__Peer peer = FD__PEER__INIT;
     peer.address = EVENT_STRING(address);
-    return scene_resolve(scene, NULL, &peer, true);
+    return attempt_resolve(attempt, NULL, &peer, true);
 }
 
-static void learn_address(Scene *scene, const Node *node, int physical, const Fd__Event *event) {
+static void learn_address(Attempt *attempt, const Node *node, int physical, const Fd__Event *event) {
     char *address = event->fact_case == FD__EVENT__FACT_IDENTITY ? event->identity->address : NULL;
     if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, "device_ip"))
         address = event->setting->value;
-    if (address && *address && physical >= 0 && !g_hash_table_contains(scene->addresses, address))
-        g_hash_table_insert(scene->addresses, address, scene_foreign_device(scene, node, physical));
+    if (address && *address && physical >= 0 && !g_hash_table_contains(attempt->addresses, address))
+        g_hash_table_insert(attempt->addresses, address, attempt_foreign_device(attempt, node, physical));
 }
 
-static bool is_foreign(const Scene *scene, const Node *node) {
-    return !g_hash_table_contains(scene->servers_by_name, node->name);
+static bool is_foreign(const Attempt *attempt, const Node *node) {
+    return !g_hash_table_contains(attempt->servers_by_name, node->name);
 }
 
 // An instance's own logs do not know the far end's address, so the rest of the service is asked.
-static void learn_addresses_of_other_instances(Scene *scene) {
-    EACH (const Process, process, scene->history->processes)
-        if (is_foreign(scene, process->node))
-            EACH (const Life, life, process->lives)
-                EACH (const Fd__Event, event, life->addresses)
-                    learn_address(scene, process->node, life->device, event);
-    EACH (const Node, node, scene->history->nodes)
-        if (is_foreign(scene, node))
+static void learn_addresses_of_other_instances(Attempt *attempt) {
+    EACH (const Process, process, attempt->events->processes)
+        if (is_foreign(attempt, process->node))
+            EACH (const ProcessRun, run, process->runs)
+                EACH (const Fd__Event, event, run->addresses)
+                    learn_address(attempt, process->node, run->device, event);
+    EACH (const Node, node, attempt->events->nodes)
+        if (is_foreign(attempt, node))
             EACH (const Fd__Event, event, node->ledger.events)
-                learn_address(scene, node, event->device, event);
+                learn_address(attempt, node, event->device, event);
 }
 
 // The failed links of the whole service. Addresses are interned.
@@ -38,38 +38,39 @@ typedef struct {
     GHashTable *degrees; // address -> how many peers it failed with, either way
 } Service;
 
-static const char *pair_key(Scene *scene, const char *from, const char *to) {
-    return pool_printf(scene->pool, "%s %s", from, to);
+static const char *pair_key(Attempt *attempt, const char *from, const char *to) {
+    return pool_printf(attempt->pool, "%s %s", from, to);
 }
 
 static unsigned degree_of(const Service *service, const char *address) {
     return GPOINTER_TO_UINT(g_hash_table_lookup(service->degrees, address));
 }
 
-static bool is_mutual(Scene *scene, const Service *service, const Fd__KvLink *link) {
-    return g_hash_table_contains(service->pairs, pair_key(scene, link->remote_address, link->local_address));
+static bool is_mutual(Attempt *attempt, const Service *service, const Fd__KvLink *link) {
+    return g_hash_table_contains(service->pairs, pair_key(attempt, link->remote_address, link->local_address));
 }
 
-static void count_link(Scene *scene, const Service *service, const Fd__KvLink *link) {
+static void count_link(Attempt *attempt, const Service *service, const Fd__KvLink *link) {
     char *ends[] = {link->local_address, link->remote_address};
-    if (!g_hash_table_add(service->pairs, (void *)pair_key(scene, ends[0], ends[1])) || is_mutual(scene, service, link))
+    if (!g_hash_table_add(service->pairs, (void *)pair_key(attempt, ends[0], ends[1])) ||
+        is_mutual(attempt, service, link))
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
         g_hash_table_insert(service->degrees, ends[i], GUINT_TO_POINTER(degree_of(service, ends[i]) + 1));
 }
 
 // Returns this instance's own links, as Contact.
-static GArray *read_links(Scene *scene, const Service *service) {
-    GArray *contacts = pool_array(scene->pool, sizeof(Contact));
-    EACH (const Node, node, scene->history->nodes) {
-        Server *server = g_hash_table_lookup(scene->servers_by_name, node->name);
+static GArray *read_links(Attempt *attempt, const Service *service) {
+    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
+    EACH (const Node, node, attempt->events->nodes) {
+        Server *server = g_hash_table_lookup(attempt->servers_by_name, node->name);
         EACH (const Fd__Event, event, node->ledger.events) {
             if (event->fact_case != FD__EVENT__FACT_KV_LINK ||
-                scene_outlived(scene, node_time(node, MAX(event->time_us, event->last_us))))
+                attempt_outlived(attempt, node_time(node, MAX(event->time_us, event->last_us))))
                 continue;
-            count_link(scene, service, event->kv_link);
-            Device *from = server ? device_with_address(scene, event->kv_link->local_address) : NULL;
-            Device *to = from ? device_with_address(scene, event->kv_link->remote_address) : NULL;
+            count_link(attempt, service, event->kv_link);
+            Device *from = server ? device_with_address(attempt, event->kv_link->local_address) : NULL;
+            Device *to = from ? device_with_address(attempt, event->kv_link->remote_address) : NULL;
             Contact contact = {{event, from, server, node_time(node, event->time_us)}, from, to, .stands = true};
             if (to)
                 g_array_append_val(contacts, contact);
@@ -78,26 +79,26 @@ static GArray *read_links(Scene *scene, const Service *service) {
     return contacts;
 }
 
-static void list_ends(Scene *scene, const GArray *links) {
-    GHashTable *listed = pool_table(scene->pool);
+static void list_ends(Attempt *attempt, const GArray *links) {
+    GHashTable *listed = pool_table(attempt->pool);
     EACH_IN_ARRAY (const Contact, link, links) {
         Device *ends[] = {link->from, link->to};
         for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
             if (g_hash_table_add(listed, ends[i]))
-                g_ptr_array_add(scene->report->inference_devices, (void *)ends[i]->place.name);
-        if (scene->kv_symptom != SYMPTOM_KV_PULL)
-            scene->kv_symptom = link->sighting.event->kv_link->pull ? SYMPTOM_KV_PULL : SYMPTOM_KV_LINK;
+                g_ptr_array_add(attempt->report->inference_devices, (void *)ends[i]->place.name);
+        if (attempt->kv_symptom != SYMPTOM_KV_PULL)
+            attempt->kv_symptom = link->sighting.event->kv_link->pull ? SYMPTOM_KV_PULL : SYMPTOM_KV_LINK;
     }
 }
 
 // A link that one side could not make accuses its target. One that failed both ways, or in mid-transfer, accuses both
 // ends, unless one of them fails with more peers.
-static GPtrArray *suspects_of(Scene *scene, const Service *service, const GArray *links) {
-    GPtrArray *suspects = pool_list(scene->pool);
-    GHashTable *seen = pool_table(scene->pool);
+static GPtrArray *suspects_of(Attempt *attempt, const Service *service, const GArray *links) {
+    GPtrArray *suspects = pool_list(attempt->pool);
+    GHashTable *seen = pool_table(attempt->pool);
     EACH_IN_ARRAY (const Contact, contact, links) {
         const Fd__KvLink *link = contact->sighting.event->kv_link;
-        bool mutual = is_mutual(scene, service, link);
+        bool mutual = is_mutual(attempt, service, link);
         int source_lead = ORDER(degree_of(service, link->local_address), degree_of(service, link->remote_address));
         if ((mutual || link->pull) && source_lead >= 0 && g_hash_table_add(seen, contact->from))
             g_ptr_array_add(suspects, contact->from);
@@ -107,21 +108,21 @@ static GPtrArray *suspects_of(Scene *scene, const Service *service, const GArray
     return suspects;
 }
 
-void rule_kv_link(Scene *scene) {
-    if (!scene->history->is_inference)
+void rule_kv_link(Attempt *attempt) {
+    if (!attempt->events->is_inference)
         return;
-    learn_addresses_of_other_instances(scene);
-    Service service = {pool_table(scene->pool), pool_table(scene->pool)};
-    const GArray *links = read_links(scene, &service);
-    list_ends(scene, links);
-    if (!links->len || scene->report->findings->len)
+    learn_addresses_of_other_instances(attempt);
+    Service service = {pool_table(attempt->pool), pool_table(attempt->pool)};
+    const GArray *links = read_links(attempt, &service);
+    list_ends(attempt, links);
+    if (!links->len || attempt->report->findings->len)
         return;
     Charge charge = {"kv-link", VERDICT_SUSPECTED, ACTION_INVESTIGATE,
                      .since_us = g_array_index(links, Contact, 0).sighting.time_us,
                      .advice = "See first whether the processes at both ends are alive, then check their ports with "
                                "hccn_tool."};
-    Finding *finding = finding_add(scene, charge, suspects_of(scene, &service, links));
-    finding_says(scene, finding, "could not exchange KV cache with another instance.");
+    Finding *finding = finding_add(attempt, charge, suspects_of(attempt, &service, links));
+    finding_says(attempt, finding, "could not exchange KV cache with another instance.");
     EACH_IN_ARRAY (const Contact, link, links)
-        finding_cite(scene, finding, &link->sighting, NULL);
+        finding_cite(attempt, finding, &link->sighting, NULL);
 }

@@ -7,7 +7,7 @@
 #define SKEW_US (2 * US_PER_S)
 
 static bool has_failed_as_victim(const Device *device) {
-    return device->life && is_victim(device) &&
+    return device->run && is_victim(device) &&
            (device_has_failed_exit(device) || (device->lost_peer && device->lost_peer->fatal));
 }
 
@@ -21,9 +21,9 @@ typedef struct {
 } Victims;
 
 // After a timeout of HCCL's, the waiting graph says more.
-static Victims find_victims(Scene *scene) {
-    Victims victims = {.devices = pool_list(scene->pool)};
-    EACH (Device, device, scene->gave_up_us || scene->cancelled_us ? NULL : scene->devices) {
+static Victims find_victims(Attempt *attempt) {
+    Victims victims = {.devices = pool_list(attempt->pool)};
+    EACH (Device, device, attempt->gave_up_us || attempt->cancelled_us ? NULL : attempt->devices) {
         if (!has_failed_as_victim(device))
             continue;
         Sighting complaint = complaint_of(device);
@@ -35,17 +35,17 @@ static Victims find_victims(Scene *scene) {
 }
 
 // Those that exited with 0 before their launcher had any reason to stop them.
-static GPtrArray *early_leavers(Scene *scene) {
-    GHashTable *first_failures = pool_table(scene->pool); // Server -> Sighting
+static GPtrArray *early_leavers(Attempt *attempt) {
+    GHashTable *first_failures = pool_table(attempt->pool); // Server -> Sighting
     unsigned silent = 0;
-    EACH (Device, device, scene->devices) {
+    EACH (Device, device, attempt->devices) {
         const Sighting *known = g_hash_table_lookup(first_failures, device->server);
         if (device_has_failed_exit(device) && (!known || device->exit.time_us < known->time_us))
             g_hash_table_insert(first_failures, device->server, &device->exit);
-        silent += device->life && !is_victim(device);
+        silent += device->run && !is_victim(device);
     }
-    GPtrArray *leavers = pool_list(scene->pool);
-    EACH (Device, device, scene->devices) {
+    GPtrArray *leavers = pool_list(attempt->pool);
+    EACH (Device, device, attempt->devices) {
         const Sighting *failure = g_hash_table_lookup(first_failures, device->server);
         if (device->exit.event && device->exit.event->exit->status == 0 && !device->lost_peer &&
             (!failure || device->exit.time_us < failure->time_us || silent == 1))
@@ -54,31 +54,31 @@ static GPtrArray *early_leavers(Scene *scene) {
     return leavers;
 }
 
-void rule_early_exit(Scene *scene) {
-    Victims victims = find_victims(scene);
-    const GPtrArray *leavers = victims.devices->len ? early_leavers(scene) : NULL;
-    if (!leavers || !leavers->len || scene_was_stopping(scene, victims.first.time_us))
+void rule_early_exit(Attempt *attempt) {
+    Victims victims = find_victims(attempt);
+    const GPtrArray *leavers = victims.devices->len ? early_leavers(attempt) : NULL;
+    if (!leavers || !leavers->len || attempt_was_stopping(attempt, victims.first.time_us))
         return;
     const Device *leaver = leavers->pdata[0], *victim = victims.devices->pdata[0];
-    bool left_early = is_minority(scene, leavers->len);
+    bool left_early = is_minority(attempt, leavers->len);
     Charge charge = {"exited",
                      left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_FIX_JOB,
                      .since_us = earliest(leaver->exit.time_us, victims.first.time_us),
-                     .tentative = scene_too_early(scene, victims.first.time_us, EXIT_NEWS_US),
+                     .tentative = attempt_too_early(attempt, victims.first.time_us, EXIT_NEWS_US),
                      .advice = "Check that every rank runs the same number of steps: look for data of uneven length, "
                                "and for a `break` or `sys.exit` that only some ranks reach."};
-    Finding *finding = finding_add(scene, charge, left_early ? leavers : victims.devices);
+    Finding *finding = finding_add(attempt, charge, left_early ? leavers : victims.devices);
     if (left_early)
         finding->summary =
-            report_printf(scene->report, "%s exited with status 0 while the other ranks still needed %s.",
-                          ranks_text(scene, leaver->place, leavers->len), leavers->len > 1 ? "them" : "it");
+            report_printf(attempt->report, "%s exited with status 0 while the other ranks still needed %s.",
+                          ranks_text(attempt, leaver->place, leavers->len), leavers->len > 1 ? "them" : "it");
     else
         finding->summary =
-            report_printf(scene->report, "%s still communicated after %u ranks had exited with status 0.",
-                          ranks_text(scene, victim->place, victims.devices->len), leavers->len);
-    finding_cite(scene, finding, &leaver->exit, exit_text(scene, leaver->exit.event->exit));
-    finding_cite(scene, finding, &victims.first, NULL);
+            report_printf(attempt->report, "%s still communicated after %u ranks had exited with status 0.",
+                          ranks_text(attempt, victim->place, victims.devices->len), leavers->len);
+    finding_cite(attempt, finding, &leaver->exit, exit_text(attempt, leaver->exit.event->exit));
+    finding_cite(attempt, finding, &victims.first, NULL);
 }
 
 // A victim may close its communicators too, and be stopped before it has said anything; but it does so later.
@@ -96,27 +96,27 @@ static Device *first_to_close(const GPtrArray *devices, int64_t by_us) {
     return first;
 }
 
-static void blame_nobody(Scene *scene, Charge charge, const Victims *victims, const GPtrArray *silent) {
+static void blame_nobody(Attempt *attempt, Charge charge, const Victims *victims, const GPtrArray *silent) {
     charge.state = VERDICT_UNDETERMINED;
     charge.advice = silent->len ? "Read the end of those ranks' console output, and `dmesg -T` on their nodes."
                                 : "Check the host network between the nodes, and that every node's console is read.";
-    Finding *finding = finding_add(scene, charge, NULL);
-    const char *rest = silent->len ? pool_printf(scene->pool, "%s reported nothing", devices_text(scene, silent))
+    Finding *finding = finding_add(attempt, charge, NULL);
+    const char *rest = silent->len ? pool_printf(attempt->pool, "%s reported nothing", devices_text(attempt, silent))
                                    : "no rank stands out";
-    finding_says(scene, finding, "%u rank%s lost a peer, and %s.", victims->devices->len,
+    finding_says(attempt, finding, "%u rank%s lost a peer, and %s.", victims->devices->len,
                  victims->devices->len == 1 ? "" : "s", rest);
-    finding_cite(scene, finding, &victims->first, NULL);
+    finding_cite(attempt, finding, &victims->first, NULL);
 }
 
-void rule_lost_peer(Scene *scene) {
-    Victims victims = find_victims(scene);
+void rule_lost_peer(Attempt *attempt) {
+    Victims victims = find_victims(attempt);
     if (!victims.devices->len)
         return;
-    GPtrArray *silent = pool_list(scene->pool);
-    bool any_runs = false, any_doubt = scene->rank_count < scene_world_size(scene);
-    EACH (Device, device, scene->devices) {
+    GPtrArray *silent = pool_list(attempt->pool);
+    bool any_runs = false, any_doubt = attempt->rank_count < attempt_world_size(attempt);
+    EACH (Device, device, attempt->devices) {
         any_doubt |= device->may_have_lost_peer;
-        if (device->life && !is_victim(device)) {
+        if (device->run && !is_victim(device)) {
             g_ptr_array_add(silent, device);
             any_runs |= !device->exit.event;
         }
@@ -126,25 +126,26 @@ void rule_lost_peer(Scene *scene) {
                      ACTION_INVESTIGATE,
                      .since_us = victims.first.time_us,
                      .tentative =
-                         scene_too_early(scene, victims.first.time_us, any_runs ? LAST_WORDS_US : EXIT_NEWS_US),
+                         attempt_too_early(attempt, victims.first.time_us, any_runs ? LAST_WORDS_US : EXIT_NEWS_US),
                      .advice = "Read the end of that rank's console output, and `dmesg -T` on its node."};
-    Device *closer = scene->rank_count < scene_world_size(scene) ? NULL : first_to_close(silent, victims.first.time_us);
+    Device *closer =
+        attempt->rank_count < attempt_world_size(attempt) ? NULL : first_to_close(silent, victims.first.time_us);
     Device *culprit = closer ?: silent->len == 1 && !any_doubt ? silent->pdata[0] : NULL;
     if (!culprit) {
-        blame_nobody(scene, charge, &victims, silent);
+        blame_nobody(attempt, charge, &victims, silent);
         return;
     }
     charge.action = closer ? ACTION_FIX_JOB : charge.action;
-    Finding *finding = finding_add_one(scene, charge, culprit);
-    finding->summary = report_printf(scene->report, "%s %s", ranks_text(scene, culprit->place, 1),
+    Finding *finding = finding_add_one(attempt, charge, culprit);
+    finding->summary = report_printf(attempt->report, "%s %s", ranks_text(attempt, culprit->place, 1),
                                      closer ? "closed its communicators in mid-run, and the other "
                                               "ranks then lost their connection to it."
                                             : "is the only rank that did not report losing a peer.");
     int64_t left_us = closer ? device_closed_us(closer) : victims.first.time_us;
-    if (!finding_add_logged_exception(scene, finding, culprit, left_us) && closer)
+    if (!finding_add_logged_exception(attempt, finding, culprit, left_us) && closer)
         finding->advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
                           "before that: log the exception in an `except` block, and run again.";
-    finding_cite(scene, finding, &victims.first, NULL);
+    finding_cite(attempt, finding, &victims.first, NULL);
     if (culprit->exit.event)
-        finding_cite(scene, finding, &culprit->exit, exit_text(scene, culprit->exit.event->exit));
+        finding_cite(attempt, finding, &culprit->exit, exit_text(attempt, culprit->exit.event->exit));
 }

@@ -1,5 +1,5 @@
 // Devices that their peers could not reach: dead ones, and live ones behind a broken path.
-#include "aggregator/diagnose/history/sets.h"
+#include "aggregator/diagnose/events/sets.h"
 #include "aggregator/diagnose/rules/rules.h"
 
 #define LOST_AFTER_US (30 * US_PER_S)
@@ -21,65 +21,65 @@ static bool touches_blamed(const Contact *contact) {
 }
 
 // After one process has died, its launcher kills others; only a death elsewhere at the same moment is independent.
-static bool is_independent_death(const Scene *scene, const Contact *contact, GHashTable *bereaved) {
-    return !scene->fatal_us || (contact->sighting.time_us - LOST_AFTER_US <= scene->fatal_us + SAME_BEAT_US &&
-                                !g_hash_table_contains(bereaved, contact->to->server));
+static bool is_independent_death(const Attempt *attempt, const Contact *contact, GHashTable *bereaved) {
+    return !attempt->fatal_us || (contact->sighting.time_us - LOST_AFTER_US <= attempt->fatal_us + SAME_BEAT_US &&
+                                  !g_hash_table_contains(bereaved, contact->to->server));
 }
 
-static void blame_lost(Scene *scene, const GPtrArray *contacts) {
+static void blame_lost(Attempt *attempt, const GPtrArray *contacts) {
     const Contact *first = contacts->pdata[0];
-    GHashTable *seen = pool_table(scene->pool);
-    GPtrArray *devices = pool_list(scene->pool);
+    GHashTable *seen = pool_table(attempt->pool);
+    GPtrArray *devices = pool_list(attempt->pool);
     // Inside one server nobody's death is noticed late, so there the order of the events tells.
     EACH (const Contact, contact, contacts)
-        if ((spans_servers(scene) || contact->sighting.time_us <= first->sighting.time_us + SAME_BEAT_US) &&
+        if ((spans_servers(attempt) || contact->sighting.time_us <= first->sighting.time_us + SAME_BEAT_US) &&
             g_hash_table_add(seen, contact->to))
             g_ptr_array_add(devices, contact->to);
     int64_t since_us = first->sighting.time_us ? first->sighting.time_us - LOST_AFTER_US : 0;
     Charge charge = {"heartbeat-lost",
-                     scene->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                     attempt->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_INVESTIGATE,
                      SYMPTOM_HEARTBEAT,
                      since_us,
-                     scene_too_early(scene, first->sighting.time_us, FLUSH_US),
+                     attempt_too_early(attempt, first->sighting.time_us, FLUSH_US),
                      .advice = DEATH_ADVICE};
-    bool whole_server = devices->len > 1 && spans_servers(scene);
+    bool whole_server = devices->len > 1 && spans_servers(attempt);
     Finding *finding =
-        whole_server ? finding_add_server(scene, charge, first->to->server) : finding_add(scene, charge, devices);
+        whole_server ? finding_add_server(attempt, charge, first->to->server) : finding_add(attempt, charge, devices);
     if (whole_server)
-        finding_says(scene, finding,
+        finding_says(attempt, finding,
                      "stopped answering heartbeats on %u devices: the server failed, or one process died "
                      "and its launcher killed the rest.",
                      devices->len);
     else
-        finding_says(scene, finding,
+        finding_says(attempt, finding,
                      "stopped answering heartbeats and logged nothing more: its process died or froze.");
     EACH (const Contact, contact, contacts)
-        finding_cite(scene, finding, &contact->sighting, NULL);
-    finding_cite(scene, finding, &first->to->own_error, NULL);
+        finding_cite(attempt, finding, &contact->sighting, NULL);
+    finding_cite(attempt, finding, &first->to->own_error, NULL);
 }
 
-void rule_lost_heartbeat(Scene *scene) {
-    GHashTable *bereaved = pool_table(scene->pool), *by_server = pool_table(scene->pool);
-    EACH (const Device, device, scene->devices)
+void rule_lost_heartbeat(Attempt *attempt) {
+    GHashTable *bereaved = pool_table(attempt->pool), *by_server = pool_table(attempt->pool);
+    EACH (const Device, device, attempt->devices)
         if (device->blamed)
             g_hash_table_add(bereaved, device->server);
-    GPtrArray *groups = pool_list(scene->pool);
-    EACH_IN_ARRAY (Contact, contact, scene->contacts) {
+    GPtrArray *groups = pool_list(attempt->pool);
+    EACH_IN_ARRAY (Contact, contact, attempt->contacts) {
         if (contact->is_cqe || !contact->stands || touches_blamed(contact) || was_alive(contact))
             continue;
         GPtrArray *group = g_hash_table_lookup(by_server, contact->to->server);
-        if (!group && is_independent_death(scene, contact, bereaved)) {
-            g_ptr_array_add(groups, group = pool_list(scene->pool));
+        if (!group && is_independent_death(attempt, contact, bereaved)) {
+            g_ptr_array_add(groups, group = pool_list(attempt->pool));
             g_hash_table_insert(by_server, contact->to->server, group);
             if (contact->sighting.time_us)
-                scene->fatal_us = earliest(scene->fatal_us, contact->sighting.time_us - LOST_AFTER_US);
+                attempt->fatal_us = earliest(attempt->fatal_us, contact->sighting.time_us - LOST_AFTER_US);
         }
         if (group)
             g_ptr_array_add(group, contact);
     }
     EACH (const GPtrArray, group, groups)
-        blame_lost(scene, group);
+        blame_lost(attempt, group);
 }
 
 // Two devices that cannot reach each other.
@@ -94,16 +94,16 @@ typedef struct {
     bool *guilty;
 } Paths;
 
-static Paths collect_paths(Scene *scene, const GArray *contacts) {
-    Paths all = {pool_list(scene->pool), pool_alloc(scene->pool, scene->devices->len * sizeof(unsigned)),
-                 pool_alloc(scene->pool, scene->devices->len * sizeof(bool))};
-    GHashTable *known = pool_table(scene->pool);
+static Paths collect_paths(Attempt *attempt, const GArray *contacts) {
+    Paths all = {pool_list(attempt->pool), pool_alloc(attempt->pool, attempt->devices->len * sizeof(unsigned)),
+                 pool_alloc(attempt->pool, attempt->devices->len * sizeof(bool))};
+    GHashTable *known = pool_table(attempt->pool);
     EACH_IN_ARRAY (const Contact, contact, contacts) {
         size_t a = (contact->from ? contact->from : contact->to)->index, b = contact->to->index;
-        void *key = GSIZE_TO_POINTER(MIN(a, b) * scene->devices->len + MAX(a, b));
+        void *key = GSIZE_TO_POINTER(MIN(a, b) * attempt->devices->len + MAX(a, b));
         Path *path = g_hash_table_lookup(known, key);
         if (!path) {
-            path = POOL_NEW(scene->pool, Path);
+            path = POOL_NEW(attempt->pool, Path);
             path->first = contact;
             g_hash_table_insert(known, key, path);
             g_ptr_array_add(all.paths, path);
@@ -116,16 +116,16 @@ static Paths collect_paths(Scene *scene, const GArray *contacts) {
 }
 
 // The sender lived on until its wait expired, like most ranks; the target never logged again.
-static bool leads_to_the_dead(const Scene *scene, const Path *path) {
+static bool leads_to_the_dead(const Attempt *attempt, const Path *path) {
     const Device *from = path->first->from, *to = path->first->to;
     bool is_silent = to->observed && !to->wait.event && !was_alive(path->first);
-    return is_silent && from && from->wait.event && scene->waiter_count * 2 >= scene->rank_count;
+    return is_silent && from && from->wait.event && attempt->waiter_count * 2 >= attempt->rank_count;
 }
 
-static void find_guilty_ends(const Scene *scene, const Paths *all) {
+static void find_guilty_ends(const Attempt *attempt, const Paths *all) {
     EACH (const Path, path, all->paths) {
         const Device *from = path->first->from, *to = path->first->to;
-        if (leads_to_the_dead(scene, path))
+        if (leads_to_the_dead(attempt, path))
             all->guilty[to->index] = true;
         else if (from && all->degrees[from->index] != all->degrees[to->index])
             all->guilty[(all->degrees[from->index] > all->degrees[to->index] ? from : to)->index] = true;
@@ -142,17 +142,17 @@ static void find_guilty_ends(const Scene *scene, const Paths *all) {
     }
 }
 
-static bool may_yet_be_retried(Scene *scene, const Contact *contact) {
-    EACH_IN_ARRAY (const Sighting, mark, scene->marks)
+static bool may_yet_be_retried(Attempt *attempt, const Contact *contact) {
+    EACH_IN_ARRAY (const Sighting, mark, attempt->marks)
         if (event_is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
             return false;
     const Fd__Event *event = contact->sighting.event;
     bool retrying = event->fact_case == FD__EVENT__FACT_CQE && event->cqe->retrying;
-    return scene_too_early(scene, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);
+    return attempt_too_early(attempt, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);
 }
 
-static void blame_paths(Scene *scene, const Paths *all, const GPtrArray *paths, Symptom symptom) {
-    GPtrArray *devices = pool_list(scene->pool);
+static void blame_paths(Attempt *attempt, const Paths *all, const GPtrArray *paths, Symptom symptom) {
+    GPtrArray *devices = pool_list(attempt->pool);
     EACH (const Path, path, paths) {
         Device *ends[] = {path->first->from, path->first->to};
         for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
@@ -164,13 +164,13 @@ static void blame_paths(Scene *scene, const Paths *all, const GPtrArray *paths, 
     }
     const Contact *first = ((const Path *)paths->pdata[0])->first;
     bool stands_out = devices->len < paths->len;
-    bool is_dead = leads_to_the_dead(scene, paths->pdata[0]);
+    bool is_dead = leads_to_the_dead(attempt, paths->pdata[0]);
     Charge charge = {"network",
-                     stands_out && scene->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                     stands_out && attempt->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_CHECK_NETWORK,
                      symptom,
                      first->sighting.time_us,
-                     may_yet_be_retried(scene, first),
+                     may_yet_be_retried(attempt, first),
                      "Check these ports with `hccn_tool -i <id> -link_stat -g` and `-net_health -g`, then the switches "
                      "between them. Logs cannot tell a cable from a switch.",
                      .by_server = paths->len > 1};
@@ -180,65 +180,66 @@ static void blame_paths(Scene *scene, const Paths *all, const GPtrArray *paths, 
         charge.advice = DEATH_ADVICE;
     }
     // A cut through the middle of the job looks the same from both sides.
-    bool has_no_side = devices->len > 2 && !is_minority(scene, devices->len);
-    Finding *finding = finding_add(scene, charge, has_no_side ? NULL : devices);
+    bool has_no_side = devices->len > 2 && !is_minority(attempt, devices->len);
+    Finding *finding = finding_add(attempt, charge, has_no_side ? NULL : devices);
     if (has_no_side)
-        finding_says(scene, finding,
+        finding_says(attempt, finding,
                      "The network failed on %u paths, such as from %s to %s; no device or server stands out.",
                      paths->len, (first->from ? first->from : first->to)->place.name, first->to->place.name);
     else if (is_dead)
-        finding_says(scene, finding, "stopped answering traffic and logged nothing more, while the others timed out.");
+        finding_says(attempt, finding,
+                     "stopped answering traffic and logged nothing more, while the others timed out.");
     else if (paths->len > 1)
-        finding_says(scene, finding, "could not exchange traffic with peers on %u network paths.", paths->len);
+        finding_says(attempt, finding, "could not exchange traffic with peers on %u network paths.", paths->len);
     else if (devices->len > 1)
-        finding_says(scene, finding, "could not reach each other; the fault is at one end or between them.");
+        finding_says(attempt, finding, "could not reach each other; the fault is at one end or between them.");
     else if (devices->pdata[0] == first->from)
-        finding_says(scene, finding, "got no answer from %s; the fault is at one end or between them.",
+        finding_says(attempt, finding, "got no answer from %s; the fault is at one end or between them.",
                      first->to->place.name);
     else
-        finding_says(scene, finding, "stopped answering heartbeats although it went on logging.");
+        finding_says(attempt, finding, "stopped answering heartbeats although it went on logging.");
     EACH (const Path, path, paths)
-        finding_cite(scene, finding, &path->first->sighting, NULL);
+        finding_cite(attempt, finding, &path->first->sighting, NULL);
 }
 
 // Paths that share a device are one fault. So are more than two faults between the same servers: that is the fabric.
-void blame_contacts(Scene *scene, const GArray *contacts, Symptom symptom) {
+void blame_contacts(Attempt *attempt, const GArray *contacts, Symptom symptom) {
     enum { MOST_SEPARATE_FAULTS = 2 };
-    Paths all = collect_paths(scene, contacts);
-    find_guilty_ends(scene, &all);
-    g_autofree unsigned *sets = sets_new(scene->devices->len);
+    Paths all = collect_paths(attempt, contacts);
+    find_guilty_ends(attempt, &all);
+    g_autofree unsigned *sets = sets_new(attempt->devices->len);
     EACH (const Path, path, all.paths)
         if (path->first->from)
             sets_join(sets, path->first->from->index, path->first->to->index);
-    GHashTable *by_set = pool_table(scene->pool);
-    GPtrArray *groups = pool_list(scene->pool);
+    GHashTable *by_set = pool_table(attempt->pool);
+    GPtrArray *groups = pool_list(attempt->pool);
     EACH (Path, path, all.paths) {
         void *set = GUINT_TO_POINTER(sets_find(sets, path->first->to->index));
         if (!g_hash_table_contains(by_set, set)) {
-            g_ptr_array_add(groups, pool_list(scene->pool));
+            g_ptr_array_add(groups, pool_list(attempt->pool));
             g_hash_table_insert(by_set, set, groups->pdata[groups->len - 1]);
         }
         g_ptr_array_add(g_hash_table_lookup(by_set, set), path);
     }
     if (groups->len > MOST_SEPARATE_FAULTS)
-        blame_paths(scene, &all, all.paths, symptom);
+        blame_paths(attempt, &all, all.paths, symptom);
     else
         EACH (const GPtrArray, group, groups)
-            blame_paths(scene, &all, group, symptom);
+            blame_paths(attempt, &all, group, symptom);
 }
 
 // A CQE towards a device that is not heard from again is explained by any earlier death.
-void rule_broken_path(Scene *scene) {
-    GArray *contacts = pool_array(scene->pool, sizeof(Contact));
+void rule_broken_path(Attempt *attempt) {
+    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
     Symptom symptom = SYMPTOM_HEARTBEAT;
-    EACH_IN_ARRAY (const Contact, contact, scene->contacts) {
+    EACH_IN_ARRAY (const Contact, contact, attempt->contacts) {
         bool may_be_dead = !was_alive(contact) &&
-                           (!contact->is_cqe || (scene->fatal_us && scene->fatal_us <= contact->sighting.time_us));
+                           (!contact->is_cqe || (attempt->fatal_us && attempt->fatal_us <= contact->sighting.time_us));
         if (!contact->stands || touches_blamed(contact) || may_be_dead)
             continue;
         g_array_append_vals(contacts, contact, 1);
         symptom = contact->is_cqe ? SYMPTOM_CQE : symptom;
     }
     if (contacts->len)
-        blame_contacts(scene, contacts, symptom);
+        blame_contacts(attempt, contacts, symptom);
 }

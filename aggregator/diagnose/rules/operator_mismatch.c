@@ -3,65 +3,66 @@
 
 #include "aggregator/diagnose/rules/rules.h"
 
-typedef const char *(*Aspect)(Scene *scene, const Party *party, const Fd__Wait *wait);
+typedef const char *(*Aspect)(Attempt *attempt, const WaitGroup *group, const Fd__Wait *wait);
 
-static const char *operator_name(Scene *scene, const Party *party, const Fd__Wait *wait) {
-    Span name = operator_of(wait->tag, party->comm);
-    return name.len ? pool_printf(scene->pool, "%.*s", (int)name.len, name.at) : NULL;
+static const char *operator_name(Attempt *attempt, const WaitGroup *group, const Fd__Wait *wait) {
+    Span name = operator_of(wait->tag, group->comm);
+    return name.len ? pool_printf(attempt->pool, "%.*s", (int)name.len, name.at) : NULL;
 }
 
 // Counts rightly differ between the ranks of an all-to-all and of the V operators.
-static const char *element_count(Scene *scene, const Party *party, const Fd__Wait *wait) {
-    Span name = operator_of(wait->tag, party->comm);
+static const char *element_count(Attempt *attempt, const WaitGroup *group, const Fd__Wait *wait) {
+    Span name = operator_of(wait->tag, group->comm);
     bool may_differ = !name.len || name.at[name.len - 1] == 'V' || strcasestr(wait->tag, "alltoall");
-    return wait->count < 0 || may_differ ? NULL : pool_printf(scene->pool, "%" G_GINT64_FORMAT, wait->count);
+    return wait->count < 0 || may_differ ? NULL : pool_printf(attempt->pool, "%" G_GINT64_FORMAT, wait->count);
 }
 
-static const char *data_type(G_GNUC_UNUSED Scene *scene, G_GNUC_UNUSED const Party *party, const Fd__Wait *wait) {
+static const char *data_type(G_GNUC_UNUSED Attempt *attempt, G_GNUC_UNUSED const WaitGroup *group,
+                             const Fd__Wait *wait) {
     return *wait->data_type ? wait->data_type : NULL;
 }
 
 // Only ranks at one index are in the same call. Without indexes, that is known only if nobody is absent.
-static bool are_in_one_call(const Party *party) {
+static bool are_in_one_call(const WaitGroup *group) {
     int64_t index = -1;
-    EACH_IN_ARRAY (const Waiter, waiter, party->waiters) {
+    EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
         const Fd__Wait *wait = &waiter->block->wait;
         if (strstr(wait->tag, "SendRecv") || (index >= 0 && wait->index >= 0 && wait->index != index))
             return false;
         index = MAX(index, wait->index);
     }
-    return party->stage == STAGE_EXECUTION && (index >= 0 || !party->absent);
+    return group->stage == STAGE_EXECUTION && (index >= 0 || !group->absent);
 }
 
-static bool blame_aspect(Scene *scene, const Party *party, Aspect aspect, const char *what) {
+static bool blame_aspect(Attempt *attempt, const WaitGroup *group, Aspect aspect, const char *what) {
     g_autoptr(GArray) votes = g_array_new(FALSE, FALSE, sizeof(Vote));
-    EACH_IN_ARRAY (const Waiter, waiter, party->waiters) {
-        const char *value = aspect(scene, party, &waiter->block->wait);
+    EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
+        const char *value = aspect(attempt, group, &waiter->block->wait);
         if (value)
             vote_cast(votes, waiter->device, value);
     }
     const char *usual = "", *odd = "";
-    GPtrArray *devices = dissenters(scene, votes, &usual, &odd);
+    GPtrArray *devices = dissenters(attempt, votes, &usual, &odd);
     if (!devices)
         return false;
     Charge charge = {"operator-mismatch",
                      devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_FIX_JOB,
                      SYMPTOM_OPERATOR,
-                     scene->wait_began_us,
+                     attempt->wait_began_us,
                      .advice = "Find the branch in the program that only these ranks take; no hardware is at fault."};
-    Finding *finding = finding_add(scene, charge, devices);
-    finding_says(scene, finding, "called a collective in %s with another %s than its peers: %s against %s.",
-                 party->comm->name, what, odd, usual);
+    Finding *finding = finding_add(attempt, charge, devices);
+    finding_says(attempt, finding, "called a collective in %s with another %s than its peers: %s against %s.",
+                 group->comm->name, what, odd, usual);
     EACH (const Device, device, devices)
-        finding_cite(scene, finding, &device->wait, NULL);
+        finding_cite(attempt, finding, &device->wait, NULL);
     return true;
 }
 
-void rule_operator_mismatch(Scene *scene) {
-    EACH (const Party, party, scene->graph->parties)
-        if (are_in_one_call(party) && (blame_aspect(scene, party, operator_name, "operator") ||
-                                       blame_aspect(scene, party, element_count, "element count") ||
-                                       blame_aspect(scene, party, data_type, "data type")))
+void rule_operator_mismatch(Attempt *attempt) {
+    EACH (const WaitGroup, group, attempt->graph->wait_groups)
+        if (are_in_one_call(group) && (blame_aspect(attempt, group, operator_name, "operator") ||
+                                       blame_aspect(attempt, group, element_count, "element count") ||
+                                       blame_aspect(attempt, group, data_type, "data type")))
             return;
 }

@@ -9,7 +9,7 @@ typedef enum {
 } When;
 
 static const struct {
-    void (*apply)(Scene *scene);
+    void (*apply)(Attempt *attempt);
     When when;
     bool by_elimination; // it reasons from who has not timed out
 } rules[] = {
@@ -54,38 +54,38 @@ static const struct {
     {rule_common_exit, .when = FIRST_CAUSE},
 };
 
-static void hold_while_timeouts_arrive(Scene *scene, unsigned first_finding) {
-    const GPtrArray *findings = scene->report->findings;
+static void hold_while_timeouts_arrive(Attempt *attempt, unsigned first_finding) {
+    const GPtrArray *findings = attempt->report->findings;
     for (unsigned i = first_finding; i < findings->len; i++)
-        ((Finding *)findings->pdata[i])->tentative |= scene_too_early(scene, scene->last_wait_us, QUIET_US);
+        ((Finding *)findings->pdata[i])->tentative |= attempt_too_early(attempt, attempt->last_wait_us, QUIET_US);
 }
 
-void rules_apply(Scene *scene) {
-    for (size_t i = 0; i < G_N_ELEMENTS(rules) && !scene->ended_cleanly; i++) {
-        unsigned found = scene->report->findings->len;
+void rules_apply(Attempt *attempt) {
+    for (size_t i = 0; i < G_N_ELEMENTS(rules) && !attempt->ended_cleanly; i++) {
+        unsigned found = attempt->report->findings->len;
         if (rules[i].when == ALWAYS || !found)
-            rules[i].apply(scene);
+            rules[i].apply(attempt);
         if (rules[i].by_elimination)
-            hold_while_timeouts_arrive(scene, found);
+            hold_while_timeouts_arrive(attempt, found);
     }
-    findings_cite_waiters(scene);
+    findings_cite_waiters(attempt);
 }
 
-bool is_minority(const Scene *scene, unsigned count) {
-    unsigned ranks = MAX(scene->rank_count, scene_world_size(scene));
-    return count * 2 <= ranks || (count == 1 && !scene->world);
+bool is_minority(const Attempt *attempt, unsigned count) {
+    unsigned ranks = MAX(attempt->rank_count, attempt_world_size(attempt));
+    return count * 2 <= ranks || (count == 1 && !attempt->world);
 }
 
-bool network_failed_by(const Scene *scene, int64_t time_us) {
-    EACH_IN_ARRAY (const Contact, contact, scene->contacts)
+bool network_failed_by(const Attempt *attempt, int64_t time_us) {
+    EACH_IN_ARRAY (const Contact, contact, attempt->contacts)
         if (contact->sighting.time_us <= time_us && contact->stands)
             return true;
     return false;
 }
 
-bool spans_servers(const Scene *scene) {
-    EACH (const Server, server, scene->servers)
+bool spans_servers(const Attempt *attempt) {
+    EACH (const Server, server, attempt->servers)
         if (server->ranks)
-            return server->ranks < scene->rank_count || (scene->world && (int)server->ranks < scene->world->size);
+            return server->ranks < attempt->rank_count || (attempt->world && (int)server->ranks < attempt->world->size);
     return false;
 }

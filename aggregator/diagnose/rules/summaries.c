@@ -2,32 +2,32 @@
 #include "aggregator/diagnose/rules/rules.h"
 
 // Of two devices that lost contact, the one that went on to time out was alive, so it was the informer.
-static Device *silent_end(Scene *scene, const Sighting *report) {
-    Device *one = scene_resolve(scene, report->server, report->event->heartbeat->subject, false);
-    Device *other = scene_resolve(scene, report->server, report->event->heartbeat->informer, false);
+static Device *silent_end(Attempt *attempt, const Sighting *report) {
+    Device *one = attempt_resolve(attempt, report->server, report->event->heartbeat->subject, false);
+    Device *other = attempt_resolve(attempt, report->server, report->event->heartbeat->informer, false);
     if (!one || !other || !one->wait.event == !other->wait.event)
         return NULL;
     Device *silent = one->wait.event ? other : one;
-    return silent->life || (scene->world && (int)scene->rank_count < scene->world->size) ? silent : NULL;
+    return silent->run || (attempt->world && (int)attempt->rank_count < attempt->world->size) ? silent : NULL;
 }
 
-static Device *subject_of(Scene *scene, const Sighting *report) {
+static Device *subject_of(Attempt *attempt, const Sighting *report) {
     const Fd__Heartbeat *heartbeat = report->event->heartbeat;
     if (!heartbeat->summary || heartbeat->status == FD__HEARTBEAT__STATUS__LOST)
         return NULL;
     return heartbeat->status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY
-               ? silent_end(scene, report)
-               : scene_resolve(scene, report->server, heartbeat->subject, false);
+               ? silent_end(attempt, report)
+               : attempt_resolve(attempt, report->server, heartbeat->subject, false);
 }
 
 // A summary of a CQE names the sender of the traffic that failed, which is one end of the faulty path. A rank
 // that was reported stuck and also timed out counts only here, when nothing else stands out.
-void rule_reported_by_heartbeat(Scene *scene) {
-    GHashTable *seen = pool_table(scene->pool);
-    GPtrArray *devices = pool_list(scene->pool);
+void rule_reported_by_heartbeat(Attempt *attempt) {
+    GHashTable *seen = pool_table(attempt->pool);
+    GPtrArray *devices = pool_list(attempt->pool);
     const Sighting *first = NULL;
-    EACH_IN_ARRAY (const Sighting, report, scene->heartbeats) {
-        Device *device = subject_of(scene, report);
+    EACH_IN_ARRAY (const Sighting, report, attempt->heartbeats) {
+        Device *device = subject_of(attempt, report);
         if (device && g_hash_table_add(seen, device)) {
             g_ptr_array_add(devices, device);
             first = first ? first : report;
@@ -53,7 +53,7 @@ void rule_reported_by_heartbeat(Scene *scene) {
         charge.symptom = 0; // ascend-fd has no code for this form
         what = "lost its heartbeat with a live peer";
     }
-    Finding *finding = finding_add(scene, charge, devices);
-    finding_says(scene, finding, "%s before the timeout.", what);
-    finding_cite(scene, finding, first, NULL);
+    Finding *finding = finding_add(attempt, charge, devices);
+    finding_says(attempt, finding, "%s before the timeout.", what);
+    finding_cite(attempt, finding, first, NULL);
 }

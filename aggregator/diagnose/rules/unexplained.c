@@ -13,22 +13,22 @@ static bool has_telling_error(const Device *device) {
 }
 
 // The only rank with such an error is where it began.
-static bool blame_lone_error(Scene *scene) {
+static bool blame_lone_error(Attempt *attempt) {
     Device *erring = NULL;
-    EACH (Device, device, scene->devices) {
+    EACH (Device, device, attempt->devices) {
         if (!has_telling_error(device))
             continue;
         if (erring)
             return false;
         erring = device;
     }
-    if (!erring || !scene->gave_up_us || scene->rank_count < 2)
+    if (!erring || !attempt->gave_up_us || attempt->rank_count < 2)
         return false;
     Charge charge = {"own-error", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = erring->own_error.time_us,
                      .advice = "Start from that rank's first error line."};
-    Finding *finding = finding_add_one(scene, charge, erring);
-    finding_says(scene, finding, "logged an error of its own before the waits timed out.");
-    finding_cite(scene, finding, &erring->own_error, NULL);
+    Finding *finding = finding_add_one(attempt, charge, erring);
+    finding_says(attempt, finding, "logged an error of its own before the waits timed out.");
+    finding_cite(attempt, finding, &erring->own_error, NULL);
     return true;
 }
 
@@ -36,57 +36,58 @@ typedef struct {
     const char *why, *advice;
 } Doubt;
 
-static Doubt doubt_of(Scene *scene) {
+static Doubt doubt_of(Attempt *attempt) {
     static const char collect[] = "Collect the run and debug plog of every node and diagnose again.";
     static const char check_links[] =
         "Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.";
-    if (!scene->world)
+    if (!attempt->world)
         return (Doubt){"the logs do not say which ranks took part", collect};
-    GPtrArray *silent = pool_list(scene->pool);
-    EACH (Device, device, scene->devices)
-        if (!device->wait.event && device->life && device->life->memberships)
+    GPtrArray *silent = pool_list(attempt->pool);
+    EACH (Device, device, attempt->devices)
+        if (!device->wait.event && device->run && device->run->memberships)
             g_ptr_array_add(silent, device);
-    int missing = scene->world->size - (int)scene->world->members->len;
+    int missing = attempt->world->size - (int)attempt->world->members->len;
     if (silent->len)
-        return (Doubt){pool_printf(scene->pool,
+        return (Doubt){pool_printf(attempt->pool,
                                    "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
                                    "not yet due",
-                                   devices_text(scene, silent)),
+                                   devices_text(attempt, silent)),
                        missing > 0
                            ? collect
                            : "Let the job run until all timeouts are in, or read the silent ranks' console output."};
     if (missing > 0)
-        return (Doubt){pool_printf(scene->pool, "the logs of %d of %d ranks are missing", missing, scene->world->size),
-                       collect};
-    if (any_indexes_differ(scene))
+        return (Doubt){
+            pool_printf(attempt->pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size),
+            collect};
+    if (any_indexes_differ(attempt))
         return (Doubt){"most of them were still in an earlier operator than the rest", check_links};
     return (Doubt){"every rank was waiting, and no two are known to disagree on the operator", check_links};
 }
 
 // Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
-static bool only_echoes_errors(const Scene *scene, const Sighting *first_wait) {
-    if (scene->running || scene->cancelled_us || symptom_of_waits(scene) != SYMPTOM_ERRORS_ONLY)
+static bool only_echoes_errors(const Attempt *attempt, const Sighting *first_wait) {
+    if (attempt->running || attempt->cancelled_us || symptom_of_waits(attempt) != SYMPTOM_ERRORS_ONLY)
         return false;
-    EACH (const Device, device, scene->devices)
+    EACH (const Device, device, attempt->devices)
         if (device->own_error.event && !device->wait.event &&
             device->own_error.time_us <= first_wait->time_us + ONSET_US)
             return true;
     return false;
 }
 
-void rule_unexplained_waits(Scene *scene) {
+void rule_unexplained_waits(Attempt *attempt) {
     const Device *first = NULL;
-    EACH (const Device, device, scene->devices)
+    EACH (const Device, device, attempt->devices)
         if (device->wait.event && (!first || device->wait.time_us < first->wait.time_us))
             first = device;
-    bool has_failed = scene->gave_up_us || (!scene->running && !scene->cancelled_us);
-    if (!first || !has_failed || only_echoes_errors(scene, &first->wait) || blame_lone_error(scene))
+    bool has_failed = attempt->gave_up_us || (!attempt->running && !attempt->cancelled_us);
+    if (!first || !has_failed || only_echoes_errors(attempt, &first->wait) || blame_lone_error(attempt))
         return;
-    Doubt doubt = doubt_of(scene);
-    Charge charge = {"unexplained-wait",      VERDICT_UNDETERMINED, ACTION_INVESTIGATE,
-                     symptom_of_waits(scene), scene->wait_began_us, .advice = doubt.advice};
-    Finding *finding = finding_add(scene, charge, NULL);
-    finding_says(scene, finding, "%u rank%s gave up waiting, but no culprit stands out: %s.", scene->waiter_count,
-                 scene->waiter_count == 1 ? "" : "s", doubt.why);
-    finding_cite(scene, finding, &first->wait, NULL);
+    Doubt doubt = doubt_of(attempt);
+    Charge charge = {"unexplained-wait",        VERDICT_UNDETERMINED,   ACTION_INVESTIGATE,
+                     symptom_of_waits(attempt), attempt->wait_began_us, .advice = doubt.advice};
+    Finding *finding = finding_add(attempt, charge, NULL);
+    finding_says(attempt, finding, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
+                 attempt->waiter_count == 1 ? "" : "s", doubt.why);
+    finding_cite(attempt, finding, &first->wait, NULL);
 }

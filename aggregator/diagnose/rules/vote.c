@@ -1,7 +1,7 @@
 // Finding the minority.
 #include "aggregator/diagnose/rules/rules.h"
 
-GPtrArray *dissenters(Scene *scene, const GArray *votes, const char **usual, const char **odd) {
+GPtrArray *dissenters(Attempt *attempt, const GArray *votes, const char **usual, const char **odd) {
     g_autoptr(GHashTable) voted = g_hash_table_new(NULL, NULL), counts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) counted = g_ptr_array_new();
     unsigned most = 0;
@@ -18,7 +18,7 @@ GPtrArray *dissenters(Scene *scene, const GArray *votes, const char **usual, con
     }
     if (g_hash_table_size(counts) < 2)
         return NULL;
-    GPtrArray *devices = pool_list(scene->pool);
+    GPtrArray *devices = pool_list(attempt->pool);
     EACH (const Vote, vote, counted) {
         bool differs = !g_str_equal(vote->value, *usual);
         *odd = differs ? vote->value : *odd;

@@ -93,10 +93,10 @@ static int longest_first(const void *a, const void *b) {
 
 // Helpers that never want much CPU, such as a launcher, do not count towards "all".
 static bool works_during(const SeriesView *view, const Stretch *time) {
-    Stretch life = {.start_s = view->stretches[0].start_s, .end_s = view->stretches[view->count - 1].end_s};
+    Stretch run = {.start_s = view->stretches[0].start_s, .end_s = view->stretches[view->count - 1].end_s};
     for (unsigned i = 0; i < view->count; i++)
-        life.peak = MAX(life.peak, view->stretches[i].peak);
-    return life.peak >= LEAST_USUAL_PERCENT && covers_most_of(&life, time);
+        run.peak = MAX(run.peak, view->stretches[i].peak);
+    return run.peak >= LEAST_USUAL_PERCENT && covers_most_of(&run, time);
 }
 
 // Fills `pids` with the ranks that were starved for most of a time, and says what share of the living ranks they are.

@@ -28,7 +28,7 @@ static void set_up(void) {
 }
 
 static void tear_down(void) {
-    report_free(report);
+    report_unref(report);
     ledger_free(ledger);
     g_ptr_array_unref(messages);
 }
@@ -103,7 +103,8 @@ Test(facts, a_slow_job_has_a_blame_a_name_and_an_owner) {
         g_ptr_array_add(slow->findings, finding);
     }
     g_autoptr(GPtrArray) claims = claims_of_slowness(slow);
-    ledger_review_slowness(ledger, &(Attempt){"uid-1", 1, 1, .job_name = "llama", .owner = "team-a"}, claims, NOW_US);
+    ledger_review_slowness(ledger, &(AlertSubject){"uid-1", 1, 1, .job_name = "llama", .owner = "team-a"}, claims,
+                           NOW_US);
     ledger_settle(ledger, NOW_US);
     for (SlowKind kind = 0; kind < SLOW_KIND_COUNT; kind++)
         cr_expect_str_neq(json_string(messages->pdata[kind], "blame", "unknown"), "unknown");
@@ -144,7 +145,7 @@ Test(facts, only_a_healthy_attempt_that_ended_or_ran_for_long_enough_is_a_recove
         {11, 14, VERDICT_HEALTHY, 16, JOB_RUNNING, true},     {600, 10, VERDICT_HEALTHY, 16, JOB_RUNNING, true},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        report_free(report);
+        report_unref(report);
         report = report_new();
         add_attempt(VERDICT_CONFIRMED, 16, NOW_US - cases[i].failed_minutes * MINUTE_US, NOW_US);
         add_attempt(cases[i].state, cases[i].ranks, NOW_US, NOW_US);

@@ -5,7 +5,7 @@
 
 static Ledger *ledger;
 static int64_t now_us = 1800000000 * US_PER_S;
-static Attempt attempt = {"job", 1, 1, .watched = true};
+static AlertSubject attempt = {"job", 1, 1, .watched = true};
 static bool node_shows_it;
 static GString *told;
 static GPtrArray *ids;

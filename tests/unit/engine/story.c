@@ -18,7 +18,7 @@ void story_begin(void) {
 }
 
 void story_end(void) {
-    report_free(report);
+    report_unref(report);
     job_free(job);
     catalog_unref(catalog);
 }
@@ -179,7 +179,7 @@ void go_silent(int node, double at) {
 }
 
 const Report *diagnose(double now) {
-    report_free(report);
+    report_unref(report);
     report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog, .now_us = now ? time_of(now) : 0});
     return report;
 }

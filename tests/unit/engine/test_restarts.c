@@ -1,6 +1,6 @@
 // Processes that follow each other under one pid, and communicators that one process makes anew.
 #include "agent/parse/stream.h"
-#include "aggregator/diagnose/history/life.h"
+#include "aggregator/diagnose/events/process_run.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "tests/unit/engine/story.h"
@@ -13,34 +13,34 @@
 #define READY(time) AT(time, "hcclCommInitInfo:rank[1], totalRanks[8], identifier[world]")
 #define JOINS(time) ENTERS(time) SETTINGS(time) READY(time)
 
-static void add_event(const Fd__Event *event, void *history) {
-    history_add(history, event);
+static void add_event(const Fd__Event *event, void *job_events) {
+    job_events_add(job_events, event);
 }
 
 // When each life begins, with a + for a rank that was restarted. The texts are one pid's files, and end with NULL.
-static void expect_lives(const char *wanted, const char *const *texts) {
+static void expect_runs(const char *wanted, const char *const *texts) {
     g_autoptr(Catalog) catalog = catalog_load(NULL, NULL);
-    History *history = history_new();
+    JobEvents *job_events = job_events_new();
     for (int i = 0; texts[i]; i++) {
         g_autofree char *file = g_strdup_printf("plog-7_%d.log", i);
         LogOrigin origin = {.source = SOURCE_PLOG, .file = file, .process = "7", .pid = 7, .device = -1};
-        g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, 0, (EventSink){add_event, history});
+        g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, 0, (EventSink){add_event, job_events});
         log_stream_feed(stream, span_of(texts[i]));
         log_stream_finish(stream);
     }
-    history_settle(history);
+    job_events_settle(job_events);
     g_autoptr(GString) got = g_string_new(NULL);
-    EACH (const Life, life, ((const Process *)history->processes->pdata[0])->lives)
+    EACH (const ProcessRun, run, ((const Process *)job_events->processes->pdata[0])->runs)
         g_string_append_printf(got, "%s%.5s",
-                               life->restarted ? " +"
-                               : got->len      ? " "
-                                               : "",
-                               walltime_format(life->begin_us, ' ').text + strlen("2026-03-04 "));
+                               run->restarted ? " +"
+                               : got->len     ? " "
+                                              : "",
+                               walltime_format(run->begin_us, ' ').text + strlen("2026-03-04 "));
     cr_expect_str_eq(got->str, wanted, "wanted %s, got %s", wanted, got->str);
-    history_free(history);
+    job_events_free(job_events);
 }
 
-#define EXPECT_LIVES(wanted, ...) expect_lives(wanted, (const char *const[]){__VA_ARGS__, NULL})
+#define EXPECT_LIVES(wanted, ...) expect_runs(wanted, (const char *const[]){__VA_ARGS__, NULL})
 
 Test(restarts, any_line_that_is_printed_once_tells_a_second_process) {
     EXPECT_LIVES("01:00 +02:00", LOADED("01:00:00") JOINS("01:05:00"), LOADED("02:00:00"));

@@ -3,7 +3,7 @@
 
 #include <criterion/criterion.h>
 
-#include "aggregator/diagnose/fleet/fleet.h"
+#include "aggregator/live/fleet.h"
 #include "aggregator/store/history.h"
 
 extern Store *store;

@@ -60,7 +60,7 @@ GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job_id, int64_
     EACH (Fd__Event, event, events)
         if (!job_id || !*event->process || g_str_equal(event->job, job_id))
             job_add(job, event);
-    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     DiagnoseOptions options = {.catalog = built_in_catalog(), .now_us = now_us};
     for (unsigned attempts = 1; reports->len < attempts;) {
         options.attempt++;

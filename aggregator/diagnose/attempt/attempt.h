@@ -1,0 +1,226 @@
+// One attempt, laid out for the rules: who took part, what each device said, and when things happened.
+// All times here are on the job's clock, and 0 means "none" or "unknown".
+#pragma once
+
+#include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/job.h"
+
+// The lines that lead up to a wait block belong to it.
+#define LEAD_IN_US (20 * US_PER_S)
+// Launchers stop a job node by node, and kill what has not left after a grace period.
+#define STOP_WAVE_US (60 * US_PER_S)
+
+typedef struct Server Server;
+typedef struct Device Device;
+
+// An event with its writer.
+typedef struct {
+    const Fd__Event *event;
+    Device *device; // NULL if only the server is known
+    Server *server;
+    int64_t time_us;
+} Sighting;
+
+// A node, or a server that only its peers' logs mention.
+struct Server {
+    Place place;
+    Node *node;
+    GHashTable *devices; // physical id -> Device
+    GHashTable *logical; // logical id -> Device, or the Server itself where two devices claim the id
+    GHashTable *vnics;   // address -> Device
+    GHashTable *pids;    // pid in the logs -> Device
+    GHashTable *host_pids;
+    unsigned ranks; // devices that run a process of the attempt
+    // Its console's lines between these belong to the attempt; 0 where there is no attempt before or after.
+    int64_t from_us, until_us;
+    bool has_launcher; // an agent watches ranks here that a launcher started, one process for each
+    Sighting silent;   // its agent went silent and has not come back
+    const char *super_pod;
+};
+
+// A vertex of the waiting graph: a device, or a rank or an address that no known device owns.
+struct Device {
+    Place place;
+    unsigned index;
+    Server *server;  // NULL for a bare rank or address
+    ProcessRun *run; // its main process; NULL if none was seen
+    // Its log reached us, so that its silence means something.
+    bool observed;
+    int64_t alive_us; // its last sign of life in any log
+    Sighting exit;
+    Sighting wait; // the first wait that it gave up
+    int64_t wait_began_us;
+    Sighting first_error;
+    Sighting own_error;    // the first error of the failure that was not about waiting
+    bool named_in_summary; // of heartbeat events, which HCCL prints after a timeout
+    // What consoles say of its process. Each may be NULL.
+    const FaultHit *exception;       // ended it, and was not about a peer
+    const FaultHit *lost_peer;       // it gave up on a peer before anything else went wrong, and so is a victim
+    const FaultHit *launcher_report; // of how it ended
+    // An exception, or the loss of a peer, that was printed on its server without a rank's name may be this one's.
+    bool exception_is_guessed, may_have_lost_peer;
+    Finding *blamed;
+};
+
+typedef struct Comm {
+    const char *name;
+    int size;
+    GPtrArray *members; // Device
+    GHashTable *ranks;  // rank -> Device
+    Device *root;
+    bool ambiguous;                   // several groups go by this name, so its ranks identify nobody
+    struct WaitGroup *wait_groups[3]; // by Stage; see waitgraph.h
+} Comm;
+
+// One device found that it could not reach another: an error CQE, or a lost heartbeat.
+typedef struct {
+    Sighting sighting;
+    Device *from; // NULL if the line does not say
+    Device *to;
+    bool is_cqe;
+    bool is_undated; // from a summary that is printed at the timeout, but tells of something before it
+    bool stands;     // it is neither teardown nor something that the job outlived
+} Contact;
+
+// A run on its device.
+typedef struct {
+    ProcessRun *run;
+    Device *device;
+} Rank;
+
+typedef struct {
+    const JobEvents *events;
+    const DiagnoseOptions *options;
+    Report *report;
+    Pool *pool;
+    bool running;
+    bool has_plog;
+    // Node events from here on belong to the next attempt; 0 if there is none.
+    int64_t until_us;
+
+    GPtrArray *servers;  // Server; those with a node come first
+    GPtrArray *devices;  // Device
+    GArray *ranks;       // Rank
+    unsigned rank_count; // devices that run a process
+    GPtrArray *comms;    // Comm
+    Comm *world;         // the largest, or NULL
+    GHashTable *servers_by_name, *servers_by_id, *addresses, *strangers;
+
+    // Sighting, each in order of time.
+    GArray *cqes, *heartbeats, *mismatches, *marks, *recoveries, *ports;
+    GArray *hits;     // FaultHit
+    GArray *contacts; // Contact
+    struct WaitGraph *graph;
+
+    int64_t start_us, end_us;
+    unsigned waiter_count;  // devices that gave up a wait
+    int64_t last_wait_us;   // the last of them did
+    int64_t gave_up_us;     // the first wait expired
+    int64_t wait_began_us;  // when that wait began
+    bool wait_began_known;  // from a logged timeout, not from the default
+    int64_t console_end_us; // the last time that a console printed
+    bool launcher_failed;   // a launcher's last word is that a rank failed
+    int64_t stop_us;        // a launcher was told to stop
+    int64_t cancelled_us;
+    int64_t teardown_us; // ranks began to give up, to be stopped or to close down: later errors are consequences
+    int64_t fatal_us;    // the first process died, by the findings so far
+    int64_t patience_us; // the longest that any rank waits before it gives up; 0 for ever
+    bool ended_cleanly;
+
+    const Device *chain_start; // where a rule wants the waiting chain to begin; may be NULL
+    int kv_symptom;            // the code that failed KV-cache links lay on top of any other; or 0
+    GHashTable *symptoms;      // Finding -> ascend-fd's code
+} Attempt;
+
+// The attempt writes its conclusions into `report`.
+Attempt *attempt_new(const JobEvents *events, const DiagnoseOptions *options, Report *report);
+void attempt_free(Attempt *attempt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
+
+// The steps that fill an attempt, in order. `nodes` (Node) take part even if no run of the attempt is on them.
+void attempt_place_ranks(Attempt *attempt, const GPtrArray *runs, const GPtrArray *nodes); // topology.c
+void attempt_join_comms(Attempt *attempt);                                                 // comms.c
+void attempt_number_ranks(Attempt *attempt);                                               // ranks.c
+void attempt_gather_evidence(Attempt *attempt);                                            // evidence.c
+void attempt_gather_faults(Attempt *attempt);                                              // faults.c
+void attempt_gather_exceptions(Attempt *attempt);                                          // exceptions.c
+void attempt_find_teardown(Attempt *attempt);                                              // evidence.c
+void attempt_gather_contacts(Attempt *attempt);                                            // contacts.c
+
+Server *attempt_server(Attempt *attempt, Node *node);
+// The server's device with that physical id, made if it is new.
+Device *attempt_device(Attempt *attempt, Server *server, int physical);
+// A device of a node that takes no part in the attempt.
+Device *attempt_foreign_device(Attempt *attempt, const Node *node, int physical);
+// A vertex that is known by a name alone.
+Device *attempt_stranger(Attempt *attempt, const char *name);
+// The device that a line names by server and id or by address; NULL if it names none that is known. With
+// `or_stranger`, an address that no device owns gives a vertex of its own.
+Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_stranger);
+// The device behind an event of a node, by its physical id, pid or logical id; or NULL.
+Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event, int logical);
+
+// A console may hold the lines of many ranks, and of other nodes. This finds each line's writer.
+typedef struct Writers Writers;
+Writers *writers_new(Attempt *attempt);
+// `server` is where the console is.
+Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault);
+
+// The ranks that the job was started with, by its launcher or its largest communicator; 0 if unknown.
+unsigned attempt_world_size(const Attempt *attempt);
+
+// The member with that rank, or a stranger for it. NULL if the rank cannot be one of the communicator's.
+Device *comm_member(Attempt *attempt, Comm *comm, int rank);
+// The writer's membership that a wait is about, by its group line, tag or own rank; NULL if that is not clear.
+const Membership *membership_of(const ProcessRun *run, const Fd__Wait *wait);
+
+// The limit that applied to a wait: its own line's, the process's setting, or HCCL's default.
+int64_t timeout_of(const ProcessRun *run, const Fd__Wait *wait, bool *known);
+
+// An exit of unknown status is clean after a destroy line.
+bool device_has_failed_exit(const Device *device);
+// When its process closed its communicators; 0 if it has not.
+int64_t device_closed_us(const Device *device);
+// The first exit that was not a clean one, or NULL.
+const Sighting *attempt_first_failed_exit(const Attempt *attempt);
+// When the ranks were told to stop, or 0.
+int64_t attempt_find_cancellation(const Attempt *attempt);
+// When the first rank began to close down, provided that they all did; else 0.
+int64_t attempt_first_to_close(const Attempt *attempt);
+// Needs each device's own error to have been found.
+bool attempt_ended_cleanly(const Attempt *attempt);
+// Whether a rank of a running job has failed, or the job has ended other than cleanly.
+bool attempt_has_stopped(const Attempt *attempt);
+// Whether something that happened then may have come of a launcher's being told to stop.
+bool attempt_was_stopping(const Attempt *attempt, int64_t time_us);
+// The signal that ended a process, or 0.
+int exit_signal(const Fd__ProcessExit *exit);
+bool is_request_to_stop(int signal);
+
+static inline Sighting hit_sighting(const FaultHit *hit) {
+    return (Sighting){hit->event, hit->device, hit->server, hit->time_us};
+}
+// The exception that a console line belongs to, or "".
+const char *hit_exception(const FaultHit *hit);
+// Whether it is an exception whose words are those of a call between processes, which fails when the other side does.
+bool hit_may_be_about_a_peer(const FaultHit *hit);
+// Whether it is an exception that neither a peer, a device nor the network can have caused.
+bool hit_is_job_error(const FaultHit *hit);
+// Whether the attempt may have used a device (-1: any) of a node.
+bool attempt_uses(const char *node, int device, void *attempt);
+
+// Whether the job outlived a moment by more than any rank would have waited, so that nothing fatal happened then.
+bool attempt_outlived(Attempt *attempt, int64_t time_us);
+// Whether a running job is not yet `delay_us` past a moment. Asks for the verdict to be recomputed once it is.
+bool attempt_too_early(Attempt *attempt, int64_t time_us, int64_t delay_us);
+
+// An unknown time precedes nothing.
+static inline bool sighting_precedes(const Sighting *a, const Sighting *b) {
+    return a->time_us && (!b->time_us || a->time_us < b->time_us);
+}
+
+// The earlier of two times, of which either may be 0.
+static inline int64_t earliest(int64_t a, int64_t b) {
+    return !a ? b : !b ? a : MIN(a, b);
+}

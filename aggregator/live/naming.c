@@ -1,0 +1,180 @@
+#include "aggregator/live/naming.h"
+
+#include <string.h>
+
+#include "aggregator/live/internal.h"
+#include "aggregator/live/runs.h"
+#include "common/each.h"
+
+// What follows a borrowed id in the id of the borrower's job.
+#define BORROWER_MARK "@uid"
+
+// Of several runs with the id, the latest.
+static int64_t find_key(const Fleet *fleet, const char *id) {
+    return fleet->archive.latest_run(fleet->archive.self, id) ?: fleet->archive.find_job(fleet->archive.self, id);
+}
+
+static FleetJob *find_or_begin(Fleet *fleet, const char *id, int64_t now_us) {
+    return fleet_recall_job(fleet, find_key(fleet, id), now_us) ?: life_begin(fleet, id, JOB_ID_GIVEN, now_us);
+}
+
+FleetJob *naming_given_job(Fleet *fleet, const char *id, int64_t now_us) {
+    g_autofree char *clean = life_clean_name(id);
+    return find_or_begin(fleet, clean, now_us);
+}
+
+static char *process_name(const Fd__Event *event) {
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, event->process, -1);
+    return g_strdup_printf("%s-%.12s", event->node, digest);
+}
+
+static bool is_foreign(const JobRecord *job, int64_t uid) {
+    return uid >= 0 && job->uid >= 0 && uid != job->uid;
+}
+
+static int64_t uid_of(const Fd__Event *event) {
+    return event->fact_case == FD__EVENT__FACT_START ? event->start->uid : -1;
+}
+
+static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
+    g_auto(JobRecord) job = {0};
+    return uid >= 0 && fleet->archive.load_job(fleet->archive.self, find_key(fleet, id), &job) && is_foreign(&job, uid);
+}
+
+// The id that the process gives. If that is another user's, the process gets one of its own user instead.
+static char *claimed_id(const Fleet *fleet, const Fd__Event *event, int64_t uid) {
+    g_autofree char *given = life_clean_name(event->job);
+    GString *id = g_string_new(given);
+    while (is_anothers(fleet, id->str, uid))
+        g_string_append_printf(id, BORROWER_MARK "%" G_GINT64_FORMAT, uid);
+    return g_string_free(id, FALSE);
+}
+
+// So that its events find the job even when that has left memory.
+static void name_after_process(Fleet *fleet, const FleetJob *job, const Fd__Event *event) {
+    g_autofree char *name = process_name(event);
+    fleet->archive.name_job(fleet->archive.self, job->record.key, name);
+}
+
+static FleetJob *claimed_job(Fleet *fleet, const Fd__Event *event, int64_t uid, int64_t now_us) {
+    g_autofree char *id = claimed_id(fleet, event, uid);
+    FleetJob *job = find_or_begin(fleet, id, now_us);
+    if (!g_str_equal(job->record.id, event->job))
+        name_after_process(fleet, job, event);
+    return job;
+}
+
+// The job of a process that starts in a launch.
+static FleetJob *launched_job(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    g_autofree char *launch = life_clean_name(event->start->launch);
+    FleetJob *job = fleet_find_job(fleet, launch, now_us);
+    if (job && is_foreign(&job->record, event->start->uid))
+        return NULL;
+    // The caller of mp.spawn may have no rendezvous, though its workers do.
+    if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
+        g_autofree char *rendezvous = claimed_id(fleet, event, event->start->uid);
+        FleetJob *run = runs_job_of(fleet, rendezvous, node, event, now_us);
+        fleet->archive.name_job(fleet->archive.self, run->record.key, launch);
+        job = job && job != run ? life_merge(fleet, job, run, now_us) : run;
+    } else {
+        job = job ? runs_gather(fleet, job, node, event, now_us) : life_begin(fleet, launch, JOB_ID_PROCESS, now_us);
+    }
+    name_after_process(fleet, job, event);
+    return job;
+}
+
+static bool has_id(const FleetJob *job, const char *claim) {
+    const char *own = job->record.run ? job->record.rendezvous : job->record.id;
+    if (g_str_equal(own, claim))
+        return true;
+    g_autofree char *id = life_clean_name(claim);
+    const char *rest = g_str_has_prefix(own, id) ? own + strlen(id) : NULL;
+    return rest && (!*rest || g_str_has_prefix(rest, BORROWER_MARK));
+}
+
+// A run's processes may give another rendezvous after a restart.
+static bool answers_to(const FleetJob *job, const char *claim) {
+    return !*claim || job->record.id_kind != JOB_ID_GIVEN || job->record.run || has_id(job, claim);
+}
+
+static FleetJob *known_job(Fleet *fleet, const FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    EACH (const Presence, presence, node->presences)
+        if (g_hash_table_contains(presence->processes, event->process) && answers_to(presence->job, event->job))
+            return presence->job;
+    g_autofree char *name = process_name(event);
+    FleetJob *job = fleet_find_job(fleet, name, now_us);
+    return job && answers_to(job, event->job) ? job : NULL;
+}
+
+// A name that all processes of a job arrive at by themselves, if the event gives one and the job needs it.
+static char *shared_name(const FleetJob *job, const Fd__Event *event) {
+    if (event->fact_case == FD__EVENT__FACT_IDENTITY && *event->identity->generated_id)
+        return job->record.id_kind != JOB_ID_GIVEN || runs_lacks_ranks(job)
+                   ? life_clean_name(event->identity->generated_id)
+                   : NULL;
+    // A rank table has no generated id, but its first device serves one job at a time.
+    if (event->fact_case != FD__EVENT__FACT_MEMBER || job->record.id_kind != JOB_ID_PROCESS || *event->member->comm)
+        return NULL;
+    const Fd__Peer *peer = event->member->peer;
+    if (peer->rank != 0 || !*peer->server)
+        return NULL;
+    g_autofree char *name = g_strdup_printf("table-%s-%d", peer->server, peer->device);
+    return life_clean_name(name);
+}
+
+static bool may_be_one_job(const FleetJob *a, const FleetJob *b) {
+    bool both_have_ids = a->record.id_kind == JOB_ID_GIVEN && b->record.id_kind == JOB_ID_GIVEN;
+    return a != b && !is_foreign(&a->record, b->record.uid) && (!both_have_ids || runs_are_complementary(a, b));
+}
+
+static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64_t now_us) {
+    FleetJob *peers = fleet_find_job(fleet, name, now_us);
+    if (peers)
+        return may_be_one_job(peers, job) ? life_merge(fleet, job, peers, now_us) : job;
+    fleet->archive.name_job(fleet->archive.self, job->record.key, name);
+    if (job->record.id_kind == JOB_ID_PROCESS) {
+        g_free(job->record.id);
+        job->record.id = g_strdup(name);
+        job->record.id_kind = JOB_ID_COMMUNICATOR;
+        g_clear_pointer(&job->engine, job_free); // it holds the old id
+        life_save(fleet, job);
+    }
+    return job;
+}
+
+static void note_start(Fleet *fleet, FleetJob *job, const Fd__ProcessStart *start) {
+    bool learns_user = job->record.uid < 0 && start->uid >= 0;
+    if (learns_user)
+        job->record.uid = start->uid;
+    if (life_describe(job, start->job_name, start->owner) || learns_user)
+        life_save(fleet, job);
+}
+
+FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    bool starts = event->fact_case == FD__EVENT__FACT_START;
+    FleetJob *job = known_job(fleet, node, event, now_us);
+    if (!job && starts && *event->start->launch)
+        job = launched_job(fleet, node, event, now_us);
+    if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
+        FleetJob *claimed = claimed_job(fleet, event, MAX(uid_of(event), job ? job->record.uid : -1), now_us);
+        job = job && job != claimed ? life_merge(fleet, job, claimed, now_us) : claimed;
+    } else if (!job) {
+        g_autofree char *name = process_name(event);
+        job = life_begin(fleet, name, JOB_ID_PROCESS, now_us);
+    }
+    if (starts)
+        note_start(fleet, job, event->start);
+    g_autofree char *name = shared_name(job, event);
+    return name ? join_peers(fleet, job, name, now_us) : job;
+}
+
+FleetJob *naming_job_on(Fleet *fleet, FleetNode *node, const char *id, int64_t now_us) {
+    FleetJob *named = naming_given_job(fleet, id, now_us);
+    const Presence *own = g_hash_table_lookup(named->presences, node);
+    if (own && own->open)
+        return named;
+    EACH (const Presence, presence, node->presences)
+        if (presence->job->record.id_kind == JOB_ID_GIVEN && has_id(presence->job, id) && (!own || presence->open))
+            return presence->job;
+    return named;
+}
