@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <sys/inotify.h>
 
-#include "agent/collect/connector.h"
 #include "agent/collect/devices/access.h"
 #include "agent/collect/devices/probe.h"
-#include "agent/collect/files.h"
-#include "agent/collect/journal.h"
-#include "agent/collect/view.h"
+#include "agent/collect/logs/journal.h"
+#include "agent/collect/process/connector.h"
+#include "agent/collect/process/rootfs.h"
+#include "agent/collect/storage/files.h"
 #include "agent/uplink/delivery.h"
 #include "common/error.h"
 #include "common/text.h"

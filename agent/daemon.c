@@ -2,8 +2,8 @@
 
 #include <malloc.h>
 
-#include "agent/collect/journal.h"
-#include "agent/collect/ranks.h"
+#include "agent/collect/logs/journal.h"
+#include "agent/collect/ranks/ranks.h"
 #include "agent/uplink/uplink.h"
 #include "common/handle.h"
 #include "common/log.h"

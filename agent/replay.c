@@ -1,6 +1,6 @@
 #include "agent/replay.h"
 
-#include "agent/parse/collected.h"
+#include "agent/parse/collected/collected.h"
 #include "agent/uplink/delivery.h"
 #include "common/error.h"
 #include "common/limits.h"

@@ -1,8 +1,8 @@
 // fd-agent's flags and configuration file.
 #pragma once
 
-#include "agent/collect/host_logs.h"
-#include "agent/collect/tools/poller.h"
+#include "agent/collect/devices/tool_poller.h"
+#include "agent/collect/logs/host_logs.h"
 #include "agent/uplink/endpoint.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "agent/uplink/queue.h"
 
-#include "agent/gap.h"
+#include "agent/uplink/gap.h"
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/log.h"

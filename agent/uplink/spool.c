@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "agent/gap.h"
+#include "agent/uplink/gap.h"
 #include "common/error.h"
 #include "common/handle.h"
 #include "common/limits.h"

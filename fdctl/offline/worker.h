@@ -1,7 +1,7 @@
 // A server whose collected logs are read, and the ways in which command lines name such servers.
 #pragma once
 
-#include "agent/parse/collected.h"
+#include "agent/parse/collected/collected.h"
 
 typedef enum { WORKER_HOST, WORKER_BMC, WORKER_SWITCH } WorkerRole;
 

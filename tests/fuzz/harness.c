@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/parse/collected.h"
+#include "agent/parse/collected/collected.h"
 #include "aggregator/diagnose/job.h"
 #include "aggregator/report/render.h"
 #include "common/walltime.h"

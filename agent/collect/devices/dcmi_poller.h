@@ -4,8 +4,8 @@
 
 #include <uv.h>
 
+#include "agent/collect/devices/poll_config.h"
 #include "agent/collect/devices/recorder.h"
-#include "agent/collect/tools/config.h"
 
 typedef struct DcmiPoller DcmiPoller;
 

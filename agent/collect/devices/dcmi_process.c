@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "agent/collect/devices/dcmi_child.h"
-#include "agent/collect/tools/call.h"
+#include "agent/collect/devices/tool_call.h"
 #include "common/error.h"
 #include "common/handle.h"
 

@@ -1,7 +1,7 @@
 #include "agent/collect/devices/probe.h"
 
 #include "agent/collect/devices/dcmi_session.h"
-#include "agent/collect/tools/call.h"
+#include "agent/collect/devices/tool_call.h"
 #include "common/error.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "agent/collect/process.h"
+#include "agent/collect/process/process.h"
 
 // Calls `visit` for each process that exists.
 void procfs_each_process(void (*visit)(int pid, const ProcessStat *stat, void *user), void *user);

@@ -1,8 +1,8 @@
 #include "agent/collect/load/sampler.h"
 
+#include "agent/collect/devices/poll_config.h"
+#include "agent/collect/load/cpu_competitors.h"
 #include "agent/collect/load/procfs.h"
-#include "agent/collect/load/takers.h"
-#include "agent/collect/tools/config.h"
 #include "agent/parse/tools/hccl_test.h"
 #include "common/settings.h"
 #include "common/text.h"

@@ -1,7 +1,7 @@
 // Reads one collected log from end to end, and says so if it does not look whole.
 #pragma once
 
-#include "agent/parse/collected.h"
+#include "agent/parse/collected/collected.h"
 
 // Whatever can be read is read. The error is a phrase for a Gap: unreadable, binary or half-written.
 // `ends_every_line` says that the writer never leaves a line without its newline.

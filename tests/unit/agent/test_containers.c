@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "agent/collect/containers.h"
+#include "agent/collect/process/containers.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define USER "/user.slice/user-1000.slice/user@1000.service"

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "agent/collect/launcher_command.h"
+#include "agent/collect/process/launcher_command.h"
 
 // Blanks stand for the zeros of /proc/PID/cmdline.
 static void expect_launcher(const char *command, Launcher expected, const char *expected_flags) {

@@ -1,6 +1,6 @@
 #include <criterion/criterion.h>
 
-#include "agent/collect/event_cap.h"
+#include "agent/collect/ranks/event_cap.h"
 #include "agent/uplink/queue.h"
 #include "common/each.h"
 #include "common/limits.h"

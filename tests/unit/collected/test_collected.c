@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "agent/parse/collected.h"
+#include "agent/parse/collected/collected.h"
 #include "agent/parse/collected/event_file.h"
 #include "common/each.h"
 #include "common/error.h"

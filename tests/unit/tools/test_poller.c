@@ -2,7 +2,7 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-#include "agent/collect/tools/poller.h"
+#include "agent/collect/devices/tool_poller.h"
 #include "common/span.h"
 #include "tests/unit/tools/live.h"
 #include "tests/unit/tools/told.h"

@@ -1,0 +1,75 @@
+#include "agent/collect/devices/poll_config.h"
+
+#include <unistd.h>
+
+#define DEFAULT_DCMI "/usr/local/dcmi/libdcmi.so"
+#define SHORTEST_INTERVAL_S 0.05
+#define LONGEST_INTERVAL_S 86400.0
+
+GOptionEntry *tool_poll_options(ToolPollConfig *config) {
+    const GOptionEntry entries[] = {
+        {"dcmi", 0, 0, G_OPTION_ARG_FILENAME, &config->dcmi, "The driver's library (" DEFAULT_DCMI ")", "PATH|none"},
+        {"hccn-tool", 0, 0, G_OPTION_ARG_FILENAME, &config->hccn_tool, "hccn_tool (the driver's)", "PATH"},
+        {"npu-smi", 0, 0, G_OPTION_ARG_FILENAME, &config->npu_smi, "npu-smi (the driver's)", "PATH"},
+        {"msnpureport", 0, 0, G_OPTION_ARG_FILENAME, &config->msnpureport, "msnpureport (beside hccn_tool)", "PATH"},
+        {"hccn-conf", 0, 0, G_OPTION_ARG_FILENAME, &config->hccn_conf, "The ports' settings (/etc/hccn.conf)", "PATH"},
+        {"link-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->link_interval_s, "Poll each port's link (5)", "SECONDS"},
+        {"metrics-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->metrics_interval_s,
+         "Sample counters, clocks and CPU (15)", "SECONDS"},
+        {"health-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->health_interval_s,
+         "Poll health codes, ECC and optics (60)", "SECONDS"},
+        {"settings-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->settings_interval_s,
+         "Poll addresses, versions and other settings (600)", "SECONDS"},
+        {"tool-deadline", 0, 0, G_OPTION_ARG_DOUBLE, &config->deadline_s,
+         "Give up on a tool or a library call that takes longer (10)", "SECONDS"},
+        G_OPTION_ENTRY_NULL,
+    };
+    return g_memdup2(entries, sizeof entries);
+}
+
+void tool_poll_config_clear(ToolPollConfig *config) {
+    g_clear_pointer(&config->dcmi, g_free);
+    g_clear_pointer(&config->hccn_tool, g_free);
+    g_clear_pointer(&config->npu_smi, g_free);
+    g_clear_pointer(&config->msnpureport, g_free);
+    g_clear_pointer(&config->hccn_conf, g_free);
+}
+
+static double seconds_or(double given_s, double default_s) {
+    return given_s > 0 ? CLAMP(given_s, SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S) : default_s;
+}
+
+double metrics_interval_or_default_s(double given_s) {
+    return seconds_or(given_s, 15);
+}
+
+ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given) {
+    const char *hccn_tool = given->hccn_tool ?: "/usr/local/Ascend/driver/tools/hccn_tool";
+    const char *npu_smi =
+        access("/usr/local/sbin/npu-smi", X_OK) ? "/usr/local/bin/npu-smi" : "/usr/local/sbin/npu-smi";
+    const char *dcmi = given->dcmi ?: DEFAULT_DCMI;
+    g_autofree char *tools_folder = g_path_get_dirname(hccn_tool);
+    return (ToolPollConfig){
+        .hccn_tool = g_strdup(hccn_tool),
+        .npu_smi = g_strdup(given->npu_smi ?: npu_smi),
+        .msnpureport = g_strdup(given->msnpureport) ?: g_build_filename(tools_folder, "msnpureport", NULL),
+        .hccn_conf = g_strdup(given->hccn_conf ?: "/etc/hccn.conf"),
+        .link_interval_s = seconds_or(given->link_interval_s, 5),
+        .metrics_interval_s = metrics_interval_or_default_s(given->metrics_interval_s),
+        .health_interval_s = seconds_or(given->health_interval_s, 60),
+        .settings_interval_s = seconds_or(given->settings_interval_s, 600),
+        .deadline_s = seconds_or(given->deadline_s, 10),
+        // dlopen would search for a name that has no slash.
+        .dcmi = g_str_equal(dcmi, "none") ? NULL : g_canonicalize_filename(dcmi, NULL),
+    };
+}
+
+uint64_t tool_poll_interval_ms(const ToolPollConfig *config, Pace pace) {
+    const double seconds[] = {
+        [PACE_LINK] = config->link_interval_s,
+        [PACE_METRICS] = config->metrics_interval_s,
+        [PACE_HEALTH] = config->health_interval_s,
+        [PACE_SETTINGS] = config->settings_interval_s,
+    };
+    return (uint64_t)(seconds[pace] * 1000);
+}

@@ -1,0 +1,19 @@
+// Runs hccn_tool, npu-smi and msnpureport at intervals, for what the driver's library does not give, and turns the
+// answers of both into events about the node. In a plain container it uses neither, and states that as a gap.
+// Only queries are ever run. Devices are asked side by side, and a call that hangs holds up no other device.
+#pragma once
+
+#include <uv.h>
+
+#include "agent/collect/devices/access.h"
+#include "agent/collect/devices/poll_config.h"
+#include "common/event.h"
+
+typedef struct ToolPoller ToolPoller;
+
+// Copies `config`. A missing tool is a warning. Standing faults are noted in `state_dir`, so that one which ends while
+// the agent is down is still cleared. The sink is called on the loop's thread.
+ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
+                              const char *state_dir, EventSink sink);
+// Kills its processes and emits nothing more. The memory goes once the loop has closed the handles.
+void tool_poller_stop(ToolPoller *poller);

@@ -1,0 +1,344 @@
+#include "agent/collect/process/process.h"
+
+#include <errno.h>
+#include <string.h>
+#include <systemd/sd-id128.h>
+#include <time.h>
+
+#include "agent/collect/process/containers.h"
+#include "agent/collect/process/environment.h"
+#include "agent/collect/process/hidden_environment.h"
+#include "agent/collect/storage/files.h"
+
+// Fields of /proc/PID/stat, numbered as in proc(5).
+enum {
+    STAT_STATE = 3,
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_THREADS = 20,
+    STAT_START = 22,
+    STAT_PROCESSOR = 39,
+    STAT_ENVIRONMENT = 50,
+    STAT_EXIT_CODE = 52,
+};
+enum { FLAG_FORKED_NO_EXEC = 0x40, FLAG_KERNEL_THREAD = 0x200000 };
+
+enum {
+    // Start times and file times both come from coarse clocks.
+    CLOCK_GRAIN_US = 20 * 1000,
+    // A console file made no longer than this before the process was made for its job.
+    LAUNCH_S = 60,
+    // Each record keeps its parent's alive, and a program may go on forking and exiting for ever.
+    MAX_ANCESTORS = 64,
+};
+
+char *process_read_entry(int host_pid, const char *name, gsize *size) {
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
+}
+
+char *process_read_link(int host_pid, const char *name) {
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
+    return g_file_read_link(path, NULL);
+}
+
+bool process_read_stat(int host_pid, ProcessStat *stat) {
+    g_autofree char *text = process_read_entry(host_pid, "stat", NULL);
+    if (!text)
+        return false;
+    Span rest = span_skip(span_of(g_strrstr(text, ") ")), strlen(") "));
+    Span fields[STAT_EXIT_CODE + 1] = {0};
+    for (int i = STAT_STATE; i <= STAT_EXIT_CODE && span_split(&rest, ' ', &fields[i]); i++)
+        continue;
+    int64_t flags = span_int(fields[STAT_FLAGS], 0);
+    bool leader_ended = span_is(fields[STAT_STATE], "Z") || span_is(fields[STAT_STATE], "X");
+    *stat = (ProcessStat){
+        .parent_pid = (int)span_int(fields[STAT_PARENT], 0),
+        .start_ticks = span_int(fields[STAT_START], 0),
+        .environment_address = span_int(fields[STAT_ENVIRONMENT], 0),
+        .forked = flags & FLAG_FORKED_NO_EXEC,
+        .kernel_thread = flags & FLAG_KERNEL_THREAD,
+        .ended = leader_ended && span_int(fields[STAT_THREADS], 1) <= 1,
+        .wait_status = (int)span_int(fields[STAT_EXIT_CODE], -1),
+        .cpu_us = (span_int(fields[STAT_USER_TIME], 0) + span_int(fields[STAT_SYSTEM_TIME], 0)) * G_USEC_PER_SEC /
+                  sysconf(_SC_CLK_TCK),
+        .last_core = (int)span_int(fields[STAT_PROCESSOR], 0),
+    };
+    Span name = span_after(span_of(text), "(");
+    g_snprintf(stat->name, sizeof stat->name, "%.*s", (int)(name.len - span_of(g_strrstr(text, ") ")).len), name.at);
+    return true;
+}
+
+static int64_t ticks_to_real_us(uint64_t ticks) {
+    struct timespec up;
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    int64_t booted_us = g_get_real_time() - (up.tv_sec * G_USEC_PER_SEC + up.tv_nsec / 1000);
+    return booted_us + (int64_t)ticks * G_USEC_PER_SEC / sysconf(_SC_CLK_TCK);
+}
+
+const char *process_boot_id(void) {
+    static char text[SD_ID128_STRING_MAX];
+    sd_id128_t id = SD_ID128_NULL;
+    sd_id128_get_boot(&id);
+    return sd_id128_to_string(id, text);
+}
+
+char *process_identity(const Process *process) {
+    // Ticks, unlike the start time, are the same to the digit each time they are read.
+    int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
+    return g_strdup_printf("%s %d %" G_GINT64_FORMAT, process_boot_id(), process->host_pid, start);
+}
+
+bool process_started_before(const Process *process, int64_t time_us) {
+    time_us += CLOCK_GRAIN_US;
+    return process->start_us <= time_us ||
+           (process->stat.start_ticks && ticks_to_real_us(process->stat.start_ticks) <= time_us);
+}
+
+static int64_t last_status_number(const char *status, const char *label, int64_t fallback) {
+    Span line = span_until(span_after(span_of(status), label), "\n");
+    for (Span field; span_split(&line, '\t', &field);)
+        fallback = span_int(field, fallback);
+    return fallback;
+}
+
+static char *absolute_path(const Process *process, const char *path) {
+    if (!path)
+        return NULL;
+    if (g_path_is_absolute(path))
+        return g_canonicalize_filename(path, "/");
+    g_autofree char *folder = process_read_link(process->host_pid, "cwd");
+    return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(path, folder) : NULL;
+}
+
+void process_read_surroundings(Process *process) {
+    // One that is gone was where its parent is.
+    const Process *present = process->exit_us ? process->parent : process;
+    if (!present || present->exit_us || present->view != process->view || process->paths[PLACE_WORK])
+        return;
+    process->paths[PLACE_WORK] = absolute_path(present, ".");
+    g_autofree char *groups = process_read_entry(present->host_pid, "cgroup", NULL);
+    if (groups && !process->container_id)
+        process->container_id = container_id_in(groups);
+}
+
+bool process_was_launched_with(const Process *process, int64_t time_us) {
+    return time_us / G_USEC_PER_SEC >= process->start_us / G_USEC_PER_SEC - LAUNCH_S;
+}
+
+static uint64_t first_offset_in(const Process *process, const struct statx *file) {
+    struct stat times = {.st_mtim = {file->stx_mtime.tv_sec, file->stx_mtime.tv_nsec}};
+    bool written_since = process_started_before(process, file_changed_us(&times));
+    bool older = (file->stx_mask & STATX_BTIME) &&
+                 !process_was_launched_with(process, CLAMP(file->stx_btime.tv_sec, 0, G_MAXUINT32) * G_USEC_PER_SEC);
+    return written_since && !older ? 0 : file->stx_size;
+}
+
+uint64_t process_first_offset(const Process *process, const char *path) {
+    struct statx file;
+    return storage_stat_path(path, path, &file) ? first_offset_in(process, &file) : G_MAXUINT64;
+}
+
+static char *read_descriptor(int host_pid, int fd, char **link) {
+    *link = g_strdup_printf("/proc/%d/fd/%d", host_pid, fd);
+    return g_file_read_link(*link, NULL);
+}
+
+bool process_read_console(Process *process, Place place, int host_pid, int fd) {
+    g_autofree char *link = NULL;
+    g_autofree char *target = read_descriptor(host_pid, fd, &link);
+    if (!target || !g_path_is_absolute(target) || g_str_equal(target, "/dev/null"))
+        return false;
+    struct statx file;
+    bool known = storage_stat_path(link, target, &file);
+    if (known ? !S_ISREG(file.stx_mode) || file.stx_nlink == 0 : errno != ETIMEDOUT)
+        return false;
+    g_free(process->paths[place]);
+    process->paths[place] = g_steal_pointer(&target);
+    process->first_offsets[place] = known ? first_offset_in(process, &file) : G_MAXUINT64;
+    return true;
+}
+
+static uint64_t pipe_in(const char *target) {
+    return target && g_str_has_prefix(target, "pipe:[") ? g_ascii_strtoull(target + strlen("pipe:["), NULL, 10) : 0;
+}
+
+bool process_read_output(Process *process, Place place) {
+    int fd = place == PLACE_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+    g_autofree char *link = NULL;
+    g_autofree char *target = read_descriptor(process->host_pid, fd, &link);
+    if (!target || g_strcmp0(target, process->paths[place]) == 0)
+        return false;
+    process->pipes[place] = pipe_in(target);
+    return !process->pipes[place] && process_read_console(process, place, process->host_pid, fd);
+}
+
+// Takes the list.
+static void take_environment(Process *process, GStrv environment) {
+    g_strfreev(process->environment);
+    process->environment = environment;
+    process->world_rank = environment_world_rank(environment);
+    const char *home = view_user(process->view, process->uid).home;
+    g_autofree char *plog_root = environment_plog_root(process->environment, home);
+    g_autofree char *mindie_root = environment_mindie_root(process->environment, home);
+    g_free(process->paths[PLACE_PLOG]);
+    g_free(process->paths[PLACE_MINDIE]);
+    process->paths[PLACE_PLOG] = absolute_path(process, plog_root);
+    process->paths[PLACE_MINDIE] = absolute_path(process, mindie_root);
+}
+
+void process_set_environment(Process *process, GStrv environment) {
+    take_environment(process, g_strdupv(environment));
+    process->environment_is_guessed = false;
+}
+
+static void read_environment(Process *process, Span block) {
+    const Process *parent = process->parent;
+    bool wiped = environment_is_wiped(block);
+    process->environment_is_guessed = wiped;
+    if (!wiped || !parent || parent->view != process->view) {
+        take_environment(process, environment_select(block));
+        return;
+    }
+    gsize size = 0;
+    g_autofree char *arguments = process->stat.forked ? NULL : process_read_entry(parent->host_pid, "cmdline", &size);
+    take_environment(process, environment_guess(parent->environment, (Span){arguments, size}));
+}
+
+static void read_descriptors(Process *process) {
+    process_read_output(process, PLACE_STDOUT);
+    process_read_output(process, PLACE_STDERR);
+    g_autofree char *input = process_read_link(process->host_pid, "fd/0");
+    process->input_pipe = pipe_in(input);
+}
+
+Process *process_new(int host_pid) {
+    Process *process = g_rc_box_new0(Process);
+    process->host_pid = process->pid = host_pid;
+    process->wait_status = process->world_rank = -1;
+    return process;
+}
+
+static void set_parent(Process *process, Process *parent) {
+    if (!parent || !parent->view || parent->ancestors >= MAX_ANCESTORS)
+        return;
+    process->parent = process_ref(parent);
+    process->ancestors = parent->ancestors + 1;
+}
+
+void process_set_fork_parent(Process *process, Process *parent) {
+    g_clear_pointer(&process->parent, process_unref);
+    set_parent(process, parent);
+    process->stat.forked = true;
+    process->part_of_parent = process->parent;
+}
+
+bool process_is_fork_of(const Process *process, const Process *ancestor) {
+    for (; process && process->stat.forked; process = process->parent)
+        if (process->parent == ancestor)
+            return true;
+    return false;
+}
+
+const char *process_program_name(const Process *process) {
+    const char *slash = strrchr(process->program ?: "", '/');
+    return slash ? slash + 1 : "";
+}
+
+static bool is_part_of_parent(const Process *process) {
+    const Process *parent = process->parent;
+    if (!parent || !process->program || g_strcmp0(process->program, parent->program) != 0)
+        return false;
+    // A new title has replaced the arguments too.
+    if (process->stat.forked || process->environment_is_guessed)
+        return true;
+    gsize size = 0;
+    g_autofree char *arguments = process_read_entry(process->host_pid, "cmdline", &size);
+    return span_has((Span){arguments, size}, "from multiprocessing.");
+}
+
+Process *process_read(int host_pid, Process *parent) {
+    g_autoptr(Process) process = process_new(host_pid);
+    gsize size = 0;
+    g_autofree char *environment = process_read_entry(host_pid, "environ", &size);
+    process->view = environment ? view_of_process(host_pid) : NULL;
+    g_autofree char *status = process_read_entry(host_pid, "status", NULL);
+    if (!status || !process_read_stat(host_pid, &process->stat) || process->stat.ended)
+        return NULL;
+    process->start_us = ticks_to_real_us(process->stat.start_ticks);
+    process->pid = (int)last_status_number(status, "\nNSpid:", host_pid);
+    process->uid = (uid_t)last_status_number(status, "\nUid:", 0);
+    if (process->stat.kernel_thread)
+        g_clear_pointer(&process->view, view_unref);
+    if (process->view) {
+        set_parent(process, parent);
+        read_environment(process, (Span){environment, size});
+        read_descriptors(process);
+        g_autofree char *network = process_read_link(host_pid, "ns/net");
+        process->network = span_int(span_after(span_of(network), "["), 0);
+        process->program = process_read_link(host_pid, "exe");
+        process->part_of_parent = is_part_of_parent(process);
+    }
+    return g_steal_pointer(&process);
+}
+
+#define SWAP(a, b)                                                                                                     \
+    do {                                                                                                               \
+        __typeof__(a) swapped = (a);                                                                                   \
+        (a) = (b);                                                                                                     \
+        (b) = swapped;                                                                                                 \
+    } while (0)
+
+void process_update(Process *process, Process *later) {
+    process->uid = later->uid;
+    process->stat.environment_address = later->stat.environment_address;
+    memcpy(process->stat.name, later->stat.name, sizeof process->stat.name);
+    SWAP(process->view, later->view);
+    SWAP(process->program, later->program);
+    if (later->environment_is_guessed)
+        return;
+    SWAP(process->environment, later->environment);
+    SWAP(process->paths[PLACE_PLOG], later->paths[PLACE_PLOG]);
+    SWAP(process->paths[PLACE_MINDIE], later->paths[PLACE_MINDIE]);
+}
+
+Process *process_inherit(Process *parent, int host_pid, int64_t start_us) {
+    if (!parent->view || parent->pid != parent->host_pid)
+        return NULL;
+    Process *child = process_new(host_pid);
+    child->uid = parent->uid;
+    child->stat = (ProcessStat){.parent_pid = parent->host_pid, .forked = true};
+    child->start_us = start_us;
+    child->view = view_ref(parent->view);
+    set_parent(child, parent);
+    child->part_of_parent = child->parent;
+    child->environment = g_strdupv(parent->environment);
+    child->world_rank = parent->world_rank;
+    child->network = parent->network;
+    child->program = g_strdup(parent->program);
+    child->paths[PLACE_PLOG] = g_strdup(parent->paths[PLACE_PLOG]);
+    return child;
+}
+
+Process *process_ref(Process *process) {
+    return g_rc_box_acquire(process);
+}
+
+static void process_clear(void *data) {
+    Process *process = data;
+    g_clear_pointer(&process->view, view_unref);
+    g_clear_pointer(&process->parent, process_unref);
+    g_clear_pointer(&process->driver, process_unref);
+    g_free(process->program);
+    g_strfreev(process->environment);
+    for (Place place = 0; place < PLACE_COUNT; place++)
+        g_free(process->paths[place]);
+    g_free(process->container_id);
+}
+
+void process_unref(Process *process) {
+    g_rc_box_release_full(process, process_clear);
+}

@@ -1,0 +1,107 @@
+// What /proc says about one process. It is read early, because it vanishes with the process.
+#pragma once
+
+#include <stdbool.h>
+
+#include "agent/collect/process/rootfs.h"
+
+// The places that a process may log to. Stored, so the order stays.
+typedef enum {
+    PLACE_PLOG,
+    PLACE_MINDIE,
+    PLACE_STDOUT,
+    PLACE_STDERR,
+    PLACE_WORK, // its working folder; known only for a rank, as are the next two
+    PLACE_LAUNCHER_STDOUT,
+    PLACE_LAUNCHER_STDERR,
+    PLACE_COUNT,
+} Place;
+
+// The part that is cheap to read again.
+typedef struct {
+    int parent_pid;
+    uint64_t start_ticks;
+    uint64_t environment_address; // changes at exec
+    bool forked;                  // and has not called exec
+    bool kernel_thread;
+    bool ended;      // and awaits its parent
+    int wait_status; // once ended
+    char name[16];
+    int64_t cpu_us; // of all its threads, ended ones too
+    int last_core;
+} ProcessStat;
+
+typedef struct Process {
+    int host_pid;
+    int pid; // in its own namespace
+    uid_t uid;
+    ProcessStat stat;
+    int64_t start_us;
+    int64_t exit_us; // 0 while it runs
+    int wait_status; // as from wait(2); -1 if unknown
+    // As it was when it started this one, which may be long after its exit. NULL if unknown.
+    struct Process *parent;
+    unsigned ancestors;
+    // NULL for a kernel thread and for a process that the agent may not inspect; then nothing below is set.
+    View *view;
+    uint64_t network; // the inode of its network namespace
+    char *program;    // the path of its executable; may be NULL
+    GStrv environment;
+    bool environment_is_guessed; // see hidden_environment.h
+    bool replaced;               // by a later record of the same process
+    int world_rank;              // by its environment, which it may have inherited; else -1
+    // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.
+    bool part_of_parent;
+    char *paths[PLACE_COUNT]; // absolute, in its view; NULL where there is none
+    // For consoles: where this process's output begins in the file.
+    uint64_t first_offsets[PLACE_COUNT];
+    // The inodes of the pipes on PLACE_STDOUT and PLACE_STDERR, and on its standard input; 0 where there is none.
+    uint64_t pipes[PLACE_COUNT], input_pipe;
+    struct Process *driver; // of a Ray worker's job; NULL if unknown
+    bool driver_was_sought;
+    char *container_id; // known only for a rank
+} Process;
+
+// False if the process is gone.
+bool process_read_stat(int host_pid, ProcessStat *stat);
+
+// An empty record, to be filled in by the caller.
+Process *process_new(int host_pid);
+// NULL if the process is gone. `parent` may be NULL.
+Process *process_read(int host_pid, Process *parent);
+// Takes what an exec may have changed from a later record of the same process, which gets the old values.
+void process_update(Process *process, Process *later);
+// Replaces a guessed environment, and all that follows from it.
+void process_set_environment(Process *process, GStrv environment);
+// For a process whose parent is gone: it was forked from this one, directly or not.
+void process_set_fork_parent(Process *process, Process *parent);
+// Whether it was forked from the other, through any number of forks but no exec.
+bool process_is_fork_of(const Process *process, const Process *ancestor);
+// The bytes of a file in /proc/PID, or where a link there leads; NULL if the process is gone. `size` may be NULL.
+char *process_read_entry(int host_pid, const char *name, gsize *size);
+char *process_read_link(int host_pid, const char *name);
+// The last part of `program`, or "".
+const char *process_program_name(const Process *process);
+// Stands in for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
+Process *process_inherit(Process *parent, int host_pid, int64_t start_us);
+// What is left until the process is known to be a rank: its container and its working folder.
+void process_read_surroundings(Process *process);
+// Notes the file or the pipe that PLACE_STDOUT or PLACE_STDERR is open on now. Returns whether the file is new.
+bool process_read_output(Process *process, Place place);
+// Makes a descriptor of this or another process its console, if that is open on a file.
+bool process_read_console(Process *process, Place place, int host_pid, int fd);
+Process *process_ref(Process *process);
+void process_unref(Process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+
+// The same for every run of the agent, and for no other process of any machine.
+char *process_identity(const Process *process);
+// Changes when the machine reboots.
+const char *process_boot_id(void);
+
+// Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
+bool process_started_before(const Process *process, int64_t time_us);
+// Whether something that was made at `time_us` is recent enough to have been made for the process's job.
+bool process_was_launched_with(const Process *process, int64_t time_us);
+// Where to begin in a console file: at its start if it was made for this process's job, else at its present end.
+uint64_t process_first_offset(const Process *process, const char *path);

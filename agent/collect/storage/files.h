@@ -1,0 +1,26 @@
+// Opening files in folders that strangers own. Descriptors are -1 on failure, with errno set.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "agent/collect/storage/storage.h"
+
+#define ANY_OWNER ((uid_t)-1)
+
+// Anything else must never be opened but with O_PATH, since opening a FIFO or a device can block or act.
+bool file_is_regular_of(const struct stat *status, uid_t owner);
+// Opens for reading what an O_PATH descriptor of a regular file refers to. Close it soon: each tool that the agent
+// starts would close its copy, and on FUSE wait for the mount.
+int file_reopen(int path_fd);
+
+bool file_is_same(const struct stat *a, const struct stat *b);
+int64_t file_changed_us(const struct stat *status);
+
+// Calls back with the name of each entry that changes in a folder. Where the kernel cannot, nothing is ever reported,
+// so callers poll as well. Close it with handle_close.
+uv_fs_event_t *folder_watch_new(uv_loop_t *loop, int folder_fd, uv_fs_event_cb callback, void *data);
