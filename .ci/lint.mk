@@ -25,8 +25,8 @@ lint-cppcheck:
 		--enable=warning,performance,portability --inline-suppr --std=c11 --library=posix --library=gnu -I. \
 		--include=.ci/cppcheck.h
 
-lint-includes:
-	$(Q).ci/check-includes.sh
+lint-includes: ## Check the order of includes, circles, purity and type names; needs no build
+	$(Q)$(PYTHON) .ci/structure.py
 
 # The programs share one archive, in which the linker would silently take the first of two equal names.
 lint-symbols: $(BUILD)/obj/libfaultd.a
