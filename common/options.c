@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/exit_status.h"
 #include "common/log.h"
+#include "common/text.h"
 
 #define SECTION "settings"
 
@@ -123,14 +124,12 @@ static bool read_line(GArray *settings, const char *line, GError **error) {
 }
 
 static bool read_file(GArray *settings, const char *path, GError **error) {
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, error))
+    g_autoptr(GString) text = text_read_file(path, error);
+    if (!text)
         return false;
-    if (!g_utf8_validate_len(text, size, NULL))
+    if (!g_utf8_validate_len(text->str, text->len, NULL))
         return error_set(error, "%s is not UTF-8 text; save it as UTF-8", path);
-    g_auto(GStrv) lines =
-        g_regex_split_simple("\\R", g_str_has_prefix(text, "\uFEFF") ? g_utf8_next_char(text) : text, 0, 0);
+    g_auto(GStrv) lines = g_regex_split_simple("\\R", text->str, 0, 0);
     for (unsigned i = 0; lines[i]; i++) {
         if (*g_strstrip(lines[i]) != ';' && !read_line(settings, lines[i], error)) {
             g_prefix_error(error, "%s, line %u: ", path, i + 1);

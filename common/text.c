@@ -3,6 +3,18 @@
 #include <glib.h>
 #include <string.h>
 
+GString *text_decode(Span bytes) {
+    GString *text = g_string_new_len(bytes.at, (gssize)bytes.len);
+    g_string_replace(text, "\uFEFF", "", 1);
+    return text;
+}
+
+GString *text_read_file(const char *path, GError **error) {
+    g_autofree char *bytes = NULL;
+    gsize size = 0;
+    return g_file_get_contents(path, &bytes, &size, error) ? text_decode((Span){bytes, size}) : NULL;
+}
+
 char *text_clean(Span text, size_t limit) {
     return g_utf8_make_valid(text.at ? text.at : "", (gssize)MIN(text.len, limit));
 }

@@ -1,9 +1,14 @@
-// Making untrusted text safe to store and to show.
+// Turning bytes into text, and making untrusted text safe to store and to show.
 #pragma once
 
 #include <glib.h>
 
 #include "common/span.h"
+
+// A copy of a UTF-8 file's bytes without its byte order mark. Call it where the bytes come in: parsers expect no mark.
+GString *text_decode(Span bytes);
+// A whole file, decoded.
+GString *text_read_file(const char *path, GError **error);
 
 // A new string of valid UTF-8 from at most `limit` bytes of `text`.
 char *text_clean(Span text, size_t limit);

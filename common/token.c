@@ -6,14 +6,13 @@
 #include "common/text.h"
 
 #define NODE_TOKEN_PREFIX "fd1."
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { SHORTEST_TOKEN = 16, LONGEST_NODE_NAME = 253 };
 
 char *token_read(const char *path, GError **error) {
-    g_autofree char *text = NULL;
-    if (!g_file_get_contents(path, &text, NULL, error))
+    g_autoptr(GString) text = text_read_file(path, error);
+    if (!text)
         return NULL;
-    const char *token = g_strstrip(g_str_has_prefix(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text);
+    const char *token = g_strstrip(text->str);
     size_t length = 0;
     while (g_ascii_isgraph(token[length]))
         length++;
