@@ -3,13 +3,10 @@
 
 #include "aggregator/diagnose/conclude.h"
 #include "aggregator/diagnose/events/attempts.h"
-#include "aggregator/diagnose/report_cache.h"
 #include "aggregator/diagnose/rules/rules.h"
 #include "aggregator/diagnose/slow/slow.h"
 #include "common/text.h"
 
-// By then the nodes have told all they know of an attempt, and no alert is raised for it any more.
-#define BYGONE_AFTER_US (US_PER_S * 20 * 60)
 #define RESTART_SPREAD_US (US_PER_S * 60)
 
 enum { MOST_OTHER_JOBS_NOTED = 8 };
@@ -18,12 +15,13 @@ struct Job {
     char *id;
     JobEvents *events;
     SlowState *slow;
-    Bygones *bygones;
+    GPtrArray *ended; // Report
 };
 
 Job *job_new(const char *id) {
     Job *job = g_new(Job, 1);
-    *job = (Job){g_strdup(id), job_events_new(), slow_state_new(), bygones_new()};
+    *job = (Job){g_strdup(id), job_events_new(), slow_state_new(),
+                 g_ptr_array_new_with_free_func((GDestroyNotify)report_unref)};
     return job;
 }
 
@@ -33,7 +31,7 @@ void job_free(Job *job) {
     g_free(job->id);
     job_events_free(job->events);
     slow_state_free(job->slow);
-    bygones_free(job->bygones);
+    g_ptr_array_unref(job->ended);
     g_free(job);
 }
 
@@ -214,23 +212,13 @@ static void add_attempt(Report *report, AttemptSummary summary, const Report *of
     report_add_attempt(report, &summary);
 }
 
-// A final report takes nothing from memory, so that it depends on the events alone.
 static void add_other_attempt(const JobScope *scope, unsigned index, Report *report) {
-    const GPtrArray *runs = scope->attempts->pdata[index];
-    int64_t until_us = index + 1 < scope->attempts->len ? start_of(scope->attempts->pdata[index + 1]) : 0;
-    bool is_bygone =
-        scope->job->id && !scope->options->instance && until_us && scope->options->now_us > until_us + BYGONE_AFTER_US;
-    const AttemptSummary *known =
-        is_bygone ? bygones_recall(scope->job->bygones, (int)index + 1, runs, until_us) : NULL;
-    if (known) {
-        report_add_attempt(report, known);
-        return;
-    }
     AttemptSummary summary;
     g_autoptr(Report) other = diagnose_attempt(scope, index, &summary);
     add_attempt(report, summary, other);
-    if (is_bygone)
-        bygones_remember(scope->job->bygones, &g_array_index(report->attempts, AttemptSummary, index), runs, until_us);
+    if (!scope->options->collected && !scope->options->instance && index == scope->job->ended->len &&
+        index + 1 < scope->attempts->len)
+        g_ptr_array_add(scope->job->ended, g_steal_pointer(&other));
 }
 
 static Report *diagnose_scope(JobScope *scope, GPtrArray *runs) {
@@ -270,7 +258,24 @@ static Report *pick_report(GPtrArray *reports) {
     return report;
 }
 
-Report *job_diagnose(Job *job, const DiagnoseOptions *options) {
+Report *job_ended_attempt(Job *job, int number) {
+    return number > 0 && number <= (int)job->ended->len ? report_ref(job->ended->pdata[number - 1]) : NULL;
+}
+
+bool job_needs_all_events(G_GNUC_UNUSED Job *job, G_GNUC_UNUSED const DiagnoseOptions *options) {
+    return false;
+}
+
+void job_clear(Job *job) {
+    job_events_free(job->events);
+    job->events = job_events_new();
+}
+
+Report *job_diagnose(Job *job, const DiagnoseOptions *asked) {
+    DiagnoseOptions whole = *asked, *options = &whole;
+    options->collected |= !job->id;
+    if (!options->instance)
+        g_ptr_array_set_size(job->ended, 0);
     JobEvents *events = job->events;
     job_events_settle(events);
     g_autoptr(GHashTable) instances = options->instance ? instances_by_node(events) : NULL;
@@ -285,7 +290,7 @@ Report *job_diagnose(Job *job, const DiagnoseOptions *options) {
             g_ptr_array_extend(runs, process->runs, NULL, NULL);
 
     JobScope scope = {job, options, nodes, NULL};
-    if (job->id || events->is_inference || !runs->len)
+    if (!options->collected || events->is_inference || !runs->len)
         return diagnose_scope(&scope, runs);
     g_autoptr(GPtrArray) jobs = split_jobs(runs);
     g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);

@@ -1,4 +1,5 @@
 // The engine: a job's events go in, in any order and with any duplicates, and a report comes out.
+// One thread at a time may use a job. Jobs share nothing, so different ones may be used at once.
 #pragma once
 
 #include "aggregator/diagnose/report.h"
@@ -6,7 +7,7 @@
 
 typedef struct Job Job;
 
-// `id` is NULL for collected logs, which may hold several jobs; the engine then tells them apart.
+// `id` is NULL for collected logs that go by no name.
 Job *job_new(const char *id);
 void job_free(Job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
@@ -25,11 +26,25 @@ typedef struct {
     const char *instance;
     // Also looks for reasons why the job is slow. NULL to skip that.
     const struct SlowThresholds *slow;
+    // The events are collected logs, which may hold several jobs; the engine then tells them apart. A job without an id
+    // always is.
+    bool collected;
 } DiagnoseOptions;
 
-// Costs time linear in the job. NULL if there is no such attempt. The report owns all that it points to, apart from
-// entries of the catalogue.
+// A new report, or NULL if there is no such attempt. It owns all that it points to, apart from entries of the
+// catalogue. An attempt that a later one has replaced is diagnosed once, and again only when something changes that
+// bears on it. In a running job it leaves memory 20 minutes after its end, and only its summary stays.
 Report *job_diagnose(Job *job, const DiagnoseOptions *options);
+
+// A new reference to the report on a replaced attempt, as of the last job_diagnose of the whole job. It lists no
+// `attempts`. NULL for any other number, for collected logs, and once the attempt has left memory.
+Report *job_ended_attempt(Job *job, int number);
+
+// Whether job_diagnose would need an attempt that has left memory: the options ask for it, the catalogue is another, or
+// a late event bears on it. Ask after job_add and before job_diagnose. If so, call job_clear and add every event again.
+bool job_needs_all_events(Job *job, const DiagnoseOptions *options);
+// Forgets the events, but not which of them came late, so that a repeat of those does not ask for all events again.
+void job_clear(Job *job);
 
 // The names of the inference instances that have a node in the job, in order, in a new array; empty for training.
 GPtrArray *job_instances(Job *job);
