@@ -2,6 +2,7 @@
 
 #include "agent/uplink/gap.h"
 #include "common/each.h"
+#include "common/facts.h"
 #include "common/limits.h"
 #include "common/log.h"
 
@@ -17,9 +18,6 @@ enum {
 
 #define PAGES_PER_SHRINK 2048
 
-// Stored, so the numbers stay.
-typedef enum { WORTH_METRICS = 0, WORTH_ORDINARY = 1, WORTH_ESSENTIAL = 2 } Worth;
-
 static const char *const migrations[] = {
     "CREATE TABLE identity (id TEXT NOT NULL);"
     "INSERT INTO identity VALUES (lower(hex(randomblob(16))));"
@@ -33,7 +31,7 @@ static const char *const migrations[] = {
 struct QueueItem {
     GBytes *event;
     char *job;
-    Worth worth;
+    FactWorth worth;
 };
 
 // What a transaction changes in memory, to be put back if it fails.
@@ -104,20 +102,6 @@ bool queue_was_replaced(const Queue *queue) {
     return database_was_replaced(queue->database);
 }
 
-static Worth worth_of(const Fd__Event *event) {
-    switch (event->fact_case) {
-    case FD__EVENT__FACT_METRICS:
-        return WORTH_METRICS;
-    case FD__EVENT__FACT_START:
-    case FD__EVENT__FACT_EXIT:
-    case FD__EVENT__FACT_IDENTITY:
-    case FD__EVENT__FACT_GAP:
-        return WORTH_ESSENTIAL;
-    default:
-        return WORTH_ORDINARY;
-    }
-}
-
 static void item_free(void *data) {
     QueueItem *item = data;
     g_bytes_unref(item->event);
@@ -130,7 +114,7 @@ GPtrArray *queue_items_new(void) {
 }
 
 static void add_item(const Fd__Event *event, void *items) {
-    QueueItem item = {event_pack(event), g_strdup(event->job), worth_of(event)};
+    QueueItem item = {event_pack(event), g_strdup(event->job), fact_policy(event)->worth};
     g_ptr_array_add(items, g_memdup2(&item, sizeof item));
 }
 
@@ -142,7 +126,7 @@ static bool has_room(const Queue *queue, int64_t bytes, int percent) {
     return queue->fill.bytes + queue->slack_bytes + bytes <= queue->limit_bytes * percent / 100;
 }
 
-static bool insert(Queue *queue, GBytes *event, Worth worth, GError **error) {
+static bool insert(Queue *queue, GBytes *event, FactWorth worth, GError **error) {
     size_t size = g_bytes_get_size(event);
     if (!database_run(queue->database, "INSERT INTO events (worth, event) VALUES (?, ?)",
                       SQL_VALUES(SQL_INT(worth), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
