@@ -5,7 +5,6 @@
 #include "aggregator/diagnose/rules/rules.h"
 
 enum { MOST_NOTES_OF_A_KIND = 8, MOST_GAPS = 1000 };
-#define NOTABLE_SKEW_US (5 * US_PER_S)
 
 static void add_note(Attempt *attempt, unsigned *count, const char *text) {
     if (++*count <= MOST_NOTES_OF_A_KIND)
@@ -23,7 +22,7 @@ static void read_node(Attempt *attempt, const Server *server, GHashTable *versio
     Report *report = attempt->report;
     EACH (const Fd__Event, event, server->node->ledger.events) {
         bool predates_job =
-            event->time_us && attempt->options->now_us && node_time(server->node, event->time_us) < attempt->start_us;
+            event->time_us && attempt->now_us && node_time(server->node, event->time_us) < attempt->start_us;
         if (event->fact_case == FD__EVENT__FACT_GAP && !predates_job)
             add_gap(report, server, event->file, event->gap->reason, event->gap->lost);
         if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_has_suffix(event->setting->name, "_version") &&
@@ -105,7 +104,7 @@ static void note_clocks(Attempt *attempt) {
 static void note_recoveries(Attempt *attempt) {
     GHashTable *noted = pool_table(attempt->pool);
     unsigned count = 0;
-    EACH_IN_ARRAY (const Sighting, recovery, attempt->recoveries)
+    EACH_IN_ARRAY (const PlacedEvent, recovery, attempt->recoveries)
         if (event_is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED) &&
             g_hash_table_add(noted, recovery->device))
             add_note(attempt, &count,
@@ -124,7 +123,7 @@ static bool is_harmless(const Attempt *attempt, const FaultHit *hit, bool has_st
     if (attempt->cancelled_us)
         return hit->caught || (is_of_job && hit->event->fault->console && hit->time_us >= attempt->cancelled_us);
     return !has_stopped && (hit->caught || (attempt->ended_cleanly && is_of_job && *hit_exception(hit) &&
-                                            (attempt->report->job || hit_is_job_error(hit))));
+                                            (attempt->is_watched || hit_is_job_error(hit))));
 }
 
 void conclude_harmless_exceptions(Attempt *attempt) {
@@ -158,10 +157,10 @@ static void note_missing_logs(Attempt *attempt) {
                              on_stdout));
 }
 
-static void add_moment(Attempt *attempt, const Sighting *sighting, const char *text) {
-    if (!sighting || !sighting->event || !sighting->time_us)
+static void add_moment(Attempt *attempt, const PlacedEvent *seen, const char *text) {
+    if (!seen || !seen->event || !seen->time_us)
         return;
-    Evidence moment = evidence_of(attempt, sighting, text);
+    Evidence moment = evidence_of(attempt, seen, text);
     g_array_append_val(attempt->report->timeline, moment);
 }
 
@@ -179,14 +178,14 @@ static int compare_moments(const void *a, const void *b) {
 
 // The first and the last of a kind of moment.
 typedef struct {
-    const Sighting *first, *last;
+    const PlacedEvent *first, *last;
 } Extent;
 
-static void stretch(Extent *extent, const Sighting *sighting) {
-    if (!sighting->event)
+static void stretch(Extent *extent, const PlacedEvent *seen) {
+    if (!seen->event)
         return;
-    extent->first = !extent->first || sighting->time_us < extent->first->time_us ? sighting : extent->first;
-    extent->last = !extent->last || sighting->time_us > extent->last->time_us ? sighting : extent->last;
+    extent->first = !extent->first || seen->time_us < extent->first->time_us ? seen : extent->first;
+    extent->last = !extent->last || seen->time_us > extent->last->time_us ? seen : extent->last;
 }
 
 static void draw_timeline(Attempt *attempt) {
@@ -198,9 +197,9 @@ static void draw_timeline(Attempt *attempt) {
         stretch(&waits, &device->wait);
         stretch(&exits, &device->exit);
     }
-    EACH_IN_ARRAY (const Contact, contact, report->findings->len ? attempt->contacts : NULL)
-        if (contact->stands)
-            stretch(contact->is_cqe ? &cqes : &lost, &contact->sighting);
+    EACH_IN_ARRAY (const PathFailure, failure, report->findings->len ? attempt->path_failures : NULL)
+        if (failure->stands)
+            stretch(failure->is_cqe ? &cqes : &lost, &failure->seen);
     add_moment(attempt, cqes.first, "first to run out of retransmissions");
     add_moment(attempt, lost.first, "first to hear of a lost heartbeat");
     add_moment(attempt, waits.first, "first to give up waiting");

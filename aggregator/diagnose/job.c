@@ -1,10 +1,11 @@
 // Picks the attempt to report on, and runs the stages over it.
 #include "aggregator/diagnose/job.h"
 
-#include "aggregator/diagnose/conclude.h"
+#include "aggregator/diagnose/attempt/waitgraph.h"
 #include "aggregator/diagnose/events/attempts.h"
-#include "aggregator/diagnose/rules/rules.h"
 #include "aggregator/diagnose/slow/slow.h"
+#include "aggregator/diagnose/verdict.h"
+#include "common/each.h"
 #include "common/text.h"
 
 #define RESTART_SPREAD_US (US_PER_S * 60)
@@ -112,14 +113,14 @@ static GPtrArray *nodes_of(const JobScope *scope, const GPtrArray *runs) {
     return nodes;
 }
 
-static void add_slow_findings(const JobScope *scope, Attempt *attempt) {
+static void add_slow_findings(const JobScope *scope, Attempt *attempt, Report *report) {
     SlowScope slow_scope = {.start_us = attempt->start_us,
                             .end_us = attempt->until_us,
                             .now_us = attempt->running ? scope->options->now_us : 0,
-                            .nodes = attempt->report->nodes->len,
+                            .nodes = report->nodes->len,
                             .uses = attempt_uses,
                             .user = attempt};
-    attempt->report->slow = slow_diagnose(scope->job->slow, &slow_scope, scope->options->slow);
+    report->slow = slow_diagnose(scope->job->slow, &slow_scope, scope->options->slow);
 }
 
 // Node -> the first of the runs to begin on it.
@@ -166,9 +167,8 @@ static void name_job(Report *report, const GPtrArray *runs) {
 static Report *diagnose_attempt(const JobScope *scope, unsigned index, AttemptSummary *summary) {
     const GPtrArray *runs = scope->attempts->pdata[index];
     bool is_last = index + 1 == scope->attempts->len;
-    Report *report = report_new();
-    report->job = report_keep(report, scope->job->id);
-    g_autoptr(Attempt) attempt = attempt_new(scope->job->events, scope->options, report);
+    g_autoptr(Attempt) attempt = attempt_new(scope->job->events, scope->options->catalog, scope->options->now_us);
+    attempt->is_watched = !scope->options->collected;
     attempt->running = is_last && scope->options->now_us;
     attempt->has_plog = runs->len > 0;
     attempt->until_us = is_last ? 0 : start_of(scope->attempts->pdata[index + 1]);
@@ -182,20 +182,16 @@ static Report *diagnose_attempt(const JobScope *scope, unsigned index, AttemptSu
     attempt_gather_faults(attempt);
     attempt_gather_exceptions(attempt);
     attempt_find_teardown(attempt);
-    attempt_gather_contacts(attempt);
+    attempt_gather_path_failures(attempt);
     waitgraph_build(attempt);
-    rules_apply(attempt);
-    conclude_root_cluster(attempt);
-    conclude_harmless_exceptions(attempt);
-    report->faults = fault_events_rank(scope->options->catalog, attempt->hits, report);
-    conclude_verdict(attempt);
-    conclude_context(attempt);
+    attempt_resolve_remaining_peers(attempt);
+    Report *report = verdict_of_attempt(attempt);
+    report->job = report_keep(report, scope->job->id);
     if (scope->options->slow)
-        add_slow_findings(scope, attempt);
+        add_slow_findings(scope, attempt, report);
 
     name_job(report, runs);
     report->instance = report_keep(report, scope->options->instance);
-    report->provisional = attempt->running;
     report->attempt = (int)index + 1;
     *summary = (AttemptSummary){report->attempt, .ranks = attempt->rank_count, .start_us = attempt->start_us,
                                 .end_us = attempt->end_us};

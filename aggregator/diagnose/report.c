@@ -87,6 +87,7 @@ static void clear_report(void *data) {
     if (report->slow)
         slow_findings_free(report->slow);
     g_string_chunk_free(report->strings);
+    g_clear_pointer(&report->place_names, g_ptr_array_unref);
 }
 
 Report *report_ref(Report *report) {

@@ -134,6 +134,7 @@ typedef struct {
     struct SlowFindings *slow;  // slow/findings.h; NULL unless asked for
 
     GStringChunk *strings;
+    GPtrArray *place_names; // keeps the strings of its places, which it shares with the attempt; may be NULL
 } Report;
 
 Report *report_new(void);

@@ -65,10 +65,10 @@ static void state_symptom(const Attempt *attempt, Symptom symptom) {
 }
 
 static const Device *find_first_and_last_error(Attempt *attempt) {
-    const Sighting *first = NULL, *last = NULL;
+    const PlacedEvent *first = NULL, *last = NULL;
     EACH (const Device, device, attempt->devices) {
-        const Sighting *error = &device->first_error;
-        first = error->event && (!first || sighting_precedes(error, first)) ? error : first;
+        const PlacedEvent *error = &device->first_error;
+        first = error->event && (!first || placed_precedes(error, first)) ? error : first;
         last = error->event && (!last || error->time_us >= last->time_us) ? error : last;
     }
     if (!first || !last)
@@ -90,10 +90,10 @@ static void show_error_lines(Attempt *attempt, const Device *device) {
 
 static void list_retransmissions(Attempt *attempt) {
     GHashTable *listed = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Contact, contact, attempt->ended_cleanly ? NULL : attempt->contacts) {
-        if (!contact->is_cqe || !contact->from || !(contact->stands || contact->from->blamed))
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->ended_cleanly ? NULL : attempt->path_failures) {
+        if (!failure->is_cqe || !failure->from || !(failure->stands || failure->from->blamed))
             continue;
-        const char *link = pool_printf(attempt->pool, "%s -> %s", contact->from->place.name, contact->to->place.name);
+        const char *link = pool_printf(attempt->pool, "%s -> %s", failure->from->place.name, failure->to->place.name);
         if (g_hash_table_add(listed, (void *)link))
             g_ptr_array_add(attempt->report->retransmissions, (void *)report_keep(attempt->report, link));
     }

@@ -1,3 +1,4 @@
+#include "aggregator/diagnose/verdict.h"
 #include "aggregator/diagnose/conclude.h"
 #include "aggregator/diagnose/rules/rules.h"
 
@@ -23,12 +24,12 @@ static void explain_by_first_fault(Attempt *attempt) {
         finding->summary =
             report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name_of(fault));
     } else {
-        const FaultSighting *sighting = &g_array_index(fault->sightings, FaultSighting, 0);
+        const FaultSighting *seen = &g_array_index(fault->sightings, FaultSighting, 0);
         finding = finding_add(attempt, (Charge){.reason = "fault-event", VERDICT_UNDETERMINED}, NULL);
-        finding_says(attempt, finding, "The logs of %s show a fault that singles out no device: %s.", sighting->place,
+        finding_says(attempt, finding, "The logs of %s show a fault that singles out no device: %s.", seen->place,
                      name_of(fault));
-        Evidence evidence = {report_keep(report, sighting->place), sighting->wall_us, sighting->wall_us,
-                             report_keep(report, sighting->key_log), report_keep(report, sighting->file)};
+        Evidence evidence = {report_keep(report, seen->place), seen->wall_us, seen->wall_us,
+                             report_keep(report, seen->key_log), report_keep(report, seen->file)};
         g_array_append_val(finding->evidence, evidence);
     }
     finding->code = report_keep(report, fault->code);
@@ -47,7 +48,7 @@ static bool all_are_silent(const Attempt *attempt) {
 
 static void conclude_without_finding(Attempt *attempt) {
     Report *report = attempt->report;
-    const Sighting *exit = attempt_first_failed_exit(attempt);
+    const PlacedEvent *exit = attempt_first_failed_exit(attempt);
     report->state = VERDICT_HEALTHY;
     bool by_launcher = attempt->cancelled_us
                            ? attempt->cancelled_us == attempt->stop_us
@@ -110,4 +111,20 @@ void conclude_verdict(Attempt *attempt) {
     report->summary = more ? report_printf(report, "%s There %s %u more finding%s.", first->summary,
                                            more == 1 ? "is" : "are", more, more == 1 ? "" : "s")
                            : first->summary;
+}
+
+Report *verdict_of_attempt(const Attempt *built) {
+    Attempt *attempt = (Attempt *)built;
+    Report *report = attempt->report = report_new();
+    report->place_names = g_ptr_array_ref(attempt->place_names);
+    attempt->symptoms = pool_table(attempt->pool);
+    rules_apply(attempt);
+    conclude_root_cluster(attempt);
+    conclude_harmless_exceptions(attempt);
+    report->faults = fault_events_rank(attempt->catalog, attempt->hits, report);
+    conclude_verdict(attempt);
+    conclude_context(attempt);
+    report->provisional = attempt->running;
+    report->recheck_us = attempt->recheck_us;
+    return report;
 }

@@ -1,15 +1,12 @@
 // One attempt, laid out for the rules: who took part, what each device said, and when things happened.
+// Once built it is only read: functions that take it without `const` are for building it.
 // All times here are on the job's clock, and 0 means "none" or "unknown".
 #pragma once
 
 #include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/fault_events.h"
-#include "aggregator/diagnose/job.h"
-
-// The lines that lead up to a wait block belong to it.
-#define LEAD_IN_US (20 * US_PER_S)
-// Launchers stop a job node by node, and kill what has not left after a grace period.
-#define STOP_WAVE_US (60 * US_PER_S)
+#include "aggregator/diagnose/time_limits.h"
 
 typedef struct Server Server;
 typedef struct Device Device;
@@ -20,7 +17,7 @@ typedef struct {
     Device *device; // NULL if only the server is known
     Server *server;
     int64_t time_us;
-} Sighting;
+} PlacedEvent;
 
 // A node, or a server that only its peers' logs mention.
 struct Server {
@@ -34,8 +31,8 @@ struct Server {
     unsigned ranks; // devices that run a process of the attempt
     // Its console's lines between these belong to the attempt; 0 where there is no attempt before or after.
     int64_t from_us, until_us;
-    bool has_launcher; // an agent watches ranks here that a launcher started, one process for each
-    Sighting silent;   // its agent went silent and has not come back
+    bool has_launcher;  // an agent watches ranks here that a launcher started, one process for each
+    PlacedEvent silent; // its agent went silent and has not come back
     const char *super_pod;
 };
 
@@ -48,11 +45,11 @@ struct Device {
     // Its log reached us, so that its silence means something.
     bool observed;
     int64_t alive_us; // its last sign of life in any log
-    Sighting exit;
-    Sighting wait; // the first wait that it gave up
+    PlacedEvent exit;
+    PlacedEvent wait; // the first wait that it gave up
     int64_t wait_began_us;
-    Sighting first_error;
-    Sighting own_error;    // the first error of the failure that was not about waiting
+    PlacedEvent first_error;
+    PlacedEvent own_error; // the first error of the failure that was not about waiting
     bool named_in_summary; // of heartbeat events, which HCCL prints after a timeout
     // What consoles say of its process. Each may be NULL.
     const FaultHit *exception;       // ended it, and was not about a peer
@@ -60,7 +57,7 @@ struct Device {
     const FaultHit *launcher_report; // of how it ended
     // An exception, or the loss of a peer, that was printed on its server without a rank's name may be this one's.
     bool exception_is_guessed, may_have_lost_peer;
-    Finding *blamed;
+    Finding *blamed; // FOR THE OLD RULES
 };
 
 typedef struct Comm {
@@ -73,15 +70,29 @@ typedef struct Comm {
     struct WaitGroup *wait_groups[3]; // by Stage; see waitgraph.h
 } Comm;
 
-// One device found that it could not reach another: an error CQE, or a lost heartbeat.
+// What HCCL's heartbeat says about a device.
 typedef struct {
-    Sighting sighting;
+    PlacedEvent line;
+    Device *subject;  // NULL if it is not known, as is the next
+    Device *informer; // of a lost heartbeat
+} HeartbeatLine;
+
+// A rank found that it differs from others.
+typedef struct {
+    PlacedEvent line;
+    Device *peer;      // whose value it quotes; NULL if that is not known
+    GPtrArray *listed; // Device: those that it lists as different; NULL if it has no list
+} MismatchLine;
+
+// One device found that it could not reach another: an error CQE, a lost heartbeat or a failed KV-cache link.
+typedef struct {
+    PlacedEvent seen;
     Device *from; // NULL if the line does not say
     Device *to;
     bool is_cqe;
     bool is_undated; // from a summary that is printed at the timeout, but tells of something before it
     bool stands;     // it is neither teardown nor something that the job outlived
-} Contact;
+} PathFailure;
 
 // A run on its device.
 typedef struct {
@@ -91,11 +102,15 @@ typedef struct {
 
 typedef struct {
     const JobEvents *events;
-    const DiagnoseOptions *options;
-    Report *report;
+    const Catalog *catalog;
     Pool *pool;
+    // The strings of its places. A report holds a reference instead of copying them, and never reads the array.
+    GPtrArray *place_names;
+    int64_t now_us;     // 0 once the job has ended
+    int64_t recheck_us; // when the same events would give another attempt, as evidence is outlived; 0 for never
     bool running;
     bool has_plog;
+    bool is_watched; // by agents, which know the job by an id; else its logs were collected
     // Node events from here on belong to the next attempt; 0 if there is none.
     int64_t until_us;
 
@@ -105,12 +120,17 @@ typedef struct {
     unsigned rank_count; // devices that run a process
     GPtrArray *comms;    // Comm
     Comm *world;         // the largest, or NULL
-    GHashTable *servers_by_name, *servers_by_id, *addresses, *strangers;
+    GHashTable *servers_by_name, *servers_by_id, *addresses, *unknown_devices;
+    // The one server without logs that the waits or the failed paths lead to; NULL if there are none or several.
+    Server *absent_server;
 
-    // Sighting, each in order of time.
-    GArray *cqes, *heartbeats, *mismatches, *marks, *recoveries, *ports;
-    GArray *hits;     // FaultHit
-    GArray *contacts; // Contact
+    // PlacedEvent, each in order of time.
+    GArray *cqes, *marks, *recoveries, *ports;
+    GArray *heartbeats;    // HeartbeatLine, in order of time
+    GArray *mismatches;    // MismatchLine, in order of time
+    GArray *kv_links;      // PathFailure, of the whole inference service; those of other instances have no devices
+    GArray *hits;          // FaultHit
+    GArray *path_failures; // PathFailure
     struct WaitGraph *graph;
 
     int64_t start_us, end_us;
@@ -123,18 +143,19 @@ typedef struct {
     bool launcher_failed;   // a launcher's last word is that a rank failed
     int64_t stop_us;        // a launcher was told to stop
     int64_t cancelled_us;
-    int64_t teardown_us; // ranks began to give up, to be stopped or to close down: later errors are consequences
-    int64_t fatal_us;    // the first process died, by the findings so far
-    int64_t patience_us; // the longest that any rank waits before it gives up; 0 for ever
+    int64_t teardown_us;        // ranks began to give up, to be stopped or to close down: later errors are consequences
+    int64_t longest_timeout_us; // the longest that any rank waits before it gives up; 0 for ever
     bool ended_cleanly;
 
-    const Device *chain_start; // where a rule wants the waiting chain to begin; may be NULL
-    int kv_symptom;            // the code that failed KV-cache links lay on top of any other; or 0
-    GHashTable *symptoms;      // Finding -> ascend-fd's code
+    // FOR THE OLD RULES
+    Report *report;
+    int64_t fatal_us;
+    const Device *chain_start;
+    int kv_symptom;
+    GHashTable *symptoms;
 } Attempt;
 
-// The attempt writes its conclusions into `report`.
-Attempt *attempt_new(const JobEvents *events, const DiagnoseOptions *options, Report *report);
+Attempt *attempt_new(const JobEvents *events, const Catalog *catalog, int64_t now_us);
 void attempt_free(Attempt *attempt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
 
@@ -146,31 +167,38 @@ void attempt_gather_evidence(Attempt *attempt);                                 
 void attempt_gather_faults(Attempt *attempt);                                              // faults.c
 void attempt_gather_exceptions(Attempt *attempt);                                          // exceptions.c
 void attempt_find_teardown(Attempt *attempt);                                              // evidence.c
-void attempt_gather_contacts(Attempt *attempt);                                            // contacts.c
+void attempt_gather_path_failures(Attempt *attempt);                                       // path_failures.c
+// After waitgraph_build. The devices that only these lines name are no vertices of the graph.
+void attempt_resolve_remaining_peers(Attempt *attempt); // attempt.c
+void attempt_resolve_mismatches(Attempt *attempt);      // mismatches.c
+void attempt_gather_kv_links(Attempt *attempt);         // kv_links.c
 
 Server *attempt_server(Attempt *attempt, Node *node);
 // The server's device with that physical id, made if it is new.
 Device *attempt_device(Attempt *attempt, Server *server, int physical);
 // A device of a node that takes no part in the attempt.
 Device *attempt_foreign_device(Attempt *attempt, const Node *node, int physical);
-// A vertex that is known by a name alone.
-Device *attempt_stranger(Attempt *attempt, const char *name);
+// A vertex that is known by a name alone, made if it is new.
+Device *attempt_unknown_device(Attempt *attempt, const char *name);
 // The device that a line names by server and id or by address; NULL if it names none that is known. With
-// `or_stranger`, an address that no device owns gives a vertex of its own.
-Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_stranger);
+// `or_unknown`, an address that no device owns gives a vertex of its own.
+Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_unknown);
 // The device behind an event of a node, by its physical id, pid or logical id; or NULL.
 Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event, int logical);
 
 // A console may hold the lines of many ranks, and of other nodes. This finds each line's writer.
-typedef struct Writers Writers;
-Writers *writers_new(Attempt *attempt);
+typedef struct ConsoleWriters ConsoleWriters;
+ConsoleWriters *writers_new(Attempt *attempt);
 // `server` is where the console is.
-Sighting writers_locate(Writers *writers, Server *server, const Fd__Event *fault);
+PlacedEvent writers_locate(ConsoleWriters *writers, Server *server, const Fd__Event *fault);
 
 // The ranks that the job was started with, by its launcher or its largest communicator; 0 if unknown.
 unsigned attempt_world_size(const Attempt *attempt);
 
-// The member with that rank, or a stranger for it. NULL if the rank cannot be one of the communicator's.
+// The member with that rank, or NULL; and the name of one of whom nothing else is known.
+Device *comm_known_member(const Attempt *attempt, const Comm *comm, int rank);
+const char *comm_member_name(Pool *pool, const Comm *comm, int rank);
+// The member with that rank, made if it is unknown. NULL if the rank cannot be one of the communicator's.
 Device *comm_member(Attempt *attempt, Comm *comm, int rank);
 // The writer's membership that a wait is about, by its group line, tag or own rank; NULL if that is not clear.
 const Membership *membership_of(const ProcessRun *run, const Fd__Wait *wait);
@@ -183,7 +211,7 @@ bool device_has_failed_exit(const Device *device);
 // When its process closed its communicators; 0 if it has not.
 int64_t device_closed_us(const Device *device);
 // The first exit that was not a clean one, or NULL.
-const Sighting *attempt_first_failed_exit(const Attempt *attempt);
+const PlacedEvent *attempt_first_failed_exit(const Attempt *attempt);
 // When the ranks were told to stop, or 0.
 int64_t attempt_find_cancellation(const Attempt *attempt);
 // When the first rank began to close down, provided that they all did; else 0.
@@ -198,25 +226,24 @@ bool attempt_was_stopping(const Attempt *attempt, int64_t time_us);
 int exit_signal(const Fd__ProcessExit *exit);
 bool is_request_to_stop(int signal);
 
-static inline Sighting hit_sighting(const FaultHit *hit) {
-    return (Sighting){hit->event, hit->device, hit->server, hit->time_us};
+static inline PlacedEvent hit_placed(const FaultHit *hit) {
+    return (PlacedEvent){hit->event, hit->device, hit->server, hit->time_us};
 }
 // The exception that a console line belongs to, or "".
 const char *hit_exception(const FaultHit *hit);
-// Whether it is an exception whose words are those of a call between processes, which fails when the other side does.
-bool hit_may_be_about_a_peer(const FaultHit *hit);
 // Whether it is an exception that neither a peer, a device nor the network can have caused.
 bool hit_is_job_error(const FaultHit *hit);
 // Whether the attempt may have used a device (-1: any) of a node.
 bool attempt_uses(const char *node, int device, void *attempt);
 
 // Whether the job outlived a moment by more than any rank would have waited, so that nothing fatal happened then.
-bool attempt_outlived(Attempt *attempt, int64_t time_us);
-// Whether a running job is not yet `delay_us` past a moment. Asks for the verdict to be recomputed once it is.
-bool attempt_too_early(Attempt *attempt, int64_t time_us, int64_t delay_us);
+// If the answer will change by itself, this and the next bring `recheck_us` forward to that time.
+bool attempt_outlived(const Attempt *attempt, int64_t time_us, int64_t *recheck_us);
+// Whether a running job is not yet `delay_us` past a moment.
+bool attempt_too_early(const Attempt *attempt, int64_t time_us, int64_t delay_us, int64_t *recheck_us);
 
 // An unknown time precedes nothing.
-static inline bool sighting_precedes(const Sighting *a, const Sighting *b) {
+static inline bool placed_precedes(const PlacedEvent *a, const PlacedEvent *b) {
     return a->time_us && (!b->time_us || a->time_us < b->time_us);
 }
 

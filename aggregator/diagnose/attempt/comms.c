@@ -40,7 +40,7 @@ static const char *name_key(Attempt *attempt, const char *name, int size) {
 typedef struct {
     GHashTable *by_id, *by_name; // Comm
     GHashTable *shared_names;    // of several communicators
-} Directory;
+} CommIndex;
 
 static bool has_fresh_id(const Membership *membership) {
     return *membership->generated_id && !membership->inherited;
@@ -48,33 +48,31 @@ static bool has_fresh_id(const Membership *membership) {
 
 // A member that printed only the name joins the one communicator that goes by it. So does one whose id dates from
 // before a recovery, since the communicator may have been made anew.
-static Comm *comm_by_name(Attempt *attempt, const Directory *directory, const Membership *membership) {
+static Comm *comm_by_name(Attempt *attempt, const CommIndex *known, const Membership *membership) {
     bool has_id = *membership->generated_id;
-    Comm *comm = g_hash_table_lookup(directory->by_id, has_id ? membership->generated_id : membership->name);
+    Comm *comm = g_hash_table_lookup(known->by_id, has_id ? membership->generated_id : membership->name);
     if (comm)
         return comm;
     const char *key = name_key(attempt, membership->name, membership->size);
-    if (g_hash_table_contains(directory->shared_names, key) ||
-        (has_id && !g_hash_table_contains(directory->by_name, key)))
+    if (g_hash_table_contains(known->shared_names, key) || (has_id && !g_hash_table_contains(known->by_name, key)))
         key = pool_printf(attempt->pool, "%s %s %s", key, membership->root_server, membership->generated_id);
-    return comm_for(attempt, directory->by_name, key, membership);
+    return comm_for(attempt, known->by_name, key, membership);
 }
 
 static void join_members(Attempt *attempt) {
-    Directory directory = {pool_table(attempt->pool), pool_table(attempt->pool), pool_table(attempt->pool)};
+    CommIndex known = {pool_table(attempt->pool), pool_table(attempt->pool), pool_table(attempt->pool)};
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
         EACH_IN_ARRAY (Membership, membership, rank->run->memberships)
             if (has_fresh_id(membership))
-                enrol(comm_for(attempt, directory.by_id, membership->generated_id, membership), membership,
-                      rank->device);
+                enrol(comm_for(attempt, known.by_id, membership->generated_id, membership), membership, rank->device);
     EACH (Comm, comm, attempt->comms)
-        if (!g_hash_table_insert(directory.by_name, (void *)name_key(attempt, comm->name, comm->size), comm))
-            g_hash_table_add(directory.shared_names, (void *)name_key(attempt, comm->name, comm->size));
+        if (!g_hash_table_insert(known.by_name, (void *)name_key(attempt, comm->name, comm->size), comm))
+            g_hash_table_add(known.shared_names, (void *)name_key(attempt, comm->name, comm->size));
     for (int has_old_id = 0; has_old_id <= 1; has_old_id++)
         EACH_IN_ARRAY (Rank, rank, attempt->ranks)
             EACH_IN_ARRAY (Membership, membership, rank->run->memberships)
                 if (!has_fresh_id(membership) && (*membership->generated_id != 0) == has_old_id)
-                    enrol(comm_by_name(attempt, &directory, membership), membership, rank->device);
+                    enrol(comm_by_name(attempt, &known, membership), membership, rank->device);
 }
 
 static void learn_peer(Attempt *attempt, Comm *comm, Server *writer, const Fd__Peer *peer) {
@@ -151,14 +149,23 @@ void attempt_join_comms(Attempt *attempt) {
                            rank->device->server, event->member->peer);
 }
 
-Device *comm_member(Attempt *attempt, Comm *comm, int rank) {
-    if (comm->ambiguous || rank < 0 || (comm->size >= 0 && rank >= comm->size))
-        return NULL;
+Device *comm_known_member(const Attempt *attempt, const Comm *comm, int rank) {
     Device *member = g_hash_table_lookup(comm->ranks, GINT_TO_POINTER(rank));
     // Communicators that span the whole job number their members alike.
     if (!member && comm->size == attempt->world->size && !attempt->world->ambiguous)
         member = g_hash_table_lookup(attempt->world->ranks, GINT_TO_POINTER(rank));
-    return member ? member : attempt_stranger(attempt, pool_printf(attempt->pool, "%s rank-%d", comm->name, rank));
+    return member;
+}
+
+const char *comm_member_name(Pool *pool, const Comm *comm, int rank) {
+    return pool_printf(pool, "%s rank-%d", comm->name, rank);
+}
+
+Device *comm_member(Attempt *attempt, Comm *comm, int rank) {
+    if (comm->ambiguous || rank < 0 || (comm->size >= 0 && rank >= comm->size))
+        return NULL;
+    return comm_known_member(attempt, comm, rank)
+               ?: attempt_unknown_device(attempt, comm_member_name(attempt->pool, comm, rank));
 }
 
 // group_name_1 must not capture a tag of group_name_17.

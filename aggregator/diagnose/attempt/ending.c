@@ -4,8 +4,6 @@
 #include "aggregator/diagnose/attempt/attempt.h"
 #include "common/each.h"
 
-#define TOGETHER_US (3 * US_PER_S)
-
 int exit_signal(const Fd__ProcessExit *exit) {
     // Shells and Python report a signal that they passed on as 128 plus its number.
     return exit->signal ? exit->signal : exit->status > 128 && exit->status < 128 + NSIG ? exit->status - 128 : 0;
@@ -24,8 +22,8 @@ int64_t device_closed_us(const Device *device) {
     return device->run ? node_time(device->server->node, device->run->destroyed_us) : 0;
 }
 
-const Sighting *attempt_first_failed_exit(const Attempt *attempt) {
-    const Sighting *first = NULL;
+const PlacedEvent *attempt_first_failed_exit(const Attempt *attempt) {
+    const PlacedEvent *first = NULL;
     EACH (const Device, device, attempt->devices)
         if (device_has_failed_exit(device) && (!first || device->exit.time_us < first->time_us))
             first = &device->exit;
@@ -47,7 +45,7 @@ static bool most_left_after(const Attempt *attempt, int64_t time_us) {
 // The ranks were told to stop if their launcher was, or if the first to go did not go alone; and most followed. A
 // launcher that reports a rank's end as a failure did not ask for it.
 int64_t attempt_find_cancellation(const Attempt *attempt) {
-    const Sighting *first = attempt_first_failed_exit(attempt);
+    const PlacedEvent *first = attempt_first_failed_exit(attempt);
     if (first && attempt_was_stopping(attempt, first->time_us) && most_left_after(attempt, attempt->stop_us))
         return attempt->stop_us;
     int signal = first ? exit_signal(first->event->exit) : 0;
@@ -55,7 +53,7 @@ int64_t attempt_find_cancellation(const Attempt *attempt) {
         return 0;
     unsigned together = 0;
     EACH (const Device, device, attempt->devices)
-        together += device->exit.event && device->exit.time_us - first->time_us <= TOGETHER_US &&
+        together += device->exit.event && device->exit.time_us - first->time_us <= SAME_SIGNAL_US &&
                     exit_signal(device->exit.event->exit) == signal;
     if (signal == SIGKILL)
         return together > 1 && together * 2 > attempt->rank_count ? first->time_us : 0;

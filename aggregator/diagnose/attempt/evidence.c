@@ -3,49 +3,49 @@
 #include "common/each.h"
 #include "common/source.h"
 
-static Sighting sighting_of(Server *server, Device *device, const Fd__Event *event) {
-    return (Sighting){event, device, server, node_time(server->node, event->time_us)};
+static PlacedEvent placed_event(Server *server, Device *device, const Fd__Event *event) {
+    return (PlacedEvent){event, device, server, node_time(server->node, event->time_us)};
 }
 
-static void keep_earliest(Sighting *kept, Sighting sighting) {
-    if (!kept->event || sighting_precedes(&sighting, kept))
-        *kept = sighting;
+static void keep_earliest(PlacedEvent *kept, PlacedEvent seen) {
+    if (!kept->event || placed_precedes(&seen, kept))
+        *kept = seen;
 }
 
-static void file_sighting(Attempt *attempt, Sighting sighting) {
-    switch (sighting.event->fact_case) {
+static void file_event(Attempt *attempt, PlacedEvent seen) {
+    switch (seen.event->fact_case) {
     case FD__EVENT__FACT_CQE:
-        g_array_append_val(attempt->cqes, sighting);
+        g_array_append_val(attempt->cqes, seen);
         break;
     case FD__EVENT__FACT_HEARTBEAT:
         // A summary repeats an event that arrived long before.
-        if (sighting.time_us && sighting.event->heartbeat->age_us > 0)
-            sighting.time_us -= MIN(sighting.event->heartbeat->age_us, sighting.time_us - 1);
-        g_array_append_val(attempt->heartbeats, sighting);
+        if (seen.time_us && seen.event->heartbeat->age_us > 0)
+            seen.time_us -= MIN(seen.event->heartbeat->age_us, seen.time_us - 1);
+        g_array_append_vals(attempt->heartbeats, &(HeartbeatLine){.line = seen}, 1);
         break;
     case FD__EVENT__FACT_MISMATCH:
-        g_array_append_val(attempt->mismatches, sighting);
+        g_array_append_vals(attempt->mismatches, &(MismatchLine){.line = seen}, 1);
         break;
     case FD__EVENT__FACT_MARK:
-        if (sighting.device)
-            g_array_append_val(attempt->marks, sighting);
+        if (seen.device)
+            g_array_append_val(attempt->marks, seen);
         break;
     case FD__EVENT__FACT_PORT:
-        if (sighting.device)
-            g_array_append_val(attempt->ports, sighting);
+        if (seen.device)
+            g_array_append_val(attempt->ports, seen);
         break;
     case FD__EVENT__FACT_ERROR:
-        if (sighting.device)
-            keep_earliest(&sighting.device->first_error, sighting);
+        if (seen.device)
+            keep_earliest(&seen.device->first_error, seen);
         break;
     default:
         break;
     }
 }
 
-// A closed socket or a failed copy is the first sign of a peer's death, not the end of anybody's patience. A device's
+// A closed socket or a failed copy is the first sign of a peer's death, not a timeout. A device's
 // own log runs on the device's clock.
-static bool ends_patience(const Block *block) {
+static bool is_timeout(const Block *block) {
     return block->wait.kind != FD__WAIT__KIND__SOCKET && !block->wait.copy_failed && block->event->time_us &&
            !g_str_equal(block->event->source, SOURCE_DEVICE_PLOG);
 }
@@ -55,12 +55,12 @@ static void read_waits(Attempt *attempt, const Rank *rank) {
     EACH_IN_ARRAY (Block, block, rank->run->blocks) {
         if (block->wait.copy_failed)
             continue;
-        Sighting wait = sighting_of(device->server, device, block->event);
+        PlacedEvent wait = placed_event(device->server, device, block->event);
         bool known;
         int64_t began_us = wait.time_us ? wait.time_us - timeout_of(rank->run, &block->wait, &known) : 0;
         keep_earliest(&device->wait, wait);
         device->wait_began_us = earliest(device->wait_began_us, began_us);
-        if (!ends_patience(block))
+        if (!is_timeout(block))
             continue;
         attempt->gave_up_us = earliest(attempt->gave_up_us, wait.time_us);
         if (earliest(attempt->wait_began_us, began_us) == began_us) {
@@ -80,13 +80,13 @@ static void read_rank(Attempt *attempt, const Rank *rank) {
     device->alive_us = MAX(device->alive_us, last_us);
     if (run == device->run) {
         device->observed = !(run->start && run->start->start->logs_to_stdout && !run->memberships);
-        device->exit = run->exit ? sighting_of(server, device, run->exit) : device->exit;
+        device->exit = run->exit ? placed_event(server, device, run->exit) : device->exit;
         attempt->end_us = MAX(attempt->end_us, device->exit.time_us);
     }
     EACH (const Fd__Event, event, run->evidence)
-        file_sighting(attempt, sighting_of(server, device, event));
+        file_event(attempt, placed_event(server, device, event));
     EACH (const Fd__Event, event, run->recovered) {
-        Sighting recovery = sighting_of(server, device, event);
+        PlacedEvent recovery = placed_event(server, device, event);
         g_array_append_val(attempt->recoveries, recovery);
     }
     read_waits(attempt, rank);
@@ -98,15 +98,15 @@ static void read_node(Attempt *attempt, Server *server) {
             break;
         if (event->fact_case == FD__EVENT__FACT_NODE_STATE && event->time_us) {
             bool silent = event->node_state->state == FD__NODE_STATE__STATE__SILENT;
-            server->silent = silent ? sighting_of(server, NULL, event) : (Sighting){0};
+            server->silent = silent ? placed_event(server, NULL, event) : (PlacedEvent){0};
         } else if (event->fact_case == FD__EVENT__FACT_PORT || event->fact_case == FD__EVENT__FACT_CQE ||
                    event->fact_case == FD__EVENT__FACT_HEARTBEAT) {
-            file_sighting(attempt, sighting_of(server, attempt_locate(attempt, server, event, -1), event));
+            file_event(attempt, placed_event(server, attempt_locate(attempt, server, event, -1), event));
         }
     }
 }
 
-static int64_t longest_patience(const Attempt *attempt) {
+static int64_t longest_timeout(const Attempt *attempt) {
     const Fd__Wait task = {.kind = FD__WAIT__KIND__TASK}, link = {.kind = FD__WAIT__KIND__LINK};
     int64_t longest_us = 0;
     EACH_IN_ARRAY (Rank, rank, attempt->ranks) {
@@ -123,12 +123,12 @@ static int64_t longest_patience(const Attempt *attempt) {
 static void find_own_error(Attempt *attempt, const Rank *rank, int64_t teardown_us) {
     Device *device = rank->device;
     EACH (const Fd__Event, event, rank->run->evidence) {
-        Sighting error = sighting_of(device->server, device, event);
-        if (event->fact_case != FD__EVENT__FACT_ERROR || attempt_outlived(attempt, error.time_us))
+        PlacedEvent error = placed_event(device->server, device, event);
+        if (event->fact_case != FD__EVENT__FACT_ERROR || attempt_outlived(attempt, error.time_us, &attempt->recheck_us))
             continue;
         bool is_waiting = device->wait.event && error.time_us > device->wait.time_us - LEAD_IN_US;
         bool in_teardown = teardown_us && error.time_us > teardown_us;
-        if (!is_waiting && !in_teardown && !g_strrstr(event->text, " dispatch timeout"))
+        if (!is_waiting && !in_teardown && !event_says(event, SAYS_DISPATCH_TIMEOUT))
             keep_earliest(&device->own_error, error);
         return;
     }
@@ -149,12 +149,13 @@ static void forget_closed_sockets(Attempt *attempt) {
                          device->wait.event->wait->kind >= FD__WAIT__KIND__TASK;
     EACH (Device, device, was_executing ? attempt->devices : NULL) {
         if (device->run && device->wait.time_us > attempt->gave_up_us && has_only_closed_sockets(device->run))
-            device->wait = (Sighting){0};
+            device->wait = (PlacedEvent){0};
     }
 }
 
-static int compare_sightings(const void *left, const void *right) {
-    return sighting_precedes(right, left) - sighting_precedes(left, right);
+// Of anything that starts with a PlacedEvent.
+static int compare_times_of_events(const void *left, const void *right) {
+    return placed_precedes(right, left) - placed_precedes(left, right);
 }
 
 void attempt_gather_evidence(Attempt *attempt) {
@@ -166,9 +167,9 @@ void attempt_gather_evidence(Attempt *attempt) {
     GArray *lists[] = {attempt->cqes,  attempt->heartbeats, attempt->mismatches,
                        attempt->marks, attempt->recoveries, attempt->ports};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_array_sort(lists[i], compare_sightings);
+        g_array_sort(lists[i], compare_times_of_events);
     forget_closed_sockets(attempt);
-    attempt->patience_us = longest_patience(attempt);
+    attempt->longest_timeout_us = longest_timeout(attempt);
 }
 
 void attempt_find_teardown(Attempt *attempt) {

@@ -1,17 +1,9 @@
 // Reads from the consoles how each rank ended: on an exception of its own, or because it lost a peer.
 #include <signal.h>
-#include <string.h>
 
 #include "aggregator/diagnose/attempt/attempt.h"
 #include "aggregator/diagnose/faults/hit.h"
 #include "common/each.h"
-
-// Python takes up to this long from a traceback to its exit.
-#define EXIT_AFTER_US (60 * US_PER_S)
-// A line without a time gets that of a later one, or of its reading.
-#define DATED_LATE_US (2 * US_PER_S)
-// A rank that dies at import does so this long before the others log, at most.
-#define START_UP_US (60 * US_PER_S)
 
 enum { PYTHON_FAILURE_STATUS = 1 };
 
@@ -36,28 +28,12 @@ static bool is_exception(const FaultHit *hit) {
     return is_console_error(hit) && *hit_exception(hit) && !is_loss_of_peer(hit);
 }
 
-static bool exception_has(const FaultHit *hit, const char *const *words) {
-    while (*words && !strstr(hit_exception(hit), *words))
-        words++;
-    return *words != NULL;
-}
-
-static bool may_be_about_a_device(const FaultHit *hit) {
-    return exception_has(hit, (const char *const[]){"NPU", "ACL", "aclrt", "aclnn", "Memcpy", "error code", NULL});
-}
-
-bool hit_may_be_about_a_peer(const FaultHit *hit) {
-    return exception_has(hit,
-                         (const char *const[]){"distributed.Dist", "HCCL error", "gloo", "Connection", "Broken pipe",
-                                               "BrokenPipe", "EOFError", "Timeout", "timed out", "ocket", "Barrier",
-                                               "Deadlock", "SIGTERM", "zmq.", "ActorDied", NULL});
-}
-
 bool hit_is_job_error(const FaultHit *hit) {
     if (!is_exception(hit) || !hit->entry)
         return false;
     if (g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK))
-        return hit->event->fault->unexplained && !hit_may_be_about_a_peer(hit) && !may_be_about_a_device(hit);
+        return hit->event->fault->unexplained && !event_says(hit->event, SAYS_PEER_CALL) &&
+               !event_says(hit->event, SAYS_DEVICE_CALL);
     return hit->entry->role == ROLE_PROCESS ||
            (hit->entry->role == ROLE_OTHER && !hit->entry->generic && hit->entry->action == ACTION_FIX_JOB);
 }
@@ -66,21 +42,22 @@ bool hit_is_job_error(const FaultHit *hit) {
 typedef struct {
     int code; // a status, or minus a signal; 0 if it is not known to have failed
     int64_t time_us;
-} Failure;
+} ProcessFailure;
 
-static Failure failure_reported(const FaultHit *report) {
+static ProcessFailure failure_reported(const FaultHit *report) {
     const Fd__ConsoleLine *line = report->event->fault->console;
-    return line ? (Failure){line->exit_code, report->time_us} : (Failure){0};
+    return line ? (ProcessFailure){line->exit_code, report->time_us} : (ProcessFailure){0};
 }
 
-static Failure failure_of(const Device *device) {
+static ProcessFailure failure_of(const Device *device) {
     const Fd__ProcessExit *exit = device->exit.event ? device->exit.event->exit : NULL;
     if (exit && (exit->signal || exit->status >= 0))
-        return (Failure){exit->signal ? -exit->signal : exit->status, device->exit.time_us};
-    return device->launcher_report ? failure_reported(device->launcher_report) : (Failure){0, device->exit.time_us};
+        return (ProcessFailure){exit->signal ? -exit->signal : exit->status, device->exit.time_us};
+    return device->launcher_report ? failure_reported(device->launcher_report)
+                                   : (ProcessFailure){0, device->exit.time_us};
 }
 
-static bool led_up_to(const FaultHit *hit, Failure failure) {
+static bool led_up_to(const FaultHit *hit, ProcessFailure failure) {
     return !hit->time_us || !failure.time_us ||
            (hit->time_us <= failure.time_us + DATED_LATE_US &&
             failure.time_us - fault_hit_last_us(hit) <= EXIT_AFTER_US);
@@ -106,7 +83,7 @@ static bool was_uncaught(const Attempt *attempt, const FaultHit *hit) {
 
 // A launcher's rank fails by itself, with Python's status. The worker of a service logs its exception and is stopped.
 static bool ended(const Attempt *attempt, const FaultHit *hit, const Device *device) {
-    Failure failure = failure_of(device);
+    ProcessFailure failure = failure_of(device);
     bool has_failed = failure.code || device_has_failed_exit(device);
     bool fits = device->server->has_launcher ? failure.code == PYTHON_FAILURE_STATUS : has_failed;
     return was_uncaught(attempt, hit) || (fits && led_up_to(hit, failure));
@@ -124,7 +101,7 @@ static bool tells_more(const FaultHit *hit, const FaultHit *known) {
 }
 
 // A rank that fails may lose its peers as it cleans up, and one that lost a peer may fail at cleaning up.
-static void keep_first_trouble(Device *device) {
+static void keep_first_failure(Device *device) {
     const FaultHit *exception = device->exception, *loss = device->lost_peer;
     if (!exception || !loss)
         return;
@@ -162,11 +139,11 @@ static void read_named_lines(Attempt *attempt) {
         if (device && hit->fatal && is_exception(hit) && tells_more(hit, device->exception))
             device->exception = hit;
         if (device && is_loss_of_peer(hit) && !device->lost_peer &&
-            (hit->fatal || !attempt_outlived(attempt, hit->time_us)))
+            (hit->fatal || !attempt_outlived(attempt, hit->time_us, &attempt->recheck_us)))
             device->lost_peer = hit;
     }
     EACH (Device, device, attempt->devices)
-        keep_first_trouble(device);
+        keep_first_failure(device);
 }
 
 // The lines of one server that name no rank, and its ranks. Before it joins the job, and in releases before 2.3,
@@ -174,9 +151,9 @@ static void read_named_lines(Attempt *attempt) {
 typedef struct {
     GPtrArray *hits;    // FaultHit
     GPtrArray *devices; // Device
-} Unnamed;
+} UnnamedLines;
 
-static bool failed_first(const Unnamed *unnamed, const Device *device) {
+static bool failed_first(const UnnamedLines *unnamed, const Device *device) {
     EACH (const Device, other, unnamed->devices) {
         int64_t closed_us = device_closed_us(other);
         if ((failure_of(other).code && failure_of(other).time_us < failure_of(device).time_us) ||
@@ -192,11 +169,11 @@ typedef struct {
 } LastLines;
 
 // Python may abort on its way out, in the destructor of a process group.
-static bool may_end_in(const FaultHit *exception, Failure failure) {
+static bool may_end_in(const FaultHit *exception, ProcessFailure failure) {
     return failure.code == PYTHON_FAILURE_STATUS || reach_of(exception) != FD__CONSOLE_LINE__REACH__CAUGHT;
 }
 
-static LastLines find_last_lines(const Unnamed *unnamed, Failure failure) {
+static LastLines find_last_lines(const UnnamedLines *unnamed, ProcessFailure failure) {
     LastLines last = {0};
     EACH (const FaultHit, hit, unnamed->hits) {
         if (!led_up_to(hit, failure))
@@ -214,7 +191,7 @@ static LastLines find_last_lines(const Unnamed *unnamed, Failure failure) {
 }
 
 // Marks every line of the exception as fatal, and gives those without a device to the one that is known, if any.
-static void settle(const Unnamed *unnamed, const FaultHit *exception, Device *device, int rank) {
+static void settle(const UnnamedLines *unnamed, const FaultHit *exception, Device *device, int rank) {
     EACH (FaultHit, hit, exception ? unnamed->hits : NULL) {
         if (hit_exception(hit) != hit_exception(exception) || hit->device)
             continue;
@@ -225,8 +202,8 @@ static void settle(const Unnamed *unnamed, const FaultHit *exception, Device *de
     }
 }
 
-static void explain_failure(const Unnamed *unnamed, Device *device) {
-    Failure failure = failure_of(device);
+static void explain_failure(const UnnamedLines *unnamed, Device *device) {
+    ProcessFailure failure = failure_of(device);
     if (device->exception || device->lost_peer || (failure.code != PYTHON_FAILURE_STATUS && failure.code != -SIGABRT))
         return;
     LastLines last = find_last_lines(unnamed, failure);
@@ -241,7 +218,7 @@ static void explain_failure(const Unnamed *unnamed, Device *device) {
 }
 
 // With no plog, the launcher's report is all that is known of the rank.
-static void explain_report(const Unnamed *unnamed, const FaultHit *report) {
+static void explain_report(const UnnamedLines *unnamed, const FaultHit *report) {
     if (!unnamed || report->device || report->of_earlier_run || failure_reported(report).code != PYTHON_FAILURE_STATUS)
         return;
     LastLines last = find_last_lines(unnamed, failure_reported(report));
@@ -256,20 +233,20 @@ static void read_unnamed_lines(Attempt *attempt) {
         if (hit->device || names_another || is_of_a_helper(attempt, hit) ||
             !(hit_is_job_error(hit) || is_loss_of_peer(hit)))
             continue;
-        Unnamed *unnamed = g_hash_table_lookup(by_server, hit->server);
+        UnnamedLines *unnamed = g_hash_table_lookup(by_server, hit->server);
         if (!unnamed) {
-            g_hash_table_insert(by_server, hit->server, unnamed = POOL_NEW(attempt->pool, Unnamed));
-            *unnamed = (Unnamed){pool_list(attempt->pool), pool_list(attempt->pool)};
+            g_hash_table_insert(by_server, hit->server, unnamed = POOL_NEW(attempt->pool, UnnamedLines));
+            *unnamed = (UnnamedLines){pool_list(attempt->pool), pool_list(attempt->pool)};
         }
         g_ptr_array_add(unnamed->hits, hit);
     }
     EACH (Device, device, attempt->devices) {
-        const Unnamed *unnamed = g_hash_table_lookup(by_server, device->server);
+        const UnnamedLines *unnamed = g_hash_table_lookup(by_server, device->server);
         if (unnamed && device->run)
             g_ptr_array_add(unnamed->devices, device);
     }
     EACH (const Server, server, attempt->servers) {
-        const Unnamed *unnamed = g_hash_table_lookup(by_server, server);
+        const UnnamedLines *unnamed = g_hash_table_lookup(by_server, server);
         EACH (Device, device, unnamed ? unnamed->devices : NULL)
             explain_failure(unnamed, device);
     }

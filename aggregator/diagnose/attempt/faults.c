@@ -7,14 +7,14 @@ static bool is_identified(const Device *device) {
     return device && (device->place.device >= 0 || device->place.rank >= 0 || (device->run && device->run->start));
 }
 
-static void add_hit(Attempt *attempt, Sighting sighting, bool from_job) {
+static void add_hit(Attempt *attempt, PlacedEvent seen, bool from_job) {
     FaultHit hit = {
-        .event = sighting.event,
-        .entry = catalog_find(attempt->options->catalog, sighting.event->fault->code),
-        .place = sighting.device ? sighting.device->place : sighting.server->place,
-        .server = sighting.server,
-        .device = is_identified(sighting.device) ? sighting.device : NULL,
-        .time_us = sighting.time_us,
+        .event = seen.event,
+        .entry = catalog_find(attempt->catalog, seen.event->fault->code),
+        .place = seen.device ? seen.device->place : seen.server->place,
+        .server = seen.server,
+        .device = is_identified(seen.device) ? seen.device : NULL,
+        .time_us = seen.time_us,
         .from_job = from_job,
     };
     g_array_append_val(attempt->hits, hit);
@@ -26,7 +26,7 @@ static bool is_of_this_attempt(const Server *server, int64_t time_us) {
                    : !server->until_us;
 }
 
-static void read_node(Attempt *attempt, Writers *writers, Server *server, FaultScope *scope) {
+static void read_node(Attempt *attempt, ConsoleWriters *writers, Server *server, FaultScope *scope) {
     EACH (const Fd__Event, event, server->node->ledger.events) {
         int64_t time_us = node_time(server->node, event->time_us);
         scope->has_console |= event_is_mark(event, FD__MARK__KIND__ACTIVE);
@@ -62,17 +62,17 @@ static bool uses_place(const Place *place, void *attempt) {
 void attempt_gather_faults(Attempt *attempt) {
     FaultScope scope = {.start_us = attempt->start_us, .end_us = attempt->end_us, .uses = uses_place, .user = attempt};
     if (attempt->running && attempt->start_us)
-        scope.end_us = MAX(scope.end_us, attempt->options->now_us);
+        scope.end_us = MAX(scope.end_us, attempt->now_us);
     EACH_IN_ARRAY (Rank, rank, attempt->ranks) {
         EACH (const Fd__Event, event, rank->run->evidence) {
             if (event->fact_case != FD__EVENT__FACT_FAULT)
                 continue;
             Server *server = rank->device->server;
             Device *device = event->device >= 0 ? attempt_device(attempt, server, event->device) : rank->device;
-            add_hit(attempt, (Sighting){event, device, server, node_time(server->node, event->time_us)}, true);
+            add_hit(attempt, (PlacedEvent){event, device, server, node_time(server->node, event->time_us)}, true);
         }
     }
-    Writers *writers = writers_new(attempt);
+    ConsoleWriters *writers = writers_new(attempt);
     EACH (Server, server, attempt->servers)
         if (server->node)
             read_node(attempt, writers, server, &scope);

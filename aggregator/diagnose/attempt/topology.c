@@ -7,9 +7,15 @@
 // A communicator this small is taken to sit on its root's server when nothing else gives that server's id.
 enum { SMALLEST_SERVER = 8 };
 
+// Takes the name over.
+static const char *keep_name(const Attempt *attempt, char *name) {
+    g_ptr_array_add(attempt->place_names, name);
+    return name;
+}
+
 static Server *add_server(Attempt *attempt, const char *name, Node *node) {
     Server *server = POOL_NEW(attempt->pool, Server);
-    name = report_keep(attempt->report, name);
+    name = keep_name(attempt, g_strdup(name));
     *server = (Server){
         .place = place_of(name, node ? name : NULL, -1),
         .node = node,
@@ -43,30 +49,30 @@ Device *attempt_device(Attempt *attempt, Server *server, int physical) {
     Device *device = g_hash_table_lookup(server->devices, GINT_TO_POINTER(physical));
     if (device)
         return device;
-    const char *name = report_printf(attempt->report, "%s device-%d", server->place.name, physical);
+    const char *name = keep_name(attempt, g_strdup_printf("%s device-%d", server->place.name, physical));
     device = add_device(attempt, server, place_of(name, server->place.node, physical));
     g_hash_table_insert(server->devices, GINT_TO_POINTER(physical), device);
     return device;
 }
 
-Device *attempt_stranger(Attempt *attempt, const char *name) {
+Device *attempt_unknown_device(Attempt *attempt, const char *name) {
     name = pool_string(attempt->pool, name);
-    Device *device = g_hash_table_lookup(attempt->strangers, name);
+    Device *device = g_hash_table_lookup(attempt->unknown_devices, name);
     if (!device) {
-        device = add_device(attempt, NULL, place_of(report_keep(attempt->report, name), NULL, -1));
-        g_hash_table_insert(attempt->strangers, (void *)name, device);
+        device = add_device(attempt, NULL, place_of(keep_name(attempt, g_strdup(name)), NULL, -1));
+        g_hash_table_insert(attempt->unknown_devices, (void *)name, device);
     }
     return device;
 }
 
 Device *attempt_foreign_device(Attempt *attempt, const Node *node, int physical) {
-    Device *device = attempt_stranger(attempt, pool_printf(attempt->pool, "%s device-%d", node->name, physical));
-    device->place = place_of(device->place.name, report_keep(attempt->report, node->name), physical);
+    Device *device = attempt_unknown_device(attempt, pool_printf(attempt->pool, "%s device-%d", node->name, physical));
+    device->place = place_of(device->place.name, keep_name(attempt, g_strdup(node->name)), physical);
     return device;
 }
 
 // A table entry that two owners claim points to `contested` and so identifies neither.
-static void claim(GHashTable *table, const void *key, void *owner, void *contested) {
+static void register_owner(GHashTable *table, const void *key, void *owner, void *contested) {
     const void *known = g_hash_table_lookup(table, key);
     g_hash_table_insert(table, (void *)key, !known || known == owner ? owner : contested);
 }
@@ -93,14 +99,14 @@ static Device *device_at(Attempt *attempt, const Server *writer, const char *add
     return device ? device : owner_of(attempt->addresses, address, attempt);
 }
 
-Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_stranger) {
+Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_unknown) {
     if (!peer)
         return NULL;
     Device *device = *peer->address ? device_at(attempt, writer, peer->address) : NULL;
     Server *server = !device && peer->device >= 0 ? server_named(attempt, writer, peer->server) : NULL;
     if (server)
         return attempt_device(attempt, server, peer->device);
-    return !device && or_stranger && *peer->address ? attempt_stranger(attempt, peer->address) : device;
+    return !device && or_unknown && *peer->address ? attempt_unknown_device(attempt, peer->address) : device;
 }
 
 // Without a better map a logical id is taken for the physical one, as on a whole server.
@@ -118,7 +124,7 @@ Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event,
     return device ? device : device_by_logical_id(attempt, server, logical);
 }
 
-static void seat(Attempt *attempt, ProcessRun *run, Device *device) {
+static void place_run(Attempt *attempt, ProcessRun *run, Device *device) {
     Server *server = device->server;
     g_array_append_vals(attempt->ranks, &(Rank){run, device}, 1);
     if (!device->run) {
@@ -128,11 +134,11 @@ static void seat(Attempt *attempt, ProcessRun *run, Device *device) {
     if (!device->run || run->memberships || !device->run->memberships)
         device->run = run;
     if (run->device >= 0 && run->logical_device >= 0)
-        claim(server->logical, GINT_TO_POINTER(run->logical_device), device, server);
+        register_owner(server->logical, GINT_TO_POINTER(run->logical_device), device, server);
     if (run->pid >= 0 && device->place.device >= 0)
-        claim(server->pids, GINT_TO_POINTER(run->pid), device, server);
+        register_owner(server->pids, GINT_TO_POINTER(run->pid), device, server);
     if (run->start && run->start->start->host_pid >= 0)
-        claim(server->host_pids, GINT_TO_POINTER(run->start->start->host_pid), device, server);
+        register_owner(server->host_pids, GINT_TO_POINTER(run->start->start->host_pid), device, server);
 }
 
 static int world_rank_of(const ProcessRun *run) {
@@ -148,19 +154,19 @@ static int device_in_rank_table(GHashTable *table, const ProcessRun *run) {
 // Launchers number a server's ranks in the order of its devices. Where the other ranks bear that out, a process
 // that died before it said who it was has the device that its rank points to or, with no rank, the only one left.
 static int device_among_neighbours(const Server *server, const ProcessRun *run, int devices_a_server) {
-    int offset = INT32_MIN, witnesses = 0, free_device = -1, free_count = 0;
+    int offset = INT32_MIN, agreeing = 0, free_device = -1, free_count = 0;
     for (int physical = 0; physical < devices_a_server; physical++) {
         const Device *device = g_hash_table_lookup(server->devices, GINT_TO_POINTER(physical));
         if (!device || !device->run) {
             free_device = physical;
             free_count++;
         } else if (world_rank_of(device->run) >= 0) {
-            if (witnesses++ && offset != world_rank_of(device->run) - physical)
+            if (agreeing++ && offset != world_rank_of(device->run) - physical)
                 return -1;
             offset = world_rank_of(device->run) - physical;
         }
     }
-    if (witnesses < 2)
+    if (agreeing < 2)
         return -1;
     if (world_rank_of(run) < 0)
         return free_count == 1 ? free_device : -1;
@@ -175,29 +181,29 @@ static int logical_id_in_faults(const ProcessRun *run) {
     return -1;
 }
 
-static bool has_spoken(const ProcessRun *run) {
+static bool has_logged(const ProcessRun *run) {
     return run->memberships || run->evidence || run->blocks || run->restarted;
 }
 
-static void seat_nameless(Attempt *attempt, ProcessRun *run, int devices_a_server) {
+static void place_nameless(Attempt *attempt, ProcessRun *run, int devices_a_server) {
     Server *server = attempt_server(attempt, run->process->node);
     Device *device = owner_of(server->pids, GINT_TO_POINTER(run->pid), server);
     int physical = device || run->restarted ? -1 : device_among_neighbours(server, run, devices_a_server);
     if (physical >= 0)
         device = attempt_device(attempt, server, physical);
-    if (!has_spoken(run) && device && device->run)
+    if (!has_logged(run) && device && device->run)
         return;
     device = device ? device : device_by_logical_id(attempt, server, logical_id_in_faults(run));
     if (!device) {
-        const char *name = report_printf(attempt->report, "%s device-Unknown", server->place.name);
+        const char *name = keep_name(attempt, g_strdup_printf("%s device-Unknown", server->place.name));
         device = add_device(attempt, server, place_of(name, server->place.node, -1));
     }
-    seat(attempt, run, device);
+    place_run(attempt, run, device);
 }
 
 // Helpers and forked children write logs too. Of those that say nothing, only a launcher's rank takes part, and not
 // a start script if the program that it runs is known.
-static void seat_silent(Attempt *attempt, const GPtrArray *runs, int devices_a_server) {
+static void place_silent(Attempt *attempt, const GPtrArray *runs, int devices_a_server) {
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     EACH_IN_ARRAY (const Rank, rank, runs->len ? attempt->ranks : NULL) {
         int variable = process_run_variable(rank->run, "RANK");
@@ -205,9 +211,9 @@ static void seat_silent(Attempt *attempt, const GPtrArray *runs, int devices_a_s
     }
     for (int workers = 0; workers <= 1; workers++)
         EACH (ProcessRun, run, runs)
-            if (!has_spoken(run) && world_rank_of(run) >= 0 && process_run_is_worker(run) == workers &&
+            if (!has_logged(run) && world_rank_of(run) >= 0 && process_run_is_worker(run) == workers &&
                 g_hash_table_add(taken, GINT_TO_POINTER(world_rank_of(run))))
-                seat_nameless(attempt, run, devices_a_server);
+                place_nameless(attempt, run, devices_a_server);
 }
 
 static int64_t exit_time(const ProcessRun *run) {
@@ -216,12 +222,12 @@ static int64_t exit_time(const ProcessRun *run) {
 
 // A fork has no rank of its own until it joins. If it is the first to fail while the others still wait to meet, it is
 // the one that they wait for.
-static void seat_early_failure(Attempt *attempt, const GPtrArray *runs, int devices_a_server) {
+static void place_early_failure(Attempt *attempt, const GPtrArray *runs, int devices_a_server) {
     ProcessRun *first = NULL;
     EACH (ProcessRun, run, runs) {
         const Fd__ProcessExit *exit = run->exit ? run->exit->exit : NULL;
         bool has_failed = exit && (exit->signal || exit->status > 0) && !is_request_to_stop(exit_signal(exit));
-        if (has_failed && !has_spoken(run) && world_rank_of(run) < 0 && (!first || exit_time(run) < exit_time(first)))
+        if (has_failed && !has_logged(run) && world_rank_of(run) < 0 && (!first || exit_time(run) < exit_time(first)))
             first = run;
     }
     if (!first || !attempt->rank_count)
@@ -232,21 +238,21 @@ static void seat_early_failure(Attempt *attempt, const GPtrArray *runs, int devi
             (widest && (widest->size <= (int)attempt->rank_count || (widest->ready_us && *widest->generated_id))))
             return;
     }
-    seat_nameless(attempt, first, devices_a_server);
+    place_nameless(attempt, first, devices_a_server);
 }
 
 // Where no process says who it is, those that an agent watched are all that shows how the job ended. A helper is
 // stopped when its program ends, however that ends.
-static void seat_watched(Attempt *attempt, const GPtrArray *runs) {
+static void place_watched(Attempt *attempt, const GPtrArray *runs) {
     bool any_ended_by_itself = false;
     EACH (const ProcessRun, run, runs)
         any_ended_by_itself |= run->exit && !is_request_to_stop(exit_signal(run->exit->exit));
     EACH (ProcessRun, run, runs)
         if (run->start && !(any_ended_by_itself && run->exit && is_request_to_stop(exit_signal(run->exit->exit))))
-            seat_nameless(attempt, run, 0);
+            place_nameless(attempt, run, 0);
 }
 
-static void seat_runs(Attempt *attempt, const GPtrArray *runs) {
+static void place_runs(Attempt *attempt, const GPtrArray *runs) {
     GHashTable *table = pool_table(attempt->pool);
     EACH (const Fd__Event, event, attempt->events->rank_table.events)
         if (event->member->peer->rank >= 0)
@@ -257,7 +263,7 @@ static void seat_runs(Attempt *attempt, const GPtrArray *runs) {
     EACH (ProcessRun, run, runs) {
         int physical = run->device >= 0 || !run->memberships ? run->device : device_in_rank_table(table, run);
         if (physical >= 0)
-            seat(attempt, run, attempt_device(attempt, attempt_server(attempt, run->process->node), physical));
+            place_run(attempt, run, attempt_device(attempt, attempt_server(attempt, run->process->node), physical));
         else
             g_ptr_array_add(run->logical_device >= 0 ? by_logical_id : nameless, run);
         devices_a_server = MAX(devices_a_server, MIN(MAX(physical, run->logical_device), 63) + 1);
@@ -265,17 +271,17 @@ static void seat_runs(Attempt *attempt, const GPtrArray *runs) {
     EACH (ProcessRun, run, by_logical_id) {
         Server *server = attempt_server(attempt, run->process->node);
         Device *device = device_by_logical_id(attempt, server, run->logical_device);
-        seat(attempt, run, device ? device : attempt_device(attempt, server, run->logical_device));
+        place_run(attempt, run, device ? device : attempt_device(attempt, server, run->logical_device));
     }
     // Servers have a power of two of devices, and the one that never said who it was may be the last.
     devices_a_server = devices_a_server > 1 ? 1 << g_bit_storage((gulong)devices_a_server - 1) : devices_a_server;
     EACH (ProcessRun, run, nameless)
-        if (has_spoken(run))
-            seat_nameless(attempt, run, devices_a_server);
-    seat_silent(attempt, nameless, devices_a_server);
-    seat_early_failure(attempt, nameless, devices_a_server);
+        if (has_logged(run))
+            place_nameless(attempt, run, devices_a_server);
+    place_silent(attempt, nameless, devices_a_server);
+    place_early_failure(attempt, nameless, devices_a_server);
     if (!attempt->rank_count)
-        seat_watched(attempt, nameless);
+        place_watched(attempt, nameless);
 }
 
 static void learn_addresses(Attempt *attempt, Device *device, const Fd__Event *event) {
@@ -284,14 +290,14 @@ static void learn_addresses(Attempt *attempt, Device *device, const Fd__Event *e
     device = event->device >= 0 ? attempt_device(attempt, server, event->device) : device;
     server->super_pod = *identity->super_pod ? identity->super_pod : server->super_pod;
     if (*identity->address)
-        claim(attempt->addresses, identity->address, device, attempt);
+        register_owner(attempt->addresses, identity->address, device, attempt);
     if (!*identity->vnic_address)
         return;
     g_hash_table_insert(server->vnics, identity->vnic_address, device);
-    claim(attempt->addresses, identity->vnic_address, device, attempt);
+    register_owner(attempt->addresses, identity->vnic_address, device, attempt);
     if (*server->super_pod)
-        claim(attempt->addresses, pool_printf(attempt->pool, "%s %s", server->super_pod, identity->vnic_address),
-              device, attempt);
+        register_owner(attempt->addresses,
+                       pool_printf(attempt->pool, "%s %s", server->super_pod, identity->vnic_address), device, attempt);
 }
 
 // A generated id starts with its root's server. The guess is interned like the ids that events carry.
@@ -300,13 +306,13 @@ static void guess_server_id(Attempt *attempt, Server *server, const char *genera
     if (size < 0 || size > SMALLEST_SERVER || !len)
         return;
     g_autofree char *root = g_strndup(generated_id, len);
-    claim(attempt->servers_by_id, pool_string(attempt->events->pool, root), server, attempt);
+    register_owner(attempt->servers_by_id, pool_string(attempt->events->pool, root), server, attempt);
 }
 
 static void learn_server_ids(Attempt *attempt) {
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
         if (*rank->run->server)
-            claim(attempt->servers_by_id, rank->run->server, rank->device->server, attempt);
+            register_owner(attempt->servers_by_id, rank->run->server, rank->device->server, attempt);
     if (g_hash_table_size(attempt->servers_by_id))
         return;
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
@@ -333,7 +339,7 @@ static void learn_node_addresses(Attempt *attempt, Server *server) {
 void attempt_place_ranks(Attempt *attempt, const GPtrArray *runs, const GPtrArray *nodes) {
     EACH (Node, node, nodes)
         attempt_server(attempt, node);
-    seat_runs(attempt, runs);
+    place_runs(attempt, runs);
     learn_server_ids(attempt);
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
         EACH (const Fd__Event, event, rank->run->addresses)

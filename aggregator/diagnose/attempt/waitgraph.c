@@ -35,7 +35,7 @@ static WaitGroup *group_of(Attempt *attempt, Comm *comm, Stage stage) {
 }
 
 // Returns NULL if the rank is in that group already.
-static WaitGroup *attend(Attempt *attempt, const Rank *rank, Comm *comm, const Block *block) {
+static WaitGroup *add_waiter(Attempt *attempt, const Rank *rank, Comm *comm, const Block *block) {
     WaitGroup *group = group_of(attempt, comm, stage_of(&block->wait));
     if (!g_hash_table_add(group->present, rank->device))
         return NULL;
@@ -46,7 +46,7 @@ static WaitGroup *attend(Attempt *attempt, const Rank *rank, Comm *comm, const B
 }
 
 static void await_group(Attempt *attempt, const Rank *rank, Comm *comm, const Block *block) {
-    WaitGroup *group = comm && !comm->ambiguous ? attend(attempt, rank, comm, block) : NULL;
+    WaitGroup *group = comm && !comm->ambiguous ? add_waiter(attempt, rank, comm, block) : NULL;
     if (!group)
         return;
     group->awaited = true;
@@ -92,7 +92,7 @@ static void read_task(Attempt *attempt, const Rank *rank, const Block *block) {
     const Fd__Wait *wait = &block->wait;
     const Membership *membership = membership_of(rank->run, wait);
     Comm *comm = membership ? membership->comm : NULL;
-    bool pairwise = strstr(wait->tag, "SendRecv") != NULL;
+    bool pairwise = wait_is_pairwise(wait);
     int peer_rank = wait->peer ? wait->peer->rank : membership ? peer_in_tag(wait->tag, membership->rank) : -1;
     Device *peer = ranked_peer(attempt, membership, peer_rank);
     if (peer)
@@ -155,11 +155,11 @@ static void read_blocks(Attempt *attempt, const Rank *rank) {
     if (names_nobody && (first_link || vague))
         await_group(attempt, rank, comm, first_link ? first_link : vague);
     else if (first_link && comm)
-        attend(attempt, rank, comm, first_link);
+        add_waiter(attempt, rank, comm, first_link);
 }
 
 // The ranks that the root missed: those listed, or else those left over from a whole list of the connected.
-static void read_roll(const WaitGroup *group, GHashTable *missing) {
+static void read_missing_list(const WaitGroup *group, GHashTable *missing) {
     g_autoptr(GHashTable) connected = g_hash_table_new(NULL, NULL);
     int64_t announced = -1;
     EACH_IN_ARRAY (Waiter, waiter, group->waiters) {
@@ -179,9 +179,9 @@ static void read_roll(const WaitGroup *group, GHashTable *missing) {
 }
 
 // A member that could not reach the root is the one missing, provided that some other member could.
-static void call_the_roll(Attempt *attempt, WaitGroup *group) {
+static void link_missing_ranks(Attempt *attempt, WaitGroup *group) {
     g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
-    read_roll(group, missing);
+    read_missing_list(group, missing);
     g_autoptr(GPtrArray) absentees = g_ptr_array_new();
     for (int rank = 0; g_hash_table_size(missing) && rank < MIN(group->comm->size, LIMIT_JOB_RANKS); rank++)
         if (g_hash_table_contains(missing, GINT_TO_POINTER(rank)))
@@ -200,8 +200,8 @@ static void call_the_roll(Attempt *attempt, WaitGroup *group) {
     // If nobody else got through, the fault is on the root's side.
     if (!reached && group->waiters->len > 1 && absentees->len > 1 && (int)absentees->len + 1 >= group->comm->size)
         return;
-    group->has_roll = absentees->len && (reached || g_hash_table_size(missing));
-    EACH (const Device, device, group->has_roll ? absentees : NULL)
+    group->has_missing_list = absentees->len && (reached || g_hash_table_size(missing));
+    EACH (const Device, device, group->has_missing_list ? absentees : NULL)
         if (device)
             add_edge(attempt, GROUP_BASE + group->index, device->index, NULL, group->comm, true);
 }
@@ -209,11 +209,11 @@ static void call_the_roll(Attempt *attempt, WaitGroup *group) {
 static void find_absentees(Attempt *attempt, WaitGroup *group) {
     const Comm *comm = group->comm;
     if (group->stage == STAGE_NEGOTIATION)
-        call_the_roll(attempt, group);
+        link_missing_ranks(attempt, group);
     EACH (const Device, member, comm->members)
         group->absent += !g_hash_table_contains(group->present, member);
     group->unknown = (unsigned)MAX(comm->size - (int)comm->members->len, 0);
-    if (!group->awaited || group->has_roll)
+    if (!group->awaited || group->has_missing_list)
         return;
     EACH (const Device, member, comm->members)
         if (!g_hash_table_contains(group->present, member))
@@ -227,7 +227,7 @@ static void drop_waits_of_the_missing(Attempt *attempt) {
     g_autofree const Comm **missed_by = g_new0(const Comm *, attempt->devices->len + 1);
     EACH_IN_ARRAY (Edge, edge, edges)
         if (edge->from >= GROUP_BASE &&
-            ((WaitGroup *)attempt->graph->wait_groups->pdata[edge->from - GROUP_BASE])->has_roll)
+            ((WaitGroup *)attempt->graph->wait_groups->pdata[edge->from - GROUP_BASE])->has_missing_list)
             missed_by[edge->to] = edge->comm;
     unsigned kept = 0;
     EACH_IN_ARRAY (Edge, edge, edges)
@@ -282,4 +282,8 @@ WaitGroup *waitgraph_group(const Attempt *attempt, unsigned vertex) {
 Span operator_of(const char *tag, const Comm *comm) {
     Span text = span_of(tag);
     return comm && span_has(text, comm->name) ? span_until(text, "_") : text;
+}
+
+bool wait_is_pairwise(const Fd__Wait *wait) {
+    return strstr(wait->tag, "SendRecv") != NULL;
 }

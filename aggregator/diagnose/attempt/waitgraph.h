@@ -21,11 +21,11 @@ typedef struct WaitGroup {
     unsigned index;  // among the groups
     GArray *waiters; // Waiter
     GHashTable *present;
-    bool awaited;     // some wait is for the group as a whole
-    bool names_peers; // some wait names a member
-    bool has_roll;    // the root said who was missing
-    unsigned absent;  // known members that stayed away
-    unsigned unknown; // members of whom there is no log
+    bool awaited;          // some wait is for the group as a whole
+    bool names_peers;      // some wait names a member
+    bool has_missing_list; // the root said who was missing
+    unsigned absent;       // known members that stayed away
+    unsigned unknown;      // members of whom there is no log
 } WaitGroup;
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct WaitGraph {
     unsigned *first_edge; // for each vertex, and one more
 } WaitGraph;
 
-// Also sets attempt->graph.
+// Sets attempt->graph.
 void waitgraph_build(Attempt *attempt);
 
 // NULL if the vertex is of the other kind.
@@ -58,8 +58,5 @@ WaitGroup *waitgraph_group(const Attempt *attempt, unsigned vertex);
 // The operator's name in a tag, such as AllReduce. A graph-mode tag has no communicator in it and stands whole.
 Span operator_of(const char *tag, const Comm *comm);
 
-// The cycles that no edge leaves, as lists (GArray of unsigned) of their vertices.
-GPtrArray *waitgraph_closed_cycles(Attempt *attempt);
-// A path (GArray of unsigned) from a vertex to a blamed device if there is one, else to a dead end or once round a
-// loop.
-GArray *waitgraph_walk(Attempt *attempt, unsigned from);
+// Whether it is a send or a receive, which involves two members and not the whole communicator.
+bool wait_is_pairwise(const Fd__Wait *wait);

@@ -2,13 +2,7 @@
 
 #include "aggregator/diagnose/events/sets.h"
 #include "aggregator/diagnose/events/start_order.h"
-
-// Ranks of an old attempt that still log this long after a restart were not restarted at all.
-#define LINGER_US (120 * US_PER_S)
-// How long a replacement may need from its start until the survivors recover with it.
-#define RESCHEDULE_US (600 * US_PER_S)
-// The kernel gives a process's start in ticks.
-#define START_GRAIN_US (US_PER_S / 20)
+#include "aggregator/diagnose/time_limits.h"
 
 static const void *device_key(const ProcessRun *run) {
     int device = process_run_device(run);

@@ -2,14 +2,11 @@
 #include <string.h>
 
 #include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/catalog/catalog.h"
 #include "common/each.h"
 
 enum { LOOK_BACK = 64 };
-#define BLOCK_SPAN_US (30 * US_PER_S)
-// How far back each kind of recovery reaches.
-#define ALLOCATION_REACH_US (30 * US_PER_S)
-#define RETRY_REACH_US (300 * US_PER_S)
 
 static bool is_task(const Block *block) {
     return block->wait.kind == FD__WAIT__KIND__TASK || block->wait.kind == FD__WAIT__KIND__AICPU_TASK;

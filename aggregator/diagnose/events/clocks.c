@@ -3,12 +3,8 @@
 #include <string.h>
 
 #include "aggregator/diagnose/events/attempts.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
-
-// Members finish a negotiation within this of each other, so a smaller difference is no skew.
-#define NEGOTIATED_SPREAD_US (2 * US_PER_S)
-// At any other moment they do not wait for each other; only a gap too long for a late start is skew there.
-#define START_SPREAD_US (600 * US_PER_S)
 
 // The moment at which a node's ranks joined their largest communicator.
 typedef struct {
@@ -79,7 +75,7 @@ static void align(const Anchor *anchors, unsigned count) {
         met |= anchors[i].is_negotiated && anchors[i].membership->ready_us;
     for (unsigned i = 0; i < count && count > 1; i++) {
         int64_t skew_us = anchors[i].time_us - anchors[(count - 1) / 2].time_us;
-        anchors[i].node->skew_us = llabs(skew_us) > (met ? NEGOTIATED_SPREAD_US : START_SPREAD_US) ? skew_us : 0;
+        anchors[i].node->skew_us = llabs(skew_us) > (met ? CLOCK_ERROR_US : SLOW_START_US) ? skew_us : 0;
         anchors[i].node->skew_known = met || anchors[i].node->skew_us;
     }
 }

@@ -3,14 +3,11 @@
 #include <string.h>
 
 #include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/source.h"
 #include "common/text.h"
-
-#define FLOOD_BUCKET_US (60 * US_PER_S)
-// The year 9999. Later times are no times, and would overflow the engine's sums.
-#define LATEST_US (INT64_C(253402300799) * US_PER_S)
 
 typedef struct {
     Fd__Event event;

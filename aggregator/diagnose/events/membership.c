@@ -1,11 +1,10 @@
 // Joins the lines that a process prints while it creates a communicator. They belong together by thread and order.
 #include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 
 // Looking further back than this many communicators would make a process that creates thousands cost their square.
 enum { LOOK_BACK = 256 };
-// The lines that say that one communicator is ready come within this time.
-#define ONE_CREATION_US (600 * US_PER_S)
 
 static bool strings_agree(const char *a, const char *b) {
     return a == b || !*a || !*b;

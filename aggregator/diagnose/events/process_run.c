@@ -1,14 +1,8 @@
 #include "aggregator/diagnose/events/process_run.h"
 
 #include "aggregator/diagnose/events/restarts.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
-
-// A process resumes its communicators one after another.
-#define ONE_RECOVERY_US (30 * US_PER_S)
-// It may also make them anew first, and say that it has resumed only then.
-#define REJOIN_TO_RESUME_US (120 * US_PER_S)
-// A process that logs on for longer than this had only closed one of its communicators.
-#define WINDING_DOWN_US (90 * US_PER_S)
 
 typedef struct {
     GPtrArray *runs;

@@ -2,11 +2,10 @@
 // release and the chip, and a fork prints none that its parent has printed.
 #include "aggregator/diagnose/events/restarts.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/event.h"
 #include "common/walltime.h"
 
-// A process can print its start line more than once as it loads.
-#define LOADING_US (30 * US_PER_S)
 #define NOWHERE G_MAXUINT
 
 typedef enum { LINE_START, LINE_RUNTIME_START, LINE_HCCL_SETTINGS, LINE_KINDS } OnceLine;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "aggregator/diagnose/events/process_run.h"
-
-// A successor may start a moment before the last line of the process that it replaces.
-#define HANDOVER_US (5 * US_PER_S)
+#include "aggregator/diagnose/time_limits.h"
 
 ProcessRun *process_run_at(const GPtrArray *runs, unsigned index);
 // On the job's clock. An unknown start is later than any other.

@@ -1,13 +1,12 @@
 // Links faults into chains: by the catalogue within a device or server, and along the waiting graph between them.
 #include "aggregator/diagnose/faults/group.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/walltime.h"
 
 // Every pair of codes is tried, so only the likeliest causes take part.
 enum { LINKED_CODES = 256, CHAIN_FAULTS = 11 };
-// A device's report can reach its log some time after the effect on the host.
-#define LATE_CAUSE_US (300 * US_PER_S)
 
 // For each place that waits, directly or not, for a culprit: place name -> the nearest culprit's Place.
 static GHashTable *find_awaited_culprits(const Report *report) {

@@ -1,11 +1,9 @@
 #include "aggregator/diagnose/faults/group.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
-
-// More than any two time zones differ by.
-#define DISTANT_US (26 * 3600 * US_PER_S)
 
 typedef struct {
     GHashTable *culprits;

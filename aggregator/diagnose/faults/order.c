@@ -1,12 +1,12 @@
 // Puts the faults in order, the cause first.
 #include "aggregator/diagnose/faults/group.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/walltime.h"
 #include "common/year.h"
 
-#define LEAD_BEFORE_FINDING_US (60 * US_PER_S)
 // As in ascend-fd's report.
 enum { MOST_OCCURRENCES = 50 };
 

@@ -1,21 +1,12 @@
 // Decides which catalogue matches are faults of the job.
 #include "aggregator/diagnose/faults/hit.h"
 
-#include <string.h>
-
+#include "aggregator/diagnose/events/wording.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
 #include "common/year.h"
-
-// Clocks of devices and management boards differ a little from the host's.
-#define CLOCK_SLACK_US (10 * US_PER_S)
-// A process that is killed logs nothing, so its last line can be some way before the cause.
-#define SILENCE_BEFORE_END_US (300 * US_PER_S)
-// A console may be just the end of a run, which starts one execution timeout after the cause.
-#define HANG_BEFORE_ERRORS_US (2400 * US_PER_S)
-// A job that fails is gone by then, even if its other ranks have to time out first.
-#define SHUTDOWN_US (2400 * US_PER_S)
 
 // `known` is false where there is only the node's side of the story. Then every time counts.
 typedef struct {
@@ -32,12 +23,12 @@ static bool shows_failure(const FaultHit *hit) {
 }
 
 static Window console_window(const GArray *hits, const FaultScope *scope) {
-    Window window = {true, scope->console_start_us - CLOCK_SLACK_US, scope->console_end_us + SILENCE_BEFORE_END_US,
-                     scope->console_end_us, 0};
+    Window window = {true, scope->console_start_us - BOARD_CLOCK_ERROR_US,
+                     scope->console_end_us + SILENCE_BEFORE_END_US, scope->console_end_us, 0};
     EACH_IN_ARRAY (const FaultHit, hit, hits) {
         if (!hit->event->fault->during_job || !shows_failure(hit))
             continue;
-        window.from_us = scope->console_start_us - HANG_BEFORE_ERRORS_US;
+        window.from_us = scope->console_start_us - LONGEST_HANG_US;
         // An error after the console's last time may have come at any time since.
         if (!hit->time_us)
             window.to_us = INT64_MAX;
@@ -47,7 +38,7 @@ static Window console_window(const GArray *hits, const FaultScope *scope) {
 
 static Window job_window(const GArray *hits, const FaultScope *scope) {
     if (scope->end_us)
-        return (Window){true, scope->start_us - CLOCK_SLACK_US,
+        return (Window){true, scope->start_us - BOARD_CLOCK_ERROR_US,
                         MAX(scope->end_us, scope->console_end_us) + SILENCE_BEFORE_END_US, scope->end_us, 0};
     // A console with one time says when something happened, but not how long the job ran.
     if (scope->console_end_us > scope->console_start_us)
@@ -69,23 +60,14 @@ static bool is_outside(const FaultHit *hit, const Window *window) {
 }
 
 static bool is_stale(const FaultHit *hit, const Window *window) {
-    Window around = {true, window->near_us - HANG_BEFORE_ERRORS_US, window->near_us + SHUTDOWN_US, window->near_us, 0};
+    Window around = {true, window->near_us - LONGEST_HANG_US, window->near_us + LONGEST_HANG_US, window->near_us, 0};
     return !window->known && window->near_us && is_outside(hit, &around);
 }
 
 // Collected logs give a container's pids and the kernel gives the host's, so there the program's name must decide.
-static bool killed_a_stranger(const FaultHit *hit, const FaultScope *scope) {
-    static const char *const job_programs[] = {"python", "pt_", "torch", "ray",       "vllm",  "mindie",    "msrun",
-                                               "sglang", "acl", "hccl",  "deepspeed", "swift", "llamafact", "train"};
-    const char *program = fault_hit_attribute(hit, "program");
-    if (!program || hit->from_job)
-        return false;
-    if (scope->host_pids_known && hit->event->pid >= 0)
-        return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(job_programs); i++)
-        if (strcasestr(program, job_programs[i]))
-            return false;
-    return true;
+static bool is_of_another_program(const FaultHit *hit, const FaultScope *scope) {
+    return fault_hit_attribute(hit, "program") && !hit->from_job &&
+           ((scope->host_pids_known && hit->event->pid >= 0) || !event_says(hit->event, SAYS_JOB_PROGRAM));
 }
 
 // Names what a clearing line applies to: one code at one place, or without a code one file.
@@ -124,14 +106,14 @@ static bool counts(const FaultHit *hit, const FaultScope *scope, const Window *w
         return false;
     if (is_cleared_by(hit, clearings, fault->code) || is_cleared_by(hit, clearings, ""))
         return false;
-    if (window->known && !fault->second_name && killed_a_stranger(hit, scope))
+    if (window->known && !fault->second_name && is_of_another_program(hit, scope))
         return false;
     return hit->from_job || !scope->uses || scope->uses(&hit->place, scope->user);
 }
 
 static bool was_outlived(const FaultHit *hit, const FaultScope *scope) {
     return fault_hit_role(hit) == ROLE_ECHO && hit->time_us && !g_str_equal(hit->event->source, SOURCE_PLOG) &&
-           scope->console_end_us > fault_hit_last_us(hit) + SHUTDOWN_US;
+           scope->console_end_us > fault_hit_last_us(hit) + LONGEST_HANG_US;
 }
 
 // The latest time at which a console said that the job had finished or been repaired, or 0.

@@ -3,11 +3,8 @@
 
 #include "aggregator/diagnose/rules/rules.h"
 
-// A server's ranks can well start this late, for one while it pulls the job's image.
-#define SLOW_START_US (600 * US_PER_S)
-
 static bool everybody_came(const WaitGroup *group) {
-    return !group->absent && !group->has_roll && group->waiters->len > 1;
+    return !group->absent && !group->has_missing_list && group->waiters->len > 1;
 }
 
 // On a node whose clock could not be checked, all its ranks seeming late may be only that clock, if they also seem
@@ -100,7 +97,7 @@ void rule_behind(Attempt *attempt) {
 
 void rule_root_unreachable(Attempt *attempt) {
     EACH (const WaitGroup, group, attempt->graph->wait_groups) {
-        if (group->stage != STAGE_NEGOTIATION || group->has_roll || group->absent || !group->comm->root ||
+        if (group->stage != STAGE_NEGOTIATION || group->has_missing_list || group->absent || !group->comm->root ||
             group->waiters->len < 2)
             continue;
         Charge charge = {

@@ -5,11 +5,6 @@
 #include "aggregator/diagnose/rules/rules.h"
 #include "common/limits.h"
 
-// Waits that began this long before another finding's fault have a cause of their own.
-#define EARLIER_US (180 * US_PER_S)
-// Well under the time that a launcher takes to kill a job.
-#define BURST_US (2 * US_PER_S)
-
 // How well the edges into a sink pin it down, in rising order.
 typedef enum { NO_SINK, WAITS_VAGUELY, ABSENT, WAITS_LOCALLY, NAMED, UNSEEN, ERRING, CERTAIN } Standing;
 
@@ -26,7 +21,7 @@ static bool left_early(const Attempt *attempt, const Device *device) {
 
 static Standing standing_by(const Attempt *attempt, const Edge *edge, const Device *device) {
     const WaitGroup *from_group = waitgraph_group(attempt, edge->from);
-    if (from_group && from_group->has_roll)
+    if (from_group && from_group->has_missing_list)
         return device->run ? CERTAIN : UNSEEN;
     if (!device->run || !device->observed)
         return edge->singles_out || !from_group ? UNSEEN : ABSENT;
@@ -154,7 +149,7 @@ static void blame_sinks(Attempt *attempt, const GPtrArray *sinks, VerdictState s
 
 static bool waits_began_before_findings(const Attempt *attempt) {
     EACH (const Finding, finding, attempt->report->findings)
-        if (!attempt->wait_began_known || finding->since_us < attempt->wait_began_us + EARLIER_US)
+        if (!attempt->wait_began_known || finding->since_us < attempt->wait_began_us + TRAINING_STEP_US)
             return false;
     return true;
 }

@@ -6,7 +6,7 @@ enum { SMALL_CIRCLE = 4 };
 
 // Two live ranks that time out on each other at the same time have no path between them.
 static GArray *mutual_link_timeouts(Attempt *attempt, const GArray *cycle) {
-    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
+    GArray *path_failures = pool_array(attempt->pool, sizeof(PathFailure));
     GHashTable *edges = pool_table(attempt->pool);
     size_t count = attempt->graph->device_count;
     EACH_IN_ARRAY (const unsigned, vertex, cycle) {
@@ -17,11 +17,11 @@ static GArray *mutual_link_timeouts(Attempt *attempt, const GArray *cycle) {
             g_hash_table_add(edges, GSIZE_TO_POINTER(edge->from * count + edge->to));
             if (!g_hash_table_contains(edges, GSIZE_TO_POINTER(edge->to * count + edge->from)))
                 continue;
-            g_array_append_vals(contacts, &(Contact){to->wait, to, from, .stands = true}, 1);
-            g_array_append_vals(contacts, &(Contact){from->wait, from, to, .stands = true}, 1);
+            g_array_append_vals(path_failures, &(PathFailure){to->wait, to, from, .stands = true}, 1);
+            g_array_append_vals(path_failures, &(PathFailure){from->wait, from, to, .stands = true}, 1);
         }
     }
-    return contacts;
+    return path_failures;
 }
 
 static bool report_deadlock(Attempt *attempt, const GArray *cycle) {
@@ -75,9 +75,9 @@ static void blame_link_cycle(Attempt *attempt, const GArray *cycle) {
 void rule_closed_cycle(Attempt *attempt) {
     const GPtrArray *cycles = waitgraph_closed_cycles(attempt);
     EACH (const GArray, cycle, cycles) {
-        GArray *contacts = mutual_link_timeouts(attempt, cycle);
-        if (contacts->len)
-            blame_contacts(attempt, contacts, 0);
+        GArray *path_failures = mutual_link_timeouts(attempt, cycle);
+        if (path_failures->len)
+            blame_contacts(attempt, path_failures, 0);
         else if (!attempt->report->findings->len && !report_deadlock(attempt, cycle))
             blame_link_cycle(attempt, cycle);
     }

@@ -26,7 +26,7 @@ static Finding *blame_dissenters(Attempt *attempt, const GPtrArray *devices, Fd_
 }
 
 // The other end is named by the transport error that the same thread prints next.
-static Device *other_end(Attempt *attempt, const Sighting *line) {
+static Device *other_end(Attempt *attempt, const PlacedEvent *line) {
     if (line->event->mismatch->peer)
         return attempt_resolve(attempt, line->server, line->event->mismatch->peer, false);
     const ProcessRun *run = line->device->run;
@@ -43,19 +43,20 @@ static Device *other_end(Attempt *attempt, const Sighting *line) {
     return NULL;
 }
 
-static bool blame_by_values(Attempt *attempt, const Sighting *first) {
+static bool blame_by_values(Attempt *attempt, const PlacedEvent *first) {
     const Fd__Mismatch *about = first->event->mismatch;
     GArray *votes = pool_array(attempt->pool, sizeof(Vote)), *hearsay = pool_array(attempt->pool, sizeof(Vote));
     GHashTable *own_values = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Sighting, line, attempt->mismatches) {
-        const Fd__Mismatch *mismatch = line->event->mismatch;
-        if (mismatch->kind != about->kind || mismatch->field != about->field)
-            continue;
-        vote_cast(votes, line->device, mismatch->local);
-        g_hash_table_add(own_values, mismatch->local);
-        if (*mismatch->remote)
-            vote_cast(hearsay, other_end(attempt, line), mismatch->remote);
-    }
+    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
+        for (const PlacedEvent *line = &item->line; line; line = NULL) {
+            const Fd__Mismatch *mismatch = line->event->mismatch;
+            if (mismatch->kind != about->kind || mismatch->field != about->field)
+                continue;
+            vote_cast(votes, line->device, mismatch->local);
+            g_hash_table_add(own_values, mismatch->local);
+            if (*mismatch->remote)
+                vote_cast(hearsay, other_end(attempt, line), mismatch->remote);
+        }
     // A peer that cannot be named counts only if nobody spoke for that value, or it could be counted twice.
     EACH_IN_ARRAY (const Vote, vote, hearsay)
         if (vote->device || !g_hash_table_contains(own_values, vote->value))
@@ -66,14 +67,15 @@ static bool blame_by_values(Attempt *attempt, const Sighting *first) {
         return false;
     Finding *finding = blame_dissenters(attempt, devices, about->kind, first->time_us);
     finding_says(attempt, finding, "disagreed with the other ranks on %s: %s against %s.", about->field, odd, usual);
-    EACH_IN_ARRAY (const Sighting, line, attempt->mismatches)
-        if (line->device->blamed == finding || line == first)
-            finding_cite(attempt, finding, line, NULL);
+    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
+        for (const PlacedEvent *line = &item->line; line; line = NULL)
+            if (line->device->blamed == finding || line == first)
+                finding_cite(attempt, finding, line, NULL);
     return true;
 }
 
 // The line lists ranks of the communicator that its writer was creating.
-static bool blame_listed(Attempt *attempt, const Sighting *line) {
+static bool blame_listed(Attempt *attempt, const PlacedEvent *line) {
     const Fd__Mismatch *mismatch = line->event->mismatch;
     Comm *comm = attempt->world;
     EACH_IN_ARRAY (Membership, membership, line->device->run->memberships)
@@ -96,7 +98,7 @@ static bool blame_listed(Attempt *attempt, const Sighting *line) {
 // Without the check at init, a TLS mismatch shows only as links that never come up.
 static void blame_tls_switches(Attempt *attempt) {
     GArray *votes = pool_array(attempt->pool, sizeof(Vote));
-    const Sighting *link_timeout = NULL;
+    const PlacedEvent *link_timeout = NULL;
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
         if (rank->run->tls >= 0)
             vote_cast(votes, rank->device, rank->run->tls ? "on" : "off");
@@ -116,12 +118,14 @@ static void blame_tls_switches(Attempt *attempt) {
 
 void rule_disagreement(Attempt *attempt) {
     GHashTable *tried = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Sighting, line, attempt->mismatches) {
-        const Fd__Mismatch *mismatch = line->event->mismatch;
-        if (!g_hash_table_add(tried, mismatch->field) || attempt_outlived(attempt, line->time_us))
-            continue;
-        if (mismatch->n_odd ? blame_listed(attempt, line) : blame_by_values(attempt, line))
-            return;
-    }
+    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
+        for (const PlacedEvent *line = &item->line; line; line = NULL) {
+            const Fd__Mismatch *mismatch = line->event->mismatch;
+            if (!g_hash_table_add(tried, mismatch->field) ||
+                attempt_outlived(attempt, line->time_us, &attempt->recheck_us))
+                continue;
+            if (mismatch->n_odd ? blame_listed(attempt, line) : blame_by_values(attempt, line))
+                return;
+        }
     blame_tls_switches(attempt);
 }

@@ -1,18 +1,15 @@
 // Failures with no timeout anywhere, where all there is to go by is who logged an error.
 #include "aggregator/diagnose/rules/rules.h"
 
-// Once a process is known to have died, only errors this soon after the first are as likely to be the cause as it is.
-#define SAME_FAILURE_US (10 * US_PER_S)
-
 static int compare_own_errors(const void *a, const void *b) {
     return ORDER((*(const Device *const *)a)->own_error.time_us, (*(const Device *const *)b)->own_error.time_us);
 }
 
 // CANN logs errors that do no harm, so they count only for a job that has stopped, and not on request.
 void rule_errors_only(Attempt *attempt) {
-    const Sighting *first = NULL;
+    const PlacedEvent *first = NULL;
     EACH (const Device, device, attempt->devices)
-        if (device->own_error.event && (!first || sighting_precedes(&device->own_error, first)))
+        if (device->own_error.event && (!first || placed_precedes(&device->own_error, first)))
             first = &device->own_error;
     if (!first || attempt->cancelled_us || (attempt->running && !attempt_first_failed_exit(attempt)))
         return;
@@ -60,19 +57,19 @@ void rule_lone_exception(Attempt *attempt) {
         if (is_elsewhere ? is_unexplained_exception(hit) && hit->time_us < first_wait_us : is_wait(hit))
             return;
     }
-    Sighting sighting = hit_sighting(exception);
-    if (sighting.device->wait.event)
+    PlacedEvent seen = hit_placed(exception);
+    if (seen.device->wait.event)
         return;
     Charge charge = {"own-error",        VERDICT_SUSPECTED,
                      ACTION_FIX_JOB,     SYMPTOM_ERROR_BEFORE_WAITS,
                      exception->time_us, .advice = "Start from that rank's traceback."};
-    Finding *finding = finding_add_one(attempt, charge, sighting.device);
+    Finding *finding = finding_add_one(attempt, charge, seen.device);
     finding->code = report_keep(attempt->report, exception->event->fault->code);
     if (*hit_exception(exception))
         finding_says(attempt, finding, "%s Other ranks then timed out.", exception_text(attempt, exception));
     else
         finding_says(attempt, finding, "raised an exception, and other ranks then timed out.");
-    finding_cite(attempt, finding, &sighting, NULL);
+    finding_cite(attempt, finding, &seen, NULL);
 }
 
 // The others cannot make their communicators again without it.

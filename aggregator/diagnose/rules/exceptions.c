@@ -4,21 +4,6 @@
 
 #include "aggregator/diagnose/rules/rules.h"
 
-// Time for the other ranks to raise the same.
-#define SAME_BUG_NEWS_US (US_PER_S / 2)
-// Ranks that hit one bug fail over some seconds.
-#define SAME_BUG_US (20 * US_PER_S)
-// Closer than this, the clocks and the readers of consoles cannot say which came first.
-#define TOO_CLOSE_US US_PER_S
-// Nobody kills a rank this soon because another has failed.
-#define NO_TIME_TO_REACT_US (US_PER_S / 4)
-// A launcher reports a death once it has stopped the other ranks.
-#define REPORT_DELAY_US (5 * US_PER_S)
-// An exception is printed only after the `finally` that closes the communicators.
-#define CLEAN_UP_US (30 * US_PER_S)
-// An `except` block that logs an exception and then leaves takes no longer than this.
-#define HANDLER_US (5 * US_PER_S)
-
 // One rank's exception.
 typedef struct {
     const FaultHit *hit;
@@ -33,7 +18,7 @@ static Raised raised_on(Device *device, const FaultHit *hit) {
 }
 
 // A kill leaves no time for last words. Any other silent exit may be that of a victim whose console is not read.
-static bool follows_a_death(const Sighting *death, Raised raised) {
+static bool follows_a_death(const PlacedEvent *death, Raised raised) {
     if (!death || death->device->exception || !raised.since_us)
         return false;
     int signal = exit_signal(death->event->exit);
@@ -53,7 +38,7 @@ static bool follows_a_stop(const Attempt *attempt, Raised raised) {
     return true;
 }
 
-static bool may_be_a_consequence(Attempt *attempt, const Sighting *death, const FaultHit *reported, Raised raised) {
+static bool may_be_a_consequence(Attempt *attempt, const PlacedEvent *death, const FaultHit *reported, Raised raised) {
     int64_t over_us = earliest(attempt->gave_up_us, attempt->cancelled_us);
     if (raised.device && (raised.device->blamed || raised.device->wait.event))
         return true;
@@ -77,12 +62,12 @@ static GArray *list_raised(Attempt *attempt, bool job_errors) {
     GArray *all = pool_array(attempt->pool, sizeof(Raised)), *list = pool_array(attempt->pool, sizeof(Raised));
     EACH (Device, device, attempt->devices)
         if (device->exception && (job_errors ? hit_is_job_error(device->exception)
-                                             : device->run && !hit_may_be_about_a_peer(device->exception)))
+                                             : device->run && !event_says(device->exception->event, SAYS_PEER_CALL)))
             g_array_append_vals(all, (Raised[]){raised_on(device, device->exception)}, 1);
     EACH_IN_ARRAY (const FaultHit, hit, job_errors ? attempt->hits : NULL)
         if (hit->fatal && !hit->device && hit_is_job_error(hit))
             g_array_append_vals(all, (Raised[]){raised_on(NULL, hit)}, 1);
-    const Sighting *death = first_own_exit(attempt);
+    const PlacedEvent *death = first_own_exit(attempt);
     const FaultHit *reported = first_reported_death(attempt);
     EACH_IN_ARRAY (const Raised, raised, all)
         if (!may_be_a_consequence(attempt, death, reported, *raised))
@@ -92,7 +77,7 @@ static GArray *list_raised(Attempt *attempt, bool job_errors) {
 }
 
 static bool is_same_bug(const Raised *a, const Raised *b) {
-    return a->hit->event->fault->code == b->hit->event->fault->code && b->since_us - a->since_us <= SAME_BUG_US;
+    return a->hit->event->fault->code == b->hit->event->fault->code && b->since_us - a->since_us <= FAILURE_WAVE_US;
 }
 
 static unsigned count_of(GHashTable *counts, const Raised *raised) {
@@ -125,7 +110,7 @@ static Charge charge_for(Attempt *attempt, const Raised *first, bool is_sure) {
         is_sure && names_rank && hit_is_job_error(hit) ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
         exception_action(hit),
         .since_us = first->since_us,
-        .tentative = attempt_too_early(attempt, hit->time_us, SAME_BUG_NEWS_US),
+        .tentative = attempt_too_early(attempt, hit->time_us, NEXT_LINES_US, &attempt->recheck_us),
         .advice = exception_advice(attempt, hit),
         .blame = hit_is_job_error(hit) ? BLAME_JOB : BLAME_UNKNOWN,
     };
@@ -152,12 +137,12 @@ static void blame_first(Attempt *attempt, const GArray *list) {
                                      hit_is_job_error(hit) && finding->action == ACTION_FIX_JOB
                                          ? " This is an error in the job, not in the hardware."
                                          : "");
-    finding_cite(attempt, finding, &(Sighting){hit->event, first->device, hit->server, hit->time_us}, NULL);
+    finding_cite(attempt, finding, &(PlacedEvent){hit->event, first->device, hit->server, hit->time_us}, NULL);
     if (first->device && first->device->exit.event)
         finding_cite(attempt, finding, &first->device->exit, exit_text(attempt, first->device->exit.event->exit));
     EACH (Device, device, devices)
         if (device->exception != hit)
-            finding_cite(attempt, finding, (Sighting[]){hit_sighting(device->exception)}, NULL);
+            finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(device->exception)}, NULL);
     // Exits that came just before the line was read are its consequences too.
     if (first->since_us)
         attempt->fatal_us = earliest(attempt->fatal_us, first->since_us - 2 * TOO_CLOSE_US);
@@ -187,7 +172,7 @@ bool finding_add_logged_exception(Attempt *attempt, Finding *finding, const Devi
         return false;
     finding->summary = report_printf(attempt->report, "%s Just before, %s logged: %s", finding->summary,
                                      last->device ? "it" : "a process on its node", hit_exception(last));
-    finding_cite(attempt, finding, (Sighting[]){hit_sighting(last)}, NULL);
+    finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(last)}, NULL);
     // The job did not get over it after all, so it is listed as a fault and not as a note.
     EACH_IN_ARRAY (FaultHit, hit, attempt->hits)
         hit->caught &= hit->server != last->server || hit_exception(hit) != hit_exception(last);

@@ -3,15 +3,11 @@
 
 #include "aggregator/diagnose/rules/rules.h"
 
-#define SAME_EXIT_US (US_PER_S / 2)
-// A job is stopped node by node, and ranks that hit one bug fail over some seconds.
-#define WAVE_US (20 * US_PER_S)
-
-static bool same_outcome(const Sighting *a, const Sighting *b) {
+static bool same_outcome(const PlacedEvent *a, const PlacedEvent *b) {
     return a->event->exit->signal == b->event->exit->signal && a->event->exit->status == b->event->exit->status;
 }
 
-static GPtrArray *exits_like(Attempt *attempt, const Sighting *first, int64_t within_us) {
+static GPtrArray *exits_like(Attempt *attempt, const PlacedEvent *first, int64_t within_us) {
     GPtrArray *devices = pool_list(attempt->pool);
     EACH (Device, device, attempt->devices)
         if (device->exit.event && same_outcome(&device->exit, first) && !is_victim(device) &&
@@ -26,16 +22,16 @@ static bool is_crash(int signal) {
 
 // A large process takes longer to die than its victims take to leave. But after their exits, a launcher stops the
 // rest, and a victim whose console is not read leaves as they did.
-static bool may_have_caused(const Sighting *exit, const Sighting *first_victim) {
+static bool may_have_caused(const PlacedEvent *exit, const PlacedEvent *first_victim) {
     int signal = exit_signal(exit->event->exit);
     if (exit->time_us <= first_victim->time_us)
         return true;
-    return exit->time_us - first_victim->time_us < WAVE_US && !is_request_to_stop(signal) && signal != SIGABRT &&
-           (signal || exit->event->exit->status > 1);
+    return exit->time_us - first_victim->time_us < FAILURE_WAVE_US && !is_request_to_stop(signal) &&
+           signal != SIGABRT && (signal || exit->event->exit->status > 1);
 }
 
-const Sighting *first_own_exit(const Attempt *attempt) {
-    const Sighting *first = attempt_first_failed_exit(attempt), *own = NULL;
+const PlacedEvent *first_own_exit(const Attempt *attempt) {
+    const PlacedEvent *first = attempt_first_failed_exit(attempt), *own = NULL;
     EACH (const Device, device, attempt->devices)
         if (device_has_failed_exit(device) && !is_victim(device) && may_have_caused(&device->exit, first) &&
             (!own || device->exit.time_us < own->time_us))
@@ -45,9 +41,9 @@ const Sighting *first_own_exit(const Attempt *attempt) {
 
 // Python exits with 1 after any exception, also one about a peer. Where no console says which it was, the first to
 // exit is in doubt if another rank had begun to leave by then, or left the same way just after.
-static bool may_be_a_silent_victim(const Attempt *attempt, const Sighting *exit) {
+static bool may_be_a_silent_victim(const Attempt *attempt, const PlacedEvent *exit) {
     const FaultHit *exception = exit->device->exception;
-    if (exception && hit_may_be_about_a_peer(exception))
+    if (exception && event_says(exception->event, SAYS_PEER_CALL))
         return true;
     if (exit->event->exit->status != 1 || exception || exit->device->own_error.event)
         return false;
@@ -83,14 +79,14 @@ static Charge charge_for_exit(const Fd__ProcessExit *exit, int64_t time_us) {
 }
 
 // An exit that nobody watched is dated when it was noticed, so it cannot be put before any other cause.
-static bool may_be_a_consequence(const Attempt *attempt, const Sighting *exit) {
+static bool may_be_a_consequence(const Attempt *attempt, const PlacedEvent *exit) {
     bool is_unwatched = !exit->event->exit->signal && exit->event->exit->status < 0;
     return attempt->cancelled_us || exit->device->wait.event || (is_unwatched && attempt->report->findings->len) ||
            (attempt->gave_up_us && exit->time_us > attempt->gave_up_us) ||
            (attempt->fatal_us && exit->time_us > attempt->fatal_us + SAME_EXIT_US);
 }
 
-static void say_exit(Attempt *attempt, Finding *finding, const Sighting *first, unsigned ranks) {
+static void say_exit(Attempt *attempt, Finding *finding, const PlacedEvent *first, unsigned ranks) {
     const char *how = pool_printf(attempt->pool, "%s while the other ranks were still running.",
                                   exit_text(attempt, first->event->exit));
     Place place = first->device->place;
@@ -102,7 +98,7 @@ static void say_exit(Attempt *attempt, Finding *finding, const Sighting *first, 
 }
 
 void rule_process_exit(Attempt *attempt) {
-    const Sighting *first = first_own_exit(attempt);
+    const PlacedEvent *first = first_own_exit(attempt);
     if (!first || first->device->blamed || may_be_a_consequence(attempt, first))
         return;
     int signal = exit_signal(first->event->exit);
@@ -110,7 +106,7 @@ void rule_process_exit(Attempt *attempt) {
     bool is_passed_on = is_request_to_stop(signal) && first->device->launcher_report;
     GPtrArray *devices = exits_like(attempt, first, is_passed_on ? 0 : SAME_EXIT_US);
     bool by_itself = !signal || is_crash(signal);
-    if (!is_minority(attempt, by_itself ? exits_like(attempt, first, WAVE_US)->len : devices->len) ||
+    if (!is_minority(attempt, by_itself ? exits_like(attempt, first, FAILURE_WAVE_US)->len : devices->len) ||
         attempt->rank_count < 2)
         return;
     // A rank that was told of a broken link and left is that link's victim.
@@ -121,7 +117,8 @@ void rule_process_exit(Attempt *attempt) {
     charge.state = may_be_a_silent_victim(attempt, first) ? VERDICT_SUSPECTED : charge.state;
     charge.advice = exception ? exception_advice(attempt, exception) : charge.advice;
     bool may_be_a_wave = is_request_to_stop(signal) || devices->len > 1 || (!signal && first->event->exit->status < 0);
-    charge.tentative = attempt_too_early(attempt, first->time_us, may_be_a_wave ? WAVE_US : EXIT_NEWS_US);
+    charge.tentative = attempt_too_early(attempt, first->time_us, may_be_a_wave ? FAILURE_WAVE_US : EXIT_NEWS_US,
+                                         &attempt->recheck_us);
     Finding *finding = finding_add(attempt, charge, devices);
     if (exception) {
         finding->summary =
@@ -129,7 +126,7 @@ void rule_process_exit(Attempt *attempt) {
                           exception_text(attempt, exception));
         finding->code = report_keep(attempt->report, exception->event->fault->code);
         finding->action = exception_action(exception);
-        finding_cite(attempt, finding, (Sighting[]){hit_sighting(exception)}, NULL);
+        finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(exception)}, NULL);
     } else {
         say_exit(attempt, finding, first, devices->len);
         if (by_itself)
@@ -164,11 +161,11 @@ void rule_reported_death(Attempt *attempt) {
     charge.state = VERDICT_SUSPECTED;
     Finding *finding = finding_add_one(attempt, charge, first->device);
     finding_says(attempt, finding, "%s, as its launcher reports.", exit_text(attempt, &exit));
-    finding_cite(attempt, finding, (Sighting[]){hit_sighting(first)}, NULL);
+    finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(first)}, NULL);
 }
 
 void rule_common_exit(Attempt *attempt) {
-    const Sighting *first = attempt_first_failed_exit(attempt);
+    const PlacedEvent *first = attempt_first_failed_exit(attempt);
     if (!first || attempt->cancelled_us || (!first->event->exit->signal && first->event->exit->status < 0))
         return;
     Charge charge = charge_for_exit(first->event->exit, first->time_us);
@@ -191,12 +188,12 @@ static void weigh_silences(const Attempt *attempt, GHashTable *silences) {
         Silence *silence = g_hash_table_lookup(silences, device->server);
         if (silence && device->run) {
             silence->has_live_rank |= !device->exit.event;
-            silence->is_heard |= device->alive_us > device->server->silent.time_us + WAVE_US;
+            silence->is_heard |= device->alive_us > device->server->silent.time_us + FAILURE_WAVE_US;
         }
     }
-    EACH_IN_ARRAY (const Contact, contact, attempt->contacts) {
-        Silence *silence = g_hash_table_lookup(silences, contact->to->server);
-        if (silence && contact->stands)
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures) {
+        Silence *silence = g_hash_table_lookup(silences, failure->to->server);
+        if (silence && failure->stands)
             silence->is_missed = true;
     }
 }
@@ -221,8 +218,9 @@ void rule_silent_node(Attempt *attempt) {
         int64_t since_us = server->silent.time_us;
         if (!silence || !silence->has_live_rank || silence->is_heard)
             continue;
-        if (!silence->is_missed && (has_other_cause || attempt->cancelled_us || attempt_outlived(attempt, since_us) ||
-                                    (other_cause_us && since_us > other_cause_us)))
+        if (!silence->is_missed &&
+            (has_other_cause || attempt->cancelled_us || attempt_outlived(attempt, since_us, &attempt->recheck_us) ||
+             (other_cause_us && since_us > other_cause_us)))
             continue;
         Charge charge = {
             "node-silent", silence->is_missed ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,

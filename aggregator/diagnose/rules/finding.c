@@ -99,29 +99,29 @@ void finding_says(Attempt *attempt, Finding *finding, const char *format, ...) {
                                      finding->places->len ? " " : "", rest);
 }
 
-Evidence evidence_of(Attempt *attempt, const Sighting *sighting, const char *text) {
+Evidence evidence_of(Attempt *attempt, const PlacedEvent *seen, const char *text) {
     return (Evidence){
-        .where = sighting->device ? sighting->device->place.name : sighting->server->place.name,
-        .time_us = sighting->time_us,
-        .wall_us = sighting->event->wall_us ? sighting->event->wall_us : sighting->event->time_us,
-        .text = report_keep(attempt->report, text ? text : sighting->event->text),
-        .file = report_keep(attempt->report, sighting->event->file),
+        .where = seen->device ? seen->device->place.name : seen->server->place.name,
+        .time_us = seen->time_us,
+        .wall_us = seen->event->wall_us ? seen->event->wall_us : seen->event->time_us,
+        .text = report_keep(attempt->report, text ? text : seen->event->text),
+        .file = report_keep(attempt->report, seen->event->file),
     };
 }
 
-void finding_cite(Attempt *attempt, Finding *finding, const Sighting *sighting, const char *text) {
-    if (!sighting->event || finding->evidence->len == MOST_EVIDENCE || !*(text ? text : sighting->event->text))
+void finding_cite(Attempt *attempt, Finding *finding, const PlacedEvent *seen, const char *text) {
+    if (!seen->event || finding->evidence->len == MOST_EVIDENCE || !*(text ? text : seen->event->text))
         return;
-    Evidence evidence = evidence_of(attempt, sighting, text);
+    Evidence evidence = evidence_of(attempt, seen, text);
     g_array_append_val(finding->evidence, evidence);
 }
 
 static void cite_block(Attempt *attempt, Finding *finding, Device *device, const Block *block) {
     if (device->server && device->server->node)
-        finding_cite(
-            attempt, finding,
-            &(Sighting){block->event, device, device->server, node_time(device->server->node, block->event->time_us)},
-            NULL);
+        finding_cite(attempt, finding,
+                     &(PlacedEvent){block->event, device, device->server,
+                                    node_time(device->server->node, block->event->time_us)},
+                     NULL);
 }
 
 void findings_cite_waiters(Attempt *attempt) {

@@ -59,35 +59,35 @@ static void count_link(Attempt *attempt, const Service *service, const Fd__KvLin
         g_hash_table_insert(service->degrees, ends[i], GUINT_TO_POINTER(degree_of(service, ends[i]) + 1));
 }
 
-// Returns this instance's own links, as Contact.
+// Returns this instance's own links, as PathFailure.
 static GArray *read_links(Attempt *attempt, const Service *service) {
-    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
+    GArray *path_failures = pool_array(attempt->pool, sizeof(PathFailure));
     EACH (const Node, node, attempt->events->nodes) {
         Server *server = g_hash_table_lookup(attempt->servers_by_name, node->name);
         EACH (const Fd__Event, event, node->ledger.events) {
             if (event->fact_case != FD__EVENT__FACT_KV_LINK ||
-                attempt_outlived(attempt, node_time(node, MAX(event->time_us, event->last_us))))
+                attempt_outlived(attempt, node_time(node, MAX(event->time_us, event->last_us)), &attempt->recheck_us))
                 continue;
             count_link(attempt, service, event->kv_link);
             Device *from = server ? device_with_address(attempt, event->kv_link->local_address) : NULL;
             Device *to = from ? device_with_address(attempt, event->kv_link->remote_address) : NULL;
-            Contact contact = {{event, from, server, node_time(node, event->time_us)}, from, to, .stands = true};
+            PathFailure failure = {{event, from, server, node_time(node, event->time_us)}, from, to, .stands = true};
             if (to)
-                g_array_append_val(contacts, contact);
+                g_array_append_val(path_failures, failure);
         }
     }
-    return contacts;
+    return path_failures;
 }
 
 static void list_ends(Attempt *attempt, const GArray *links) {
     GHashTable *listed = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Contact, link, links) {
+    EACH_IN_ARRAY (const PathFailure, link, links) {
         Device *ends[] = {link->from, link->to};
         for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
             if (g_hash_table_add(listed, ends[i]))
                 g_ptr_array_add(attempt->report->inference_devices, (void *)ends[i]->place.name);
         if (attempt->kv_symptom != SYMPTOM_KV_PULL)
-            attempt->kv_symptom = link->sighting.event->kv_link->pull ? SYMPTOM_KV_PULL : SYMPTOM_KV_LINK;
+            attempt->kv_symptom = link->seen.event->kv_link->pull ? SYMPTOM_KV_PULL : SYMPTOM_KV_LINK;
     }
 }
 
@@ -96,14 +96,14 @@ static void list_ends(Attempt *attempt, const GArray *links) {
 static GPtrArray *suspects_of(Attempt *attempt, const Service *service, const GArray *links) {
     GPtrArray *suspects = pool_list(attempt->pool);
     GHashTable *seen = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Contact, contact, links) {
-        const Fd__KvLink *link = contact->sighting.event->kv_link;
+    EACH_IN_ARRAY (const PathFailure, failure, links) {
+        const Fd__KvLink *link = failure->seen.event->kv_link;
         bool mutual = is_mutual(attempt, service, link);
         int source_lead = ORDER(degree_of(service, link->local_address), degree_of(service, link->remote_address));
-        if ((mutual || link->pull) && source_lead >= 0 && g_hash_table_add(seen, contact->from))
-            g_ptr_array_add(suspects, contact->from);
-        if (!(mutual && source_lead > 0) && g_hash_table_add(seen, contact->to))
-            g_ptr_array_add(suspects, contact->to);
+        if ((mutual || link->pull) && source_lead >= 0 && g_hash_table_add(seen, failure->from))
+            g_ptr_array_add(suspects, failure->from);
+        if (!(mutual && source_lead > 0) && g_hash_table_add(seen, failure->to))
+            g_ptr_array_add(suspects, failure->to);
     }
     return suspects;
 }
@@ -118,11 +118,11 @@ void rule_kv_link(Attempt *attempt) {
     if (!links->len || attempt->report->findings->len)
         return;
     Charge charge = {"kv-link", VERDICT_SUSPECTED, ACTION_INVESTIGATE,
-                     .since_us = g_array_index(links, Contact, 0).sighting.time_us,
+                     .since_us = g_array_index(links, PathFailure, 0).seen.time_us,
                      .advice = "See first whether the processes at both ends are alive, then check their ports with "
                                "hccn_tool."};
     Finding *finding = finding_add(attempt, charge, suspects_of(attempt, &service, links));
     finding_says(attempt, finding, "could not exchange KV cache with another instance.");
-    EACH_IN_ARRAY (const Contact, link, links)
-        finding_cite(attempt, finding, &link->sighting, NULL);
+    EACH_IN_ARRAY (const PathFailure, link, links)
+        finding_cite(attempt, finding, &link->seen, NULL);
 }

@@ -1,23 +1,18 @@
 // Ranks that failed because a peer closed its connection, or did not come, where no rank says why.
 #include "aggregator/diagnose/rules/rules.h"
 
-// A rank that has left the job may still be cleaning up, and say why afterwards.
-#define LAST_WORDS_US (10 * US_PER_S)
-// The clocks of two nodes may differ by this much.
-#define SKEW_US (2 * US_PER_S)
-
 static bool has_failed_as_victim(const Device *device) {
     return device->run && is_victim(device) &&
            (device_has_failed_exit(device) || (device->lost_peer && device->lost_peer->fatal));
 }
 
-static Sighting complaint_of(const Device *victim) {
-    return victim->lost_peer ? hit_sighting(victim->lost_peer) : victim->exit;
+static PlacedEvent complaint_of(const Device *victim) {
+    return victim->lost_peer ? hit_placed(victim->lost_peer) : victim->exit;
 }
 
 typedef struct {
     GPtrArray *devices; // Device
-    Sighting first;
+    PlacedEvent first;
 } Victims;
 
 // After a timeout of HCCL's, the waiting graph says more.
@@ -26,9 +21,9 @@ static Victims find_victims(Attempt *attempt) {
     EACH (Device, device, attempt->gave_up_us || attempt->cancelled_us ? NULL : attempt->devices) {
         if (!has_failed_as_victim(device))
             continue;
-        Sighting complaint = complaint_of(device);
+        PlacedEvent complaint = complaint_of(device);
         victims.first =
-            !victims.devices->len || sighting_precedes(&complaint, &victims.first) ? complaint : victims.first;
+            !victims.devices->len || placed_precedes(&complaint, &victims.first) ? complaint : victims.first;
         g_ptr_array_add(victims.devices, device);
     }
     return victims;
@@ -36,17 +31,17 @@ static Victims find_victims(Attempt *attempt) {
 
 // Those that exited with 0 before their launcher had any reason to stop them.
 static GPtrArray *early_leavers(Attempt *attempt) {
-    GHashTable *first_failures = pool_table(attempt->pool); // Server -> Sighting
+    GHashTable *first_failures = pool_table(attempt->pool); // Server -> PlacedEvent
     unsigned silent = 0;
     EACH (Device, device, attempt->devices) {
-        const Sighting *known = g_hash_table_lookup(first_failures, device->server);
+        const PlacedEvent *known = g_hash_table_lookup(first_failures, device->server);
         if (device_has_failed_exit(device) && (!known || device->exit.time_us < known->time_us))
             g_hash_table_insert(first_failures, device->server, &device->exit);
         silent += device->run && !is_victim(device);
     }
     GPtrArray *leavers = pool_list(attempt->pool);
     EACH (Device, device, attempt->devices) {
-        const Sighting *failure = g_hash_table_lookup(first_failures, device->server);
+        const PlacedEvent *failure = g_hash_table_lookup(first_failures, device->server);
         if (device->exit.event && device->exit.event->exit->status == 0 && !device->lost_peer &&
             (!failure || device->exit.time_us < failure->time_us || silent == 1))
             g_ptr_array_add(leavers, device);
@@ -65,7 +60,7 @@ void rule_early_exit(Attempt *attempt) {
                      left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_FIX_JOB,
                      .since_us = earliest(leaver->exit.time_us, victims.first.time_us),
-                     .tentative = attempt_too_early(attempt, victims.first.time_us, EXIT_NEWS_US),
+                     .tentative = attempt_too_early(attempt, victims.first.time_us, EXIT_NEWS_US, &attempt->recheck_us),
                      .advice = "Check that every rank runs the same number of steps: look for data of uneven length, "
                                "and for a `break` or `sys.exit` that only some ranks reach."};
     Finding *finding = finding_add(attempt, charge, left_early ? leavers : victims.devices);
@@ -87,11 +82,11 @@ static Device *first_to_close(const GPtrArray *devices, int64_t by_us) {
     EACH (Device, device, devices)
         if (device_closed_us(device) && (!first || device_closed_us(device) < device_closed_us(first)))
             first = device;
-    if (!first || (by_us && device_closed_us(first) > by_us + SKEW_US))
+    if (!first || (by_us && device_closed_us(first) > by_us + CLOCK_ERROR_US))
         return NULL;
     EACH (const Device, device, devices)
         if (device->server != first->server && device_closed_us(device) &&
-            device_closed_us(device) - device_closed_us(first) < SKEW_US)
+            device_closed_us(device) - device_closed_us(first) < CLOCK_ERROR_US)
             return NULL;
     return first;
 }
@@ -125,8 +120,8 @@ void rule_lost_peer(Attempt *attempt) {
                      VERDICT_SUSPECTED,
                      ACTION_INVESTIGATE,
                      .since_us = victims.first.time_us,
-                     .tentative =
-                         attempt_too_early(attempt, victims.first.time_us, any_runs ? LAST_WORDS_US : EXIT_NEWS_US),
+                     .tentative = attempt_too_early(attempt, victims.first.time_us,
+                                                    any_runs ? LAST_WORDS_US : EXIT_NEWS_US, &attempt->recheck_us),
                      .advice = "Read the end of that rank's console output, and `dmesg -T` on its node."};
     Device *closer =
         attempt->rank_count < attempt_world_size(attempt) ? NULL : first_to_close(silent, victims.first.time_us);

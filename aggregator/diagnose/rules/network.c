@@ -2,46 +2,38 @@
 #include "aggregator/diagnose/events/sets.h"
 #include "aggregator/diagnose/rules/rules.h"
 
-#define LOST_AFTER_US (30 * US_PER_S)
-// Heartbeats go once a second, so events about one moment are this close.
-#define SAME_BEAT_US (3 * US_PER_S)
-// Two flushes of the log, within which the same event arrives from other ranks.
-#define FLUSH_US (2 * US_PER_S / 5)
-// With operator retry on, a CQE is usually cured within this time.
-#define RETRY_US (120 * US_PER_S)
-
-static bool was_alive(const Contact *contact) {
-    if (contact->is_undated && contact->to->wait.event)
+static bool was_alive(const PathFailure *failure) {
+    if (failure->is_undated && failure->to->wait.event)
         return true;
-    return contact->sighting.time_us && contact->to->alive_us >= contact->sighting.time_us - SAME_BEAT_US;
+    return failure->seen.time_us && failure->to->alive_us >= failure->seen.time_us - SAME_BEAT_US;
 }
 
-static bool touches_blamed(const Contact *contact) {
-    return contact->to->blamed || (contact->from && contact->from->blamed);
+static bool touches_blamed(const PathFailure *failure) {
+    return failure->to->blamed || (failure->from && failure->from->blamed);
 }
 
 // After one process has died, its launcher kills others; only a death elsewhere at the same moment is independent.
-static bool is_independent_death(const Attempt *attempt, const Contact *contact, GHashTable *bereaved) {
-    return !attempt->fatal_us || (contact->sighting.time_us - LOST_AFTER_US <= attempt->fatal_us + SAME_BEAT_US &&
-                                  !g_hash_table_contains(bereaved, contact->to->server));
+static bool is_independent_death(const Attempt *attempt, const PathFailure *failure, GHashTable *bereaved) {
+    return !attempt->fatal_us || (failure->seen.time_us - LOST_AFTER_US <= attempt->fatal_us + SAME_BEAT_US &&
+                                  !g_hash_table_contains(bereaved, failure->to->server));
 }
 
-static void blame_lost(Attempt *attempt, const GPtrArray *contacts) {
-    const Contact *first = contacts->pdata[0];
+static void blame_lost(Attempt *attempt, const GPtrArray *path_failures) {
+    const PathFailure *first = path_failures->pdata[0];
     GHashTable *seen = pool_table(attempt->pool);
     GPtrArray *devices = pool_list(attempt->pool);
     // Inside one server nobody's death is noticed late, so there the order of the events tells.
-    EACH (const Contact, contact, contacts)
-        if ((spans_servers(attempt) || contact->sighting.time_us <= first->sighting.time_us + SAME_BEAT_US) &&
-            g_hash_table_add(seen, contact->to))
-            g_ptr_array_add(devices, contact->to);
-    int64_t since_us = first->sighting.time_us ? first->sighting.time_us - LOST_AFTER_US : 0;
+    EACH (const PathFailure, failure, path_failures)
+        if ((spans_servers(attempt) || failure->seen.time_us <= first->seen.time_us + SAME_BEAT_US) &&
+            g_hash_table_add(seen, failure->to))
+            g_ptr_array_add(devices, failure->to);
+    int64_t since_us = first->seen.time_us ? first->seen.time_us - LOST_AFTER_US : 0;
     Charge charge = {"heartbeat-lost",
                      attempt->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_INVESTIGATE,
                      SYMPTOM_HEARTBEAT,
                      since_us,
-                     attempt_too_early(attempt, first->sighting.time_us, FLUSH_US),
+                     attempt_too_early(attempt, first->seen.time_us, FLUSH_US, &attempt->recheck_us),
                      .advice = DEATH_ADVICE};
     bool whole_server = devices->len > 1 && spans_servers(attempt);
     Finding *finding =
@@ -54,8 +46,8 @@ static void blame_lost(Attempt *attempt, const GPtrArray *contacts) {
     else
         finding_says(attempt, finding,
                      "stopped answering heartbeats and logged nothing more: its process died or froze.");
-    EACH (const Contact, contact, contacts)
-        finding_cite(attempt, finding, &contact->sighting, NULL);
+    EACH (const PathFailure, failure, path_failures)
+        finding_cite(attempt, finding, &failure->seen, NULL);
     finding_cite(attempt, finding, &first->to->own_error, NULL);
 }
 
@@ -65,18 +57,18 @@ void rule_lost_heartbeat(Attempt *attempt) {
         if (device->blamed)
             g_hash_table_add(bereaved, device->server);
     GPtrArray *groups = pool_list(attempt->pool);
-    EACH_IN_ARRAY (Contact, contact, attempt->contacts) {
-        if (contact->is_cqe || !contact->stands || touches_blamed(contact) || was_alive(contact))
+    EACH_IN_ARRAY (PathFailure, failure, attempt->path_failures) {
+        if (failure->is_cqe || !failure->stands || touches_blamed(failure) || was_alive(failure))
             continue;
-        GPtrArray *group = g_hash_table_lookup(by_server, contact->to->server);
-        if (!group && is_independent_death(attempt, contact, bereaved)) {
+        GPtrArray *group = g_hash_table_lookup(by_server, failure->to->server);
+        if (!group && is_independent_death(attempt, failure, bereaved)) {
             g_ptr_array_add(groups, group = pool_list(attempt->pool));
-            g_hash_table_insert(by_server, contact->to->server, group);
-            if (contact->sighting.time_us)
-                attempt->fatal_us = earliest(attempt->fatal_us, contact->sighting.time_us - LOST_AFTER_US);
+            g_hash_table_insert(by_server, failure->to->server, group);
+            if (failure->seen.time_us)
+                attempt->fatal_us = earliest(attempt->fatal_us, failure->seen.time_us - LOST_AFTER_US);
         }
         if (group)
-            g_ptr_array_add(group, contact);
+            g_ptr_array_add(group, failure);
     }
     EACH (const GPtrArray, group, groups)
         blame_lost(attempt, group);
@@ -84,7 +76,7 @@ void rule_lost_heartbeat(Attempt *attempt) {
 
 // Two devices that cannot reach each other.
 typedef struct {
-    const Contact *first;
+    const PathFailure *first;
     bool is_two_sided; // a CQE, or word from both ends
 } Path;
 
@@ -94,23 +86,23 @@ typedef struct {
     bool *guilty;
 } Paths;
 
-static Paths collect_paths(Attempt *attempt, const GArray *contacts) {
+static Paths collect_paths(Attempt *attempt, const GArray *path_failures) {
     Paths all = {pool_list(attempt->pool), pool_alloc(attempt->pool, attempt->devices->len * sizeof(unsigned)),
                  pool_alloc(attempt->pool, attempt->devices->len * sizeof(bool))};
     GHashTable *known = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Contact, contact, contacts) {
-        size_t a = (contact->from ? contact->from : contact->to)->index, b = contact->to->index;
+    EACH_IN_ARRAY (const PathFailure, failure, path_failures) {
+        size_t a = (failure->from ? failure->from : failure->to)->index, b = failure->to->index;
         void *key = GSIZE_TO_POINTER(MIN(a, b) * attempt->devices->len + MAX(a, b));
         Path *path = g_hash_table_lookup(known, key);
         if (!path) {
             path = POOL_NEW(attempt->pool, Path);
-            path->first = contact;
+            path->first = failure;
             g_hash_table_insert(known, key, path);
             g_ptr_array_add(all.paths, path);
             all.degrees[a]++;
             all.degrees[b] += a != b;
         }
-        path->is_two_sided |= contact->from && (contact->is_cqe || contact->to != path->first->to);
+        path->is_two_sided |= failure->from && (failure->is_cqe || failure->to != path->first->to);
     }
     return all;
 }
@@ -142,13 +134,13 @@ static void find_guilty_ends(const Attempt *attempt, const Paths *all) {
     }
 }
 
-static bool may_yet_be_retried(Attempt *attempt, const Contact *contact) {
-    EACH_IN_ARRAY (const Sighting, mark, attempt->marks)
+static bool may_yet_be_retried(Attempt *attempt, const PathFailure *failure) {
+    EACH_IN_ARRAY (const PlacedEvent, mark, attempt->marks)
         if (event_is_mark(mark->event, FD__MARK__KIND__RETRY_FAILED))
             return false;
-    const Fd__Event *event = contact->sighting.event;
+    const Fd__Event *event = failure->seen.event;
     bool retrying = event->fact_case == FD__EVENT__FACT_CQE && event->cqe->retrying;
-    return attempt_too_early(attempt, contact->sighting.time_us, retrying ? RETRY_US : SAME_BEAT_US);
+    return attempt_too_early(attempt, failure->seen.time_us, retrying ? RETRY_US : SAME_BEAT_US, &attempt->recheck_us);
 }
 
 static void blame_paths(Attempt *attempt, const Paths *all, const GPtrArray *paths, Symptom symptom) {
@@ -162,14 +154,14 @@ static void blame_paths(Attempt *attempt, const Paths *all, const GPtrArray *pat
             }
         }
     }
-    const Contact *first = ((const Path *)paths->pdata[0])->first;
+    const PathFailure *first = ((const Path *)paths->pdata[0])->first;
     bool stands_out = devices->len < paths->len;
     bool is_dead = leads_to_the_dead(attempt, paths->pdata[0]);
     Charge charge = {"network",
                      stands_out && attempt->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                      ACTION_CHECK_NETWORK,
                      symptom,
-                     first->sighting.time_us,
+                     first->seen.time_us,
                      may_yet_be_retried(attempt, first),
                      "Check these ports with `hccn_tool -i <id> -link_stat -g` and `-net_health -g`, then the switches "
                      "between them. Logs cannot tell a cable from a switch.",
@@ -199,13 +191,13 @@ static void blame_paths(Attempt *attempt, const Paths *all, const GPtrArray *pat
     else
         finding_says(attempt, finding, "stopped answering heartbeats although it went on logging.");
     EACH (const Path, path, paths)
-        finding_cite(attempt, finding, &path->first->sighting, NULL);
+        finding_cite(attempt, finding, &path->first->seen, NULL);
 }
 
 // Paths that share a device are one fault. So are more than two faults between the same servers: that is the fabric.
-void blame_contacts(Attempt *attempt, const GArray *contacts, Symptom symptom) {
+void blame_contacts(Attempt *attempt, const GArray *path_failures, Symptom symptom) {
     enum { MOST_SEPARATE_FAULTS = 2 };
-    Paths all = collect_paths(attempt, contacts);
+    Paths all = collect_paths(attempt, path_failures);
     find_guilty_ends(attempt, &all);
     g_autofree unsigned *sets = sets_new(attempt->devices->len);
     EACH (const Path, path, all.paths)
@@ -230,16 +222,16 @@ void blame_contacts(Attempt *attempt, const GArray *contacts, Symptom symptom) {
 
 // A CQE towards a device that is not heard from again is explained by any earlier death.
 void rule_broken_path(Attempt *attempt) {
-    GArray *contacts = pool_array(attempt->pool, sizeof(Contact));
+    GArray *path_failures = pool_array(attempt->pool, sizeof(PathFailure));
     Symptom symptom = SYMPTOM_HEARTBEAT;
-    EACH_IN_ARRAY (const Contact, contact, attempt->contacts) {
-        bool may_be_dead = !was_alive(contact) &&
-                           (!contact->is_cqe || (attempt->fatal_us && attempt->fatal_us <= contact->sighting.time_us));
-        if (!contact->stands || touches_blamed(contact) || may_be_dead)
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures) {
+        bool may_be_dead = !was_alive(failure) &&
+                           (!failure->is_cqe || (attempt->fatal_us && attempt->fatal_us <= failure->seen.time_us));
+        if (!failure->stands || touches_blamed(failure) || may_be_dead)
             continue;
-        g_array_append_vals(contacts, contact, 1);
-        symptom = contact->is_cqe ? SYMPTOM_CQE : symptom;
+        g_array_append_vals(path_failures, failure, 1);
+        symptom = failure->is_cqe ? SYMPTOM_CQE : symptom;
     }
-    if (contacts->len)
-        blame_contacts(attempt, contacts, symptom);
+    if (path_failures->len)
+        blame_contacts(attempt, path_failures, symptom);
 }

@@ -4,10 +4,6 @@
 
 // More cards than this do not fail apart from each other.
 enum { MOST_SEPARATE_CARDS = 16 };
-// Once one process has died, the others fail in many ways; only what came this soon can be a fault of its own.
-#define SAME_MOMENT_US (5 * US_PER_S)
-// The allocator takes a failed allocation back in its next line, which can be one flush away.
-#define WITHDRAWAL_US (US_PER_S / 2)
 
 static FaultRole role_of(const FaultHit *hit) {
     return hit->entry && !hit->event->fault->incidental ? hit->entry->role : ROLE_OTHER;
@@ -34,10 +30,10 @@ static bool is_in_time(Attempt *attempt, const FaultHit *hit, const Device *devi
         return false;
     if (device && is_from_plog(hit) && joined_a_communicator_since(device, last_us))
         return false;
-    bool died_of_it = device && device->exit.event && device->exit.time_us - last_us < attempt->patience_us;
+    bool died_of_it = device && device->exit.event && device->exit.time_us - last_us < attempt->longest_timeout_us;
     // A hardware alarm stands until it is cleared.
     bool is_standing = attempt->running && role_of(hit) == ROLE_DEVICE && !hit->from_job;
-    return died_of_it || is_standing || !attempt_outlived(attempt, last_us);
+    return died_of_it || is_standing || !attempt_outlived(attempt, last_us, &attempt->recheck_us);
 }
 
 static bool is_own_fault(const FaultHit *hit) {
@@ -64,9 +60,9 @@ static Charge charge_of(const FaultHit *hit, const char *reason, VerdictState st
 }
 
 static void describe(Attempt *attempt, Finding *finding, const FaultHit *hit) {
-    Sighting sighting = hit_sighting(hit);
+    PlacedEvent seen = hit_placed(hit);
     finding->code = report_keep(attempt->report, hit->event->fault->code);
-    finding_cite(attempt, finding, &sighting, NULL);
+    finding_cite(attempt, finding, &seen, NULL);
 }
 
 static void blame_group(Attempt *attempt, const GPtrArray *hits) {
@@ -77,7 +73,7 @@ static void blame_group(Attempt *attempt, const GPtrArray *hits) {
     const Device *device = devices->pdata[0];
     Charge charge = charge_of(first, "own-fault", VERDICT_CONFIRMED);
     charge.tentative = role_of(first) == ROLE_PROCESS && !device->exit.event &&
-                       attempt_too_early(attempt, first->time_us, WITHDRAWAL_US);
+                       attempt_too_early(attempt, first->time_us, NEXT_LINES_US, &attempt->recheck_us);
     bool has_raised = device->run && role_of(first) == ROLE_PROCESS && *hit_exception(first);
     charge.advice = has_raised ? exception_advice(attempt, first) : charge.advice;
     charge.state = device->exception_is_guessed && device->exception == first ? VERDICT_SUSPECTED : charge.state;
@@ -115,7 +111,7 @@ static GPtrArray *pick_faults(Attempt *attempt) {
 
 // One software fault on many ranks is one finding; each failing card is its own.
 void rule_own_fault(Attempt *attempt) {
-    const Sighting *first_exit = attempt_first_failed_exit(attempt);
+    const PlacedEvent *first_exit = attempt_first_failed_exit(attempt);
     int64_t first_death_us = first_exit ? first_exit->time_us : 0;
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
         first_death_us = hit->fatal && hit_is_job_error(hit) ? earliest(first_death_us, hit->time_us) : first_death_us;
@@ -157,19 +153,19 @@ static GHashTable *unexplained_deaths(Attempt *attempt) {
 void rule_host_fault(Attempt *attempt) {
     GHashTable *deaths = unexplained_deaths(attempt);
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
-        Sighting sighting = hit_sighting(hit);
-        bool is_of_server = role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !sighting.device);
+        PlacedEvent seen = hit_placed(hit);
+        bool is_of_server = role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !seen.device);
         if (!is_of_server || !is_in_time(attempt, hit, NULL))
             continue;
-        Finding *finding = g_hash_table_lookup(deaths, sighting.server->place.node);
+        Finding *finding = g_hash_table_lookup(deaths, seen.server->place.node);
         if (finding) {
-            g_hash_table_remove(deaths, sighting.server->place.node);
+            g_hash_table_remove(deaths, seen.server->place.node);
             finding->summary =
                 report_printf(attempt->report, "%s Its server logged: %s.", finding->summary, hit->entry->name);
             finding->action = hit->entry->action;
             finding->advice = report_keep(attempt->report, hit->entry->advice[0]);
         } else if (!attempt->report->findings->len) {
-            finding = finding_add_server(attempt, charge_of(hit, "host-fault", VERDICT_SUSPECTED), sighting.server);
+            finding = finding_add_server(attempt, charge_of(hit, "host-fault", VERDICT_SUSPECTED), seen.server);
             finding_says(attempt, finding, "has a fault: %s.", hit->entry->name);
         }
         if (finding)

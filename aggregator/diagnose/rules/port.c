@@ -1,16 +1,12 @@
 // RoCE ports that went down.
 #include "aggregator/diagnose/rules/rules.h"
 
-// A port that is back within a few seconds costs only retransmissions; past 30 s they have run out.
-#define FLAP_US (5 * US_PER_S)
-#define FATAL_OUTAGE_US (30 * US_PER_S)
-
 typedef struct {
     Device *device;
-    const Sighting *down; // the Port event, if the port is polled
+    const PlacedEvent *down; // the Port event, if the port is polled
     int64_t down_us, up_us;
     const FaultHit *hit;
-    const Contact *contact; // a failed contact with this device at one end
+    const PathFailure *failure; // a failed contact with this device at one end
 } Outage;
 
 typedef struct {
@@ -30,12 +26,13 @@ static Outage *outage_of(Attempt *attempt, const Outages *outages, Device *devic
 }
 
 static bool is_history(Attempt *attempt, const Outage *outage) {
-    return outage->up_us && (outage->up_us < attempt->start_us || attempt_outlived(attempt, outage->down_us));
+    return outage->up_us &&
+           (outage->up_us < attempt->start_us || attempt_outlived(attempt, outage->down_us, &attempt->recheck_us));
 }
 
 // Keeps each port's latest outage, unless an earlier one was long enough to have stopped the job.
 static void read_port_changes(Attempt *attempt, const Outages *outages) {
-    EACH_IN_ARRAY (const Sighting, change, attempt->ports) {
+    EACH_IN_ARRAY (const PlacedEvent, change, attempt->ports) {
         Outage *outage = outage_of(attempt, outages, change->device);
         bool settled = outage->down && (!outage->up_us || (outage->up_us - outage->down_us > FATAL_OUTAGE_US &&
                                                            attempt->rank_count && !is_history(attempt, outage)));
@@ -58,13 +55,13 @@ static void read_faults_and_contacts(Attempt *attempt, const Outages *outages) {
         outage->up_us = outage->up_us >= outage->down_us && outage->down_us ? outage->up_us : 0;
     }
     // Teardown takes no port down, so a contact bears an outage out whenever it failed.
-    EACH_IN_ARRAY (const Contact, contact, attempt->contacts) {
-        const Device *ends[] = {contact->from, contact->to};
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures) {
+        const Device *ends[] = {failure->from, failure->to};
         for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
             Outage *outage = g_hash_table_lookup(outages->by_device, ends[i]);
-            bool in_outage = outage && (!outage->up_us || contact->sighting.time_us < outage->up_us + FATAL_OUTAGE_US);
-            if (in_outage && !outage->contact && (contact->stands || (contact->is_cqe && i == 0)))
-                outage->contact = contact;
+            bool in_outage = outage && (!outage->up_us || failure->seen.time_us < outage->up_us + FATAL_OUTAGE_US);
+            if (in_outage && !outage->failure && (failure->stands || (failure->is_cqe && i == 0)))
+                outage->failure = failure;
         }
     }
 }
@@ -79,12 +76,13 @@ static bool counts_alone(Attempt *attempt, const Outage *outage) {
     bool has_failed = attempt->running || attempt->gave_up_us || attempt->fatal_us || attempt->cancelled_us;
     bool is_dated = outage->down_us >= attempt->start_us || !attempt->report->findings->len;
     return outage->device->run && spans_servers(attempt) && long_enough && !too_late && has_failed && is_dated &&
-           !attempt_outlived(attempt, hit_job_us);
+           !attempt_outlived(attempt, hit_job_us, &attempt->recheck_us);
 }
 
 static bool is_short(Attempt *attempt, const Outage *outage, int64_t limit_us) {
-    return !outage->contact && !outage->hit &&
-           (attempt_too_early(attempt, outage->down_us, limit_us) || (!attempt->running && !attempt->gave_up_us));
+    return !outage->failure && !outage->hit &&
+           (attempt_too_early(attempt, outage->down_us, limit_us, &attempt->recheck_us) ||
+            (!attempt->running && !attempt->gave_up_us));
 }
 
 static void blame_ports(Attempt *attempt, const GPtrArray *outages) {
@@ -92,7 +90,7 @@ static void blame_ports(Attempt *attempt, const GPtrArray *outages) {
     GPtrArray *devices = pool_list(attempt->pool);
     EACH (const Outage, outage, outages)
         g_ptr_array_add(devices, outage->device);
-    bool by_cqe = first->contact && first->contact->is_cqe;
+    bool by_cqe = first->failure && first->failure->is_cqe;
     Charge charge = {"port-down",
                      is_short(attempt, first, FATAL_OUTAGE_US) ? VERDICT_SUSPECTED : VERDICT_CONFIRMED,
                      ACTION_CHECK_NETWORK,
@@ -103,17 +101,17 @@ static void blame_ports(Attempt *attempt, const GPtrArray *outages) {
                      "`-optical -g` on that node.",
                      .by_server = true};
     Finding *finding = finding_add(attempt, charge, devices);
-    const char *effect = first->contact ? ", and its peers could not reach it" : "";
+    const char *effect = first->failure ? ", and its peers could not reach it" : "";
     if (first->down || !first->hit)
         finding_says(attempt, finding, "lost its network link%s.", effect);
     else
         finding_says(attempt, finding, "has a port fault (%s)%s.", first->hit->entry->name, effect);
     finding->code = first->hit ? report_keep(attempt->report, first->hit->event->fault->code) : NULL;
     EACH (const Outage, outage, outages) {
-        Sighting sighting = outage->hit ? hit_sighting(outage->hit) : *outage->down;
-        finding_cite(attempt, finding, &sighting, *sighting.event->text ? NULL : "link down");
-        if (outage->contact)
-            finding_cite(attempt, finding, &outage->contact->sighting, NULL);
+        PlacedEvent seen = outage->hit ? hit_placed(outage->hit) : *outage->down;
+        finding_cite(attempt, finding, &seen, *seen.event->text ? NULL : "link down");
+        if (outage->failure)
+            finding_cite(attempt, finding, &outage->failure->seen, NULL);
     }
 }
 
@@ -127,7 +125,7 @@ void rule_port_down(Attempt *attempt) {
         GPtrArray *groups = pool_list(attempt->pool);
         EACH (Outage, outage, outages.in_order) {
             if ((!outage->down && !outage->hit) || outage->device->blamed || is_history(attempt, outage) ||
-                !(borne_out ? outage->contact != NULL : counts_alone(attempt, outage)))
+                !(borne_out ? outage->failure != NULL : counts_alone(attempt, outage)))
                 continue;
             GPtrArray *group = g_hash_table_lookup(by_server, outage->device->server);
             if (!group) {

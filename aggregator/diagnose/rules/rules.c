@@ -1,8 +1,5 @@
 #include "aggregator/diagnose/rules/rules.h"
 
-// Ranks time out over some seconds. Until the last has, whoever is yet to log it looks like the one they waited for.
-#define QUIET_US (5 * US_PER_S)
-
 typedef enum {
     ALWAYS,      // its evidence is independent of what was found before
     FIRST_CAUSE, // only while nothing has been found: its evidence would be an echo of that
@@ -57,7 +54,8 @@ static const struct {
 static void hold_while_timeouts_arrive(Attempt *attempt, unsigned first_finding) {
     const GPtrArray *findings = attempt->report->findings;
     for (unsigned i = first_finding; i < findings->len; i++)
-        ((Finding *)findings->pdata[i])->tentative |= attempt_too_early(attempt, attempt->last_wait_us, QUIET_US);
+        ((Finding *)findings->pdata[i])->tentative |=
+            attempt_too_early(attempt, attempt->last_wait_us, TIMEOUTS_ARRIVE_US, &attempt->recheck_us);
 }
 
 void rules_apply(Attempt *attempt) {
@@ -77,8 +75,8 @@ bool is_minority(const Attempt *attempt, unsigned count) {
 }
 
 bool network_failed_by(const Attempt *attempt, int64_t time_us) {
-    EACH_IN_ARRAY (const Contact, contact, attempt->contacts)
-        if (contact->sighting.time_us <= time_us && contact->stands)
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures)
+        if (failure->seen.time_us <= time_us && failure->stands)
             return true;
     return false;
 }

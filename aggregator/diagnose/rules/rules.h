@@ -47,9 +47,6 @@ void rule_common_exit(Attempt *attempt);
     "Take that rank's stack (`py-spy dump --pid <pid>`) before restarting: its data loader, storage or code is "       \
     "blocked. Logs cannot tell why."
 
-// Time for the other nodes' news to arrive, before what one rank did is taken to stand alone.
-#define EXIT_NEWS_US (3 * US_PER_S / 2)
-
 // What a finding says, apart from whom it blames.
 typedef struct {
     const char *reason;
@@ -72,11 +69,11 @@ Finding *finding_add_server(Attempt *attempt, Charge charge, Server *server);
 // Sets the summary to the names of those blamed, a space, and the rest of the sentence.
 void finding_says(Attempt *attempt, Finding *finding, const char *format, ...) G_GNUC_PRINTF(3, 4);
 // Adds evidence, up to a handful of pieces. `text` is NULL for the event's own.
-void finding_cite(Attempt *attempt, Finding *finding, const Sighting *sighting, const char *text);
+void finding_cite(Attempt *attempt, Finding *finding, const PlacedEvent *seen, const char *text);
 // Fills each finding's evidence up with the first waits that lead to those it blames.
 void findings_cite_waiters(Attempt *attempt);
 
-Evidence evidence_of(Attempt *attempt, const Sighting *sighting, const char *text);
+Evidence evidence_of(Attempt *attempt, const PlacedEvent *seen, const char *text);
 // "a", "a and b", or "a, b, c and 5 more".
 const char *devices_text(Attempt *attempt, const GPtrArray *devices);
 // "Rank 3 (worker-0 device-3)" for the start of a sentence, with "and 5 more ranks" if `count` is more than one.
@@ -98,7 +95,7 @@ static inline bool is_victim(const Device *device) {
     return device->lost_peer || device->may_have_lost_peer;
 }
 // The first failed exit that is not known to follow from another rank's failure, or NULL.
-const Sighting *first_own_exit(const Attempt *attempt);
+const PlacedEvent *first_own_exit(const Attempt *attempt);
 // Collected logs have no exits, but a launcher names the first of its ranks to go. The first kill or crash, or NULL.
 const FaultHit *first_reported_death(const Attempt *attempt);
 // Whether a device has found by then that it cannot reach another.
@@ -127,4 +124,10 @@ void vote_cast(GArray *votes, Device *device, const char *value);
 GPtrArray *dissenters(Attempt *attempt, const GArray *votes, const char **usual, const char **odd);
 
 // Blames, for each pair of devices that cannot reach each other, the end that fails with more peers.
-void blame_contacts(Attempt *attempt, const GArray *contacts, Symptom symptom);
+void blame_contacts(Attempt *attempt, const GArray *path_failures, Symptom symptom);
+
+// The cycles that no edge leaves, as lists (GArray of unsigned) of their vertices.
+GPtrArray *waitgraph_closed_cycles(Attempt *attempt);
+// A path (GArray of unsigned) from a vertex to a blamed device if there is one, else to a dead end or once round a
+// loop.
+GArray *waitgraph_walk(Attempt *attempt, unsigned from);

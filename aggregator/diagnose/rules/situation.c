@@ -115,8 +115,8 @@ static Symptom refine(const Attempt *attempt, Symptom some, const Device *culpri
 }
 
 static bool has_cqe(const Attempt *attempt) {
-    EACH_IN_ARRAY (const Contact, contact, attempt->contacts)
-        if (contact->is_cqe && (contact->stands || (contact->from && contact->from->blamed)))
+    EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures)
+        if (failure->is_cqe && (failure->stands || (failure->from && failure->from->blamed)))
             return true;
     return false;
 }

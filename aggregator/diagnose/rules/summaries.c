@@ -2,7 +2,7 @@
 #include "aggregator/diagnose/rules/rules.h"
 
 // Of two devices that lost contact, the one that went on to time out was alive, so it was the informer.
-static Device *silent_end(Attempt *attempt, const Sighting *report) {
+static Device *silent_end(Attempt *attempt, const PlacedEvent *report) {
     Device *one = attempt_resolve(attempt, report->server, report->event->heartbeat->subject, false);
     Device *other = attempt_resolve(attempt, report->server, report->event->heartbeat->informer, false);
     if (!one || !other || !one->wait.event == !other->wait.event)
@@ -11,7 +11,7 @@ static Device *silent_end(Attempt *attempt, const Sighting *report) {
     return silent->run || (attempt->world && (int)attempt->rank_count < attempt->world->size) ? silent : NULL;
 }
 
-static Device *subject_of(Attempt *attempt, const Sighting *report) {
+static Device *subject_of(Attempt *attempt, const PlacedEvent *report) {
     const Fd__Heartbeat *heartbeat = report->event->heartbeat;
     if (!heartbeat->summary || heartbeat->status == FD__HEARTBEAT__STATUS__LOST)
         return NULL;
@@ -25,14 +25,15 @@ static Device *subject_of(Attempt *attempt, const Sighting *report) {
 void rule_reported_by_heartbeat(Attempt *attempt) {
     GHashTable *seen = pool_table(attempt->pool);
     GPtrArray *devices = pool_list(attempt->pool);
-    const Sighting *first = NULL;
-    EACH_IN_ARRAY (const Sighting, report, attempt->heartbeats) {
-        Device *device = subject_of(attempt, report);
-        if (device && g_hash_table_add(seen, device)) {
-            g_ptr_array_add(devices, device);
-            first = first ? first : report;
+    const PlacedEvent *first = NULL;
+    EACH_IN_ARRAY (const HeartbeatLine, item, attempt->heartbeats)
+        for (const PlacedEvent *report = &item->line; report; report = NULL) {
+            Device *device = subject_of(attempt, report);
+            if (device && g_hash_table_add(seen, device)) {
+                g_ptr_array_add(devices, device);
+                first = first ? first : report;
+            }
         }
-    }
     if (!first || devices->len > 2)
         return;
     Fd__Heartbeat__Status status = first->event->heartbeat->status;

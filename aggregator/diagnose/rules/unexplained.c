@@ -3,9 +3,6 @@
 
 #include "aggregator/diagnose/rules/rules.h"
 
-// How close to the start of a wait an error must be to have caused it.
-#define ONSET_US (15 * US_PER_S)
-
 // A rank that went on to wait like the rest got over its error, unless the waits began with it.
 static bool has_telling_error(const Device *device) {
     return device->own_error.event &&
@@ -65,7 +62,7 @@ static Doubt doubt_of(Attempt *attempt) {
 }
 
 // Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
-static bool only_echoes_errors(const Attempt *attempt, const Sighting *first_wait) {
+static bool only_echoes_errors(const Attempt *attempt, const PlacedEvent *first_wait) {
     if (attempt->running || attempt->cancelled_us || symptom_of_waits(attempt) != SYMPTOM_ERRORS_ONLY)
         return false;
     EACH (const Device, device, attempt->devices)

@@ -1,12 +1,12 @@
 // A port whose switch keeps asking it to pause.
 #include "aggregator/diagnose/slow/rules.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/walltime.h"
 
 // With less traffic than this a few pause frames are a large share.
 #define LEAST_FRAMES_PER_S 1000.0
-enum { BRIDGE_S = 60 };
 
 static const Measure pfc_share = {"pfc_share", .tolerance = 0.1F, .floor = 0.004F, .higher_is_worse = true};
 
@@ -33,7 +33,7 @@ void congestion_judge(const Judging *judging, const SlowDevice *device) {
     judging->result->ports++;
     if (judging->result->single_server)
         return;
-    EpisodeRule rule = {judging->thresholds->pfc_share, judging->thresholds->pfc_samples, .bridge_s = BRIDGE_S};
+    EpisodeRule rule = {judging->thresholds->pfc_share, judging->thresholds->pfc_samples, .bridge_s = CONGESTION_DIP_S};
     // The threshold was measured on whole runs, so a run that is over it is congested however its bursts fall.
     bool is_whole_run = device->pfc.collected || view.samples >= 10 * (uint64_t)rule.least_samples;
     if (is_whole_run && series_mean(&view) > rule.limit)

@@ -2,6 +2,7 @@
 // only be waiting for a peer. Collected files have nothing but the use.
 #include "aggregator/diagnose/slow/rules.h"
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/order.h"
 
@@ -9,7 +10,6 @@
 #define LEAST_WANTED_PERCENT 50.0F
 #define LEAST_USUAL_PERCENT 10
 #define USUAL_PERCENTILE 0.9
-enum { BRIDGE_USE_S = 180, BRIDGE_WAIT_S = 45 };
 
 static const Measure cpu_percent = {"cpu_percent", .tolerance = 0.05F, .floor = 10};
 static const Measure cpu_wait_share = {"cpu_wait_share", .tolerance = 0.05F, .floor = 0.5F, .higher_is_worse = true};
@@ -51,14 +51,14 @@ static void judged_free(void *judged) {
 static Judged *judge_rank(const Judging *judging, const SlowRank *rank) {
     g_autofree Judged *judged = g_new0(Judged, 1);
     judged->pid = rank->pid;
-    EpisodeRule rule = {judging->thresholds->cpu_wait_share, judging->thresholds->cpu_samples, BRIDGE_WAIT_S, false};
+    EpisodeRule rule = {judging->thresholds->cpu_wait_share, judging->thresholds->cpu_samples, CPU_WAIT_DIP_S, false};
     if (!series_view(&rank->wait, judging->scope, &judged->view)) {
         if (!series_view(&rank->use, judging->scope, &judged->view))
             return NULL;
         judged->usual_percent = series_percentile(&judged->view, USUAL_PERCENTILE);
         bool is_worker = judged->usual_percent >= LEAST_USUAL_PERCENT;
         rule.limit = is_worker ? judging->thresholds->cpu_use_share * judged->usual_percent : 0;
-        rule.bridge_s = BRIDGE_USE_S;
+        rule.bridge_s = CPU_USE_DIP_S;
         rule.after_good_level = true;
     }
     judged->episodes = series_episodes(&judged->view, &rule, judging->scope->now_us);

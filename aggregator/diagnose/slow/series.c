@@ -3,14 +3,13 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/order.h"
 #include "common/walltime.h"
 
 #define UNLIKE_DISTANCE 0.4F
 enum {
-    LONGEST_SILENCE_S = 300, // samples further apart are not in a row
-    STILL_LASTING_S = 180,
     GROWING_STRETCHES = 8, // the newest never give way, since they may be the start of an episode
 };
 

@@ -1,5 +1,5 @@
 // Walks and cycles in the waiting graph. Nothing recurses: a chain can be as long as the job.
-#include "aggregator/diagnose/attempt/waitgraph.h"
+#include "aggregator/diagnose/rules/rules.h"
 #include "common/each.h"
 
 typedef struct {
@@ -7,7 +7,7 @@ typedef struct {
     unsigned low;
     unsigned next_edge;
     unsigned component; // from 1 once it is known
-} Visit;
+} VertexVisit;
 
 static unsigned top(const GArray *stack) {
     return g_array_index(stack, unsigned, stack->len - 1);
@@ -18,7 +18,7 @@ static void pop(GArray *stack) {
 }
 
 // The target of the vertex's next unexplored edge, or -1.
-static int next_target(const WaitGraph *graph, unsigned vertex, Visit *visit) {
+static int next_target(const WaitGraph *graph, unsigned vertex, VertexVisit *visit) {
     unsigned at = graph->first_edge[vertex] + visit->next_edge;
     if (at == graph->first_edge[vertex + 1])
         return -1;
@@ -26,7 +26,7 @@ static int next_target(const WaitGraph *graph, unsigned vertex, Visit *visit) {
     return (int)g_array_index(graph->edges, Edge, at).to;
 }
 
-static void close_component(Attempt *attempt, Visit *visits, GArray *open, unsigned root, GPtrArray *cycles) {
+static void close_component(Attempt *attempt, VertexVisit *visits, GArray *open, unsigned root, GPtrArray *cycles) {
     unsigned from = open->len;
     do
         visits[g_array_index(open, unsigned, --from)].component = root + 1;
@@ -45,7 +45,7 @@ static void close_component(Attempt *attempt, Visit *visits, GArray *open, unsig
 GPtrArray *waitgraph_closed_cycles(Attempt *attempt) {
     const WaitGraph *graph = attempt->graph;
     GPtrArray *cycles = pool_list(attempt->pool);
-    g_autofree Visit *visits = g_new0(Visit, graph->vertex_count + 1);
+    g_autofree VertexVisit *visits = g_new0(VertexVisit, graph->vertex_count + 1);
     GArray *path = pool_array(attempt->pool, sizeof(unsigned)), *open = pool_array(attempt->pool, sizeof(unsigned));
     unsigned discovered = 0;
     for (unsigned start = 0; start < graph->vertex_count; start++) {
@@ -53,7 +53,7 @@ GPtrArray *waitgraph_closed_cycles(Attempt *attempt) {
             g_array_append_val(path, start);
         while (path->len) {
             unsigned vertex = top(path);
-            Visit *visit = &visits[vertex];
+            VertexVisit *visit = &visits[vertex];
             if (!visit->order) {
                 visit->order = visit->low = ++discovered;
                 g_array_append_val(open, vertex);
@@ -77,7 +77,7 @@ GPtrArray *waitgraph_closed_cycles(Attempt *attempt) {
 
 // Depth first, so that each device's earliest wait is followed first. Leaves the path empty if no culprit is reached.
 static void walk_to_culprit(const Attempt *attempt, unsigned from, GArray *path) {
-    g_autofree Visit *visits = g_new0(Visit, attempt->graph->vertex_count);
+    g_autofree VertexVisit *visits = g_new0(VertexVisit, attempt->graph->vertex_count);
     visits[from].order = 1;
     g_array_append_val(path, from);
     while (path->len) {
@@ -97,7 +97,7 @@ GArray *waitgraph_walk(Attempt *attempt, unsigned from) {
     walk_to_culprit(attempt, from, path);
     if (path->len)
         return path;
-    g_autofree Visit *visits = g_new0(Visit, attempt->graph->vertex_count);
+    g_autofree VertexVisit *visits = g_new0(VertexVisit, attempt->graph->vertex_count);
     for (int vertex = (int)from; vertex >= 0; vertex = next_target(attempt->graph, (unsigned)vertex, &visits[vertex])) {
         g_array_append_val(path, vertex);
         if (visits[vertex].order++)

@@ -1,0 +1,14 @@
+// What an event tells by its words alone. Stored events and older agents have no field for these, so this is the one
+// place where the engine looks at text.
+#pragma once
+
+#include "common/event.h"
+
+typedef enum {
+    SAYS_DISPATCH_TIMEOUT, // the host's queue was blocked, which is a wait and no error of the process's own
+    SAYS_DEVICE_CALL,      // an exception from a call to the device
+    SAYS_PEER_CALL,        // an exception from a call between processes, which fails when the other side does
+    SAYS_JOB_PROGRAM,      // a line of the kernel about a program such as jobs run
+} Wording;
+
+bool event_says(const Fd__Event *event, Wording wording);
