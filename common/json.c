@@ -53,6 +53,11 @@ int64_t json_int(const cJSON *object, const char *key, int64_t fallback) {
     return span_int(span_of(cJSON_GetStringValue(value)), fallback);
 }
 
+int json_id(const cJSON *object, const char *key) {
+    int64_t number = json_int(object, key, -1);
+    return number >= 0 && number <= G_MAXINT ? (int)number : -1;
+}
+
 void json_add_nullable(cJSON *object, const char *key, const char *text) {
     cJSON_AddItemToObject(object, key, text ? cJSON_CreateString(text) : cJSON_CreateNull());
 }

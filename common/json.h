@@ -16,6 +16,8 @@ const cJSON *json_get(const cJSON *object, const char *key);
 const char *json_string(const cJSON *object, const char *key, const char *fallback);
 // Also reads an integer written as a string.
 int64_t json_int(const cJSON *object, const char *key, int64_t fallback);
+// The same as a pid, rank or device number: -1 unless it is from 0 up and fits an int.
+int json_id(const cJSON *object, const char *key);
 
 // Adds a string, or null for NULL.
 void json_add_nullable(cJSON *object, const char *key, const char *text);

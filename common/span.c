@@ -84,3 +84,14 @@ int64_t span_int(Span text, int64_t fallback) {
         return fallback;
     return negative ? -value : value;
 }
+
+int span_id(Span text) {
+    int64_t number = span_int(text, -1);
+    return number >= 0 && number <= G_MAXINT ? (int)number : -1;
+}
+
+Span span_word(Span *rest) {
+    Span text = span_trim(*rest), word = span_until(text, " \t");
+    *rest = span_skip(text, word.len);
+    return word;
+}

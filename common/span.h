@@ -63,3 +63,7 @@ bool span_split(Span *rest, char separator, Span *field);
 
 // The decimal integer that the text starts with (after blanks), or `fallback` if there is none or it overflows.
 int64_t span_int(Span text, int64_t fallback);
+// The same as a pid, rank or device number: -1 unless it is from 0 up and fits an int.
+int span_id(Span text);
+// Cuts the next word off `rest`, skipping the blanks before it. Empty once none is left.
+Span span_word(Span *rest);

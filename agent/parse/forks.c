@@ -18,11 +18,11 @@ typedef struct {
     bool has_joined;       // it logged that it was making a communicator
     bool has_sure_logical; // from such a line, and not from a side remark
     bool acts_as_rank;     // it logged what only a member of a communicator can
-} Process;
+} ForkedProcess;
 
 struct Forks {
     int parent_pid;
-    GHashTable *processes; // pid -> Process
+    GHashTable *processes; // pid -> ForkedProcess
     GPtrArray *users;      // the processes that have named a device
     DeviceSet folders, logical_ids, physical_ids;
     bool has_forked_user, has_forked_member;
@@ -46,7 +46,7 @@ static DeviceSet set_of(int64_t id) {
     return id >= 0 && id < MOST_DEVICES ? UINT64_C(1) << id : 0;
 }
 
-static void learn_ids(Forks *forks, Process *process, int logical, int physical, bool joins) {
+static void learn_ids(Forks *forks, ForkedProcess *process, int logical, int physical, bool joins) {
     bool was_user = process->logical >= 0 || process->physical >= 0;
     if (set_of(logical) && (process->logical < 0 || (joins && !process->has_sure_logical)))
         process->logical = logical;
@@ -69,10 +69,10 @@ static bool is_joining(const Fd__Identity *identity) {
 }
 
 void forks_add_event(Forks *forks, const Fd__Event *event) {
-    Process *process = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(event->pid));
+    ForkedProcess *process = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(event->pid));
     if (!process) {
-        process = g_new(Process, 1);
-        *process = (Process){event->pid, INT64_MAX, .logical = -1, .physical = -1};
+        process = g_new(ForkedProcess, 1);
+        *process = (ForkedProcess){event->pid, INT64_MAX, .logical = -1, .physical = -1};
         g_hash_table_insert(forks->processes, GINT_TO_POINTER(event->pid), process);
     }
     if (event->wall_us)
@@ -89,8 +89,8 @@ static bool differ(int id, int other) {
 }
 
 bool forks_is_parents_line(const Forks *forks, int pid) {
-    const Process *parent = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(forks->parent_pid));
-    const Process *writer = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(pid));
+    const ForkedProcess *parent = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(forks->parent_pid));
+    const ForkedProcess *writer = g_hash_table_lookup(forks->processes, GINT_TO_POINTER(pid));
     return parent && parent->has_joined && !forks->has_forked_member && writer && writer->acts_as_rank &&
            !differ(writer->logical, parent->logical) && !differ(writer->physical, parent->physical);
 }
@@ -99,7 +99,7 @@ bool forks_is_parents_line(const Forks *forks, int pid) {
 static DeviceSet folder_of(const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(folder);
-    return g_str_has_prefix(name, "device-") ? set_of(span_int(span_after(span_of(name), "device-"), -1)) : 0;
+    return g_str_has_prefix(name, "device-") ? set_of(span_id(span_after(span_of(name), "device-"))) : 0;
 }
 
 void forks_add_device_log(Forks *forks, const char *path) {
@@ -115,7 +115,7 @@ static DeviceSet folder_in_order(const Forks *forks, int physical) {
     return rest & -rest;
 }
 
-static DeviceSet folder_under(const Forks *forks, Numbering numbering, const Process *process) {
+static DeviceSet folder_under(const Forks *forks, Numbering numbering, const ForkedProcess *process) {
     return numbering == BY_ORDER ? folder_in_order(forks, process->physical)
                                  : set_of(numbering == BY_LOGICAL_ID ? process->logical : process->physical);
 }
@@ -123,7 +123,7 @@ static DeviceSet folder_under(const Forks *forks, Numbering numbering, const Pro
 // How many of the folders get one device each. Workers that each see a single device all call it 0.
 static int count_matches(const Forks *forks, Numbering numbering) {
     DeviceSet devices[MOST_DEVICES] = {0}, matched = 0, contested = 0;
-    EACH (const Process, process, forks->users) {
+    EACH (const ForkedProcess, process, forks->users) {
         DeviceSet folder = folder_under(forks, numbering, process) & forks->folders;
         if (!folder)
             continue;
@@ -137,8 +137,8 @@ static int count_matches(const Forks *forks, Numbering numbering) {
 
 // Of the processes that used the device one after another: the last to begin by then, or else the first.
 static int pid_at(const Forks *forks, Numbering numbering, DeviceSet folder, int64_t wall_us) {
-    const Process *latest = NULL, *first = NULL;
-    EACH (const Process, process, forks->users) {
+    const ForkedProcess *latest = NULL, *first = NULL;
+    EACH (const ForkedProcess, process, forks->users) {
         if (!(folder_under(forks, numbering, process) & folder))
             continue;
         if (!first || process->first_wall_us < first->first_wall_us)

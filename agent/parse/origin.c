@@ -35,3 +35,30 @@ Fd__Event log_origin_event(const LogOrigin *origin, int64_t wall_us) {
     event.time_us = wall_us ? wall_us - origin->zone_offset_us : 0;
     return event;
 }
+
+void emit_fact(EventSink sink, Fd__Event event, ProtobufCMessage *fact) {
+    for (unsigned i = 0; i < fd__event__descriptor.n_fields; i++)
+        if (fd__event__descriptor.fields[i].descriptor == fact->descriptor)
+            event.fact_case = (Fd__Event__FactCase)fd__event__descriptor.fields[i].id;
+    event.start = (Fd__ProcessStart *)fact; // the facts share one pointer
+    event_emit(sink, &event);
+}
+
+void emit_setting_at(EventSink sink, Fd__Event event, const char *name, const char *value) {
+    Fd__Setting setting = FD__SETTING__INIT;
+    setting.name = EVENT_STRING(name);
+    setting.value = EVENT_STRING(value);
+    emit_fact(sink, event, &setting.base);
+}
+
+void log_origin_emit_setting(const LogOrigin *origin, const char *name, const char *value, EventSink sink) {
+    if (value && *value)
+        emit_setting_at(sink, log_origin_event(origin, 0), name, value);
+}
+
+void log_origin_emit_gap(const LogOrigin *origin, const char *reason, EventSink sink) {
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = EVENT_STRING(reason);
+    LogOrigin node = {.source = origin->source, .file = origin->file, .job = origin->job, .pid = -1, .device = -1};
+    emit_fact(sink, log_origin_event(&node, 0), &gap.base);
+}

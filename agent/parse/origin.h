@@ -1,4 +1,4 @@
-// Where a run of log text comes from, and what that tells about the events in it.
+// Where log text comes from, and making events that say so.
 #pragma once
 
 #include <stdbool.h>
@@ -26,6 +26,16 @@ typedef struct {
 
 LogOrigin *log_origin_copy(const LogOrigin *origin);
 void log_origin_free(LogOrigin *origin);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogOrigin, log_origin_free)
 
 // An event with no fact yet, stamped with the origin and a printed time (0 for none). It borrows the origin's strings.
 Fd__Event log_origin_event(const LogOrigin *origin, int64_t wall_us);
+
+// Emits the event with `fact`, which is the `base` of any message that an Event can carry.
+void emit_fact(EventSink sink, Fd__Event event, ProtobufCMessage *fact);
+void emit_setting_at(EventSink sink, Fd__Event event, const char *name, const char *value);
+
+// These two emit events without a time. A value that is NULL or empty emits nothing.
+void log_origin_emit_setting(const LogOrigin *origin, const char *name, const char *value, EventSink sink);
+// The gap names no process: a file that gave no events must not make one appear in the job.
+void log_origin_emit_gap(const LogOrigin *origin, const char *reason, EventSink sink);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/parse/collected/cleaned_record.h"
+#include "agent/parse/collected/cleaned_ranks.h"
 #include "common/each.h"
 #include "common/order.h"
 #include "common/walltime.h"

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/parse/collected/facts.h"
 #include "common/each.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -77,7 +76,7 @@ static GArray *plan_tasks(Reading *reading, const GPtrArray *workers) {
     EACH (Worker, worker, workers) {
         Task task = {.reading = reading, .worker = worker};
         if (!worker->log_count)
-            facts_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, "its folder holds no logs", (EventSink){deliver, &task});
+            log_origin_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, "its folder holds no logs", (EventSink){deliver, &task});
         for (; task.part < collected_part_count(worker->files); task.part++) {
             task.bytes = collected_part_bytes(worker->files, task.part);
             reading->bytes += task.bytes;

@@ -148,7 +148,7 @@ static void check_deadline(DcmiPoller *poller, int slot, LaneKind kind) {
 }
 
 static bool may_come_back(DcmiPoller *poller, int device) {
-    DeviceAddress address = tool_tracker_address(device_recorder_tracker(poller->recorder), device);
+    DeviceAddress address = device_recorder_address(poller->recorder, device);
     return poller->slots[device].chip.listed ? poller->slots[device].failing : address.has_port || address.card >= 0;
 }
 

@@ -2,13 +2,15 @@
 
 #include <string.h>
 
+#include "agent/parse/tools/dcmi.h"
+#include "agent/parse/tools/tool_answer.h"
 #include "common/log.h"
 #include "common/source.h"
 
 struct DeviceRecorder {
     EventSink sink;
     ToolTracker *tracker;
-    char *standing_file, *standing;
+    char *active_file, *active;
 };
 
 static void pass_on(const Fd__Event *event, void *user) {
@@ -22,18 +24,18 @@ DeviceRecorder *device_recorder_new(const char *state_dir, EventSink sink) {
     DeviceRecorder *recorder = g_new0(DeviceRecorder, 1);
     recorder->sink = sink;
     recorder->tracker = tool_tracker_new((EventSink){pass_on, recorder});
-    recorder->standing_file = g_build_filename(state_dir, "standing-faults", NULL);
-    g_autofree char *recalled = NULL;
-    if (g_file_get_contents(recorder->standing_file, &recalled, NULL, NULL))
-        tool_tracker_recall(recorder->tracker, span_of(recalled));
-    recorder->standing = tool_tracker_standing(recorder->tracker);
+    recorder->active_file = g_build_filename(state_dir, "standing-faults", NULL);
+    g_autofree char *saved = NULL;
+    if (g_file_get_contents(recorder->active_file, &saved, NULL, NULL))
+        tool_tracker_restore_faults(recorder->tracker, span_of(saved));
+    recorder->active = tool_tracker_save_faults(recorder->tracker);
     return recorder;
 }
 
 void device_recorder_free(DeviceRecorder *recorder) {
     tool_tracker_free(recorder->tracker);
-    g_free(recorder->standing_file);
-    g_free(recorder->standing);
+    g_free(recorder->active_file);
+    g_free(recorder->active);
     g_free(recorder);
 }
 
@@ -47,28 +49,28 @@ static LogOrigin present_origin(void) {
     return origin;
 }
 
-static void save_standing_faults(DeviceRecorder *recorder) {
-    g_autofree char *standing = tool_tracker_standing(recorder->tracker);
-    if (strcmp(standing, recorder->standing) == 0)
+static void save_active_faults(DeviceRecorder *recorder) {
+    g_autofree char *active = tool_tracker_save_faults(recorder->tracker);
+    if (strcmp(active, recorder->active) == 0)
         return;
     g_autoptr(GError) error = NULL;
-    if (!g_file_set_contents(recorder->standing_file, standing, -1, &error))
+    if (!g_file_set_contents(recorder->active_file, active, -1, &error))
         log_warning("cannot note the standing faults: %s", error->message);
-    g_free(recorder->standing);
-    recorder->standing = g_steal_pointer(&standing);
+    g_free(recorder->active);
+    recorder->active = g_steal_pointer(&active);
 }
 
 void device_recorder_add_output(DeviceRecorder *recorder, const char *command, Span output) {
     LogOrigin origin = present_origin();
     tool_tracker_add(recorder->tracker,
                      &(ToolAnswer){ANSWER_POLLED, &origin, origin.near_wall_us, span_of(command), output});
-    save_standing_faults(recorder);
+    save_active_faults(recorder);
 }
 
 bool device_recorder_add_dcmi(DeviceRecorder *recorder, const DcmiAnswer *answer) {
     LogOrigin origin = present_origin();
     bool usable = tool_tracker_add_dcmi(recorder->tracker, &origin, answer);
-    save_standing_faults(recorder);
+    save_active_faults(recorder);
     return usable;
 }
 
@@ -81,11 +83,11 @@ void device_recorder_gap(DeviceRecorder *recorder, const char *subject, int devi
 void device_recorder_no_access(DeviceRecorder *recorder, const char *reason) {
     LogOrigin origin = present_origin();
     tool_tracker_no_access(recorder->tracker, &origin, reason);
-    save_standing_faults(recorder);
+    save_active_faults(recorder);
 }
 
-ToolTracker *device_recorder_tracker(DeviceRecorder *recorder) {
-    return recorder->tracker;
+DeviceAddress device_recorder_address(const DeviceRecorder *recorder, int device) {
+    return recorder->tracker->devices[device].address;
 }
 
 void device_recorder_repeat_gaps(DeviceRecorder *recorder) {

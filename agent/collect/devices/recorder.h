@@ -1,4 +1,4 @@
-// The tracker of a running agent: it stamps answers with the present time, logs gaps, and notes standing faults on
+// The tracker of a running agent: it stamps answers with the present time, logs gaps, and notes active faults on
 // disk, so that one which ends while the agent is down is still cleared. The tools and the library share one.
 #pragma once
 
@@ -15,7 +15,7 @@ bool device_recorder_add_dcmi(DeviceRecorder *recorder, const DcmiAnswer *answer
 void device_recorder_gap(DeviceRecorder *recorder, const char *subject, int device, const char *reason);
 void device_recorder_no_access(DeviceRecorder *recorder, const char *reason);
 
-// For the calls that emit nothing.
-ToolTracker *device_recorder_tracker(DeviceRecorder *recorder);
+// `device` is below NODE_DEVICES.
+DeviceAddress device_recorder_address(const DeviceRecorder *recorder, int device);
 // Call it now and then: the aggregator may hold the gaps of an earlier agent, or have lost this one's.
 void device_recorder_repeat_gaps(DeviceRecorder *recorder);

@@ -43,7 +43,7 @@ static uint64_t interval_ms(const ToolPoller *poller, Pace pace) {
 }
 
 static DeviceAddress address_of(const ToolPoller *poller, int device) {
-    return tool_tracker_address(device_recorder_tracker(poller->recorder), device);
+    return device_recorder_address(poller->recorder, device);
 }
 
 static void begin_silence(Lane *lane) {

@@ -102,10 +102,7 @@ static gboolean sample_rank(G_GNUC_UNUSED void *key, void *value, void *user) {
         cpu.taker_pid = taker.pid;
     }
     metrics.cpu = &cpu;
-    Fd__Event event = rank_event(rank);
-    event.fact_case = FD__EVENT__FACT_METRICS;
-    event.metrics = &metrics;
-    event_emit(sampler->sink, &event);
+    emit_fact(sampler->sink, rank_event(rank), &metrics.base);
     return FALSE;
 }
 
@@ -126,10 +123,7 @@ static void report_test_size(const LoadSampler *sampler, const Rank *rank) {
     Fd__Setting setting = FD__SETTING__INIT;
     setting.name = EVENT_STRING(SETTING_HCCL_TEST_MAX_BYTES);
     setting.value = value;
-    Fd__Event event = rank_event(rank);
-    event.fact_case = FD__EVENT__FACT_SETTING;
-    event.setting = &setting;
-    event_emit(sampler->sink, &event);
+    emit_fact(sampler->sink, rank_event(rank), &setting.base);
 }
 
 void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *origin) {

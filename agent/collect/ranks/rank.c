@@ -118,10 +118,7 @@ void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     start.environment = (Fd__Variable **)variables->pdata;
     start.logs_to_stdout = environment_logs_to_stdout(process->environment);
 
-    Fd__Event event = event_at(rank, process->start_us);
-    event.fact_case = FD__EVENT__FACT_START;
-    event.start = &start;
-    event_emit(spool_sink(rank->context.spool), &event);
+    emit_fact(spool_sink(rank->context.spool), event_at(rank, process->start_us), &start.base);
     rank_record_save(rank->record, process, rank->context.spool);
     log_debug("process %d of job '%s' logs to %s", process->host_pid, rank->record->job, log_root);
 }
@@ -300,10 +297,7 @@ void rank_report_exit(Rank *rank) {
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     exit.status = status >= 0 && WIFEXITED(status) ? WEXITSTATUS(status) : -1;
     exit.signal = status >= 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    Fd__Event event = event_at(rank, rank->process->exit_us);
-    event.fact_case = FD__EVENT__FACT_EXIT;
-    event.exit = &exit;
-    event_emit(spool_sink(rank->context.spool), &event);
+    emit_fact(spool_sink(rank->context.spool), event_at(rank, rank->process->exit_us), &exit.base);
     rank_save(rank);
 }
 

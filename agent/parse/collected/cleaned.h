@@ -1,13 +1,10 @@
 // The JSON files that ascend-fd's `parse` writes, of any version, as the events that the raw logs would have given.
-// Every key is optional.
+// Every key is optional. rc-parser.json is in cleaned_ranks.h.
 #pragma once
 
 #include "agent/parse/origin.h"
-#include "common/catalog/catalog.h"
 #include "common/json.h"
 
-// rc-parser.json: a record for each process.
-void cleaned_read_ranks(const cJSON *json, Catalog *catalog, const LogOrigin *origin, EventSink sink);
 // kg-parser.json: every fault event.
 void cleaned_read_faults(const cJSON *json, const LogOrigin *origin, EventSink sink);
 // kg-analyzer.json: the fault events that head a propagation chain.

@@ -4,42 +4,42 @@
 #include <string.h>
 
 #include "agent/parse/collected/cleaned.h"
+#include "agent/parse/collected/cleaned_ranks.h"
 #include "agent/parse/collected/device_table.h"
 #include "agent/parse/collected/event_file.h"
-#include "agent/parse/collected/facts.h"
 #include "agent/parse/collected/hardware.h"
 #include "agent/parse/collected/layout.h"
-#include "agent/parse/collected/log_file.h"
+#include "agent/parse/collected/metric_files.h"
 #include "agent/parse/collected/process_logs.h"
 #include "agent/parse/collected/rank_table.h"
-#include "agent/parse/tools/metric_files.h"
-#include "agent/parse/tools/snapshot.h"
+#include "agent/parse/collected/snapshot.h"
 #include "common/catalog/config.h"
 #include "common/each.h"
 #include "common/error.h"
+#include "common/text.h"
 
 // For files that are not logs, which are held in memory while they are read.
 enum { MAX_WHOLE_FILE_MIB = 512 };
 
 typedef struct {
     const FolderFile *file;
-    const FolderFile *partner; // the other npu_info file of a pair, or NULL
-    const GArray *logs;        // ProcessLog: all that are named after the pid of `file`; NULL for any other format
+    const FolderFile *other_snapshot; // the other npu_info file of a pair, or NULL
+    const GArray *logs; // ProcessLog: all that are named after the pid of `file`; NULL for any other format
     FileType type;
     bool from_flag;
-} Part;
+} CollectedPart;
 
 // One export of msnpureport.
 typedef struct {
     char *folder; // its hisi_logs, with a slash at the end
     DeviceTable *devices;
-} Export;
+} DeviceLogExport;
 
 struct Collected {
     CollectedOptions options;
     GPtrArray *listings;
-    GArray *parts;         // Part
-    GArray *exports;       // Export
+    GArray *parts;         // CollectedPart
+    GArray *exports;       // DeviceLogExport
     GHashTable *logs;      // flag, log root and pid -> the `logs` of a part
     GHashTable *overrides; // the kinds that a flag named
 };
@@ -52,7 +52,7 @@ typedef void (*JsonReader)(const cJSON *json, const LogOrigin *origin, EventSink
 static const struct {
     JsonReader read_json;
     // Formats that hold the same evidence and more of it. With one of them on the server, this one is left out.
-    unsigned outranked_by;
+    unsigned superseded_by;
 } formats[] = {
     [FORMAT_RANK_TABLE] = {rank_table_read, 0},
     [FORMAT_EVENTS] = {NULL, BIT(FORMAT_PROCESS_LOG)},
@@ -66,7 +66,7 @@ static const struct {
 };
 
 static void clear_export(void *data) {
-    Export *export = data;
+    DeviceLogExport *export = data;
     g_free(export->folder);
     device_table_free(export->devices);
 }
@@ -77,8 +77,8 @@ Collected *collected_new(const CollectedOptions *options) {
     collected->options.catalog = catalog_ref(options->catalog);
     collected->options.job = g_strdup(options->job);
     collected->listings = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    collected->parts = g_array_new(FALSE, FALSE, sizeof(Part));
-    collected->exports = g_array_new(FALSE, FALSE, sizeof(Export));
+    collected->parts = g_array_new(FALSE, FALSE, sizeof(CollectedPart));
+    collected->exports = g_array_new(FALSE, FALSE, sizeof(DeviceLogExport));
     g_array_set_clear_func(collected->exports, clear_export);
     collected->logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     collected->overrides = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -102,7 +102,7 @@ static void append_bytes(Span bytes, void *content) {
     g_string_append_len(content, bytes.at, (gssize)bytes.len);
 }
 
-static GString *read_whole(const Collected *collected, const FolderFile *file, GError **error) {
+static GString *read_bytes(const Collected *collected, const FolderFile *file, GError **error) {
     if (file->size > (uint64_t)MAX_WHOLE_FILE_MIB << 20) {
         error_set(error, "is larger than %d MiB, the limit for a file that is not a log", MAX_WHOLE_FILE_MIB);
         return NULL;
@@ -111,27 +111,33 @@ static GString *read_whole(const Collected *collected, const FolderFile *file, G
     return collected->options.read(file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
 }
 
+static GString *read_text(const Collected *collected, const FolderFile *file, GError **error) {
+    g_autoptr(GString) bytes = read_bytes(collected, file, error);
+    return bytes ? text_decode((Span){bytes->str, bytes->len}) : NULL;
+}
+
 // The table is read at once, because other parts need it. What is wrong with it is reported with its own part.
 static void add_export(Collected *collected, const FolderFile *file) {
-    g_autoptr(GString) content = read_whole(collected, file, NULL);
+    g_autoptr(GString) content = read_text(collected, file, NULL);
     DeviceTable *devices = content ? device_table_new((Span){content->str, content->len}, NULL) : NULL;
     if (!devices)
         return;
     const char *slash = strrchr(file->path, '/');
-    Export export = {g_strndup(file->path, slash ? (size_t)(slash - file->path) + 1 : 0), devices};
+    DeviceLogExport export = {g_strndup(file->path, slash ? (size_t)(slash - file->path) + 1 : 0), devices};
     g_array_append_val(collected->exports, export);
 }
 
 // Listings are sorted, so the "before" file of a folder comes right after its "after" file.
 static bool completes_pair(Collected *collected, const FolderFile *file) {
-    Part *last = collected->parts->len ? &g_array_index(collected->parts, Part, collected->parts->len - 1) : NULL;
-    if (!last || last->type.format != FORMAT_NPU_INFO || last->partner)
+    CollectedPart *last =
+        collected->parts->len ? &g_array_index(collected->parts, CollectedPart, collected->parts->len - 1) : NULL;
+    if (!last || last->type.format != FORMAT_NPU_INFO || last->other_snapshot)
         return false;
     g_autofree char *folder = g_path_get_dirname(file->path);
     g_autofree char *last_folder = g_path_get_dirname(last->file->path);
     if (g_str_equal(folder, last_folder))
-        last->partner = file;
-    return last->partner;
+        last->other_snapshot = file;
+    return last->other_snapshot;
 }
 
 // Logs under one pid are one part, because it takes the plog files to tell whose the device logs are.
@@ -142,7 +148,7 @@ static void add_process_log(Collected *collected, const FolderFile *file, const 
     if (!logs) {
         logs = g_array_new(FALSE, FALSE, sizeof(ProcessLog));
         g_hash_table_insert(collected->logs, g_steal_pointer(&key), logs);
-        Part part = {.file = file, .logs = logs, .type = *type, .from_flag = from_flag};
+        CollectedPart part = {.file = file, .logs = logs, .type = *type, .from_flag = from_flag};
         g_array_append_val(collected->parts, part);
     }
     g_array_append_vals(logs, &(ProcessLog){file, type}, 1);
@@ -159,7 +165,7 @@ static bool add_file(Collected *collected, const FolderFile *file, const char *k
     if (type->format == FORMAT_PROCESS_LOG)
         add_process_log(collected, file, type, kind);
     else if (type->format != FORMAT_NPU_INFO || !completes_pair(collected, file))
-        g_array_append_vals(collected->parts, &(Part){.file = file, .type = *type, .from_flag = kind}, 1);
+        g_array_append_vals(collected->parts, &(CollectedPart){.file = file, .type = *type, .from_flag = kind}, 1);
     return type->format != FORMAT_ARCHIVE && !file->is_folder;
 }
 
@@ -170,7 +176,8 @@ static bool add_custom_file(Collected *collected, const FolderFile *file) {
             fnmatch(anywhere, file->path, 0))
             continue;
         for (char **source = log->sources; *source; source++)
-            g_array_append_vals(collected->parts, &(Part){.file = file, .type.source = *source, .from_flag = true}, 1);
+            g_array_append_vals(collected->parts,
+                                &(CollectedPart){.file = file, .type.source = *source, .from_flag = true}, 1);
         return true;
     }
     return false;
@@ -178,13 +185,13 @@ static bool add_custom_file(Collected *collected, const FolderFile *file) {
 
 static void drop_redundant_parts(Collected *collected) {
     unsigned present = 0, kept = 0;
-    EACH_IN_ARRAY (const Part, part, collected->parts)
+    EACH_IN_ARRAY (const CollectedPart, part, collected->parts)
         present |= BIT(part->type.format);
-    EACH_IN_ARRAY (const Part, part, collected->parts) {
+    EACH_IN_ARRAY (const CollectedPart, part, collected->parts) {
         const char *kind = part->type.kind;
         bool is_overridden = !part->from_flag && kind && g_hash_table_contains(collected->overrides, kind);
-        if (!is_overridden && !(formats[part->type.format].outranked_by & present))
-            g_array_index(collected->parts, Part, kept++) = *part;
+        if (!is_overridden && !(formats[part->type.format].superseded_by & present))
+            g_array_index(collected->parts, CollectedPart, kept++) = *part;
     }
     g_array_set_size(collected->parts, kept);
 }
@@ -206,26 +213,27 @@ size_t collected_part_count(const Collected *collected) {
 }
 
 uint64_t collected_part_bytes(const Collected *collected, size_t part) {
-    const Part *chosen = &g_array_index(collected->parts, Part, part);
+    const CollectedPart *chosen = &g_array_index(collected->parts, CollectedPart, part);
     uint64_t bytes = chosen->logs ? 0 : chosen->file->size;
     EACH_IN_ARRAY (const ProcessLog, log, chosen->logs)
         bytes += log->file->size;
     return bytes;
 }
 
-static void read_snapshots(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink) {
-    const FolderFile *files[] = {part->file, part->partner};
-    Snapshot before = {0}, after = {0};
+static void read_snapshots(const Collected *collected, const CollectedPart *part, const LogOrigin *origin,
+                           EventSink sink) {
+    const FolderFile *files[] = {part->file, part->other_snapshot};
+    NpuInfoFile before = {0}, after = {0};
     g_autoptr(GStringChunk) texts = g_string_chunk_new(1);
     for (size_t i = 0; i < G_N_ELEMENTS(files) && files[i]; i++) {
         g_autoptr(LogOrigin) own = layout_origin(files[i], &part->type, origin->job);
         g_autoptr(GError) error = NULL;
-        g_autoptr(GString) content = read_whole(collected, files[i], &error);
+        g_autoptr(GString) content = read_text(collected, files[i], &error);
         if (!content) {
-            facts_emit_gap(own, error->message, sink);
+            log_origin_emit_gap(own, error->message, sink);
             continue;
         }
-        Snapshot *snapshot = strcasestr(own->file, "_before.txt") ? &before : &after;
+        NpuInfoFile *snapshot = strcasestr(own->file, "_before.txt") ? &before : &after;
         snapshot->file = g_string_chunk_insert(texts, own->file);
         snapshot->text = (Span){g_string_chunk_insert_len(texts, content->str, (gssize)content->len), content->len};
     }
@@ -254,9 +262,10 @@ static bool read_device_faults(Span text, const LogOrigin *origin, EventSink sin
     return devices;
 }
 
-static bool read_document(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink,
-                          GError **error) {
-    g_autoptr(GString) content = read_whole(collected, part->file, error);
+static bool read_document(const Collected *collected, const CollectedPart *part, const LogOrigin *origin,
+                          EventSink sink, GError **error) {
+    g_autoptr(GString) content =
+        (part->type.format == FORMAT_EVENTS ? read_bytes : read_text)(collected, part->file, error);
     if (!content)
         return false;
     Span text = {content->str, content->len};
@@ -279,18 +288,18 @@ static bool read_document(const Collected *collected, const Part *part, const Lo
 // Exports lie in folders that are named after their times.
 static const DeviceTable *latest_devices(const Collected *collected) {
     const GArray *exports = collected->exports;
-    return exports->len ? g_array_index(exports, Export, exports->len - 1).devices : NULL;
+    return exports->len ? g_array_index(exports, DeviceLogExport, exports->len - 1).devices : NULL;
 }
 
 // The physical id that an export's table gives the folder of one of its files, or -1.
 static int device_by_table(const Collected *collected, const FolderFile *file) {
-    EACH_IN_ARRAY (const Export, export, collected->exports)
+    EACH_IN_ARRAY (const DeviceLogExport, export, collected->exports)
         if (g_str_has_prefix(file->path, export->folder))
             return device_table_folder_device(export->devices, file->path + strlen(export->folder));
     return -1;
 }
 
-static bool read_part(const Collected *collected, const Part *part, const LogOrigin *origin, EventSink sink,
+static bool read_part(const Collected *collected, const CollectedPart *part, const LogOrigin *origin, EventSink sink,
                       GError **error) {
     switch (part->type.format) {
     case FORMAT_LOG:
@@ -312,14 +321,11 @@ static bool read_part(const Collected *collected, const Part *part, const LogOri
 static void emit_reporting(const char *job, EventSink sink) {
     Fd__NodeState state = FD__NODE_STATE__INIT;
     state.state = FD__NODE_STATE__STATE__REPORTING;
-    Fd__Event event = log_origin_event(&(LogOrigin){.job = job, .pid = -1, .device = -1}, 0);
-    event.fact_case = FD__EVENT__FACT_NODE_STATE;
-    event.node_state = &state;
-    event_emit(sink, &event);
+    emit_fact(sink, log_origin_event(&(LogOrigin){.job = job, .pid = -1, .device = -1}, 0), &state.base);
 }
 
 void collected_read_part(const Collected *collected, size_t part, EventSink sink) {
-    const Part *chosen = &g_array_index(collected->parts, Part, part);
+    const CollectedPart *chosen = &g_array_index(collected->parts, CollectedPart, part);
     if (part == 0)
         emit_reporting(collected->options.job, sink);
     g_autoptr(LogOrigin) origin = layout_origin(chosen->file, &chosen->type, collected->options.job);
@@ -327,5 +333,5 @@ void collected_read_part(const Collected *collected, size_t part, EventSink sink
     origin->device = device >= 0 ? device : origin->device;
     g_autoptr(GError) error = NULL;
     if (!read_part(collected, chosen, origin, sink, &error))
-        facts_emit_gap(origin, error->message, sink);
+        log_origin_emit_gap(origin, error->message, sink);
 }

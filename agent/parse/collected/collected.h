@@ -1,19 +1,10 @@
 // One server's collected logs, in ascend-fd's folder layout, as events. `fdctl` and `fd-agent --replay` share this.
 #pragma once
 
-#include "agent/parse/origin.h"
-#include "common/catalog/catalog.h"
-#include "common/folder.h"
+#include "agent/parse/collected/log_file.h"
 
 // Work on one server's files, cut into parts that share nothing, so that threads can read them side by side.
 typedef struct Collected Collected;
-
-typedef struct {
-    Catalog *catalog;
-    const char *job;  // for every event; may be NULL
-    bool performance; // also read the metric files
-    FolderReadFn read;
-} CollectedOptions;
 
 Collected *collected_new(const CollectedOptions *options);
 void collected_free(Collected *collected);

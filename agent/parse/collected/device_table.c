@@ -1,6 +1,5 @@
 #include "agent/parse/collected/device_table.h"
 
-#include "agent/parse/collected/facts.h"
 #include "common/each.h"
 #include "common/error.h"
 #include "common/limits.h"
@@ -19,36 +18,24 @@ typedef struct {
     int physical, logical;
     const char *code; // NULL for a device without a fault
     char *line;
-} Row;
+} DeviceTableRow;
 
 struct DeviceTable {
-    GArray *rows; // Row
+    GArray *rows; // DeviceTableRow
     bool lacks_logical_id;
 };
 
 static void clear_row(void *data) {
-    Row *row = data;
+    DeviceTableRow *row = data;
     g_free(row->folder);
     g_free(row->line);
 }
 
-static Span next_word(Span *rest) {
-    Span text = span_trim(*rest), word = span_until(text, " \t");
-    *rest = span_skip(text, word.len);
-    return word;
-}
-
-static int next_id(Span *rest) {
-    Span word = next_word(rest);
-    g_autofree char *text = g_strndup(word.at, word.len);
-    return facts_id_of(text);
-}
-
 // "device-3   5   3   os running": folder, physical id, logical id or -1, state.
 static void add_row(DeviceTable *table, Span line) {
-    Span rest = line, folder = next_word(&rest);
-    Row row = {.physical = next_id(&rest)};
-    row.logical = next_id(&rest);
+    Span rest = line, folder = span_word(&rest);
+    DeviceTableRow row = {.physical = span_id(span_word(&rest))};
+    row.logical = span_id(span_word(&rest));
     if (!span_starts(folder, "device-") || row.physical < 0)
         return;
     for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
@@ -61,7 +48,7 @@ static void add_row(DeviceTable *table, Span line) {
 
 DeviceTable *device_table_new(Span text, GError **error) {
     g_autoptr(DeviceTable) table = g_new0(DeviceTable, 1);
-    table->rows = g_array_new(FALSE, FALSE, sizeof(Row));
+    table->rows = g_array_new(FALSE, FALSE, sizeof(DeviceTableRow));
     g_array_set_clear_func(table->rows, clear_row);
     for (Span line; span_split(&text, '\n', &line);)
         add_row(table, line);
@@ -79,21 +66,21 @@ void device_table_free(DeviceTable *table) {
 }
 
 int device_table_folder_device(const DeviceTable *table, const char *path) {
-    EACH_IN_ARRAY (const Row, row, table->rows)
+    EACH_IN_ARRAY (const DeviceTableRow, row, table->rows)
         if (g_str_has_prefix(path, row->folder))
             return row->physical;
     return -1;
 }
 
 int device_table_physical_id(const DeviceTable *table, int logical) {
-    EACH_IN_ARRAY (const Row, row, table->rows)
+    EACH_IN_ARRAY (const DeviceTableRow, row, table->rows)
         if (row->logical == logical && !table->lacks_logical_id)
             return row->physical;
     return -1;
 }
 
 void device_table_emit_faults(const DeviceTable *table, const LogOrigin *origin, EventSink sink) {
-    EACH_IN_ARRAY (const Row, row, table->rows) {
+    EACH_IN_ARRAY (const DeviceTableRow, row, table->rows) {
         if (!row->code)
             continue;
         Fd__Fault fault = FD__FAULT__INIT;
@@ -101,8 +88,6 @@ void device_table_emit_faults(const DeviceTable *table, const LogOrigin *origin,
         Fd__Event event = log_origin_event(origin, 0);
         event.device = row->physical;
         event.text = row->line;
-        event.fact_case = FD__EVENT__FACT_FAULT;
-        event.fault = &fault;
-        event_emit(sink, &event);
+        emit_fact(sink, event, &fault.base);
     }
 }

@@ -1,6 +1,5 @@
 #include "agent/parse/collected/hardware.h"
 
-#include "agent/parse/collected/facts.h"
 #include "common/text.h"
 
 enum { MAX_VALUE_BYTES = 128 };
@@ -33,6 +32,6 @@ static Span first_value(Span text, const char *label) {
 void hardware_read(Span text, const LogOrigin *origin, EventSink sink) {
     for (const HardwareKey *key = hardware_keys; key->label; key++) {
         g_autofree char *value = text_clean(first_value(text, key->label), MAX_VALUE_BYTES);
-        facts_emit_setting(origin, key->setting, value, sink);
+        log_origin_emit_setting(origin, key->setting, value, sink);
     }
 }

@@ -137,13 +137,8 @@ char *layout_process_key(const char *relative, int pid) {
     return g_strdup_printf("%s:%d", root, pid);
 }
 
-static int number_of(Span text) {
-    int64_t number = span_int(text, -1);
-    return number >= 0 && number <= INT_MAX ? (int)number : -1;
-}
-
 int layout_file_pid(const FolderFile *file) {
-    return number_of(span_of(strpbrk(name_of(file->relative), "0123456789")));
+    return span_id(span_of(strpbrk(name_of(file->relative), "0123456789")));
 }
 
 // Exported device logs lie under the number of their device, or else of the system that runs it.
@@ -154,7 +149,7 @@ static int exported_device(const char *path) {
         const char *prefix = span_starts(folder, "dev-os-")           ? "dev-os-"
                              : span_starts(folder, "device-offline-") ? "device-offline-"
                                                                       : "device-";
-        int number = number_of(span_after(folder, prefix));
+        int number = span_id(span_after(folder, prefix));
         device = number >= 0 ? number : device;
     }
     return device;
@@ -172,7 +167,7 @@ static int64_t folder_date(const char *path) {
         } else if (matches(TWO TWO TWO TWO TWO TWO TWO "-" DIGITS, *folder)) {
             int fields[G_N_ELEMENTS(field_lengths)];
             for (size_t i = 0; i < G_N_ELEMENTS(fields); name = span_skip(name, (size_t)field_lengths[i++]))
-                fields[i] = number_of((Span){name.at, (size_t)field_lengths[i]});
+                fields[i] = span_id((Span){name.at, (size_t)field_lengths[i]});
             wall_us = walltime_from_fields(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]);
         }
     }
@@ -193,11 +188,20 @@ LogOrigin *layout_origin(const FolderFile *file, const FileType *type, const cha
         origin.process = process = layout_process_key(file->relative, origin.pid);
         origin.is_extract = type->format == FORMAT_CLEANED_PLOG;
     } else if (matches("mindie-*_" DIGITS "_" DIGITS ".log", name)) {
-        origin.pid = number_of(span_after(span_of(name), "_"));
+        origin.pid = span_id(span_after(span_of(name), "_"));
     } else if (g_strcmp0(type->kind, "device_log") == 0) {
         origin.device = exported_device(file->path);
     }
     if (g_str_equal(type->source, SOURCE_VMCORE) || g_str_equal(type->source, SOURCE_NPU_HISTORY))
         origin.near_wall_us = folder_date(file->path) ?: origin.near_wall_us;
+    return log_origin_copy(&origin);
+}
+
+LogOrigin *layout_process_origin(const LogOrigin *file, int pid) {
+    g_autofree char *process = layout_process_key(file->file, pid);
+    LogOrigin origin = *file;
+    origin.process = process;
+    origin.pid = pid;
+    origin.is_extract = true;
     return log_origin_copy(&origin);
 }

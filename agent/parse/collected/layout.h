@@ -46,3 +46,5 @@ LogOrigin *layout_origin(const FolderFile *file, const FileType *type, const cha
 int layout_file_pid(const FolderFile *file);
 // The `process` of events about `pid` from the file at `relative`. One log root has one key for each pid.
 char *layout_process_key(const char *relative, int pid);
+// The origin of what one of ascend-fd's parsed files says about one process. Free with log_origin_free.
+LogOrigin *layout_process_origin(const LogOrigin *file, int pid);

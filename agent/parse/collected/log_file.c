@@ -15,7 +15,7 @@ typedef struct {
     LogStream *stream; // from the first line that is wanted
     bool has_begun, is_binary;
     char last_byte;
-} Reading;
+} LogFileReader;
 
 // A stray byte does not make a log binary. Colour codes and progress bars are text.
 static bool looks_binary(Span start) {
@@ -28,29 +28,29 @@ static bool looks_binary(Span start) {
 }
 
 // What is left of the bytes from the first line that starts at or after `wanted_from`; opens the stream there.
-static Span skip_unwanted(Reading *reading, Span bytes) {
+static Span skip_unwanted(LogFileReader *reader, Span bytes) {
     Span rest = bytes;
-    if (reading->wanted_from) {
-        uint64_t before = reading->wanted_from - 1 - MIN(reading->offset, reading->wanted_from - 1);
+    if (reader->wanted_from) {
+        uint64_t before = reader->wanted_from - 1 - MIN(reader->offset, reader->wanted_from - 1);
         rest = span_after(span_skip(bytes, MIN(before, bytes.len)), "\n");
     }
-    reading->offset += bytes.len - rest.len;
+    reader->offset += bytes.len - rest.len;
     if (rest.at)
-        reading->stream = log_stream_new(reading->options->catalog, reading->origin, reading->offset, reading->sink);
+        reader->stream = log_stream_new(reader->options->catalog, reader->origin, reader->offset, reader->sink);
     return rest;
 }
 
 static void feed(Span bytes, void *user) {
-    Reading *reading = user;
+    LogFileReader *reader = user;
     if (!bytes.len)
         return;
-    if (!reading->has_begun)
-        reading->is_binary = looks_binary(bytes);
-    reading->has_begun = true;
-    reading->last_byte = bytes.at[bytes.len - 1];
-    bytes = reading->stream ? bytes : skip_unwanted(reading, bytes);
-    if (reading->stream)
-        log_stream_feed(reading->stream, bytes);
+    if (!reader->has_begun)
+        reader->is_binary = looks_binary(bytes);
+    reader->has_begun = true;
+    reader->last_byte = bytes.at[bytes.len - 1];
+    bytes = reader->stream ? bytes : skip_unwanted(reader, bytes);
+    if (reader->stream)
+        log_stream_feed(reader->stream, bytes);
 }
 
 // A console is read whole unless the user has set train_log_size.
@@ -61,16 +61,17 @@ static uint64_t first_wanted_byte(const FolderFile *file, const LogOrigin *origi
 
 bool log_file_read(const FolderFile *file, const LogOrigin *origin, bool ends_every_line,
                    const CollectedOptions *options, EventSink sink, GError **error) {
-    Reading reading = {options, origin, sink, first_wanted_byte(file, origin, options->catalog), .last_byte = '\n'};
-    bool was_read = options->read(file, feed, &reading, error);
-    g_autoptr(LogStream) stream = reading.stream;
+    LogFileReader reader = {options, origin, sink, first_wanted_byte(file, origin, options->catalog),
+                            .last_byte = '\n'};
+    bool was_read = options->read(file, feed, &reader, error);
+    g_autoptr(LogStream) stream = reader.stream;
     if (stream)
         log_stream_finish(stream);
     if (!was_read)
         return false;
-    if (reading.is_binary)
+    if (reader.is_binary)
         return error_set(error, "is binary, or text in an encoding other than UTF-8");
-    if (reading.last_byte == '\0' || (ends_every_line && reading.last_byte != '\n'))
+    if (reader.last_byte == '\0' || (ends_every_line && reader.last_byte != '\n'))
         return error_set(error, "ends in the middle of a line, so it may be half-written");
     return true;
 }

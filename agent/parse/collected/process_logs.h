@@ -1,9 +1,9 @@
 // Reads the plog and device logs that are named after one pid, and gives each event to the process that it is about.
 #pragma once
 
-#include "agent/parse/collected/collected.h"
 #include "agent/parse/collected/device_table.h"
 #include "agent/parse/collected/layout.h"
+#include "agent/parse/collected/log_file.h"
 
 typedef struct {
     const FolderFile *file;

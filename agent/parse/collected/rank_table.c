@@ -1,22 +1,18 @@
 #include "agent/parse/collected/rank_table.h"
 
-#include "agent/parse/collected/facts.h"
-
 static void emit_member(const cJSON *entry, const char *server, const char *address, const LogOrigin *origin,
                         EventSink sink) {
     Fd__Peer peer = FD__PEER__INIT;
     peer.server = EVENT_STRING(server);
     peer.address = EVENT_STRING(address);
-    peer.device = facts_id(entry, "device_id");
-    peer.rank = facts_id(entry, "rank_id");
+    peer.device = json_id(entry, "device_id");
+    peer.rank = json_id(entry, "rank_id");
     Fd__Member member = FD__MEMBER__INIT;
     member.peer = &peer;
     Fd__Event event = log_origin_event(origin, 0);
-    event.fact_case = FD__EVENT__FACT_MEMBER;
-    event.member = &member;
     event.offset = (uint64_t)peer.rank;
     if (peer.rank >= 0)
-        event_emit(sink, &event);
+        emit_fact(sink, event, &member.base);
 }
 
 // A version 2.0 rank has an address on each network layer, and no server.
@@ -30,7 +26,7 @@ static void read_layered_rank(const cJSON *rank, const LogOrigin *origin, EventS
 
 void rank_table_read(const cJSON *table, const LogOrigin *origin, EventSink sink) {
     if (g_ascii_strcasecmp(json_string(table, "status", "completed"), "completed")) {
-        facts_emit_gap(origin, "is a rank table whose status is not \"completed\", and is not used", sink);
+        log_origin_emit_gap(origin, "is a rank table whose status is not \"completed\", and is not used", sink);
         return;
     }
     const cJSON *server, *rank;

@@ -2,16 +2,16 @@
 #include "agent/parse/text/console.h"
 
 #include "agent/parse/plog/header.h"
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 #include "common/each.h"
 #include "common/walltime.h"
 
 enum { TRACEBACK_LINES = 400 };
 
-// In order of precedence. `clue` is a quick test that spares most lines the regex.
+// In order of precedence. `keyword` is a quick test that spares most lines the regex.
 static struct {
     LineKind kind;
-    const char *clue;
+    const char *keyword;
     Regex *regex;
 } const kinds[] = {
     {LINE_TRACEBACK, "Traceback (most recent call last)", NULL},
@@ -32,13 +32,13 @@ LineKind console_line_kind(Span text) {
     if (plog_header_find(text, &header))
         return LINE_PLOG;
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        if (span_has(text, kinds[i].clue) && (!kinds[i].regex || regex_occurs(kinds[i].regex, text)))
+        if (span_has(text, kinds[i].keyword) && (!kinds[i].regex || regex_occurs(kinds[i].regex, text)))
             return kinds[i].kind;
     return g_ascii_isspace(text.at[0]) ? LINE_INDENTED : LINE_PLAIN;
 }
 
 // Whether the first level that the line names is below error. A wrapper that relays an error as INFO does not count.
-static bool is_mild(Span text) {
+static bool is_below_error(Span text) {
     static Regex level = {
         .source = " - INFO - (?=.*(?:Error: |ERROR))|^\\[?(?:(?<mild>[WI])|[EF])\\d{3,8} |^\\[(?<mild>W) "
                   "|(?<mild>\\b(?:WARN(?:ING)?|INFO|DEBUG|EVENT)\\b|"
@@ -48,15 +48,15 @@ static bool is_mild(Span text) {
     return regex_group(match, "mild").at != NULL;
 }
 
-bool console_logs_error(const Entry *entry) {
+bool console_logs_error(const LogEntry *entry) {
     static Regex level = {
         .source = "^.{0,120}?(?:\\[(?:ERROR|error|FATAL|CRITICAL)[]|: ]|[-|] (?:ERROR|FATAL|CRITICAL) +[-|]|"
                   "\\d (?:ERROR|FATAL|CRITICAL)[ :])|^(?:ERROR|ERR|FATAL|CRITICAL)[: ]|^\\[?Error\\]?: |"
                   "^\\[?[EF]\\d{3,8} \\d|^[\\w./-]+(?::\\d+)*: (?:fatal )?error: ",
     };
     static Regex joins = {.source = "^(?:During handling of|The above exception|Original Traceback)"};
-    return entry->kind == LINE_PLAIN && !entry->mild &&
-           (entry->line->severe ? !regex_occurs(&joins, entry->text) : regex_occurs(&level, entry->text));
+    return entry->kind == LINE_PLAIN && !entry->below_error &&
+           (entry->line->error_level ? !regex_occurs(&joins, entry->text) : regex_occurs(&level, entry->text));
 }
 
 static bool wraps_another(Span exception) {
@@ -68,7 +68,7 @@ static bool wraps_another(Span exception) {
     return regex_occurs(&wrapper, exception);
 }
 
-static int speaker_of(const Entry *entry) {
+static int writer_of(const LogEntry *entry) {
     PlogHeader header;
     int pid = entry->kind == LINE_PLOG && plog_header_find(entry->text, &header) ? header.pid : entry->line->pid;
     const TextLine *line = entry->line;
@@ -77,45 +77,45 @@ static int speaker_of(const Entry *entry) {
     return G_MININT + (int)((g_str_hash(line->host) * 31 + (unsigned)line->local_rank) % (G_MAXINT / 2));
 }
 
-static bool continues_stack(const Entry *entry) {
+static bool continues_stack(const LogEntry *entry) {
     static Regex heading = {.source = "^(?:Stack \\(|(?:Current t|T)hread 0x|Extension modules|File \"|│|╰)"};
     return entry->kind == LINE_INDENTED || entry->kind == LINE_BLANK || entry->kind == LINE_FRAME ||
            regex_occurs(&heading, entry->text);
 }
 
-static bool opens_stack(const Entry *entry) {
+static bool opens_stack(const LogEntry *entry) {
     return entry->kind == LINE_TRACEBACK || entry->kind == LINE_CRASH;
 }
 
-// The first line after a stack's frames, among its speaker's lines or among everyone's.
-static Entry *find_stack_end(Entry *start, const Entry *end, bool any_speaker) {
-    for (Entry *entry = start + 1; entry < end; entry++)
-        if ((any_speaker || entry->speaker == start->speaker) && !continues_stack(entry))
+// The first line after a stack's frames, among its writer's lines or among everyone's.
+static LogEntry *find_stack_end(LogEntry *start, const LogEntry *end, bool any_writer) {
+    for (LogEntry *entry = start + 1; entry < end; entry++)
+        if ((any_writer || entry->writer == start->writer) && !continues_stack(entry))
             return entry;
     return NULL;
 }
 
-static void mark_stack(Entry *start, const Entry *end) {
+static void mark_stack(LogEntry *start, const LogEntry *end) {
     end = start + MIN(end - start, TRACEBACK_LINES);
-    Entry *own_end = find_stack_end(start, end, false);
-    for (Entry *entry = start + 1; entry < (own_end ?: end); entry++)
-        if (entry->speaker == start->speaker && entry->kind != LINE_BLANK)
+    LogEntry *own_end = find_stack_end(start, end, false);
+    for (LogEntry *entry = start + 1; entry < (own_end ?: end); entry++)
+        if (entry->writer == start->writer && entry->kind != LINE_BLANK)
             entry->kind = LINE_FRAME;
-    Entry *last = own_end && !opens_stack(own_end) ? own_end : find_stack_end(start, end, true);
+    LogEntry *last = own_end && !opens_stack(own_end) ? own_end : find_stack_end(start, end, true);
     if (last && (last->kind == LINE_PLAIN || last->kind == LINE_EXCEPTION) && !last->stamp.wall_us) {
         last->kind = LINE_EXCEPTION;
-        last->speaker = start->speaker;
+        last->writer = start->writer;
         last->ends_crash = start->kind == LINE_CRASH;
     }
 }
 
 // Ray prints the remote frames straight under its own exception.
-static bool heads_frames(const Entry *entry, const Entry *end) {
+static bool heads_frames(const LogEntry *entry, const LogEntry *end) {
     return entry->wraps && entry + 1 < end && entry[1].kind == LINE_INDENTED && span_has(entry[1].text, "File \"");
 }
 
 // A logger puts its prefix on the first line of CANN's report alone.
-static bool continues_report(const Entry *before, const Entry *entry) {
+static bool continues_report(const LogEntry *before, const LogEntry *entry) {
     return !entry->line->prefixed && entry->line->pid < 0 &&
            (entry->kind == LINE_INDENTED || entry->kind == LINE_HINT) && !span_has(entry->text, "File \"") &&
            (before->kind == LINE_CANN_CODE ||
@@ -123,35 +123,35 @@ static bool continues_report(const Entry *before, const Entry *entry) {
 }
 
 // torch_npu prints whole seconds, which would put its line before those just above it.
-static void keep_in_order(Passage *passage) {
+static void keep_in_order(Excerpt *excerpt) {
     Stamp latest = {0};
-    EACH_IN_ARRAY (Entry, entry, passage->entries) {
+    EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
         if (entry->kind == LINE_TORCH_CODE && entry->stamp.wall_us / US_PER_S == latest.wall_us / US_PER_S)
             entry->stamp.wall_us = latest.wall_us;
         latest = entry->stamp.wall_us ? entry->stamp : latest;
     }
 }
 
-void console_classify(Passage *passage) {
-    const Entry *before = NULL;
-    EACH_IN_ARRAY (Entry, entry, passage->entries) {
+void console_classify(Excerpt *excerpt) {
+    const LogEntry *before = NULL;
+    EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
         entry->kind = console_line_kind(entry->text);
         if (entry->kind == LINE_PLAIN || (entry->kind == LINE_INDENTED && !span_starts(entry->text, "  "))) {
             LineKind progress = console_progress_kind(entry->text);
             entry->kind = progress == LINE_PLAIN ? entry->kind : progress;
         }
-        entry->speaker = before && continues_report(before, entry) ? before->speaker : speaker_of(entry);
+        entry->writer = before && continues_report(before, entry) ? before->writer : writer_of(entry);
         before = entry;
         // A time inside a report's details is that of something else.
         if (entry->kind == LINE_INDENTED)
             entry->stamp = (Stamp){0};
-        entry->mild =
-            entry->line->mild || ((entry->kind == LINE_PLAIN || entry->kind == LINE_PLOG) && is_mild(entry->text));
+        entry->below_error = entry->line->below_error ||
+                             ((entry->kind == LINE_PLAIN || entry->kind == LINE_PLOG) && is_below_error(entry->text));
     }
-    EACH_IN_ARRAY (Entry, entry, passage->entries) {
+    EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
         entry->wraps = entry->kind == LINE_EXCEPTION && wraps_another(entry->text);
-        if (opens_stack(entry) || heads_frames(entry, passage_end(passage)))
-            mark_stack(entry, passage_end(passage));
+        if (opens_stack(entry) || heads_frames(entry, excerpt_end(excerpt)))
+            mark_stack(entry, excerpt_end(excerpt));
     }
-    keep_in_order(passage);
+    keep_in_order(excerpt);
 }

@@ -1,25 +1,25 @@
 // The structure of console output, in which many processes print at once.
 #pragma once
 
-#include "agent/parse/text/passage.h"
+#include "agent/parse/text/excerpt.h"
 
-// Sets each entry's kind, level and speaker.
-void console_classify(Passage *passage);
+// Sets each entry's kind, level and writer.
+void console_classify(Excerpt *excerpt);
 
-// Groups the classified entries into accounts, and works out whose they are.
-void console_attribute(Passage *passage);
+// Groups the classified entries into blocks, and works out whose they are.
+void console_attribute(Excerpt *excerpt);
 
-// Sets `outlived` from each entry's `bearing` and `only_complains`, and from the progress around it.
-void console_mark_outlived(Passage *passage);
+// Sets `outlived` from each entry's `impact` and `names_no_cause`, and from the progress around it.
+void console_mark_outlived(Excerpt *excerpt);
 
 // Whether nothing but errors lies between an entry and the end of the file.
-bool console_ends_with(const Passage *passage, const Entry *entry);
+bool console_ends_with(const Excerpt *excerpt, const LogEntry *entry);
 
 // The kind of progress that a line shows, or LINE_PLAIN.
 LineKind console_progress_kind(Span text);
 
 // Whether a line is a program's own record of an error, as opposed to an exception or a report of CANN.
-bool console_logs_error(const Entry *entry);
+bool console_logs_error(const LogEntry *entry);
 
 // Undoes the wrapping of a terminal or a mail program, where the lines (TextLine) show its width.
 void console_unwrap(GArray *lines);

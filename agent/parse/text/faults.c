@@ -1,9 +1,9 @@
 #include "agent/parse/text/faults.h"
 
+#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
-#include "agent/parse/text/found.h"
+#include "agent/parse/text/fault_lines.h"
 #include "agent/parse/text/key_log.h"
-#include "agent/parse/text/regex.h"
 #include "common/each.h"
 #include "common/source.h"
 
@@ -22,12 +22,12 @@ const char *const console_fault_words[] = {
 const char *const any_fault_words[] = {"Deasserted", NO_BREAK_SPACE, NULL};
 
 // Where to start quoting a long line so that the keywords are inside the quotation.
-static size_t quote_from(const Passage *passage, const Found *found) {
-    Span text = found->entry->text;
-    for (size_t from = 0; found->source && text.len > KEY_LOG_LINE_BYTES && from < text.len;
+static size_t quote_from(const Excerpt *excerpt, const FaultLine *line) {
+    Span text = line->entry->text;
+    for (size_t from = 0; line->source && text.len > KEY_LOG_LINE_BYTES && from < text.len;
          from += KEY_LOG_LINE_BYTES / 4) {
         Span part = {text.at + from, MIN(text.len - from, KEY_LOG_LINE_BYTES)};
-        if (catalog_match_line(passage->file->catalog, found->source, part) == found->match->fault)
+        if (catalog_match_line(excerpt->file->catalog, line->source, part) == line->match->fault)
             return from;
     }
     return 0;
@@ -47,81 +47,79 @@ static void add_captures(GArray *attributes, GHashTable *captured) {
 }
 
 // The program that a kernel line says was killed, or NULL. Its pid becomes the event's.
-static char *take_victim(Fd__Event *event, Span text) {
-    static Regex victim = {
+static char *take_killed_program(Fd__Event *event, Span text) {
+    static Regex killed = {
         .source = "Kill(?:ed)? process (?<pid>\\d+) \\((?<program>[^)]*)|task=(?<program>[^,]*),pid=(?<pid>\\d+)|"
                   " (?<program>[^ \\[]{1,16})(?:\\[(?<pid>\\d+)\\]: segfault| invoked oom-killer)",
     };
-    g_autoptr(GMatchInfo) match = regex_find(&victim, text);
+    g_autoptr(GMatchInfo) match = regex_find(&killed, text);
     Span program = regex_group(match, "program");
     event->pid = regex_id(match, "pid");
     return g_strndup(program.at, program.len);
 }
 
 static int captured_device(GHashTable *captured, int fallback) {
-    int64_t device = span_int(span_of(captured ? g_hash_table_lookup(captured, "source_device") : NULL), -1);
-    return device >= 0 && device <= G_MAXINT ? (int)device : fallback;
+    int device = span_id(span_of(captured ? g_hash_table_lookup(captured, "source_device") : NULL));
+    return device >= 0 ? device : fallback;
 }
 
-static void emit_fault(const Passage *passage, Fd__Event *event, Fd__Fault *fault, GArray *attributes) {
+static void emit_fault(const Excerpt *excerpt, Fd__Event *event, Fd__Fault *fault, GArray *attributes) {
     g_autoptr(GPtrArray) pointers = g_ptr_array_new();
     EACH_IN_ARRAY (Fd__Variable, attribute, attributes)
         g_ptr_array_add(pointers, attribute);
     fault->attributes = (Fd__Variable **)pointers->pdata;
     fault->n_attributes = pointers->len;
-    fault->during_job = passage->file->dialect->of_job;
-    event->fact_case = FD__EVENT__FACT_FAULT;
-    event->fault = fault;
-    event_emit(passage->file->sink, event);
+    fault->during_job = excerpt->file->traits->of_job;
+    emit_fact(excerpt->file->sink, *event, &fault->base);
 }
 
 // A pod relays its engine's output at level INFO, and the --catalog file's keywords for pods are meant for such lines.
-static bool is_incidental(const Passage *passage, const Found *found) {
-    const TextFile *file = passage->file;
-    if (found->entry->outlived || (found_is_record(found) && !console_ends_with(passage, found->entry)))
+static bool is_incidental(const Excerpt *excerpt, const FaultLine *line) {
+    const TextFile *file = excerpt->file;
+    if (line->entry->outlived || (fault_line_is_logged_error(line) && !console_ends_with(excerpt, line->entry)))
         return true;
-    bool any_level = found->match->fault->origin == FAULT_FOREIGN && g_str_equal(file->origin->source, SOURCE_VLLM);
-    return found->second_name || (found->entry->mild && !any_level);
+    bool any_level = line->match->fault->origin == FAULT_FOREIGN && g_str_equal(file->origin->source, SOURCE_VLLM);
+    return line->second_name || (line->entry->below_error && !any_level);
 }
 
-static void emit_found(const Passage *passage, const Found *found, bool unexplained) {
+static void emit_fault_line(const Excerpt *excerpt, const FaultLine *line, bool unexplained) {
     static Regex ended = {.source = "[Aa]ssertion ?[:=] ?(?:0x)?0\\b|Deasserted|_clear\\(\\w\\)"};
-    const Entry *entry = found->entry;
-    const Dialect *dialect = passage->file->dialect;
-    Fd__Event event = passage_event(passage, entry);
-    g_autofree char *key_log = event.text = key_log_new(passage, entry, quote_from(passage, found));
-    g_autofree char *program = dialect->kernel ? take_victim(&event, entry->text) : NULL;
-    if (!dialect->console)
-        event.device = captured_device(found->match->attributes, event.device);
+    const LogEntry *entry = line->entry;
+    const SourceTraits *traits = excerpt->file->traits;
+    Fd__Event event = excerpt_event(excerpt, entry);
+    g_autofree char *key_log = event.text = key_log_new(excerpt, entry, quote_from(excerpt, line));
+    g_autofree char *program = traits->kernel ? take_killed_program(&event, entry->text) : NULL;
+    if (!traits->console)
+        event.device = captured_device(line->match->attributes, event.device);
 
     Fd__Fault fault = FD__FAULT__INIT;
-    fault.code = found->match->code;
-    fault.cleared = !dialect->console && regex_occurs(&ended, entry->text);
-    fault.logical_device = entry->account->devices.logical;
-    fault.year_guessed = event.wall_us && !passage_stamp(passage, entry).has_year;
-    fault.has_second_name = fault.second_name = found->second_name;
-    fault.incidental = is_incidental(passage, found);
+    fault.code = line->match->code;
+    fault.cleared = !traits->console && regex_occurs(&ended, entry->text);
+    fault.logical_device = entry->block->devices.logical;
+    fault.year_guessed = event.wall_us && !excerpt_stamp(excerpt, entry).has_year;
+    fault.has_second_name = fault.second_name = line->second_name;
+    fault.incidental = is_incidental(excerpt, line);
     fault.unexplained = unexplained;
 
-    const Account *account = entry->account;
+    const ErrorBlock *block = entry->block;
     Fd__ConsoleLine console = FD__CONSOLE_LINE__INIT;
-    g_autofree char *host = console.host = g_strndup(account->host.at ?: "", account->host.len);
+    g_autofree char *host = console.host = g_strndup(block->host.at ?: "", block->host.len);
     // The exception with which a launcher reports a rank's end is not the rank's.
     g_autofree char *exception = console.exception =
-        entry->line->exit_code ? g_strdup("") : key_log_exception(passage, account);
-    console.rank = account->world_rank;
-    console.local_rank = account->local_rank;
-    console.reach = account->reach;
+        entry->line->exit_code ? g_strdup("") : key_log_exception(excerpt, block);
+    console.rank = block->world_rank;
+    console.local_rank = block->local_rank;
+    console.reach = block->reach;
     console.exit_code = entry->line->exit_code;
-    fault.console = dialect->console ? &console : NULL;
+    fault.console = traits->console ? &console : NULL;
 
     g_autoptr(GArray) attributes = g_array_new(false, false, sizeof(Fd__Variable));
-    g_autofree char *rank = account->rank >= 0 ? g_strdup_printf("%d", account->rank) : NULL;
+    g_autofree char *rank = block->rank >= 0 ? g_strdup_printf("%d", block->rank) : NULL;
     bool is_vague =
-        unexplained || found_is_record(found) ||
-        (entry->kind == LINE_CANN_CODE && found->match->fault->generic && found->match->fault->role == ROLE_OTHER);
-    g_autofree char *message = is_vague && entry->kind != LINE_PLOG ? key_log_message(passage, entry) : NULL;
-    add_captures(attributes, found->match->attributes);
+        unexplained || fault_line_is_logged_error(line) ||
+        (entry->kind == LINE_CANN_CODE && line->match->fault->generic && line->match->fault->role == ROLE_OTHER);
+    g_autofree char *message = is_vague && entry->kind != LINE_PLOG ? key_log_message(excerpt, entry) : NULL;
+    add_captures(attributes, line->match->attributes);
     if (program)
         add_attribute(attributes, "program", program);
     if (message)
@@ -130,11 +128,11 @@ static void emit_found(const Passage *passage, const Found *found, bool unexplai
         add_attribute(attributes, "outlived", "true");
     if (rank)
         add_attribute(attributes, "rank", rank);
-    emit_fault(passage, &event, &fault, attributes);
+    emit_fault(excerpt, &event, &fault, attributes);
 }
 
 // The job got over whatever it printed before.
-static bool is_repair(const Entry *entry) {
+static bool is_repair(const LogEntry *entry) {
     static const char *const finished[] = {TRAINING_FINISHED};
     for (size_t i = 0; i < G_N_ELEMENTS(finished); i++)
         if (span_has(entry->text, finished[i]))
@@ -143,45 +141,47 @@ static bool is_repair(const Entry *entry) {
            (span_has(entry->text, "recover") || span_has(entry->text, "retry"));
 }
 
-static void emit_repair(const Passage *passage, const Entry *entry) {
-    Fd__Event event = passage_event(passage, entry);
-    g_autofree char *key_log = event.text = key_log_new(passage, entry, 0);
+static void emit_repair(const Excerpt *excerpt, const LogEntry *entry) {
+    Fd__Event event = excerpt_event(excerpt, entry);
+    g_autofree char *key_log = event.text = key_log_new(excerpt, entry, 0);
     Fd__Fault fault = FD__FAULT__INIT;
     fault.cleared = true;
-    emit_fault(passage, &event, &fault, NULL);
+    emit_fault(excerpt, &event, &fault, NULL);
 }
 
 // Someone saved a failure's plog lines in place of the console.
-static bool is_pasted_plog(const Passage *passage) {
-    EACH_IN_ARRAY (const Entry, entry, passage->entries)
+static bool is_pasted_plog(const Excerpt *excerpt) {
+    EACH_IN_ARRAY (const LogEntry, entry, excerpt->entries)
         if (entry->kind != LINE_PLOG && entry->kind != LINE_BLANK)
             return false;
-    return passage->entries->len && g_array_index(passage->entries, Entry, 0).line->offset == 0;
+    return excerpt->entries->len && g_array_index(excerpt->entries, LogEntry, 0).line->offset == 0;
 }
 
-void passage_emit_faults(Passage *passage) {
-    g_autoptr(GArray) found = passage_find_faults(passage);
+void excerpt_emit_faults(Excerpt *excerpt) {
+    g_autoptr(GArray) matches = excerpt_find_faults(excerpt);
 
-    g_autoptr(GHashTable) most_told = g_hash_table_new(NULL, NULL);
-    EACH_IN_ARRAY (const Found, one, found)
-        if (!one->entry->outlived &&
-            found_telling(one) > GPOINTER_TO_UINT(g_hash_table_lookup(most_told, one->entry->account)))
-            g_hash_table_insert(most_told, one->entry->account, GUINT_TO_POINTER(found_telling(one)));
+    g_autoptr(GHashTable) highest_relevance = g_hash_table_new(NULL, NULL);
+    EACH_IN_ARRAY (const FaultLine, line, matches)
+        if (!line->entry->outlived &&
+            fault_line_relevance(line) > GPOINTER_TO_UINT(g_hash_table_lookup(highest_relevance, line->entry->block)))
+            g_hash_table_insert(highest_relevance, line->entry->block, GUINT_TO_POINTER(fault_line_relevance(line)));
 
     unsigned next = 0;
-    EACH_IN_ARRAY (const Entry, entry, passage->entries) {
-        for (; next < found->len && g_array_index(found, Found, next).entry == entry; next++) {
-            const Found *one = &g_array_index(found, Found, next);
-            Telling told = found_telling(one);
-            bool best = told == GPOINTER_TO_UINT(g_hash_table_lookup(most_told, entry->account));
-            bool only_lead = found_is_unlisted(one) && !entry->outlived && next + 1 == found->len &&
-                             console_ends_with(passage, entry);
-            only_lead |= found_is_unlisted(one) && !entry->outlived && next == 0 && is_pasted_plog(passage);
-            bool is_lead = best && !entry->outlived && (told == TELLS_EXCEPTION || told == TELLS_CANN_MESSAGE);
-            if (one->match->fault->role != ROLE_HARMLESS && (told != TELLS_RECORD || (best && !entry->outlived)))
-                emit_found(passage, one, only_lead || is_lead);
+    EACH_IN_ARRAY (const LogEntry, entry, excerpt->entries) {
+        for (; next < matches->len && g_array_index(matches, FaultLine, next).entry == entry; next++) {
+            const FaultLine *line = &g_array_index(matches, FaultLine, next);
+            Relevance relevance = fault_line_relevance(line);
+            bool best = relevance == GPOINTER_TO_UINT(g_hash_table_lookup(highest_relevance, entry->block));
+            bool only_lead = fault_line_is_unlisted(line) && !entry->outlived && next + 1 == matches->len &&
+                             console_ends_with(excerpt, entry);
+            only_lead |= fault_line_is_unlisted(line) && !entry->outlived && next == 0 && is_pasted_plog(excerpt);
+            bool is_lead =
+                best && !entry->outlived && (relevance == RELEVANCE_EXCEPTION || relevance == RELEVANCE_CANN_MESSAGE);
+            if (line->match->fault->role != ROLE_HARMLESS &&
+                (relevance != RELEVANCE_LOGGED_ERROR || (best && !entry->outlived)))
+                emit_fault_line(excerpt, line, only_lead || is_lead);
         }
         if (is_repair(entry))
-            emit_repair(passage, entry);
+            emit_repair(excerpt, entry);
     }
 }

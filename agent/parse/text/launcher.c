@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <string.h>
 
+#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
-#include "agent/parse/text/regex.h"
 #include "common/each.h"
 
 #define TABLE_TRACEBACK "traceback : Traceback (most"
@@ -13,9 +13,9 @@ static TextLine *lines_end(GArray *lines) {
     return &g_array_index(lines, TextLine, lines->len);
 }
 
-// `clue` spares most lines the regex.
-static GMatchInfo *find(const TextLine *line, const char *clue, Regex *regex) {
-    return strstr(line->text, clue) ? regex_find(regex, span_of(line->text)) : NULL;
+// `keyword` spares most lines the regex.
+static GMatchInfo *find(const TextLine *line, const char *keyword, Regex *regex) {
+    return strstr(line->text, keyword) ? regex_find(regex, span_of(line->text)) : NULL;
 }
 
 static void drop_start(TextLine *line, size_t len) {
@@ -34,7 +34,7 @@ static TextLine *take_recorded_traceback(TextLine *line, const TextLine *end, in
             drop_start(line, indent);
         line->pid = pid;
         line->rank = line->world_rank = rank;
-        line->is_last_words = true;
+        line->is_uncaught = true;
     }
     return line;
 }
@@ -67,7 +67,7 @@ static void read_torchrun(GArray *lines) {
 }
 
 // Frames, the exception under them, and what joins the tracebacks of a chain.
-static bool is_of_traceback(const TextLine *line) {
+static bool is_traceback_line(const TextLine *line) {
     static Regex part = {.source =
                              "^(?:$| |Traceback \\(most|Original Traceback|During handling of|The above exception)"};
     return regex_occurs(&part, span_of(line->text)) || line[-1].text[0] == ' ';
@@ -98,9 +98,9 @@ static void read_spawn(GArray *lines) {
             line->local_rank = regex_id(match, "local");
             line->exit_code = spawn_exit_code(match);
             relayed = regex_group(match, "raised").at ? line->local_rank : -1;
-        } else if (relayed >= 0 && is_of_traceback(line)) {
+        } else if (relayed >= 0 && is_traceback_line(line)) {
             line->local_rank = relayed;
-            line->is_last_words = true;
+            line->is_uncaught = true;
         } else {
             relayed = -1;
         }

@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 #include "common/json.h"
 #include "common/limits.h"
 #include "common/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ISO_TIME "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:\\.\\d+)?(?:Z|[-+]\\d\\d:\\d\\d)"
 #define OUTPUT_OF_A_RANK                                                                                               \
     "\\[rank\\d+\\]|Traceback \\(most|  File \"|    \\S|\\[[WE][ \\d]|\\[ERROR\\] |E[A-Z\\d]\\d{4}\\b|"                \
@@ -44,20 +43,20 @@ GArray *text_lines_new(void) {
     return lines;
 }
 
-// Also drops NULs, which a crash leaves in files, and byte order marks, and makes every blank a plain one.
-static char *without_colour(Span raw) {
-    GString *plain = g_string_sized_new(raw.len);
-    for (size_t i = 0; i < raw.len; i++) {
-        if (raw.at[i] == '\033' && i + 1 < raw.len && raw.at[i + 1] == '[')
-            for (i += 2; i < raw.len && raw.at[i] >= ' ' && raw.at[i] < '@';)
+// Also drops NULs, which a crash leaves in files, and makes every blank a plain one. A log is decoded line by line, so
+// that the offsets of its events stay those of the file.
+static char *without_colour(Span bytes) {
+    g_autoptr(GString) plain = g_string_sized_new(bytes.len);
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.at[i] == '\033' && i + 1 < bytes.len && bytes.at[i + 1] == '[')
+            for (i += 2; i < bytes.len && bytes.at[i] >= ' ' && bytes.at[i] < '@';)
                 i++;
-        else if (raw.at[i] == *BYTE_ORDER_MARK && span_starts(span_skip(raw, i), BYTE_ORDER_MARK))
-            i += strlen(BYTE_ORDER_MARK) - 1;
-        else if (raw.at[i])
-            g_string_append_c(plain, raw.at[i]);
+        else if (bytes.at[i])
+            g_string_append_c(plain, bytes.at[i]);
     }
-    g_string_replace(plain, NO_BREAK_SPACE, " ", 0);
-    return g_string_free(plain, false);
+    GString *text = text_decode((Span){plain->str, plain->len});
+    g_string_replace(text, NO_BREAK_SPACE, " ", 0);
+    return g_string_free(text, false);
 }
 
 // Notes in `line` what the prefixes say, and returns the rest.
@@ -71,11 +70,11 @@ static Span take_prefixes(TextLine *line, Span text) {
     line->world_rank = MAX(line->world_rank, regex_id(match, "world"));
     line->rank = line->world_rank >= 0 ? line->world_rank : MAX(line->rank, regex_id(match, "rank"));
     line->local_rank = MAX(line->local_rank, regex_id(match, "local"));
-    line->is_last_words |= regex_group(match, "hook").at != NULL;
+    line->is_uncaught |= regex_group(match, "hook").at != NULL;
     if (host.at)
         g_snprintf(line->host, sizeof line->host, "%.*s", (int)host.len, host.at);
-    line->severe |= span_is(level, "ERROR") || span_is(level, "CRITICAL");
-    line->mild |= level.at && !line->severe;
+    line->error_level |= span_is(level, "ERROR") || span_is(level, "CRITICAL");
+    line->below_error |= level.at && !line->error_level;
     if (time.at)
         line->prefix_stamp = stamp_find(time);
     return span_skip(text, (size_t)(regex_group(match, "text").at - text.at));

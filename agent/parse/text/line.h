@@ -16,12 +16,12 @@ typedef struct {
     // What the prefixes say. The ids are -1 if unknown.
     int pid, rank; // `rank` may be that of srun's or mpirun's task
     int world_rank, local_rank;
-    char host[64];      // empty if unknown
-    bool is_last_words; // PyTorch or a launcher printed it for a process that failed
-    int exit_code;      // a launcher says that the process ended so: a status, or minus a signal; else 0
-    bool mild, severe;  // a level below error; error or above
-    Stamp prefix_stamp; // perhaps by another clock than the writer's
-    bool many_writers;  // Ray printed it once for several processes
+    char host[64];                 // empty if unknown
+    bool is_uncaught;              // PyTorch or a launcher printed it for a process that failed
+    int exit_code;                 // a launcher says that the process ended so: a status, or minus a signal; else 0
+    bool below_error, error_level; // a level below error; error or above
+    Stamp prefix_stamp;            // perhaps by another clock than the writer's
+    bool many_writers;             // Ray printed it once for several processes
 } TextLine;
 
 // An array of TextLine that frees their text.

@@ -1,7 +1,7 @@
 // Tells the errors that a job got over from those that ended it, by what it printed next.
 #include "agent/parse/text/console.h"
 
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 #include "common/each.h"
 
 // Another rank may still print one step after the failure.
@@ -10,10 +10,10 @@ enum { STEPS_TO_SURVIVE = 2 };
 #define WORK "(?i)\\b(?:training|fine-?tuning|evaluation|inference|benchmark|conversion|epochs) (?:is |has )?"
 #define WENT_WELL "\\b(?!.*(?:fail|code:? [1-9]))"
 
-// In order of precedence. `clue` is a quick test that spares most lines the regex.
+// In order of precedence. `keyword` is a quick test that spares most lines the regex.
 static struct {
     LineKind kind;
-    const char *clue;
+    const char *keyword;
     Regex *regex;
 } const progress[] = {
     {LINE_ENDING, "omplete", &(Regex){.source = WORK "completed?" WENT_WELL}},
@@ -38,57 +38,57 @@ static struct {
     {LINE_STEP, "100%|", &(Regex){.source = "^(?:Epoch|Train|Eval)"}},
 };
 
-static bool speaks_of_trouble(Span text) {
+static bool mentions_error(Span text) {
     static Regex trouble = {.source = "(?:rror|RROR)(?!_|s?['\"]?[:=] ?\\d)|(?:[:=]|is) ?'?(?:nan|NaN)\\b"};
     return regex_occurs(&trouble, text);
 }
 
 LineKind console_progress_kind(Span text) {
     for (size_t i = 0; i < G_N_ELEMENTS(progress); i++)
-        if (span_has(text, progress[i].clue) && (!progress[i].regex || regex_occurs(progress[i].regex, text)))
-            return speaks_of_trouble(text) ? LINE_PLAIN : progress[i].kind;
+        if (span_has(text, progress[i].keyword) && (!progress[i].regex || regex_occurs(progress[i].regex, text)))
+            return mentions_error(text) ? LINE_PLAIN : progress[i].kind;
     return LINE_PLAIN;
 }
 
 // When the work is done, helper threads and the watchers of child processes complain about the exit.
-static void mark_teardown(Passage *passage) {
+static void mark_teardown(Excerpt *excerpt) {
     static Regex other_end_gone = {.source = "^(?:EOFError|BrokenPipeError|Connection\\w+Error|[\\w.]*DistNetworkError|"
                                              "OSError: \\[Errno (?:9|16|39)\\])"};
-    TextFile *file = passage->file;
-    EACH_IN_ARRAY (Entry, entry, passage->entries) {
+    TextFile *file = excerpt->file;
+    EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
         if (line_shows_progress(entry->kind) || span_has(entry->text, "%|"))
             file->work_done = entry->kind == LINE_ENDING;
-        bool complains =
-            entry->only_complains && (entry->bearing != BEARING_FATAL || span_has(entry->text, "shutting down"));
+        bool is_plain_error =
+            entry->names_no_cause && (entry->impact != IMPACT_FATAL || span_has(entry->text, "shutting down"));
         bool is_cut_off = entry->kind == LINE_EXCEPTION && regex_occurs(&other_end_gone, entry->text);
-        bool in_background = entry->account->in_background;
-        entry->outlived = file->work_done ? in_background || complains || is_cut_off : in_background && is_cut_off;
+        bool in_background = entry->block->in_background;
+        entry->outlived = file->work_done ? in_background || is_plain_error || is_cut_off : in_background && is_cut_off;
     }
 }
 
 // A process that exits on an exception often crashes in its destructors, or hangs and is killed.
-static void mark_messy_exit(Passage *passage) {
+static void mark_crash_after_exception(Excerpt *excerpt) {
     static Regex crash = {.source = "^(?:\\S+: line \\d+: +\\d+ )?(?:Segmentation fault|Killed)|^double "
                                     "free|^corrupted size|^(?:free|malloc)\\(\\): "};
     bool raised = false;
-    EACH_IN_ARRAY (Entry, entry, passage->entries) {
+    EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
         if (line_shows_progress(entry->kind) || entry->kind == LINE_CRASH)
             raised = false;
-        else if (entry->kind == LINE_EXCEPTION && !entry->ends_crash && !entry->account->in_background)
-            raised |= !entry->outlived && (entry->bearing == BEARING_SURVIVABLE || entry->bearing == BEARING_GRAVE);
+        else if (entry->kind == LINE_EXCEPTION && !entry->ends_crash && !entry->block->in_background)
+            raised |= !entry->outlived && (entry->impact == IMPACT_SURVIVABLE || entry->impact == IMPACT_SERIOUS);
         else if (raised && entry->kind == LINE_PLAIN && regex_occurs(&crash, entry->text))
             entry->outlived = true;
     }
 }
 
 // torch_npu takes back the allocation errors just before such a line.
-static void mark_withdrawn(Passage *passage) {
-    const Account *withdrawn = NULL;
-    for (unsigned i = passage->entries->len; i-- > 0;) {
-        Entry *entry = &g_array_index(passage->entries, Entry, i);
+static void mark_withdrawn(Excerpt *excerpt) {
+    const ErrorBlock *withdrawn = NULL;
+    for (unsigned i = excerpt->entries->len; i-- > 0;) {
+        LogEntry *entry = &g_array_index(excerpt->entries, LogEntry, i);
         if (span_has(entry->text, "log can be ignored"))
-            withdrawn = entry->account;
-        entry->outlived |= entry->kind == LINE_PLOG && entry->account == withdrawn;
+            withdrawn = entry->block;
+        entry->outlived |= entry->kind == LINE_PLOG && entry->block == withdrawn;
     }
 }
 
@@ -97,59 +97,59 @@ typedef struct {
     int steps, answers;
     bool ended;
     Stamp latest;
-} Sequel;
+} LaterProgress;
 
-static void add_progress(Sequel *sequel, const Entry *entry) {
-    sequel->steps += entry->kind == LINE_READY ? STEPS_TO_SURVIVE : entry->kind == LINE_STEP;
-    sequel->answers += entry->kind == LINE_ANSWER;
+static void add_progress(LaterProgress *later, const LogEntry *entry) {
+    later->steps += entry->kind == LINE_READY ? STEPS_TO_SURVIVE : entry->kind == LINE_STEP;
+    later->answers += entry->kind == LINE_ANSWER;
     // A server also shuts down when its engine has died.
-    sequel->ended |= entry->kind == LINE_ENDING && !span_has(entry->text, "Shutting down");
-    sequel->latest = sequel->latest.wall_us ? sequel->latest : entry->stamp;
+    later->ended |= entry->kind == LINE_ENDING && !span_has(entry->text, "Shutting down");
+    later->latest = later->latest.wall_us ? later->latest : entry->stamp;
 }
 
-static bool outlives(const Sequel *sequel, const Entry *entry) {
-    const Account *account = entry->account;
-    if (account->reach == FD__CONSOLE_LINE__REACH__UNCAUGHT)
+static bool outlives(const LaterProgress *later, const LogEntry *entry) {
+    const ErrorBlock *block = entry->block;
+    if (block->reach == FD__CONSOLE_LINE__REACH__UNCAUGHT)
         return false;
     // Logs that were joined into one file are not in order of time.
-    if (sequel->latest.wall_us && sequel->latest.has_year == account->stamp.has_year &&
-        sequel->latest.wall_us < account->stamp.wall_us)
+    if (later->latest.wall_us && later->latest.has_year == block->stamp.has_year &&
+        later->latest.wall_us < block->stamp.wall_us)
         return false;
     // A start script says that the work is done whatever its exit status, so an exception takes more.
-    if (sequel->ended && (!account->first_exception || account->in_background))
+    if (later->ended && (!block->first_exception || block->in_background))
         return true;
     // A server whose engine is dead may still answer with status 200.
-    bool is_grave = entry->bearing == BEARING_GRAVE || account->from_cann;
-    return sequel->steps + sequel->ended + (is_grave ? 0 : sequel->answers) >= STEPS_TO_SURVIVE;
+    bool is_serious = entry->impact == IMPACT_SERIOUS || block->from_cann;
+    return later->steps + later->ended + (is_serious ? 0 : later->answers) >= STEPS_TO_SURVIVE;
 }
 
-void console_mark_outlived(Passage *passage) {
-    mark_teardown(passage);
-    mark_withdrawn(passage);
-    Sequel sequel = {0};
+void console_mark_outlived(Excerpt *excerpt) {
+    mark_teardown(excerpt);
+    mark_withdrawn(excerpt);
+    LaterProgress later = {0};
     // Before a death that no later error explains, progress is just what other ranks had left in their buffers.
     bool dies = false, explained = false;
-    for (unsigned i = passage->entries->len; i-- > 0;) {
-        Entry *entry = &g_array_index(passage->entries, Entry, i);
+    for (unsigned i = excerpt->entries->len; i-- > 0;) {
+        LogEntry *entry = &g_array_index(excerpt->entries, LogEntry, i);
         if (entry->outlived)
             continue;
-        if (entry->bearing == BEARING_FATAL) {
-            sequel = (Sequel){0};
+        if (entry->impact == IMPACT_FATAL) {
+            later = (LaterProgress){0};
             dies = true;
-        } else if (entry->bearing != BEARING_NONE) {
-            entry->outlived = outlives(&sequel, entry);
+        } else if (entry->impact != IMPACT_NONE) {
+            entry->outlived = outlives(&later, entry);
         } else if (line_shows_progress(entry->kind) && (explained || !dies)) {
-            add_progress(&sequel, entry);
+            add_progress(&later, entry);
         }
         explained |= entry->explains;
     }
-    mark_messy_exit(passage);
+    mark_crash_after_exception(excerpt);
 }
 
-bool console_ends_with(const Passage *passage, const Entry *entry) {
-    for (const Entry *later = entry + 1; later < passage_end(passage); later++)
-        if (later->mild || line_shows_progress(later->kind) || span_has(later->text, "%|") ||
-            (later->kind == LINE_PLAIN && !later->only_complains))
+bool console_ends_with(const Excerpt *excerpt, const LogEntry *entry) {
+    for (const LogEntry *later = entry + 1; later < excerpt_end(excerpt); later++)
+        if (later->below_error || line_shows_progress(later->kind) || span_has(later->text, "%|") ||
+            (later->kind == LINE_PLAIN && !later->names_no_cause))
             return false;
-    return passage->file->ended;
+    return excerpt->file->ended;
 }

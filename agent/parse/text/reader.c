@@ -6,8 +6,8 @@
 #include "agent/parse/line_reader.h"
 #include "agent/parse/plog/header.h"
 #include "agent/parse/text/console.h"
-#include "agent/parse/text/facts.h"
 #include "agent/parse/text/faults.h"
+#include "agent/parse/text/job_info.h"
 #include "common/each.h"
 #include "common/keywords.h"
 #include "common/order.h"
@@ -15,9 +15,9 @@
 
 enum {
     CONSOLE_CONTEXT_LINES = 24,
-    // A passage this long is closed at the next traceback, and one of twice the length at any line.
-    PASSAGE_LINES = 512,
-    PASSAGE_BYTES = 1024 * 1024,
+    // An excerpt this long is closed at the next traceback, and one of twice the length at any line.
+    EXCERPT_LINES = 512,
+    EXCERPT_BYTES = 1024 * 1024,
     // How far from each end of a buffer the console's times are sought.
     TIMED_WITHIN_LINES = 48,
     PROGRESS_WITHIN_LINES = 8,
@@ -33,17 +33,17 @@ typedef struct {
     LineReader base;
     TextFile file;
     GPtrArray *scanned; // the sources whose keywords are sought
-    GArray *held;       // TextLine: the open passage
+    GArray *held;       // TextLine: the open excerpt
     size_t held_bytes;
     unsigned context_due; // lines still to be taken after the last one of interest
     TimedLine first, latest;
 } TextReader;
 
-// Our own words for each kind of dialect: plain, of the job, console.
-static const Keywords *words_of(const Dialect *dialect) {
+// Our own words for each kind of source: plain, of the job, console.
+static const Keywords *words_of(const SourceTraits *traits) {
     static Keywords *compiled[3];
-    const char *const *lists[] = {any_fault_words, fact_words, console_fault_words};
-    size_t last = dialect->console ? 2 : dialect->of_job ? 1 : 0;
+    const char *const *lists[] = {any_fault_words, job_info_words, console_fault_words};
+    size_t last = traits->console ? 2 : traits->of_job ? 1 : 0;
     if (g_once_init_enter(&compiled[last])) {
         g_autoptr(GPtrArray) words = g_ptr_array_new();
         for (size_t i = 0; i <= last && i < G_N_ELEMENTS(lists); i++)
@@ -56,57 +56,61 @@ static const Keywords *words_of(const Dialect *dialect) {
 
 typedef struct {
     Span buffer;
-    GArray *places; // size_t: offsets inside lines of interest
-} Search;
+    GArray *offsets; // size_t: offsets inside lines of interest
+} KeywordHits;
 
 static bool note_candidate(Span line, void *user) {
-    Search *search = user;
-    size_t place = (size_t)(line.at - search->buffer.at);
-    g_array_append_val(search->places, place);
+    KeywordHits *hits = user;
+    size_t place = (size_t)(line.at - hits->buffer.at);
+    g_array_append_val(hits->offsets, place);
     return true;
 }
 
 static bool note_word(G_GNUC_UNUSED unsigned index, size_t end, void *user) {
-    return note_candidate(span_skip(((Search *)user)->buffer, end - 1), user);
+    return note_candidate(span_skip(((KeywordHits *)user)->buffer, end - 1), user);
 }
 
-static int compare_places(const void *a, const void *b) {
+static int compare_offsets(const void *a, const void *b) {
     return ORDER(*(const size_t *)a, *(const size_t *)b);
 }
 
-static GArray *find_places(const TextReader *reader, Span buffer) {
+static GArray *find_keyword_offsets(const TextReader *reader, Span buffer) {
     const TextFile *file = &reader->file;
-    Search search = {buffer, g_array_new(false, false, sizeof(size_t))};
-    keywords_scan(words_of(file->dialect), buffer, note_word, &search);
+    KeywordHits hits = {buffer, g_array_new(false, false, sizeof(size_t))};
+    keywords_scan(words_of(file->traits), buffer, note_word, &hits);
     EACH (const char, source, reader->scanned)
-        catalog_scan(file->catalog, source, buffer, note_candidate, &search);
-    g_array_sort(search.places, compare_places);
-    return search.places;
+        catalog_scan(file->catalog, source, buffer, note_candidate, &hits);
+    g_array_sort(hits.offsets, compare_offsets);
+    return hits.offsets;
 }
 
-static void close_passage(TextReader *reader) {
+static void close_excerpt(TextReader *reader) {
     if (!reader->held->len)
         return;
-    if (reader->file.dialect->console) {
+    if (reader->file.traits->console) {
         console_unwrap(reader->held);
         console_read_launchers(reader->held);
     }
-    g_autoptr(Passage) passage = passage_new(&reader->file, reader->held);
-    passage_emit_facts(passage);
-    passage_emit_faults(passage);
+    g_autoptr(Excerpt) excerpt = excerpt_new(&reader->file, reader->held);
+    if (reader->file.traits->console) {
+        console_classify(excerpt);
+        console_attribute(excerpt);
+    }
+    excerpt_emit_job_info(excerpt);
+    excerpt_emit_faults(excerpt);
     g_array_set_size(reader->held, 0);
     g_array_set_size(reader->file.line_before, 0);
     reader->held_bytes = 0;
 }
 
 static void hold_line(TextReader *reader, Span line, uint64_t offset) {
-    unsigned most = span_has(line, "Traceback (most") ? PASSAGE_LINES : 2 * PASSAGE_LINES;
-    if (reader->held->len >= most || reader->held_bytes >= PASSAGE_BYTES)
-        close_passage(reader);
+    unsigned most = span_has(line, "Traceback (most") ? EXCERPT_LINES : 2 * EXCERPT_LINES;
+    if (reader->held->len >= most || reader->held_bytes >= EXCERPT_BYTES)
+        close_excerpt(reader);
     text_lines_add(reader->held, line, offset);
     reader->held_bytes += line.len;
     // The frames of a deep traceback hold no word of interest, but its last line must be reached.
-    if (reader->file.dialect->console && span_has(line, "File \""))
+    if (reader->file.traits->console && span_has(line, "File \""))
         reader->context_due = CONSOLE_CONTEXT_LINES;
     reader->context_due--;
 }
@@ -137,9 +141,9 @@ static size_t take_due_lines(TextReader *reader, Span buffer, size_t at, size_t 
         at += line.len + 1;
         if (reader->context_due)
             continue;
-        if (reader->file.dialect->console)
+        if (reader->file.traits->console)
             hold_progress(reader, buffer, at, until, offset);
-        close_passage(reader);
+        close_excerpt(reader);
     }
     return at;
 }
@@ -177,9 +181,9 @@ static void note_times(TextReader *reader, Span buffer, uint64_t offset) {
 
 // How many lines to take, starting with one of interest. A rank that prints its plog may print millions of notices, of
 // which only HCCL's say anything.
-static unsigned lines_wanted(const Dialect *dialect, Span line) {
+static unsigned lines_wanted(const SourceTraits *traits, Span line) {
     PlogHeader header;
-    if (!dialect->console)
+    if (!traits->console)
         return 1;
     if (plog_header_find(line, &header) && (span_is(header.level, "INFO") || span_is(header.level, "DEBUG")))
         return span_is(header.module, "HCCL");
@@ -194,17 +198,17 @@ static void note_line_before(TextReader *reader, Span buffer, size_t start, uint
 
 static void read_lines(LineReader *base, Span buffer, uint64_t offset) {
     TextReader *reader = (TextReader *)base;
-    if (reader->file.dialect->console)
+    if (reader->file.traits->console)
         note_times(reader, buffer, offset);
-    g_autoptr(GArray) places = find_places(reader, buffer);
+    g_autoptr(GArray) offsets = find_keyword_offsets(reader, buffer);
     size_t at = 0;
-    EACH_IN_ARRAY (const size_t, place, places) {
+    EACH_IN_ARRAY (const size_t, place, offsets) {
         if (*place < at)
             continue;
         size_t start = line_start(buffer, *place);
         take_due_lines(reader, buffer, at, start, offset);
         Span line = span_until(span_skip(buffer, start), "\n");
-        unsigned wanted = lines_wanted(reader->file.dialect, line);
+        unsigned wanted = lines_wanted(reader->file.traits, line);
         if (wanted > 1 && !reader->held->len && start)
             note_line_before(reader, buffer, start, offset);
         reader->context_due = MAX(reader->context_due, wanted);
@@ -222,15 +226,13 @@ static void send_time(TextReader *reader, TimedLine *timed) {
     mark.kind = FD__MARK__KIND__ACTIVE;
     Fd__Event event = text_file_event(&reader->file, timed->stamp);
     event.offset = timed->offset;
-    event.fact_case = FD__EVENT__FACT_MARK;
-    event.mark = &mark;
-    event_emit(reader->file.sink, &event);
+    emit_fact(reader->file.sink, event, &mark.base);
 }
 
 static void flush(LineReader *base, bool finished) {
     TextReader *reader = (TextReader *)base;
     reader->file.ended = finished;
-    close_passage(reader);
+    close_excerpt(reader);
     send_time(reader, &reader->first);
     send_time(reader, &reader->latest);
 }
@@ -262,7 +264,7 @@ static bool uses_zone(const CatalogConfig *config, const LogOrigin *origin) {
 static GPtrArray *sources_to_scan(const TextFile *file) {
     GPtrArray *sources = g_ptr_array_new();
     g_ptr_array_add(sources, (void *)file->origin->source);
-    for (const char *const *source = file->dialect->also; *source; source++)
+    for (const char *const *source = file->traits->also; *source; source++)
         if (!catalog_scan_covers(file->catalog, file->origin->source, *source))
             g_ptr_array_add(sources, (void *)*source);
     return sources;
@@ -274,7 +276,7 @@ LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, Eve
     reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
     reader->file = (TextFile){.catalog = catalog,
                               .origin = origin,
-                              .dialect = dialect_of(origin->source),
+                              .traits = source_traits(origin->source),
                               .sink = sink,
                               .time_format = custom_time_format(config, origin->file),
                               .uses_zone = uses_zone(config, origin),
@@ -284,6 +286,6 @@ LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, Eve
     reader->held = text_lines_new();
     reader->file.line_before = text_lines_new();
     // Even a console without times shows that a job ran.
-    reader->first.unsent = reader->file.dialect->console;
+    reader->first.unsent = reader->file.traits->console;
     return &reader->base;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 #include "common/walltime.h"
 #include "common/year.h"
 

@@ -1,6 +1,6 @@
-// What the answers and pushed events of libdcmi.so say about the devices.
-#include "agent/parse/tools/node_state.h"
+#include "agent/parse/tools/dcmi.h"
 
+#include "agent/parse/tools/readings.h"
 #include "common/settings.h"
 
 #define TEXT_OF(array) ((Span){array, strnlen(array, sizeof(array))})
@@ -11,7 +11,7 @@ static char *code_name(unsigned code) {
     return g_strdup_printf(HEALTH_CODE_PREFIX "%08X", code);
 }
 
-static void read_devices(const Reading *reading, const DcmiAnswer *answer) {
+static void read_devices(const ToolReading *reading, const DcmiAnswer *answer) {
     for (int device = 0; device < NODE_DEVICES; device++) {
         DcmiChip chip = answer->devices.chips[device];
         if (chip.listed) {
@@ -19,28 +19,28 @@ static void read_devices(const Reading *reading, const DcmiAnswer *answer) {
             reading->tracker->devices[device].address.chip = chip.chip;
         }
     }
-    reading_driver_broken(reading, false);
+    reading_set_fault(reading, -1, FAULT_DRIVER_BROKEN, false);
     reading_pushes_interrupted(reading);
 }
 
-static void read_versions(const Reading *reading, const DcmiAnswer *answer) {
+static void read_versions(const ToolReading *reading, const DcmiAnswer *answer) {
     reading_setting(reading, -1, SETTING_DRIVER_VERSION, TEXT_OF(answer->versions.driver));
     if (*answer->versions.firmware)
         reading_setting(reading, -1, SETTING_FIRMWARE_VERSION, TEXT_OF(answer->versions.firmware));
 }
 
 // Returns whether it is lost. Any other failure says nothing about the device: it may as well be a refusal.
-static bool read_presence(const Reading *reading, const DcmiAnswer *answer) {
+static bool read_presence(const ToolReading *reading, const DcmiAnswer *answer) {
     int device = answer->question.device;
     unsigned *unready = &reading->tracker->devices[device].unready_polls;
     *unready = answer->status == DCMI_NOT_READY || answer->status == DCMI_INVALID_DEVICE ? *unready + 1 : 0;
     bool lost = answer->status == DCMI_NO_DEVICE || *unready >= UNREADY_POLLS_WHEN_LOST;
     if (lost || answer->status == DCMI_OK)
-        reading_device_lost(reading, device, WITNESS_DCMI, lost);
+        reading_device_lost(reading, device, REPORTER_DCMI, lost);
     return lost;
 }
 
-static void read_health(const Reading *reading, const DcmiAnswer *answer) {
+static void read_health(const ToolReading *reading, const DcmiAnswer *answer) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     for (int i = 0; i < MIN(answer->health.count, DCMI_MOST_CODES); i++) {
         g_autofree char *code = code_name(answer->health.codes[i]);
@@ -51,7 +51,7 @@ static void read_health(const Reading *reading, const DcmiAnswer *answer) {
 }
 
 // As with npu-smi, a clock of 0 is a reading that failed.
-static void read_clock(const Reading *reading, const DcmiAnswer *answer) {
+static void read_clock(const ToolReading *reading, const DcmiAnswer *answer) {
     Fd__NpuReading npu = FD__NPU_READING__INIT;
     npu.clock_mhz = answer->clock.mhz > 0 ? answer->clock.mhz : -1;
     npu.rated_mhz = answer->clock.rated_mhz > 0 ? answer->clock.rated_mhz : -1;
@@ -60,22 +60,22 @@ static void read_clock(const Reading *reading, const DcmiAnswer *answer) {
     reading_clock(reading, answer->question.device, npu);
 }
 
-static void read_ecc(const Reading *reading, const DcmiAnswer *answer) {
+static void read_ecc(const ToolReading *reading, const DcmiAnswer *answer) {
     reading_double_bit_errors(reading, answer->question.device, answer->double_bit_errors);
 }
 
-static void read_hbm(const Reading *reading, const DcmiAnswer *answer) {
+static void read_hbm(const ToolReading *reading, const DcmiAnswer *answer) {
     if (*answer->hbm.chip_name)
         reading_chip_name(reading, answer->question.device, TEXT_OF(answer->hbm.chip_name));
     reading_hbm_size(reading, answer->question.device, answer->hbm.size_mb);
 }
 
-static void read_board(const Reading *reading, const DcmiAnswer *answer) {
+static void read_board(const ToolReading *reading, const DcmiAnswer *answer) {
     g_autofree char *id = g_strdup_printf("0x%02x", answer->board.id);
     reading_board(reading, answer->question.device, span_of(id), TEXT_OF(answer->board.bus_id));
 }
 
-static void read_processes(const Reading *reading, const DcmiAnswer *answer) {
+static void read_processes(const ToolReading *reading, const DcmiAnswer *answer) {
     reading_setting(reading, answer->question.device, SETTING_DEVICE_PIDS, TEXT_OF(answer->text));
 }
 
@@ -91,8 +91,8 @@ static int64_t hccs_rise(const uint64_t before[HCCS_LINKS], const uint64_t after
 }
 
 // Idle links may keep counting, so an idle chip reports only errors.
-static void read_hccs(const Reading *reading, const DcmiAnswer *answer) {
-    DeviceState *device = &reading->tracker->devices[answer->question.device];
+static void read_hccs(const ToolReading *reading, const DcmiAnswer *answer) {
+    TrackedDevice *device = &reading->tracker->devices[answer->question.device];
     Fd__HccsTraffic rise = FD__HCCS_TRAFFIC__INIT;
     rise.tx_packets = hccs_rise(device->hccs.counts[HCCS_SENT], answer->hccs.counts[HCCS_SENT]);
     rise.rx_packets = hccs_rise(device->hccs.counts[HCCS_RECEIVED], answer->hccs.counts[HCCS_RECEIVED]);
@@ -103,12 +103,12 @@ static void read_hccs(const Reading *reading, const DcmiAnswer *answer) {
     metrics.hccs = &rise;
     bool notable = !device->cores_idle || rise.crc_errors > 0 || rise.retries > 0;
     if (device->hccs_wall_us && metrics.interval_us > 0 && notable)
-        reading_metrics(reading, answer->question.device, &metrics);
+        emit_fact(reading->tracker->sink, reading_event(reading, answer->question.device), &metrics.base);
     device->hccs = answer->hccs;
     device->hccs_wall_us = reading->answer->wall_us;
 }
 
-static void read_port_counters(const Reading *reading, const DcmiAnswer *answer) {
+static void read_port_counters(const ToolReading *reading, const DcmiAnswer *answer) {
     reading_port_counters(reading, answer->question.device, answer->counters, true);
 }
 
@@ -119,25 +119,25 @@ static const char *net_health_name(int state) {
     return state >= 0 && state < (int)G_N_ELEMENTS(names) ? names[state] : "Unknown";
 }
 
-static void read_net_health(const Reading *reading, const DcmiAnswer *answer) {
+static void read_net_health(const ToolReading *reading, const DcmiAnswer *answer) {
     reading_net_health(reading, answer->question.device, span_of(net_health_name(answer->net_health)));
 }
 
-static void read_address(const Reading *reading, const DcmiAnswer *answer) {
+static void read_address(const ToolReading *reading, const DcmiAnswer *answer) {
     bool is_ipv4 = answer->question.topic == DCMI_IPV4;
     reading_address(reading, answer->question.device, is_ipv4 ? FAMILY_IPV4 : FAMILY_IPV6, TEXT_OF(answer->ip.address),
                     is_ipv4 ? TEXT_OF(answer->ip.mask) : SPAN_NONE);
 }
 
 // A recovery carries the time of its fault, so every event takes the time of its arrival.
-static void read_event(const Reading *reading, const DcmiAnswer *answer) {
+static void read_event(const ToolReading *reading, const DcmiAnswer *answer) {
     g_autofree char *code = code_name(answer->event.code);
     if (answer->event.assertion == ASSERTION_RAISED)
         reading_fault_pushed(reading, answer->question.device, code);
     else if (answer->event.assertion == ASSERTION_RECOVERED)
-        reading_fault_stands(reading, answer->question.device, code, false);
+        reading_set_fault(reading, answer->question.device, code, false);
     else if (answer->event.assertion == ASSERTION_ONE_OFF)
-        reading_fault_passed(reading, answer->question.device, code);
+        reading_fault_one_off(reading, answer->question.device, code);
 }
 
 // The evidence that a fault quotes.
@@ -172,7 +172,7 @@ static char *describe(const DcmiAnswer *answer) {
 }
 
 bool tool_tracker_add_dcmi(ToolTracker *tracker, const LogOrigin *origin, const DcmiAnswer *answer) {
-    static void (*const readers[DCMI_TOPICS])(const Reading *, const DcmiAnswer *) = {
+    static void (*const readers[DCMI_TOPICS])(const ToolReading *, const DcmiAnswer *) = {
         [DCMI_DEVICES] = read_devices,
         [DCMI_VERSIONS] = read_versions,
         [DCMI_HEALTH] = read_health,
@@ -190,7 +190,7 @@ bool tool_tracker_add_dcmi(ToolTracker *tracker, const LogOrigin *origin, const 
     };
     DcmiQuestion question = answer->question;
     g_autofree char *output = describe(answer);
-    Reading reading = {
+    ToolReading reading = {
         .tracker = tracker,
         .answer =
             &(ToolAnswer){ANSWER_POLLED, origin, origin->near_wall_us, TEXT_OF(answer->function), span_of(output)},

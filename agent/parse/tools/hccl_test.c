@@ -2,12 +2,13 @@
 
 #include <string.h>
 
+#include "agent/parse/regex.h"
 #include "common/error.h"
 
 static char **servers_in(Span text) {
-    g_autoptr(GRegex) option = g_regex_new("mpi(?:run|exec)\\b.*?\\s(?:-H|--?hosts?)[ =]+(\\S+)", G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match_full(option, text.at, (gssize)text.len, 0, 0, &match, NULL))
+    static Regex option = {.source = "mpi(?:run|exec)\\b.*?\\s(?:-H|--?hosts?)[ =]+(\\S+)"};
+    g_autoptr(GMatchInfo) match = regex_find(&option, text);
+    if (!match)
         return NULL;
     g_autofree char *list = g_match_info_fetch(match, 1);
     char **servers = g_strsplit(list, ",", -1);
@@ -18,11 +19,9 @@ static char **servers_in(Span text) {
 
 bool hccl_test_read(Span text, HcclTestResult *result, GError **error) {
     *result = (HcclTestResult){0};
-    g_autoptr(GRegex) row =
-        g_regex_new("(?<![\\d.])(\\d++)\\h*\\|\\h*(\\d+\\.?\\d*)\\h*\\|\\h*[\\d.]+\\h*\\|", G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    g_regex_match_full(row, text.at, (gssize)text.len, 0, 0, &match, NULL);
-    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+    static Regex row = {.source = "(?<![\\d.])(\\d++)\\h*\\|\\h*(\\d+\\.?\\d*)\\h*\\|\\h*[\\d.]+\\h*\\|"};
+    g_autoptr(GMatchInfo) match = regex_find(&row, text);
+    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL)) {
         g_autofree char *size = g_match_info_fetch(match, 1);
         g_autofree char *time = g_match_info_fetch(match, 2);
         int64_t bytes = span_int(span_of(size), 0);

@@ -1,77 +1,168 @@
-// What the answers of hccn_tool say about a port.
-#include "agent/parse/tools/node_state.h"
+#include "agent/parse/tools/hccn_tool.h"
 
+#include "agent/parse/tools/readings.h"
+#include "common/facts.h"
 #include "common/settings.h"
+#include "common/walltime.h"
 
 #define FAULT_NO_FEC "Comp_Network_Custom_02"
+// Retransmission bridges an outage up to this long.
+#define LONGEST_FLAP_US (30 * US_PER_S)
+// On the first poll, changes this recent are reported too: they may have happened while the agent restarted.
+#define FIRST_POLL_LOOKBACK_US (300 * US_PER_S)
+// Smaller differences between the clocks come from the delay in asking: a call's, or a collection script's.
+#define POLLED_SKEW_US (3 * US_PER_S)
+#define SNAPSHOT_SKEW_US (600 * US_PER_S)
 
-const char *const optical_fault_codes[] = {"Comp_Network_Custom_05", "Comp_Network_Custom_08", "Comp_Network_Custom_09",
-                                           "Comp_Network_Custom_10", NULL};
+// What to add to a printed time to get the host's wall clock.
+static int64_t clock_correction_us(const ToolAnswer *answer, const LinkHistory *history) {
+    bool polled = answer->kind == ANSWER_POLLED;
+    int64_t zone_us = polled ? answer->origin->zone_offset_us : 0;
+    int64_t skew_us = answer->wall_us / US_PER_S * US_PER_S - zone_us - history->now_us;
+    bool skewed = answer->wall_us && ABS(skew_us) > (polled ? POLLED_SKEW_US : SNAPSHOT_SKEW_US);
+    return zone_us + (skewed ? skew_us : 0);
+}
 
-static DeviceState *device_of(const Reading *reading) {
+static bool continues_with(const LinkHistory *history, int from, const LinkHistory *earlier) {
+    for (int i = 0; from + i < history->count; i++) {
+        const LinkRecord *record = &history->records[from + i];
+        if (i >= earlier->count)
+            return i > 0;
+        if (record->printed_us != earlier->records[i].printed_us || record->up != earlier->records[i].up)
+            return false;
+    }
+    return true;
+}
+
+// Goes by the order of the records and not by their times, which can tie or step back.
+static int count_new_records(const ToolReading *reading, const TrackedLink *link, const LinkHistory *history) {
+    int count = 0;
+    if (link->known) {
+        while (!continues_with(history, count, &link->history))
+            count++;
+        return count;
+    }
+    if (reading->answer->kind != ANSWER_POLLED)
+        return history->count;
+    while (count < history->count &&
+           (count == 0 || history->now_us - history->records[count].printed_us <= FIRST_POLL_LOOKBACK_US))
+        count++;
+    return count;
+}
+
+static void report_outage(const ToolReading *reading, TrackedLink *link) {
+    if (!link->down || link->down_reported)
+        return;
+    link->down_reported = true;
+    bool during_job = reading->answer->kind == ANSWER_AFTER && link->known;
+    reading_fault_happened(reading, reading->command.id, FACT_LINK_DOWN_CODE, link->down_wall_us, during_job);
+}
+
+static void apply_record(const ToolReading *reading, TrackedLink *link, const LinkRecord *record,
+                         int64_t correction_us) {
+    if (record->printed_us - link->down_printed_us > LONGEST_FLAP_US)
+        report_outage(reading, link);
+    link->down = !record->up;
+    link->down_reported = false;
+    link->down_printed_us = record->printed_us;
+    link->down_wall_us = record->printed_us + correction_us;
+
+    g_autofree char *text =
+        g_strdup_printf("%s LINK %s", walltime_format_seconds(link->down_wall_us).text, record->up ? "UP" : "DOWN");
+    Fd__Port port = FD__PORT__INIT;
+    port.up = record->up;
+    Fd__Event event = reading_event(reading, reading->command.id);
+    event.wall_us = link->down_wall_us;
+    event.time_us = event.wall_us - reading->answer->origin->zone_offset_us;
+    event.offset = link->changes++;
+    event.text = text;
+    emit_fact(reading->tracker->sink, event, &port.base);
+}
+
+// Turns successive link histories of a port into Port events, and a long outage into the link-down fault.
+static void read_link_history(const ToolReading *reading) {
+    LinkHistory history;
+    if (!output_link_history(reading->answer->output, &history))
+        return;
+    TrackedDevice *device = &reading->tracker->devices[reading->command.id];
+    TrackedLink *link = &device->link;
+    device->address.has_port = true;
+    if (reading->answer->kind != ANSWER_BEFORE) {
+        int64_t correction_us = clock_correction_us(reading->answer, &history);
+        for (int i = count_new_records(reading, link, &history); i-- > 0;)
+            apply_record(reading, link, &history.records[i], correction_us);
+        // A port that a job left down gets no later chance to be reported.
+        if (reading->answer->kind == ANSWER_AFTER || history.now_us - link->down_printed_us > LONGEST_FLAP_US)
+            report_outage(reading, link);
+    }
+    link->history = history;
+    link->known = true;
+}
+
+static TrackedDevice *device_of(const ToolReading *reading) {
     return &reading->tracker->devices[reading->command.id];
 }
 
-static Span field(const Reading *reading, const char *label) {
+static Span field(const ToolReading *reading, const char *label) {
     return output_field(reading->answer->output, label);
 }
 
-static void read_counters(const Reading *reading) {
+static void read_counters(const ToolReading *reading) {
     PortCounters counters = output_port_counters(reading->answer->output);
     if (reading->answer->kind == ANSWER_POLLED && counters.rx_frames >= 0)
         reading_port_counters(reading, reading->command.id, counters, false);
 }
 
-static void note_address(const Reading *reading, AddressFamily family, Span address, Span mask) {
+static void note_address(const ToolReading *reading, AddressFamily family, Span address, Span mask) {
     Span output = span_trim(reading->answer->output);
     if (address.len || !output.len || span_has(output, "no ip was preset"))
         reading_address(reading, reading->command.id, family, address, mask);
 }
 
-static void read_ipv4(const Reading *reading) {
+static void read_ipv4(const ToolReading *reading) {
     note_address(reading, FAMILY_IPV4, field(reading, "ipaddr"), field(reading, "netmask"));
 }
 
-static void read_ipv6(const Reading *reading) {
+static void read_ipv6(const ToolReading *reading) {
     note_address(reading, FAMILY_IPV6, field(reading, "ipv6_address"), SPAN_NONE);
 }
 
-static void read_net_health(const Reading *reading) {
+static void read_net_health(const ToolReading *reading) {
     reading_net_health(reading, reading->command.id, field(reading, "net health status"));
 }
 
-static void read_fec(const Reading *reading) {
+static void read_fec(const ToolReading *reading) {
     Span mode = field(reading, "fec mode");
     if (mode.at)
-        reading_fault_stands(reading, reading->command.id, FAULT_NO_FEC, span_starts(mode, "no FEC"));
+        reading_set_fault(reading, reading->command.id, FAULT_NO_FEC, span_starts(mode, "no FEC"));
 }
 
-static void read_optical(const Reading *reading) {
+static void read_optical(const ToolReading *reading) {
     OpticalState state;
     if (reading->tracker->pod_board || !output_optical(reading->answer->output, &state))
         return;
-    const bool stands[] = {state.absent, state.power_out_of_range, state.signal_lost, state.lock_lost};
-    for (size_t i = 0; i < G_N_ELEMENTS(stands); i++)
-        reading_fault_stands(reading, reading->command.id, optical_fault_codes[i], stands[i]);
+    const bool active[] = {state.absent, state.power_out_of_range, state.signal_lost, state.lock_lost};
+    for (size_t i = 0; i < G_N_ELEMENTS(active); i++)
+        reading_set_fault(reading, reading->command.id, optical_fault_codes[i], active[i]);
 }
 
-static void read_tls(const Reading *reading) {
+static void read_tls(const ToolReading *reading) {
     Span state = span_before(span_after(reading->answer->output, "tls switch["), "]");
     reading_setting(reading, reading->command.id, SETTING_TLS, state);
 }
 
-static void read_speed(const Reading *reading) {
+static void read_speed(const ToolReading *reading) {
     Span speed = span_until(field(reading, "Speed"), " ");
     reading_setting(reading, reading->command.id, SETTING_LINK_SPEED,
                     span_starts(speed, "Unknown") ? span_of("") : speed);
 }
 
-static void read_udp(const Reading *reading) {
+static void read_udp(const ToolReading *reading) {
     Span mode = span_has(reading->answer->output, "Unknown udp port") ? span_of("unset") : field(reading, "status");
     reading_setting(reading, reading->command.id, SETTING_UDP_PORT_MODE, mode);
 }
 
-static void read_lldp(const Reading *reading) {
+static void read_lldp(const ToolReading *reading) {
     Span interface = field(reading, "Ifname");
     if (!interface.len)
         return;
@@ -80,17 +171,17 @@ static void read_lldp(const Reading *reading) {
     reading_setting(reading, reading->command.id, SETTING_SWITCH_PORT, interface);
 }
 
-static void read_presence(const Reading *reading) {
+static void read_presence(const ToolReading *reading) {
     Span output = reading->answer->output;
     bool gone = span_has(output, "The device is not exist") ||
                 (device_of(reading)->address.has_port && span_has(output, "Get invalid device id"));
     if (gone || span_has(output, "link change records"))
-        reading_device_lost(reading, reading->command.id, WITNESS_HCCN_TOOL, gone);
+        reading_device_lost(reading, reading->command.id, REPORTER_HCCN_TOOL, gone);
 }
 
 const TopicReader hccn_tool_readers[] = {
     {"hccn_tool link_stat", read_presence, NULL},
-    {"hccn_tool link_stat", link_state_read, NULL},
+    {"hccn_tool link_stat", read_link_history, NULL},
     {"hccn_tool stat", read_counters, NULL},
     {"hccn_tool ip", read_ipv4, NULL},
     {"hccn_tool ip inet6", read_ipv6, NULL},

@@ -1,15 +1,14 @@
-// What the answers of npu-smi say about the chips and their driver.
-#include "agent/parse/tools/node_state.h"
+#include "agent/parse/tools/npu_smi.h"
 
 #include <string.h>
 
-#include "agent/parse/collected/facts.h"
+#include "agent/parse/tools/readings.h"
 #include "common/settings.h"
 
 enum { MOST_HEALTH_CODES = 64 };
 
 // The physical id of a chip of the card that was asked about, or -1. Without a map, every card is taken to be one chip.
-static int device_at(const Reading *reading, int chip) {
+static int device_at(const ToolReading *reading, int chip) {
     int card = reading->command.id;
     bool mapped = false;
     for (int device = 0; device < NODE_DEVICES; device++) {
@@ -22,7 +21,7 @@ static int device_at(const Reading *reading, int chip) {
 }
 
 // Calls `read` for each chip in the answer, whether a card or one chip was asked.
-static void each_chip(const Reading *reading, void (*read)(const Reading *reading, int device, Span block)) {
+static void each_chip(const ToolReading *reading, void (*read)(const ToolReading *reading, int device, Span block)) {
     Span rest = reading->answer->output, block;
     int chip = reading->command.chip;
     if (chip >= 0) {
@@ -35,40 +34,40 @@ static void each_chip(const Reading *reading, void (*read)(const Reading *readin
             read(reading, device_at(reading, chip), block);
 }
 
-static void read_map(const Reading *reading) {
+static void read_map(const ToolReading *reading) {
     if (span_has(reading->answer->output, "Ascend950") || span_has(reading->answer->output, "Ascend 950")) {
         reading->tracker->unsupported = true;
-        facts_emit_gap(reading->answer->origin, "the node tools of Ascend 950 are not supported",
-                       reading->tracker->sink);
+        log_origin_emit_gap(reading->answer->origin, "the node tools of Ascend 950 are not supported",
+                            reading->tracker->sink);
         return;
     }
     ChipRow rows[NODE_DEVICES];
     for (int i = output_chip_map(reading->answer->output, rows); i-- > 0;) {
-        DeviceState *device = &reading->tracker->devices[rows[i].device];
+        TrackedDevice *device = &reading->tracker->devices[rows[i].device];
         device->address.card = rows[i].card;
         device->address.chip = rows[i].chip;
         reading_chip_name(reading, rows[i].device, rows[i].name);
     }
 }
 
-static void read_table(const Reading *reading) {
-    reading_driver_broken(reading, !span_has(reading->answer->output, "Version:"));
+static void read_table(const ToolReading *reading) {
+    reading_set_fault(reading, -1, FAULT_DRIVER_BROKEN, !span_has(reading->answer->output, "Version:"));
 }
 
 // A card is lost when it stops answering, so one that was never there for this node or job is not.
-static void read_presence(const Reading *reading) {
+static void read_presence(const ToolReading *reading) {
     bool gone = span_has(reading->answer->output, "Invalid card id");
     if (reading->command.id < 0 || (!gone && !span_has(reading->answer->output, " : ")))
         return;
     for (int chip = 0, device; (device = device_at(reading, chip)) >= 0; chip++) {
-        DeviceState *state = &reading->tracker->devices[device];
+        TrackedDevice *state = &reading->tracker->devices[device];
         state->answered_smi |= !gone;
         bool was_there = state->answered_smi || (state->address.card >= 0 && reading->answer->kind == ANSWER_POLLED);
-        reading_device_lost(reading, device, WITNESS_DCMI, gone && was_there);
+        reading_device_lost(reading, device, REPORTER_DCMI, gone && was_there);
     }
 }
 
-static void read_chip_health(const Reading *reading, int device, Span block) {
+static void read_chip_health(const ToolReading *reading, int device, Span block) {
     Span listed = output_field(block, "Error Code");
     if (!listed.at)
         return;
@@ -84,35 +83,35 @@ static void read_chip_health(const Reading *reading, int device, Span block) {
     reading_health_codes(reading, device, (const char *const *)codes);
 }
 
-static void read_chip_ecc(const Reading *reading, int device, Span block) {
+static void read_chip_ecc(const ToolReading *reading, int device, Span block) {
     reading_double_bit_errors(reading, device, span_int(output_field(block, "HBM Double Bit Error Count"), -1));
 }
 
-static void read_chip_usages(const Reading *reading, int device, Span block) {
+static void read_chip_usages(const ToolReading *reading, int device, Span block) {
     reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
 }
 
-static void read_chip_clock(const Reading *reading, int device, Span block) {
+static void read_chip_clock(const ToolReading *reading, int device, Span block) {
     reading_clock(reading, device, output_npu_reading(block));
 }
 
-static void read_health(const Reading *reading) {
+static void read_health(const ToolReading *reading) {
     each_chip(reading, read_chip_health);
 }
 
-static void read_ecc(const Reading *reading) {
+static void read_ecc(const ToolReading *reading) {
     each_chip(reading, read_chip_ecc);
 }
 
-static void read_usages(const Reading *reading) {
+static void read_usages(const ToolReading *reading) {
     each_chip(reading, read_chip_usages);
 }
 
-static void read_common(const Reading *reading) {
+static void read_common(const ToolReading *reading) {
     each_chip(reading, read_chip_clock);
 }
 
-static void read_board(const Reading *reading) {
+static void read_board(const ToolReading *reading) {
     Span output = reading->answer->output;
     reading_board(reading, device_at(reading, MAX(reading->command.chip, 0)), output_field(output, "Board ID"),
                   span_after(output_field(output, "PCIe Bus Info"), ":"));

@@ -1,8 +1,47 @@
 #include "agent/parse/tools/output.h"
 
+#include <glib.h>
 #include <math.h>
+#include <string.h>
 
 #include "common/walltime.h"
+
+static Span base_name(Span path) {
+    Span name = path;
+    while (span_split(&path, '/', &name))
+        continue;
+    return name;
+}
+
+static void read_arguments(Span tool, Span rest, ToolCommand *command) {
+    g_snprintf(command->topic, sizeof command->topic, "%.*s", (int)tool.len, tool.at);
+    for (Span word; (word = span_word(&rest)).len;) {
+        if (span_is(word, "-i") || span_is(word, "-d")) {
+            command->id = span_id(rest);
+        } else if (span_is(word, "-c")) {
+            command->chip = span_id(rest);
+        } else if (!g_ascii_isdigit(word.at[0]) && !span_is(word, "info") && !span_is(word, "-t") &&
+                   !span_is(word, "-g")) {
+            word = span_skip(word, word.at[0] == '-');
+            size_t len = strlen(command->topic);
+            g_snprintf(command->topic + len, sizeof command->topic - len, " %.*s", (int)word.len, word.at);
+        }
+    }
+}
+
+bool tool_command_parse(Span line, ToolCommand *command) {
+    *command = (ToolCommand){.id = -1, .chip = -1};
+    Span rest = line = span_trim(line), program = span_word(&rest);
+    Span tool = base_name(program);
+    bool has_query = span_starts(span_trim(rest), "-") || span_starts(span_trim(rest), "info");
+    if (has_query && (span_is(tool, "hccn_tool") || span_is(tool, "npu-smi") || span_is(tool, "msnpureport"))) {
+        read_arguments(tool, span_until(rest, "|"), command);
+        return true;
+    }
+    g_snprintf(command->topic, sizeof command->topic, "%.*s", (int)line.len, line.at);
+    return span_is(tool, "cat") || span_is(tool, "lspci") || span_starts(line, "pip list") ||
+           span_starts(line, "pip3 list") || span_starts(program, "/usr/local");
+}
 
 static bool split_field(Span line, Span *label, Span *value) {
     Span front = span_until(line, ":=");
@@ -121,26 +160,14 @@ bool output_optical(Span output, OpticalState *state) {
     return presence.at;
 }
 
-static int small_number(Span text) {
-    int64_t value = span_int(text, -1);
-    return value >= 0 && value <= G_MAXINT ? (int)value : -1;
-}
-
-static int take_number(Span *row) {
-    *row = span_trim(*row);
-    Span word = span_until(*row, " \t");
-    *row = span_skip(*row, word.len);
-    return small_number(word);
-}
-
 int output_chip_map(Span output, ChipRow rows[NODE_DEVICES]) {
     bool has_physical_ids = span_has(output, "Phy-ID");
     int count = 0;
     for (Span rest = span_after(output, "Chip Name"), line; count < NODE_DEVICES && span_split(&rest, '\n', &line);) {
-        int card = take_number(&line);
-        int chip = take_number(&line);
-        int logical = take_number(&line);
-        int device = has_physical_ids ? take_number(&line) : card;
+        int card = span_id(span_word(&line));
+        int chip = span_id(span_word(&line));
+        int logical = span_id(span_word(&line));
+        int device = has_physical_ids ? span_id(span_word(&line)) : card;
         if (card >= 0 && chip >= 0 && logical >= 0 && device >= 0 && device < NODE_DEVICES)
             rows[count++] = (ChipRow){device, card, chip, span_trim(line)};
     }
@@ -159,7 +186,7 @@ static Span next_paragraph(Span *rest) {
 bool output_next_chip(Span *rest, int *chip, Span *block) {
     while (rest->len) {
         *block = next_paragraph(rest);
-        *chip = small_number(output_field(*block, "Chip ID"));
+        *chip = span_id(output_field(*block, "Chip ID"));
         if (*chip >= 0)
             return true;
     }
@@ -168,9 +195,9 @@ bool output_next_chip(Span *rest, int *chip, Span *block) {
 
 Fd__NpuReading output_npu_reading(Span block) {
     Fd__NpuReading reading = FD__NPU_READING__INIT;
-    reading.clock_mhz = small_number(output_field(block, "Aicore curFreq(MHZ)")) ?: -1;
-    reading.rated_mhz = small_number(output_field(block, "Aicore Freq(MHZ)")) ?: -1;
-    reading.load_percent = small_number(output_field(block, "Aicore Usage Rate(%)"));
-    reading.temperature_c = small_number(output_field(block, "Temperature(C)"));
+    reading.clock_mhz = span_id(output_field(block, "Aicore curFreq(MHZ)")) ?: -1;
+    reading.rated_mhz = span_id(output_field(block, "Aicore Freq(MHZ)")) ?: -1;
+    reading.load_percent = span_id(output_field(block, "Aicore Usage Rate(%)"));
+    reading.temperature_c = span_id(output_field(block, "Temperature(C)"));
     return reading;
 }

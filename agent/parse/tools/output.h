@@ -1,8 +1,22 @@
-// Parsers for what hccn_tool and npu-smi print. Values are found by label, since drivers add and drop lines.
+// Parsers for the command lines of the driver's tools, and for what hccn_tool and npu-smi print. Values are found by
+// label, since drivers add and drop lines.
 #pragma once
 
-#include "agent/parse/tools/command.h"
 #include "common/event.h"
+#include "common/span.h"
+
+// The most devices that one server holds.
+enum { NODE_DEVICES = 16 };
+
+typedef struct {
+    // The tool and its topic, such as "hccn_tool link_stat" or "npu-smi health". For other programs, the line itself.
+    char topic[160];
+    int id;   // the device or card after -i or -d; -1 if there is none
+    int chip; // after -c; -1 if there is none
+} ToolCommand;
+
+// Returns false for a line that is no command of a collection script, and so is output.
+bool tool_command_parse(Span line, ToolCommand *command);
 
 // The trimmed value of the first "label : value" or "label=value" line; SPAN_NONE if there is none.
 Span output_field(Span output, const char *label);

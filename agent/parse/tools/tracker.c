@@ -1,10 +1,10 @@
-#include "agent/parse/tools/node_state.h"
+#include "agent/parse/tools/tracker.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/settings.h"
 #include "common/source.h"
 #include "common/text.h"
 #include "common/walltime.h"
@@ -12,24 +12,24 @@
 #define FAULT_DEVICE_LOST "Comp_NPU_DRV_Custom_02"
 // Settings are repeated, so that an aggregator that has lost or aged out its copy learns them again.
 #define SETTING_REPEAT_US (3600 * US_PER_S)
-#define PUSH_OUTRANKS_POLL_US (60 * US_PER_S)
+#define PUSH_OVERRIDES_POLL_US (60 * US_PER_S)
 #define ONE_OFF_REPEAT_US (10 * US_PER_S)
-enum { MOST_STANDING_FAULTS = 1024 };
+enum { MOST_ACTIVE_FAULTS = 1024, LONGEST_REASON_BYTES = 400, MOST_LISTED_REASONS = 4 };
 
 typedef struct {
     int device;
     char *code;
-    char *key_log, *file;   // NULL for one that is only recalled
+    char *key_log, *file;   // NULL for one that is only restored from disk
     int64_t pushed_wall_us; // 0 unless only a pushed event has shown it
-} StandingFault;
+} ActiveFault;
 
 typedef struct {
     int64_t wall_us;
     char value[];
 } SentSetting;
 
-static void standing_fault_free(void *pointer) {
-    StandingFault *fault = pointer;
+static void active_fault_free(void *pointer) {
+    ActiveFault *fault = pointer;
     g_free(fault->code);
     g_free(fault->key_log);
     g_free(fault->file);
@@ -39,12 +39,12 @@ static void standing_fault_free(void *pointer) {
 ToolTracker *tool_tracker_new(EventSink sink) {
     ToolTracker *tracker = g_new0(ToolTracker, 1);
     tracker->sink = sink;
-    tracker->faults = g_ptr_array_new_with_free_func(standing_fault_free);
+    tracker->faults = g_ptr_array_new_with_free_func(active_fault_free);
     tracker->settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tracker->gaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     tracker->one_offs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (int device = 0; device < NODE_DEVICES; device++)
-        tracker->devices[device] = (DeviceState){.address = {.card = -1, .chip = -1}, .double_bit_errors = -1};
+        tracker->devices[device] = (TrackedDevice){.address = {.card = -1, .chip = -1}, .double_bit_errors = -1};
     return tracker;
 }
 
@@ -61,44 +61,6 @@ void tool_tracker_free(ToolTracker *tracker) {
     g_free(tracker);
 }
 
-// A tool that cannot get at the driver says nothing about any device.
-static bool is_refused(const Reading *reading) {
-    Span tool = span_until(span_of(reading->command.topic), " ");
-    if (!span_is(tool, "npu-smi") && !span_is(tool, "hccn_tool") && !span_is(tool, "msnpureport"))
-        return false;
-    Span refusal = output_refusal(reading->answer->output);
-    g_autofree char *command = g_strndup(reading->answer->command.at, reading->answer->command.len);
-    g_autofree char *reason = refusal.at ? g_strdup_printf("%.*s cannot use the driver: %.*s", (int)tool.len, tool.at,
-                                                           (int)refusal.len, refusal.at)
-                                         : NULL;
-    reading_gap(reading, command, -1, reason);
-    // An earlier release took some refusals for this fault.
-    if (reason && span_is(tool, "npu-smi") && reading->answer->kind == ANSWER_POLLED)
-        reading_driver_broken(reading, false);
-    return reason != NULL;
-}
-
-void tool_tracker_add(ToolTracker *tracker, const ToolAnswer *answer) {
-    Reading reading = {.tracker = tracker, .answer = answer};
-    if (tracker->unsupported || !tool_command_parse(answer->command, &reading.command) || is_refused(&reading))
-        return;
-    const TopicReader *reader = g_str_has_prefix(reading.command.topic, "npu-smi") ? npu_smi_readers : host_readers;
-    if (g_str_has_prefix(reading.command.topic, "hccn_tool")) {
-        if (reading.command.id < 0 || reading.command.id >= NODE_DEVICES)
-            return;
-        reader = hccn_tool_readers;
-    }
-    for (; reader->topic; reader++) {
-        reading.argument = reader->argument;
-        if (fnmatch(reader->topic, reading.command.topic, 0) == 0)
-            reader->read(&reading);
-    }
-}
-
-DeviceAddress tool_tracker_address(const ToolTracker *tracker, int device) {
-    return tracker->devices[device].address;
-}
-
 static Fd__Event node_event(const LogOrigin *origin, int device, int64_t wall_us) {
     Fd__Event event = log_origin_event(origin, wall_us);
     event.source = EVENT_STRING(SOURCE_NPU_INFO);
@@ -106,11 +68,11 @@ static Fd__Event node_event(const LogOrigin *origin, int device, int64_t wall_us
     return event;
 }
 
-Fd__Event reading_event(const Reading *reading, int device) {
+Fd__Event reading_event(const ToolReading *reading, int device) {
     return node_event(reading->answer->origin, device, reading->answer->wall_us);
 }
 
-void reading_setting(const Reading *reading, int device, const char *name, Span value) {
+void reading_setting(const ToolReading *reading, int device, const char *name, Span value) {
     if (!value.at)
         return;
     g_autofree char *text = text_clean(value, LIMIT_LINE_BYTES);
@@ -122,21 +84,7 @@ void reading_setting(const Reading *reading, int device, const char *name, Span 
     sent->wall_us = reading->answer->wall_us;
     memcpy(sent->value, text, strlen(text) + 1);
     g_hash_table_insert(reading->tracker->settings, g_steal_pointer(&key), sent);
-
-    Fd__Setting setting = FD__SETTING__INIT;
-    setting.name = EVENT_STRING(name);
-    setting.value = text;
-    Fd__Event event = reading_event(reading, device);
-    event.fact_case = FD__EVENT__FACT_SETTING;
-    event.setting = &setting;
-    event_emit(reading->tracker->sink, &event);
-}
-
-void reading_metrics(const Reading *reading, int device, Fd__Metrics *metrics) {
-    Fd__Event event = reading_event(reading, device);
-    event.fact_case = FD__EVENT__FACT_METRICS;
-    event.metrics = metrics;
-    event_emit(reading->tracker->sink, &event);
+    emit_setting_at(reading->tracker->sink, reading_event(reading, device), name, text);
 }
 
 static char *key_log_of(const ToolAnswer *answer) {
@@ -155,47 +103,44 @@ static void emit_fault(ToolTracker *tracker, Fd__Event event, const char *code, 
     fault.code = EVENT_STRING(code);
     fault.cleared = cleared;
     fault.during_job = during_job;
-    event.fact_case = FD__EVENT__FACT_FAULT;
-    event.fault = &fault;
-    event_emit(tracker->sink, &event);
+    emit_fact(tracker->sink, event, &fault.base);
 }
 
-static void announce(const Reading *reading, int device, const char *code, bool cleared) {
-    if (reading->answer->kind != ANSWER_POLLED)
-        return;
-    g_autofree char *key_log = key_log_of(reading->answer);
-    Fd__Event event = reading_event(reading, device);
-    event.text = key_log;
-    emit_fault(reading->tracker, event, code, cleared, false);
+static void emit_quoting(const ToolReading *reading, Fd__Event event, const char *code, bool cleared, bool during_job) {
+    g_autofree char *key_log = event.text = key_log_of(reading->answer);
+    emit_fault(reading->tracker, event, code, cleared, during_job);
 }
 
-void reading_fault_happened(const Reading *reading, int device, const char *code, int64_t wall_us, bool during_job) {
-    g_autofree char *key_log = key_log_of(reading->answer);
-    Fd__Event event = node_event(reading->answer->origin, device, wall_us);
-    event.text = key_log;
-    emit_fault(reading->tracker, event, code, false, during_job);
+static void announce(const ToolReading *reading, int device, const char *code, bool cleared) {
+    if (reading->answer->kind == ANSWER_POLLED)
+        emit_quoting(reading, reading_event(reading, device), code, cleared, false);
 }
 
-static StandingFault *find_fault(const ToolTracker *tracker, int device, const char *code) {
-    EACH (StandingFault, fault, tracker->faults)
+void reading_fault_happened(const ToolReading *reading, int device, const char *code, int64_t wall_us,
+                            bool during_job) {
+    emit_quoting(reading, node_event(reading->answer->origin, device, wall_us), code, false, during_job);
+}
+
+static ActiveFault *find_fault(const ToolTracker *tracker, int device, const char *code) {
+    EACH (ActiveFault, fault, tracker->faults)
         if (fault->device == device && strcmp(fault->code, code) == 0)
             return fault;
     return NULL;
 }
 
 // NULL once the node has more faults than any real one shows.
-static StandingFault *add_fault(ToolTracker *tracker, int device, const char *code) {
-    if (tracker->faults->len >= MOST_STANDING_FAULTS)
+static ActiveFault *add_fault(ToolTracker *tracker, int device, const char *code) {
+    if (tracker->faults->len >= MOST_ACTIVE_FAULTS)
         return NULL;
-    StandingFault *fault = g_new(StandingFault, 1);
-    *fault = (StandingFault){.device = device, .code = g_strdup(code)};
+    ActiveFault *fault = g_new(ActiveFault, 1);
+    *fault = (ActiveFault){.device = device, .code = g_strdup(code)};
     g_ptr_array_add(tracker->faults, fault);
     return fault;
 }
 
-void reading_fault_stands(const Reading *reading, int device, const char *code, bool stands) {
-    StandingFault *fault = find_fault(reading->tracker, device, code);
-    if (!stands) {
+void reading_set_fault(const ToolReading *reading, int device, const char *code, bool active) {
+    ActiveFault *fault = find_fault(reading->tracker, device, code);
+    if (!active) {
         if (fault) {
             announce(reading, device, code, true);
             g_ptr_array_remove(reading->tracker->faults, fault);
@@ -210,65 +155,58 @@ void reading_fault_stands(const Reading *reading, int device, const char *code, 
     }
 }
 
-void reading_fault_recurs(const Reading *reading, int device, const char *code) {
+void reading_fault_recurs(const ToolReading *reading, int device, const char *code) {
     g_ptr_array_remove(reading->tracker->faults, find_fault(reading->tracker, device, code));
-    reading_fault_stands(reading, device, code, true);
+    reading_set_fault(reading, device, code, true);
 }
 
-void reading_fault_pushed(const Reading *reading, int device, const char *code) {
-    reading_fault_stands(reading, device, code, true);
-    StandingFault *fault = find_fault(reading->tracker, device, code);
+void reading_fault_pushed(const ToolReading *reading, int device, const char *code) {
+    reading_set_fault(reading, device, code, true);
+    ActiveFault *fault = find_fault(reading->tracker, device, code);
     if (fault)
         fault->pushed_wall_us = reading->answer->wall_us;
 }
 
-void reading_pushes_interrupted(const Reading *reading) {
-    EACH (StandingFault, fault, reading->tracker->faults)
+void reading_pushes_interrupted(const ToolReading *reading) {
+    EACH (ActiveFault, fault, reading->tracker->faults)
         fault->pushed_wall_us = 0;
 }
 
-void reading_fault_passed(const Reading *reading, int device, const char *code) {
+void reading_fault_one_off(const ToolReading *reading, int device, const char *code) {
     GHashTable *one_offs = reading->tracker->one_offs;
     g_autofree char *key = g_strdup_printf("%d %s", device, code);
     int64_t wall_us = reading->answer->wall_us;
     const int64_t *last_us = g_hash_table_lookup(one_offs, key);
     if (find_fault(reading->tracker, device, code) || (last_us && ABS(wall_us - *last_us) < ONE_OFF_REPEAT_US))
         return;
-    if (g_hash_table_size(one_offs) >= MOST_STANDING_FAULTS)
+    if (g_hash_table_size(one_offs) >= MOST_ACTIVE_FAULTS)
         g_hash_table_remove_all(one_offs);
     g_hash_table_insert(one_offs, g_steal_pointer(&key), g_memdup2(&wall_us, sizeof wall_us));
-    g_autofree char *key_log = key_log_of(reading->answer);
     Fd__Event event = reading_event(reading, device);
     event.source = EVENT_STRING(SOURCE_NPU_OS);
-    event.text = key_log;
-    emit_fault(reading->tracker, event, code, false, false);
+    emit_quoting(reading, event, code, false, false);
 }
 
-void reading_device_lost(const Reading *reading, int device, Witness witness, bool lost) {
-    unsigned *lost_to = &reading->tracker->devices[device].lost_to;
-    *lost_to = lost ? *lost_to | witness : *lost_to & ~witness;
-    reading_fault_stands(reading, device, FAULT_DEVICE_LOST, *lost_to != 0);
+void reading_device_lost(const ToolReading *reading, int device, LossReporter reporter, bool lost) {
+    unsigned *reported_lost_by = &reading->tracker->devices[device].reported_lost_by;
+    *reported_lost_by = lost ? *reported_lost_by | reporter : *reported_lost_by & ~reporter;
+    reading_set_fault(reading, device, FAULT_DEVICE_LOST, *reported_lost_by != 0);
 }
 
-void reading_faults_end(const Reading *reading, int device, const char *prefix, const char *const *codes) {
+void reading_clear_faults_except(const ToolReading *reading, int device, const char *prefix, const char *const *codes) {
     for (unsigned i = reading->tracker->faults->len; i-- > 0;) {
-        StandingFault *fault = g_ptr_array_index(reading->tracker->faults, i);
+        ActiveFault *fault = g_ptr_array_index(reading->tracker->faults, i);
         if (fault->device != device || !g_str_has_prefix(fault->code, prefix))
             continue;
         if (g_strv_contains(codes, fault->code))
             fault->pushed_wall_us = 0;
-        else if (!fault->pushed_wall_us || reading->answer->wall_us - fault->pushed_wall_us > PUSH_OUTRANKS_POLL_US)
-            reading_fault_stands(reading, device, fault->code, false);
+        else if (!fault->pushed_wall_us || reading->answer->wall_us - fault->pushed_wall_us > PUSH_OVERRIDES_POLL_US)
+            reading_set_fault(reading, device, fault->code, false);
     }
 }
 
-void reading_faults_withdraw(const Reading *reading, const char *code) {
-    for (int device = 0; device < NODE_DEVICES; device++)
-        reading_fault_stands(reading, device, code, false);
-}
-
 void tool_tracker_finish(ToolTracker *tracker, const LogOrigin *origin, int64_t wall_us) {
-    EACH (StandingFault, fault, tracker->faults) {
+    EACH (ActiveFault, fault, tracker->faults) {
         Fd__Event event = node_event(origin, fault->device, wall_us);
         event.text = fault->key_log ?: event.text;
         event.file = fault->file ?: event.file;
@@ -276,17 +214,17 @@ void tool_tracker_finish(ToolTracker *tracker, const LogOrigin *origin, int64_t 
     }
 }
 
-#define STANDING_HEADER "faultd standing faults 1\n"
+#define ACTIVE_FAULTS_HEADER "faultd standing faults 1\n"
 
-char *tool_tracker_standing(const ToolTracker *tracker) {
-    GString *text = g_string_new(STANDING_HEADER);
-    EACH (StandingFault, fault, tracker->faults)
+char *tool_tracker_save_faults(const ToolTracker *tracker) {
+    GString *text = g_string_new(ACTIVE_FAULTS_HEADER);
+    EACH (ActiveFault, fault, tracker->faults)
         g_string_append_printf(text, "%d %s\n", fault->device, fault->code);
     return g_string_free(text, FALSE);
 }
 
-void tool_tracker_recall(ToolTracker *tracker, Span standing) {
-    for (Span rest = span_after(standing, STANDING_HEADER), line; span_split(&rest, '\n', &line);) {
+void tool_tracker_restore_faults(ToolTracker *tracker, Span active) {
+    for (Span rest = span_after(active, ACTIVE_FAULTS_HEADER), line; span_split(&rest, '\n', &line);) {
         int64_t device = span_int(line, NODE_DEVICES);
         if (device < -1 || device >= NODE_DEVICES || !span_has(line, " "))
             continue;
@@ -294,4 +232,63 @@ void tool_tracker_recall(ToolTracker *tracker, Span standing) {
         if (!find_fault(tracker, (int)device, code))
             add_fault(tracker, (int)device, code);
     }
+}
+
+static gboolean has_reason(G_GNUC_UNUSED void *subject, void *reason, void *wanted) {
+    return g_str_equal(reason, wanted);
+}
+
+static char *list_reasons(const ToolTracker *tracker) {
+    g_autoptr(GList) reasons = g_list_sort(g_hash_table_get_values(tracker->gaps), (GCompareFunc)text_compare_natural);
+    GString *text = g_string_new(NULL);
+    unsigned count = 0;
+    for (const GList *reason = reasons; reason; reason = reason->next) {
+        bool is_repeat = reason->prev && g_str_equal(reason->prev->data, reason->data);
+        if (!is_repeat && ++count <= MOST_LISTED_REASONS)
+            g_string_append_printf(text, "%s%s", text->len ? "; " : "", (const char *)reason->data);
+    }
+    if (count > MOST_LISTED_REASONS)
+        g_string_append_printf(text, "; and %u more", count - MOST_LISTED_REASONS);
+    return g_string_free(text, FALSE);
+}
+
+static void emit_gap_setting(const ToolReading *reading) {
+    g_autofree char *reasons = list_reasons(reading->tracker);
+    if (reading->answer->kind == ANSWER_POLLED)
+        reading_setting(reading, -1, SETTING_DRIVER_GAP, span_of(reasons));
+}
+
+void reading_gap(const ToolReading *reading, const char *subject, int device, const char *reason) {
+    GHashTable *gaps = reading->tracker->gaps;
+    if (!reason) {
+        if (g_hash_table_remove(gaps, subject))
+            emit_gap_setting(reading);
+        return;
+    }
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = text_clean(span_of(reason), LONGEST_REASON_BYTES);
+    if (!g_hash_table_find(gaps, has_reason, gap.reason)) {
+        emit_fact(reading->tracker->sink, reading_event(reading, device), &gap.base);
+    }
+    g_hash_table_insert(gaps, g_strdup(subject), gap.reason);
+    emit_gap_setting(reading);
+}
+
+// A reading of the origin's present, with no command.
+#define READING_NOW(owner, where)                                                                                      \
+    (&(ToolReading){.tracker = (owner),                                                                                \
+                    .answer =                                                                                          \
+                        &(ToolAnswer){.kind = ANSWER_POLLED, .origin = (where), .wall_us = (where)->near_wall_us}})
+
+void tool_tracker_gap(ToolTracker *tracker, const LogOrigin *origin, const char *subject, const char *reason) {
+    reading_gap(READING_NOW(tracker, origin), subject, origin->device, reason);
+}
+
+void tool_tracker_no_access(ToolTracker *tracker, const LogOrigin *origin, const char *reason) {
+    tool_tracker_gap(tracker, origin, "access", reason);
+    reading_set_fault(READING_NOW(tracker, origin), -1, FAULT_DRIVER_BROKEN, false);
+}
+
+void tool_tracker_repeat_gaps(ToolTracker *tracker, const LogOrigin *origin) {
+    emit_gap_setting(READING_NOW(tracker, origin));
 }

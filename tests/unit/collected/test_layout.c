@@ -1,6 +1,5 @@
 #include <criterion/criterion.h>
 
-#include "agent/parse/collected/facts.h"
 #include "agent/parse/collected/layout.h"
 #include "common/source.h"
 #include "common/walltime.h"

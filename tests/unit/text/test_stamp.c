@@ -3,7 +3,7 @@
 #include "agent/parse/text/stamp.h"
 #include "common/walltime.h"
 
-static WallText found_in(const char *line) {
+static WallText fault_line_in(const char *line) {
     return walltime_format(stamp_wall_us(stamp_find(span_of(line)), walltime_from_fields(2025, 3, 1, 0, 0, 0)), ' ');
 }
 
@@ -24,7 +24,7 @@ Test(stamp, reads_the_time_of_every_source) {
         {"Jul 30 2024 18:36:19+08:00 leaf %%01DEVM/1/x", "2024-07-30 18:36:19.000000"},
     };
     for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
-        WallText found = found_in(lines[i][0]);
+        WallText found = fault_line_in(lines[i][0]);
         cr_expect_str_eq(found.text, lines[i][1], "%s gave %s", lines[i][0], found.text);
     }
 }

@@ -1,9 +1,10 @@
 #include <criterion/criterion.h>
 
-#include "agent/parse/tools/tracker.h"
+#include "agent/parse/tools/dcmi.h"
+#include "agent/parse/tools/tool_answer.h"
 #include "common/source.h"
 #include "common/walltime.h"
-#include "tests/unit/tools/told.h"
+#include "tests/unit/tools/summary.h"
 
 enum { DEVICE = 5 };
 #define HBM_ERROR 0x80E01801U
@@ -31,7 +32,7 @@ static bool answer(DcmiTopic topic, DcmiAnswer given, const char *expected) {
     origin.near_wall_us += US_PER_S;
     given.question = (DcmiQuestion){topic, DEVICE, DEVICE, 0};
     bool usable = tool_tracker_add_dcmi(tracker, &origin, &given);
-    expect_told(events, expected);
+    expect_events(events, expected);
     return usable;
 }
 
@@ -47,7 +48,7 @@ static void run_tool(const char *command, const char *output, const char *expect
     g_ptr_array_set_size(events, 0);
     tool_tracker_add(tracker,
                      &(ToolAnswer){ANSWER_POLLED, &origin, origin.near_wall_us, span_of(command), span_of(output)});
-    expect_told(events, expected);
+    expect_events(events, expected);
 }
 
 Test(dcmi, a_code_is_one_fault_whoever_tells_it) {

@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 
+#include "agent/parse/collected/metric_files.h"
 #include "agent/parse/tools/hccl_test.h"
-#include "agent/parse/tools/metric_files.h"
 #include "common/walltime.h"
-#include "tests/unit/tools/told.h"
+#include "tests/unit/tools/summary.h"
 
 static GPtrArray *read_file(const char *name, const char *text) {
     GPtrArray *events = event_array_new();
@@ -15,7 +15,7 @@ static GPtrArray *read_file(const char *name, const char *text) {
 
 static void expect_file(const char *name, const char *text, const char *expected) {
     g_autoptr(GPtrArray) events = read_file(name, text);
-    expect_told(events, expected);
+    expect_events(events, expected);
 }
 
 Test(metric_files, each_kind_is_read_by_column_name_and_put_in_order) {

@@ -5,7 +5,7 @@
 #include "agent/collect/devices/tool_poller.h"
 #include "common/span.h"
 #include "tests/unit/tools/live.h"
-#include "tests/unit/tools/told.h"
+#include "tests/unit/tools/summary.h"
 
 static char *folder;
 static GPtrArray *events;
@@ -57,7 +57,7 @@ static void tear_down(void) {
 TestSuite(poller, .init = set_up, .fini = tear_down);
 
 static bool has_told(const char *part) {
-    g_autofree char *text = told(events);
+    g_autofree char *text = summarise(events);
     return span_has(span_of(text), part);
 }
 

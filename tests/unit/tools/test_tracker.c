@@ -1,8 +1,8 @@
 #include <criterion/criterion.h>
 
-#include "agent/parse/tools/tracker.h"
+#include "agent/parse/tools/tool_answer.h"
 #include "common/walltime.h"
-#include "tests/unit/tools/told.h"
+#include "tests/unit/tools/summary.h"
 
 static GPtrArray *events;
 static ToolTracker *tracker;
@@ -30,7 +30,7 @@ static void poll_once(const char *command, const char *output, const char *expec
     g_ptr_array_set_size(events, 0);
     tool_tracker_add(tracker, &(ToolAnswer){ANSWER_POLLED, &origin, utc_us + origin.zone_offset_us, span_of(command),
                                             span_of(output)});
-    expect_told(events, expected);
+    expect_events(events, expected);
 }
 
 #define RECORD(time, state) "[devid 2]    Mon Mar  2 " time " 2026    LINK " state "\n"
@@ -147,29 +147,30 @@ Test(tracker, no_refusal_is_a_fault_or_ends_one_of_a_device) {
         Span output = span_of(refusals[i / G_N_ELEMENTS(commands)]);
         g_ptr_array_set_size(events, 0);
         tool_tracker_add(tracker, &(ToolAnswer){ANSWER_POLLED, &origin, utc_us, command, output});
-        g_autofree char *text = told(events);
+        g_autofree char *text = summarise(events);
         cr_expect(!strstr(text, "fault ") && !strstr(text, "cleared "), "got: %s", text);
     }
 }
 
 Test(tracker, a_refusal_that_an_earlier_release_took_for_a_fault_is_withdrawn) {
-    tool_tracker_recall(tracker, span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n"));
+    tool_tracker_restore_faults(tracker, span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n"));
     poll_once("npu-smi info", REFUSAL,
               "gap -1 " SMI_REFUSED "; driver_gap -1=" SMI_REFUSED "; cleared -1 Comp_Network_Custom_06");
 }
 
 Test(tracker, an_agent_that_may_not_ask_withdraws_only_the_fault_of_a_broken_driver) {
-    tool_tracker_recall(tracker, span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n3 0x80E01801\n"));
+    tool_tracker_restore_faults(tracker,
+                                span_of("faultd standing faults 1\n-1 Comp_Network_Custom_06\n3 0x80E01801\n"));
     tool_tracker_no_access(tracker, &origin, "contained");
-    expect_told(events, "gap -1 contained; driver_gap -1=contained; cleared -1 Comp_Network_Custom_06");
+    expect_events(events, "gap -1 contained; driver_gap -1=contained; cleared -1 Comp_Network_Custom_06");
 }
 
 Test(tracker, a_fault_that_ended_while_the_agent_was_down_is_cleared) {
     poll_once("hccn_tool -i 1 -fec -g", "fec mode: no FEC mode\n", "fault 1 Comp_Network_Custom_02");
-    g_autofree char *standing = tool_tracker_standing(tracker);
+    g_autofree char *active = tool_tracker_save_faults(tracker);
     tool_tracker_free(tracker);
     tracker = tool_tracker_new(event_array_sink(events));
-    tool_tracker_recall(tracker, span_of(standing));
+    tool_tracker_restore_faults(tracker, span_of(active));
     poll_once("hccn_tool -i 1 -fec -g", "fec mode: rs FEC mode\n", "cleared 1 Comp_Network_Custom_02");
 }
 

@@ -1,19 +1,18 @@
-#include "agent/parse/tools/snapshot.h"
+#include "agent/parse/collected/snapshot.h"
 
-#include "agent/parse/collected/facts.h"
-#include "agent/parse/tools/tracker.h"
+#include "agent/parse/tools/tool_answer.h"
 #include "common/walltime.h"
 
-static int64_t taken_wall_us(Snapshot snapshot) {
+static int64_t taken_wall_us(NpuInfoFile snapshot) {
     return walltime_parse(span_trim(span_after(snapshot.text, "Datetime:")), NULL);
 }
 
 // A command's output is all that lies between its line and the next command's.
-static void read_snapshot(ToolTracker *tracker, Snapshot snapshot, AnswerKind kind, LogOrigin origin, EventSink sink) {
+static void read_snapshot(ToolTracker *tracker, NpuInfoFile snapshot, AnswerKind kind, LogOrigin origin,
+                          EventSink sink) {
     origin.file = snapshot.file;
     ToolAnswer answer = {.kind = kind, .origin = &origin, .wall_us = taken_wall_us(snapshot)};
-    Span rest = span_skip(snapshot.text, span_starts(snapshot.text, "\xEF\xBB\xBF") ? 3 : 0);
-    for (Span line; span_split(&rest, '\n', &line);) {
+    for (Span rest = snapshot.text, line; span_split(&rest, '\n', &line);) {
         ToolCommand command;
         if (!tool_command_parse(line, &command))
             continue;
@@ -25,13 +24,13 @@ static void read_snapshot(ToolTracker *tracker, Snapshot snapshot, AnswerKind ki
         answer.output = rest;
     }
     if (snapshot.text.at && !answer.command.at)
-        facts_emit_gap(&origin, "has no line with a command of the node tools", sink);
+        log_origin_emit_gap(&origin, "has no line with a command of the node tools", sink);
     // A last command with nothing at all after it was cut off, which is not the same as having printed nothing.
     if (answer.output.len)
         tool_tracker_add(tracker, &answer);
 }
 
-void snapshots_read(Snapshot before, Snapshot after, const LogOrigin *origin, EventSink sink) {
+void snapshots_read(NpuInfoFile before, NpuInfoFile after, const LogOrigin *origin, EventSink sink) {
     g_autoptr(ToolTracker) tracker = tool_tracker_new(sink);
     read_snapshot(tracker, before, ANSWER_BEFORE, *origin, sink);
     read_snapshot(tracker, after, ANSWER_AFTER, *origin, sink);

@@ -1,4 +1,4 @@
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 
 GMatchInfo *regex_find(Regex *regex, Span text) {
     if (g_once_init_enter(&regex->compiled))
@@ -21,6 +21,5 @@ Span regex_group(const GMatchInfo *match, const char *name) {
 }
 
 int regex_id(const GMatchInfo *match, const char *name) {
-    int64_t value = span_int(regex_group(match, name), -1);
-    return value >= 0 && value <= G_MAXINT ? (int)value : -1;
+    return span_id(regex_group(match, name));
 }

@@ -1,6 +1,9 @@
-// What lspci, msnpureport, pip and the node's files say.
-#include "agent/parse/tools/node_state.h"
+#include "agent/parse/tools/tool_answer.h"
 
+#include <fnmatch.h>
+
+#include "agent/parse/tools/hccn_tool.h"
+#include "agent/parse/tools/npu_smi.h"
 #include "common/limits.h"
 #include "common/settings.h"
 
@@ -15,7 +18,7 @@ static int device_on_bus(const ToolTracker *tracker, Span bus) {
     return -1;
 }
 
-static void read_pci(const Reading *reading) {
+static void read_pci(const ToolReading *reading) {
     ToolTracker *tracker = reading->tracker;
     Span output = reading->answer->output;
     // Nothing at all may as well be a missing lspci.
@@ -31,11 +34,11 @@ static void read_pci(const Reading *reading) {
             gone[device_on_bus(tracker, bus) + 1] = true;
     }
     for (int device = -1; device < NODE_DEVICES; device++)
-        reading_fault_stands(reading, device, FAULT_CARD_GONE, gone[device + 1]);
+        reading_set_fault(reading, device, FAULT_CARD_GONE, gone[device + 1]);
 }
 
 // How msnpureport lays the levels out is not known, so this takes the first one after the heading.
-static void read_log_level(const Reading *reading) {
+static void read_log_level(const ToolReading *reading) {
     static const char *const levels[] = {"debug", "info", "warning", "error", "null"};
     Span global = span_after(reading->answer->output, "[global]");
     g_autofree char *lower = g_ascii_strdown(global.at ?: "", (gssize)global.len);
@@ -52,17 +55,17 @@ static void read_log_level(const Reading *reading) {
     reading_setting(reading, reading->command.id, SETTING_DEVICE_LOG_LEVEL, span_of(first));
 }
 
-static void read_file(const Reading *reading) {
+static void read_file(const ToolReading *reading) {
     reading_setting(reading, -1, reading->argument, reading->answer->output);
 }
 
-static void read_version_file(const Reading *reading) {
+static void read_version_file(const ToolReading *reading) {
     Span version = output_field(reading->answer->output, "Version");
     reading_setting(reading, -1, reading->argument,
                     version.at ? version : output_field(reading->answer->output, "version"));
 }
 
-static void read_packages(const Reading *reading) {
+static void read_packages(const ToolReading *reading) {
     static const struct {
         const char *package, *setting;
     } packages[] = {
@@ -72,14 +75,14 @@ static void read_packages(const Reading *reading) {
         {"mindspore", "mindspore_version"},
     };
     for (Span rest = reading->answer->output, line; span_split(&rest, '\n', &line);) {
-        Span version = span_until(span_trim(span_after(span_trim(line), " ")), " ");
+        Span package = span_word(&line), version = span_word(&line);
         for (size_t i = 0; i < G_N_ELEMENTS(packages); i++)
-            if (span_is(span_until(span_trim(line), " "), packages[i].package))
+            if (version.len && span_is(package, packages[i].package))
                 reading_setting(reading, -1, packages[i].setting, version);
     }
 }
 
-const TopicReader host_readers[] = {
+static const TopicReader host_readers[] = {
     {"*lspci*", read_pci, NULL},
     {"msnpureport r*", read_log_level, NULL},
     {"cat *hccn.conf", read_file, SETTING_HCCN_CONF},
@@ -90,3 +93,37 @@ const TopicReader host_readers[] = {
     {"pip* list*", read_packages, NULL},
     {0},
 };
+
+// A tool that cannot get at the driver says nothing about any device.
+static bool is_refused(const ToolReading *reading) {
+    Span tool = span_until(span_of(reading->command.topic), " ");
+    if (!span_is(tool, "npu-smi") && !span_is(tool, "hccn_tool") && !span_is(tool, "msnpureport"))
+        return false;
+    Span refusal = output_refusal(reading->answer->output);
+    g_autofree char *command = g_strndup(reading->answer->command.at, reading->answer->command.len);
+    g_autofree char *reason = refusal.at ? g_strdup_printf("%.*s cannot use the driver: %.*s", (int)tool.len, tool.at,
+                                                           (int)refusal.len, refusal.at)
+                                         : NULL;
+    reading_gap(reading, command, -1, reason);
+    // A refusal shows that the driver is there.
+    if (reason && span_is(tool, "npu-smi") && reading->answer->kind == ANSWER_POLLED)
+        reading_set_fault(reading, -1, FAULT_DRIVER_BROKEN, false);
+    return reason != NULL;
+}
+
+void tool_tracker_add(ToolTracker *tracker, const ToolAnswer *answer) {
+    ToolReading reading = {.tracker = tracker, .answer = answer};
+    if (tracker->unsupported || !tool_command_parse(answer->command, &reading.command) || is_refused(&reading))
+        return;
+    const TopicReader *reader = g_str_has_prefix(reading.command.topic, "npu-smi") ? npu_smi_readers : host_readers;
+    if (g_str_has_prefix(reading.command.topic, "hccn_tool")) {
+        if (reading.command.id < 0 || reading.command.id >= NODE_DEVICES)
+            return;
+        reader = hccn_tool_readers;
+    }
+    for (; reader->topic; reader++) {
+        reading.argument = reader->argument;
+        if (fnmatch(reader->topic, reading.command.topic, 0) == 0)
+            reader->read(&reading);
+    }
+}

@@ -7,7 +7,7 @@
 typedef struct {
     const char *file; // as reports should show it
     Span text;        // SPAN_NONE if the file is missing
-} Snapshot;
+} NpuInfoFile;
 
 // Emits the settings, the port changes and the faults that the two files show. Either may be missing.
-void snapshots_read(Snapshot before, Snapshot after, const LogOrigin *origin, EventSink sink);
+void snapshots_read(NpuInfoFile before, NpuInfoFile after, const LogOrigin *origin, EventSink sink);

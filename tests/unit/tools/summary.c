@@ -1,4 +1,4 @@
-#include "tests/unit/tools/told.h"
+#include "tests/unit/tools/summary.h"
 
 #include "common/each.h"
 
@@ -19,7 +19,7 @@ static void tell_metrics(GString *text, const Fd__Event *event) {
                                metrics->traffic->rx_frames, metrics->traffic->roce_tx_packets);
 }
 
-char *told(const GPtrArray *events) {
+char *summarise(const GPtrArray *events) {
     GString *text = g_string_new(NULL);
     EACH (const Fd__Event, event, events) {
         g_string_append(text, text->len ? "; " : "");

@@ -1,10 +1,10 @@
-#include "agent/parse/text/facts.h"
+#include "agent/parse/text/job_info.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 
 #include "agent/parse/plog/hccl.h"
-#include "agent/parse/text/regex.h"
+#include "agent/parse/regex.h"
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -13,7 +13,7 @@
 #define VERSION_OF(names)                                                                                              \
     "(?i)(?<![\\w/.-])(?:" names ")(?:[ _]version ?[:=]? *|==| {2,})v?(?<value>\\d+\\.\\d[\\w.+-]*\\w|\\d+\\.\\d)"
 
-const char *const fact_words[] = {
+const char *const job_info_words[] = {
     "ersion",
     "torch==",
     "npu==",
@@ -33,7 +33,7 @@ const char *const fact_words[] = {
 
 static struct {
     const char *name;
-    const char *clue;
+    const char *keyword;
     Regex regex;
 } settings[] = {
     {"pytorch_version", "orch", {.source = VERSION_OF("(?:py)?torch")}},
@@ -43,12 +43,6 @@ static struct {
     {"driver_version", "npu-smi", {.source = "npu-smi \\S+ +Version: (?<value>\\d[\\w.]*)"}},
     {"container_ip", "localIp is", {.source = "localIp is (?<value>[\\da-fA-F.:]+)"}},
 };
-
-static Fd__Event quoting_event(const Passage *passage, const Entry *entry, char **quotation) {
-    Fd__Event event = passage_event(passage, entry);
-    event.text = *quotation = text_clean(entry->text, LIMIT_KEY_LOG_BYTES);
-    return event;
-}
 
 static char *copy_group(const GMatchInfo *match, const char *name) {
     return text_clean(regex_group(match, name), LIMIT_KEY_LOG_BYTES);
@@ -71,23 +65,18 @@ static GPtrArray *addresses_in(Span text) {
     return addresses;
 }
 
-static void emit_settings(const Passage *passage, const Entry *entry) {
+static void emit_settings(const Excerpt *excerpt, const LogEntry *entry) {
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
         g_autoptr(GMatchInfo) match =
-            span_has(entry->text, settings[i].clue) ? regex_find(&settings[i].regex, entry->text) : NULL;
+            span_has(entry->text, settings[i].keyword) ? regex_find(&settings[i].regex, entry->text) : NULL;
         if (!match)
             continue;
-        Fd__Setting setting = FD__SETTING__INIT;
-        setting.name = EVENT_STRING(settings[i].name);
-        g_autofree char *value = setting.value = copy_group(match, "value");
-        Fd__Event event = passage_event(passage, entry);
-        event.fact_case = FD__EVENT__FACT_SETTING;
-        event.setting = &setting;
-        event_emit(passage->file->sink, &event);
+        g_autofree char *value = copy_group(match, "value");
+        emit_setting_at(excerpt->file->sink, excerpt_event(excerpt, entry), settings[i].name, value);
     }
 }
 
-static void emit_link_identity(const Passage *passage, const Entry *entry) {
+static void emit_link_identity(const Excerpt *excerpt, const LogEntry *entry) {
     static Regex link_info = {
         .source = "local link info:.{0,200}local_device_ip = (?<address>[\\da-fA-F.:]+), "
                   "local_logic_device_id = (?<logical>\\d+), local_physical_device_id = (?<physical>\\d+)",
@@ -100,14 +89,12 @@ static void emit_link_identity(const Passage *passage, const Entry *entry) {
     identity.logical_device = regex_id(match, "logical");
     g_autoptr(GPtrArray) addresses = addresses_in(regex_group(match, "address"));
     identity.address = addresses->len ? addresses->pdata[0] : identity.address;
-    Fd__Event event = passage_event(passage, entry);
+    Fd__Event event = excerpt_event(excerpt, entry);
     event.device = regex_id(match, "physical");
-    event.fact_case = FD__EVENT__FACT_IDENTITY;
-    event.identity = &identity;
-    event_emit(passage->file->sink, &event);
+    emit_fact(excerpt->file->sink, event, &identity.base);
 }
 
-static void emit_kv_link(const Passage *passage, const Entry *entry) {
+static void emit_kv_link(const Excerpt *excerpt, const LogEntry *entry) {
     static Regex failure = {
         .source = "(?<pull>MIE05E01001A|pull kv from.{0,300}failed)|MIE05E01001B|Link from.{0,300}(?:failed|error)"};
     g_autoptr(GMatchInfo) failed = regex_find(&failure, entry->text);
@@ -118,11 +105,9 @@ static void emit_kv_link(const Passage *passage, const Entry *entry) {
     link.pull = regex_group(failed, "pull").at != NULL;
     link.local_address = ends->len > 1 ? ends->pdata[0] : link.local_address;
     link.remote_address = ends->pdata[ends->len > 1];
-    g_autofree char *quotation = NULL;
-    Fd__Event event = quoting_event(passage, entry, &quotation);
-    event.fact_case = FD__EVENT__FACT_KV_LINK;
-    event.kv_link = &link;
-    event_emit(passage->file->sink, &event);
+    Fd__Event event = excerpt_event(excerpt, entry);
+    g_autofree char *key_log = event.text = text_clean(entry->text, LIMIT_KEY_LOG_BYTES);
+    emit_fact(excerpt->file->sink, event, &link.base);
 }
 
 static int compare_strings(const void *a, const void *b) {
@@ -130,7 +115,7 @@ static int compare_strings(const void *a, const void *b) {
 }
 
 // An instance is named after its containers' addresses, in order.
-static void emit_instance(const Passage *passage, const Entry *entry, Span server_list) {
+static void emit_instance(const Excerpt *excerpt, const LogEntry *entry, Span server_list) {
     static Regex container = {.source = "container_ip\\\\?[\"']: ?\\\\?[\"'](?<address>[\\da-fA-F.:]+)"};
     g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GMatchInfo) match = regex_find(&container, server_list);
@@ -144,22 +129,20 @@ static void emit_instance(const Passage *passage, const Entry *entry, Span serve
     g_ptr_array_add(addresses, NULL);
     instance.container_ips = (char **)addresses->pdata;
     g_autofree char *name = instance.name = g_strjoinv("-", instance.container_ips);
-    Fd__Event event = passage_event(passage, entry);
+    Fd__Event event = excerpt_event(excerpt, entry);
     event.offset += (uint64_t)(server_list.at - entry->text.at);
-    event.fact_case = FD__EVENT__FACT_INSTANCE;
-    event.instance = &instance;
-    event_emit(passage->file->sink, &event);
+    emit_fact(excerpt->file->sink, event, &instance.base);
 }
 
-static void emit_instances(const Passage *passage, const Entry *entry) {
+static void emit_instances(const Excerpt *excerpt, const LogEntry *entry) {
     for (Span rest = span_after(entry->text, "server_list"); rest.at; rest = span_after(rest, "server_list")) {
         Span own = span_before(rest, "server_list");
-        emit_instance(passage, entry, own.at ? own : rest);
+        emit_instance(excerpt, entry, own.at ? own : rest);
     }
 }
 
 // Ranks that print their plog, and the reports in which HCCL names the device that the others waited for.
-static bool holds_hccl_facts(const TextFile *file, const Entry *entry) {
+static bool holds_hccl_facts(const TextFile *file, const LogEntry *entry) {
     if (entry->kind == LINE_PLOG)
         return !catalog_ignores(file->catalog, entry->text);
     return span_has(entry->text, "Cluster Exception Location") ||
@@ -167,26 +150,26 @@ static bool holds_hccl_facts(const TextFile *file, const Entry *entry) {
            (entry->kind == LINE_CANN_CODE && span_has(entry->text, "EI00"));
 }
 
-static void emit_hccl_facts(const Passage *passage, const Entry *entry) {
-    Fd__Event stamp = passage_event(passage, entry);
-    const LogOrigin *origin = passage->file->origin;
+static void emit_hccl_facts(const Excerpt *excerpt, const LogEntry *entry) {
+    Fd__Event stamp = excerpt_event(excerpt, entry);
+    const LogOrigin *origin = excerpt->file->origin;
     g_autofree char *process = NULL;
     if (!origin->process || stamp.pid != origin->pid)
         stamp.process = process = g_strdup_printf("%d", stamp.pid);
-    hccl_parse_line(entry->text, &stamp, passage->file->sink);
+    hccl_parse_line(entry->text, &stamp, excerpt->file->sink);
 }
 
-void passage_emit_facts(const Passage *passage) {
-    const Dialect *dialect = passage->file->dialect;
-    EACH_IN_ARRAY (const Entry, entry, passage->entries) {
-        if (entry->kind == LINE_PLAIN && dialect->of_job)
-            emit_settings(passage, entry);
-        if (dialect->console && holds_hccl_facts(passage->file, entry))
-            emit_hccl_facts(passage, entry);
-        if (dialect->inference) {
-            emit_link_identity(passage, entry);
-            emit_kv_link(passage, entry);
-            emit_instances(passage, entry);
+void excerpt_emit_job_info(const Excerpt *excerpt) {
+    const SourceTraits *traits = excerpt->file->traits;
+    EACH_IN_ARRAY (const LogEntry, entry, excerpt->entries) {
+        if (entry->kind == LINE_PLAIN && traits->of_job)
+            emit_settings(excerpt, entry);
+        if (traits->console && holds_hccl_facts(excerpt->file, entry))
+            emit_hccl_facts(excerpt, entry);
+        if (traits->inference) {
+            emit_link_identity(excerpt, entry);
+            emit_kv_link(excerpt, entry);
+            emit_instances(excerpt, entry);
         }
     }
 }

@@ -2,21 +2,40 @@
 #pragma once
 
 #include "agent/parse/origin.h"
-#include "agent/parse/text/dialect.h"
 #include "agent/parse/text/line.h"
 #include "common/catalog/catalog.h"
+
+// How a source of text differs from the others.
+typedef struct {
+    const char *source;
+    // Further sources whose catalogue entries apply, as the same message can reach either log. Ends with NULL.
+    const char *also[3];
+    // What a job's processes print, mixed: tracebacks, CANN's error reports, plog lines.
+    bool console;
+    // The file belongs to the job, whatever its times say.
+    bool of_job;
+    // It carries the host kernel's lines, which may name a process.
+    bool kernel;
+    // It describes inference instances and their links.
+    bool inference;
+    // Its lines lack times, and the time of the file stands in.
+    bool dated_by_file;
+} SourceTraits;
+
+// A source without a row of its own is plain: one record a line, about the node.
+const SourceTraits *source_traits(const char *source);
 
 // What stays the same for a whole file.
 typedef struct {
     const Catalog *catalog;
     const LogOrigin *origin;
-    const Dialect *dialect;
+    const SourceTraits *traits;
     EventSink sink;
     const char *time_format; // the user's own, or NULL
     bool uses_zone;          // a printed UTC offset is to be honoured
     int64_t near_wall_us;    // dates lines without a year: the latest full date in the file, else the origin's
-    GHashTable *devices;     // writer -> Devices, from earlier passages
-    GArray *line_before;     // TextLine: the parts of the line above the passage, if it was at hand
+    GHashTable *devices;     // writer -> DeviceIds, from earlier excerpts
+    GArray *line_before;     // TextLine: the parts of the line above the excerpt, if it was at hand
     bool work_done;          // the console said so, and has shown no work since
     bool ended;              // no more lines will come
 } TextFile;
@@ -43,74 +62,75 @@ static inline bool line_shows_progress(LineKind kind) {
     return kind >= LINE_STEP;
 }
 
-// What the faults in a line say about the job's life, in rising order.
-typedef enum { BEARING_NONE, BEARING_SURVIVABLE, BEARING_GRAVE, BEARING_FATAL } Bearing;
+// Whether the job can go on after the faults in a line, in rising order of harm.
+typedef enum { IMPACT_NONE, IMPACT_SURVIVABLE, IMPACT_SERIOUS, IMPACT_FATAL } Impact;
 
 // Each is -1 if unknown.
 typedef struct {
     int physical, logical;
-} Devices;
+} DeviceIds;
 
-// One process's account of one failure: a traceback, the codes that follow it, and their details. Outside a console
-// every line is an account of its own.
+// What one process printed about one failure: a traceback, the codes that follow it, and their details. Outside a
+// console every line is a block of its own.
 typedef struct {
-    int speaker; // see Entry
+    int writer; // see LogEntry
     int pid, rank;
     int world_rank, local_rank;
     Span host;
     // Its first and last exception that is more than a wrapper, else its wrapper; NULL if it has none.
-    const struct Entry *first_exception, *last_exception;
+    const struct LogEntry *first_exception, *last_exception;
     Fd__ConsoleLine__Reach reach;
-    Devices devices;
+    DeviceIds devices;
     int chip, die; // as the runtime numbers them; -1 if unknown
     Stamp stamp;
     bool at_exit;       // noise from a process that was shutting down
     bool in_background; // from a thread or a helper process, or a warning about an error
     bool from_cann;
-} Account;
+} ErrorBlock;
 
-typedef struct Entry {
+typedef struct LogEntry {
     const TextLine *line;
-    Span text; // inside the passage's `text`
+    Span text; // inside the excerpt's `text`
     LineKind kind;
     Stamp stamp; // the line's own
-    bool mild;
+    bool below_error;
     // Tells the writers of a console apart, as far as prefixes do: a pid, a rank as -2 - rank, a hash of
     // host and local rank below any of those, or -1.
-    int speaker;
+    int writer;
     bool ends_crash;
-    bool opens_account;
+    bool opens_block;
     bool wraps;          // an exception that only passes on the one below it
-    bool only_complains; // a logged error that names no known cause
+    bool names_no_cause; // a logged error that names no known cause
     bool explains;       // an error that could end the job, and is more than the report of another
-    Bearing bearing;
+    Impact impact;
     bool outlived; // the job went on after it, or was at its end already
-    Account *account;
-} Entry;
+    ErrorBlock *block;
+} LogEntry;
 
 typedef struct {
     TextFile *file;
-    GString *text;       // the lines, joined by newlines
-    GArray *entries;     // Entry
-    GPtrArray *accounts; // Account
-} Passage;
+    GString *text;     // the lines, joined by newlines
+    GArray *entries;   // LogEntry
+    GPtrArray *blocks; // ErrorBlock
+} Excerpt;
 
-// Borrows `lines` (TextLine).
-Passage *passage_new(TextFile *file, const GArray *lines);
-void passage_free(Passage *passage);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Passage, passage_free)
+// Borrows `lines` (TextLine). The entries of a console have no kind or block until console.h gives them one.
+Excerpt *excerpt_new(TextFile *file, const GArray *lines);
+void excerpt_free(Excerpt *excerpt);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
 
-// A new account that knows nothing yet.
-Account *passage_open_account(Passage *passage, int speaker);
+// A new block that knows nothing yet.
+ErrorBlock *excerpt_open_block(Excerpt *excerpt, int writer);
 
-// One past the last entry.
-const Entry *passage_end(const Passage *passage);
+// The first entry, and one past the last.
+const LogEntry *excerpt_begin(const Excerpt *excerpt);
+const LogEntry *excerpt_end(const Excerpt *excerpt);
 
-// The line's own time, else its account's, else that of the next line that has one.
-Stamp passage_stamp(const Passage *passage, const Entry *entry);
+// The line's own time, else its block's, else that of the next line that has one.
+Stamp excerpt_stamp(const Excerpt *excerpt, const LogEntry *entry);
 
 // An event with no fact yet, with the time, place in the file, pid and physical device of a line.
-Fd__Event passage_event(const Passage *passage, const Entry *entry);
+Fd__Event excerpt_event(const Excerpt *excerpt, const LogEntry *entry);
 
 // The time that a line itself starts with. A full date also dates the file's lines without a year.
 Stamp text_file_stamp(TextFile *file, Span text);
