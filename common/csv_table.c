@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/text.h"
 
 enum { HEADER_SEARCH_BYTES = 64 * 1024, NUMBER_BYTES = 64 };
 
@@ -23,7 +24,7 @@ typedef struct {
     // From the row that came nearest to being the header.
     size_t most_names;
     const char *missing;
-} Reader;
+} CsvReader;
 
 static char folded(char c) {
     return c == ' ' ? '_' : g_ascii_tolower(c);
@@ -35,12 +36,12 @@ static bool same_name(const char *a, const char *b) {
     return !*a && !*b;
 }
 
-static const char *cell_at(const Reader *reader, int place) {
+static const char *cell_at(const CsvReader *reader, int place) {
     bool exists = place >= 0 && (unsigned)place < reader->starts->len;
     return exists ? reader->text->str + g_array_index(reader->starts, size_t, place) : "";
 }
 
-static void try_as_header(Reader *reader) {
+static void try_as_header(CsvReader *reader) {
     size_t names = 0;
     const char *missing = NULL;
     for (size_t i = 0; i < reader->count; i++) {
@@ -59,7 +60,7 @@ static void try_as_header(Reader *reader) {
     }
 }
 
-static void pass_row(Reader *reader) {
+static void pass_row(CsvReader *reader) {
     bool has_data = false;
     for (size_t i = 0; i < reader->count; i++) {
         reader->cells[i] = cell_at(reader, reader->places[i]);
@@ -70,7 +71,7 @@ static void pass_row(Reader *reader) {
 }
 
 static void on_cell(void *bytes, size_t size, void *user) {
-    Reader *reader = user;
+    CsvReader *reader = user;
     Span cell = span_trim((Span){bytes ? bytes : "", size});
     size_t start = reader->text->len;
     g_array_append_val(reader->starts, start);
@@ -79,7 +80,7 @@ static void on_cell(void *bytes, size_t size, void *user) {
 }
 
 static void on_row(int ending, void *user) {
-    Reader *reader = user;
+    CsvReader *reader = user;
     reader->row.number += !(reader->after_carriage_return && ending == '\n' && !reader->starts->len);
     reader->after_carriage_return = ending == '\r';
     if (!reader->has_header)
@@ -90,7 +91,7 @@ static void on_row(int ending, void *user) {
     g_array_set_size(reader->starts, 0);
 }
 
-static void parse(Reader *reader, Span text, char separator) {
+static void parse(CsvReader *reader, Span text, char separator) {
     reader->row = (CsvRow){.cells = reader->cells, .separator = separator};
     reader->has_header = false;
     struct csv_parser parser;
@@ -104,14 +105,12 @@ static void parse(Reader *reader, Span text, char separator) {
 
 bool csv_table_read(Span text, const CsvColumn *columns, size_t count, void (*take)(const CsvRow *row, void *user),
                     void *user, GError **error) {
-    if (span_starts(text, "\xEF\xBB\xBF"))
-        text = span_skip(text, 3);
     g_autoptr(GString) row_text = g_string_new(NULL);
     g_autoptr(GArray) starts = g_array_new(FALSE, FALSE, sizeof(size_t));
     g_autofree int *places = g_new(int, count);
     g_autofree const char **cells = g_new(const char *, count);
-    Reader reader = {columns,          count,         .user = user, .text = row_text, .starts = starts,
-                     .places = places, .cells = cells};
+    CsvReader reader = {columns,          count,         .user = user, .text = row_text, .starts = starts,
+                        .places = places, .cells = cells};
     for (const char *separator = ",;\t|"; *separator; separator++) {
         parse(&reader, (Span){text.at, MIN(text.len, HEADER_SEARCH_BYTES)}, *separator);
         if (reader.has_header) {
@@ -123,6 +122,12 @@ bool csv_table_read(Span text, const CsvColumn *columns, size_t count, void (*ta
     if (reader.missing)
         return error_set(error, "the header has no column \"%s\"", reader.missing);
     return error_set(error, "no header with a column \"%s\" was found; save the file as CSV in UTF-8", columns[0].name);
+}
+
+bool csv_table_read_file(const char *path, const CsvColumn *columns, size_t count,
+                         void (*take)(const CsvRow *row, void *user), void *user, GError **error) {
+    g_autoptr(GString) text = text_read_file(path, error);
+    return text && csv_table_read((Span){text->str, text->len}, columns, count, take, user, error);
 }
 
 // The character that marks the fraction in `cell`, or NUL if that cannot be told.

@@ -17,7 +17,7 @@ struct Keywords {
 typedef struct {
     KeywordFn found;
     void *user;
-} Scan;
+} KeywordScan;
 
 Keywords *keywords_new(const char *const *words, size_t count, GError **error) {
     g_autoptr(Keywords) keywords = g_new0(Keywords, 1);
@@ -54,7 +54,7 @@ void keywords_free(Keywords *keywords) {
 
 static int on_match(unsigned id, G_GNUC_UNUSED unsigned long long from, unsigned long long to,
                     G_GNUC_UNUSED unsigned flags, void *context) {
-    const Scan *scan = context;
+    const KeywordScan *scan = context;
     return !scan->found(id, (size_t)to, scan->user);
 }
 
@@ -73,7 +73,7 @@ void keywords_scan(const Keywords *keywords, Span text, KeywordFn found, void *u
     hs_scratch_t *scratch = atomic_exchange(slot, NULL);
     if (!scratch && hs_alloc_scratch(keywords->database, &scratch) != HS_SUCCESS)
         g_error("out of memory for a keyword scan");
-    Scan scan = {found, user};
+    KeywordScan scan = {found, user};
     hs_scan(keywords->database, text.at, (unsigned)text.len, 0, scratch, on_match, &scan);
     hs_free_scratch(atomic_exchange(slot, scratch));
 }

@@ -18,10 +18,10 @@ typedef struct {
     gboolean switched; // given as a flag, if it is a switch
     char **values;     // given as a flag, otherwise
     bool in_file;
-} Setting;
+} OptionState;
 
 static void setting_clear(void *setting) {
-    g_strfreev(((Setting *)setting)->values);
+    g_strfreev(((OptionState *)setting)->values);
 }
 
 static bool is_list(const GOptionEntry *entry) {
@@ -34,14 +34,14 @@ static void add_entry(GOptionContext *context, GOptionEntry entry) {
 
 static void add_settings(GArray *settings, const GOptionEntry *table) {
     for (; table->long_name; table++)
-        g_array_append_vals(settings, &(Setting){.entry = table}, 1);
+        g_array_append_vals(settings, &(OptionState){.entry = table}, 1);
 }
 
 // Parses the flags once more, into the settings themselves, to learn which of them were given.
 static void note_flags(GArray *settings, char **argv) {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_ignore_unknown_options(context, TRUE);
-    EACH_IN_ARRAY (Setting, setting, settings) {
+    EACH_IN_ARRAY (OptionState, setting, settings) {
         GOptionEntry shadow = *setting->entry;
         bool is_switch = shadow.arg == G_OPTION_ARG_NONE;
         shadow.flags = 0;
@@ -83,7 +83,7 @@ static bool set_as_flag(const GOptionEntry *entry, const char *value, GError **e
     return g_option_context_parse_strv(context, &arguments, error);
 }
 
-static bool set_from_file(Setting *setting, const char *value, GError **error) {
+static bool set_from_file(OptionState *setting, const char *value, GError **error) {
     const GOptionEntry *entry = setting->entry;
     if (setting->in_file && !is_list(entry))
         return error_set(error, "'%s' is set twice; remove one", entry->long_name);
@@ -116,7 +116,7 @@ static bool read_line(GArray *settings, const char *line, GError **error) {
     g_autofree char *written = g_key_file_get_value(file, SECTION, keys[0], NULL);
     g_autofree char *value = bare_value(written);
     g_autofree char *name = g_strdelimit(g_ascii_strdown(keys[0], -1), "_", '-');
-    EACH_IN_ARRAY (Setting, setting, settings) {
+    EACH_IN_ARRAY (OptionState, setting, settings) {
         if (g_str_equal(setting->entry->long_name, name))
             return set_from_file(setting, value, error);
     }
@@ -145,7 +145,7 @@ bool options_parse(const OptionsSpec *spec, char **argv, GError **error) {
     gboolean verbose = FALSE;
     const GOptionEntry common[] = {{"verbose", 0, 0, G_OPTION_ARG_NONE, &verbose, "Also log debug messages", NULL},
                                    {0}};
-    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(Setting));
+    g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(OptionState));
     g_array_set_clear_func(settings, setting_clear);
     for (const GOptionEntry *const *table = spec->tables; *table; table++)
         add_settings(settings, *table);
@@ -155,7 +155,7 @@ bool options_parse(const OptionsSpec *spec, char **argv, GError **error) {
     g_option_context_set_summary(context, spec->summary);
     g_autofree char *config_help = g_strdup_printf("Read settings from this INI file (%s)", spec->default_config);
     add_entry(context, (GOptionEntry){"config", 0, 0, G_OPTION_ARG_FILENAME, (void *)&config, config_help, "FILE"});
-    EACH_IN_ARRAY (Setting, setting, settings) {
+    EACH_IN_ARRAY (OptionState, setting, settings) {
         add_entry(context, *setting->entry);
     }
     add_entry(context, (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL});

@@ -14,13 +14,13 @@ typedef struct {
     ServiceHooks hooks;
     uv_signal_t signals[G_N_ELEMENTS(handled_signals)];
     uv_timer_t watchdog;
-} Service;
+} ServiceHandles;
 
 static void release(uv_handle_t *handle) {
     g_rc_box_release(handle->data);
 }
 
-static void stop(Service *service) {
+static void stop(ServiceHandles *service) {
     sd_notify(0, "STOPPING=1");
     alarm(STOP_DEADLINE_S);
     for (size_t i = 0; i < G_N_ELEMENTS(service->signals); i++)
@@ -29,7 +29,7 @@ static void stop(Service *service) {
     service->hooks.stop(service->hooks.user);
 }
 
-static void reload(Service *service) {
+static void reload(ServiceHandles *service) {
     sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" G_GINT64_FORMAT, g_get_monotonic_time());
     service->hooks.reload(service->hooks.user);
     sd_notify(0, "READY=1");
@@ -43,7 +43,7 @@ static void on_signal(uv_signal_t *handle, int number) {
 }
 
 static void feed_watchdog(uv_timer_t *timer) {
-    const Service *service = timer->data;
+    const ServiceHandles *service = timer->data;
     if (!service->hooks.healthy || service->hooks.healthy(service->hooks.user))
         sd_notify(0, "WATCHDOG=1");
 }
@@ -61,7 +61,7 @@ void service_start(uv_loop_t *loop, const ServiceHooks *hooks) {
     signal(SIGXFSZ, SIG_IGN);
     lift_file_limit();
 
-    Service *service = g_rc_box_new0(Service);
+    ServiceHandles *service = g_rc_box_new0(ServiceHandles);
     service->hooks = *hooks;
     uv_timer_init(loop, &service->watchdog);
     service->watchdog.data = service;

@@ -3,9 +3,12 @@
 #include <glib.h>
 #include <string.h>
 
+// Files that were joined hold several. Each removal moves the rest of the text, so their number needs a bound.
+enum { MOST_MARKS = 64 };
+
 GString *text_decode(Span bytes) {
     GString *text = g_string_new_len(bytes.at, (gssize)bytes.len);
-    g_string_replace(text, "\uFEFF", "", 1);
+    g_string_replace(text, "\uFEFF", "", MOST_MARKS);
     return text;
 }
 

@@ -5,7 +5,7 @@
 
 #include "common/span.h"
 
-// A copy of a UTF-8 file's bytes without its byte order mark. Call it where the bytes come in: parsers expect no mark.
+// A copy of a UTF-8 file's bytes without byte order marks. Call it where the bytes come in: parsers expect none.
 GString *text_decode(Span bytes);
 // A whole file, decoded.
 GString *text_read_file(const char *path, GError **error);

@@ -2,16 +2,19 @@
 
 #include <glib.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
+
+enum { JULIAN_DAY_OF_1970 = 719163 };
 
 int64_t walltime_from_fields(int year, int month, int day, int hour, int minute, int second) {
     if (year < 1970 || year > 9998 || month < 1 || month > 12 || day < 1 || day > 31 || hour < 0 || hour > 23 ||
         minute < 0 || minute > 59 || second < 0 || second > 60)
         return 0;
-    // Counted by hand because timegm takes a process-wide lock, and this runs for every error line on every core.
-    int64_t march_year = year - (month <= 2);
-    int64_t days = march_year * 365 + march_year / 4 - march_year / 100 + march_year / 400 +
-                   (153 * ((month + 9) % 12) + 2) / 5 + day - 719469;
+    // Not timegm, which takes a process-wide lock: this runs for every error line on every core.
+    GDate first_of_month = {0};
+    g_date_set_dmy(&first_of_month, 1, month, year);
+    int64_t days = g_date_get_julian(&first_of_month) - JULIAN_DAY_OF_1970 + day - 1;
     return (((days * 24 + hour) * 60 + minute) * 60 + second) * US_PER_S;
 }
 
@@ -86,11 +89,16 @@ int64_t walltime_parse_ctime(Span text) {
     return walltime_from_fields(field[4], month, field[0], field[1], field[2], field[3]);
 }
 
+static struct tm fields_of(int64_t wall_us) {
+    time_t seconds = wall_us / US_PER_S;
+    struct tm fields = {0};
+    gmtime_r(&seconds, &fields);
+    return fields;
+}
+
 WallText walltime_format(int64_t wall_us, char separator) {
     wall_us = CLAMP(wall_us, 0, INT64_C(253402300799) * US_PER_S);
-    time_t seconds = wall_us / US_PER_S;
-    struct tm fields;
-    gmtime_r(&seconds, &fields);
+    struct tm fields = fields_of(wall_us);
     WallText out;
     size_t len = strftime(out.text, sizeof out.text, "%Y-%m-%d %H:%M:%S", &fields);
     out.text[sizeof "YYYY-MM-DD" - 1] = separator;
@@ -102,4 +110,17 @@ WallText walltime_format_seconds(int64_t wall_us) {
     WallText out = walltime_format(wall_us, ' ');
     out.text[sizeof "YYYY-MM-DD hh:mm:ss" - 1] = '\0';
     return out;
+}
+
+int64_t year_nearest(int64_t wall_us, int64_t near_wall_us) {
+    struct tm day = fields_of(wall_us);
+    int near_year = fields_of(near_wall_us).tm_year + 1900;
+    int64_t best_us = wall_us;
+    for (int year = near_year - 1; year <= near_year + 1; year++) {
+        int64_t whole_us = walltime_from_fields(year, day.tm_mon + 1, day.tm_mday, day.tm_hour, day.tm_min, day.tm_sec);
+        int64_t moved_us = whole_us + wall_us % US_PER_S;
+        if (whole_us && llabs(moved_us - near_wall_us) < llabs(best_us - near_wall_us))
+            best_us = moved_us;
+    }
+    return best_us;
 }

@@ -27,3 +27,6 @@ typedef struct {
 WallText walltime_format(int64_t wall_us, char separator);
 // "2026-01-01 10:30:36".
 WallText walltime_format_seconds(int64_t wall_us);
+
+// The same day and time of day as `wall_us`, in the year that brings it closest to `near_wall_us`.
+int64_t year_nearest(int64_t wall_us, int64_t near_wall_us);

@@ -11,14 +11,14 @@ typedef struct {
     int limit;
     char *job, *node, *duration;
     const char *id; // may be NULL
-} Wish;
+} AlertsFlags;
 
-static void wish_clear(Wish *wish) {
-    g_free(wish->job);
-    g_free(wish->node);
-    g_free(wish->duration);
+static void flags_clear(AlertsFlags *flags) {
+    g_free(flags->job);
+    g_free(flags->node);
+    g_free(flags->duration);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Wish, wish_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AlertsFlags, flags_clear)
 
 static const char *status_of(const cJSON *alert) {
     if (json_string(alert, "resolved", NULL))
@@ -56,19 +56,19 @@ static void print_alert(const cJSON *alert) {
 }
 
 // Prints the answer as JSON, or in the words of `print`.
-static int call(const Wish *wish, const char *method, const char *path, void (*print)(const cJSON *answer)) {
+static int call(const AlertsFlags *flags, const char *method, const char *path, void (*print)(const cJSON *answer)) {
     g_autoptr(GError) error = NULL;
     g_autoptr(cJSON) answer = client_call(method, path, &error);
     if (!answer)
         return command_failed(error);
-    (wish->json ? listing_print_json : print)(answer);
+    (flags->json ? listing_print_json : print)(answer);
     return EXIT_DONE;
 }
 
-static int list_alerts(const Wish *wish) {
-    if (wish->id) {
-        g_autofree char *path = client_path("alerts", wish->id, "");
-        return call(wish, "GET", path, print_alert);
+static int list_alerts(const AlertsFlags *flags) {
+    if (flags->id) {
+        g_autofree char *path = client_path("alerts", flags->id, "");
+        return call(flags, "GET", path, print_alert);
     }
     const Listing listing = {
         .key = "alerts",
@@ -77,8 +77,8 @@ static int list_alerts(const Wish *wish) {
         .fill = fill_alert,
         .when_empty = "no alerts",
     };
-    return listing_print(&listing, wish->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts", wish->limit,
-                         wish->json);
+    return listing_print(&listing, flags->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts", flags->limit,
+                         flags->json);
 }
 
 static void fill_silence(const cJSON *silence, GPtrArray *cells) {
@@ -87,10 +87,10 @@ static void fill_silence(const cJSON *silence, GPtrArray *cells) {
     g_ptr_array_add(cells, cell_time(silence, "until"));
 }
 
-static int list_silences(const Wish *wish) {
+static int list_silences(const AlertsFlags *flags) {
     const Listing listing = {"silences", (const char *const[]){"SCOPE", "NAME", "UNTIL", NULL}, fill_silence,
                              "nothing is silenced"};
-    return listing_print(&listing, "/api/v1/silences", 0, wish->json);
+    return listing_print(&listing, "/api/v1/silences", 0, flags->json);
 }
 
 static void fill_sink(const cJSON *sink, GPtrArray *cells) {
@@ -102,11 +102,11 @@ static void fill_sink(const cJSON *sink, GPtrArray *cells) {
     g_ptr_array_add(cells, cell_time(sink, "paused_until"));
 }
 
-static int list_sinks(const Wish *wish) {
+static int list_sinks(const AlertsFlags *flags) {
     const Listing listing = {
         "sinks", (const char *const[]){"SINK", "SENT", "QUEUED", "DROPPED", "FAILURE", "PAUSED UNTIL", NULL}, fill_sink,
         "no sinks"};
-    return listing_print(&listing, "/api/v1/sinks", 0, wish->json);
+    return listing_print(&listing, "/api/v1/sinks", 0, flags->json);
 }
 
 static void print_acknowledged(const cJSON *alert) {
@@ -116,13 +116,13 @@ static void print_acknowledged(const cJSON *alert) {
     print_line("", sentence);
 }
 
-static int acknowledge(const Wish *wish) {
-    if (!wish->id)
+static int acknowledge(const AlertsFlags *flags) {
+    if (!flags->id)
         return command_usage_error("expected ack ID");
-    g_autofree char *route = client_path("alerts", wish->id, "/ack");
+    g_autofree char *route = client_path("alerts", flags->id, "/ack");
     g_autoptr(GString) path = g_string_new(route);
     client_add_parameter(path, "by", g_get_user_name());
-    return call(wish, "POST", path->str, print_acknowledged);
+    return call(flags, "POST", path->str, print_acknowledged);
 }
 
 static void print_silence(const cJSON *silence) {
@@ -135,16 +135,16 @@ static void print_silence(const cJSON *silence) {
 }
 
 // `seconds` may be NULL.
-static int change_silence(const Wish *wish, const char *method, const char *seconds) {
-    if (!!wish->id + !!wish->job + !!wish->node != 1)
+static int change_silence(const AlertsFlags *flags, const char *method, const char *seconds) {
+    if (!!flags->id + !!flags->job + !!flags->node != 1)
         return command_usage_error("give one of an alert's ID, --job and --node");
     g_autoptr(GString) path = g_string_new("/api/v1/silences");
     const char *const parameters[][2] = {
-        {"alert", wish->id}, {"job", wish->job}, {"node", wish->node}, {"seconds", seconds}};
+        {"alert", flags->id}, {"job", flags->job}, {"node", flags->node}, {"seconds", seconds}};
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
         if (parameters[i][1])
             client_add_parameter(path, parameters[i][0], parameters[i][1]);
-    return call(wish, method, path->str, print_silence);
+    return call(flags, method, path->str, print_silence);
 }
 
 // 0 unless it is a positive number and a unit.
@@ -161,29 +161,30 @@ static int64_t duration_s(const char *text) {
     return 0;
 }
 
-static int silence(const Wish *wish) {
-    if (wish->duration && !duration_s(wish->duration))
+static int silence(const AlertsFlags *flags) {
+    if (flags->duration && !duration_s(flags->duration))
         return command_usage_error("--for takes a duration such as 90s, 30m, 2h or 7d");
-    g_autofree char *seconds = wish->duration ? g_strdup_printf("%" G_GINT64_FORMAT, duration_s(wish->duration)) : NULL;
-    return change_silence(wish, "POST", seconds);
+    g_autofree char *seconds =
+        flags->duration ? g_strdup_printf("%" G_GINT64_FORMAT, duration_s(flags->duration)) : NULL;
+    return change_silence(flags, "POST", seconds);
 }
 
-static int unsilence(const Wish *wish) {
-    return change_silence(wish, "DELETE", NULL);
+static int unsilence(const AlertsFlags *flags) {
+    return change_silence(flags, "DELETE", NULL);
 }
 
-static int test_sinks(const Wish *wish) {
+static int test_sinks(const AlertsFlags *flags) {
     g_autoptr(GError) error = NULL;
     g_autoptr(cJSON) answer = client_call("POST", "/api/v1/sinks/test", &error);
     if (!answer)
         return command_failed(error);
     const cJSON *sinks = json_get(answer, "sinks"), *sink;
-    if (wish->json)
+    if (flags->json)
         listing_print_json(sinks);
     int status = EXIT_DONE;
     cJSON_ArrayForEach (sink, sinks) {
         const char *failure = json_string(sink, "failure", NULL);
-        if (!wish->json)
+        if (!flags->json)
             printf("%s: %s%s\n", json_string(sink, "name", ""), failure ? "failed: " : "ok", failure ? failure : "");
         status = failure ? EXIT_FAILED : status;
     }
@@ -192,7 +193,7 @@ static int test_sinks(const Wish *wish) {
 
 static const struct {
     const char *name;
-    int (*run)(const Wish *wish);
+    int (*run)(const AlertsFlags *flags);
     bool takes_id, takes_scope;
 } ACTIONS[] = {
     {"list", list_alerts, .takes_id = true},
@@ -204,28 +205,28 @@ static const struct {
     {"test", .run = test_sinks},
 };
 
-static int run_action(const char *name, const Wish *wish) {
+static int run_action(const char *name, const AlertsFlags *flags) {
     for (size_t i = 0; i < G_N_ELEMENTS(ACTIONS); i++) {
         if (!g_str_equal(ACTIONS[i].name, name))
             continue;
-        if (wish->id && !ACTIONS[i].takes_id)
-            return command_usage_error("unexpected argument '%s'", wish->id);
-        if ((wish->job || wish->node || wish->duration) && !ACTIONS[i].takes_scope)
+        if (flags->id && !ACTIONS[i].takes_id)
+            return command_usage_error("unexpected argument '%s'", flags->id);
+        if ((flags->job || flags->node || flags->duration) && !ACTIONS[i].takes_scope)
             return command_usage_error("--job, --node and --for go with silence and unsilence");
-        return ACTIONS[i].run(wish);
+        return ACTIONS[i].run(flags);
     }
     return command_usage_error("unknown action '%s'", name);
 }
 
 static int run_alerts(int argc, char **argv) {
-    g_auto(Wish) wish = {0};
+    g_auto(AlertsFlags) flags = {0};
     const GOptionEntry options[] = {
-        {"firing", 0, 0, G_OPTION_ARG_NONE, &wish.firing, "List only alerts that are not resolved", NULL},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &wish.limit, "List only the newest N", "N"},
-        {"job", 0, 0, G_OPTION_ARG_FILENAME, &wish.job, "Silence every alert of a job", "JOB"},
-        {"node", 0, 0, G_OPTION_ARG_FILENAME, &wish.node, "Silence every alert that blames a node", "NODE"},
-        {"for", 0, 0, G_OPTION_ARG_FILENAME, &wish.duration, "How long to silence (default: 2h)", "DURATION"},
-        CLIENT_JSON_FLAG(&wish.json),
+        {"firing", 0, 0, G_OPTION_ARG_NONE, &flags.firing, "List only alerts that are not resolved", NULL},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &flags.limit, "List only the newest N", "N"},
+        {"job", 0, 0, G_OPTION_ARG_FILENAME, &flags.job, "Silence every alert of a job", "JOB"},
+        {"node", 0, 0, G_OPTION_ARG_FILENAME, &flags.node, "Silence every alert that blames a node", "NODE"},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &flags.duration, "How long to silence (default: 2h)", "DURATION"},
+        CLIENT_JSON_FLAG(&flags.json),
         {0},
     };
     if (!client_parse(&argc, &argv, "[ACTION [ID]]", CLIENT_ANY_OPERANDS,
@@ -240,10 +241,8 @@ static int run_alerts(int argc, char **argv) {
         return EXIT_USAGE;
     if (argc > 3)
         return command_usage_error("unexpected argument '%s'", argv[3]);
-    if (wish.limit < 0)
-        return command_usage_error("--limit takes a positive number");
-    wish.id = argc > 2 ? argv[2] : NULL;
-    return run_action(argc > 1 ? argv[1] : "list", &wish);
+    flags.id = argc > 2 ? argv[2] : NULL;
+    return run_action(argc > 1 ? argv[1] : "list", &flags);
 }
 
 FDCTL_COMMAND("alerts", COMMAND_LIVE, "List, acknowledge, silence and test alerts", run_alerts)

@@ -1,7 +1,7 @@
 // fdctl backup
 #include "common/log.h"
 #include "fdctl/api/client.h"
-#include "fdctl/api/draft.h"
+#include "fdctl/api/partial_file.h"
 
 static int run_backup(int argc, char **argv) {
     if (!client_parse(&argc, &argv, "FILE", 1,
@@ -10,10 +10,10 @@ static int run_backup(int argc, char **argv) {
                       "and put FILE there as faultd.db.",
                       NULL))
         return EXIT_USAGE;
-    g_auto(Draft) draft = {0};
+    g_auto(PartialFile) partial = {0};
     g_autoptr(GError) error = NULL;
-    if (!draft_open(&draft, argv[1], &error) || !client_download("POST", "/api/v1/backup", draft.file, &error) ||
-        !draft_finish(&draft, &error))
+    if (!partial_file_open(&partial, argv[1], &error) ||
+        !client_download("POST", "/api/v1/backup", partial.file, &error) || !partial_file_finish(&partial, &error))
         return command_failed(error);
     log_info("wrote %s", argv[1]);
     return EXIT_DONE;

@@ -9,7 +9,6 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "fdctl/command.h"
-#include "fdctl/settings/console.h"
 
 // The stored document, checked, and with its list present.
 static cJSON *read_stored(const char *home, GError **error) {
@@ -71,7 +70,7 @@ static bool delete_rules(const char *home, char **numbers, bool force, GError **
     for (int i = BLACKLIST_MAX_RULES - 1; i >= 0; i--)
         if (chosen[i])
             cJSON_DeleteItemFromArray(list, i);
-    return settings_confirm("Delete these rules?", force, error) && home_write(home, HOME_BLACKLIST, document, error);
+    return command_confirm("Delete these rules?", force, error) && home_write(home, HOME_BLACKLIST, document, error);
 }
 
 static bool replace_rules(const char *home, const char *path, bool force, GError **error) {
@@ -83,7 +82,7 @@ static bool replace_rules(const char *home, const char *path, bool force, GError
         g_prefix_error(error, "%s: ", path);
         return false;
     }
-    return settings_confirm("Replace the whole blacklist?", force, error) &&
+    return command_confirm("Replace the whole blacklist?", force, error) &&
            home_write(home, HOME_BLACKLIST, document, error);
 }
 

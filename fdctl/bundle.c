@@ -4,7 +4,7 @@
 #include "aggregator/report/render.h"
 #include "common/error.h"
 #include "fdctl/api/client.h"
-#include "fdctl/api/draft.h"
+#include "fdctl/api/partial_file.h"
 #include "fdctl/offline/run.h"
 
 enum { COLUMNS = 120, LONGEST_NAME = 100 };
@@ -60,10 +60,10 @@ static bool add_earlier_attempts(const Bundle *bundle, const cJSON *latest, GErr
 typedef struct {
     FILE *file;
     GHashTable *names; // only items with one of these names; NULL for all
-} Lines;
+} JsonLines;
 
 static void write_line(const cJSON *item, void *user) {
-    const Lines *lines = user;
+    const JsonLines *lines = user;
     if (lines->names && !g_hash_table_contains(lines->names, json_string(item, "name", "")))
         return;
     g_autofree char *text = cJSON_PrintUnformatted(item);
@@ -73,9 +73,10 @@ static void write_line(const cJSON *item, void *user) {
 static bool add_lines(const Bundle *bundle, const char *name, const char *path, const char *key, GHashTable *names,
                       GError **error) {
     g_autofree char *file = g_build_filename(bundle->folder, name, NULL);
-    g_auto(Draft) draft = {0};
-    return draft_open(&draft, file, error) &&
-           client_each(path, key, 0, write_line, &(Lines){draft.file, names}, error) && draft_finish(&draft, error);
+    g_auto(PartialFile) partial = {0};
+    return partial_file_open(&partial, file, error) &&
+           client_each(path, key, 0, write_line, &(JsonLines){partial.file, names}, error) &&
+           partial_file_finish(&partial, error);
 }
 
 static bool add_evidence(const Bundle *bundle, const cJSON *report, GError **error) {
@@ -126,10 +127,10 @@ static int run_bundle(int argc, char **argv) {
     g_strcanon(bundle.name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.", '_');
     if (!output)
         output = g_strconcat(bundle.name, ".tar.gz", NULL);
-    g_auto(Draft) draft = {0};
+    g_auto(PartialFile) partial = {0};
     g_autoptr(GError) error = NULL;
-    if (!draft_open(&draft, output, &error) || !gather(&bundle, &error) || !pack(&bundle, draft.temporary, &error) ||
-        !draft_finish(&draft, &error))
+    if (!partial_file_open(&partial, output, &error) || !gather(&bundle, &error) ||
+        !pack(&bundle, partial.temporary, &error) || !partial_file_finish(&partial, &error))
         return command_failed(error);
     puts(output);
     return EXIT_DONE;

@@ -6,6 +6,7 @@
 #include "aggregator/diagnose/bandwidth/test_runs.h"
 #include "aggregator/report/bandwidth_json.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "fdctl/api/listing.h"
 
 enum { TABLE_COLUMNS = 80 };
@@ -26,12 +27,11 @@ static void run_clear(void *pointer) {
 static bool read_run(const char *argument, GArray *runs, GError **error) {
     const char *equals = g_file_test(argument, G_FILE_TEST_EXISTS) ? NULL : strrchr(argument, '=');
     g_autofree char *path = equals ? g_strndup(argument, (gsize)(equals - argument)) : g_strdup(argument);
-    g_autofree char *text = NULL;
-    size_t size;
+    g_autoptr(GString) text = text_read_file(path, error);
     HcclTestResult result;
-    if (!g_file_get_contents(path, &text, &size, error))
+    if (!text)
         return false;
-    if (!hccl_test_read((Span){text, size}, &result, error)) {
+    if (!hccl_test_read((Span){text->str, text->len}, &result, error)) {
         g_prefix_error(error, "%s: ", path);
         return false;
     }

@@ -3,44 +3,158 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "common/limits.h"
 #include "fdctl/comm/analyse/operator_links.h"
 #include "fdctl/comm/matrix.h"
+#include "fdctl/comm/modes.h"
 #include "fdctl/comm/progress.h"
-#include "fdctl/comm/request.h"
+#include "fdctl/comm/read/load.h"
 #include "fdctl/comm/verdict/verdict.h"
 #include "fdctl/comm/write/page.h"
 #include "fdctl/comm/write/text.h"
 #include "fdctl/command.h"
 
+typedef struct {
+    char *folder, *mode_name, *output, *export_type, *rank_list, *config, *chip, *bandwidths, *html;
+    int rank_id, step, top; // NO_RANK and EVERY_STEP if not given
+    gboolean json, critical_path, fail_on_fault, force;
+    const Mode *mode;  // NULL if no tables are to be written
+    GHashTable *ranks; // from rank_list
+} CommFlags;
+
+#define NOT_GIVEN G_MININT
+
+static bool parse_rank_list(CommFlags *flags, GError **error) {
+    if (!flags->rank_list || g_str_equal(flags->rank_list, "all"))
+        return true;
+    flags->ranks = g_hash_table_new(NULL, NULL);
+    g_auto(GStrv) items = g_strsplit(flags->rank_list, ",", -1);
+    for (char **item = items; *item; item++) {
+        guint64 rank;
+        if (!g_ascii_string_to_unsigned(g_strstrip(*item), 10, 0, LIMIT_JOB_RANKS, &rank, NULL))
+            return error_set(error, "--rank_list takes rank ids such as 0,1,7, not '%s'", *item);
+        g_hash_table_add(flags->ranks, GINT_TO_POINTER(rank));
+    }
+    return true;
+}
+
+static bool settle_number(int *value, const char *flag, int least, int otherwise, GError **error) {
+    if (*value == NOT_GIVEN)
+        *value = otherwise;
+    else if (*value < least)
+        return error_set(error, "%s must be at least %d", flag, least);
+    return true;
+}
+
+static bool settle_mode(CommFlags *flags, GError **error) {
+    bool wants_tables = flags->output || flags->export_type || flags->critical_path;
+    if (!flags->mode_name && !wants_tables)
+        return true;
+    g_autofree char *names = mode_names();
+    if (!(flags->mode = mode_find(flags->mode_name ?: "all")))
+        return error_set(error, "there is no mode '%s': choose from %s", flags->mode_name, names);
+    if (flags->critical_path && !flags->mode->takes_critical_path)
+        return error_set(error, "--critical_path goes with the modes communication_time, communication_matrix and all");
+    return true;
+}
+
+static bool settle(CommFlags *flags, GError **error) {
+    if (!flags->folder)
+        return error_set(error, "-d must name the folder that holds the profiles");
+    if (flags->export_type && !g_str_equal(flags->export_type, "db") && !g_str_equal(flags->export_type, "text"))
+        return error_set(error, "--export_type is db or text, not '%s'", flags->export_type);
+    if (flags->chip && !reference_knows_chip(flags->chip))
+        return error_set(error, "--chip is Ascend910A or Ascend910B; for another, give --bandwidth");
+    if (flags->step == -1) // msprof-analyze's way to say "all"
+        flags->step = NOT_GIVEN;
+    return settle_mode(flags, error) && parse_rank_list(flags, error) &&
+           settle_number(&flags->rank_id, "--rank_id", 0, NO_RANK, error) &&
+           settle_number(&flags->step, "--step_id", 0, EVERY_STEP, error) &&
+           settle_number(&flags->top, "--top_num", 1, flags->mode ? (int)flags->mode->default_top : 0, error) &&
+           (!flags->bandwidths || reference_set(&(Reference){0}, flags->bandwidths, error));
+}
+
+// After wrong usage it prints one line and returns false.
+static bool flags_parse(CommFlags *flags, int argc, char **argv) {
+    *flags = (CommFlags){.rank_id = NOT_GIVEN, .step = NOT_GIVEN, .top = NOT_GIVEN};
+    g_autofree char *names = mode_names(), *mode_help = g_strconcat("Write the tables of one of: ", names, NULL);
+    const GOptionEntry options[] = {
+        {"profiling_path", 'd', 0, G_OPTION_ARG_FILENAME, &flags->folder,
+         "The folder that holds a profile for each rank", "DIR"},
+        {"mode", 'm', 0, G_OPTION_ARG_STRING, &flags->mode_name, mode_help, "MODE"},
+        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
+         "Where cluster_analysis_output goes (default: the folder of -d)", "DIR"},
+        {"export_type", 0, 0, G_OPTION_ARG_STRING, &flags->export_type, "db or text (default: as the input)", "TYPE"},
+        {"rank_id", 0, 0, G_OPTION_ARG_INT, &flags->rank_id,
+         "Whose longest operators or critical path to take (default: the first rank)", "N"},
+        {"top_num", 0, 0, G_OPTION_ARG_INT, &flags->top, "How many operators (default: 10; 15 for slow_link)", "N"},
+        {"step_id", 0, 0, G_OPTION_ARG_INT, &flags->step, "Only this step", "N"},
+        {"rank_list", 0, 0, G_OPTION_ARG_STRING, &flags->rank_list, "Only these ranks", "0,1,..."},
+        {"critical_path", 0, 0, G_OPTION_ARG_NONE, &flags->critical_path,
+         "Only the operators on the rank's critical path", NULL},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config, "A config.json with the bottleneck thresholds", "FILE"},
+        {"chip", 0, 0, G_OPTION_ARG_STRING, &flags->chip, "Ascend910A or Ascend910B (default: as the profile says)",
+         "NAME"},
+        {"bandwidth", 0, 0, G_OPTION_ARG_STRING, &flags->bandwidths, "Reference bandwidths in GB/s", "HCCS=28,..."},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &flags->json, "Print JSON", NULL},
+        {"html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Also write a page with charts", "FILE"},
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &flags->fail_on_fault,
+         "Exit with status 3 if the verdict has a finding", NULL},
+        // So that msprof-analyze's command lines work as they are.
+        {"agent", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &flags->json, NULL, NULL},
+        {"force", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &flags->force, NULL, NULL},
+        {0},
+    };
+    if (!command_parse(&argc, &argv, "-d DIR",
+                       "Find slow ranks and slow links in profile data.\n"
+                       "With only -d, print the verdict and write nothing. -m and -o write msprof-analyze's tables.",
+                       options))
+        return false;
+    g_autoptr(GError) error = NULL;
+    if (argc > 1 ? error_set(&error, "unexpected argument '%s'", argv[1]) : settle(flags, &error))
+        return true;
+    command_usage_error("%s", error->message);
+    return false;
+}
+
+static void flags_clear(CommFlags *flags) {
+    char *strings[] = {flags->folder, flags->mode_name, flags->output,     flags->export_type, flags->rank_list,
+                       flags->config, flags->chip,      flags->bandwidths, flags->html};
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_free(strings[i]);
+    g_clear_pointer(&flags->ranks, g_hash_table_unref);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CommFlags, flags_clear)
+
 enum { RESULT_VERSION = 1 };
 
-static bool wants_verdict(const Request *request) {
-    return !request->mode_name || request->html || request->fail_on_fault;
+static bool wants_verdict(const CommFlags *flags) {
+    return !flags->mode_name || flags->html || flags->fail_on_fault;
 }
 
-static bool needs_summaries(const Request *request) {
-    return wants_verdict(request) || !request->mode->timeline_only;
+static bool needs_summaries(const CommFlags *flags) {
+    return wants_verdict(flags) || !flags->mode->timeline_only;
 }
 
-static bool choose_rank(const Request *request, Analysis *analysis, GError **error) {
+static bool choose_rank(const CommFlags *flags, Analysis *analysis, GError **error) {
     const GPtrArray *ranks = analysis->profile->ranks;
-    const Rank *first = ranks->pdata[0], *last = ranks->pdata[ranks->len - 1];
-    analysis->rank = profile_rank(analysis->profile, request->rank_id == NO_RANK ? first->id : request->rank_id);
+    const ProfileRank *first = ranks->pdata[0], *last = ranks->pdata[ranks->len - 1];
+    analysis->rank = profile_rank(analysis->profile, flags->rank_id == NO_RANK ? first->id : flags->rank_id);
     return analysis->rank || error_set(error, "rank %d is not in the capture, whose ranks lie from %d to %d",
-                                       request->rank_id, first->id, last->id);
+                                       flags->rank_id, first->id, last->id);
 }
 
-static void choose_reference(const Request *request, Analysis *analysis) {
-    const char *chip = request->chip ?: analysis->profile->chip;
+static void choose_reference(const CommFlags *flags, Analysis *analysis) {
+    const char *chip = flags->chip ?: analysis->profile->chip;
     analysis->reference = reference_for_chip(chip);
-    if (request->bandwidths)
-        reference_set(&analysis->reference, request->bandwidths, NULL);
-    else if (!reference_knows_chip(chip) && needs_summaries(request))
+    if (flags->bandwidths)
+        reference_set(&analysis->reference, flags->bandwidths, NULL);
+    else if (!reference_knows_chip(chip) && needs_summaries(flags))
         profile_note(analysis->profile,
                      "The chip is %s, so the reference bandwidths are those of %s; see --chip and --bandwidth.",
                      *chip ? chip : "not recorded", analysis->reference.chip);
     cJSON *json = cJSON_AddObjectToObject(analysis->result, "reference_gb_per_s");
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         if (analysis->reference.gb_per_s[link] > 0)
             cJSON_AddNumberToObject(json, link_name(link), analysis->reference.gb_per_s[link]);
     }
@@ -57,43 +171,42 @@ static bool filter_by_critical_path(Analysis *analysis, GError **error) {
     return true;
 }
 
-static ExportFormat choose_format(const Request *request, const Profile *profile) {
+static ExportFormat choose_format(const CommFlags *flags, const Profile *profile) {
     bool databases = profile_has_databases(profile);
-    if (request->export_type ? g_str_equal(request->export_type, "db") : databases)
+    if (flags->export_type ? g_str_equal(flags->export_type, "db") : databases)
         return EXPORT_DB;
     return databases ? EXPORT_CSV : EXPORT_JSON;
 }
 
-static bool run_mode(const Request *request, Analysis *analysis, GPtrArray *written, GError **error) {
-    if (request->critical_path && !filter_by_critical_path(analysis, error))
+static bool run_mode(const CommFlags *flags, Analysis *analysis, GPtrArray *written, GError **error) {
+    if (flags->critical_path && !filter_by_critical_path(analysis, error))
         return false;
-    analysis->export = export_new(request->output ?: request->folder, choose_format(request, analysis->profile));
-    request->mode->run(analysis);
+    analysis->export = export_new(flags->output ?: flags->folder, choose_format(flags, analysis->profile));
+    flags->mode->run(analysis);
     return export_finish(analysis->export, written, error);
 }
 
-static bool analyse(const Request *request, cJSON *result, GError **error) {
-    Analysis analysis = {
-        .step = request->step, .top = request->top, .thresholds = DEFAULT_THRESHOLDS, .result = result};
-    if (request->config && !thresholds_read(&analysis.thresholds, request->config, error))
+static bool analyse(const CommFlags *flags, cJSON *result, GError **error) {
+    Analysis analysis = {.step = flags->step, .top = flags->top, .thresholds = DEFAULT_THRESHOLDS, .result = result};
+    if (flags->config && !thresholds_read(&analysis.thresholds, flags->config, error))
         return false;
-    LoadRequest load = {request->folder, request->step, request->ranks, .timeline_only = !needs_summaries(request)};
+    LoadRequest load = {flags->folder, flags->step, flags->ranks, .timeline_only = !needs_summaries(flags)};
     g_autoptr(Profile) profile = analysis.profile = profile_load(&load, error);
-    if (!profile || !choose_rank(request, &analysis, error))
+    if (!profile || !choose_rank(flags, &analysis, error))
         return false;
     cJSON_AddNumberToObject(result, "version", RESULT_VERSION);
     cJSON_AddNumberToObject(result, "rank_count", profile->ranks->len);
-    choose_reference(request, &analysis);
-    if (wants_verdict(request))
+    choose_reference(flags, &analysis);
+    if (wants_verdict(flags))
         comm_verdict_add(result, profile, &analysis.reference, &analysis.thresholds);
 
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
-    if (request->html) {
-        if (!page_write(request->html, profile, &analysis.reference, result, analysis.rank->id, error))
+    if (flags->html) {
+        if (!page_write(flags->html, profile, &analysis.reference, result, analysis.rank->id, error))
             return false;
-        g_ptr_array_add(written, g_strdup(request->html));
+        g_ptr_array_add(written, g_strdup(flags->html));
     }
-    if (request->mode && !run_mode(request, &analysis, written, error))
+    if (flags->mode && !run_mode(flags, &analysis, written, error))
         return false;
     json_add_strings(result, "notes", profile->notes);
     json_add_strings(result, "files", written);
@@ -101,18 +214,18 @@ static bool analyse(const Request *request, cJSON *result, GError **error) {
 }
 
 static int run_comm(int argc, char **argv) {
-    g_auto(Request) request = {0};
-    if (!request_parse(&request, argc, argv))
+    g_auto(CommFlags) flags = {0};
+    if (!flags_parse(&flags, argc, argv))
         return EXIT_USAGE;
     g_autoptr(cJSON) result = cJSON_CreateObject();
     g_autoptr(GError) error = NULL;
-    bool analysed = analyse(&request, result, &error);
+    bool analysed = analyse(&flags, result, &error);
     progress_end();
     if (!analysed)
         return command_failed(error);
-    g_autofree char *text = request.json ? cJSON_Print(result) : result_text(result);
-    printf("%s%s", text, request.json ? "\n" : "");
-    return request.fail_on_fault && cJSON_GetArraySize(json_get(result, "findings")) ? EXIT_FAULT_FOUND : EXIT_DONE;
+    g_autofree char *text = flags.json ? cJSON_Print(result) : result_text(result);
+    printf("%s%s", text, flags.json ? "\n" : "");
+    return flags.fail_on_fault && cJSON_GetArraySize(json_get(result, "findings")) ? EXIT_FAULT_FOUND : EXIT_DONE;
 }
 
 FDCTL_COMMAND("comm", COMMAND_OFFLINE, "Find slow ranks and slow links in profile data", run_comm)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "common/exit_status.h"
+#include "common/json.h"
 
 typedef enum { COMMAND_LIVE, COMMAND_OFFLINE, COMMAND_SETUP } CommandGroup;
 
@@ -32,6 +33,11 @@ bool command_parse(int *argc, char ***argv, const char *operands, const char *de
 int command_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // Prints the error as one line and returns EXIT_FAILED.
 int command_failed(const GError *error);
+
+// Asks on standard error and reads "y" from standard input, unless forced.
+bool command_confirm(const char *question, bool force, GError **error);
+// Prints a file of the home folder, or a part of one, safely for a terminal.
+void command_print_settings(const cJSON *document);
 
 // The aggregator's URL: --server before or after the command's name, else FD_SERVER, else the loopback default.
 const char *command_server(void);

@@ -4,7 +4,6 @@
 #include "common/catalog/catalog.h"
 #include "common/catalog/home.h"
 #include "fdctl/command.h"
-#include "fdctl/settings/console.h"
 
 // The file at `path`, or else the stored one, once it has passed the checks.
 static cJSON *read_checked(const char *home, const char *path, GError **error) {
@@ -37,7 +36,7 @@ static int run_config(int argc, char **argv) {
     if (!document || (update && (!home_lock(home, &error) || !home_write(home, HOME_CONFIG, document, &error))))
         return command_failed(error);
     if (show)
-        settings_print(document);
+        command_print_settings(document);
     else
         puts(update ? "The settings are saved." : "The settings are valid.");
     return EXIT_DONE;

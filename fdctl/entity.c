@@ -1,15 +1,155 @@
 // fdctl entity
 #include <stdio.h>
 
+#include "common/catalog/catalog.h"
+#include "common/catalog/expression.h"
 #include "common/catalog/home.h"
 #include "common/catalog/knowledge.h"
 #include "common/each.h"
 #include "common/error.h"
+#include "common/json.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "fdctl/command.h"
-#include "fdctl/settings/console.h"
-#include "fdctl/settings/entities.h"
+
+enum { ENTITIES_MAX_PER_FILE = 1000 };
+
+enum { MAX_NAME = 50, MAX_LINE = 200, MAX_TEXT = 2000, MAX_ITEMS = 100 };
+
+static const struct {
+    const char *key;
+    long max_characters; // MAX_TEXT also allows a list of lines
+    bool optional;
+    const char *translation; // may be given instead
+} attributes[] = {
+    {"class", MAX_NAME, false, NULL},         {"component", MAX_NAME, false, NULL},
+    {"module", MAX_NAME, false, NULL},        {"cause_en", MAX_LINE, false, "cause_zh"},
+    {"cause_zh", MAX_LINE, true, NULL},       {"description_en", MAX_TEXT, false, "description_zh"},
+    {"description_zh", MAX_TEXT, true, NULL}, {"suggestion_en", MAX_TEXT, false, "suggestion_zh"},
+    {"suggestion_zh", MAX_TEXT, true, NULL},  {"error_case", MAX_TEXT, true, NULL},
+    {"fixed_case", MAX_TEXT, true, NULL},
+};
+
+static bool check_attributes(const cJSON *object, GError **error) {
+    const char *keys[G_N_ELEMENTS(attributes) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
+        keys[i] = attributes[i].key;
+        const cJSON *value = json_get(object, keys[i]);
+        long limit = attributes[i].max_characters;
+        if (!value && !attributes[i].optional && !json_get(object, attributes[i].translation))
+            return error_set(error, "attribute.%s: is missing", keys[i]);
+        if (value && !check_string(value, limit) && !(limit == MAX_TEXT && check_strings(value, MAX_ITEMS, MAX_LINE)))
+            return error_set(error, "attribute.%s: must be a string of 1 to %ld characters%s", keys[i], limit,
+                             limit == MAX_TEXT ? ", or a list of strings of 1 to 200" : "");
+    }
+    return check_keys(object, keys, error);
+}
+
+static bool check_keywords(const cJSON *regex, GError **error) {
+    const cJSON *in = json_get(regex, "in"), *list = NULL;
+    bool alternatives = cJSON_IsArray(in) && in->child && cJSON_GetArraySize(in) <= MAX_ITEMS;
+    cJSON_ArrayForEach (list, in)
+        alternatives &= check_strings(list, MAX_ITEMS, MAX_LINE);
+    if (!alternatives && !check_strings(in, MAX_ITEMS, MAX_LINE))
+        return error_set(error, "regex.in: must be a list of keywords of 1 to %d characters, or a list of such lists",
+                         MAX_LINE);
+    return check_keys(regex, (const char *const[]){"in", NULL}, error);
+}
+
+static bool check_rules(const cJSON *rules, const char *code, const cJSON *stored, const Catalog *known,
+                        GError **error) {
+    if (rules && !cJSON_IsArray(rules))
+        return error_set(error, "rule: must be a list");
+    const cJSON *rule = NULL;
+    cJSON_ArrayForEach (rule, rules) {
+        const char *effect = json_string(rule, "dst_code", ""), *expression = json_string(rule, "expression", "");
+        if (g_str_equal(effect, code) || (!json_get(stored, effect) && !catalog_find(known, effect)))
+            return error_set(error, "rule: dst_code '%.50s' must be the code of another, existing fault", effect);
+        if (*expression && !expression_is_valid(expression))
+            return error_set(error, "rule: the expression for %.50s cannot be read", effect);
+    }
+    return true;
+}
+
+// `stored` is the object of custom entities by code; `known` holds the other faults.
+static bool entities_check(const cJSON *entity, const char *code, const cJSON *stored, const Catalog *known,
+                           GError **error) {
+    static const char *const keys[] = {"attribute", "rule", "source_file", "regex", NULL};
+    const CatalogFault *taken = catalog_find(known, code);
+    if (!g_regex_match_simple("^[A-Za-z0-9_-]{1,50}\\z", code, 0, 0))
+        return error_set(error, "a code must be 1 to %d letters, digits, '_' or '-'", MAX_NAME);
+    if (taken && g_str_equal(taken->code, code))
+        return error_set(error, "is a built-in code; choose another");
+    if (!g_regex_match_simple("^ *[^| ][^|]{0,49}(\\| *[^| ][^|]{0,49}){0,9}\\z",
+                              json_string(entity, "source_file", ""), 0, 0))
+        return error_set(error, "source_file: must be 1 to 10 names joined by '|'");
+    return check_keys(entity, keys, error) && check_attributes(json_get(entity, "attribute"), error) &&
+           check_keywords(json_get(entity, "regex"), error) &&
+           check_rules(json_get(entity, "rule"), code, stored, known, error);
+}
+
+static void put(cJSON *object, const char *key, cJSON *value) {
+    if (json_get(object, key))
+        cJSON_ReplaceItemInObjectCaseSensitive(object, key, value);
+    else
+        cJSON_AddItemToObject(object, key, value);
+}
+
+static void put_dotted(cJSON *entity, const cJSON *member) {
+    g_auto(GStrv) path = g_strsplit(member->string, ".", 2);
+    bool nested = g_strv_length(path) == 2;
+    if (nested && !cJSON_IsObject(json_get(entity, path[0])))
+        put(entity, path[0], cJSON_CreateObject());
+    put(nested ? cJSON_GetObjectItemCaseSensitive(entity, path[0]) : entity, nested ? path[1] : member->string,
+        cJSON_Duplicate(member, true));
+}
+
+// Merges one member of an update file, with its dotted keys, into `stored`. A bad one changes nothing.
+static bool entities_update(cJSON *stored, const cJSON *flat, const Catalog *known, GError **error) {
+    if (!cJSON_IsObject(flat))
+        return error_set(error, "must be an object");
+    const cJSON *old = json_get(stored, flat->string), *member = NULL;
+    g_autoptr(cJSON) entity = cJSON_IsObject(old) ? cJSON_Duplicate(old, true) : cJSON_CreateObject();
+    cJSON_ArrayForEach (member, flat)
+        put_dotted(entity, member);
+    if (!entities_check(entity, flat->string, stored, known, error))
+        return false;
+    put(stored, flat->string, g_steal_pointer(&entity));
+    return true;
+}
+
+// Removes the entity and every rule that points to it.
+static void entities_delete(cJSON *stored, const char *code) {
+    cJSON_DeleteItemFromObjectCaseSensitive(stored, code);
+    const cJSON *entity = NULL;
+    cJSON_ArrayForEach (entity, stored) {
+        cJSON *rules = cJSON_GetObjectItemCaseSensitive(entity, "rule");
+        for (int i = cJSON_GetArraySize(rules) - 1; i >= 0; i--)
+            if (g_str_equal(json_string(cJSON_GetArrayItem(rules, i), "dst_code", ""), code))
+                cJSON_DeleteItemFromArray(rules, i);
+    }
+}
+
+// A catalogue entry as a new JSON object.
+static cJSON *entities_describe(const Catalog *catalog, const CatalogFault *fault) {
+    cJSON *entity = cJSON_CreateObject(), *attribute = cJSON_AddObjectToObject(entity, "attribute");
+    cJSON_AddStringToObject(attribute, "class", fault->class_name);
+    cJSON_AddStringToObject(attribute, "component", fault->component);
+    cJSON_AddStringToObject(attribute, "module", fault->module);
+    cJSON_AddStringToObject(attribute, "cause_en", fault->name);
+    cJSON_AddStringToObject(attribute, "description_en", fault->description);
+    cJSON_AddItemToObject(attribute, "suggestion_en", json_from_strv(fault->advice));
+    g_autofree char *sources = g_strjoinv("|", (char **)fault->sources);
+    cJSON_AddStringToObject(entity, "source_file", sources);
+    cJSON_AddStringToObject(entity, "role", catalog_role_name(fault->role));
+    cJSON_AddStringToObject(entity, "action", action_name(fault->action));
+    cJSON_AddItemToObject(entity, "examples", json_from_strv(fault->examples));
+    cJSON *rules = cJSON_AddArrayToObject(entity, "rule");
+    g_autoptr(GPtrArray) effects = catalog_effects(catalog, fault);
+    EACH (const char, effect, effects)
+        cJSON_AddStringToObject(json_append_object(rules), "dst_code", effect);
+    return entity;
+}
 
 static const char *const items[] = {"attribute", "rule", "regex", NULL};
 
@@ -17,7 +157,7 @@ typedef struct {
     const char *home;
     const Catalog *known;
     cJSON *document, *stored; // the home folder's file, and the entities in it
-} Store;
+} CustomEntities;
 
 static bool check_file(const Catalog *known, const char *path, GError **error) {
     g_autoptr(cJSON) document = home_read_file(path, error);
@@ -36,7 +176,7 @@ static bool check_file(const Catalog *known, const char *path, GError **error) {
     return true;
 }
 
-static bool update_from(const Store *store, const char *path, GError **error) {
+static bool update_from(const CustomEntities *own, const char *path, GError **error) {
     g_autoptr(cJSON) given = home_read_file(path, error);
     if (!given)
         return false;
@@ -46,47 +186,47 @@ static bool update_from(const Store *store, const char *path, GError **error) {
     const cJSON *flat = NULL;
     cJSON_ArrayForEach (flat, given) {
         g_autoptr(GError) problem = NULL;
-        if (entities_update(store->stored, flat, store->known, &problem))
+        if (entities_update(own->stored, flat, own->known, &problem))
             saved++;
         else
             log_error("%s: %.50s: %s", path, flat->string, problem->message);
     }
-    if (saved && !home_write(store->home, HOME_ENTITIES, store->document, error))
+    if (saved && !home_write(own->home, HOME_ENTITIES, own->document, error))
         return false;
     printf("Saved %d of %d entities.\n", saved, count);
     return saved == count || error_set(error, "%s: refused %d of %d entities", path, count - saved, count);
 }
 
-static bool delete_codes(const Store *store, char **codes, bool force, GError **error) {
+static bool delete_codes(const CustomEntities *own, char **codes, bool force, GError **error) {
     for (char **code = codes; *code; code++)
-        if (!json_get(store->stored, *code))
+        if (!json_get(own->stored, *code))
             return error_set(error, "%s is not a custom entity; see fdctl entity --show", *code);
     for (char **code = codes; *code; code++)
-        entities_delete(store->stored, *code);
-    return settings_confirm("Delete these entities and the rules that point to them?", force, error) &&
-           home_write(store->home, HOME_ENTITIES, store->document, error);
+        entities_delete(own->stored, *code);
+    return command_confirm("Delete these entities and the rules that point to them?", force, error) &&
+           home_write(own->home, HOME_ENTITIES, own->document, error);
 }
 
 // The operands are codes and, after --item, the parts to show.
-static bool show_codes(const Store *store, char **operands, char **parts, GError **error) {
+static bool show_codes(const CustomEntities *own, char **operands, char **parts, GError **error) {
     g_autoptr(cJSON) shown = cJSON_CreateObject();
     for (char **code = operands; *code; code++) {
         if (parts && g_strv_contains(items, *code))
             continue;
-        const cJSON *custom = json_get(store->stored, *code);
-        const CatalogFault *fault = catalog_find(store->known, *code);
+        const cJSON *custom = json_get(own->stored, *code);
+        const CatalogFault *fault = catalog_find(own->known, *code);
         if (!custom && !fault)
             return error_set(error, "no fault has the code %s; see fdctl entity --list", *code);
         cJSON_AddItemToObject(shown, *code,
-                              custom ? cJSON_Duplicate(custom, true) : entities_describe(store->known, fault));
+                              custom ? cJSON_Duplicate(custom, true) : entities_describe(own->known, fault));
     }
-    cJSON *entities = shown->child ? shown : store->stored, *entity = NULL;
+    cJSON *entities = shown->child ? shown : own->stored, *entity = NULL;
     for (const char *const *item = items; parts && *item; item++)
         if (!g_strv_contains((const char *const *)parts, *item) &&
             !g_strv_contains((const char *const *)operands, *item))
             cJSON_ArrayForEach (entity, entities)
                 cJSON_DeleteItemFromObjectCaseSensitive(entity, *item);
-    settings_print(entities);
+    command_print_settings(entities);
     return true;
 }
 
@@ -115,17 +255,17 @@ typedef struct {
     char *update, *check, *catalog;
     GStrv parts;
     gboolean delete, show, list, force;
-} Flags;
+} EntityFlags;
 
-static void flags_clear(Flags *flags) {
+static void flags_clear(EntityFlags *flags) {
     g_free(flags->update);
     g_free(flags->check);
     g_free(flags->catalog);
     g_strfreev(flags->parts);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flags, flags_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(EntityFlags, flags_clear)
 
-static bool act(const Flags *flags, char **operands, GError **error) {
+static bool act(const EntityFlags *flags, char **operands, GError **error) {
     g_autofree char *home = catalog_default_home();
     if (flags->list)
         return list_faults(&(CatalogPaths){flags->catalog, home}, error);
@@ -137,17 +277,16 @@ static bool act(const Flags *flags, char **operands, GError **error) {
     if (!flags->show && !home_lock(home, error))
         return false;
     g_autoptr(cJSON) document = home_read(home, HOME_ENTITIES, error);
-    Store store = {home, known, document, document ? stored_entities(document, home, error) : NULL};
-    if (!store.stored)
+    CustomEntities own = {home, known, document, document ? stored_entities(document, home, error) : NULL};
+    if (!own.stored)
         return false;
     if (flags->show)
-        return show_codes(&store, operands, flags->parts, error);
-    return flags->update ? update_from(&store, flags->update, error)
-                         : delete_codes(&store, operands, flags->force, error);
+        return show_codes(&own, operands, flags->parts, error);
+    return flags->update ? update_from(&own, flags->update, error) : delete_codes(&own, operands, flags->force, error);
 }
 
 static int run_entity(int argc, char **argv) {
-    g_auto(Flags) flags = {0};
+    g_auto(EntityFlags) flags = {0};
     const GOptionEntry options[] = {
         {"update", 'u', 0, G_OPTION_ARG_FILENAME, &flags.update, "Add or change the entities in FILE", "FILE"},
         {"delete", 'd', 0, G_OPTION_ARG_NONE, &flags.delete, "Delete the custom entities with these codes", NULL},

@@ -37,8 +37,6 @@ static int run_events(int argc, char **argv) {
                       "The table cuts long lines; --json has every field.",
                       options))
         return EXIT_USAGE;
-    if (limit < 0)
-        return command_usage_error("--limit takes a positive number");
     const Listing listing = {
         .key = "events",
         .headings = (const char *const[]){"TIME", "NODE", "DEVICE", "PID", "TYPE", "DETAIL", NULL},

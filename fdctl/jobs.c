@@ -35,8 +35,6 @@ static int run_jobs(int argc, char **argv) {
     if (!client_parse(&argc, &argv, "", 0, "List running and ended jobs with their verdicts, the newest first.",
                       options))
         return EXIT_USAGE;
-    if (limit < 0)
-        return command_usage_error("--limit takes a positive number");
     const Listing listing = {
         .key = "jobs",
         .headings =

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/error.h"
 #include "common/log.h"
+#include "common/text.h"
 #include "fdctl/command.h"
 
 #define DEFAULT_SERVER "http://127.0.0.1:7441"
@@ -43,6 +45,23 @@ int command_usage_error(const char *format, ...) {
 int command_failed(const GError *error) {
     log_error("%s", error->message);
     return EXIT_FAILED;
+}
+
+bool command_confirm(const char *question, bool force, GError **error) {
+    if (force)
+        return true;
+    fprintf(stderr, "%s [y/N] ", question);
+    char answer[8] = "";
+    if (fgets(answer, sizeof answer, stdin) &&
+        (g_ascii_strcasecmp(g_strstrip(answer), "y") == 0 || g_ascii_strcasecmp(answer, "yes") == 0))
+        return true;
+    return error_set(error, "nothing was changed; answer y, or pass --force");
+}
+
+void command_print_settings(const cJSON *document) {
+    g_autofree char *text = cJSON_Print(document);
+    g_autofree char *printable = text_printable(text);
+    puts(printable);
 }
 
 static bool parse_options(GOptionContext *context, int *argc, char ***argv) {

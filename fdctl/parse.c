@@ -13,7 +13,7 @@ typedef struct {
     const SourceFlags *sources;
     const char *output, *catalog_file;
     bool performance;
-} Request;
+} ParseFlags;
 
 // Files left from another server or job would be diagnosed along with the new ones.
 static bool require_empty(const char *output, GError **error) {
@@ -26,7 +26,7 @@ static int compare_files(const void *a, const void *b) {
     return text_compare_natural((*(Fd__Event *const *)a)->file, (*(Fd__Event *const *)b)->file);
 }
 
-static bool parse(const Request *request, Run *run, GError **error) {
+static bool parse(const ParseFlags *request, Run *run, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(request->catalog_file, error);
     g_autoptr(GPtrArray) workers = worker_array_new();
     CollectedOptions options = {.catalog = catalog, .performance = request->performance, .read = folder_read};
@@ -65,7 +65,7 @@ static int run_parse(int argc, char **argv) {
 
     Run run = run_start("parse", false);
     g_autoptr(GError) error = NULL;
-    parse(&(Request){sources, output, catalog_file, performance}, &run, &error);
+    parse(&(ParseFlags){sources, output, catalog_file, performance}, &run, &error);
     return run_finish(&run, error);
 }
 

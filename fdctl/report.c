@@ -14,7 +14,7 @@ typedef struct {
     const char *instance;
     gboolean performance;
     bool brief; // enough for the table
-} Choice;
+} ReportQuery;
 
 // The job may not have started yet, and the aggregator may restart meanwhile.
 static bool wait_for_end(const char *job, double seconds, GError **error) {
@@ -44,7 +44,7 @@ static void add_number(GString *path, const char *name, int number) {
         client_add_parameter(path, name, text);
 }
 
-static cJSON *fetch(const Choice *choice, const char *instance, GError **error) {
+static cJSON *fetch(const ReportQuery *choice, const char *instance, GError **error) {
     g_autofree char *base = client_path("jobs", choice->job, "/report");
     g_autoptr(GString) path = g_string_new(base);
     add_number(path, "attempt", choice->attempt);
@@ -64,7 +64,7 @@ static void print_table(const cJSON *report) {
 }
 
 // Appends the report of each instance that the first of `reports` lists.
-static bool fetch_instances(const Choice *choice, cJSON *reports, GError **error) {
+static bool fetch_instances(const ReportQuery *choice, cJSON *reports, GError **error) {
     const cJSON *names = json_get(json_get(reports->child, "Verdict"), "instances"), *name;
     cJSON_ArrayForEach (name, names) {
         cJSON *report = fetch(choice, cJSON_GetStringValue(name), error);
@@ -84,7 +84,7 @@ static void print_tables(const cJSON *reports) {
     }
 }
 
-static int show(const Choice *choice, bool json, const char *html, bool fail_on_fault) {
+static int show(const ReportQuery *choice, bool json, const char *html, bool fail_on_fault) {
     g_autoptr(GError) error = NULL;
     cJSON *report = fetch(choice, choice->instance, &error);
     if (!report)
@@ -104,7 +104,7 @@ static int show(const Choice *choice, bool json, const char *html, bool fail_on_
 }
 
 static int run_report(int argc, char **argv) {
-    Choice choice = {.attempt = UNSET, .revision = UNSET};
+    ReportQuery choice = {.attempt = UNSET, .revision = UNSET};
     gboolean json = FALSE, fail_on_fault = FALSE;
     double wait_s = UNSET;
     g_autofree char *instance = NULL, *html = NULL;

@@ -1,13 +1,118 @@
 // fdctl trust
+#include <arpa/inet.h>
 #include <errno.h>
+#include <glib.h>
 #include <gnutls/crypto.h>
+#include <gnutls/x509.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/error.h"
 #include "common/token.h"
 #include "fdctl/command.h"
-#include "fdctl/trust/certificates.h"
+
+// PEM. The authority's key is not kept, so nothing else can ever be signed with it.
+typedef struct {
+    char *authority, *certificate, *key;
+} Certificates;
+
+enum { DAY_S = 24 * 3600, SERIAL_BYTES = 16 };
+
+typedef struct {
+    gnutls_x509_privkey_t key;
+    gnutls_x509_crt_t certificate;
+} Credential;
+
+static void credential_clear(Credential *credential) {
+    gnutls_x509_privkey_deinit(credential->key);
+    gnutls_x509_crt_deinit(credential->certificate);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Credential, credential_clear)
+
+// GnuTLS returns 0 for success, so `||` stops a chain of calls at the first failure.
+
+static bool credential_begin(Credential *credential, const char *name, int days) {
+    unsigned char serial[SERIAL_BYTES];
+    if (gnutls_rnd(GNUTLS_RND_NONCE, serial, sizeof serial))
+        return false;
+    serial[0] = 1; // positive, and without a leading zero
+    time_t now = time(NULL);
+    return !(gnutls_x509_privkey_init(&credential->key) ||
+             gnutls_x509_privkey_generate(credential->key, GNUTLS_PK_ECDSA,
+                                          GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1), 0) ||
+             gnutls_x509_crt_init(&credential->certificate) ||
+             gnutls_x509_crt_set_version(credential->certificate, 3) ||
+             gnutls_x509_crt_set_serial(credential->certificate, serial, sizeof serial) ||
+             gnutls_x509_crt_set_dn(credential->certificate, name, NULL) ||
+             gnutls_x509_crt_set_key(credential->certificate, credential->key) ||
+             // Nodes whose clocks are behind must accept it too.
+             gnutls_x509_crt_set_activation_time(credential->certificate, now - DAY_S) ||
+             gnutls_x509_crt_set_expiration_time(credential->certificate, now + (time_t)days * DAY_S));
+}
+
+static bool add_host(gnutls_x509_crt_t certificate, const char *host) {
+    struct in6_addr address;
+    size_t size = inet_pton(AF_INET, host, &address) == 1    ? sizeof(struct in_addr)
+                  : inet_pton(AF_INET6, host, &address) == 1 ? sizeof address
+                                                             : 0;
+    // The agents' TLS library compares even an address with the DNS names alone.
+    return !(
+        gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_DNSNAME, host, strlen(host), GNUTLS_FSAN_APPEND) ||
+        (size &&
+         gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_IPADDRESS, &address, size, GNUTLS_FSAN_APPEND)));
+}
+
+static bool sign(const Credential *credential, const Credential *authority) {
+    bool is_authority = credential == authority;
+    gnutls_x509_crt_t certificate = credential->certificate;
+    unsigned char own_id[64], signer_id[64];
+    size_t own_size = sizeof own_id, signer_size = sizeof signer_id;
+    return !(gnutls_x509_crt_set_basic_constraints(certificate, is_authority, -1) ||
+             gnutls_x509_crt_set_key_usage(certificate,
+                                           is_authority ? GNUTLS_KEY_KEY_CERT_SIGN : GNUTLS_KEY_DIGITAL_SIGNATURE) ||
+             gnutls_x509_crt_set_key_purpose_oid(certificate, GNUTLS_KP_TLS_WWW_SERVER, 0) ||
+             gnutls_x509_crt_get_key_id(certificate, 0, own_id, &own_size) ||
+             gnutls_x509_crt_set_subject_key_id(certificate, own_id, own_size) ||
+             gnutls_x509_crt_get_key_id(authority->certificate, 0, signer_id, &signer_size) ||
+             gnutls_x509_crt_set_authority_key_id(certificate, signer_id, signer_size) ||
+             gnutls_x509_crt_sign2(certificate, authority->certificate, authority->key, GNUTLS_DIG_SHA256, 0));
+}
+
+static bool export_all(Certificates *made, const Credential *authority, const Credential *server) {
+    gnutls_datum_t texts[3] = {0};
+    bool failed =
+        gnutls_x509_crt_export2(authority->certificate, GNUTLS_X509_FMT_PEM, &texts[0]) ||
+        gnutls_x509_crt_export2(server->certificate, GNUTLS_X509_FMT_PEM, &texts[1]) ||
+        gnutls_x509_privkey_export2_pkcs8(server->key, GNUTLS_X509_FMT_PEM, NULL, GNUTLS_PKCS_PLAIN, &texts[2]);
+    char **const copies[] = {&made->authority, &made->certificate, &made->key};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        *copies[i] = g_strndup((const char *)texts[i].data, texts[i].size);
+        gnutls_free(texts[i].data);
+    }
+    return !failed;
+}
+
+// `hosts` is a NULL-terminated list of names and addresses.
+static bool certificates_make(Certificates *made, const char *const *hosts, int days, GError **error) {
+    g_auto(Credential) authority = {0}, server = {0};
+    bool begun = credential_begin(&authority, "CN=faultd authority", days) &&
+                 credential_begin(&server, "CN=fd-aggregator", days);
+    for (const char *const *host = hosts; begun && *host; host++)
+        if (!add_host(server.certificate, *host))
+            return error_set(error, "'%s' cannot be a certificate's host; give a DNS name or an address", *host);
+    return (begun && sign(&authority, &authority) && sign(&server, &authority) &&
+            export_all(made, &authority, &server)) ||
+           error_set(error, "GnuTLS cannot make a P-256 certificate; check the system's crypto policy");
+}
+
+static void certificates_clear(Certificates *made) {
+    g_free(made->authority);
+    g_free(made->certificate);
+    g_free(made->key);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Certificates, certificates_clear)
 
 #define DEFAULT_DAYS 3650
 enum { SECRET_BYTES = 32, PRIVATE = 0600, PUBLIC = 0644, MOST_DAYS = 36500 };

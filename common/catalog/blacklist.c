@@ -1,6 +1,6 @@
 #include "common/catalog/blacklist.h"
 
-#include "common/catalog/check.h"
+#include "common/catalog/home.h"
 #include "common/catalog/pattern.h"
 #include "common/each.h"
 #include "common/error.h"

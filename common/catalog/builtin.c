@@ -10,9 +10,9 @@ extern const EmbeddedFile embedded_common_catalog_data[];
 
 typedef struct {
     EntrySet *set;
-    Entry *entry;       // the one being read
-    GHashTable *shared; // "@name" -> advice, or a list of codes, that several entries use
-} Reader;
+    CatalogEntry *entry; // the one being read
+    GHashTable *shared;  // "@name" -> advice, or a list of codes, that several entries use
+} BuiltinReader;
 
 static const struct {
     const char *name;
@@ -24,7 +24,7 @@ static const struct {
     {"host", {SOURCE_OS, SOURCE_DMESG, SOURCE_VMCORE, SOURCE_SYSMON}},
 };
 
-static void append(Reader *reader, Words *words, const char *word) {
+static void append(BuiltinReader *reader, Words *words, const char *word) {
     size_t count = g_strv_length((char **)*words);
     const char **longer = entry_set_words(reader->set, count + 1);
     memcpy((void *)longer, (const void *)*words, count * sizeof *longer);
@@ -32,7 +32,7 @@ static void append(Reader *reader, Words *words, const char *word) {
     *words = longer;
 }
 
-static Words split(Reader *reader, const char *text, const char *separator) {
+static Words split(BuiltinReader *reader, const char *text, const char *separator) {
     g_auto(GStrv) parts = g_strsplit(text, separator, -1);
     const char **words = entry_set_words(reader->set, g_strv_length(parts));
     for (size_t i = 0; parts[i]; i++)
@@ -40,7 +40,7 @@ static Words split(Reader *reader, const char *text, const char *separator) {
     return words;
 }
 
-static bool read_kind(Reader *reader, const char *value) {
+static bool read_kind(BuiltinReader *reader, const char *value) {
     Words parts = split(reader, value, " / ");
     if (g_strv_length((char **)parts) != 3)
         return false;
@@ -50,23 +50,23 @@ static bool read_kind(Reader *reader, const char *value) {
     return true;
 }
 
-static bool read_name(Reader *reader, const char *value) {
+static bool read_name(BuiltinReader *reader, const char *value) {
     reader->entry->fault.name = value;
     return true;
 }
 
-static bool read_about(Reader *reader, const char *value) {
+static bool read_about(BuiltinReader *reader, const char *value) {
     reader->entry->fault.description = value;
     return true;
 }
 
-static bool read_advice(Reader *reader, const char *value) {
+static bool read_advice(BuiltinReader *reader, const char *value) {
     const char *sentence = *value == '@' ? g_hash_table_lookup(reader->shared, value) : value;
     append(reader, &reader->entry->fault.advice, sentence);
     return sentence != NULL;
 }
 
-static bool read_role(Reader *reader, const char *value) {
+static bool read_role(BuiltinReader *reader, const char *value) {
     for (FaultRole role = ROLE_OTHER; role <= ROLE_HARMLESS; role++) {
         if (g_str_equal(value, catalog_role_name(role))) {
             reader->entry->fault.role = role;
@@ -76,16 +76,16 @@ static bool read_role(Reader *reader, const char *value) {
     return false;
 }
 
-static bool read_action(Reader *reader, const char *value) {
+static bool read_action(BuiltinReader *reader, const char *value) {
     return action_from_name(value, &reader->entry->fault.action);
 }
 
-static bool read_generic(Reader *reader, const char *value) {
+static bool read_generic(BuiltinReader *reader, const char *value) {
     reader->entry->fault.generic = g_str_equal(value, "yes");
     return reader->entry->fault.generic || g_str_equal(value, "no");
 }
 
-static bool read_sources(Reader *reader, const char *value) {
+static bool read_sources(BuiltinReader *reader, const char *value) {
     for (Words name = split(reader, value, " "); *name; name++) {
         Words sources = (const char *const[]){*name, NULL};
         for (size_t i = 0; i < G_N_ELEMENTS(source_groups); i++)
@@ -97,50 +97,50 @@ static bool read_sources(Reader *reader, const char *value) {
     return true;
 }
 
-static Pattern *add_pattern(Reader *reader, const char *keywords) {
+static Pattern *add_pattern(BuiltinReader *reader, const char *keywords) {
     Pattern *pattern = entry_set_add_pattern(reader->set, reader->entry, reader->entry->fault.sources);
     g_ptr_array_add(pattern->groups, (void *)split(reader, keywords, " ... "));
     reader->entry->has_keywords = true;
     return pattern;
 }
 
-static bool read_match(Reader *reader, const char *value) {
+static bool read_match(BuiltinReader *reader, const char *value) {
     return *add_pattern(reader, value)->sources != NULL;
 }
 
-static bool read_match_any(Reader *reader, const char *value) {
+static bool read_match_any(BuiltinReader *reader, const char *value) {
     for (Words word = split(reader, value, " "); *word; word++)
         if (!read_match(reader, *word))
             return false;
     return true;
 }
 
-static bool read_match_lines(Reader *reader, const char *value) {
+static bool read_match_lines(BuiltinReader *reader, const char *value) {
     Pattern *pattern = add_pattern(reader, value);
     pattern->following_lines = PATTERN_DEFAULT_LINES;
     return *pattern->sources != NULL;
 }
 
-static bool read_unless(Reader *reader, const char *value) {
+static bool read_unless(BuiltinReader *reader, const char *value) {
     append(reader, &reader->entry->unless, value);
     return true;
 }
 
-static bool read_require(Reader *reader, const char *value) {
+static bool read_require(BuiltinReader *reader, const char *value) {
     return !reader->entry->require && (reader->entry->require = pattern_compile_regex(value, NULL));
 }
 
-static bool read_capture(Reader *reader, const char *value) {
+static bool read_capture(BuiltinReader *reader, const char *value) {
     return !reader->entry->capture && (reader->entry->capture = pattern_compile_regex(value, NULL));
 }
 
 // A shared list may stand last, and may itself end with one.
-static bool read_leads_to(Reader *reader, const char *value) {
+static bool read_leads_to(BuiltinReader *reader, const char *value) {
     Span rest = span_of(value), code;
     while (span_split(&rest, ' ', &code)) {
         if (!span_starts(code, "@")) {
             g_autofree char *effect = g_strndup(code.at, code.len);
-            g_array_append_vals(reader->entry->links, &(Link){.effect = g_intern_string(effect)}, 1);
+            g_array_append_vals(reader->entry->links, &(CatalogLink){.effect = g_intern_string(effect)}, 1);
         } else if (!(rest = span_of(g_hash_table_lookup(reader->shared, code.at))).at) {
             return false;
         }
@@ -148,14 +148,14 @@ static bool read_leads_to(Reader *reader, const char *value) {
     return true;
 }
 
-static bool read_example(Reader *reader, const char *value) {
+static bool read_example(BuiltinReader *reader, const char *value) {
     append(reader, &reader->entry->fault.examples, value);
     return true;
 }
 
 static const struct {
     const char *key;
-    bool (*read)(Reader *reader, const char *value);
+    bool (*read)(BuiltinReader *reader, const char *value);
 } fields[] = {
     {"kind", read_kind},           {"name", read_name},       {"about", read_about},
     {"advice", read_advice},       {"role", read_role},       {"action", read_action},
@@ -166,7 +166,7 @@ static const struct {
 };
 
 // [CODE], or [PREFIX*] for a family, whose own code is the prefix without a last underscore.
-static bool read_heading(Reader *reader, Span heading) {
+static bool read_heading(BuiltinReader *reader, Span heading) {
     Span prefix = span_before(heading, "*");
     Span code = prefix.len ? (Span){prefix.at, prefix.len - (prefix.at[prefix.len - 1] == '_')} : heading;
     guint known = g_hash_table_size(reader->set->by_code);
@@ -176,7 +176,7 @@ static bool read_heading(Reader *reader, Span heading) {
     return code.len && g_hash_table_size(reader->set->by_code) > known;
 }
 
-static bool read_line(Reader *reader, Span line) {
+static bool read_line(BuiltinReader *reader, Span line) {
     if (!line.len || span_starts(line, "#"))
         return true;
     if (span_starts(line, "["))
@@ -194,7 +194,7 @@ static bool read_line(Reader *reader, Span line) {
 bool builtin_read(EntrySet *set, GError **error) {
     g_autoptr(GHashTable) shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (const EmbeddedFile *file = embedded_common_catalog_data; file->name; file++) {
-        Reader reader = {.set = set, .shared = shared};
+        BuiltinReader reader = {.set = set, .shared = shared};
         Span rest = {file->content, file->size}, line;
         for (int number = 1; span_split(&rest, '\n', &line); number++)
             if (!read_line(&reader, span_trim(line)))

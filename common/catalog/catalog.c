@@ -15,15 +15,6 @@ struct Catalog {
     CatalogConfig *config;
 };
 
-const char *catalog_role_name(FaultRole role) {
-    static const char *const names[] = {
-        [ROLE_OTHER] = "other",     [ROLE_DEVICE] = "device",     [ROLE_PROCESS] = "process", [ROLE_PORT] = "port",
-        [ROLE_HOST] = "host",       [ROLE_NETWORK] = "network",   [ROLE_WAIT] = "wait",       [ROLE_ECHO] = "echo",
-        [ROLE_WARNING] = "warning", [ROLE_HARMLESS] = "harmless",
-    };
-    return names[role];
-}
-
 static bool load_extra(Catalog *catalog, const char *path, GError **error) {
     g_autoptr(cJSON) document = home_read_file(path, error);
     if (!document)
@@ -101,13 +92,13 @@ const CatalogConfig *catalog_config(const Catalog *catalog) {
 }
 
 const CatalogFault *catalog_find(const Catalog *catalog, const char *code) {
-    const Entry *entry = entry_set_find(catalog->set, code);
+    const CatalogEntry *entry = entry_set_find(catalog->set, code);
     return entry ? &entry->fault : NULL;
 }
 
 GPtrArray *catalog_list(const Catalog *catalog) {
     GPtrArray *faults = g_ptr_array_sized_new(catalog->set->entries->len);
-    EACH (Entry, entry, catalog->set->entries)
+    EACH (CatalogEntry, entry, catalog->set->entries)
         g_ptr_array_add(faults, &entry->fault);
     return faults;
 }
@@ -115,13 +106,13 @@ GPtrArray *catalog_list(const Catalog *catalog) {
 GPtrArray *catalog_effects(const Catalog *catalog, const CatalogFault *fault) {
     GPtrArray *codes = g_ptr_array_new();
     const GArray *links = entry_set_find(catalog->set, fault->code)->links;
-    EACH_IN_ARRAY (const Link, link, links)
+    EACH_IN_ARRAY (const CatalogLink, link, links)
         g_ptr_array_add(codes, (void *)link->effect);
     return codes;
 }
 
 // A family's prefix and the error number from the line; for other entries, their code.
-static char *full_code(const Entry *entry, GHashTable *attributes) {
+static char *full_code(const CatalogEntry *entry, GHashTable *attributes) {
     const char *suffix = NULL;
     if (entry->family_prefix && attributes) {
         suffix = g_hash_table_lookup(attributes, "complement");
@@ -133,7 +124,7 @@ static char *full_code(const Entry *entry, GHashTable *attributes) {
     return g_strconcat(entry->family_prefix, upper, NULL);
 }
 
-static CatalogMatch *match_new(const Catalog *catalog, const Entry *entry, Span line, unsigned following_lines) {
+static CatalogMatch *match_new(const Catalog *catalog, const CatalogEntry *entry, Span line, unsigned following_lines) {
     CatalogMatch *match = g_new(CatalogMatch, 1);
     match->attributes = entry->capture ? pattern_capture(entry->capture, line) : NULL;
     match->code = full_code(entry, match->attributes);
@@ -144,18 +135,18 @@ static CatalogMatch *match_new(const Catalog *catalog, const Entry *entry, Span 
 
 CatalogMatch *catalog_match(const Catalog *catalog, const char *source, Span line, Span following) {
     unsigned reached = 0;
-    const Entry *entry = matcher_match(catalog->matcher, source, line, following, &reached);
+    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, following, &reached);
     return entry ? match_new(catalog, entry, line, reached) : NULL;
 }
 
 CatalogMatch *catalog_match_foreign(const Catalog *catalog, const char *source, Span line, Span following) {
-    const Entry *entry = matcher_match_foreign(catalog->matcher, source, line, following);
+    const CatalogEntry *entry = matcher_match_foreign(catalog->matcher, source, line, following);
     return entry ? match_new(catalog, entry, line, 0) : NULL;
 }
 
 const CatalogFault *catalog_match_line(const Catalog *catalog, const char *source, Span line) {
     unsigned reached = 0;
-    const Entry *entry = matcher_match(catalog->matcher, source, line, SPAN_NONE, &reached);
+    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, SPAN_NONE, &reached);
     if (!entry || !entry->family_prefix)
         return entry ? &entry->fault : NULL;
     g_autoptr(CatalogMatch) match = match_new(catalog, entry, line, reached);
@@ -178,12 +169,12 @@ bool catalog_scan_covers(const Catalog *catalog, const char *source, const char 
     return matcher_covers(catalog->matcher, source, other);
 }
 
-static bool stands_for(const Entry *entry, const char *code) {
+static bool stands_for(const CatalogEntry *entry, const char *code) {
     return entry && entry->family_prefix && g_str_has_prefix(code, entry->family_prefix);
 }
 
-static bool has_link(const Catalog *catalog, const Entry *entry, CatalogEvent cause, CatalogEvent effect) {
-    EACH_IN_ARRAY (const Link, link, entry->links) {
+static bool has_link(const Catalog *catalog, const CatalogEntry *entry, CatalogEvent cause, CatalogEvent effect) {
+    EACH_IN_ARRAY (const CatalogLink, link, entry->links) {
         bool points_there = g_str_equal(link->effect, effect.code) ||
                             stands_for(g_hash_table_lookup(catalog->set->by_code, link->effect), effect.code);
         if (points_there && (!link->expression || expression_holds(link->expression, cause, effect)))
@@ -193,10 +184,10 @@ static bool has_link(const Catalog *catalog, const Entry *entry, CatalogEvent ca
 }
 
 bool catalog_leads_to(const Catalog *catalog, CatalogEvent cause, CatalogEvent effect) {
-    const Entry *own = g_hash_table_lookup(catalog->set->by_code, cause.code);
+    const CatalogEntry *own = g_hash_table_lookup(catalog->set->by_code, cause.code);
     if (own && has_link(catalog, own, cause, effect))
         return true;
-    EACH (const Entry, family, catalog->set->families)
+    EACH (const CatalogEntry, family, catalog->set->families)
         if (stands_for(family, cause.code) && has_link(catalog, family, cause, effect))
             return true;
     return false;

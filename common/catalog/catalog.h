@@ -4,47 +4,8 @@
 
 #include <glib.h>
 
-#include "common/action.h"
 #include "common/catalog/config.h"
-#include "common/span.h"
-
-// What a fault says about who is to blame.
-typedef enum {
-    ROLE_OTHER,    // a real fault that does not single out its device; the role of foreign and custom entries
-    ROLE_DEVICE,   // the device itself failed: AI Core, HBM, lost heartbeat, lost card
-    ROLE_PROCESS,  // the process failed by itself: out of memory, bad setting, port in use, NaN
-    ROLE_PORT,     // the device's RoCE port is down or cannot work
-    ROLE_HOST,     // the server failed, or killed a process
-    ROLE_NETWORK,  // traffic between two devices failed, and either end may be the cause
-    ROLE_WAIT,     // a victim gave up waiting; never a cause
-    ROLE_ECHO,     // the general report of some earlier failure: a traceback, a catch-all error code
-    ROLE_WARNING,  // worth knowing, but stops no job by itself
-    ROLE_HARMLESS, // looks like an error and is none
-} FaultRole;
-
-// In the order in which entries are tried on a line.
-typedef enum {
-    FAULT_CUSTOM,   // added with `fdctl entity`
-    FAULT_BUILT_IN, // also when the --catalog file has the same code
-    FAULT_FOREIGN,  // only in the --catalog file
-} FaultOrigin;
-
-typedef struct {
-    const char *code;
-    const char *class_name, *component, *module;
-    const char *name;
-    const char *description;
-    const char *const *advice; // NULL-terminated
-    FaultRole role;
-    Action action;
-    FaultOrigin origin;
-    bool generic; // known by an error number alone, or a catch-all: any other fault explains more
-    const char *const *error_case, *const *fixed_case; // NULL-terminated; empty but for custom entries
-    const char *const *sources, *const *examples;      // NULL-terminated; a fault that comes from state has neither
-} CatalogFault;
-
-// The name in the data files, such as "device".
-const char *catalog_role_name(FaultRole role);
+#include "common/catalog/fault.h"
 
 typedef struct {
     const char *extra_file; // ascend-fd's kg-config.json, or NULL
@@ -91,9 +52,6 @@ GPtrArray *catalog_effects(const Catalog *catalog, const CatalogFault *fault);
 // The fault that one line of a source (common/source.h) shows, or NULL. It may be ROLE_HARMLESS.
 const CatalogFault *catalog_match_line(const Catalog *catalog, const char *source, Span line);
 
-// No fault looks further ahead than this.
-enum { CATALOG_MAX_FOLLOWING_LINES = 50 };
-
 typedef struct {
     const CatalogFault *fault;
     char *code;               // with its suffix, if the entry is generic
@@ -110,20 +68,11 @@ CatalogMatch *catalog_match_foreign(const Catalog *catalog, const char *source, 
 void catalog_match_free(CatalogMatch *match);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CatalogMatch, catalog_match_free)
 
-// Gets a line of the buffer, without its newline. Return false to stop.
-typedef bool (*CatalogCandidateFn)(Span line, void *user);
-
 // Scans a buffer of lines in one pass and yields, once each and in order, those at which a match may start.
 void catalog_scan(const Catalog *catalog, const char *source, Span buffer, CatalogCandidateFn candidate, void *user);
 
 // Whether every keyword list of `other` is also one of `source`, so that a scan for it would find nothing more.
 bool catalog_scan_covers(const Catalog *catalog, const char *source, const char *other);
-
-// One end of a link: a full code and its captured attributes, which may be NULL.
-typedef struct {
-    const char *code;
-    GHashTable *attributes;
-} CatalogEvent;
 
 // Whether the catalogue says that `cause` leads directly to `effect`, and the link's expression, if any, holds.
 bool catalog_leads_to(const Catalog *catalog, CatalogEvent cause, CatalogEvent effect);

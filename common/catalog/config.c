@@ -1,6 +1,6 @@
 #include "common/catalog/config.h"
 
-#include "common/catalog/check.h"
+#include "common/catalog/home.h"
 #include "common/error.h"
 
 enum { MAX_CUSTOM_LOGS = 10, MAX_SOURCES = 10, MAX_SOURCE_CHARACTERS = 50, MAX_PATH_CHARACTERS = 4096 };

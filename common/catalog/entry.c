@@ -4,8 +4,17 @@
 
 #include "common/each.h"
 
+const char *catalog_role_name(FaultRole role) {
+    static const char *const names[] = {
+        [ROLE_OTHER] = "other",     [ROLE_DEVICE] = "device",     [ROLE_PROCESS] = "process", [ROLE_PORT] = "port",
+        [ROLE_HOST] = "host",       [ROLE_NETWORK] = "network",   [ROLE_WAIT] = "wait",       [ROLE_ECHO] = "echo",
+        [ROLE_WARNING] = "warning", [ROLE_HARMLESS] = "harmless",
+    };
+    return names[role];
+}
+
 static void entry_free(void *data) {
-    Entry *entry = data;
+    CatalogEntry *entry = data;
     g_array_unref(entry->links);
     g_clear_pointer(&entry->require, g_regex_unref);
     g_clear_pointer(&entry->capture, g_regex_unref);
@@ -45,9 +54,9 @@ const char **entry_set_words(EntrySet *set, size_t count) {
     return words;
 }
 
-Entry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
+CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
     static const char *const none[] = {NULL};
-    Entry *entry = g_new0(Entry, 1);
+    CatalogEntry *entry = g_new0(CatalogEntry, 1);
     entry->fault = (CatalogFault){
         .code = entry_set_string(set, code),
         .class_name = "",
@@ -62,38 +71,38 @@ Entry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
         .sources = none,
         .examples = none,
     };
-    entry->links = g_array_new(FALSE, FALSE, sizeof(Link));
+    entry->links = g_array_new(FALSE, FALSE, sizeof(CatalogLink));
     entry->unless = none;
     g_ptr_array_add(set->entries, entry);
     g_hash_table_insert(set->by_code, (void *)entry->fault.code, entry);
     return entry;
 }
 
-void entry_set_add_family(EntrySet *set, Entry *entry, Span prefix) {
+void entry_set_add_family(EntrySet *set, CatalogEntry *entry, Span prefix) {
     entry->family_prefix = entry_set_string(set, prefix);
     entry->fault.generic = true;
     g_ptr_array_add(set->families, entry);
 }
 
-Pattern *entry_set_add_pattern(EntrySet *set, Entry *entry, Words sources) {
+Pattern *entry_set_add_pattern(EntrySet *set, CatalogEntry *entry, Words sources) {
     Pattern *pattern = g_new(Pattern, 1);
     *pattern = (Pattern){.sources = sources, .groups = g_ptr_array_new(), .entry = entry};
     g_ptr_array_add(set->patterns, pattern);
     return pattern;
 }
 
-const Entry *entry_set_find(const EntrySet *set, const char *code) {
-    const Entry *found = g_hash_table_lookup(set->by_code, code);
+const CatalogEntry *entry_set_find(const EntrySet *set, const char *code) {
+    const CatalogEntry *found = g_hash_table_lookup(set->by_code, code);
     if (found)
         return found;
-    EACH (const Entry, family, set->families)
+    EACH (const CatalogEntry, family, set->families)
         if (g_str_has_prefix(code, family->family_prefix) &&
             (!found || strlen(family->family_prefix) > strlen(found->family_prefix)))
             found = family;
     return found;
 }
 
-bool entry_blames(const Entry *entry) {
+bool entry_blames(const CatalogEntry *entry) {
     FaultRole role = entry->fault.role;
     return role == ROLE_DEVICE || role == ROLE_PROCESS || role == ROLE_PORT || role == ROLE_HOST;
 }

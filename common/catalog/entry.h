@@ -1,27 +1,27 @@
 // The catalogue's entries as its readers build them. Private to common/catalog.
 #pragma once
 
-#include "common/catalog/catalog.h"
+#include "common/catalog/fault.h"
 #include "common/catalog/pattern.h"
 
 typedef struct {
     const char *effect;     // a code; that of a family stands for all its members
     const char *expression; // or NULL
-} Link;
+} CatalogLink;
 
-typedef struct Entry {
+typedef struct CatalogEntry {
     CatalogFault fault;
     const char *family_prefix; // set if the entry also stands for every code that starts with this
-    GArray *links;             // Link
+    GArray *links;             // CatalogLink
     Words unless;              // a line with one of these does not match
     GRegex *require;           // a line must match this too; may be NULL
     GRegex *capture;           // its named groups become attributes; may be NULL
     bool has_keywords;
     bool shared; // built in, and in the --catalog file too
-} Entry;
+} CatalogEntry;
 
 typedef struct {
-    GPtrArray *entries;  // Entry, in the order read
+    GPtrArray *entries;  // CatalogEntry, in the order read
     GPtrArray *patterns; // Pattern, in the order read
     GPtrArray *families; // the entries with a family_prefix
     GHashTable *by_code;
@@ -37,12 +37,12 @@ const char *entry_set_string(EntrySet *set, Span text);
 // Room for `count` words, and the NULL after them.
 const char **entry_set_words(EntrySet *set, size_t count);
 // A new entry with empty texts. It takes the code over from any earlier one.
-Entry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin);
-void entry_set_add_family(EntrySet *set, Entry *entry, Span prefix);
-Pattern *entry_set_add_pattern(EntrySet *set, Entry *entry, Words sources);
+CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin);
+void entry_set_add_family(EntrySet *set, CatalogEntry *entry, Span prefix);
+Pattern *entry_set_add_pattern(EntrySet *set, CatalogEntry *entry, Words sources);
 
 // The entry with this code, else the narrowest family that holds it, else NULL.
-const Entry *entry_set_find(const EntrySet *set, const char *code);
+const CatalogEntry *entry_set_find(const EntrySet *set, const char *code);
 
 // Whether the root-cause analysis blames the device or server that shows this fault.
-bool entry_blames(const Entry *entry);
+bool entry_blames(const CatalogEntry *entry);

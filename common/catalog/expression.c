@@ -11,7 +11,7 @@ typedef struct {
     Span token; // empty at the end
     CatalogEvent cause, effect;
     bool failed;
-} Parser;
+} ExpressionParser;
 
 static size_t token_length(Span text) {
     static const char *const symbols[] = {"&&", "||", "==", "!=", "<=", ">=", "=", "<", ">", "!", "(", ")"};
@@ -25,7 +25,7 @@ static size_t token_length(Span text) {
     return strcspn(text.at, " \t\r\n&|=!<>()'\"");
 }
 
-static Span take(Parser *parser) {
+static Span take(ExpressionParser *parser) {
     Span taken = parser->token;
     parser->rest = span_trim(parser->rest);
     parser->token = (Span){parser->rest.at, token_length(parser->rest)};
@@ -34,7 +34,7 @@ static Span take(Parser *parser) {
     return taken;
 }
 
-static bool take_if(Parser *parser, const char *token) {
+static bool take_if(ExpressionParser *parser, const char *token) {
     return span_is(parser->token, token) && take(parser).at;
 }
 
@@ -45,7 +45,7 @@ static char *attribute(CatalogEvent event, Span name) {
     return event.attributes ? g_strdup(g_hash_table_lookup(event.attributes, key)) : NULL;
 }
 
-static char *take_operand(Parser *parser) {
+static char *take_operand(ExpressionParser *parser) {
     Span token = take(parser);
     if (!token.len || strchr("&|=!<>()", token.at[0])) {
         parser->failed = true;
@@ -67,7 +67,7 @@ static int order(const char *left, const char *right) {
     return strcmp(left, right);
 }
 
-static bool take_comparison(Parser *parser) {
+static bool take_comparison(ExpressionParser *parser) {
     g_autofree char *left_value = take_operand(parser);
     bool negated = take_if(parser, "!");
     Span name = take(parser);
@@ -101,23 +101,23 @@ static bool take_comparison(Parser *parser) {
 // One level of brackets: its value so far, and how the next term joins it.
 typedef struct {
     bool value, either, negated;
-} Level;
+} BracketLevel;
 
-static void join(Level *level, bool term) {
+static void join(BracketLevel *level, bool term) {
     term ^= level->negated;
     level->value = level->either ? level->value || term : level->value && term;
     level->negated = false;
 }
 
-static bool evaluate(Parser *parser) {
-    Level levels[MAX_DEPTH] = {{.value = true}};
+static bool evaluate(ExpressionParser *parser) {
+    BracketLevel levels[MAX_DEPTH] = {{.value = true}};
     size_t depth = 0;
     take(parser);
     while (!parser->failed) {
         if (take_if(parser, "!")) {
             levels[depth].negated = !levels[depth].negated;
         } else if (depth + 1 < MAX_DEPTH && take_if(parser, "(")) {
-            levels[++depth] = (Level){.value = true};
+            levels[++depth] = (BracketLevel){.value = true};
         } else {
             join(&levels[depth], take_comparison(parser));
             for (; depth && take_if(parser, ")"); depth--)
@@ -132,11 +132,11 @@ static bool evaluate(Parser *parser) {
 }
 
 bool expression_is_valid(const char *text) {
-    Parser parser = {.rest = span_of(text)};
+    ExpressionParser parser = {.rest = span_of(text)};
     evaluate(&parser);
     return !parser.failed;
 }
 
 bool expression_holds(const char *text, CatalogEvent cause, CatalogEvent effect) {
-    return evaluate(&(Parser){.rest = span_of(text), .cause = cause, .effect = effect});
+    return evaluate(&(ExpressionParser){.rest = span_of(text), .cause = cause, .effect = effect});
 }

@@ -1,7 +1,7 @@
 // The conditions on ascend-fd's rules, such as `src.event_code == 'X' && dest.source_device > 3`.
 #pragma once
 
-#include "common/catalog/catalog.h"
+#include "common/catalog/fault.h"
 
 bool expression_is_valid(const char *text);
 

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/text.h"
 
 // ascend-fd's own files lack the key, and count as version 1.
 #define FORMAT_KEY "faultd_format"
@@ -34,11 +35,10 @@ static bool check_document(const cJSON *document, Span text, GError **error) {
 }
 
 static cJSON *read_document(const char *path, GError **error) {
-    g_autofree char *content = NULL;
-    gsize size = 0;
-    if (!check_size(path, error) || !g_file_get_contents(path, &content, &size, error))
+    g_autoptr(GString) content = check_size(path, error) ? text_read_file(path, error) : NULL;
+    if (!content)
         return NULL;
-    Span text = {content, size};
+    Span text = {content->str, content->len};
     g_autoptr(cJSON) document = json_parse(text, error);
     if (!document || !check_document(document, text, error))
         return NULL;
@@ -72,5 +72,42 @@ bool home_lock(const char *home, GError **error) {
     int folder = g_mkdir_with_parents(home, 0755) == 0 ? open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0 || flock(folder, LOCK_EX) != 0)
         return error_set(error, "%s: %s; set ASCEND_FD_HOME_PATH to a folder you can write", home, g_strerror(errno));
+    return true;
+}
+
+bool check_string(const cJSON *value, long max_characters) {
+    const char *text = cJSON_GetStringValue(value);
+    return text && *text && g_utf8_validate(text, -1, NULL) && g_utf8_strlen(text, -1) <= max_characters;
+}
+
+bool check_strings(const cJSON *value, int max_count, long max_characters) {
+    if (!cJSON_IsArray(value) || !value->child || cJSON_GetArraySize(value) > max_count)
+        return false;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, value)
+        if (!check_string(item, max_characters))
+            return false;
+    return true;
+}
+
+GStrv check_copy_strings(const cJSON *list) {
+    GStrv strings = g_new0(char *, (size_t)cJSON_GetArraySize(list) + 1);
+    size_t count = 0;
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach (item, list)
+        strings[count++] = g_strdup(item->valuestring);
+    return strings;
+}
+
+bool check_keys(const cJSON *object, const char *const *keys, GError **error) {
+    if (object && !cJSON_IsObject(object))
+        return error_set(error, "%s: must be an object", object->string ? object->string : "each item");
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, object) {
+        if (!g_strv_contains(keys, member->string)) {
+            g_autofree char *known = g_strjoinv(", ", (char **)keys);
+            return error_set(error, "%.50s: unknown key; expected one of %s", member->string, known);
+        }
+    }
     return true;
 }

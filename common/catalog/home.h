@@ -1,4 +1,4 @@
-// The JSON files that users keep in ascend-fd's home folder, under ascend-fd's names.
+// The JSON files that users keep in ascend-fd's home folder, under ascend-fd's names, and checks of their values.
 #pragma once
 
 #include "common/json.h"
@@ -18,3 +18,12 @@ bool home_write(const char *home, const char *name, const cJSON *document, GErro
 
 // Creates the folder if need be and waits until no other process is changing it. The lock lasts until exit.
 bool home_lock(const char *home, GError **error);
+
+// Whether it is a UTF-8 string of 1 to `max_characters`.
+bool check_string(const cJSON *value, long max_characters);
+// Whether it is a list of 1 to `max_count` such strings.
+bool check_strings(const cJSON *value, int max_count, long max_characters);
+// A copy of a list that passed check_strings.
+GStrv check_copy_strings(const cJSON *list);
+// Refuses, by name, a member of `object` that is not among the NULL-terminated `keys`.
+bool check_keys(const cJSON *object, const char *const *keys, GError **error);

@@ -16,12 +16,12 @@ enum {
 typedef struct {
     EntrySet *set;
     FaultOrigin origin;
-    Entry *entry;
+    CatalogEntry *entry;
     Words sources;
-} Reader;
+} KnowledgeReader;
 
 // A string, or the strings of a list.
-static Words read_words(const Reader *reader, const cJSON *value) {
+static Words read_words(const KnowledgeReader *reader, const cJSON *value) {
     const char **words = entry_set_words(reader->set, (size_t)cJSON_GetArraySize(value) + 1);
     size_t count = 0;
     if (cJSON_IsString(value))
@@ -33,7 +33,7 @@ static Words read_words(const Reader *reader, const cJSON *value) {
     return words;
 }
 
-static const char *read_text(const Reader *reader, const cJSON *value) {
+static const char *read_text(const KnowledgeReader *reader, const cJSON *value) {
     g_autofree char *joined = g_strjoinv(" ", (char **)read_words(reader, value));
     return entry_set_string(reader->set, span_of(joined));
 }
@@ -46,7 +46,7 @@ static const cJSON *in_either_language(const cJSON *attribute, const char *stem)
     return text ? text : json_get(attribute, chinese);
 }
 
-static void read_attribute(const Reader *reader, const cJSON *attribute) {
+static void read_attribute(const KnowledgeReader *reader, const cJSON *attribute) {
     CatalogFault *fault = &reader->entry->fault;
     fault->class_name = read_text(reader, json_get(attribute, "class"));
     fault->component = read_text(reader, json_get(attribute, "component"));
@@ -59,7 +59,7 @@ static void read_attribute(const Reader *reader, const cJSON *attribute) {
     fault->sources = reader->sources;
 }
 
-static bool read_sources(Reader *reader, const cJSON *entity, GError **error) {
+static bool read_sources(KnowledgeReader *reader, const cJSON *entity, GError **error) {
     Span rest = span_of(json_string(entity, "source_file", NULL)), name;
     if (!rest.at)
         return error_set(error, "source_file: must be a string");
@@ -84,8 +84,8 @@ static GRegex *read_regex(const cJSON *value, GError **error) {
     return regex;
 }
 
-static Pattern *add_pattern(const Reader *reader) {
-    const Entry *entry = reader->entry;
+static Pattern *add_pattern(const KnowledgeReader *reader) {
+    const CatalogEntry *entry = reader->entry;
     // Our keywords for a family are complete, and those for a fault that blames someone are narrow on purpose.
     bool has_own = entry->shared && entry->has_keywords, keeps_own = has_own && entry->family_prefix;
     Pattern *pattern = entry_set_add_pattern(reader->set, reader->entry,
@@ -96,7 +96,7 @@ static Pattern *add_pattern(const Reader *reader) {
     return pattern;
 }
 
-static bool add_group(const Reader *reader, Pattern *pattern, const cJSON *list, GError **error) {
+static bool add_group(const KnowledgeReader *reader, Pattern *pattern, const cJSON *list, GError **error) {
     if (reader->set->patterns->len > MAX_PATTERNS)
         return error_set(error, "regex: the catalogue has more than %d keyword lists", MAX_PATTERNS);
     if (!cJSON_IsArray(list) || !list->child)
@@ -109,7 +109,7 @@ static bool add_group(const Reader *reader, Pattern *pattern, const cJSON *list,
     return true;
 }
 
-static bool read_in(const Reader *reader, const cJSON *in, GError **error) {
+static bool read_in(const KnowledgeReader *reader, const cJSON *in, GError **error) {
     if (!cJSON_IsArray(in) || !cJSON_IsArray(in->child))
         return add_group(reader, add_pattern(reader), in, error);
     const cJSON *list = NULL;
@@ -119,7 +119,7 @@ static bool read_in(const Reader *reader, const cJSON *in, GError **error) {
     return true;
 }
 
-static bool read_all(const Reader *reader, const cJSON *all, int64_t max_lines, GError **error) {
+static bool read_all(const KnowledgeReader *reader, const cJSON *all, int64_t max_lines, GError **error) {
     if (!cJSON_IsArray(all) || !all->child || cJSON_GetArraySize(all) > MAX_GROUPS)
         return error_set(error, "regex.all: must be 1 to %d lists of keywords", MAX_GROUPS);
     if (max_lines < 1 || max_lines > CATALOG_MAX_FOLLOWING_LINES)
@@ -133,7 +133,7 @@ static bool read_all(const Reader *reader, const cJSON *all, int64_t max_lines, 
     return true;
 }
 
-static bool read_form(const Reader *reader, const cJSON *form, GError **error) {
+static bool read_form(const KnowledgeReader *reader, const cJSON *form, GError **error) {
     const cJSON *in = json_get(form, "in"), *all = json_get(form, "all"), *regex = json_get(form, "regex");
     if (!cJSON_IsObject(form))
         return error_set(error, "regex: must be an object");
@@ -144,7 +144,7 @@ static bool read_form(const Reader *reader, const cJSON *form, GError **error) {
     return !regex || (add_pattern(reader)->regex = read_regex(regex, error));
 }
 
-static bool read_options(const Reader *reader, const cJSON *options, GError **error) {
+static bool read_options(const KnowledgeReader *reader, const cJSON *options, GError **error) {
     if (options && !cJSON_IsArray(options))
         return error_set(error, "regex.opt: must be a list");
     const cJSON *option = NULL;
@@ -154,8 +154,8 @@ static bool read_options(const Reader *reader, const cJSON *options, GError **er
     return true;
 }
 
-static bool read_capture(const Reader *reader, const cJSON *value, GError **error) {
-    Entry *entry = reader->entry;
+static bool read_capture(const KnowledgeReader *reader, const cJSON *value, GError **error) {
+    CatalogEntry *entry = reader->entry;
     g_autoptr(GRegex) regex = read_regex(value, error);
     if (!regex)
         return false;
@@ -169,7 +169,7 @@ static bool read_capture(const Reader *reader, const cJSON *value, GError **erro
     return true;
 }
 
-static bool read_rules(const Reader *reader, const cJSON *rules, GError **error) {
+static bool read_rules(const KnowledgeReader *reader, const cJSON *rules, GError **error) {
     if (rules && !cJSON_IsArray(rules))
         return error_set(error, "rule: must be a list");
     const cJSON *rule = NULL;
@@ -179,14 +179,14 @@ static bool read_rules(const Reader *reader, const cJSON *rules, GError **error)
             return error_set(error, "rule: each needs a dst_code");
         if (*expression && !expression_is_valid(expression))
             return error_set(error, "rule: the expression for %.50s cannot be read", effect);
-        Link link = {entry_set_string(reader->set, span_of(effect)),
-                     *expression ? entry_set_string(reader->set, span_of(expression)) : NULL};
+        CatalogLink link = {entry_set_string(reader->set, span_of(effect)),
+                            *expression ? entry_set_string(reader->set, span_of(expression)) : NULL};
         g_array_append_val(reader->entry->links, link);
     }
     return true;
 }
 
-static bool read_entity(Reader *reader, const cJSON *entity, GError **error) {
+static bool read_entity(KnowledgeReader *reader, const cJSON *entity, GError **error) {
     const cJSON *attribute = json_get(entity, "attribute"), *capture = json_get(entity, "attr_regex");
     const cJSON *forms = json_get(entity, "regex");
     if (!cJSON_IsObject(attribute))
@@ -209,7 +209,7 @@ bool knowledge_read(EntrySet *set, const cJSON *document, FaultOrigin origin, GE
     if (!cJSON_IsObject(entities))
         return error_set(error, "expected an object under the key \"" KNOWLEDGE_KEY "\"");
     cJSON_ArrayForEach (entity, entities) {
-        if (!read_entity(&(Reader){.set = set, .origin = origin}, entity, error)) {
+        if (!read_entity(&(KnowledgeReader){.set = set, .origin = origin}, entity, error)) {
             g_prefix_error(error, "%.50s: ", entity->string);
             return false;
         }

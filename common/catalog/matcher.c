@@ -16,15 +16,15 @@ typedef struct {
     Keywords *anchors;
     GArray *anchor_owners; // guint: the place in `patterns` of each anchor's pattern
     GArray *unanchored;    // guint: the places of the patterns that must be tried on every line
-} Index;
+} SourceIndex;
 
 struct Matcher {
-    GHashTable *indexes; // source -> Index
+    GHashTable *indexes; // source -> SourceIndex
 };
 
-static Index *index_new(const char *source) {
-    Index *index = g_new(Index, 1);
-    *index = (Index){
+static SourceIndex *index_new(const char *source) {
+    SourceIndex *index = g_new(SourceIndex, 1);
+    *index = (SourceIndex){
         .patterns = g_ptr_array_new(),
         .multi_line = g_str_equal(source, SOURCE_CONSOLE) || g_str_equal(source, SOURCE_VLLM),
         .anchor_owners = g_array_new(FALSE, FALSE, sizeof(guint)),
@@ -34,7 +34,7 @@ static Index *index_new(const char *source) {
 }
 
 static void index_free(void *data) {
-    Index *index = data;
+    SourceIndex *index = data;
     g_ptr_array_unref(index->patterns);
     keywords_free(index->anchors);
     g_array_unref(index->anchor_owners);
@@ -42,7 +42,7 @@ static void index_free(void *data) {
     g_free(index);
 }
 
-static void index_compile(Index *index) {
+static void index_compile(SourceIndex *index) {
     g_autoptr(GPtrArray) anchors = g_ptr_array_new();
     for (guint place = 0; place < index->patterns->len; place++) {
         pattern_add_anchors(index->patterns->pdata[place], index->multi_line, anchors);
@@ -57,8 +57,8 @@ static void index_compile(Index *index) {
         g_error("%s", error->message);
 }
 
-static const Index *compiled_index(const Matcher *matcher, const char *source) {
-    Index *index = g_hash_table_lookup(matcher->indexes, source);
+static const SourceIndex *compiled_index(const Matcher *matcher, const char *source) {
+    SourceIndex *index = g_hash_table_lookup(matcher->indexes, source);
     if (index && g_once_init_enter(&index->compiled)) {
         index_compile(index);
         g_once_init_leave(&index->compiled, 1);
@@ -74,7 +74,7 @@ static void add_pattern(Matcher *matcher, Pattern *pattern) {
     for (Words source = pattern->sources; *source; source++) {
         if (!g_hash_table_contains(matcher->indexes, *source))
             g_hash_table_insert(matcher->indexes, (void *)*source, index_new(*source));
-        Index *index = g_hash_table_lookup(matcher->indexes, *source);
+        SourceIndex *index = g_hash_table_lookup(matcher->indexes, *source);
         index->has_foreign |= pattern->foreign;
         g_ptr_array_add(index->patterns, pattern);
     }
@@ -99,21 +99,21 @@ void matcher_free(Matcher *matcher) {
 
 // The patterns to check on one line, one bit each.
 typedef struct {
-    const Index *index;
+    const SourceIndex *index;
     guint64 *bits;
-} Shortlist;
+} PatternSet;
 
-static void shortlist_add(const Shortlist *shortlist, guint place) {
+static void shortlist_add(const PatternSet *shortlist, guint place) {
     shortlist->bits[place / WORD_BITS] |= UINT64_C(1) << (place % WORD_BITS);
 }
 
 static bool on_anchor(unsigned anchor, G_GNUC_UNUSED size_t end, void *user) {
-    const Shortlist *shortlist = user;
+    const PatternSet *shortlist = user;
     shortlist_add(shortlist, g_array_index(shortlist->index->anchor_owners, guint, anchor));
     return true;
 }
 
-static bool entry_accepts(const Entry *entry, Span line) {
+static bool entry_accepts(const CatalogEntry *entry, Span line) {
     for (Words word = entry->unless; *word; word++)
         if (span_has(line, *word))
             return false;
@@ -121,17 +121,17 @@ static bool entry_accepts(const Entry *entry, Span line) {
 }
 
 // A built-in match that says nothing about blame gives way to a specific code from the --catalog file.
-static bool gives_way(const Entry *entry) {
+static bool gives_way(const CatalogEntry *entry) {
     FaultRole role = entry->fault.role;
     bool neutral = role == ROLE_OTHER || role == ROLE_ECHO || role == ROLE_WARNING;
     return entry->fault.origin == FAULT_BUILT_IN && (entry->fault.generic || (neutral && !entry->shared));
 }
 
 // The patterns (Pattern) whose anchors are in the line, in the order in which they are tried; NULL for none.
-static GPtrArray *patterns_to_try(const Index *index, Span line) {
+static GPtrArray *patterns_to_try(const SourceIndex *index, Span line) {
     size_t word_count = index->patterns->len / WORD_BITS + 1;
     g_autofree guint64 *bits = g_new0(guint64, word_count);
-    Shortlist shortlist = {index, bits};
+    PatternSet shortlist = {index, bits};
     keywords_scan(index->anchors, line, on_anchor, &shortlist);
     EACH_IN_ARRAY (guint, place, index->unanchored)
         shortlist_add(&shortlist, *place);
@@ -145,8 +145,8 @@ static GPtrArray *patterns_to_try(const Index *index, Span line) {
     return patterns;
 }
 
-static const Entry *choose(const GPtrArray *patterns, Span line, Span following, unsigned *reached) {
-    const Entry *found = NULL;
+static const CatalogEntry *choose(const GPtrArray *patterns, Span line, Span following, unsigned *reached) {
+    const CatalogEntry *found = NULL;
     EACH (const Pattern, pattern, patterns) {
         unsigned lines = 0;
         if (pattern->never_blames || (found && (!pattern->foreign || pattern->entry->fault.generic)) ||
@@ -160,8 +160,9 @@ static const Entry *choose(const GPtrArray *patterns, Span line, Span following,
     return found;
 }
 
-const Entry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following, unsigned *reached) {
-    const Index *index = compiled_index(matcher, source);
+const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following,
+                                  unsigned *reached) {
+    const SourceIndex *index = compiled_index(matcher, source);
     g_autoptr(GPtrArray) patterns = index ? patterns_to_try(index, line) : NULL;
     return patterns ? choose(patterns, line, index->multi_line ? following : SPAN_NONE, reached) : NULL;
 }
@@ -184,14 +185,14 @@ static bool is_of_shared_family(const Pattern *pattern) {
     return pattern->entry->shared && pattern->entry->family_prefix;
 }
 
-const Entry *matcher_match_foreign(const Matcher *matcher, const char *source, Span line, Span following) {
-    const Index *index = compiled_index(matcher, source);
+const CatalogEntry *matcher_match_foreign(const Matcher *matcher, const char *source, Span line, Span following) {
+    const SourceIndex *index = compiled_index(matcher, source);
     g_autoptr(GPtrArray) patterns = index && index->has_foreign ? patterns_to_try(index, line) : NULL;
     if (!patterns)
         return NULL;
     following = index->multi_line ? following : SPAN_NONE;
     unsigned lines = 0;
-    const Entry *chosen = choose(patterns, line, following, &lines);
+    const CatalogEntry *chosen = choose(patterns, line, following, &lines);
     const Pattern *other = first_match(patterns, is_foreign, line, following);
     if (!other || other->entry == chosen)
         other = first_match(patterns, is_of_shared_family, line, SPAN_NONE);
@@ -217,7 +218,7 @@ static bool on_anchor_in_buffer(G_GNUC_UNUSED unsigned anchor, size_t end, void 
 }
 
 void matcher_scan(const Matcher *matcher, const char *source, Span buffer, CatalogCandidateFn candidate, void *user) {
-    const Index *index = compiled_index(matcher, source);
+    const SourceIndex *index = compiled_index(matcher, source);
     if (!index)
         return;
     if (!index->unanchored->len) {
@@ -230,7 +231,7 @@ void matcher_scan(const Matcher *matcher, const char *source, Span buffer, Catal
 }
 
 bool matcher_covers(const Matcher *matcher, const char *source, const char *other) {
-    const Index *index = g_hash_table_lookup(matcher->indexes, other);
+    const SourceIndex *index = g_hash_table_lookup(matcher->indexes, other);
     const GPtrArray *patterns = index ? index->patterns : NULL;
     EACH (const Pattern, pattern, patterns)
         if (!g_strv_contains(pattern->sources, source))

@@ -10,9 +10,10 @@ Matcher *matcher_new(const GPtrArray *patterns);
 void matcher_free(Matcher *matcher);
 
 // The entry that takes the line, or NULL. `reached` is as for pattern_matches.
-const Entry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following, unsigned *reached);
+const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following,
+                                  unsigned *reached);
 // An entry other than that one: the first of the --catalog file, else the family of the line's error number; or NULL.
-const Entry *matcher_match_foreign(const Matcher *matcher, const char *source, Span line, Span following);
+const CatalogEntry *matcher_match_foreign(const Matcher *matcher, const char *source, Span line, Span following);
 
 void matcher_scan(const Matcher *matcher, const char *source, Span buffer, CatalogCandidateFn candidate, void *user);
 bool matcher_covers(const Matcher *matcher, const char *source, const char *other);

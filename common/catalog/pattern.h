@@ -19,7 +19,7 @@ typedef struct {
     unsigned following_lines; // how far the keywords after the first may lie below the line
     bool never_blames;        // a foreign pattern for a fault that we blame by narrower keywords
     bool foreign;             // from the --catalog file
-    const struct Entry *entry;
+    const struct CatalogEntry *entry;
 } Pattern;
 
 void pattern_free(Pattern *pattern);

@@ -83,7 +83,7 @@ typedef struct {
     CURL *curl;
     GString *text;
     FILE *file; // takes a successful answer in place of `text`; may be NULL
-} Answer;
+} ApiResponse;
 
 static long status_of(CURL *curl) {
     long status = 0;
@@ -92,7 +92,7 @@ static long status_of(CURL *curl) {
 }
 
 static size_t receive(char *bytes, size_t size, size_t count, void *user) {
-    const Answer *answer = user;
+    const ApiResponse *answer = user;
     if (answer->file && status_of(answer->curl) == HTTP_OK)
         return fwrite(bytes, size, count, answer->file);
     g_string_append_len(answer->text, bytes, (gssize)(size * count));
@@ -127,7 +127,7 @@ static void explain_status(long status, const GString *body, GError **error) {
                   command_server(), status);
 }
 
-static bool exchange(const char *method, const char *path, Answer *answer, GError **error) {
+static bool exchange(const char *method, const char *path, ApiResponse *answer, GError **error) {
     CURL *curl = answer->curl = connection(error);
     if (!curl)
         return false;
@@ -153,7 +153,7 @@ static bool exchange(const char *method, const char *path, Answer *answer, GErro
 
 cJSON *client_call(const char *method, const char *path, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
-    if (!exchange(method, path, &(Answer){.text = text}, error))
+    if (!exchange(method, path, &(ApiResponse){.text = text}, error))
         return NULL;
     cJSON *json = json_parse((Span){text->str, text->len}, NULL);
     if (!json)
@@ -163,7 +163,7 @@ cJSON *client_call(const char *method, const char *path, GError **error) {
 
 bool client_download(const char *method, const char *path, FILE *file, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
-    return exchange(method, path, &(Answer){.text = text, .file = file}, error);
+    return exchange(method, path, &(ApiResponse){.text = text, .file = file}, error);
 }
 
 bool client_each(const char *path, const char *key, int most, ItemFn visit, void *user, GError **error) {

@@ -12,10 +12,10 @@ typedef struct {
     const Listing *listing;
     struct libscols_table *table;
     size_t count;
-} Output;
+} ListingTable;
 
 static void add_row(const cJSON *item, void *user) {
-    Output *output = user;
+    ListingTable *output = user;
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
     output->listing->fill(item, cells);
     if (!cells->len)
@@ -29,7 +29,7 @@ static void add_row(const cJSON *item, void *user) {
 }
 
 static bool print_table(const Listing *listing, const char *path, int most, GError **error) {
-    Output output = {listing, scols_new_table(), 0};
+    ListingTable output = {listing, scols_new_table(), 0};
     scols_table_set_column_separator(output.table, "  ");
     // Wrapping is left to the terminal: an id that is cut short is of no use.
     scols_table_set_termforce(output.table, SCOLS_TERMFORCE_NEVER);
@@ -60,6 +60,8 @@ static bool print_array(const Listing *listing, const char *path, int most, GErr
 }
 
 int listing_print(const Listing *listing, const char *path, int most, bool json) {
+    if (most < 0)
+        return command_usage_error("--limit takes a positive number");
     g_autoptr(GError) error = NULL;
     return (json ? print_array : print_table)(listing, path, most, &error) ? EXIT_DONE : command_failed(error);
 }

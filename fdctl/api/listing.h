@@ -11,7 +11,7 @@ typedef struct {
     const char *when_empty; // for standard error
 } Listing;
 
-// `most` as in client_each. Returns the exit status.
+// `most` is the value of --limit, or 0 for all. Returns the exit status.
 int listing_print(const Listing *listing, const char *path, int most, bool json);
 
 // Indented, with a final newline.

@@ -80,14 +80,14 @@ void cells_pick(GArray *cells, GArray *picks) {
     array_each_run(cells, compare_families, append_picks, picks);
 }
 
-Edge edge_of(const Cell *cell, const Traffic *sender) {
-    Edge edge = {group_rank_at(cell->group, cell->src),
-                 group_rank_at(cell->group, cell->dst),
-                 NULL,
-                 cell->link,
-                 cell->size_mb,
-                 cell->time_ms,
-                 ratio(cell->large_packets, cell->packets)};
+MatrixEdge edge_of(const Cell *cell, const Traffic *sender) {
+    MatrixEdge edge = {group_rank_at(cell->group, cell->src),
+                       group_rank_at(cell->group, cell->dst),
+                       NULL,
+                       cell->link,
+                       cell->size_mb,
+                       cell->time_ms,
+                       ratio(cell->large_packets, cell->packets)};
     if (edge.src == NO_RANK || edge.dst == NO_RANK) {
         edge.src = cell->src;
         edge.dst = cell->dst;
@@ -99,13 +99,13 @@ Edge edge_of(const Cell *cell, const Traffic *sender) {
 }
 
 int edge_compare(const void *a, const void *b) {
-    const Edge *x = a, *y = b;
+    const MatrixEdge *x = a, *y = b;
     return g_strcmp0(x->local ? x->local->key : NULL, y->local ? y->local->key : NULL) ?: ORDER(x->src, y->src) ?: ORDER(x->dst, y->dst) ?: ORDER(x->link, y->link);
 }
 
 static void append_merged(void *first, guint count, void *merged) {
-    Edge sum = *(Edge *)first;
-    for (const Edge *edge = (Edge *)first + 1; edge < (Edge *)first + count; edge++) {
+    MatrixEdge sum = *(MatrixEdge *)first;
+    for (const MatrixEdge *edge = (MatrixEdge *)first + 1; edge < (MatrixEdge *)first + count; edge++) {
         sum.large_ratio =
             quotient(sum.large_ratio * sum.size_mb + edge->large_ratio * edge->size_mb, sum.size_mb + edge->size_mb);
         sum.size_mb += edge->size_mb;
@@ -120,9 +120,9 @@ void edges_merge(GArray *edges) {
     array_each_run(parts, edge_compare, append_merged, edges);
 }
 
-Traffic rank_traffic(const Rank *rank, int step) {
+Traffic rank_traffic(const ProfileRank *rank, int step) {
     Traffic total = {0};
-    EACH (const Record, record, rank->records) {
+    EACH (const OpRecord, record, rank->records) {
         if ((step == EVERY_STEP || record->op->step == step) && !record->op->left_out)
             traffic_add(&total, &record->traffic);
     }
@@ -131,13 +131,13 @@ Traffic rank_traffic(const Rank *rank, int step) {
 }
 
 GArray *matrix_of_step(const Profile *profile, int step) {
-    GArray *edges = ARRAY_OF(Edge);
-    EACH (const Rank, rank, profile->ranks) {
+    GArray *edges = ARRAY_OF(MatrixEdge);
+    EACH (const ProfileRank, rank, profile->ranks) {
         g_auto(Traffic) sender = rank_traffic(rank, step);
         EACH_IN_ARRAY (const Cell, cell, rank->cells) {
             if ((step != EVERY_STEP && cell->step != step) || !cell_is_sum(cell))
                 continue;
-            Edge edge = edge_of(cell, &sender);
+            MatrixEdge edge = edge_of(cell, &sender);
             g_array_append_val(edges, edge);
         }
     }
@@ -145,11 +145,11 @@ GArray *matrix_of_step(const Profile *profile, int step) {
     return edges;
 }
 
-double edge_bandwidth(const Edge *edge) {
+double edge_bandwidth(const MatrixEdge *edge) {
     return quotient(edge->size_mb, edge->time_ms);
 }
 
-char *edge_label(const Edge *edge) {
+char *edge_label(const MatrixEdge *edge) {
     return g_strdup_printf("%d -> %d%s%s", edge->src, edge->dst, edge->local ? " within group " : "",
                            edge->local ? edge->local->key : "");
 }

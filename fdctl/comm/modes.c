@@ -4,8 +4,8 @@
 
 #include "common/each.h"
 #include "fdctl/comm/analyse/advice.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/verdict/verdict.h"
-#include "fdctl/comm/wording.h"
 #include "fdctl/comm/write/tables.h"
 
 G_GNUC_PRINTF(2, 3) static cJSON *add_item(cJSON *list, const char *format, ...) {
@@ -62,7 +62,7 @@ static void describe_bottleneck(cJSON *list, const Bottleneck *row) {
     double duration_ms = task_duration_ns(&row->target) / NS_PER_MS;
     double delay_ms = (arrival_duration_ns(&row->fast) - arrival_duration_ns(&row->slow)) / NS_PER_MS;
     bool blamed = row->bound != BOUND_NONE && !row->held_in;
-    const Walk *culprit = blamed ? bottleneck_culprit(row) : NULL;
+    const ActivityLag *culprit = blamed ? bottleneck_culprit(row) : NULL;
     g_autoptr(GString) text = g_string_new(row->bound == BOUND_NONE ? "no captured rank came late" : "");
     if (row->held_in)
         g_string_printf(text, "%s of waiting is carried over from %s; no rank is at fault here",
@@ -95,7 +95,7 @@ static void describe_bottleneck(cJSON *list, const Bottleneck *row) {
 
 static void note_missing_databases(Profile *profile, const char *loss) {
     g_autoptr(GArray) lacking = ARRAY_OF(int);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (!rank->files.timeline_db)
             g_array_append_val(lacking, rank->id);
     }
@@ -116,8 +116,8 @@ static void run_bottleneck(Analysis *analysis) {
 }
 
 static int most_votes_first(const void *a, const void *b, void *votes) {
-    return ORDER(GPOINTER_TO_UINT(g_hash_table_lookup(votes, *(Rank *const *)b)),
-                 GPOINTER_TO_UINT(g_hash_table_lookup(votes, *(Rank *const *)a)));
+    return ORDER(GPOINTER_TO_UINT(g_hash_table_lookup(votes, *(ProfileRank *const *)b)),
+                 GPOINTER_TO_UINT(g_hash_table_lookup(votes, *(ProfileRank *const *)a)));
 }
 
 static void run_slow_rank(Analysis *analysis) {
@@ -131,7 +131,7 @@ static void run_slow_rank(Analysis *analysis) {
     g_ptr_array_extend(ranks, analysis->profile->ranks, NULL, NULL);
     g_ptr_array_sort_with_data(ranks, most_votes_first, votes);
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "slow_rank");
-    EACH (const Rank, rank, ranks) {
+    EACH (const ProfileRank, rank, ranks) {
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(votes, rank));
         if (!count)
             break;

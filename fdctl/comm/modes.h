@@ -8,12 +8,12 @@
 
 typedef struct {
     Profile *profile;
-    Rank *rank; // of --rank_id
-    int step;   // or EVERY_STEP
+    ProfileRank *rank; // of --rank_id
+    int step;          // or EVERY_STEP
     guint top;
     Thresholds thresholds;
     Reference reference;
-    Export *export;
+    TableExport *export;
     cJSON *result;
 } Analysis;
 

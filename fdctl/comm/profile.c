@@ -45,7 +45,7 @@ static void free_group(void *data) {
 }
 
 static void free_record(void *record) {
-    traffic_clear(&((Record *)record)->traffic);
+    traffic_clear(&((OpRecord *)record)->traffic);
     g_free(record);
 }
 
@@ -94,9 +94,9 @@ void profile_note(Profile *profile, const char *format, ...) {
         g_ptr_array_add(profile->notes, g_steal_pointer(&note));
 }
 
-Rank *profile_rank_new(const char *folder) {
-    Rank *rank = g_new(Rank, 1);
-    *rank = (Rank){
+ProfileRank *profile_rank_new(const char *folder) {
+    ProfileRank *rank = g_new(ProfileRank, 1);
+    *rank = (ProfileRank){
         .id = NO_RANK,
         .device = NO_RANK,
         .folder = g_strdup(folder),
@@ -112,7 +112,7 @@ Rank *profile_rank_new(const char *folder) {
     return rank;
 }
 
-void profile_rank_free(Rank *rank) {
+void profile_rank_free(ProfileRank *rank) {
     g_free(rank->folder);
     g_free(rank->files.timeline_db);
     g_free(rank->files.summary_db);
@@ -128,12 +128,12 @@ void profile_rank_free(Rank *rank) {
     g_free(rank);
 }
 
-void profile_add_rank(Profile *profile, Rank *rank) {
+void profile_add_rank(Profile *profile, ProfileRank *rank) {
     g_ptr_array_add(profile->ranks, rank);
     g_hash_table_insert(profile->rank_by_id, GINT_TO_POINTER(rank->id), rank);
 }
 
-Rank *profile_rank(const Profile *profile, int id) {
+ProfileRank *profile_rank(const Profile *profile, int id) {
     return g_hash_table_lookup(profile->rank_by_id, GINT_TO_POINTER(id));
 }
 
@@ -168,14 +168,14 @@ static Operator *find_operator(Profile *profile, Operator wanted) {
     return op;
 }
 
-Record *profile_record(Profile *profile, Rank *rank, int step, const char *name, const char *group_key) {
+OpRecord *profile_record(Profile *profile, ProfileRank *rank, int step, const char *name, const char *group_key) {
     Operator *op =
         find_operator(profile, (Operator){.step = step, .name = name, .group = profile_group(profile, group_key)});
-    Record *record = op->records->len ? op->records->pdata[op->records->len - 1] : NULL;
+    OpRecord *record = op->records->len ? op->records->pdata[op->records->len - 1] : NULL;
     if (record && record->rank == rank)
         return record;
-    record = g_new(Record, 1);
-    *record = (Record){.op = op, .rank = rank};
+    record = g_new(OpRecord, 1);
+    *record = (OpRecord){.op = op, .rank = rank};
     g_ptr_array_add(op->records, record);
     g_ptr_array_add(rank->records, record);
     return record;
@@ -186,8 +186,8 @@ Operator *profile_operator_of(const Profile *profile, const Cell *cell) {
                                &(Operator){.step = cell->step, .name = cell->op_name, .group = cell->group});
 }
 
-void rank_drop_records(Rank *rank) {
-    EACH (Record, record, rank->records)
+void rank_drop_records(ProfileRank *rank) {
+    EACH (OpRecord, record, rank->records)
         g_ptr_array_set_size(record->op->records, record->op->records->len - 1);
     g_ptr_array_set_size(rank->records, 0);
 }
@@ -229,9 +229,93 @@ int step_from_name(const char *name) {
     return step >= 0 && step <= G_MAXINT ? (int)step : NO_STEP;
 }
 
-double rank_figure_ms(const Rank *rank, StepFigure figure) {
+double rank_figure_ms(const ProfileRank *rank, StepFigure figure) {
     double total_us = 0;
     EACH_IN_ARRAY (const StepTimes, times, rank->steps)
         total_us += times->us[figure];
     return total_us / 1000;
+}
+
+static int compare_starts(const void *a, const void *b) {
+    return ORDER((*(OpRecord *const *)a)->start_us, (*(OpRecord *const *)b)->start_us);
+}
+
+static int compare_steps(const void *a, const void *b) {
+    return ORDER((*(Operator *const *)a)->step, (*(Operator *const *)b)->step);
+}
+
+static void add_captured(Group *group, const ProfileRank *rank) {
+    if (!group->captured->len || g_array_index(group->captured, int, group->captured->len - 1) != rank->id)
+        g_array_append_val(group->captured, rank->id);
+}
+
+static void finish_rank(ProfileRank *rank) {
+    g_ptr_array_sort(rank->records, compare_starts);
+    EACH (OpRecord, record, rank->records)
+        add_captured(record->op->group, rank);
+    EACH_IN_ARRAY (const Cell, cell, rank->cells) {
+        add_captured(cell->group, rank);
+        // A copy within the chip proves the position. Without one, the source of any entry is the rank itself.
+        void *position = GINT_TO_POINTER(cell->src);
+        if (cell->src == cell->dst || !g_hash_table_contains(cell->group->positions, position))
+            g_hash_table_insert(cell->group->positions, position, GINT_TO_POINTER(rank->id));
+    }
+}
+
+static void finish_operators(Profile *profile) {
+    g_autoptr(GPtrArray) all = g_steal_pointer(&profile->operators);
+    profile->operators = g_ptr_array_new();
+    g_ptr_array_sort(all, compare_steps);
+    EACH (Operator, op, all) {
+        if (!op->records->len)
+            continue;
+        g_ptr_array_add(profile->operators, op);
+        *(name_is_p2p(op->name) ? &op->group->p2p : &op->group->collective) = true;
+        if (!profile->steps->len || g_array_index(profile->steps, int, profile->steps->len - 1) != op->step)
+            g_array_append_val(profile->steps, op->step);
+    }
+}
+
+static void find_partial_groups(Profile *profile) {
+    EACH (Group, group, profile->groups)
+        group->partial = group->captured->len < group->members->len;
+    EACH (const ProfileRank, rank, profile->ranks) {
+        EACH_IN_ARRAY (const Cell, cell, rank->cells)
+            cell->group->partial |= group_rank_at(cell->group, cell->dst) == NO_RANK;
+    }
+}
+
+static void place_ranks(Profile *profile) {
+    const Layout *layout = &profile->layout;
+    EACH (ProfileRank, rank, profile->ranks) {
+        int replica = rank->id / layout->tensor / layout->context;
+        rank->tp_index = rank->id % layout->tensor;
+        rank->dp_index = replica % layout->data;
+        rank->stage = replica / layout->data;
+    }
+}
+
+// Without the parallel sizes, a rank's stage is its place in its pipeline group.
+static void infer_stages(Profile *profile) {
+    EACH (const Group, group, profile->groups) {
+        if (!g_str_equal(group->role, "pp") && !(group->p2p && !group->collective && !*group->role))
+            continue;
+        const GArray *members = group->members->len ? group->members : group->captured;
+        for (guint place = 0; place < members->len; place++) {
+            ProfileRank *rank = profile_rank(profile, g_array_index(members, int, place));
+            if (rank)
+                rank->stage = MAX(rank->stage, (int)place);
+        }
+    }
+}
+
+void profile_finish(Profile *profile) {
+    EACH (ProfileRank, rank, profile->ranks)
+        finish_rank(rank);
+    finish_operators(profile);
+    find_partial_groups(profile);
+    if (profile->layout.data)
+        place_ranks(profile);
+    else
+        infer_stages(profile);
 }

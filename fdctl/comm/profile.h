@@ -9,7 +9,7 @@
 #define NO_STEP (-1) // the capture marks no steps
 #define TOTAL_NAME "Total Op Info"
 
-typedef struct Rank Rank;
+typedef struct ProfileRank ProfileRank;
 
 // A communication group. The profiler numbers its members by position.
 typedef struct {
@@ -34,10 +34,10 @@ typedef struct {
 // One operator on one rank.
 typedef struct {
     Operator *op;
-    Rank *rank;
+    ProfileRank *rank;
     double start_us; // on the rank's own clock
     Traffic traffic;
-} Record;
+} OpRecord;
 
 // One entry of a matrix.
 typedef struct {
@@ -46,7 +46,7 @@ typedef struct {
     const char *name;    // a pick such as allreduce-top1, a sum such as allreduce-total, or an operator's name
     const char *op_name; // the operator that was picked, else empty
     int src, dst;        // positions in the group
-    Link link;
+    LinkType link;
     double size_mb, time_ms;
     guint packets, large_packets; // known only from sub-tasks
 } Cell;
@@ -80,7 +80,7 @@ typedef struct {
     GPtrArray *kernel_csvs, *traces;
 } RankFiles;
 
-struct Rank {
+struct ProfileRank {
     int id, device; // the device is NO_RANK if unknown
     char *folder;
     RankFiles files;
@@ -120,21 +120,21 @@ const char *profile_name(const char *text);
 // Adds a note, unless it is there already.
 void profile_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-Rank *profile_rank_new(const char *folder);
-void profile_rank_free(Rank *rank);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rank, profile_rank_free)
+ProfileRank *profile_rank_new(const char *folder);
+void profile_rank_free(ProfileRank *rank);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileRank, profile_rank_free)
 // Takes the rank. Ranks are added, and then filled, in order of their ids.
-void profile_add_rank(Profile *profile, Rank *rank);
+void profile_add_rank(Profile *profile, ProfileRank *rank);
 // NULL if it was not captured.
-Rank *profile_rank(const Profile *profile, int id);
+ProfileRank *profile_rank(const Profile *profile, int id);
 
 // These two create what they do not find.
 Group *profile_group(Profile *profile, const char *key);
-Record *profile_record(Profile *profile, Rank *rank, int step, const char *name, const char *group_key);
+OpRecord *profile_record(Profile *profile, ProfileRank *rank, int step, const char *name, const char *group_key);
 // The operator that a cell is about; NULL for a sum.
 Operator *profile_operator_of(const Profile *profile, const Cell *cell);
 // Takes back the records of the rank that is being filled.
-void rank_drop_records(Rank *rank);
+void rank_drop_records(ProfileRank *rank);
 // After the last rank is filled: puts everything in order, and works out groups and pipeline stages.
 void profile_finish(Profile *profile);
 
@@ -149,4 +149,4 @@ const char *step_name(int step);
 // Reads "step13" and "13".
 int step_from_name(const char *name);
 // The rank's figure over all steps.
-double rank_figure_ms(const Rank *rank, StepFigure figure);
+double rank_figure_ms(const ProfileRank *rank, StepFigure figure);

@@ -11,7 +11,7 @@ enum { COLLECTIVE_TRAILERS = 4, P2P_TRAILERS = 2 };
 
 Timeline *timeline_new(void) {
     Timeline *timeline = g_new(Timeline, 1);
-    *timeline = (Timeline){ARRAY_OF(CommOp), ARRAY_OF(Task), ARRAY_OF(Subtask)};
+    *timeline = (Timeline){ARRAY_OF(CommOp), ARRAY_OF(TimedTask), ARRAY_OF(Subtask)};
     return timeline;
 }
 
@@ -44,7 +44,7 @@ SubtaskKind subtask_kind(const char *task_type, bool rdma_payload) {
     return rdma_payload ? SUBTASK_RDMA_PAYLOAD : SUBTASK_OTHER;
 }
 
-int64_t task_duration_ns(const Task *task) {
+int64_t task_duration_ns(const TimedTask *task) {
     return task->end_ns - task->start_ns;
 }
 
@@ -60,14 +60,14 @@ static guint first_subtask(const GArray *subtasks, int64_t op_id) {
     return low;
 }
 
-static Transfer transfer_of(const Subtask *subtask, Link link) {
-    return (Transfer){
+static OpTransfer transfer_of(const Subtask *subtask, LinkType link) {
+    return (OpTransfer){
         subtask->start_ns, subtask->end_ns, subtask->bytes, subtask->plane, subtask->src, subtask->dst, link};
 }
 
 // Takes the run of payloads that starts at `first`, and returns how many sub-tasks that used.
 static guint take_rdma_run(OpDetail *detail, const Subtask *first, guint left, guint trailers) {
-    Transfer transfer = transfer_of(first, LINK_RDMA);
+    OpTransfer transfer = transfer_of(first, LINK_RDMA);
     guint run = 1;
     for (; run < left && first[run].kind == SUBTASK_RDMA_PAYLOAD; run++)
         transfer.bytes += first[run].bytes;
@@ -84,7 +84,7 @@ static void take_plane(OpDetail *detail, const Subtask *subtasks, guint count, g
         if (subtask->kind == SUBTASK_WAIT)
             g_array_append_vals(detail->waits, subtask, 1);
         if (subtask->kind == SUBTASK_COPY && subtask->link != LINK_UNKNOWN && subtask->link != LINK_RDMA) {
-            Transfer transfer = transfer_of(subtask, subtask->link);
+            OpTransfer transfer = transfer_of(subtask, subtask->link);
             g_array_append_val(detail->transfers, transfer);
         }
         i += subtask->kind == SUBTASK_RDMA_PAYLOAD ? take_rdma_run(detail, subtask, count - i, trailers) : 1;
@@ -97,7 +97,7 @@ static int master_plane(const Subtask *subtasks, guint count, const GArray *tran
         if (subtasks[i].master)
             return subtasks[i].plane;
     }
-    EACH_IN_ARRAY (const Transfer, transfer, transfers) {
+    EACH_IN_ARRAY (const OpTransfer, transfer, transfers) {
         if (transfer->link != LINK_LOCAL)
             return transfer->plane;
     }
@@ -105,7 +105,7 @@ static int master_plane(const Subtask *subtasks, guint count, const GArray *tran
 }
 
 OpDetail timeline_detail(const Timeline *timeline, const CommOp *op) {
-    OpDetail detail = {ARRAY_OF(Transfer), ARRAY_OF(Subtask), 0};
+    OpDetail detail = {ARRAY_OF(OpTransfer), ARRAY_OF(Subtask), 0};
     const Subtask *all = (const Subtask *)(void *)timeline->subtasks->data;
     guint first = first_subtask(timeline->subtasks, op->id), end = first;
     while (end < timeline->subtasks->len && all[end].op_id == op->id)
@@ -126,11 +126,11 @@ void op_detail_clear(OpDetail *detail) {
     g_array_unref(detail->waits);
 }
 
-static Packets packet_of(const Transfer *transfer) {
+static Packets packet_of(const OpTransfer *transfer) {
     return (Packets){transfer->bytes / 1e6, 1, (transfer->end_ns - transfer->start_ns) / NS_PER_MS};
 }
 
-static void add_to_flow(Traffic *traffic, Link link, Packets packet) {
+static void add_to_flow(Traffic *traffic, LinkType link, Packets packet) {
     Flow *flow = traffic_flow(traffic, link);
     flow->size_mb += packet.size_mb;
     flow->time_ms += packet.time_ms;
@@ -138,7 +138,7 @@ static void add_to_flow(Traffic *traffic, Link link, Packets packet) {
 
 void op_detail_add_traffic(const OpDetail *detail, const CommOp *op, Traffic *traffic) {
     int64_t first_transfer_ns = INT64_MAX;
-    EACH_IN_ARRAY (const Transfer, transfer, detail->transfers) {
+    EACH_IN_ARRAY (const OpTransfer, transfer, detail->transfers) {
         if (transfer->link == LINK_LOCAL)
             continue;
         Packets packet = packet_of(transfer);
@@ -163,7 +163,7 @@ void op_detail_add_traffic(const OpDetail *detail, const CommOp *op, Traffic *tr
 
 void op_detail_add_cells(const OpDetail *detail, const Operator *op, GArray *cells) {
     g_autoptr(GArray) single = ARRAY_OF(Cell);
-    EACH_IN_ARRAY (const Transfer, transfer, detail->transfers) {
+    EACH_IN_ARRAY (const OpTransfer, transfer, detail->transfers) {
         Packets packet = packet_of(transfer);
         Cell cell = {.step = op->step,
                      .group = op->group,
@@ -184,7 +184,7 @@ void op_detail_add_cells(const OpDetail *detail, const Operator *op, GArray *cel
 GHashTable *tasks_by_name(GArray *tasks) {
     GHashTable *by_name = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
     for (size_t i = 0, size = g_array_get_element_size(tasks); i < tasks->len; i++) {
-        Task *task = (Task *)(void *)(tasks->data + i * size);
+        TimedTask *task = (TimedTask *)(void *)(tasks->data + i * size);
         GQueue *queue = g_hash_table_lookup(by_name, task->name);
         if (!queue)
             g_hash_table_insert(by_name, (char *)task->name, queue = g_queue_new());
@@ -193,15 +193,15 @@ GHashTable *tasks_by_name(GArray *tasks) {
     return by_name;
 }
 
-static double distance_us(const CommOp *op, const Record *record) {
+static double distance_us(const CommOp *op, const OpRecord *record) {
     return fabs(op->task.start_ns / 1e3 - record->start_us);
 }
 
-GHashTable *timeline_match(const Timeline *timeline, const Rank *rank) {
+GHashTable *timeline_match(const Timeline *timeline, const ProfileRank *rank) {
     // A name can come back in a later step or another group. Both lists are in order of start, so they are merged.
     g_autoptr(GHashTable) by_name = tasks_by_name(timeline->ops);
     GHashTable *matches = g_hash_table_new(NULL, NULL);
-    EACH (Record, record, rank->records) {
+    EACH (OpRecord, record, rank->records) {
         GQueue *queue = g_hash_table_lookup(by_name, record->op->name);
         CommOp *op = queue ? g_queue_pop_head(queue) : NULL;
         while (op && queue->head && distance_us(queue->head->data, record) < distance_us(op, record))

@@ -13,11 +13,11 @@ typedef struct {
     const char *name;
     int64_t start_ns, end_ns;
     int stream, step;
-} Task;
+} TimedTask;
 
 // A communication operator.
 typedef struct {
-    Task task;
+    TimedTask task;
     int64_t id;
     const char *group_id, *group_key; // the text exports give no id, and only the last digits of the key
     const char *type, *data_type;
@@ -30,7 +30,7 @@ typedef struct {
     int64_t op_id, start_ns, end_ns, bytes;
     int plane, src, dst; // positions in the group
     SubtaskKind kind;
-    Link link;
+    LinkType link;
     bool master;
 } Subtask;
 
@@ -38,12 +38,12 @@ typedef struct {
 typedef struct {
     int64_t start_ns, end_ns, bytes;
     int plane, src, dst;
-    Link link; // LINK_LOCAL for a copy within the chip, which is no traffic
-} Transfer;
+    LinkType link; // LINK_LOCAL for a copy within the chip, which is no traffic
+} OpTransfer;
 
 typedef struct {
     GArray *ops;      // CommOp, by start
-    GArray *kernels;  // Task
+    GArray *kernels;  // TimedTask
     GArray *subtasks; // Subtask; empty at profiler level 0
 } Timeline;
 
@@ -61,7 +61,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 void timeline_sort(Timeline *timeline);
 
 SubtaskKind subtask_kind(const char *task_type, bool rdma_payload);
-int64_t task_duration_ns(const Task *task);
+int64_t task_duration_ns(const TimedTask *task);
 
 OpDetail timeline_detail(const Timeline *timeline, const CommOp *op);
 void op_detail_clear(OpDetail *detail);
@@ -71,7 +71,7 @@ void op_detail_add_traffic(const OpDetail *detail, const CommOp *op, Traffic *tr
 // Appends one Cell, named after the operator, for each link that it used.
 void op_detail_add_cells(const OpDetail *detail, const Operator *op, GArray *cells);
 
-// Maps each name in an array of Tasks or CommOps to a GQueue of those that bear it.
+// Maps each name in an array of TimedTasks or CommOps to a GQueue of those that bear it.
 GHashTable *tasks_by_name(GArray *tasks);
-// Maps each Record of the rank to its CommOp, if the timeline has it.
-GHashTable *timeline_match(const Timeline *timeline, const Rank *rank);
+// Maps each OpRecord of the rank to its CommOp, if the timeline has it.
+GHashTable *timeline_match(const Timeline *timeline, const ProfileRank *rank);

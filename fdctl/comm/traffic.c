@@ -14,22 +14,22 @@ static const struct {
     [LINK_UNKNOWN] = {"UNKNOWN", 0},
 };
 
-const char *link_name(Link link) {
+const char *link_name(LinkType link) {
     return links[link].name;
 }
 
-Link link_from_name(const char *name) {
-    Link link = 0;
+LinkType link_from_name(const char *name) {
+    LinkType link = 0;
     while (link < LINK_UNKNOWN && g_ascii_strcasecmp(name, links[link].name) != 0)
         link++;
     return link;
 }
 
-bool link_is_wire(Link link) {
+bool link_is_wire(LinkType link) {
     return links[link].large_above_mb > 0;
 }
 
-bool link_packet_is_large(Link link, double size_mb) {
+bool link_packet_is_large(LinkType link, double size_mb) {
     return link_is_wire(link) && size_mb > links[link].large_above_mb;
 }
 
@@ -41,13 +41,13 @@ double ratio(double a, double b) {
     return round(quotient(a, b) * 1e4) / 1e4;
 }
 
-Flow *traffic_flow(Traffic *traffic, Link link) {
+Flow *traffic_flow(Traffic *traffic, LinkType link) {
     if (!traffic->flows[link])
         traffic->flows[link] = g_new0(Flow, 1);
     return traffic->flows[link];
 }
 
-void traffic_add_packets(Traffic *traffic, Link link, Packets packets) {
+void traffic_add_packets(Traffic *traffic, LinkType link, Packets packets) {
     Flow *flow = traffic_flow(traffic, link);
     size_t capacity = flow->size_count ? (size_t)1 << g_bit_storage(flow->size_count) : 1;
     traffic->flows[link] = flow = g_realloc(flow, sizeof(Flow) + capacity * sizeof(Packets));
@@ -60,7 +60,7 @@ void traffic_add(Traffic *total, const Traffic *part) {
     total->wait_ms += part->wait_ms;
     total->sync_ms += part->sync_ms;
     total->idle_ms += part->idle_ms;
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         const Flow *flow = part->flows[link];
         if (!flow)
             continue;
@@ -90,14 +90,14 @@ static void merge_packets(Flow *flow) {
 }
 
 void traffic_merge_packets(Traffic *traffic) {
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         if (traffic->flows[link] && traffic->flows[link]->size_count > 1)
             merge_packets(traffic->flows[link]);
     }
 }
 
 void traffic_clear(Traffic *traffic) {
-    for (Link link = 0; link < FLOW_LINKS; link++)
+    for (LinkType link = 0; link < FLOW_LINKS; link++)
         g_free(traffic->flows[link]);
     *traffic = (Traffic){0};
 }
@@ -110,16 +110,16 @@ double traffic_sync_ratio(const Traffic *traffic) {
     return ratio(traffic->sync_ms, traffic->sync_ms + traffic->transit_ms);
 }
 
-double traffic_time_ms(const Traffic *traffic, Link link) {
+double traffic_time_ms(const Traffic *traffic, LinkType link) {
     return traffic->flows[link] ? traffic->flows[link]->time_ms : 0;
 }
 
-double traffic_bandwidth(const Traffic *traffic, Link link) {
+double traffic_bandwidth(const Traffic *traffic, LinkType link) {
     const Flow *flow = traffic->flows[link];
     return flow ? ratio(flow->size_mb, flow->time_ms) : 0;
 }
 
-double traffic_large_ratio(const Traffic *traffic, Link link) {
+double traffic_large_ratio(const Traffic *traffic, LinkType link) {
     const Flow *flow = traffic->flows[link];
     double large = 0, all = 0;
     for (guint i = 0; flow && i < flow->size_count; i++) {

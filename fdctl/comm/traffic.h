@@ -5,15 +5,15 @@
 #include <stdbool.h>
 
 // SDMA is the sum of HCCS, PCIE and SIO. LOCAL is a copy within one chip, and occurs only in matrices.
-typedef enum { LINK_RDMA, LINK_HCCS, LINK_PCIE, LINK_SDMA, LINK_SIO, LINK_LOCAL, LINK_UNKNOWN } Link;
+typedef enum { LINK_RDMA, LINK_HCCS, LINK_PCIE, LINK_SDMA, LINK_SIO, LINK_LOCAL, LINK_UNKNOWN } LinkType;
 #define FLOW_LINKS LINK_LOCAL // how many types a Traffic has flows for
 
-const char *link_name(Link link);
-Link link_from_name(const char *name);
+const char *link_name(LinkType link);
+LinkType link_from_name(const char *name);
 // Whether the type stands for wires between cards, which SDMA and LOCAL do not.
-bool link_is_wire(Link link);
+bool link_is_wire(LinkType link);
 // Whether a packet is big enough for the link to reach its reference bandwidth.
-bool link_packet_is_large(Link link, double size_mb);
+bool link_packet_is_large(LinkType link, double size_mb);
 
 // A number from a file; 0 if it is too large to be any time or size.
 double plausible_number(double value);
@@ -40,8 +40,8 @@ typedef struct {
 } Traffic;
 
 // The link's flow, which is created if need be. Valid until packets are added to it.
-Flow *traffic_flow(Traffic *traffic, Link link);
-void traffic_add_packets(Traffic *traffic, Link link, Packets packets);
+Flow *traffic_flow(Traffic *traffic, LinkType link);
+void traffic_add_packets(Traffic *traffic, LinkType link, Packets packets);
 void traffic_add(Traffic *total, const Traffic *part);
 // After adding: leaves one entry for each packet size, smallest first.
 void traffic_merge_packets(Traffic *traffic);
@@ -51,6 +51,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Traffic, traffic_clear)
 double traffic_wait_ratio(const Traffic *traffic);
 double traffic_sync_ratio(const Traffic *traffic);
 // These three are 0 for a link that was not used.
-double traffic_time_ms(const Traffic *traffic, Link link);
-double traffic_bandwidth(const Traffic *traffic, Link link);
-double traffic_large_ratio(const Traffic *traffic, Link link);
+double traffic_time_ms(const Traffic *traffic, LinkType link);
+double traffic_bandwidth(const Traffic *traffic, LinkType link);
+double traffic_large_ratio(const Traffic *traffic, LinkType link);

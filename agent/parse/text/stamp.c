@@ -5,7 +5,6 @@
 
 #include "agent/parse/regex.h"
 #include "common/walltime.h"
-#include "common/year.h"
 
 // A time further in than this belongs to the message, not to the line.
 enum { STAMP_WITHIN_BYTES = 96 };

@@ -5,7 +5,6 @@
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/walltime.h"
-#include "common/year.h"
 
 // As in ascend-fd's report.
 enum { MOST_OCCURRENCES = 50 };

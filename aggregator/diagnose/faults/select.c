@@ -6,7 +6,6 @@
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
-#include "common/year.h"
 
 // `known` is false where there is only the node's side of the story. Then every time counts.
 typedef struct {

@@ -1,8 +1,8 @@
 #include "fdctl/comm/analyse/advice.h"
 
 #include "common/each.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/wording.h"
 
 static const double HIGH_WAIT_RATIO = 0.2, GOOD_SHARE = 0.8, DOMINANT_FACTOR = 4, SLOW_SENDER_FACTOR = 2;
 
@@ -22,7 +22,7 @@ static void clear_row(void *row) {
 GArray *traffic_of_step(const Profile *profile, int step) {
     GArray *rows = ARRAY_OF(RankTraffic);
     g_array_set_clear_func(rows, clear_row);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         Traffic sum = rank_traffic(rank, step);
         if (sum.elapse_ms > 0)
             g_array_append_vals(rows, &(RankTraffic){rank, g_memdup2(&sum, sizeof sum)}, 1);
@@ -64,7 +64,7 @@ char *advise_on_waiting(const GArray *rows) {
                            fact, least->rank->id, lowest);
 }
 
-const char *advise_on_link(Link link, double utilization, double large_ratio) {
+const char *advise_on_link(LinkType link, double utilization, double large_ratio) {
     if (utilization == 0)
         return "no reference bandwidth to judge it by";
     if (utilization >= GOOD_SHARE)
@@ -72,7 +72,7 @@ const char *advise_on_link(Link link, double utilization, double large_ratio) {
     return large_ratio < GOOD_SHARE ? "packets are too small to fill the link" : remedies[link];
 }
 
-const char *advise_on_flow(const Traffic *traffic, Link link, const Reference *reference) {
+const char *advise_on_flow(const Traffic *traffic, LinkType link, const Reference *reference) {
     double own_ms = traffic_time_ms(traffic, link == LINK_RDMA ? LINK_RDMA : LINK_SDMA);
     double other_ms = traffic_time_ms(traffic, link == LINK_RDMA ? LINK_SDMA : LINK_RDMA);
     if (!link_is_wire(link) || traffic_time_ms(traffic, link) <= 0 || other_ms > DOMINANT_FACTOR * own_ms)
@@ -81,10 +81,10 @@ const char *advise_on_flow(const Traffic *traffic, Link link, const Reference *r
                           traffic_large_ratio(traffic, link));
 }
 
-static char *advise_on_type(const GArray *edges, Link link, double all_ms, const Reference *reference) {
+static char *advise_on_type(const GArray *edges, LinkType link, double all_ms, const Reference *reference) {
     double count = 0, time_ms = 0, size_mb = 0, bandwidth = 0, large_ratio = 0;
-    const Edge *slowest = NULL;
-    EACH_IN_ARRAY (const Edge, edge, edges) {
+    const MatrixEdge *slowest = NULL;
+    EACH_IN_ARRAY (const MatrixEdge, edge, edges) {
         if (edge->link != link || edge->size_mb <= 0)
             continue;
         count++;
@@ -118,10 +118,10 @@ static char *advise_on_type(const GArray *edges, Link link, double all_ms, const
 
 GPtrArray *advise_on_matrix(const GArray *edges, const Reference *reference) {
     double all_ms = 0;
-    EACH_IN_ARRAY (const Edge, edge, edges)
+    EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         all_ms += link_is_wire(edge->link) ? edge->time_ms : 0;
     GPtrArray *advice = g_ptr_array_new_with_free_func(g_free);
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         char *text = link_is_wire(link) ? advise_on_type(edges, link, all_ms, reference) : NULL;
         if (text)
             g_ptr_array_add(advice, text);

@@ -5,7 +5,7 @@
 #include "fdctl/comm/matrix.h"
 
 typedef struct {
-    const Rank *rank;
+    const ProfileRank *rank;
     const Traffic *traffic;
 } RankTraffic;
 
@@ -15,8 +15,8 @@ GArray *traffic_of_step(const Profile *profile, int step);
 // What the wait ratios in an array of RankTraffic suggest.
 char *advise_on_waiting(const GArray *rows);
 // What a utilisation and a large packet ratio say about a link.
-const char *advise_on_link(Link link, double utilization, double large_ratio);
+const char *advise_on_link(LinkType link, double utilization, double large_ratio);
 // The same for one rank's flow; NULL if the link is not judged, because it is idle or the other side dominates.
-const char *advise_on_flow(const Traffic *traffic, Link link, const Reference *reference);
-// One sentence or two for each type of wire in an array of Edges.
+const char *advise_on_flow(const Traffic *traffic, LinkType link, const Reference *reference);
+// One sentence or two for each type of wire in an array of MatrixEdges.
 GPtrArray *advise_on_matrix(const GArray *edges, const Reference *reference);

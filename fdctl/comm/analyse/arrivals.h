@@ -5,7 +5,7 @@
 
 // One rank's part in an operator.
 typedef struct {
-    Rank *rank;
+    ProfileRank *rank;
     CommOp op;
 } Arrival;
 

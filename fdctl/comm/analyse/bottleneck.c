@@ -2,8 +2,8 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/matrix.h"
-#include "fdctl/comm/number.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/metadata.h"
 #include "fdctl/comm/statistics.h"
@@ -61,13 +61,13 @@ static Bound vote(Profile *profile, const Bottleneck *bottleneck, const Threshol
 }
 
 // Sets `skipped` if an item of the slow rank finds no partner.
-static Walk walk_back(const GArray *slow, GArray *fast, int64_t shift, double level_ns, bool *skipped) {
+static ActivityLag walk_back(const GArray *slow, GArray *fast, int64_t shift, double level_ns, bool *skipped) {
     g_autoptr(GHashTable) fast_by_name = tasks_by_name(fast);
-    Walk walk = {0};
-    const Task *matched = NULL;
-    EACH_IN_ARRAY (const Task, task, slow) {
+    ActivityLag lag = {0};
+    const TimedTask *matched = NULL;
+    EACH_IN_ARRAY (const TimedTask, task, slow) {
         GQueue *candidates = g_hash_table_lookup(fast_by_name, task->name);
-        const Task *partner = NULL;
+        const TimedTask *partner = NULL;
         while (candidates && (partner = g_queue_pop_head(candidates)) && matched && partner <= matched)
             ;
         *skipped |= !partner;
@@ -76,14 +76,14 @@ static Walk walk_back(const GArray *slow, GArray *fast, int64_t shift, double le
         matched = partner;
         int64_t lag_ns = task->start_ns - partner->start_ns + shift;
         int64_t extra_ns = task_duration_ns(task) - task_duration_ns(partner);
-        if (!walk.extra_name || extra_ns > walk.extra_ns)
-            walk = (Walk){task->name, walk.lag_name, extra_ns, walk.lag_ns};
-        if (!walk.lag_name || lag_ns > walk.lag_ns)
-            walk = (Walk){walk.extra_name, task->name, walk.extra_ns, lag_ns};
+        if (!lag.extra_name || extra_ns > lag.extra_ns)
+            lag = (ActivityLag){task->name, lag.lag_name, extra_ns, lag.lag_ns};
+        if (!lag.lag_name || lag_ns > lag.lag_ns)
+            lag = (ActivityLag){lag.extra_name, task->name, lag.extra_ns, lag_ns};
         if (lag_ns < level_ns)
-            return walk;
+            return lag;
     }
-    return (Walk){0};
+    return (ActivityLag){0};
 }
 
 static GArray *activity_before(Profile *profile, const Arrival *arrival, Activity activity, int64_t reach_ns) {
@@ -92,16 +92,17 @@ static GArray *activity_before(Profile *profile, const Arrival *arrival, Activit
 }
 
 // The ranks were usually level not long before, so the whole history is read only if its end does not settle the walk.
-static Walk compare_activity(Profile *profile, const Bottleneck *bottleneck, Activity activity, double level_ns) {
+static ActivityLag compare_activity(Profile *profile, const Bottleneck *bottleneck, Activity activity,
+                                    double level_ns) {
     const int64_t reaches_ns[] = {2 * arrival_duration_ns(&bottleneck->fast), LATEST_NS};
-    Walk walk = {0};
+    ActivityLag lag = {0};
     bool skipped = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(reaches_ns) && (!walk.extra_name || skipped); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(reaches_ns) && (!lag.extra_name || skipped); i++) {
         g_autoptr(GArray) slow = activity_before(profile, &bottleneck->slow, activity, reaches_ns[i]);
         g_autoptr(GArray) fast = activity_before(profile, &bottleneck->fast, activity, reaches_ns[i]);
-        walk = walk_back(slow, fast, shift_ns(bottleneck), level_ns, &skipped);
+        lag = walk_back(slow, fast, shift_ns(bottleneck), level_ns, &skipped);
     }
-    return walk;
+    return lag;
 }
 
 static Bound side_of(Activity activity) {
@@ -116,11 +117,11 @@ void bottleneck_explain(Profile *profile, Bottleneck *bottleneck, const Threshol
         bottleneck->bound = vote(profile, bottleneck, thresholds);
     for (Activity activity = 0; activity < ACTIVITY_KINDS; activity++) {
         if (bottleneck->bound == side_of(activity))
-            bottleneck->walks[activity] = compare_activity(profile, bottleneck, activity, thresholds->start_ns_shifted);
+            bottleneck->lags[activity] = compare_activity(profile, bottleneck, activity, thresholds->start_ns_shifted);
     }
     // Every sub-task of an operator votes, which can drown the one task that the host launched late.
     if (voted && bottleneck->bound == BOUND_DEVICE && !bottleneck_culprit(bottleneck))
-        bottleneck->walks[ACTIVITY_PYTORCH] =
+        bottleneck->lags[ACTIVITY_PYTORCH] =
             compare_activity(profile, bottleneck, ACTIVITY_PYTORCH, thresholds->start_ns_shifted);
 }
 
@@ -129,7 +130,7 @@ static int64_t time_elsewhere_ns(Profile *profile, const Arrival *arrival, const
     g_autoptr(GArray) ops = timeline_read_since_group_met(profile, arrival->rank, &arrival->op);
     int64_t total_ns = 0, longest_ns = 0, until_ns = arrival->op.task.start_ns;
     for (guint i = ops->len; i-- > 0;) {
-        const Task *op = &g_array_index(ops, CommOp, i).task;
+        const TimedTask *op = &g_array_index(ops, CommOp, i).task;
         int64_t spent_ns = MIN(op->end_ns, until_ns) - op->start_ns;
         total_ns += spent_ns;
         until_ns = op->start_ns;
@@ -156,7 +157,7 @@ static int longest_target_first(const void *a, const void *b) {
 }
 
 // The names of the rank's longest operators, as a JSON array.
-static char *longest_names(Profile *profile, Rank *rank, int step, guint count) {
+static char *longest_names(Profile *profile, ProfileRank *rank, int step, guint count) {
     g_autoptr(GArray) ops = timeline_read_operators(profile, rank, step, NULL);
     g_array_sort(ops, longest_first);
     g_autoptr(cJSON) names = cJSON_CreateArray();
@@ -165,7 +166,7 @@ static char *longest_names(Profile *profile, Rank *rank, int step, guint count) 
     return cJSON_PrintUnformatted(names);
 }
 
-GArray *bottleneck_find(Profile *profile, Rank *rank, int step, guint count, const Thresholds *thresholds) {
+GArray *bottleneck_find(Profile *profile, ProfileRank *rank, int step, guint count, const Thresholds *thresholds) {
     g_autofree char *names = longest_names(profile, rank, step, count);
     g_autoptr(GPtrArray) operators = arrivals_read(profile, step, names);
     GArray *found = ARRAY_OF(Bottleneck);
@@ -198,25 +199,25 @@ const char *bound_name(Bound bound) {
     return bound == BOUND_HOST ? "host" : bound == BOUND_DEVICE ? "device" : NULL;
 }
 
-const Walk *bottleneck_culprit(const Bottleneck *bottleneck) {
+const ActivityLag *bottleneck_culprit(const Bottleneck *bottleneck) {
     // The framework's call says more than the runtime's, unless it explains little of the delay.
     for (Activity activity = 0; activity < ACTIVITY_KINDS; activity++) {
-        const Walk *walk = &bottleneck->walks[activity];
-        if (walk->extra_name && walk->extra_ns > delay_ns(bottleneck) / 4)
-            return walk;
+        const ActivityLag *lag = &bottleneck->lags[activity];
+        if (lag->extra_name && lag->extra_ns > delay_ns(bottleneck) / 4)
+            return lag;
     }
     return NULL;
 }
 
 Bound bottleneck_cause(const Bottleneck *bottleneck) {
-    const Walk *culprit = bottleneck_culprit(bottleneck);
-    return culprit ? side_of(culprit - bottleneck->walks) : bottleneck->bound;
+    const ActivityLag *culprit = bottleneck_culprit(bottleneck);
+    return culprit ? side_of(culprit - bottleneck->lags) : bottleneck->bound;
 }
 
-static void append_walk(GString *text, const char *label, const Walk *walk) {
+static void append_lag(GString *text, const char *label, const ActivityLag *lag) {
     g_string_append_printf(text, "%s: max duration-diff op %s, diff %s us, max start-time-diff op %s, diff %s us.",
-                           label, walk->extra_name, format_us(walk->extra_ns).text, walk->lag_name,
-                           format_us(walk->lag_ns).text);
+                           label, lag->extra_name, format_us(lag->extra_ns).text, lag->lag_name,
+                           format_us(lag->lag_ns).text);
 }
 
 char *bottleneck_reason(const Bottleneck *bottleneck) {
@@ -225,13 +226,13 @@ char *bottleneck_reason(const Bottleneck *bottleneck) {
     if (bottleneck->bound == BOUND_UNKNOWN)
         return g_strdup("[Failed] Insufficient data for analyzing slow NPU bottleneck");
     bool on_device = bottleneck->bound == BOUND_DEVICE;
-    const Walk *walk = &bottleneck->walks[on_device ? ACTIVITY_DEVICE : ACTIVITY_PYTORCH];
+    const ActivityLag *lag = &bottleneck->lags[on_device ? ACTIVITY_DEVICE : ACTIVITY_PYTORCH];
     GString *text = g_string_new(on_device ? "[Device-bound]" : "[Host-bound]");
-    if (walk->extra_name)
-        append_walk(text, on_device ? "Device" : " PyTorch", walk);
+    if (lag->extra_name)
+        append_lag(text, on_device ? "Device" : " PyTorch", lag);
     else
         g_string_append(text, " Tasks are not aligned between slow and fast NPU from the beginning");
-    if (walk->extra_name && bottleneck->walks[ACTIVITY_CANN].extra_name)
-        append_walk(text, " | CANN", &bottleneck->walks[ACTIVITY_CANN]);
+    if (lag->extra_name && bottleneck->lags[ACTIVITY_CANN].extra_name)
+        append_lag(text, " | CANN", &bottleneck->lags[ACTIVITY_CANN]);
     return g_string_free(text, FALSE);
 }

@@ -21,25 +21,25 @@ typedef enum { BOUND_NONE, BOUND_UNKNOWN, BOUND_HOST, BOUND_DEVICE } Bound;
 typedef struct {
     const char *extra_name, *lag_name; // NULL if they never were
     int64_t extra_ns, lag_ns;          // the most by which an item took longer, and started later, on the slow rank
-} Walk;
+} ActivityLag;
 
 typedef struct {
-    Task target;        // the operator on the rank that was asked about
+    TimedTask target;   // the operator on the rank that was asked about
     Arrival slow, fast; // the last to come, and the first
     Bound bound;        // BOUND_NONE if they came together
-    Walk walks[ACTIVITY_KINDS];
+    ActivityLag lags[ACTIVITY_KINDS];
     const char *held_in; // if the slow rank only passed on a delay: the earlier operator in which it lost the time
 } Bottleneck;
 
 // One Bottleneck for each of the `count` longest operators of `rank` in a step or in EVERY_STEP, longest first.
-GArray *bottleneck_find(Profile *profile, Rank *rank, int step, guint count, const Thresholds *thresholds);
-// Fills in the walks for `slow` and `fast`, and the bound if that is BOUND_UNKNOWN.
+GArray *bottleneck_find(Profile *profile, ProfileRank *rank, int step, guint count, const Thresholds *thresholds);
+// Fills in the lags for `slow` and `fast`, and the bound if that is BOUND_UNKNOWN.
 void bottleneck_explain(Profile *profile, Bottleneck *bottleneck, const Thresholds *thresholds);
 
 // "host", "device", or NULL.
 const char *bound_name(Bound bound);
-// The walk that names the operation to blame, or NULL.
-const Walk *bottleneck_culprit(const Bottleneck *bottleneck);
+// The lag that names the operation to blame, or NULL.
+const ActivityLag *bottleneck_culprit(const Bottleneck *bottleneck);
 // The side on which the culprit lies, else the bound.
 Bound bottleneck_cause(const Bottleneck *bottleneck);
 // The Reason column, in msprof-analyze's words.

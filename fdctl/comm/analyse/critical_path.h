@@ -14,4 +14,4 @@ typedef struct {
 GArray *critical_path(const Timeline *timeline);
 
 // The same as Operators of the profile, from the rank's files. NULL if they hold no kernels.
-GPtrArray *critical_operators(Profile *profile, Rank *rank);
+GPtrArray *critical_operators(Profile *profile, ProfileRank *rank);

@@ -8,7 +8,7 @@
 #include "fdctl/comm/read/timeline_read.h"
 #include "fdctl/comm/statistics.h"
 
-static void add_picked_cells(const Profile *profile, const Rank *rank, GHashTable *operators, GArray *cells) {
+static void add_picked_cells(const Profile *profile, const ProfileRank *rank, GHashTable *operators, GArray *cells) {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     EACH_IN_ARRAY (const Cell, pick, rank->cells) {
         const Operator *op = profile_operator_of(profile, pick);
@@ -21,7 +21,7 @@ static void add_picked_cells(const Profile *profile, const Rank *rank, GHashTabl
     }
 }
 
-GArray *operator_cells(Profile *profile, Rank *rank, GHashTable *operators) {
+GArray *operator_cells(Profile *profile, ProfileRank *rank, GHashTable *operators) {
     GArray *cells = ARRAY_OF(Cell);
     g_autoptr(Timeline) timeline = timeline_read(profile, rank, TIMELINE_SUBTASKS);
     if (!timeline->subtasks->len) {
@@ -29,7 +29,7 @@ GArray *operator_cells(Profile *profile, Rank *rank, GHashTable *operators) {
         return cells;
     }
     g_autoptr(GHashTable) matches = timeline_match(timeline, rank);
-    EACH (const Record, record, rank->records) {
+    EACH (const OpRecord, record, rank->records) {
         const CommOp *op = g_hash_table_lookup(matches, record);
         if (!op || !g_hash_table_contains(operators, record->op))
             continue;
@@ -39,7 +39,7 @@ GArray *operator_cells(Profile *profile, Rank *rank, GHashTable *operators) {
     return cells;
 }
 
-bool keep_critical_path(Profile *profile, Rank *rank, GError **error) {
+bool keep_critical_path(Profile *profile, ProfileRank *rank, GError **error) {
     g_autoptr(GPtrArray) critical = critical_operators(profile, rank);
     if (!critical)
         return error_set(error,
@@ -52,7 +52,7 @@ bool keep_critical_path(Profile *profile, Rank *rank, GError **error) {
     EACH (Operator, op, profile->operators)
         op->left_out = !g_hash_table_contains(kept, op);
     for (guint i = 0; i < profile->ranks->len; i++) {
-        Rank *each = profile->ranks->pdata[i];
+        ProfileRank *each = profile->ranks->pdata[i];
         progress_show("Reading links", i, profile->ranks->len);
         g_autoptr(GArray) cells = operator_cells(profile, each, kept);
         cells_pick(cells, g_array_set_size(each->cells, 0));

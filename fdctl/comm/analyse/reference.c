@@ -32,7 +32,7 @@ bool reference_set(Reference *reference, const char *settings, GError **error) {
         g_auto(GStrv) halves = g_strsplit(*item, "=", 2);
         bool is_pair = g_strv_length(halves) == 2;
         char *end = NULL;
-        Link link = is_pair ? link_from_name(g_strstrip(halves[0])) : LINK_UNKNOWN;
+        LinkType link = is_pair ? link_from_name(g_strstrip(halves[0])) : LINK_UNKNOWN;
         double value = is_pair ? plausible_number(g_ascii_strtod(g_strstrip(halves[1]), &end)) : 0;
         if (!is_pair || !link_is_wire(link) || value <= 0 || *end)
             return error_set(error, "'%s' is not HCCS, PCIE, RDMA or SIO with GB/s, such as HCCS=28", *item);
@@ -41,6 +41,6 @@ bool reference_set(Reference *reference, const char *settings, GError **error) {
     return true;
 }
 
-double reference_utilization(const Reference *reference, Link link, double gb_per_s) {
+double reference_utilization(const Reference *reference, LinkType link, double gb_per_s) {
     return link < FLOW_LINKS ? ratio(gb_per_s, reference->gb_per_s[link]) : 0;
 }

@@ -14,4 +14,4 @@ bool reference_knows_chip(const char *chip);
 // Sets values from text such as "HCCS=28,RDMA=25".
 bool reference_set(Reference *reference, const char *settings, GError **error);
 // Bandwidth over the reference; 0 if there is none.
-double reference_utilization(const Reference *reference, Link link, double gb_per_s);
+double reference_utilization(const Reference *reference, LinkType link, double gb_per_s);

@@ -53,7 +53,7 @@ static int number_in_name(const char *path, const char *marker) {
     return number >= 0 && number <= LIMIT_JOB_RANKS ? (int)number : NO_RANK;
 }
 
-static void find_summaries(Rank *rank, const char *subfolder) {
+static void find_summaries(ProfileRank *rank, const char *subfolder) {
     RankFiles *files = &rank->files;
     files->summary_db =
         find(rank->folder, subfolder, "analysis.db") ?: find(rank->folder, subfolder, "communication_analyzer.db");
@@ -62,8 +62,8 @@ static void find_summaries(Rank *rank, const char *subfolder) {
     files->steps_csv = find(rank->folder, subfolder, "step_trace_time.csv");
 }
 
-static Rank *framework_rank(Profile *profile, const char *folder) {
-    Rank *rank = profile_rank_new(folder);
+static ProfileRank *framework_rank(Profile *profile, const char *folder) {
+    ProfileRank *rank = profile_rank_new(folder);
     find_summaries(rank, FRAMEWORK_OUTPUT);
     rank->files.timeline_db = find(folder, FRAMEWORK_OUTPUT, "ascend_*_profiler*.db");
     add_export(rank->files.kernel_csvs, folder, FRAMEWORK_OUTPUT, "kernel_details.csv");
@@ -80,8 +80,8 @@ static Rank *framework_rank(Profile *profile, const char *folder) {
     return rank;
 }
 
-static Rank *msprof_rank(Profile *profile, const char *folder) {
-    Rank *rank = profile_rank_new(folder);
+static ProfileRank *msprof_rank(Profile *profile, const char *folder) {
+    ProfileRank *rank = profile_rank_new(folder);
     find_summaries(rank, "analyze");
     rank->files.timeline_db = find(folder, "", "msprof_[0-9]*.db");
     add_export(rank->files.kernel_csvs, folder, "mindstudio_profiler_output", "op_summary_*.csv");
@@ -123,7 +123,7 @@ static void search(Profile *profile, const char *folder, int level, GHashTable *
 }
 
 // The last run of digits in the folder's name that is long enough to be a time.
-static Span timestamp_of(const Rank *rank) {
+static Span timestamp_of(const ProfileRank *rank) {
     Span rest = span_of(strrchr(rank->folder, '/') ?: rank->folder), field, timestamp = span_of("");
     while (span_split(&rest, '_', &field)) {
         if (field.len >= TIMESTAMP_DIGITS && strspn(field.at, "0123456789") == field.len)
@@ -133,12 +133,12 @@ static Span timestamp_of(const Rank *rank) {
 }
 
 static int compare_devices(const void *a, const void *b) {
-    const Rank *x = *(Rank *const *)a, *y = *(Rank *const *)b;
+    const ProfileRank *x = *(ProfileRank *const *)a, *y = *(ProfileRank *const *)b;
     return text_compare_natural(x->host_uid, y->host_uid) ?: ORDER(x->device, y->device);
 }
 
 static int compare_ids_latest_first(const void *a, const void *b) {
-    const Rank *x = *(Rank *const *)a, *y = *(Rank *const *)b;
+    const ProfileRank *x = *(ProfileRank *const *)a, *y = *(ProfileRank *const *)b;
     return ORDER(x->id, y->id) ?: strcmp(timestamp_of(y).at, timestamp_of(x).at);
 }
 
@@ -146,7 +146,7 @@ static void number_by_device(Profile *profile, GPtrArray *ranks) {
     g_ptr_array_sort(ranks, compare_devices);
     int id = -1;
     for (guint i = 0; i < ranks->len; i++) {
-        Rank *rank = ranks->pdata[i];
+        ProfileRank *rank = ranks->pdata[i];
         id += !i || rank->device == NO_RANK || compare_devices(&ranks->pdata[i - 1], &ranks->pdata[i]) != 0;
         rank->id = id;
     }
@@ -158,7 +158,7 @@ GPtrArray *discover_ranks(Profile *profile, const char *folder) {
     g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     search(profile, folder, 0, visited, found);
     bool any_id = false;
-    EACH (const Rank, rank, found)
+    EACH (const ProfileRank, rank, found)
         any_id |= rank->id != NO_RANK;
     if (found->len && !any_id)
         number_by_device(profile, found);
@@ -166,7 +166,7 @@ GPtrArray *discover_ranks(Profile *profile, const char *folder) {
 
     GPtrArray *ranks = g_ptr_array_new();
     int last_id = NO_RANK;
-    EACH (Rank, rank, found) {
+    EACH (ProfileRank, rank, found) {
         if (rank->id != last_id) {
             last_id = rank->id;
             g_ptr_array_add(ranks, rank);

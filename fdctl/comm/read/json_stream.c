@@ -7,9 +7,8 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/text.h"
 #include "fdctl/comm/traffic.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 typedef struct {
     const JsonHandlers *handlers;
@@ -17,7 +16,7 @@ typedef struct {
     JsonPlace place;
     GString *keys[LIMIT_JSON_DEPTH], *text;
     guint indexes[LIMIT_JSON_DEPTH];
-} Stream;
+} JsonStream;
 
 static void assign(GString *string, const void *text, size_t length) {
     string->len = 0;
@@ -25,7 +24,7 @@ static void assign(GString *string, const void *text, size_t length) {
 }
 
 static int count_value(void *data) {
-    Stream *stream = data;
+    JsonStream *stream = data;
     if (stream->place.depth)
         stream->indexes[stream->place.depth - 1]++;
     return true;
@@ -36,7 +35,7 @@ static int on_boolean(void *data, G_GNUC_UNUSED int value) {
 }
 
 static int on_number(void *data, const char *text, size_t length) {
-    Stream *stream = data;
+    JsonStream *stream = data;
     assign(stream->text, text, length);
     if (stream->handlers->value)
         stream->handlers->value(&stream->place, stream->text->str, stream->context);
@@ -48,13 +47,13 @@ static int on_string(void *data, const unsigned char *text, size_t length) {
 }
 
 static int on_key(void *data, const unsigned char *text, size_t length) {
-    Stream *stream = data;
+    JsonStream *stream = data;
     assign(stream->keys[stream->place.depth - 1], text, length);
     return true;
 }
 
 static int on_enter(void *data) {
-    Stream *stream = data;
+    JsonStream *stream = data;
     if (stream->place.depth == LIMIT_JSON_DEPTH)
         return false;
     if (stream->handlers->enter)
@@ -65,7 +64,7 @@ static int on_enter(void *data) {
 }
 
 static int on_leave(void *data) {
-    Stream *stream = data;
+    JsonStream *stream = data;
     stream->place.depth--;
     if (stream->handlers->leave)
         stream->handlers->leave(&stream->place, stream->context);
@@ -73,14 +72,14 @@ static int on_leave(void *data) {
 }
 
 static bool feed(yajl_handle parser, FILE *file, GError **error) {
-    unsigned char chunk[64 * 1024];
+    char chunk[64 * 1024];
     yajl_status status = yajl_status_ok;
     size_t offset = 0;
     for (size_t length; status == yajl_status_ok && (length = fread(chunk, 1, sizeof chunk, file));) {
-        size_t mark = strlen(BYTE_ORDER_MARK);
-        size_t skip = !offset && length >= mark && memcmp(chunk, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
-        status = yajl_parse(parser, chunk + skip, length - skip);
-        offset += skip + yajl_get_bytes_consumed(parser);
+        g_autoptr(GString) first = offset ? NULL : text_decode((Span){chunk, length});
+        Span text = first ? (Span){first->str, first->len} : (Span){chunk, length};
+        status = yajl_parse(parser, (const unsigned char *)text.at, text.len);
+        offset += length - text.len + yajl_get_bytes_consumed(parser);
     }
     if (ferror(file))
         return error_set(error, "%s", g_strerror(errno));
@@ -107,7 +106,7 @@ bool json_stream_file(const char *path, const JsonHandlers *handlers, void *cont
     FILE *file = fopen(path, "re");
     if (!file)
         return error_set(error, "%s", g_strerror(errno));
-    Stream stream = {.handlers = handlers, .context = context, .text = g_string_new(NULL)};
+    JsonStream stream = {.handlers = handlers, .context = context, .text = g_string_new(NULL)};
     stream.place = (JsonPlace){0, stream.keys, stream.indexes};
     for (int depth = 0; depth < LIMIT_JSON_DEPTH; depth++)
         stream.keys[depth] = g_string_new(NULL);

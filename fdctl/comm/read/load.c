@@ -2,6 +2,7 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/matrix.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/discover.h"
@@ -9,13 +10,12 @@
 #include "fdctl/comm/read/summary.h"
 #include "fdctl/comm/read/timeline_read.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/wording.h"
 
 typedef bool (*SummaryReader)(Summary *summary, const char *path, GError **error);
 
 // Reads one file, if the rank has it. Nothing is kept of a damaged one.
 static void try_file(Summary *summary, char **path, SummaryReader read) {
-    Rank *rank = summary->rank;
+    ProfileRank *rank = summary->rank;
     guint records = rank->records->len, cells = rank->cells->len, steps = rank->steps->len;
     g_autoptr(GArray) operator_cells = summary->operator_cells = ARRAY_OF(Cell);
     g_autoptr(GError) error = NULL;
@@ -32,11 +32,11 @@ static void try_file(Summary *summary, char **path, SummaryReader read) {
 
 // Works out records and cells as the profiler would have. At level 0 that gives the elapse time alone.
 static void derive_from_timeline(Summary *summary) {
-    Rank *rank = summary->rank;
+    ProfileRank *rank = summary->rank;
     g_autoptr(Timeline) timeline = timeline_read(summary->profile, rank, TIMELINE_STEPS | TIMELINE_SUBTASKS);
     g_autoptr(GArray) cells = ARRAY_OF(Cell);
     EACH_IN_ARRAY (const CommOp, op, timeline->ops) {
-        Record *record = summary_record(summary, step_name(op->task.step), op->task.name, op->group_key);
+        OpRecord *record = summary_record(summary, step_name(op->task.step), op->task.name, op->group_key);
         if (!record)
             continue;
         if (!*record->op->group->id)
@@ -51,7 +51,7 @@ static void derive_from_timeline(Summary *summary) {
         cells_pick(cells, rank->cells);
 }
 
-static void read_summaries(Profile *profile, Rank *rank, int step) {
+static void read_summaries(Profile *profile, ProfileRank *rank, int step) {
     Summary summary = {.profile = profile, .rank = rank, .only_step = step};
     try_file(&summary, &rank->files.summary_db, summary_read_db);
     if (!rank->records->len)
@@ -69,7 +69,7 @@ static void read_summaries(Profile *profile, Rank *rank, int step) {
 static void note_gaps(Profile *profile, const LoadRequest *request) {
     g_autoptr(GArray) empty = ARRAY_OF(int);
     g_autoptr(GArray) coarse = ARRAY_OF(int);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (!rank->has_detail && !(request->timeline_only && rank->files.timeline_db))
             g_array_append_val(rank->records->len ? coarse : empty, rank->id);
     }
@@ -92,7 +92,7 @@ static void note_gaps(Profile *profile, const LoadRequest *request) {
 }
 
 static bool has_data(Profile *profile, int step) {
-    EACH (Rank, rank, profile->ranks) {
+    EACH (ProfileRank, rank, profile->ranks) {
         if (rank->records->len || rank->cells->len || rank->steps->len)
             return true;
         g_autoptr(GArray) ops = timeline_read_operators(profile, rank, step, NULL);
@@ -113,7 +113,7 @@ Profile *profile_load(const LoadRequest *request, GError **error) {
     }
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(GPtrArray) found = discover_ranks(profile, request->folder);
-    EACH (Rank, rank, found) {
+    EACH (ProfileRank, rank, found) {
         if (!request->ranks || g_hash_table_contains(request->ranks, GINT_TO_POINTER(rank->id)))
             profile_add_rank(profile, rank);
         else
@@ -126,7 +126,7 @@ Profile *profile_load(const LoadRequest *request, GError **error) {
         return NULL;
     }
     for (guint i = 0; i < profile->ranks->len; i++) {
-        Rank *rank = profile->ranks->pdata[i];
+        ProfileRank *rank = profile->ranks->pdata[i];
         progress_show("Reading ranks", i, profile->ranks->len);
         timeline_read_identity(profile, rank);
         if (!request->timeline_only || !rank->files.timeline_db)
@@ -145,7 +145,7 @@ Profile *profile_load(const LoadRequest *request, GError **error) {
 }
 
 bool profile_has_databases(const Profile *profile) {
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (rank->files.summary_db || rank->files.timeline_db)
             return true;
     }

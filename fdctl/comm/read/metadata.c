@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/text.h"
 #include "fdctl/comm/statistics.h"
 
 enum { MOST_MIB = 32 };
@@ -14,9 +15,8 @@ cJSON *metadata_parse_file(const char *path, GError **error) {
         error_set(error, "larger than %d MiB", MOST_MIB);
         return NULL;
     }
-    g_autofree char *text = NULL;
-    gsize length;
-    return g_file_get_contents(path, &text, &length, error) ? json_parse((Span){text, length}, error) : NULL;
+    g_autoptr(GString) text = text_read_file(path, error);
+    return text ? json_parse((Span){text->str, text->len}, error) : NULL;
 }
 
 void note_damaged_file(Profile *profile, const char *path, const GError *error) {
@@ -41,7 +41,7 @@ static int count_in(const cJSON *object, const char *key, int fallback) {
     return count >= 0 && count <= LIMIT_JOB_RANKS ? (int)count : fallback;
 }
 
-void metadata_read_settings(Profile *profile, Rank *rank, const char *path) {
+void metadata_read_settings(Profile *profile, ProfileRank *rank, const char *path) {
     static const char *const costly[] = {"with_stack", "with_modules", "profile_memory", "record_shapes"};
     g_autoptr(cJSON) info = parse_or_note(profile, path);
     const cJSON *config = json_get(info, "config");
@@ -56,7 +56,7 @@ void metadata_read_settings(Profile *profile, Rank *rank, const char *path) {
         g_ptr_array_add(rank->costly_settings, (char *)"Level2");
 }
 
-void metadata_read_device(Profile *profile, Rank *rank, const char *path) {
+void metadata_read_device(Profile *profile, ProfileRank *rank, const char *path) {
     g_autoptr(cJSON) info = parse_or_note(profile, path);
     rank->id = count_in(info, "rank_id", NO_RANK);
     const cJSON *uid = json_get(info, "hostUid");

@@ -8,9 +8,9 @@
 cJSON *metadata_parse_file(const char *path, GError **error);
 
 // profiler_info_N.json, profiler_metadata.json, and info.json.N of a PROF_ folder. Damage goes into the notes.
-void metadata_read_settings(Profile *profile, Rank *rank, const char *path);
+void metadata_read_settings(Profile *profile, ProfileRank *rank, const char *path);
 void metadata_read_groups(Profile *profile, const char *path);
-void metadata_read_device(Profile *profile, Rank *rank, const char *path);
+void metadata_read_device(Profile *profile, ProfileRank *rank, const char *path);
 // One member of profiler_metadata.json, of which the timeline database has a copy. `value` may be NULL.
 void metadata_apply(Profile *profile, const char *key, const cJSON *value);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/csv_table.h"
 #include "common/each.h"
 #include "fdctl/comm/matrix.h"
 #include "fdctl/comm/read/timeline_read.h"
@@ -28,7 +29,7 @@ static bool is_total(const char *name) {
     return g_ascii_strncasecmp(name, "total", strlen("total")) == 0;
 }
 
-Record *summary_record(Summary *summary, const char *step, const char *name, const char *group_key) {
+OpRecord *summary_record(Summary *summary, const char *step, const char *name, const char *group_key) {
     int number = step_of(summary, step, name);
     if (is_total(name) || !is_wanted(summary, number))
         return NULL;
@@ -46,4 +47,29 @@ void summary_add_cell(Summary *summary, const char *step, Cell cell) {
 void summary_add_step(Summary *summary, const StepTimes *times) {
     if (is_wanted(summary, times->step))
         g_array_append_vals(summary->rank->steps, times, 1);
+}
+
+static void take_step(const CsvRow *row, void *summary) {
+    StepTimes times = {.step = step_from_name(row->cells[STEP_FIGURES])};
+    for (StepFigure figure = 0; figure < STEP_FIGURES; figure++) {
+        if (!csv_number(row, figure, &times.us[figure]) && (figure == STEP_COMPUTING || *row->cells[figure])) {
+            const Summary *reading = summary;
+            profile_note(reading->profile, "Skipped row %u of %s: %s is '%s', which is not clearly a number.",
+                         row->number, reading->rank->files.steps_csv, step_figure_names[figure].heading,
+                         row->cells[figure]);
+            return;
+        }
+        times.us[figure] = plausible_number(times.us[figure]);
+    }
+    // The profiler leaves the step empty if none is marked; a label such as "Total" was added by someone else.
+    if (times.step != NO_STEP || !*row->cells[STEP_FIGURES])
+        summary_add_step(summary, &times);
+}
+
+bool summary_read_steps_csv(Summary *summary, const char *path, GError **error) {
+    CsvColumn columns[STEP_FIGURES + 1] = {[STEP_FIGURES] = {"Step", false}};
+    for (StepFigure figure = 0; figure < STEP_FIGURES; figure++)
+        columns[figure] = (CsvColumn){step_figure_names[figure].heading,
+                                      figure == STEP_COMPUTING || figure == STEP_NOT_OVERLAPPED || figure == STEP_FREE};
+    return csv_table_read_file(path, columns, G_N_ELEMENTS(columns), take_step, summary, error);
 }

@@ -5,7 +5,7 @@
 
 typedef struct {
     Profile *profile;
-    Rank *rank;
+    ProfileRank *rank;
     int only_step;            // or EVERY_STEP
     GHashTable *step_by_name; // for files that name no steps; NULL until one needs it
     GArray *operator_cells;   // from files that list every operator instead of picks
@@ -22,6 +22,6 @@ bool summary_read_steps_csv(Summary *summary, const char *path, GError **error);
 
 // For the readers. `step` is the name of a step, or NULL if the file has none. What is not wanted is dropped: a record
 // is then NULL.
-Record *summary_record(Summary *summary, const char *step, const char *name, const char *group_key);
+OpRecord *summary_record(Summary *summary, const char *step, const char *name, const char *group_key);
 void summary_add_cell(Summary *summary, const char *step, Cell cell);
 void summary_add_step(Summary *summary, const StepTimes *times);

@@ -6,12 +6,12 @@ static const char *step_of(sqlite3_stmt *row) {
     return (const char *)sqlite3_column_text(row, 0);
 }
 
-static Record *record_of(sqlite3_stmt *row, Summary *summary) {
+static OpRecord *record_of(sqlite3_stmt *row, Summary *summary) {
     return summary_record(summary, step_of(row), row_text(row, 1), row_text(row, 2));
 }
 
 static void on_time(sqlite3_stmt *row, void *summary) {
-    Record *record = record_of(row, summary);
+    OpRecord *record = record_of(row, summary);
     if (!record)
         return;
     record->start_us = row_number(row, 3);
@@ -24,8 +24,8 @@ static void on_time(sqlite3_stmt *row, void *summary) {
 
 // There is a row for each packet size, and each repeats the operator's size and time.
 static void on_bandwidth(sqlite3_stmt *row, void *summary) {
-    Record *record = record_of(row, summary);
-    Link link = link_from_name(row_text(row, 3));
+    OpRecord *record = record_of(row, summary);
+    LinkType link = link_from_name(row_text(row, 3));
     if (!record || link >= FLOW_LINKS)
         return;
     Flow *flow = traffic_flow(&record->traffic, link);

@@ -11,18 +11,18 @@ typedef struct {
     const char *step; // NULL in a flat file
     char *name;
     const char *group_key;
-    Record *record; // NULL if it is not wanted
-    Link link;      // LINK_UNKNOWN outside the bandwidth figures
+    OpRecord *record; // NULL if it is not wanted
+    LinkType link;    // LINK_UNKNOWN outside the bandwidth figures
     Packets packets;
     Cell cell;
-} Reader;
+} SummaryJsonReader;
 
 static bool is_operator(const JsonPlace *place) {
     return place->depth == 3 || (place->depth == 1 && !g_str_has_prefix(json_place_key(place, 0), "step"));
 }
 
 // Returns whether an operator begins here. Its key is name@group.
-static bool begin_operator(const JsonPlace *place, Reader *reader) {
+static bool begin_operator(const JsonPlace *place, SummaryJsonReader *reader) {
     if (reader->entry_depth || !is_operator(place))
         return false;
     reader->entry_depth = place->depth + 1;
@@ -37,25 +37,25 @@ static bool begin_operator(const JsonPlace *place, Reader *reader) {
 }
 
 // 0 for the members of an operator, 1 for theirs, and so on. Negative outside an operator.
-static int level(const JsonPlace *place, const Reader *reader) {
+static int level(const JsonPlace *place, const SummaryJsonReader *reader) {
     return reader->entry_depth ? place->depth - reader->entry_depth : -1;
 }
 
 static void leave_operator(const JsonPlace *place, void *context) {
-    Reader *reader = context;
+    SummaryJsonReader *reader = context;
     if (place->depth < reader->entry_depth)
         reader->entry_depth = 0;
 }
 
 static void enter_times(const JsonPlace *place, void *context) {
-    Reader *reader = context;
+    SummaryJsonReader *reader = context;
     if (begin_operator(place, reader))
         reader->record = summary_record(reader->summary, reader->step, reader->name, reader->group_key);
     else if (level(place, reader) <= 1)
         reader->link = level(place, reader) == 1 ? link_from_name(json_place_key(place, 0)) : LINK_UNKNOWN;
 }
 
-static void set_time(Record *record, const char *key, const char *text) {
+static void set_time(OpRecord *record, const char *key, const char *text) {
     const struct {
         const char *key;
         double *field;
@@ -73,7 +73,7 @@ static void set_time(Record *record, const char *key, const char *text) {
     }
 }
 
-static void set_flow(Traffic *traffic, Link link, const char *key, const char *text) {
+static void set_flow(Traffic *traffic, LinkType link, const char *key, const char *text) {
     bool is_size = strcmp(key, "Transit Size(MB)") == 0;
     double value = is_size || strcmp(key, "Transit Time(ms)") == 0 ? json_number(text) : 0;
     if (value > 0)
@@ -81,7 +81,7 @@ static void set_flow(Traffic *traffic, Link link, const char *key, const char *t
 }
 
 // "Size Distribution": {"<size>": [count, time]}
-static void set_packets(const JsonPlace *place, Reader *reader, const char *text) {
+static void set_packets(const JsonPlace *place, SummaryJsonReader *reader, const char *text) {
     if (place->indexes[place->depth - 1] == 0) {
         reader->packets = (Packets){.size_mb = json_number(json_place_key(place, 1)), .count = json_number(text)};
     } else {
@@ -91,7 +91,7 @@ static void set_packets(const JsonPlace *place, Reader *reader, const char *text
 }
 
 static void on_time_value(const JsonPlace *place, const char *text, void *context) {
-    Reader *reader = context;
+    SummaryJsonReader *reader = context;
     int depth = level(place, reader);
     if (!reader->record || strcmp(text, "0") == 0)
         return;
@@ -109,7 +109,7 @@ static int position(Span text) {
 }
 
 static void enter_matrix(const JsonPlace *place, void *context) {
-    Reader *reader = context;
+    SummaryJsonReader *reader = context;
     if (begin_operator(place, reader) || level(place, reader) != 0)
         return;
     Span ends = span_of(json_place_key(place, 0));
@@ -122,7 +122,7 @@ static void enter_matrix(const JsonPlace *place, void *context) {
 }
 
 static void on_matrix_value(const JsonPlace *place, const char *text, void *context) {
-    Cell *cell = &((Reader *)context)->cell;
+    Cell *cell = &((SummaryJsonReader *)context)->cell;
     const char *key = json_place_key(place, 0);
     if (g_str_equal(key, "Transport Type"))
         cell->link = link_from_name(text);
@@ -135,14 +135,14 @@ static void on_matrix_value(const JsonPlace *place, const char *text, void *cont
 }
 
 static void leave_matrix(const JsonPlace *place, void *context) {
-    Reader *reader = context;
+    SummaryJsonReader *reader = context;
     if (level(place, reader) == 0)
         summary_add_cell(reader->summary, reader->step, reader->cell);
     leave_operator(place, reader);
 }
 
 static bool read_file(Summary *summary, const char *path, const JsonHandlers *handlers, GError **error) {
-    Reader reader = {.summary = summary, .link = LINK_UNKNOWN};
+    SummaryJsonReader reader = {.summary = summary, .link = LINK_UNKNOWN};
     bool read = json_stream_file(path, handlers, &reader, error);
     g_free(reader.name);
     return read;

@@ -13,26 +13,23 @@ typedef enum {
     TIMELINE_SUBTASKS = 4,
 } TimelineParts;
 
-Timeline *timeline_read(Profile *profile, Rank *rank, TimelineParts parts);
+Timeline *timeline_read(Profile *profile, ProfileRank *rank, TimelineParts parts);
 
 // The rank's CommOps in a step or in EVERY_STEP, by start. Without a timeline database they are made from its records.
 // `names` is a JSON array of the only names that are needed, or NULL.
-GArray *timeline_read_operators(Profile *profile, Rank *rank, int step, const char *names);
+GArray *timeline_read_operators(Profile *profile, ProfileRank *rank, int step, const char *names);
 
 // Likewise, the CommOps that started before `op` and after the previous one of its group.
-GArray *timeline_read_since_group_met(Profile *profile, Rank *rank, const CommOp *op);
+GArray *timeline_read_since_group_met(Profile *profile, ProfileRank *rank, const CommOp *op);
 
 typedef enum { ACTIVITY_DEVICE, ACTIVITY_PYTORCH, ACTIVITY_CANN, ACTIVITY_KINDS } Activity;
-// From the database: the Tasks that the device ran, or the calls of one layer of the host, that lie wholly within a
-// stretch of time. Latest start first.
-GArray *timeline_read_activity(Profile *profile, Rank *rank, Activity activity, int64_t from_ns, int64_t to_ns);
+// From the database: the TimedTasks that the device ran, or the calls of one layer of the host, that lie wholly within
+// a stretch of time. Latest start first.
+GArray *timeline_read_activity(Profile *profile, ProfileRank *rank, Activity activity, int64_t from_ns, int64_t to_ns);
 
 // From the database: for each device task within a stretch of time, how much longer it stood in the device's queue
 // than the host took to launch it, in nanoseconds as doubles.
-GArray *timeline_read_queueing(Profile *profile, Rank *rank, int64_t after_ns, int64_t before_ns);
+GArray *timeline_read_queueing(Profile *profile, ProfileRank *rank, int64_t after_ns, int64_t before_ns);
 
 // From the database, if there is one: the chip, the host, the device and the groups.
-void timeline_read_identity(Profile *profile, Rank *rank);
-
-// The text half of timeline_read.
-void timeline_read_text(Profile *profile, Rank *rank, TimelineParts parts, Timeline *timeline);
+void timeline_read_identity(Profile *profile, ProfileRank *rank);

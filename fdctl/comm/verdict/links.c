@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/matrix.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/verdict/inquiry.h"
-#include "fdctl/comm/wording.h"
+#include "fdctl/comm/verdict/rules.h"
 
-static const double SLOW_SHARE = 0.8;     // of the bandwidth of its like, or of the reference
-static const double CRAWLING_SHARE = 0.5; // of the reference
+static const double SLOW_SHARE = 0.8;      // of the bandwidth of its like, or of the reference
+static const double VERY_SLOW_SHARE = 0.5; // of the reference
 static const double NOTABLE_LINK_SHARE = 0.01;
 enum { MOST_LINKS_NAMED = 4 };
 
@@ -20,36 +20,26 @@ static const char *const remedies[FLOW_LINKS] = {
     [LINK_SIO] = "Check the card; if it stays slow, take the node out.",
 };
 
-const char *link_remedy(Link link) {
+const char *link_remedy(LinkType link) {
     return remedies[link];
-}
-
-void finding_add_link(cJSON *finding, const Edge *edge) {
-    cJSON *link = json_append_object(cJSON_GetObjectItem(finding, "links"));
-    cJSON_AddNumberToObject(link, "src", edge->src);
-    cJSON_AddNumberToObject(link, "dst", edge->dst);
-    cJSON_AddStringToObject(link, "type", link_name(edge->link));
-    cJSON_AddNumberToObject(link, "gb_per_s", ratio(edge->size_mb, edge->time_ms));
-    if (edge->local)
-        cJSON_AddStringToObject(link, "within_group", edge->local->key);
 }
 
 // A family's sum on one link, and how long that would take at the bandwidth of its like.
 typedef struct {
     const Cell *cell;
-    Edge edge;
+    MatrixEdge edge;
     double expected_ms;
-} Comparison;
+} LinkComparison;
 
 // Bandwidth depends on what is sent. Links are alike if they do the same work in groups of the same kind.
 static int compare_work(const void *a, const void *b) {
-    const Cell *x = ((const Comparison *)a)->cell, *y = ((const Comparison *)b)->cell;
+    const Cell *x = ((const LinkComparison *)a)->cell, *y = ((const LinkComparison *)b)->cell;
     return ORDER(x->link, y->link) ?: strcmp(x->name, y->name) ?: strcmp(x->group->role, y->group->role) ?:
            ORDER(x->group->captured->len, y->group->captured->len) ?: ORDER(ilogb(x->size_mb), ilogb(y->size_mb));
 }
 
 static void set_expectations(void *first, guint count, G_GNUC_UNUSED void *context) {
-    Comparison *alike = first;
+    LinkComparison *alike = first;
     g_autoptr(GArray) bandwidths = ARRAY_OF(double);
     for (guint i = 0; i < count; i++)
         sample_add(bandwidths, edge_bandwidth(&alike[i].edge));
@@ -61,12 +51,12 @@ static void set_expectations(void *first, guint count, G_GNUC_UNUSED void *conte
 }
 
 static int compare_edges(const void *a, const void *b) {
-    return edge_compare(&((const Comparison *)a)->edge, &((const Comparison *)b)->edge);
+    return edge_compare(&((const LinkComparison *)a)->edge, &((const LinkComparison *)b)->edge);
 }
 
 static void keep_if_slow(void *first, guint count, void *slow) {
-    Comparison sum = *(Comparison *)first;
-    for (const Comparison *part = (Comparison *)first + 1; part < (Comparison *)first + count; part++) {
+    LinkComparison sum = *(LinkComparison *)first;
+    for (const LinkComparison *part = (LinkComparison *)first + 1; part < (LinkComparison *)first + count; part++) {
         sum.edge.size_mb += part->edge.size_mb;
         sum.edge.time_ms += part->edge.time_ms;
         sum.expected_ms += part->expected_ms;
@@ -75,17 +65,17 @@ static void keep_if_slow(void *first, guint count, void *slow) {
         g_array_append_val(slow, sum);
 }
 
-static GArray *slow_links(const Inquiry *inquiry) {
-    g_autoptr(GArray) sums = ARRAY_OF(Comparison);
-    EACH (const Rank, rank, inquiry->profile->ranks) {
+static GArray *slow_links(const CommVerdict *verdict) {
+    g_autoptr(GArray) sums = ARRAY_OF(LinkComparison);
+    EACH (const ProfileRank, rank, verdict->profile->ranks) {
         EACH_IN_ARRAY (const Cell, cell, rank->cells) {
-            bool reported = inquiry->stalled_ms > 0 && cell_holds_stall(cell);
+            bool reported = verdict->stalled_ms > 0 && cell_holds_stall(cell);
             if (cell_is_sum(cell) && link_is_wire(cell->link) && cell->size_mb > 0 && cell->time_ms > 0 && !reported)
-                g_array_append_vals(sums, &(Comparison){.cell = cell, .edge = edge_of(cell, NULL)}, 1);
+                g_array_append_vals(sums, &(LinkComparison){.cell = cell, .edge = edge_of(cell, NULL)}, 1);
         }
     }
     array_each_run(sums, compare_work, set_expectations, NULL);
-    GArray *slow = ARRAY_OF(Comparison);
+    GArray *slow = ARRAY_OF(LinkComparison);
     array_each_run(sums, compare_edges, keep_if_slow, slow);
     return slow;
 }
@@ -93,20 +83,20 @@ static GArray *slow_links(const Inquiry *inquiry) {
 // Slow links that share an end are one fault.
 typedef struct {
     int end; // a global rank
-    Comparison link;
-} Suspect;
+    LinkComparison link;
+} SlowLinkEnd;
 
-static int compare_suspects(const void *a, const void *b) {
-    const Suspect *x = a, *y = b;
+static int compare_ends(const void *a, const void *b) {
+    const SlowLinkEnd *x = a, *y = b;
     return ORDER(x->end, y->end) ?: ORDER(x->link.edge.link, y->link.edge.link);
 }
 
 // Links of one group run side by side, so only the worst of them costs time.
-static double cost_of(const Suspect *suspects, guint count) {
+static double cost_of(const SlowLinkEnd *ends, guint count) {
     g_autoptr(GHashTable) worst_by_group = g_hash_table_new(NULL, NULL);
     double cost_ms = 0;
-    for (const Suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-        const Comparison *link = &suspect->link, *worst = g_hash_table_lookup(worst_by_group, link->cell->group);
+    for (const SlowLinkEnd *slow = ends; slow < ends + count; slow++) {
+        const LinkComparison *link = &slow->link, *worst = g_hash_table_lookup(worst_by_group, link->cell->group);
         double more_ms =
             link->edge.time_ms - link->expected_ms - (worst ? worst->edge.time_ms - worst->expected_ms : 0);
         if (more_ms > 0) {
@@ -118,29 +108,29 @@ static double cost_of(const Suspect *suspects, guint count) {
 }
 
 static void report_slow_links(void *first, guint count, void *context) {
-    Inquiry *inquiry = context;
-    const Suspect *suspects = first;
-    double cost_ms = cost_of(suspects, count), size_mb = 0, time_ms = 0, expected_ms = 0;
-    if (cost_ms < inquiry_threshold_ms(inquiry, NOTABLE_LINK_SHARE))
+    CommVerdict *verdict = context;
+    const SlowLinkEnd *ends = first;
+    double cost_ms = cost_of(ends, count), size_mb = 0, time_ms = 0, expected_ms = 0;
+    if (cost_ms < comm_threshold_ms(verdict, NOTABLE_LINK_SHARE))
         return;
     g_autoptr(GString) labels = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
-        g_autofree char *label = edge_label(&suspects[i].link.edge);
+        g_autofree char *label = edge_label(&ends[i].link.edge);
         if (i <= MOST_LINKS_NAMED)
             g_string_append_printf(labels, "%s%s", i ? ", " : "", i < MOST_LINKS_NAMED ? label : "...");
-        size_mb += suspects[i].link.edge.size_mb;
-        time_ms += suspects[i].link.edge.time_ms;
-        expected_ms += suspects[i].link.expected_ms;
+        size_mb += ends[i].link.edge.size_mb;
+        time_ms += ends[i].link.edge.time_ms;
+        expected_ms += ends[i].link.expected_ms;
     }
-    const Rank *rank = profile_rank(inquiry->profile, suspects->end);
-    g_autofree char *owner = rank ? rank_phrase(rank) : g_strdup_printf("rank %d", suspects->end);
-    Link type = suspects->link.edge.link;
-    cJSON *finding = inquiry_report(
-        inquiry, SLOW_TRANSMISSION, "slow_link", cost_ms, remedies[type],
+    const ProfileRank *rank = profile_rank(verdict->profile, ends->end);
+    g_autofree char *owner = rank ? rank_phrase(rank) : g_strdup_printf("rank %d", ends->end);
+    LinkType type = ends->link.edge.link;
+    cJSON *finding = comm_add_finding(
+        verdict, SLOW_TRANSMISSION, "slow_link", cost_ms, remedies[type],
         "%s link%s %s of %s reach%s %.2f GB/s, where other links doing the same work reach %.2f GB/s.", link_name(type),
         count == 1 ? "" : "s", labels->str, owner, count == 1 ? "es" : "", size_mb / time_ms, size_mb / expected_ms);
     for (guint i = 0; i < count; i++)
-        finding_add_link(finding, &suspects[i].link.edge);
+        comm_blame_link(finding, &ends[i].link.edge);
 }
 
 static guint count_end(GHashTable *counts, int end, guint more) {
@@ -149,46 +139,46 @@ static guint count_end(GHashTable *counts, int end, guint more) {
     return count;
 }
 
-void find_slow_links(Inquiry *inquiry) {
-    g_autoptr(GArray) slow = slow_links(inquiry);
+void find_slow_links(CommVerdict *verdict) {
+    g_autoptr(GArray) slow = slow_links(verdict);
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    EACH_IN_ARRAY (const Comparison, link, slow) {
+    EACH_IN_ARRAY (const LinkComparison, link, slow) {
         count_end(counts, group_rank_at(link->cell->group, link->cell->src), 1);
         count_end(counts, group_rank_at(link->cell->group, link->cell->dst), 1);
     }
-    g_autoptr(GArray) suspects = ARRAY_OF(Suspect);
-    EACH_IN_ARRAY (const Comparison, link, slow) {
+    g_autoptr(GArray) ends = ARRAY_OF(SlowLinkEnd);
+    EACH_IN_ARRAY (const LinkComparison, link, slow) {
         int src = group_rank_at(link->cell->group, link->cell->src),
             dst = group_rank_at(link->cell->group, link->cell->dst);
         bool at_dst = dst != NO_RANK && count_end(counts, dst, 0) > count_end(counts, src, 0);
-        g_array_append_vals(suspects, &(Suspect){at_dst ? dst : src, *link}, 1);
+        g_array_append_vals(ends, &(SlowLinkEnd){at_dst ? dst : src, *link}, 1);
     }
-    array_each_run(suspects, compare_suspects, report_slow_links, inquiry);
+    array_each_run(ends, compare_ends, report_slow_links, verdict);
 }
 
-// With no link standing out, a type of link can still be slow throughout. Small packets would be an excuse.
-static void judge_type(Inquiry *inquiry, const GArray *edges, Link type) {
+// With no link standing out, a type of link can still be slow throughout. Small packets would explain that.
+static void judge_type(CommVerdict *verdict, const GArray *edges, LinkType type) {
     g_autoptr(GArray) bandwidths = ARRAY_OF(double);
-    double reference = inquiry->reference->gb_per_s[type], cost_ms = 0;
-    EACH_IN_ARRAY (const Edge, edge, edges) {
+    double reference = verdict->reference->gb_per_s[type], cost_ms = 0;
+    EACH_IN_ARRAY (const MatrixEdge, edge, edges) {
         if (edge->link != type || edge->large_ratio < SLOW_SHARE)
             continue;
         sample_add(bandwidths, edge_bandwidth(edge));
         cost_ms = MAX(cost_ms, edge->time_ms - quotient(edge->size_mb, reference));
     }
     Statistics spread = sample_statistics(bandwidths);
-    if (spread.count && spread.max < CRAWLING_SHARE * reference &&
-        cost_ms >= inquiry_threshold_ms(inquiry, NOTABLE_SHARE))
-        inquiry_report(
-            inquiry, SLOW_TRANSMISSION, "low_bandwidth", cost_ms, remedies[type],
+    if (spread.count && spread.max < VERY_SLOW_SHARE * reference &&
+        cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
+        comm_add_finding(
+            verdict, SLOW_TRANSMISSION, "low_bandwidth", cost_ms, remedies[type],
             "Every %s link that carries large packets is slow: at best %.2f GB/s, against a reference of %g GB/s.",
             link_name(type), spread.max, reference);
 }
 
-void find_slow_fabric(Inquiry *inquiry) {
-    if (inquiry_has(inquiry, SLOW_TRANSMISSION))
+void find_slow_fabric(CommVerdict *verdict) {
+    if (comm_has_problem(verdict, SLOW_TRANSMISSION))
         return;
-    g_autoptr(GArray) edges = matrix_of_step(inquiry->profile, EVERY_STEP);
-    for (Link type = 0; type < FLOW_LINKS; type++)
-        judge_type(inquiry, edges, type);
+    g_autoptr(GArray) edges = matrix_of_step(verdict->profile, EVERY_STEP);
+    for (LinkType type = 0; type < FLOW_LINKS; type++)
+        judge_type(verdict, edges, type);
 }

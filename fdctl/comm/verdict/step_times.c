@@ -1,8 +1,8 @@
 // Rules about how each rank's time divides into computing, communicating and being free.
 #include "common/each.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/verdict/inquiry.h"
-#include "fdctl/comm/wording.h"
+#include "fdctl/comm/verdict/rules.h"
 
 static const double STRONG_CORRELATION = -0.7;
 enum { FEWEST_CORRELATED = 4 };
@@ -24,32 +24,33 @@ static const struct {
 // One figure of each rank of a stage that has step times.
 static GArray *stage_sample(const Profile *profile, int stage, StepFigure figure) {
     GArray *sample = ARRAY_OF(double);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (rank->stage == stage && rank->steps->len)
             sample_add(sample, rank_figure_ms(rank, figure));
     }
     return sample;
 }
 
-static double excess_ms(const Profile *profile, const Rank *rank, StepFigure figure) {
+static double excess_ms(const Profile *profile, const ProfileRank *rank, StepFigure figure) {
     g_autoptr(GArray) sample = stage_sample(profile, rank->stage, figure);
     double own_ms = rank_figure_ms(rank, figure);
     return rank->steps->len && sample_statistics(sample).count > 1 ? own_ms - sample_median_without(sample, own_ms) : 0;
 }
 
-Bound bound_from_step_times(const Profile *profile, const Rank *rank, double cost_ms) {
+Bound bound_from_step_times(const Profile *profile, const ProfileRank *rank, double cost_ms) {
     double free_ms = excess_ms(profile, rank, STEP_FREE), computing_ms = excess_ms(profile, rank, STEP_COMPUTING);
     if (MAX(free_ms, computing_ms) < cost_ms / 2)
         return BOUND_UNKNOWN;
     return free_ms > computing_ms ? BOUND_HOST : BOUND_DEVICE;
 }
 
-cJSON *report_slow_rank(Inquiry *inquiry, const Rank *rank, Bound bound, double cost_ms, const char *evidence) {
+cJSON *report_slow_rank(CommVerdict *verdict, const ProfileRank *rank, Bound bound, double cost_ms,
+                        const char *evidence) {
     g_autofree char *who = rank_phrase(rank);
     g_autofree char *cause = bound_name(bound) ? g_strdup_printf(" is %s-bound: it", bound_name(bound)) : g_strdup("");
-    cJSON *finding = inquiry_report(inquiry, SLOW_CARD, "slow_rank", cost_ms, bounds[bound].action, "%s%s %s.", who,
-                                    cause, evidence);
-    finding_add_rank(finding, rank->id);
+    cJSON *finding = comm_add_finding(verdict, SLOW_CARD, "slow_rank", cost_ms, bounds[bound].action, "%s%s %s.", who,
+                                      cause, evidence);
+    comm_blame_rank(finding, rank->id);
     if (bound_name(bound))
         cJSON_AddStringToObject(finding, "bound", bound_name(bound));
     return finding;
@@ -59,7 +60,7 @@ cJSON *report_slow_rank(Inquiry *inquiry, const Rank *rank, Bound bound, double 
 static GArray *list_stages(const Profile *profile) {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     GArray *stages = ARRAY_OF(double);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (rank->steps->len && g_hash_table_add(seen, GINT_TO_POINTER(rank->stage)))
             sample_add(stages, rank->stage);
     }
@@ -74,82 +75,83 @@ typedef struct {
     bool measured;
 } Correlation;
 
-static void correlate(const Inquiry *inquiry, int stage, Bound bound, Correlation *strongest) {
-    g_autoptr(GArray) busy = stage_sample(inquiry->profile, stage, bounds[bound].figure);
-    g_autoptr(GArray) communicating = stage_sample(inquiry->profile, stage, STEP_NOT_OVERLAPPED);
+static void correlate(const CommVerdict *verdict, int stage, Bound bound, Correlation *strongest) {
+    g_autoptr(GArray) busy = stage_sample(verdict->profile, stage, bounds[bound].figure);
+    g_autoptr(GArray) communicating = stage_sample(verdict->profile, stage, STEP_NOT_OVERLAPPED);
     if (busy->len < FEWEST_CORRELATED)
         return;
     strongest->measured = true;
     double r = sample_correlation(busy, communicating);
     Statistics spread = sample_statistics(busy);
-    if (spread.max - spread.min > inquiry_threshold_ms(inquiry, NOTABLE_SHARE) && r < strongest->r)
+    if (spread.max - spread.min > comm_threshold_ms(verdict, NOTABLE_SHARE) && r < strongest->r)
         *strongest = (Correlation){r, stage, bound, true};
 }
 
 // Where operators cannot be compared, the step times alone can single a rank out.
-static void blame_extreme_rank(Inquiry *inquiry, const Correlation *correlation) {
+static void blame_extreme_rank(CommVerdict *verdict, const Correlation *correlation) {
     StepFigure figure = bounds[correlation->bound].figure;
-    g_autoptr(GArray) sample = stage_sample(inquiry->profile, correlation->stage, figure);
+    g_autoptr(GArray) sample = stage_sample(verdict->profile, correlation->stage, figure);
     Statistics spread = sample_statistics(sample);
     double cost_ms = spread.max - spread.median;
-    if (cost_ms < MAX(inquiry_threshold_ms(inquiry, NOTABLE_SHARE), 3 * (spread.median - spread.min)))
+    if (cost_ms < MAX(comm_threshold_ms(verdict, NOTABLE_SHARE), 3 * (spread.median - spread.min)))
         return;
     g_autofree char *evidence = g_strdup_printf("has %s more %s time than the others, which wait for it",
                                                 duration_text(cost_ms).text, bounds[correlation->bound].word);
-    EACH (const Rank, rank, inquiry->profile->ranks) {
+    EACH (const ProfileRank, rank, verdict->profile->ranks) {
         if (rank->stage == correlation->stage && rank_figure_ms(rank, figure) == spread.max)
-            report_slow_rank(inquiry, rank, correlation->bound, cost_ms, evidence);
+            report_slow_rank(verdict, rank, correlation->bound, cost_ms, evidence);
     }
 }
 
-void check_correlation(Inquiry *inquiry) {
-    g_autoptr(GArray) stages = list_stages(inquiry->profile);
+void check_correlation(CommVerdict *verdict) {
+    g_autoptr(GArray) stages = list_stages(verdict->profile);
     Correlation strongest = {0};
     EACH_IN_ARRAY (const double, stage, stages) {
-        correlate(inquiry, (int)*stage, BOUND_HOST, &strongest);
-        correlate(inquiry, (int)*stage, BOUND_DEVICE, &strongest);
+        correlate(verdict, (int)*stage, BOUND_HOST, &strongest);
+        correlate(verdict, (int)*stage, BOUND_DEVICE, &strongest);
     }
     if (!strongest.measured) {
-        inquiry_check(inquiry, "correlation", CHECK_UNKNOWN, NULL,
-                      "Needs the step times of %d ranks of one pipeline stage.", FEWEST_CORRELATED);
+        comm_add_check(verdict, "correlation", CHECK_UNKNOWN, NULL,
+                       "Needs the step times of %d ranks of one pipeline stage.", FEWEST_CORRELATED);
     } else if (strongest.r > STRONG_CORRELATION) {
-        inquiry_check(inquiry, "correlation", CHECK_CLEAR, NULL,
-                      "Neither free nor computing time explains the communication time.");
+        comm_add_check(verdict, "correlation", CHECK_CLEAR, NULL,
+                       "Neither free nor computing time explains the communication time.");
     } else {
         cJSON *check =
-            inquiry_check(inquiry, "correlation", CHECK_FOUND, "Look at the ranks that communicate least.",
-                          "Ranks with more %s time communicate less (r = %.2f): a sign of fast and slow cards.",
-                          bounds[strongest.bound].word, strongest.r);
+            comm_add_check(verdict, "correlation", CHECK_FOUND, "Look at the ranks that communicate least.",
+                           "Ranks with more %s time communicate less (r = %.2f): a sign of fast and slow cards.",
+                           bounds[strongest.bound].word, strongest.r);
         cJSON_AddNumberToObject(check, "r", ratio(strongest.r, 1));
-        if (!inquiry->profile->operators->len)
-            blame_extreme_rank(inquiry, &strongest);
+        if (!verdict->profile->operators->len)
+            blame_extreme_rank(verdict, &strongest);
     }
 }
 
-void find_uneven_stages(Inquiry *inquiry) {
-    g_autoptr(GArray) stages = list_stages(inquiry->profile);
+void find_uneven_stages(CommVerdict *verdict) {
+    g_autoptr(GArray) stages = list_stages(verdict->profile);
     int heaviest = 0, lightest = 0;
     double most_ms = 0, least_ms = G_MAXDOUBLE;
     EACH_IN_ARRAY (const double, stage, stages) {
-        g_autoptr(GArray) computing = stage_sample(inquiry->profile, (int)*stage, STEP_COMPUTING);
+        g_autoptr(GArray) computing = stage_sample(verdict->profile, (int)*stage, STEP_COMPUTING);
         double fastest_ms = sample_statistics(computing).min; // so that one slow card does not count as its stage
         heaviest = fastest_ms > most_ms ? (int)*stage : heaviest;
         lightest = fastest_ms < least_ms ? (int)*stage : lightest;
         most_ms = MAX(most_ms, fastest_ms);
         least_ms = MIN(least_ms, fastest_ms);
     }
-    if (most_ms - least_ms < inquiry_threshold_ms(inquiry, NOTABLE_SHARE))
+    if (most_ms - least_ms < comm_threshold_ms(verdict, NOTABLE_SHARE))
         return;
     g_autoptr(GArray) members = ARRAY_OF(int);
-    EACH (const Rank, rank, inquiry->profile->ranks) {
+    EACH (const ProfileRank, rank, verdict->profile->ranks) {
         if (rank->stage == heaviest)
             g_array_append_val(members, rank->id);
     }
     g_autofree char *who = ranks_phrase(members);
-    cJSON *finding = inquiry_report(inquiry, UNEVEN_STAGES, "uneven_stages", most_ms - least_ms,
-                                    "Move layers from the heavier stage to the lighter one.",
-                                    "Pipeline stage %d (%s) computes for %s and stage %d for %s, so the lighter one "
-                                    "waits. That points to the split of the model rather than to a card.",
-                                    heaviest, who, duration_text(most_ms).text, lightest, duration_text(least_ms).text);
+    cJSON *finding =
+        comm_add_finding(verdict, UNEVEN_STAGES, "uneven_stages", most_ms - least_ms,
+                         "Move layers from the heavier stage to the lighter one.",
+                         "Pipeline stage %d (%s) computes for %s and stage %d for %s, so the lighter one "
+                         "waits. That points to the split of the model rather than to a card.",
+                         heaviest, who, duration_text(most_ms).text, lightest, duration_text(least_ms).text);
     cJSON_AddNumberToObject(finding, "stage", heaviest);
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/verdict/inquiry.h"
-#include "fdctl/comm/wording.h"
+#include "fdctl/comm/verdict/rules.h"
 
 static const double MANY_SMALL_SHARE = 0.2, SMALL_SDMA_MB = 16, SMALL_RDMA_MB = 1, CONTENDED_GB_PER_S = 14.4;
 enum { ALIGNMENT_BYTES = 512, MOST_OPERATORS_LISTED = 10 };
@@ -16,19 +16,19 @@ typedef struct {
     double size_mb, time_ms, other_size_mb, other_time_ms;
     double serial_ms; // time_ms without counting parallel planes twice
     cJSON *operators;
-} Split;
+} TrafficSplit;
 
-static Split split_new(void) {
-    return (Split){.operators = cJSON_CreateArray()};
+static TrafficSplit split_new(void) {
+    return (TrafficSplit){.operators = cJSON_CreateArray()};
 }
 
-static void split_clear(Split *split) {
+static void split_clear(TrafficSplit *split) {
     cJSON_Delete(split->operators);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Split, split_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TrafficSplit, split_clear)
 
 // Adds an operator's flow, of which `size_mb` and `time_ms` are objected to.
-static void split_add(Split *split, const Record *record, const Flow *flow, double size_mb, double time_ms) {
+static void split_add(TrafficSplit *split, const OpRecord *record, const Flow *flow, double size_mb, double time_ms) {
     split->all_count++;
     split->other_size_mb += flow->size_mb - size_mb;
     split->other_time_ms += flow->time_ms - time_ms;
@@ -42,27 +42,27 @@ static void split_add(Split *split, const Record *record, const Flow *flow, doub
 }
 
 // Reports the check. It is a finding too if the traffic would have gone notably faster at the bandwidth of the rest.
-static void split_report(Inquiry *inquiry, Split *split, const char *name, double usual_gb_per_s, const char *text,
-                         const char *action) {
+static void split_report(CommVerdict *verdict, TrafficSplit *split, const char *name, double usual_gb_per_s,
+                         const char *text, const char *action) {
     double rest_gb_per_s =
         split->other_size_mb >= 1 ? quotient(split->other_size_mb, split->other_time_ms) : usual_gb_per_s;
     double speed_share = rest_gb_per_s > 0 ? quotient(split->size_mb, split->time_ms) / rest_gb_per_s : 1;
     double cost_ms = split->serial_ms * MAX(1 - speed_share, 0);
-    cJSON *check =
-        inquiry_check(inquiry, name, CHECK_FOUND, action, "%s That costs about %s.", text, duration_text(cost_ms).text);
+    cJSON *check = comm_add_check(verdict, name, CHECK_FOUND, action, "%s That costs about %s.", text,
+                                  duration_text(cost_ms).text);
     cJSON_AddNumberToObject(check, "cost_ms", ratio(cost_ms, 1));
     cJSON_AddNumberToObject(check, "operator_count", split->count);
     cJSON_AddItemToObject(check, "operators", g_steal_pointer(&split->operators));
-    if (cost_ms >= inquiry_threshold_ms(inquiry, NOTABLE_SHARE))
-        inquiry_report(inquiry, SLOW_TRANSMISSION, name, cost_ms, action, "%s", text);
+    if (cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
+        comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, "%s", text);
 }
 
 // The rank with the lowest bandwidth, or the first if they are all alike. Ranks mostly send the same things.
-static Rank *choose_rank(const Profile *profile, Link link, bool needs_timeline) {
-    Rank *first = NULL, *slowest = NULL;
+static ProfileRank *choose_rank(const Profile *profile, LinkType link, bool needs_timeline) {
+    ProfileRank *first = NULL, *slowest = NULL;
     g_autoptr(GArray) bandwidths = ARRAY_OF(double);
     double lowest = G_MAXDOUBLE;
-    EACH (Rank, rank, profile->ranks) {
+    EACH (ProfileRank, rank, profile->ranks) {
         const RankFiles *files = &rank->files;
         g_auto(Traffic) total = rank_traffic(rank, EVERY_STEP);
         if (!total.flows[link] ||
@@ -78,10 +78,10 @@ static Rank *choose_rank(const Profile *profile, Link link, bool needs_timeline)
     return spread.max - spread.min < NOTABLE_SHARE * spread.mean ? first : slowest;
 }
 
-static bool find_small_packets(Inquiry *inquiry, const Rank *rank, Link link) {
+static bool find_small_packets(CommVerdict *verdict, const ProfileRank *rank, LinkType link) {
     double small_mb = link == LINK_RDMA ? SMALL_RDMA_MB : SMALL_SDMA_MB;
-    g_auto(Split) split = split_new();
-    EACH (const Record, record, rank->records) {
+    g_auto(TrafficSplit) split = split_new();
+    EACH (const OpRecord, record, rank->records) {
         const Flow *flow = record->traffic.flows[link];
         bool small = flow && flow->size_mb < small_mb;
         if (flow)
@@ -92,32 +92,32 @@ static bool find_small_packets(Inquiry *inquiry, const Rank *rank, Link link) {
     g_autofree char *text = g_strdup_printf("%u of %u operators on rank %d move under %g MB over %s.", split.count,
                                             split.all_count, rank->id, small_mb, link_name(link));
     split_report(
-        inquiry, &split, "small_packets", inquiry->reference->gb_per_s[link == LINK_RDMA ? LINK_RDMA : LINK_HCCS], text,
+        verdict, &split, "small_packets", verdict->reference->gb_per_s[link == LINK_RDMA ? LINK_RDMA : LINK_HCCS], text,
         "Send more at a time: a larger batch, gradient accumulation, a lower ZeRO stage or a fused optimizer.");
     return true;
 }
 
-static void check_small_packets(Inquiry *inquiry) {
-    const Rank *sdma = choose_rank(inquiry->profile, LINK_SDMA, false),
-               *rdma = choose_rank(inquiry->profile, LINK_RDMA, false);
-    bool found = sdma && find_small_packets(inquiry, sdma, LINK_SDMA);
-    found |= rdma && find_small_packets(inquiry, rdma, LINK_RDMA);
+static void check_small_packets(CommVerdict *verdict) {
+    const ProfileRank *sdma = choose_rank(verdict->profile, LINK_SDMA, false),
+                      *rdma = choose_rank(verdict->profile, LINK_RDMA, false);
+    bool found = sdma && find_small_packets(verdict, sdma, LINK_SDMA);
+    found |= rdma && find_small_packets(verdict, rdma, LINK_RDMA);
     if (!found)
-        inquiry_check(inquiry, "small_packets", sdma || rdma ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
-                      sdma || rdma ? "Few operators are small." : "Needs Level1 data.");
+        comm_add_check(verdict, "small_packets", sdma || rdma ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
+                       sdma || rdma ? "Few operators are small." : "Needs Level1 data.");
 }
 
 // Packet sizes are exact to the byte, so this needs no sub-tasks.
-static void check_alignment(Inquiry *inquiry) {
-    const Rank *rank = choose_rank(inquiry->profile, LINK_SDMA, false);
+static void check_alignment(CommVerdict *verdict) {
+    const ProfileRank *rank = choose_rank(verdict->profile, LINK_SDMA, false);
     if (!rank) {
-        inquiry_check(inquiry, "misalignment", CHECK_UNKNOWN, NULL, "Needs Level1 data of SDMA traffic.");
+        comm_add_check(verdict, "misalignment", CHECK_UNKNOWN, NULL, "Needs Level1 data of SDMA traffic.");
         return;
     }
-    g_auto(Split) split = split_new();
-    EACH (const Record, record, rank->records) {
+    g_auto(TrafficSplit) split = split_new();
+    EACH (const OpRecord, record, rank->records) {
         double size_mb = 0, time_ms = 0;
-        for (Link link = 0; link < FLOW_LINKS; link++) {
+        for (LinkType link = 0; link < FLOW_LINKS; link++) {
             const Flow *flow = link == LINK_RDMA ? NULL : record->traffic.flows[link];
             for (guint i = 0; flow && i < flow->size_count; i++) {
                 double bytes = round(flow->sizes[i].size_mb * 1e6);
@@ -133,22 +133,23 @@ static void check_alignment(Inquiry *inquiry) {
         g_strdup_printf("%u of %u operators on rank %d send sizes that are not multiples of %d bytes.", split.count,
                         split.all_count, rank->id, ALIGNMENT_BYTES);
     if (split.count)
-        split_report(inquiry, &split, "misalignment", inquiry->reference->gb_per_s[LINK_HCCS], text,
+        split_report(verdict, &split, "misalignment", verdict->reference->gb_per_s[LINK_HCCS], text,
                      "Pad the data to a multiple of 512 bytes for each rank.");
     else
-        inquiry_check(inquiry, "misalignment", CHECK_CLEAR, NULL, "SDMA sizes are multiples of %d bytes.",
-                      ALIGNMENT_BYTES);
+        comm_add_check(verdict, "misalignment", CHECK_CLEAR, NULL, "SDMA sizes are multiples of %d bytes.",
+                       ALIGNMENT_BYTES);
 }
 
 static int compare_starts(const void *a, const void *b) {
-    return ORDER(((const Task *)a)->start_ns, ((const Task *)b)->start_ns);
+    return ORDER(((const TimedTask *)a)->start_ns, ((const TimedTask *)b)->start_ns);
 }
 
-static void split_by_contention(Split *split, const Rank *rank, const Timeline *timeline) {
+static void split_by_contention(TrafficSplit *split, const ProfileRank *rank, const Timeline *timeline) {
     g_autoptr(GHashTable) matches = timeline_match(timeline, rank);
     g_array_sort(timeline->kernels, compare_starts);
-    const Task *kernel = (const Task *)(void *)timeline->kernels->data, *end = kernel + timeline->kernels->len;
-    EACH (const Record, record, rank->records) {
+    const TimedTask *kernel = (const TimedTask *)(void *)timeline->kernels->data,
+                    *end = kernel + timeline->kernels->len;
+    EACH (const OpRecord, record, rank->records) {
         const CommOp *op = g_hash_table_lookup(matches, record);
         const Flow *flow = record->traffic.flows[LINK_SDMA];
         if (!op || !flow)
@@ -161,38 +162,38 @@ static void split_by_contention(Split *split, const Rank *rank, const Timeline *
     }
 }
 
-static void check_contention(Inquiry *inquiry) {
-    Rank *rank = choose_rank(inquiry->profile, LINK_SDMA, true);
-    g_autoptr(Timeline) timeline = rank ? timeline_read(inquiry->profile, rank, TIMELINE_KERNELS) : NULL;
+static void check_contention(CommVerdict *verdict) {
+    ProfileRank *rank = choose_rank(verdict->profile, LINK_SDMA, true);
+    g_autoptr(Timeline) timeline = rank ? timeline_read(verdict->profile, rank, TIMELINE_KERNELS) : NULL;
     if (!timeline || !timeline->kernels->len) {
-        inquiry_check(inquiry, "contention", CHECK_UNKNOWN, NULL,
-                      "Needs SDMA traffic, and a timeline database or kernel_details.csv.");
+        comm_add_check(verdict, "contention", CHECK_UNKNOWN, NULL,
+                       "Needs SDMA traffic, and a timeline database or kernel_details.csv.");
         return;
     }
-    g_auto(Split) split = split_new();
+    g_auto(TrafficSplit) split = split_new();
     split_by_contention(&split, rank, timeline);
     g_autofree char *text =
         g_strdup_printf("%u of %u operators on rank %d run beside a matrix multiplication, at %.2f GB/s.", split.count,
                         split.all_count, rank->id, quotient(split.size_mb, split.time_ms));
     if (split.count)
-        split_report(inquiry, &split, "contention", CONTENDED_GB_PER_S, text,
+        split_report(verdict, &split, "contention", CONTENDED_GB_PER_S, text,
                      "Compare a run in which this communication does not overlap computing.");
     else
-        inquiry_check(inquiry, "contention", CHECK_CLEAR, NULL,
-                      "No slow SDMA traffic overlaps a matrix multiplication.");
+        comm_add_check(verdict, "contention", CHECK_CLEAR, NULL,
+                       "No slow SDMA traffic overlaps a matrix multiplication.");
 }
 
-void check_transfers(Inquiry *inquiry) {
-    check_small_packets(inquiry);
-    check_alignment(inquiry);
-    check_contention(inquiry);
+void check_transfers(CommVerdict *verdict) {
+    check_small_packets(verdict);
+    check_alignment(verdict);
+    check_contention(verdict);
 }
 
-void check_profiling_overhead(Inquiry *inquiry) {
+void check_profiling_overhead(CommVerdict *verdict) {
     g_autoptr(GPtrArray) settings = g_ptr_array_new();
     g_autoptr(GArray) ranks = ARRAY_OF(int);
     bool known = false;
-    EACH (const Rank, rank, inquiry->profile->ranks) {
+    EACH (const ProfileRank, rank, verdict->profile->ranks) {
         known |= rank->has_settings;
         if (rank->costly_settings->len)
             g_array_append_val(ranks, rank->id);
@@ -204,10 +205,10 @@ void check_profiling_overhead(Inquiry *inquiry) {
     g_ptr_array_add(settings, NULL);
     g_autofree char *names = g_strjoinv(", ", (char **)settings->pdata), *who = ranks_phrase(ranks);
     if (ranks->len)
-        inquiry_check(inquiry, "profiling_overhead", CHECK_FOUND,
-                      "Capture again at Level1 with these off, and see whether the problem stays.",
-                      "The profiler ran with %s on %s, which slows the host down.", names, who);
+        comm_add_check(verdict, "profiling_overhead", CHECK_FOUND,
+                       "Capture again at Level1 with these off, and see whether the problem stays.",
+                       "The profiler ran with %s on %s, which slows the host down.", names, who);
     else
-        inquiry_check(inquiry, "profiling_overhead", known ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
-                      known ? "No costly profiler setting was on." : "Needs profiler_info.json.");
+        comm_add_check(verdict, "profiling_overhead", known ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
+                       known ? "No costly profiler setting was on." : "Needs profiler_info.json.");
 }

@@ -11,7 +11,7 @@ static bool is_of_kind(const Group *group, size_t kind) {
     return kind ? group->p2p : group->collective;
 }
 
-static void write_group_table(Export *export, const Profile *profile) {
+static void write_group_table(TableExport *export, const Profile *profile) {
     static const Column columns[] = {COLUMN("type", TEXT),     COLUMN("rank_set", TEXT), COLUMN("group_name", TEXT),
                                      COLUMN("group_id", TEXT), COLUMN("pg_name", TEXT),  {0}};
     export_begin_table(export, "CommunicationGroupMapping", NULL, columns);
@@ -28,7 +28,7 @@ static cJSON *rank_array(const Group *group) {
     return cJSON_CreateIntArray((const int *)(void *)group->captured->data, group->captured->len);
 }
 
-static void write_group_file(Export *export, const Profile *profile) {
+static void write_group_file(TableExport *export, const Profile *profile) {
     g_autoptr(cJSON) root = cJSON_CreateObject();
     cJSON *details = cJSON_AddArrayToObject(root, "comm_group_parallel_info");
     for (size_t kind = 0; kind < G_N_ELEMENTS(group_kinds); kind++) {
@@ -54,7 +54,7 @@ static void write_group_file(Export *export, const Profile *profile) {
 enum { FIRST_FIGURE = 3, FIRST_INDEX = FIRST_FIGURE + STEP_FIGURES, STEP_COLUMNS = FIRST_INDEX + 3 };
 
 // `rank` is NULL for a stage.
-static void add_step_row(Export *export, const StepTimes *times, Value index, const Rank *rank) {
+static void add_step_row(TableExport *export, const StepTimes *times, Value index, const ProfileRank *rank) {
     Value values[STEP_COLUMNS] = {TEXT(step_name(times->step) + strlen("step")), TEXT(rank ? "rank" : "stage"), index};
     for (StepFigure figure = 0; figure < STEP_FIGURES; figure++)
         values[FIRST_FIGURE + figure] = REAL(times->us[figure]);
@@ -65,7 +65,7 @@ static void add_step_row(Export *export, const StepTimes *times, Value index, co
 }
 
 typedef struct {
-    const Rank *rank;
+    const ProfileRank *rank;
     const StepTimes *times;
 } RankStep;
 
@@ -86,7 +86,7 @@ static void add_stage_row(void *first, guint count, void *export) {
 }
 
 // As in msprof-analyze, only the CSV file has rows for stages, and only it leaves out indexes that are not known.
-static void write_step_times(Export *export, const Profile *profile) {
+static void write_step_times(TableExport *export, const Profile *profile) {
     bool to_file = export_format(export) != EXPORT_DB, pipelined = false;
     Column columns[STEP_COLUMNS + 1] = {{"step", "TEXT", "Step"},
                                         {"type", "TEXT", "Type"},
@@ -101,7 +101,7 @@ static void write_step_times(Export *export, const Profile *profile) {
         columns[FIRST_INDEX].name = NULL;
     export_begin_table(export, "ClusterStepTraceTime", "cluster_step_trace_time.csv", columns);
     g_autoptr(GArray) rows = ARRAY_OF(RankStep);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         pipelined |= rank->stage > 0;
         EACH_IN_ARRAY (const StepTimes, times, rank->steps) {
             add_step_row(export, times, INTEGER(rank->id), rank);
@@ -112,7 +112,7 @@ static void write_step_times(Export *export, const Profile *profile) {
         array_each_run(rows, compare_stages, add_stage_row, export);
 }
 
-static void write_placement(Export *export, const Profile *profile) {
+static void write_placement(TableExport *export, const Profile *profile) {
     static const Column hosts[] = {COLUMN("hostUid", TEXT), COLUMN("hostName", TEXT), {0}};
     static const Column devices[] = {COLUMN("rankId", INTEGER),
                                      COLUMN("deviceId", INTEGER),
@@ -122,12 +122,12 @@ static void write_placement(Export *export, const Profile *profile) {
     static const Column facts[] = {COLUMN("key", TEXT), COLUMN("value", TEXT), {0}};
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
     export_begin_table(export, "HostInfo", NULL, hosts);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (*rank->host_uid && g_hash_table_add(listed, (char *)rank->host_uid))
             export_row(export, (Value[]){TEXT(rank->host_uid), TEXT(rank->host)});
     }
     export_begin_table(export, "RankDeviceMap", NULL, devices);
-    EACH (const Rank, rank, profile->ranks)
+    EACH (const ProfileRank, rank, profile->ranks)
         export_row(export, (Value[]){INTEGER(rank->id), rank->device == NO_RANK ? NONE : INTEGER(rank->device),
                                      TEXT(rank->host_uid), TEXT(rank->folder)});
     export_begin_table(export, "ClusterBaseInfo", NULL, facts);
@@ -135,7 +135,7 @@ static void write_placement(Export *export, const Profile *profile) {
         export_row(export, (Value[]){TEXT("distributed_args"), TEXT(profile->layout.arguments)});
 }
 
-void write_cluster(Export *export, const Profile *profile) {
+void write_cluster(TableExport *export, const Profile *profile) {
     write_step_times(export, profile);
     if (export_format(export) != EXPORT_DB) {
         write_group_file(export, profile);

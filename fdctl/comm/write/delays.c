@@ -2,10 +2,10 @@
 #include <inttypes.h>
 
 #include "common/each.h"
-#include "fdctl/comm/number.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/write/tables.h"
 
-void write_bottlenecks(Export *export, const GArray *bottlenecks) {
+void write_bottlenecks(TableExport *export, const GArray *bottlenecks) {
     static const Column columns[] = {
         {"startTime(us)", "TEXT", "Start Time(us)"},
         {"endTime(us)", "TEXT", "End Time(us)"},
@@ -37,19 +37,19 @@ void write_bottlenecks(Export *export, const GArray *bottlenecks) {
     }
 
 // Fills in the values of STATISTICS_COLUMNS, in the unit that their names give.
-static void set_statistics(Value *values, const Export *export, const Statistics *ns) {
+static void set_statistics(Value *values, const TableExport *export, const Statistics *ns) {
     const double figures[] = {ns->mean, ns->sample_deviation, ns->min, ns->q1, ns->median, ns->q3, ns->max, ns->sum};
     values[0] = INTEGER(ns->count);
     for (size_t i = 0; i < G_N_ELEMENTS(figures); i++)
         values[1 + i] = REAL(figures[i] / (export_format(export) == EXPORT_DB ? 1 : 1e3));
 }
 
-void write_slow_ranks(Export *export, const Profile *profile, const GArray *slow_ops, GHashTable *votes) {
+void write_slow_ranks(TableExport *export, const Profile *profile, const GArray *slow_ops, GHashTable *votes) {
     static const Column rank_columns[] = {COLUMN("rankId", INTEGER), COLUMN("slowAffectCount", INTEGER), {0}};
     static const Column op_columns[] = {COLUMN("SlowRank", INTEGER),  COLUMN("OpName", TEXT), COLUMN("GroupName", TEXT),
                                         COLUMN("Timestamp", INTEGER), STATISTICS_COLUMNS,     {0}};
     export_begin_table(export, "SlowRank", "SlowRankAnalysis/rank_stats.csv", rank_columns);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         if (g_hash_table_contains(votes, rank))
             export_row(export,
                        (Value[]){INTEGER(rank->id), INTEGER(GPOINTER_TO_UINT(g_hash_table_lookup(votes, rank)))});
@@ -64,7 +64,7 @@ void write_slow_ranks(Export *export, const Profile *profile, const GArray *slow
     }
 }
 
-static void add_bucket_operators(Export *export, const SlowBucket *bucket) {
+static void add_bucket_operators(TableExport *export, const SlowBucket *bucket) {
     EACH (const GArray, arrivals, bucket->operators) {
         int64_t transmit_ns = arrival_duration_ns(arrivals_shortest(arrivals));
         EACH_IN_ARRAY (const Arrival, arrival, arrivals) {
@@ -77,7 +77,7 @@ static void add_bucket_operators(Export *export, const SlowBucket *bucket) {
     }
 }
 
-void write_slow_links(Export *export, const GArray *buckets) {
+void write_slow_links(TableExport *export, const GArray *buckets) {
     static const Column sum_columns[] = {COLUMN("opTypeRelatedRanksDataSize", TEXT),
                                          STATISTICS_COLUMNS,
                                          COLUMN("offsetRatio", REAL),

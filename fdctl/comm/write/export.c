@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "fdctl/comm/number.h"
+#include "fdctl/comm/format.h"
 
 #define DATABASE_NAME "cluster_analysis.db"
 
-struct Export {
+struct TableExport {
     char *folder;
     ExportFormat format;
     GPtrArray *paths; // the last is the one being written
@@ -22,30 +22,30 @@ struct Export {
     int columns;
 };
 
-Export *export_new(const char *parent, ExportFormat format) {
-    Export *export = g_new(Export, 1);
-    *export = (Export){.folder = g_build_filename(parent, "cluster_analysis_output", NULL),
-                       .format = format,
-                       .paths = g_ptr_array_new_with_free_func(g_free)};
+TableExport *export_new(const char *parent, ExportFormat format) {
+    TableExport *export = g_new(TableExport, 1);
+    *export = (TableExport){.folder = g_build_filename(parent, "cluster_analysis_output", NULL),
+                            .format = format,
+                            .paths = g_ptr_array_new_with_free_func(g_free)};
     return export;
 }
 
-ExportFormat export_format(const Export *export) {
+ExportFormat export_format(const TableExport *export) {
     return export->format;
 }
 
-static void fail(Export *export, const char *cause) {
+static void fail(TableExport *export, const char *cause) {
     if (!export->error)
         error_set(&export->error, "cannot write %s: %s; choose another folder with -o",
                   (char *)export->paths->pdata[export->paths->len - 1], cause);
 }
 
-static void expect(Export *export, int status, int expected) {
+static void expect(TableExport *export, int status, int expected) {
     if (status != expected)
         fail(export, sqlite3_errmsg(export->db));
 }
 
-static const char *begin_path(Export *export, const char *relative_path) {
+static const char *begin_path(TableExport *export, const char *relative_path) {
     char *path = g_build_filename(export->folder, relative_path, NULL);
     g_ptr_array_add(export->paths, path);
     g_autofree char *folder = g_path_get_dirname(path);
@@ -54,14 +54,14 @@ static const char *begin_path(Export *export, const char *relative_path) {
     return path;
 }
 
-static void end_part(Export *export) {
+static void end_part(TableExport *export) {
     if (export->file && (ferror(export->file) | fclose(export->file)))
         fail(export, g_strerror(errno));
     export->file = NULL;
     g_clear_pointer(&export->insert, sqlite3_finalize);
 }
 
-bool export_finish(Export *export, GPtrArray *paths, GError **error) {
+bool export_finish(TableExport *export, GPtrArray *paths, GError **error) {
     end_part(export);
     if (export->db && !export->error)
         expect(export, sqlite3_exec(export->db, "COMMIT", NULL, NULL, NULL), SQLITE_OK);
@@ -75,7 +75,7 @@ bool export_finish(Export *export, GPtrArray *paths, GError **error) {
     return written;
 }
 
-FILE *export_begin_file(Export *export, const char *relative_path) {
+FILE *export_begin_file(TableExport *export, const char *relative_path) {
     end_part(export);
     const char *path = begin_path(export, relative_path);
     if (!export->error && !(export->file = fopen(path, "we")))
@@ -106,7 +106,7 @@ static void put_row(FILE *file, const Value *values, int count) {
     }
 }
 
-static void begin_csv(Export *export, const char *path, const Column *columns) {
+static void begin_csv(TableExport *export, const char *path, const Column *columns) {
     g_autofree Value *headings = g_new0(Value, export->columns);
     for (int i = 0; i < export->columns; i++)
         headings[i] = TEXT(columns[i].heading ?: columns[i].name);
@@ -114,7 +114,7 @@ static void begin_csv(Export *export, const char *path, const Column *columns) {
         put_row(export->file, headings, export->columns);
 }
 
-static void open_database(Export *export) {
+static void open_database(TableExport *export) {
     const char *path = begin_path(export, DATABASE_NAME);
     expect(export,
            sqlite3_open_v2(path, &export->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL),
@@ -124,7 +124,7 @@ static void open_database(Export *export) {
            SQLITE_OK);
 }
 
-static void begin_db_table(Export *export, const char *name, const Column *columns) {
+static void begin_db_table(TableExport *export, const char *name, const Column *columns) {
     end_part(export);
     if (!export->db)
         open_database(export);
@@ -140,7 +140,7 @@ static void begin_db_table(Export *export, const char *name, const Column *colum
     expect(export, sqlite3_prepare_v2(export->db, insert->str, -1, &export->insert, NULL), SQLITE_OK);
 }
 
-void export_begin_table(Export *export, const char *name, const char *csv_path, const Column *columns) {
+void export_begin_table(TableExport *export, const char *name, const char *csv_path, const Column *columns) {
     for (export->columns = 0; columns[export->columns].name;)
         export->columns++;
     if (export->format == EXPORT_DB)
@@ -149,7 +149,7 @@ void export_begin_table(Export *export, const char *name, const char *csv_path, 
         begin_csv(export, csv_path, columns);
 }
 
-static void insert_row(Export *export, const Value *values) {
+static void insert_row(TableExport *export, const Value *values) {
     for (int i = 0; i < export->columns; i++) {
         if (values[i].kind == VALUE_TEXT)
             sqlite3_bind_text(export->insert, i + 1, values[i].text, -1, SQLITE_STATIC);
@@ -164,7 +164,7 @@ static void insert_row(Export *export, const Value *values) {
     sqlite3_reset(export->insert);
 }
 
-void export_row(Export *export, const Value *values) {
+void export_row(TableExport *export, const Value *values) {
     if (export->error)
         return;
     if (export->file)

@@ -12,16 +12,16 @@ typedef enum {
     EXPORT_JSON, // what text input gives: JSON for the times and the matrix, CSV for the rest
 } ExportFormat;
 
-typedef struct Export Export;
+typedef struct TableExport TableExport;
 
 // Writes to parent/cluster_analysis_output. Only the tables and files that are written are replaced.
-Export *export_new(const char *parent, ExportFormat format);
-ExportFormat export_format(const Export *export);
+TableExport *export_new(const char *parent, ExportFormat format);
+ExportFormat export_format(const TableExport *export);
 // Frees the export and adds the paths that were written to `paths`. The first failure of any call shows here.
-bool export_finish(Export *export, GPtrArray *paths, GError **error);
+bool export_finish(TableExport *export, GPtrArray *paths, GError **error);
 
 // Starts a file, ending the file or table before it. NULL after a failure.
-FILE *export_begin_file(Export *export, const char *relative_path);
+FILE *export_begin_file(TableExport *export, const char *relative_path);
 
 typedef struct {
     const char *name, *type;
@@ -32,7 +32,7 @@ typedef struct {
     { name, #type, NULL }
 
 // Starts a table, or the CSV file that stands for it. `columns` ends with {0}.
-void export_begin_table(Export *export, const char *name, const char *csv_path, const Column *columns);
+void export_begin_table(TableExport *export, const char *name, const char *csv_path, const Column *columns);
 
 typedef struct {
     enum { VALUE_NONE, VALUE_TEXT, VALUE_INTEGER, VALUE_REAL } kind;
@@ -49,4 +49,4 @@ typedef struct {
 #define REAL(value) ((Value){VALUE_REAL, {.real = (value)}})
 
 // Adds a row, with a value for each column.
-void export_row(Export *export, const Value *values);
+void export_row(TableExport *export, const Value *values);

@@ -19,7 +19,7 @@ static const Column columns[] = {
 
 static void put_cell(FILE *file, const void *item) {
     const Cell *cell = item;
-    Edge edge = edge_of(cell, NULL);
+    MatrixEdge edge = edge_of(cell, NULL);
     fprintf(file, "\"%d-%d\":{\"Transport Type\":\"%s\"", edge.src, edge.dst, link_name(edge.link));
     put_json_number(file, ",\"Transit Time(ms)\":", edge.time_ms);
     put_json_number(file, ",\"Transit Size(MB)\":", edge.size_mb);
@@ -28,8 +28,8 @@ static void put_cell(FILE *file, const void *item) {
     fputc('}', file);
 }
 
-static void add_row(Export *export, const Cell *cell) {
-    Edge edge = edge_of(cell, NULL);
+static void add_row(TableExport *export, const Cell *cell) {
+    MatrixEdge edge = edge_of(cell, NULL);
     export_row(export, (Value[]){TEXT(step_name(cell->step)), TEXT(cell->name), TEXT(cell->group->key), REAL(edge.src),
                                  REAL(edge.dst), TEXT(link_name(edge.link)), TEXT(cell->op_name), REAL(edge.size_mb),
                                  REAL(edge.time_ms), REAL(edge_bandwidth(&edge))});
@@ -43,11 +43,11 @@ static void add_entries(GArray *entries, const GArray *cells) {
     }
 }
 
-void write_matrix(Export *export, const Profile *profile) {
+void write_matrix(TableExport *export, const Profile *profile) {
     g_autoptr(GArray) entries = ARRAY_OF(NestedEntry);
     g_autoptr(GArray) sums = ARRAY_OF(Cell);
     g_autoptr(GArray) totals = ARRAY_OF(Cell);
-    EACH (const Rank, rank, profile->ranks) {
+    EACH (const ProfileRank, rank, profile->ranks) {
         add_entries(entries, rank->cells);
         EACH_IN_ARRAY (const Cell, cell, rank->cells) {
             if (cell_is_sum(cell))

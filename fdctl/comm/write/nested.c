@@ -4,7 +4,7 @@
 
 #include "common/each.h"
 #include "common/json.h"
-#include "fdctl/comm/number.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/statistics.h"
 
@@ -61,7 +61,8 @@ static void move_to(FILE *file, const NestedEntry *previous, const NestedEntry *
     }
 }
 
-void nested_write(Export *export, const char *file_name, GArray *entries, void (*put)(FILE *file, const void *item)) {
+void nested_write(TableExport *export, const char *file_name, GArray *entries,
+                  void (*put)(FILE *file, const void *item)) {
     FILE *file = export_begin_file(export, file_name);
     if (!file)
         return;

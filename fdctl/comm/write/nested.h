@@ -13,7 +13,8 @@ typedef struct {
 } NestedEntry;
 
 // Writes an array of NestedEntry, which it reorders. `put` writes one item as one or more members.
-void nested_write(Export *export, const char *file_name, GArray *entries, void (*put)(FILE *file, const void *item));
+void nested_write(TableExport *export, const char *file_name, GArray *entries,
+                  void (*put)(FILE *file, const void *item));
 
 // Writes `before` as it is, and then the value as JSON.
 void put_json_number(FILE *file, const char *before, double value);

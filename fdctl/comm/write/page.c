@@ -2,36 +2,86 @@
 
 #include "aggregator/report/html_shell.h"
 #include "common/each.h"
+#include "common/json.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/analyse/critical_path.h"
 #include "fdctl/comm/analyse/operator_links.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/write/page_view.h"
+
+static void append_flow(GString *json, const Traffic *traffic, LinkType link, const Reference *reference) {
+    const Flow *flow = traffic->flows[link];
+    g_string_append_printf(json, "[\"%s\",%.7g,%.6g,%g,\"%s\",[", link_name(link), flow->size_mb, flow->time_ms,
+                           traffic_large_ratio(traffic, link), advise_on_flow(traffic, link, reference) ?: "");
+    for (const Packets *packets = flow->sizes; packets < flow->sizes + flow->size_count; packets++)
+        g_string_append_printf(json, "%s[%.10g,%.0f,%.6g]", packets > flow->sizes ? "," : "", packets->size_mb,
+                               packets->count, packets->time_ms);
+    g_string_append(json, "]]");
+}
+
+// Rows are many, so they are written as text and not built from cJSON's nodes.
+static cJSON *row_json(const RankTraffic *row, const Reference *reference) {
+    const Traffic *traffic = row->traffic;
+    g_autoptr(GString) json = g_string_new(NULL);
+    g_string_printf(json, "[%d,%.7g,%.7g,%.7g,%.7g,[", row->rank->id, traffic->elapse_ms, traffic->transit_ms,
+                    traffic->wait_ms, traffic->sync_ms);
+    const char *separator = "";
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
+        if (!traffic->flows[link])
+            continue;
+        append_flow(g_string_append(json, separator), traffic, link, reference);
+        separator = ",";
+    }
+    return cJSON_CreateRaw(g_string_append(json, "]]")->str);
+}
+
+static cJSON *edge_json(const MatrixEdge *edge) {
+    g_autoptr(cJSON) group = cJSON_CreateStringReference(edge->local ? edge->local->key : "");
+    g_autofree char *quoted = cJSON_PrintUnformatted(group);
+    g_autofree char *json =
+        g_strdup_printf("[%d,%d,\"%s\",%.7g,%.6g,%.4g,%s]", edge->src, edge->dst, link_name(edge->link), edge->size_mb,
+                        edge->time_ms, edge->large_ratio, quoted);
+    return cJSON_CreateRaw(json);
+}
+
+// A View of assets/model.js, without its name, from arrays of RankTraffic and of MatrixEdges.
+static cJSON *page_view(const GArray *rows, const GArray *edges, const Reference *reference) {
+    cJSON *view = cJSON_CreateObject();
+    cJSON *packed_rows = cJSON_AddArrayToObject(view, "rows"), *packed_edges = cJSON_AddArrayToObject(view, "edges");
+    EACH_IN_ARRAY (const RankTraffic, row, rows)
+        cJSON_AddItemToArray(packed_rows, row_json(row, reference));
+    EACH_IN_ARRAY (const MatrixEdge, edge, edges)
+        cJSON_AddItemToArray(packed_edges, edge_json(edge));
+    g_autofree char *time_advice = advise_on_waiting(rows);
+    g_autoptr(GPtrArray) link_advice = advise_on_matrix(edges, reference);
+    cJSON_AddStringToObject(view, "time_advice", time_advice);
+    json_add_strings(view, "link_advice", link_advice);
+    return view;
+}
 
 extern const EmbeddedFile embedded_fdctl_comm_assets[];
 
 // The page holds the totals, and single operators until they come to this many records.
 enum { MOST_RECORDS = 40000 };
 
-// An operator, and its claim to a place on the page.
+// An operator, and what decides whether it gets a place on the page.
 typedef struct {
     Operator *op;
     guint critical_ranks;
     double longest_ms;
     GArray *edges; // NULL if it gets no place
-} Candidate;
+} PageOperator;
 
 static void free_candidate(void *candidate) {
-    g_clear_pointer(&((Candidate *)candidate)->edges, g_array_unref);
+    g_clear_pointer(&((PageOperator *)candidate)->edges, g_array_unref);
     g_free(candidate);
 }
 
 static GHashTable *list_candidates(const Profile *profile) {
     GHashTable *candidates = g_hash_table_new_full(NULL, NULL, NULL, free_candidate);
     EACH (Operator, op, profile->operators) {
-        Candidate candidate = {.op = op};
-        EACH (const Record, record, op->records)
+        PageOperator candidate = {.op = op};
+        EACH (const OpRecord, record, op->records)
             candidate.longest_ms = MAX(candidate.longest_ms, record->traffic.elapse_ms);
         g_hash_table_insert(candidates, op, g_memdup2(&candidate, sizeof candidate));
     }
@@ -46,12 +96,12 @@ static char *operator_id(const Operator *op) {
 static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
     cJSON *ranks = cJSON_AddArrayToObject(data, "ranks");
     for (guint i = 0; i < profile->ranks->len; i++) {
-        Rank *rank = profile->ranks->pdata[i];
+        ProfileRank *rank = profile->ranks->pdata[i];
         progress_show("Finding critical paths", i, profile->ranks->len);
         g_autoptr(GPtrArray) critical = critical_operators(profile, rank);
         g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
         EACH (const Operator, op, critical) {
-            ((Candidate *)g_hash_table_lookup(candidates, op))->critical_ranks++;
+            ((PageOperator *)g_hash_table_lookup(candidates, op))->critical_ranks++;
             g_ptr_array_add(ids, operator_id(op));
         }
         cJSON *entry = json_append_object(ranks);
@@ -62,8 +112,8 @@ static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
 }
 
 static int strongest_claim_first(const void *a, const void *b, void *candidates) {
-    const Candidate *x = g_hash_table_lookup(candidates, *(Operator *const *)a),
-                    *y = g_hash_table_lookup(candidates, *(Operator *const *)b);
+    const PageOperator *x = g_hash_table_lookup(candidates, *(Operator *const *)a),
+                       *y = g_hash_table_lookup(candidates, *(Operator *const *)b);
     return ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
 }
 
@@ -76,30 +126,30 @@ static GHashTable *choose(const Profile *profile, GHashTable *candidates) {
     EACH (Operator, op, sorted) {
         if ((records += op->records->len) > MOST_RECORDS)
             break;
-        Candidate *candidate = g_hash_table_lookup(candidates, op);
-        candidate->edges = ARRAY_OF(Edge);
+        PageOperator *candidate = g_hash_table_lookup(candidates, op);
+        candidate->edges = ARRAY_OF(MatrixEdge);
         g_hash_table_insert(chosen, op, candidate);
     }
     return chosen;
 }
 
-static void gather_edges(Profile *profile, Rank *rank, GHashTable *chosen) {
+static void gather_edges(Profile *profile, ProfileRank *rank, GHashTable *chosen) {
     g_autoptr(GHashTable) sent = g_hash_table_new(NULL, NULL);
-    EACH (Record, record, rank->records)
+    EACH (OpRecord, record, rank->records)
         g_hash_table_insert(sent, record->op, &record->traffic);
     g_autoptr(GArray) cells = operator_cells(profile, rank, chosen);
     EACH_IN_ARRAY (Cell, cell, cells) {
         cell->op_name = cell->name;
         const Operator *op = profile_operator_of(profile, cell);
-        Edge edge = edge_of(cell, g_hash_table_lookup(sent, op));
-        g_array_append_val(((Candidate *)g_hash_table_lookup(chosen, op))->edges, edge);
+        MatrixEdge edge = edge_of(cell, g_hash_table_lookup(sent, op));
+        g_array_append_val(((PageOperator *)g_hash_table_lookup(chosen, op))->edges, edge);
     }
 }
 
-static cJSON *operator_view(const Candidate *candidate, const Reference *reference) {
+static cJSON *operator_view(const PageOperator *candidate, const Reference *reference) {
     const Operator *op = candidate->op;
     g_autoptr(GArray) rows = ARRAY_OF(RankTraffic);
-    EACH (const Record, record, op->records)
+    EACH (const OpRecord, record, op->records)
         g_array_append_vals(rows, &(RankTraffic){record->rank, &record->traffic}, 1);
     edges_merge(candidate->edges);
     cJSON *view = page_view(rows, candidate->edges, reference);

@@ -1,7 +1,7 @@
 #include "fdctl/comm/write/text.h"
 
 #include "aggregator/report/sheet.h"
-#include "fdctl/comm/wording.h"
+#include "fdctl/comm/format.h"
 
 enum { COLUMNS = 80, MOST_FINDINGS = 5 };
 

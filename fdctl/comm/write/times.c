@@ -36,31 +36,31 @@ static const Column bandwidth_columns[] = {
 };
 
 static int compare_steps_and_groups(const void *a, const void *b) {
-    const Operator *x = (*(Record *const *)a)->op, *y = (*(Record *const *)b)->op;
+    const Operator *x = (*(OpRecord *const *)a)->op, *y = (*(OpRecord *const *)b)->op;
     return ORDER(x->step, y->step) ?: strcmp(x->group->key, y->group->key);
 }
 
 // A rank's sum over a step and a group. It is written like a record, of an operator of its own.
 typedef struct {
     Operator op;
-    Record record;
-} Total;
+    OpRecord record;
+} TotalRecord;
 
 static void free_total(void *data) {
-    Total *total = data;
+    TotalRecord *total = data;
     traffic_clear(&total->record.traffic);
     g_ptr_array_unref(total->op.records);
     g_free(total);
 }
 
 static void add_total(void *first, guint count, void *totals) {
-    Record **records = first;
-    Total *total = g_new(Total, 1);
-    *total = (Total){{.step = (*records)->op->step,
-                      .name = TOTAL_NAME,
-                      .group = (*records)->op->group,
-                      .records = g_ptr_array_new()},
-                     {.op = &total->op, .rank = (*records)->rank}};
+    OpRecord **records = first;
+    TotalRecord *total = g_new(TotalRecord, 1);
+    *total = (TotalRecord){{.step = (*records)->op->step,
+                            .name = TOTAL_NAME,
+                            .group = (*records)->op->group,
+                            .records = g_ptr_array_new()},
+                           {.op = &total->op, .rank = (*records)->rank}};
     g_ptr_array_add(total->op.records, &total->record);
     for (guint i = 0; i < count; i++)
         traffic_add(&total->record.traffic, &records[i]->traffic);
@@ -70,9 +70,9 @@ static void add_total(void *first, guint count, void *totals) {
 
 static GPtrArray *sum_up(const Profile *profile) {
     GPtrArray *totals = g_ptr_array_new_with_free_func(free_total);
-    EACH (const Rank, rank, profile->ranks) {
-        g_autoptr(GArray) records = ARRAY_OF(Record *);
-        EACH (const Record, record, rank->records) {
+    EACH (const ProfileRank, rank, profile->ranks) {
+        g_autoptr(GArray) records = ARRAY_OF(OpRecord *);
+        EACH (const OpRecord, record, rank->records) {
             if (rank->has_detail && !record->op->left_out)
                 g_array_append_val(records, record);
         }
@@ -81,7 +81,7 @@ static GPtrArray *sum_up(const Profile *profile) {
     return totals;
 }
 
-static void add_time_row(Export *export, const char *step, const Record *record) {
+static void add_time_row(TableExport *export, const char *step, const OpRecord *record) {
     const Traffic *traffic = &record->traffic;
     export_row(export,
                (Value[]){KEY_VALUES(step, record), REAL(record->start_us), REAL(traffic->elapse_ms),
@@ -89,9 +89,9 @@ static void add_time_row(Export *export, const char *step, const Record *record)
                          REAL(traffic->idle_ms), REAL(traffic_sync_ratio(traffic)), REAL(traffic_wait_ratio(traffic))});
 }
 
-static void add_bandwidth_rows(Export *export, const char *step, const Record *record) {
+static void add_bandwidth_rows(TableExport *export, const char *step, const OpRecord *record) {
     const Traffic *traffic = &record->traffic;
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         const Flow *flow = traffic->flows[link];
         if (!flow)
             continue;
@@ -105,19 +105,20 @@ static void add_bandwidth_rows(Export *export, const char *step, const Record *r
     }
 }
 
-static void add_rows(Export *export, const GArray *entries, void (*add)(Export *, const char *, const Record *)) {
+static void add_rows(TableExport *export, const GArray *entries,
+                     void (*add)(TableExport *, const char *, const OpRecord *)) {
     for (guint i = 0; i < entries->len; i++) {
         const Operator *op = g_array_index(entries, NestedEntry, i).item;
         const char *step = step_name(op->step);
         progress_show("Writing operators", i, entries->len);
-        EACH (const Record, record, op->records) {
+        EACH (const OpRecord, record, op->records) {
             if (record->rank->has_detail)
                 add(export, step, record);
         }
     }
 }
 
-static void put_flow(FILE *file, const Traffic *traffic, Link link) {
+static void put_flow(FILE *file, const Traffic *traffic, LinkType link) {
     const Flow *flow = traffic->flows[link];
     if (!flow) {
         fputs_unlocked("{\"Transit Size(MB)\":0,\"Transit Time(ms)\":0,\"Bandwidth(GB/s)\":0,\"Large Packet "
@@ -139,7 +140,7 @@ static void put_flow(FILE *file, const Traffic *traffic, Link link) {
     fputs_unlocked("}}", file);
 }
 
-static void put_record(FILE *file, const Record *record) {
+static void put_record(FILE *file, const OpRecord *record) {
     const Traffic *traffic = &record->traffic;
     fprintf(file, "\"%d\":{\"Communication Time Info\":", record->rank->id);
     put_json_number(file, "{\"Elapse Time(ms)\":", traffic->elapse_ms);
@@ -152,7 +153,7 @@ static void put_record(FILE *file, const Record *record) {
     put_json_number(file, ",\"Wait Time Ratio\":", traffic_wait_ratio(traffic));
     put_json_number(file, ",\"Synchronization Time Ratio\":", traffic_sync_ratio(traffic));
     fputs_unlocked("},\"Communication Bandwidth Info\":", file);
-    for (Link link = 0; link < FLOW_LINKS; link++) {
+    for (LinkType link = 0; link < FLOW_LINKS; link++) {
         fputs_unlocked(link ? ",\"" : "{\"", file);
         fputs_unlocked(link_name(link), file);
         fputs_unlocked("\":", file);
@@ -164,7 +165,7 @@ static void put_record(FILE *file, const Record *record) {
 static void put_operator(FILE *file, const void *item) {
     const Operator *op = item;
     const char *separator = "";
-    EACH (const Record, record, op->records) {
+    EACH (const OpRecord, record, op->records) {
         if (!record->rank->has_detail)
             continue;
         fputs_unlocked(separator, file);
@@ -178,14 +179,14 @@ static void add_entry(GArray *entries, const Operator *op) {
     g_array_append_val(entries, entry);
 }
 
-void write_times(Export *export, const Profile *profile) {
+void write_times(TableExport *export, const Profile *profile) {
     g_autoptr(GArray) entries = ARRAY_OF(NestedEntry);
     EACH (const Operator, op, profile->operators) {
         if (!op->left_out)
             add_entry(entries, op);
     }
     g_autoptr(GPtrArray) totals = sum_up(profile);
-    EACH (const Total, total, totals)
+    EACH (const TotalRecord, total, totals)
         add_entry(entries, &total->op);
     if (export_format(export) == EXPORT_JSON) {
         nested_write(export, "cluster_communication.json", entries, put_operator);

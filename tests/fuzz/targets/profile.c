@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     g_autoptr(Profile) profile = profile_load(&request, NULL);
     if (!profile)
         return 0;
-    EACH (Rank, rank, profile->ranks)
+    EACH (ProfileRank, rank, profile->ranks)
         timeline_free(timeline_read(profile, rank, TIMELINE_STEPS | TIMELINE_KERNELS | TIMELINE_SUBTASKS));
     return 0;
 }

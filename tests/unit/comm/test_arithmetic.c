@@ -2,9 +2,8 @@
 
 #include "fdctl/comm/analyse/outliers.h"
 #include "fdctl/comm/analyse/reference.h"
-#include "fdctl/comm/number.h"
-#include "fdctl/comm/read/trace.h"
-#include "fdctl/comm/wording.h"
+#include "fdctl/comm/format.h"
+#include "fdctl/comm/read/timeline_text.h"
 
 #define ARRAY_WITH(type, ...)                                                                                          \
     g_array_append_vals(ARRAY_OF(type), (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type))

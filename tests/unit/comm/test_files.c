@@ -61,7 +61,7 @@ Test(files, thresholds_that_are_not_named_keep_their_defaults) {
 }
 
 Test(files, csv_text_stays_text) {
-    Export *export = export_new(folder, EXPORT_CSV);
+    TableExport *export = export_new(folder, EXPORT_CSV);
     export_begin_table(export, "T", "t.csv", (Column[]){{"a", "TEXT", "A"}, COLUMN("b", REAL), COLUMN("c", TEXT), {0}});
     export_row(export, (Value[]){TEXT("=SUM(1,\"2\")"), REAL(-1.5), NONE});
     g_autoptr(GPtrArray) written = g_ptr_array_new();

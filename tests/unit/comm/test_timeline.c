@@ -13,10 +13,11 @@ static void add_op(Timeline *timeline, const char *name, int start_ms, int end_m
 }
 
 static void add_kernel(Timeline *timeline, int stream, int start_ms, int end_ms) {
-    g_array_append_vals(timeline->kernels, &(Task){"kernel", start_ms * MS, end_ms * MS, stream}, 1);
+    g_array_append_vals(timeline->kernels, &(TimedTask){"kernel", start_ms * MS, end_ms * MS, stream}, 1);
 }
 
-static void add_subtask(Timeline *timeline, int plane, SubtaskKind kind, Link link, int start_ms, int end_ms, int mb) {
+static void add_subtask(Timeline *timeline, int plane, SubtaskKind kind, LinkType link, int start_ms, int end_ms,
+                        int mb) {
     Subtask subtask = {.start_ns = start_ms * MS,
                        .end_ns = end_ms * MS,
                        .bytes = mb * MB,
@@ -126,14 +127,14 @@ Test(matrix, a_copy_within_the_chip_proves_a_position) {
     g_autoptr(Profile) profile = profile_new();
     Group *group = profile_group(profile, "7");
     for (int position = 0; position < 2; position++) {
-        Rank *rank = profile_rank_new("");
+        ProfileRank *rank = profile_rank_new("");
         rank->id = 8 + 4 * position;
         profile_add_rank(profile, rank);
         g_array_append_vals(rank->cells, &(Cell){.group = group, .src = position, .dst = position}, 1);
     }
     profile_finish(profile);
-    Edge known = edge_of(&(Cell){.group = group, .src = 1, .dst = 0}, NULL);
-    Edge unknown = edge_of(&(Cell){.group = group, .src = 1, .dst = 2}, NULL);
+    MatrixEdge known = edge_of(&(Cell){.group = group, .src = 1, .dst = 0}, NULL);
+    MatrixEdge unknown = edge_of(&(Cell){.group = group, .src = 1, .dst = 2}, NULL);
     cr_assert(known.src == 12 && known.dst == 8 && !known.local);
     cr_assert(unknown.src == 1 && unknown.dst == 2 && unknown.local == group);
 }

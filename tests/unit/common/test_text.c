@@ -26,3 +26,11 @@ Test(json, deep_nesting_is_refused_but_brackets_in_strings_are_not) {
     g_autoptr(cJSON) string = json_parse(span_of(quoted), NULL);
     cr_assert(cJSON_IsString(string));
 }
+
+Test(text, decoding_drops_byte_order_marks_and_keeps_every_other_byte) {
+    static const char joined[] = "\uFEFF\uFEFFone\n\uFEFFtwo\0\xff";
+    g_autoptr(GString) text = text_decode((Span){joined, sizeof joined - 1}), empty = text_decode(SPAN_NONE);
+    cr_assert_eq(text->len, 9);
+    cr_assert_arr_eq(text->str, "one\ntwo\0\xff", 9);
+    cr_assert_str_eq(empty->str, "");
+}

@@ -1,40 +1,45 @@
-#include "fdctl/comm/read/trace.h"
+#include "fdctl/comm/read/timeline_text.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+#include "common/csv_table.h"
 #include "common/each.h"
 #include "common/span.h"
 #include "fdctl/comm/read/json_stream.h"
+#include "fdctl/comm/read/metadata.h"
 #include "fdctl/comm/statistics.h"
+#include "fdctl/comm/timeline.h"
 
 typedef struct {
     Subtask subtask; // its plane is the trace's thread
     int64_t process;
     const char *op_name; // NULL for a sub-task
-} Event;
+} TraceEvent;
 
-struct Trace {
+// Communication operators and their sub-tasks from a Chrome trace: trace_view.json, or the slices of msprof_*.json.
+typedef struct {
     GArray *events;
     int64_t process; // the one that holds communication
     // The event that is being read.
-    Event event;
+    TraceEvent event;
     int64_t duration_ns;
     bool over_rdma, names_process;
     GString *name;
-};
+} Trace;
 
-Trace *trace_new(void) {
+static Trace *trace_new(void) {
     Trace *trace = g_new(Trace, 1);
-    *trace = (Trace){.events = ARRAY_OF(Event), .process = -1, .name = g_string_new(NULL)};
+    *trace = (Trace){.events = ARRAY_OF(TraceEvent), .process = -1, .name = g_string_new(NULL)};
     return trace;
 }
 
-void trace_free(Trace *trace) {
+static void trace_free(Trace *trace) {
     g_array_unref(trace->events);
     g_string_free(trace->name, TRUE);
     g_free(trace);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
 int64_t microseconds_as_ns(const char *text) {
     char *end;
@@ -42,7 +47,8 @@ int64_t microseconds_as_ns(const char *text) {
     return end > text && !*end && ns >= 0 && ns < LATEST_NS ? llroundl(ns) : -1;
 }
 
-void trace_add_operator(GArray *ops, Task task) {
+// Appends a CommOp of which no more than the name and the times are known.
+static void trace_add_operator(GArray *ops, TimedTask task) {
     Span digits = span_until(span_after(span_of(task.name), "__"), "_");
     g_autofree char *key = g_strndup(digits.at ?: "", digits.len);
     CommOp op = {
@@ -50,7 +56,7 @@ void trace_add_operator(GArray *ops, Task task) {
     g_array_append_val(ops, op);
 }
 
-static Link link_of(const char *type) {
+static LinkType link_of(const char *type) {
     if (g_str_equal(type, "ON_CHIP"))
         return LINK_LOCAL;
     return g_str_equal(type, "HCCS_SW") ? LINK_HCCS : link_from_name(type);
@@ -94,7 +100,7 @@ static void on_enter(const JsonPlace *place, void *context) {
     Trace *trace = context;
     if (place->depth != 1)
         return;
-    trace->event = (Event){.subtask = {.start_ns = -1, .src = NO_RANK, .link = LINK_UNKNOWN}};
+    trace->event = (TraceEvent){.subtask = {.start_ns = -1, .src = NO_RANK, .link = LINK_UNKNOWN}};
     trace->duration_ns = -1;
     trace->over_rdma = trace->names_process = false;
     g_string_truncate(trace->name, 0);
@@ -119,7 +125,8 @@ static void on_leave(const JsonPlace *place, void *context) {
     g_array_append_val(trace->events, trace->event);
 }
 
-bool trace_read(const char *path, void *context, GError **error) {
+// Adds one file to a Trace. A damaged one adds nothing.
+static bool trace_read(const char *path, void *context, GError **error) {
     Trace *trace = context;
     guint before = trace->events->len;
     bool read = json_stream_file(path, &(JsonHandlers){on_enter, on_leave, on_value}, trace, error);
@@ -129,7 +136,7 @@ bool trace_read(const char *path, void *context, GError **error) {
 }
 
 static int compare_events(const void *a, const void *b) {
-    const Event *x = a, *y = b;
+    const TraceEvent *x = a, *y = b;
     return ORDER(x->subtask.start_ns, y->subtask.start_ns) ?: ORDER(!x->op_name, !y->op_name);
 }
 
@@ -148,18 +155,19 @@ static void keep_steps(const GArray *listed, GArray *traced) {
 }
 
 // Each group has a thread for its operators, and the threads that follow it are that group's planes.
-void trace_add_to_timeline(Trace *trace, Timeline *timeline) {
+// If the trace has operators they take the place of the timeline's, whose steps they keep.
+static void trace_add_to_timeline(Trace *trace, Timeline *timeline) {
     g_autoptr(GArray) ops = ARRAY_OF(CommOp);
     g_autoptr(GTree) latest_by_thread = g_tree_new(compare_threads);
     g_array_sort(trace->events, compare_events);
-    EACH_IN_ARRAY (Event, event, trace->events) {
+    EACH_IN_ARRAY (TraceEvent, event, trace->events) {
         Subtask *subtask = &event->subtask;
         if (event->process != trace->process)
             continue;
         if (event->op_name) {
             g_tree_insert(latest_by_thread, GINT_TO_POINTER(subtask->plane), GUINT_TO_POINTER(ops->len));
             trace_add_operator(
-                ops, (Task){.name = event->op_name, .start_ns = subtask->start_ns, .end_ns = subtask->end_ns});
+                ops, (TimedTask){.name = event->op_name, .start_ns = subtask->start_ns, .end_ns = subtask->end_ns});
             continue;
         }
         GTreeNode *above = g_tree_upper_bound(latest_by_thread, GINT_TO_POINTER(subtask->plane));
@@ -172,4 +180,72 @@ void trace_add_to_timeline(Trace *trace, Timeline *timeline) {
     keep_steps(timeline->ops, ops);
     if (ops->len)
         g_array_append_vals(g_array_set_size(timeline->ops, 0), ops->data, ops->len);
+}
+
+enum { KERNEL_NAME, KERNEL_START, KERNEL_DURATION, KERNEL_STREAM, KERNEL_STEP, KERNEL_COLUMNS };
+static const CsvColumn kernel_details[KERNEL_COLUMNS] = {
+    {"Name", true}, {"Start Time(us)", true}, {"Duration(us)", true}, {"Stream ID", false}, {"Step Id", false}};
+static const CsvColumn op_summary[KERNEL_COLUMNS] = {{"Op Name", true},
+                                                     {"Task Start Time(us)", true},
+                                                     {"Task Duration(us)", true},
+                                                     {"Stream ID", false},
+                                                     {"Step Id", false}};
+
+static int64_t cell_ns(const CsvRow *row, size_t column) {
+    double us;
+    if (!csv_number(row, column, &us))
+        return -1;
+    int64_t exact_ns = microseconds_as_ns(row->cells[column]);
+    return exact_ns >= 0 ? exact_ns : (int64_t)CLAMP(us * 1e3, 0, LATEST_NS);
+}
+
+typedef struct {
+    Profile *profile;
+    Timeline *timeline;
+    guint skipped_rows;
+} KernelReader;
+
+static void take_kernel(const CsvRow *row, void *context) {
+    KernelReader *reader = context;
+    int64_t start_ns = cell_ns(row, KERNEL_START), duration_ns = cell_ns(row, KERNEL_DURATION);
+    if (start_ns < 0 || duration_ns < 0) {
+        reader->skipped_rows++;
+        return;
+    }
+    TimedTask task = {profile_name(row->cells[KERNEL_NAME]), start_ns, start_ns + duration_ns,
+                      (int)span_int(span_of(row->cells[KERNEL_STREAM]), 0), step_from_name(row->cells[KERNEL_STEP])};
+    if (g_str_has_prefix(task.name, "hcom_"))
+        trace_add_operator(reader->timeline->ops, task);
+    else
+        g_array_append_val(reader->timeline->kernels, task);
+}
+
+static bool read_kernels(const char *path, void *context, GError **error) {
+    KernelReader reader = *(KernelReader *)context;
+    bool read = csv_table_read_file(path, g_str_has_suffix(path, "kernel_details.csv") ? kernel_details : op_summary,
+                                    KERNEL_COLUMNS, take_kernel, &reader, error);
+    if (reader.skipped_rows)
+        profile_note(reader.profile, "Skipped %u of the rows of %s: the start or the duration is not clearly a number.",
+                     reader.skipped_rows, path);
+    return read;
+}
+
+static void read_each(Profile *profile, GPtrArray *paths, bool (*read)(const char *, void *, GError **), void *into) {
+    for (guint i = paths->len; i-- > 0;) {
+        g_autoptr(GError) error = NULL;
+        if (!read(paths->pdata[i], into, &error)) {
+            note_damaged_file(profile, paths->pdata[i], error);
+            g_ptr_array_remove_index(paths, i);
+        }
+    }
+}
+
+void timeline_read_text(Profile *profile, ProfileRank *rank, bool with_subtasks, Timeline *timeline) {
+    read_each(profile, rank->files.kernel_csvs, read_kernels,
+              &(KernelReader){.profile = profile, .timeline = timeline});
+    if (timeline->ops->len && !with_subtasks)
+        return;
+    g_autoptr(Trace) trace = trace_new();
+    read_each(profile, rank->files.traces, trace_read, trace);
+    trace_add_to_timeline(trace, timeline);
 }
