@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
 from tests.bench.offline import Logs
 from tests.cluster import Cluster
+from tests.limits import require
 from tests.sim.tools import NodeTools
 from tests.webhook import Webhook
 
@@ -22,6 +23,7 @@ NO_CONNECTOR = ["unshare", "--net"]
 @contextlib.contextmanager
 def sleepers(count: int, **environment: str) -> Iterator[list[int]]:
     """The pids of processes that do nothing, and end by themselves."""
+    require("The idle node", processes=count, memory_mb=count / 2)
     processes = [subprocess.Popen(["/bin/sleep", "600"], env=environment, stdout=subprocess.DEVNULL,
                                   stderr=subprocess.DEVNULL) for _ in range(count)]
     try:
@@ -111,6 +113,7 @@ class StormWriter:
 def storm(folder: Path) -> Iterator[Row]:
     """One job repeats its wait blocks. A second into that, when the agent has most to send, another job has a fault."""
     root = folder / "logs"
+    require("The storm", disk_mb=RANKS * 3 * FULL_FILE_BYTES / 1e6, folder=folder)
     block = Logs(folder / "sample", 2).files("debug/plog/*.log")[0].read_bytes()
     with (Webhook() as hook, Cluster(folder, "--webhook", hook.url) as cluster,
           running_job(root, "storm", RANKS) as pids, running_job(root, "victim", 1) as (victim,)):

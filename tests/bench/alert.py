@@ -3,6 +3,7 @@ import argparse
 import math
 import os
 import random
+import resource
 import shutil
 import signal
 import statistics
@@ -18,6 +19,7 @@ from datetime import datetime
 from pathlib import Path
 
 from tests.cluster import Cluster, wait_for
+from tests.limits import require, signal_descendant
 from tests.sim.live import SimulatedServers
 from tests.webhook import Webhook
 
@@ -90,7 +92,7 @@ def lost_line(trial: Trial) -> Delays:
 
 def killed(trial: Trial) -> Delays:
     since_s = time.monotonic()
-    os.kill(trial.victim.pid, trial.chance.choice((signal.SIGKILL, signal.SIGSEGV)))
+    signal_descendant(trial.victim.pid, trial.chance.choice((signal.SIGKILL, signal.SIGSEGV)))
     return {"Rank killed or crashed": trial.delay(since_s, trial.victim.name)}
 
 
@@ -174,6 +176,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--share", type=float, default=1, help="run this share of the usual trials")
     share = parser.parse_args().share
+    require("This benchmark", memory_mb=1000, processes=500)
+    # The ranks that it crashes must leave no core files.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # With more clusters at once, their stand-in tools would take a small machine's processors.
     with ThreadPoolExecutor(2) as pool:
         runs = pool.map(lambda fault: measure(fault, math.ceil(FAULTS[fault] * share)), FAULTS)

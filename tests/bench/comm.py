@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.limits import require
 from tests.profiles import Job
 
 RUNS = 3
@@ -23,6 +24,8 @@ CASES: list[tuple[str, str, list[str], float | None]] = [
 def generate(folder: Path) -> None:
     print(f"Writing the profiles to {folder}, once", flush=True)
     shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    require("This benchmark", disk_mb=600, folder=folder)
     job = Job(ranks=64, per_host=8, layers=5000, slow_host=(37,))
     job.write(folder / "db")
     job.write(folder / "text", ["summary_text"])

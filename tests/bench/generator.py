@@ -5,8 +5,11 @@ import subprocess
 from typing import Any
 
 from tests.cluster import BUILD, Cluster
+from tests.limits import require
 
 PATIENCE_S = 240
+# For each agent: the aggregator's peak over TLS when every rank fails, and the generator's own script.
+AGENT_MB = 0.7
 
 
 class Generator:
@@ -14,6 +17,8 @@ class Generator:
 
     def __init__(self, cluster: Cluster, job: str, servers: int, scenario: str = "host-hang", seed: int = 1,
                  **options: Any) -> None:
+        require(f"A fleet of {servers:,} agents", memory_mb=servers * AGENT_MB, descriptors=servers + 100,
+                disk_mb=servers / 4, folder=cluster.folder)
         command = [BUILD / "sim/fd-load", "--port", cluster.agent_port, "--job", job, "--servers", servers,
                    "--scenario", scenario, "--seed", seed]
         if cluster.trust_dir:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.bench.measure import Cost, Row, median_cost
-from tests.cluster import PROGRAMS
+from tests.cluster import BUILD, PROGRAMS
+from tests.limits import require
 from tests.sim.live import FD_SIM
 
 MOST_FOR_TENFOLD = 13
@@ -14,6 +15,7 @@ MOST_FOR_TENFOLD = 13
 class Logs:
     def __init__(self, folder: Path, servers: int, filler_mb: int = 0) -> None:
         self.folder = folder
+        require(f"A job of {servers:,} servers", disk_mb=filler_mb + servers / 4, memory_mb=servers / 2, folder=BUILD)
         command = [FD_SIM, "write", "host-hang", "-o", folder, "--servers", servers,
                    "--filler-bytes", filler_mb * 10**6 // (8 * servers)]
         planted = subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, check=True).stdout

@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.bench import agent, fleet, month, offline
 from tests.bench.measure import Row
 from tests.cluster import BUILD
+from tests.limits import MachineTooSmall
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "verbose": offline.verbose_logs,
@@ -42,6 +43,8 @@ def rows_of(name: str) -> Iterator[Row]:
         os.environ["ASCEND_FD_HOME_PATH"] = folder
         try:
             yield from BENCHMARKS[name](Path(folder).resolve())
+        except MachineTooSmall as refusal:
+            yield Row("The rest of this benchmark", f"not run: {refusal}", holds=False)
         except (AssertionError, OSError, ValueError):
             traceback.print_exc()
             yield Row("The rest of this benchmark", "broke down", holds=False)

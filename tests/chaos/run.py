@@ -1,6 +1,5 @@
 """Runs seeded chaos rounds side by side. Needs root. A failed round keeps its folder."""
 import argparse
-import contextlib
 import json
 import os
 import shutil
@@ -13,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.chaos.plan import Plan
+from tests.limits import require
 
 ROUND_DEADLINE_S = 400
+ROUND_MB, ROUND_PROCESSES = 500, 200
 
 
 class Outcome(NamedTuple):
@@ -33,17 +34,18 @@ class Outcome(NamedTuple):
 def play(plan, folder):
     # The process connector exists only in the machine's first network namespace, so only some rounds leave that.
     namespaces = ["--mount", *["--net"] * ("network" in plan.needs)]
-    with subprocess.Popen(["unshare", *namespaces, sys.executable, "-B", "-m", "tests.chaos.play", str(plan.seed),
-                           folder], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                          env={**os.environ, "ASCEND_FD_HOME_PATH": str(folder)}, text=True,
-                          process_group=0) as player:
+    # The group's leader is reaped last, so that its id cannot pass to a stranger before the group is killed.
+    with (subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as leader,
+          subprocess.Popen(["unshare", *namespaces, sys.executable, "-B", "-m", "tests.chaos.play", str(plan.seed),
+                            folder], cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                           env={**os.environ, "ASCEND_FD_HOME_PATH": str(folder)}, text=True,
+                           process_group=leader.pid) as player):
         try:
             output, errors = player.communicate(timeout=ROUND_DEADLINE_S)
         except subprocess.TimeoutExpired:
             output, errors = "", f"it took more than {ROUND_DEADLINE_S} s"
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(player.pid, signal.SIGKILL)
+            os.killpg(leader.pid, signal.SIGKILL)
     return Outcome(plan, **json.loads(output)) if output else Outcome(plan, [errors])
 
 
@@ -61,8 +63,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200, help="play seeds 0 to ROUNDS - 1 (200)")
     parser.add_argument("--seed", type=int, nargs="+", help="play these seeds instead")
-    parser.add_argument("--jobs", type=int, default=4 * os.cpu_count(), help="rounds at a time (4 for each core)")
+    parser.add_argument("--jobs", type=int, default=4 * len(os.sched_getaffinity(0)),
+                        help="rounds at a time (4 for each core)")
     arguments = parser.parse_args()
+    require(f"--jobs {arguments.jobs}", memory_mb=arguments.jobs * ROUND_MB, processes=arguments.jobs * ROUND_PROCESSES)
     outcomes = []
     pool = ThreadPoolExecutor(arguments.jobs)
     try:

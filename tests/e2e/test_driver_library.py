@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent.receiver import until
+from tests.limits import signal_descendant
 from tests.sim.tools import NodeTools
 
 pytest_plugins = ["tests.agent.fixtures"]
@@ -236,7 +237,7 @@ def test_a_device_that_drops_off_is_lost_until_it_is_back(node, tools):
 def test_a_card_that_a_new_child_does_not_list_is_a_gap(node, tools):
     first = start(node, tools, *QUICK)
     tools.set("2.unlisted")
-    os.kill(first, signal.SIGKILL)
+    signal_descendant(first, signal.SIGKILL)
     await_gap(node, "device 3: it is no longer listed")
     await_more_calls(tools, "npu-smi info -t health -i 1 -c 1")
 
@@ -245,7 +246,7 @@ def test_a_card_that_a_new_child_does_not_list_is_a_gap(node, tools):
 def test_the_child_never_outlives_the_agent(node, tools, end):
     tools.set("0.dcmi", "hang")
     child = start(node, tools)
-    os.kill(child, signal.SIGSTOP)
+    signal_descendant(child, signal.SIGSTOP)
     getattr(node, end)()
     until(lambda: not is_alive(child))
 

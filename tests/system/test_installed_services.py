@@ -185,7 +185,7 @@ def test_the_watchdog_restarts_a_frozen_daemon(machine, daemon):
     override.write_text("[Service]\nWatchdogSec=5\n")
     machine.run(f"systemctl daemon-reload; systemctl restart {daemon}")
     override.unlink()
-    machine.run(f"kill -STOP {machine.unit(daemon, 'MainPID')}")
+    machine.run(f"systemctl kill --kill-who=main --signal=STOP {daemon}")
     wait_for(lambda: machine.unit(daemon, "NRestarts") != "0", "the restart")
     machine.run(f"systemctl daemon-reload; systemctl start {daemon}")
     assert "Watchdog timeout" in machine.run(f"journalctl --unit {daemon}")

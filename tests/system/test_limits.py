@@ -12,6 +12,7 @@ from tests.agent.node import append, error_line
 from tests.agent.receiver import until
 from tests.chaos.load import EVIDENCE
 from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, wait_for
+from tests.limits import require
 from tests.wire import Peer, event
 
 pytest_plugins = ["tests.agent.fixtures"]
@@ -19,6 +20,12 @@ pytest_plugins = ["tests.agent.fixtures"]
 MIB = 1 << 20
 PROCESS_EVENTS, NODES, JOB_RANKS = 10_000, 16_384, 262_144
 SENDERS = 64
+
+
+@pytest.fixture(autouse=True)
+def room(tmp_path):
+    """For the largest: a million names in memory, an aggregator of a gigabyte, and a full spool with its logs."""
+    require("The limits at their real size", memory_mb=2000, disk_mb=2000, descriptors=16384, folder=tmp_path)
 
 
 def capped(memory_mib, cpu_s):
