@@ -25,6 +25,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 Q := $(if $(V),,@)
 
+# link(flags, further libraries): the recipe that links a program from its prerequisites.
+link = $(Q)mkdir -p $(@D) && $(CC) $(1) $(LDFLAGS) $^ $(2) $(LIBS) -o $@
+
 SOURCE_DIRS := common agent aggregator fdctl
 SOURCES := $(sort $(shell find $(SOURCE_DIRS) -name '*.c'))
 PROTOS := $(wildcard proto/*.proto)
@@ -70,8 +73,7 @@ $(BUILD)/$(1)/libfaultd.a: $(ARCHIVED:%.c=$(BUILD)/$(1)/%.o)
 
 $(PROGRAMS:%=$(BUILD)/$(2)/%): $(BUILD)/$(2)/%: $$$$(addprefix $(BUILD)/$(1)/,$$$$(ENTRY_$$$$*:.c=.o)) \
 		$(BUILD)/$(1)/libfaultd.a
-	@mkdir -p $$(@D)
-	$(Q)$$(CC) $(3) $$(LDFLAGS) $$^ $$(LIBS) -o $$@
+	$$(call link,$(3))
 endef
 $(eval $(call flavour,obj,bin,$$(CFLAGS)))
 $(eval $(call flavour,san,san/bin,$$(SANITIZE)))
@@ -86,4 +88,4 @@ help: ## List the targets
 	@grep -hE '^[a-z_.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 24
 
 include tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
--include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,obj san fuzz/obj) -name '*.d' -type f 2>/dev/null)

@@ -5,10 +5,13 @@ FILES ?= $(call tracked,'*.c' '*.h')
 C_FILES = $(filter %.c,$(FILES))
 PYTHON_FILES = $(call tracked,'*.py')
 
-.PHONY: format lint lint-c lint-format lint-tidy lint-cppcheck lint-includes lint-symbols lint-shell lint-python
+.PHONY: format lint lint-quick lint-slow lint-c lint-format lint-tidy lint-cppcheck lint-includes lint-symbols \
+	lint-shell lint-python
 
-lint: lint-c lint-includes lint-symbols lint-shell lint-python ## Run every linter
-lint-c: lint-format lint-tidy lint-cppcheck
+lint: lint-quick lint-slow ## Run every linter
+lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python ## Run all but clang-tidy and cppcheck
+lint-slow: lint-tidy lint-cppcheck
+lint-c: lint-format lint-slow
 
 format: ## Format the C files
 	$(Q)clang-format -i $(FILES)

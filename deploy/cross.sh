@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs make for aarch64 in a root of its own, since the arm64 libraries cannot be installed beside the native ones.
-# The results are in build/aarch64. Needs root.
+# The results are in build/arm64. Needs root.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,4 +15,4 @@ mkdir -p build/arm64
 exec unshare --map-root-user --mount sh -ec '
     mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
     sed "s|:/usr/|:$1/usr/|" "$1/usr/lib/binfmt.d/qemu-aarch64.conf" >/proc/sys/fs/binfmt_misc/register
-    exec deploy/root.sh run "$@"' sh "$root" "$PWD" env MAINTAINER="${MAINTAINER:-}" "$@"
+    exec deploy/root.sh run "$@"' sh "$root" "$PWD" env MAINTAINER="${MAINTAINER:-}" WERROR="${WERROR:-}" "$@"

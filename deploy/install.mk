@@ -65,7 +65,8 @@ deb: ## Build the three Debian packages into build/deb
 deb-arm: ## Cross-build the packages into build/arm64/deb, as root
 	$(Q)deploy/cross.sh deploy/deb.sh build/arm64/deb --host-arch=arm64
 
-# The sanitizers' shadow memory is too slow under emulation, so this tests the code as it is shipped.
-test-arm: ## Cross-build the unit tests and run them under qemu-user, as root
+# The sanitizers' shadow memory is too slow under emulation, so this tests the very objects that are in the packages.
+test-arm: deb-arm ## Cross-build the unit tests and run them under qemu-user, as root
 	$(Q)deploy/cross.sh make -j$(JOBS) BUILD=build/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
-		PKG_CONFIG=aarch64-linux-gnu-pkg-config SANITIZE=-O2 WERROR=$(WERROR) test-unit
+		PKG_CONFIG=aarch64-linux-gnu-pkg-config SANITIZE=-O1 \
+		TESTED_LIBRARY=build/arm64/deb/objects/obj/libfaultd.a test-unit

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(os.environ.get("FAULTD_BUILD", Path(__file__).parent.parent / "build"))
+from tests.cluster import PROGRAMS
+
+pytest_plugins = ["tests.sanitizers.reports"]
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +22,7 @@ def private_settings(monkeypatch, tmp_path_factory):
 def fdctl():
     """Runs fdctl, checks its exit status (None accepts any) and returns the finished process."""
     def run(*arguments, status=0, **options):
-        done = subprocess.run([BUILD / "bin/fdctl", *map(str, arguments)], capture_output=True, text=True, timeout=120,
+        done = subprocess.run([PROGRAMS / "fdctl", *map(str, arguments)], capture_output=True, text=True, timeout=120,
                               **options)
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done

@@ -4,6 +4,8 @@ JOBS ?= $(shell nproc)
 SHARED ?= ../shared
 SUITES := $(notdir $(patsubst %/,%,$(sort $(dir $(wildcard tests/unit/*/test_*.c)))))
 TEST_SUPPORT := $(wildcard tests/unit/*.c tests/sim/*.c)
+TESTED_LIBRARY ?= $(BUILD)/san/libfaultd.a
+SANITIZER ?= address
 export ASAN_OPTIONS := abort_on_error=1
 export UBSAN_OPTIONS := print_stacktrace=1
 
@@ -14,15 +16,17 @@ $(BUILD)/san/libtests.a: $(TEST_SUPPORT:%.c=$(BUILD)/san/%.o)
 	$(Q)rm -f $@ && $(AR) qcsT $@ $^
 
 suite_objects = $(patsubst %.c,$(BUILD)/san/%.o,$(wildcard tests/unit/$(1)/*.c))
-$(BUILD)/unit/%: $$(call suite_objects,$$*) $(BUILD)/san/libtests.a $(BUILD)/san/libfaultd.a
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(SANITIZE) $(LDFLAGS) $^ -lcriterion $(LIBS) -o $@
+$(BUILD)/unit/%: $$(call suite_objects,$$*) $(BUILD)/san/libtests.a $(TESTED_LIBRARY)
+	$(call link,$(SANITIZE),-lcriterion)
 
-.PHONY: test test-unit test-e2e test-system test-programs conformance
+# With two shared runtimes, GCC's UndefinedBehaviorSanitizer ignores log_path, and a daemon's report would go unseen.
+$(BUILD)/san/bin/% $(BUILD)/san/sim/%: LDFLAGS += $(if $(findstring clang,$(CC)),,-static-libasan -static-libubsan)
+
+.PHONY: test test-unit test-e2e test-system test-programs sanitized-programs conformance
 
 test: ## Install missing packages, then run the unit, scenario and end-to-end tests
 	$(Q)deploy/deps.sh install build test
-	$(Q)$(MAKE) -j$(JOBS) test-programs $(SUITES:%=$(BUILD)/unit/%)
+	$(Q)$(MAKE) -j$(JOBS) sanitized-programs $(SUITES:%=$(BUILD)/unit/%)
 	$(Q)$(MAKE) test-unit test-e2e
 
 test-unit: $(SUITES:%=unit-%) ## Run the Criterion suites; `make unit-NAME` runs tests/unit/NAME alone
@@ -33,12 +37,17 @@ unit-%: $(BUILD)/unit/%
 # These tests mostly wait for daemons, so more of them run side by side than there are cores.
 # A file stays with one worker, or each would start that file's clusters again.
 E2E_WORKERS ?= 4
+# To see all of a leak's stack, through GLib, set this to fast_unwind_on_malloc=0.
+E2E_ASAN_OPTIONS ?= quarantine_size_mb=32
 
-# Fragments add the stand-in programs that end-to-end tests need as prerequisites of test-programs.
+# The programs as they are shipped, and under sanitizers. Fragments add the stand-ins that tests need to both.
 test-programs: all
+sanitized-programs: $(PROGRAMS:%=$(BUILD)/san/bin/%)
 
-test-e2e: test-programs ## Run the end-to-end tests; ARGS goes to pytest
-	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) --dist loadfile tests/e2e $(ARGS)
+test-e2e: sanitized-programs ## Run the end-to-end tests under sanitizers; E2E="alerts offline" picks files
+	$(Q)ASAN_OPTIONS=$(ASAN_OPTIONS):$(E2E_ASAN_OPTIONS) \
+		FAULTD_BUILD=$(abspath $(BUILD)/san) FAULTD_SANITIZER=$(SANITIZER) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) \
+		--dist loadfile $(or $(E2E:%=tests/e2e/test_%.py),tests/e2e) $(ARGS)
 
 test-system: test-programs ## Run the slow checks, as root: browser, packages, systemd, namespaces
 	$(Q)deploy/deps.sh install system

@@ -1,8 +1,7 @@
 # Without sanitizers, which make a thousand jobs take many minutes.
 HEALTHY_JOBS_SOURCES := $(wildcard tests/sim/*.c) $(addprefix tests/unit/scenarios/,test_alerts.c timelapse.c evidence.c examine.c)
 $(BUILD)/bench/healthy-jobs: $(HEALTHY_JOBS_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfaultd.a
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion $(LIBS) -o $@
+	$(call link,$(CFLAGS),-lcriterion)
 
 .PHONY: bench-alert
 bench-alert: test-programs $(BUILD)/bench/healthy-jobs ## Time faults to a webhook, and look for alerts in 1,000 healthy jobs

@@ -3,8 +3,7 @@
 LOAD_SOURCES := $(wildcard tests/bench/load/*.c tests/sim/*.c) tests/unit/scenarios/evidence.c
 
 $(BUILD)/sim/fd-load: $(LOAD_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfaultd.a
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call link,$(CFLAGS))
 
 test-programs: $(BUILD)/sim/fd-load
 

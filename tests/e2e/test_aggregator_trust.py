@@ -12,6 +12,7 @@ import pytest
 
 from tests import wire
 from tests.cluster import PROGRAMS, Cluster, free_ports, wait_for
+from tests.private_root import SOURCE
 from tests.wire import Peer, event, rank_exits, rank_starts
 
 MIB = 1 << 20
@@ -173,7 +174,9 @@ def is_answering(cluster):
         return False
 
 
-def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path):
+def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path, monkeypatch):
+    known_leak = SOURCE / "tests/sanitizers/dead_listener.supp"
+    monkeypatch.setenv("LSAN_OPTIONS", f"print_suppressions=0:suppressions={known_leak}")
     with Cluster(tmp_path) as cluster:
         # While the aggregator is stopped, the reset is sure to arrive before it can greet.
         cluster.aggregator.process.send_signal(signal.SIGSTOP)

@@ -10,7 +10,7 @@ $(BUILD)/fuzz/%: WARNINGS := -w
 
 $(BUILD)/fuzz/%-fuzzer: $(BUILD)/fuzz/obj/tests/fuzz/targets/%.o $(BUILD)/fuzz/obj/tests/fuzz/harness.o \
 		$(BUILD)/fuzz/obj/libfaultd.a
-	$(Q)$(CC) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call link,$(SANITIZE) -fsanitize=fuzzer)
 
 $(BUILD)/fuzz-plogs: $(BUILD)/sim/fd-sim
 	$(Q)for scenario in $$($< list | cut -d' ' -f1); do \
@@ -22,8 +22,7 @@ $(BUILD)/fuzz-parsed: $(BUILD)/bin/fdctl
 
 $(BUILD)/sim/batch-seeds: $(patsubst %.c,$(BUILD)/obj/%.o,tests/fuzz/batch_seeds.c tests/unit/scenarios/evidence.c \
 		$(wildcard tests/sim/*.c)) $(BUILD)/obj/libfaultd.a
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+	$(call link,$(CFLAGS))
 
 $(BUILD)/fuzz-batches: $(BUILD)/sim/batch-seeds
 	$(Q)rm -rf $@ && mkdir -p $@ && $< $@

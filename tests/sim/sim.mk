@@ -1,10 +1,15 @@
 # The simulator's program. It is for tests and the demo, so it stays out of build/bin.
 
-$(BUILD)/sim/fd-sim: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tests/sim/*.c tests/sim/cli/*.c)) $(BUILD)/obj/libfaultd.a
-	@mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+SIM_SOURCES := $(wildcard tests/sim/*.c tests/sim/cli/*.c)
+
+$(BUILD)/sim/fd-sim: $(SIM_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfaultd.a
+	$(call link,$(CFLAGS))
+
+$(BUILD)/san/sim/fd-sim: $(SIM_SOURCES:%.c=$(BUILD)/san/%.o) $(BUILD)/san/libfaultd.a
+	$(call link,$(SANITIZE))
 
 .PHONY: sim
 sim: $(BUILD)/sim/fd-sim ## Build the cluster simulator, build/sim/fd-sim
 
 test-programs: sim
+sanitized-programs: $(BUILD)/san/sim/fd-sim

@@ -4,7 +4,7 @@ SCRIPTS = $(call tracked,'*/assets/*.js')
 SHARED_SCRIPT := aggregator/report/assets/dom.js
 
 .PHONY: lint-js
-lint: lint-js
+lint-quick: lint-js
 
 # Debian keeps eslint's modules where only its own build of Node.js looks.
 lint-js: ## Lint and type-check the pages' scripts

@@ -55,8 +55,9 @@ def test_the_containerfile_builds_an_image_with_all_programs(tmp_path, request):
     base = buildah("from", "scratch")
     buildah("add", base, pristine_root(), "/")
     buildah("commit", "--rm", base, "localhost/base")
+    # Unoptimised only to save time.
     buildah("build", "--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base", "--tag=localhost/faultd",
-            "--file", SOURCE / "deploy/Containerfile", SOURCE)
+            "--build-arg=DEB_BUILD_OPTIONS=noopt", "--file", SOURCE / "deploy/Containerfile", SOURCE)
     container = buildah("from", "--pull-never", "localhost/faultd")
     for name in PACKAGES:
         assert buildah("run", "--isolation=chroot", "--user=7440", container, name, "--version").endswith(VERSION)
