@@ -44,13 +44,13 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_CQE] = {PROCESS, ORDINARY, ROOM, 0},
     [FACT_MISMATCH] = {PROCESS, ORDINARY, ROOM, NEVER},
 
-    [FACT_ACTIVE] = {WRITER, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true},
-    [FACT_RESTART] = {PROCESS, ESSENTIAL, WIDE_ROOM, NEVER, .ends_repeats = true, .is_routine = true},
+    [FACT_ACTIVE] = {WRITER, ORDINARY, WIDE_ROOM, NEVER, .is_sampled = true, .is_routine = true},
+    [FACT_RESTART] = {PROCESS, ESSENTIAL, ROOM, NEVER, .ends_repeats = true, .is_routine = true},
     [FACT_TEARDOWN] = {PROCESS, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true},
     [FACT_ALLOCATION_RECOVERED] = {PROCESS, ESSENTIAL, ROOM, 50, .is_routine = true, .reach_us = 30 * US_PER_S},
     [FACT_DISPATCH_RECOVERED] = {PROCESS, ESSENTIAL, ROOM, 50, .is_routine = true, .reach_us = FACT_FOREVER},
     // It withdraws errors in the process's other files too, so its own file cannot tell that it is a mere repeat.
-    [FACT_RETRY_SUCCEEDED] = {PROCESS, ESSENTIAL, WIDE_ROOM, NEVER, .ends_repeats = true, .is_routine = true,
+    [FACT_RETRY_SUCCEEDED] = {PROCESS, ESSENTIAL, ROOM, NEVER, .ends_repeats = true, .is_routine = true,
                               .reach_us = 300 * US_PER_S},
     [FACT_RETRY_FAILED] = {PROCESS, ORDINARY, ROOM, 50, .is_routine = true},
     [FACT_SLOW_PROGRESS] = {PROCESS, ORDINARY, ROOM, 50, .is_routine = true},
@@ -65,7 +65,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_FATAL_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .folds_by_text = true, LOGGED_TROUBLE},
     [FACT_DRIVER_FAULT] = {WRITER, ORDINARY, ROOM, 0, .is_trouble = true, .stands_us = FACT_FOREVER},
     // A job that restarts must still learn that the fault of its last attempt is over.
-    [FACT_CLEARED_FAULT] = {WRITER, ESSENTIAL, WIDE_ROOM, NEVER, .ends_repeats = true,
+    [FACT_CLEARED_FAULT] = {WRITER, ESSENTIAL, 2 * ROOM, NEVER, .ends_repeats = true,
                             .stands_us = US_PER_S * 24 * 3600},
     [FACT_INFERENCE] = {NODE, ORDINARY, ROOM, 0},
 

@@ -1,199 +1,341 @@
 #include "agent/parse/fold.h"
 
-#include <stdlib.h>
+#include <string.h>
 
+#include "common/each.h"
 #include "common/limits.h"
-#include "common/walltime.h"
 
-// An event that stands for its repeats.
+#define REPEAT_GAP_US (LIMIT_REPEAT_GAP_S * US_PER_S)
+// Samples are this share apart of the time since the last news, up to a limit.
+#define SAMPLE_SHARE 8
+#define SAMPLE_GAP_US (300 * US_PER_S)
+
+enum {
+    // As many as a report lists of one fault.
+    EVENTS_A_DOUBLING = 50,
+    MOST_DOUBLINGS = 20,
+    MOST_CAPS = 4096,
+    // With more repeats than this a recovery ends them all, instead of looking for those that it withdraws.
+    MOST_SEARCHED = 256,
+};
+
 typedef struct {
-    Fd__Event *event;
-    uint32_t sent_count;
-} Run;
+    FactCap cap;
+    Fd__Event *first_refused;
+    uint64_t refused, reported;
+} WriterCap;
+
+struct WriterCaps {
+    GHashTable *by_writer;
+};
+
+// The occurrences of one line.
+typedef struct {
+    Fd__Event *event; // the latest that was sent, with the repeats since
+    uint32_t events, sent_count;
+    int64_t sent_last_us;
+    bool is_withdrawn;
+    Fd__Event *held; // an occurrence that will probably be withdrawn too, and then need not be sent
+} Repeat;
 
 struct Fold {
     EventSink output;
-    GHashTable *runs;  // GString key -> Run
-    GHashTable *codes; // of the faults sent
+    WriterCap *writer;
+    GHashTable *repeats; // GString key -> Repeat
     GString *key;
-    unsigned sent;
-    bool has_unsent_counts;
-    Fd__Event *first_dropped;
-    uint64_t dropped, reported_dropped;
+    bool has_unsent, has_news;
+    Fd__Event *held_sample;
+    int64_t sample_us, quiet_since_us; // of the latest sample sent, and of the first since the last news
 };
+
+static void free_cap(void *data) {
+    WriterCap *writer = data;
+    fact_cap_clear(&writer->cap);
+    event_free(writer->first_refused);
+    g_free(writer);
+}
+
+WriterCaps *writer_caps_new(void) {
+    WriterCaps caps = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_cap)};
+    return g_memdup2(&caps, sizeof caps);
+}
+
+void writer_caps_free(WriterCaps *caps) {
+    g_hash_table_unref(caps->by_writer);
+    g_free(caps);
+}
+
+// Those that come after the first few thousand share one.
+static WriterCap *cap_of(WriterCaps *caps, int pid, int device) {
+    g_autofree char *key = g_strdup_printf("%d %d", pid, device);
+    if (g_hash_table_size(caps->by_writer) >= MOST_CAPS && !g_hash_table_contains(caps->by_writer, key))
+        *key = '\0';
+    if (!g_hash_table_contains(caps->by_writer, key))
+        g_hash_table_insert(caps->by_writer, g_strdup(key), g_new0(WriterCap, 1));
+    return g_hash_table_lookup(caps->by_writer, key);
+}
 
 static void free_key(void *key) {
     g_string_free(key, TRUE);
 }
 
-static void free_run(void *data) {
-    Run *run = data;
-    event_free(run->event);
-    g_free(run);
+static void free_repeat(void *data) {
+    Repeat *repeat = data;
+    event_free(repeat->event);
+    event_free(repeat->held);
+    g_free(repeat);
 }
 
-Fold *fold_new(EventSink output) {
-    Fold *fold = g_new0(Fold, 1);
-    fold->output = output;
-    fold->runs = g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, free_key, free_run);
-    fold->codes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    fold->key = g_string_new(NULL);
+Fold *fold_new(WriterCaps *caps, int pid, int device, EventSink output) {
+    Fold *fold = g_new(Fold, 1);
+    *fold = (Fold){
+        .output = output,
+        .writer = cap_of(caps, pid, device),
+        .repeats = g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, free_key, free_repeat),
+        .key = g_string_new(NULL),
+    };
     return fold;
 }
 
 void fold_free(Fold *fold) {
-    if (!fold)
-        return;
-    g_hash_table_unref(fold->runs);
-    g_hash_table_unref(fold->codes);
+    g_hash_table_unref(fold->repeats);
     free_key(fold->key);
-    event_free(fold->first_dropped);
+    event_free(fold->held_sample);
     g_free(fold);
 }
 
-// Lines of a block are not folded: the engine joins them by their order.
-static bool folds(const Fd__Event *event) {
-    switch (event->fact_case) {
-    case FD__EVENT__FACT_FAULT:
-        return !event->fault->cleared;
-    case FD__EVENT__FACT_IDENTITY:
-        return event->identity->step == FD__IDENTITY__STEP__DEVICE;
-    case FD__EVENT__FACT_WAIT:
-        return event->wait->kind == FD__WAIT__KIND__LINK || event->wait->kind == FD__WAIT__KIND__PROBE ||
-               event->wait->kind == FD__WAIT__KIND__SOCKET || event->wait->kind == FD__WAIT__KIND__RUNTIME;
-    case FD__EVENT__FACT_HEARTBEAT:
-    case FD__EVENT__FACT_CQE:
-    case FD__EVENT__FACT_SETTING:
-    case FD__EVENT__FACT_KV_LINK:
-    case FD__EVENT__FACT_INSTANCE:
-    case FD__EVENT__FACT_GAP:
-        return true;
-    default:
-        return false;
+// Leaves out all but words without a digit: numbers, addresses and times differ between repeats.
+static void append_words(GString *key, const char *text) {
+    size_t start = key->len;
+    char *out = g_string_set_size(key, start + strlen(text))->str + start;
+    while (*text) {
+        char *word = out;
+        bool has_digit = false;
+        for (; g_ascii_isalnum(*text); text++) {
+            has_digit |= g_ascii_isdigit(*text);
+            *out++ = *text;
+        }
+        out = has_digit ? word : out;
+        for (; *text && !g_ascii_isalnum(*text); text++)
+            if ((unsigned char)*text > 0x7f)
+                *out++ = *text;
     }
-}
-
-static bool is_restart(const Fd__Event *event) {
-    return event_is_mark(event, FD__MARK__KIND__START) || event_is_mark(event, FD__MARK__KIND__RUNTIME_START) ||
-           event_is_mark(event, FD__MARK__KIND__RESUME);
-}
-
-// What follows a recovery is news, not a repeat of what was recovered from.
-static bool is_recovery(const Fd__Event *event) {
-    return is_restart(event) || event_is_mark(event, FD__MARK__KIND__ALLOCATION_RECOVERED) ||
-           event_is_mark(event, FD__MARK__KIND__RETRY_SUCCEEDED) ||
-           (event->fact_case == FD__EVENT__FACT_FAULT && event->fault->cleared);
+    g_string_truncate(key, (size_t)(out - key->str));
 }
 
 static void build_key(GString *key, const Fd__Event *event) {
-    const int32_t head[] = {(int32_t)event->fact_case, event->device, event->pid};
+    const int32_t head[] = {(int32_t)event->fact_case, fact_kind(event), event->device, event->pid};
     g_string_append_len(g_string_truncate(key, 0), (const char *)head, sizeof head);
+    const char *text = event->text;
     if (event->fact_case == FD__EVENT__FACT_FAULT) {
         g_string_append_c(key, (char)event->fault->logical_device);
-        g_string_append_c(key, (char)(event->fault->incidental + 2 * event->fault->unexplained));
+        g_string_append_c(key, (char)event->fault->unexplained);
         g_string_append(key, event->fault->code);
         const Fd__ConsoleLine *line = event->fault->console;
         if (line)
-            g_string_append_printf(key, " %d %d %d %s", line->rank, line->local_rank, line->reach, line->host);
-        return;
+            g_string_append_printf(key, " %d %d %d %s ", line->rank, line->local_rank, line->reach, line->host);
+        text = line && *line->exception ? line->exception : text;
+    } else {
+        const ProtobufCMessage *fact = &event->start->base; // every member of the union is a message
+        g_string_set_size(key, sizeof head + protobuf_c_message_get_packed_size(fact));
+        protobuf_c_message_pack(fact, (uint8_t *)key->str + sizeof head);
     }
-    const ProtobufCMessage *fact = &event->start->base; // every member of the union is a message
-    g_string_set_size(key, sizeof head + protobuf_c_message_get_packed_size(fact));
-    protobuf_c_message_pack(fact, (uint8_t *)key->str + sizeof head);
+    if (fact_policy(event)->folds_by_text)
+        append_words(key, text);
 }
 
-static void send_count(Fold *fold, Run *run) {
-    if (run->event->count == run->sent_count)
-        return;
-    run->sent_count = run->event->count;
-    event_emit(fold->output, run->event);
+static Repeat *find_repeat(Fold *fold, const Fd__Event *event) {
+    if (fact_policy(event)->unfolded == FACT_NEVER_FOLDS)
+        return NULL;
+    build_key(fold->key, event);
+    return g_hash_table_lookup(fold->repeats, fold->key);
 }
 
-static void send_counts(Fold *fold, bool all) {
-    if (!fold->has_unsent_counts)
+static int64_t latest_us(const Fd__Event *event) {
+    return MAX(event->time_us, event->last_us);
+}
+
+static void add_count(Fold *fold, Fd__Event *first, const Fd__Event *later) {
+    first->count += MIN(later->count, UINT32_MAX - first->count);
+    first->last_us = MAX(first->last_us, latest_us(later));
+    fold->has_unsent = true;
+}
+
+static void send_count(Fold *fold, Repeat *repeat) {
+    if (!repeat->event || repeat->event->count == repeat->sent_count)
         return;
-    fold->has_unsent_counts = false;
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, fold->runs);
-    for (Run *run; g_hash_table_iter_next(&iterator, NULL, (void **)&run);) {
-        if (all || run->event->count / 2 >= run->sent_count)
-            send_count(fold, run);
-        fold->has_unsent_counts |= run->event->count != run->sent_count;
+    repeat->sent_count = repeat->event->count;
+    repeat->sent_last_us = latest_us(repeat->event);
+    event_emit(fold->output, repeat->event);
+}
+
+static bool admit(Fold *fold, const Fd__Event *event) {
+    WriterCap *writer = fold->writer;
+    bool is_admitted = fact_cap_admit(&writer->cap, event);
+    if (!is_admitted && !writer->refused++)
+        writer->first_refused = event_copy(event);
+    if (is_admitted && !fact_policy(event)->is_sampled) {
+        fold->has_news = true;
+        fold->quiet_since_us = 0;
+    }
+    return is_admitted;
+}
+
+// Sends an occurrence as an event of its own, into which later ones fold.
+static void send_anew(Fold *fold, Repeat *repeat, const Fd__Event *event) {
+    send_count(fold, repeat);
+    event_free(repeat->event);
+    repeat->event = event_copy(event);
+    repeat->events++;
+    repeat->sent_count = 0;
+    repeat->is_withdrawn = false;
+    send_count(fold, repeat);
+}
+
+static void release_held(Fold *fold, Repeat *repeat) {
+    g_autoptr(Fd__Event) held = g_steal_pointer(&repeat->held);
+    if (held && admit(fold, held))
+        send_anew(fold, repeat, held);
+}
+
+// A verdict on other news needs to know whether a line was still being repeated by then.
+static bool is_count_due(const Fold *fold, const Repeat *repeat) {
+    return repeat->event->count / 2 >= repeat->sent_count ||
+           (fold->has_news && latest_us(repeat->event) - repeat->sent_last_us > REPEAT_GAP_US);
+}
+
+static void send_unsent(Fold *fold, bool all) {
+    if (!fold->has_unsent)
+        return;
+    fold->has_unsent = false;
+    EACH_VALUE (Repeat, repeat, fold->repeats) {
+        release_held(fold, repeat);
+        if (all || is_count_due(fold, repeat))
+            send_count(fold, repeat);
+        fold->has_unsent |= repeat->event->count != repeat->sent_count;
     }
 }
 
-static bool absorb_repeat(Fold *fold, const Fd__Event *event) {
-    Run *run = g_hash_table_lookup(fold->runs, fold->key);
-    if (!run)
+static void end_repeats(Fold *fold) {
+    send_unsent(fold, true);
+    g_hash_table_remove_all(fold->repeats);
+}
+
+// Returns whether the recovery withdraws anything that was sent. If not, it is a mere repeat itself.
+static bool withdraw(Fold *fold, const Fd__Event *recovery) {
+    bool is_needed = g_hash_table_size(fold->repeats) > MOST_SEARCHED;
+    if (is_needed)
+        end_repeats(fold);
+    int64_t reach_us = fact_policy(recovery)->reach_us;
+    EACH_VALUE (Repeat, repeat, fold->repeats) {
+        const Fd__Event *error = repeat->held ?: repeat->is_withdrawn ? NULL : repeat->event;
+        if (!error || fact_policy(error)->reach_us || recovery->time_us - latest_us(error) > reach_us ||
+            !fact_withdraws(recovery, error))
+            continue;
+        if (repeat->held && recovery->time_us - error->time_us <= reach_us)
+            add_count(fold, repeat->event, error);
+        else
+            release_held(fold, repeat);
+        g_clear_pointer(&repeat->held, event_free);
+        is_needed |= !repeat->is_withdrawn;
+        repeat->is_withdrawn = true;
+    }
+    return is_needed;
+}
+
+static bool follows(const Fd__Event *event, const Fd__Event *earlier, int64_t gap_us) {
+    return event->time_us >= earlier->time_us && event->time_us - latest_us(earlier) <= gap_us;
+}
+
+static bool absorb(Fold *fold, Repeat *repeat, const Fd__Event *event) {
+    const FactPolicy *policy = fact_policy(event);
+    if (!repeat || repeat->events < policy->unfolded)
         return false;
-    Fd__Event *first = run->event;
-    if (event->time_us < first->time_us ||
-        event->time_us - MAX(first->time_us, first->last_us) > LIMIT_REPEAT_GAP_S * US_PER_S) {
-        send_count(fold, run);
+    unsigned doublings = MIN((repeat->events - policy->unfolded) / EVENTS_A_DOUBLING, MOST_DOUBLINGS);
+    if (repeat->held && !follows(event, repeat->held, REPEAT_GAP_US))
+        release_held(fold, repeat);
+    if (repeat->held) {
+        add_count(fold, repeat->held, event);
+    } else if (repeat->is_withdrawn && doublings) {
+        repeat->held = event_copy(event);
+        fold->has_unsent = true;
+    } else if (!repeat->is_withdrawn &&
+               (policy->reach_us || follows(event, repeat->event, REPEAT_GAP_US << doublings))) {
+        add_count(fold, repeat->event, event);
+    } else {
         return false;
     }
-    first->count += MIN(event->count, UINT32_MAX - first->count);
-    first->last_us = MAX(first->last_us, event->time_us);
-    fold->has_unsent_counts = true;
     return true;
 }
 
-bool fold_is_full(const Fold *fold) {
-    return fold->sent >= LIMIT_PROCESS_EVENTS;
+bool fold_take_repeat(Fold *fold, const Fd__Event *event) {
+    return absorb(fold, find_repeat(fold, event), event);
 }
 
-static bool has_room(Fold *fold, const Fd__Event *event) {
-    bool new_code = event->fact_case == FD__EVENT__FACT_FAULT &&
-                    g_hash_table_size(fold->codes) < LIMIT_PROCESS_EVENTS / 10 &&
-                    g_hash_table_add(fold->codes, g_strdup(event->fault->code));
-    if (!fold_is_full(fold)) {
-        fold->sent++;
-        return true;
+// For the key that find_repeat has just looked for.
+static Repeat *add_repeat(Fold *fold) {
+    if (g_hash_table_size(fold->repeats) >= LIMIT_PROCESS_EVENTS)
+        end_repeats(fold);
+    Repeat *repeat = g_new0(Repeat, 1);
+    g_hash_table_insert(fold->repeats, g_string_new_len(fold->key->str, (gssize)fold->key->len), repeat);
+    return repeat;
+}
+
+static void send_sample(Fold *fold, const Fd__Event *event) {
+    fold->sample_us = event->time_us;
+    fold->quiet_since_us = fold->quiet_since_us ?: event->time_us;
+    if (admit(fold, event))
+        event_emit(fold->output, event);
+    g_clear_pointer(&fold->held_sample, event_free);
+}
+
+static bool is_sample_due(const Fold *fold, int64_t time_us) {
+    return !fold->quiet_since_us || time_us < fold->sample_us ||
+           time_us - fold->sample_us > MIN((time_us - fold->quiet_since_us) / SAMPLE_SHARE, SAMPLE_GAP_US);
+}
+
+static void take_sample(Fold *fold, const Fd__Event *event) {
+    if (is_sample_due(fold, event->time_us)) {
+        send_sample(fold, event);
+    } else {
+        event_free(fold->held_sample);
+        fold->held_sample = event_copy(event);
     }
-    if (new_code || is_restart(event) || (event->fact_case == FD__EVENT__FACT_IDENTITY && !folds(event)))
-        return true;
-    if (!fold->dropped++)
-        fold->first_dropped = event_copy(event);
-    return false;
-}
-
-// Each traceback may be the last words of another process, so they fold only in a flood.
-static bool stays_apart(const Fold *fold, const Fd__Event *event) {
-    const Fd__ConsoleLine *line = event->fact_case == FD__EVENT__FACT_FAULT ? event->fault->console : NULL;
-    return line && *line->exception && !event->fault->incidental && fold->sent < LIMIT_PROCESS_EVENTS / 10;
 }
 
 static void take(const Fd__Event *event, void *user) {
     Fold *fold = user;
-    bool folding = folds(event) && !stays_apart(fold, event);
-    if (folding) {
-        build_key(fold->key, event);
-        if (absorb_repeat(fold, event))
-            return;
-    }
-    if (!has_room(fold, event))
+    const FactPolicy *policy = fact_policy(event);
+    if (policy->is_sampled) {
+        take_sample(fold, event);
         return;
-    if (folding) {
-        Run run = {event_copy(event), event->count};
-        g_hash_table_replace(fold->runs, g_string_new_len(fold->key->str, (gssize)fold->key->len),
-                             g_memdup2(&run, sizeof run));
-    } else if (is_recovery(event)) {
-        send_counts(fold, true);
-        g_hash_table_remove_all(fold->runs);
     }
-    event_emit(fold->output, event);
+    if (policy->ends_repeats)
+        end_repeats(fold);
+    bool is_needed = policy->reach_us && withdraw(fold, event);
+    Repeat *repeat = find_repeat(fold, event);
+    if ((!is_needed && absorb(fold, repeat, event)) || !admit(fold, event))
+        return;
+    if (policy->unfolded == FACT_NEVER_FOLDS)
+        event_emit(fold->output, event);
+    else
+        send_anew(fold, repeat ?: add_repeat(fold), event);
 }
 
 EventSink fold_sink(Fold *fold) {
     return (EventSink){take, fold};
 }
 
-static void report_dropped(Fold *fold) {
-    fold->reported_dropped = fold->dropped;
+bool fold_is_full(const Fold *fold, FactKind kind, int64_t wall_us) {
+    return fact_cap_is_full(&fold->writer->cap, kind, wall_us);
+}
+
+static void report_refused(Fold *fold) {
+    WriterCap *writer = fold->writer;
     Fd__Gap gap = FD__GAP__INIT;
     gap.reason = EVENT_STRING("holds more distinct events than are kept for one process");
-    gap.lost = fold->dropped;
-    Fd__Event event = *fold->first_dropped;
+    gap.lost = writer->reported = writer->refused;
+    Fd__Event event = *writer->first_refused;
     event.text = EVENT_STRING("");
     event.fact_case = FD__EVENT__FACT_GAP;
     event.gap = &gap;
@@ -201,7 +343,11 @@ static void report_dropped(Fold *fold) {
 }
 
 void fold_flush(Fold *fold, bool finished) {
-    send_counts(fold, finished);
-    if (fold->dropped > fold->reported_dropped && (finished || fold->dropped / 2 >= fold->reported_dropped))
-        report_dropped(fold);
+    send_unsent(fold, finished);
+    if (fold->held_sample && (finished || fold->has_news))
+        send_sample(fold, fold->held_sample);
+    fold->has_news = false;
+    const WriterCap *writer = fold->writer;
+    if (writer->refused > writer->reported && (finished || writer->refused / 2 >= writer->reported))
+        report_refused(fold);
 }

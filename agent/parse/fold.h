@@ -1,20 +1,30 @@
-// Folds repeats of an event into one with a count, and caps what one file, or one writer of a plog file, can emit.
+// Folds repeats of an event into one with a count, and holds each writer to its cap, as common/facts.h lays down.
 //
 // The first occurrence passes at once. Repeats that follow within a minute of each other only raise its count, which
-// is sent again each time it has doubled and at the end. Past LIMIT_PROCESS_EVENTS only identities, marks of a restart
-// and the first fault of each code pass; the rest is counted in a Gap event.
+// is sent again each time it has doubled, when there is other news, and at the end. The allowed gap doubles with every
+// fifty events that one line has made, so a line that comes every few minutes for a month makes a few hundred, while
+// one that returns after an unusual silence is still news. What the cap refuses is counted in a Gap event.
 #pragma once
 
-#include <stdbool.h>
+#include "common/facts.h"
 
-#include "common/event.h"
+// The caps of the writers of one or more files.
+typedef struct WriterCaps WriterCaps;
+
+WriterCaps *writer_caps_new(void);
+void writer_caps_free(WriterCaps *caps);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WriterCaps, writer_caps_free)
 
 typedef struct Fold Fold;
 
-Fold *fold_new(EventSink output);
+// For the lines of one pid in one file. `device` is that of a device's log, or -1. Borrows `caps`.
+Fold *fold_new(WriterCaps *caps, int pid, int device, EventSink output);
 void fold_free(Fold *fold);
 
 EventSink fold_sink(Fold *fold);
-bool fold_is_full(const Fold *fold);
-// Sends counts that are due, or with `finished` all that have changed.
+// Takes the event only if it is a repeat.
+bool fold_take_repeat(Fold *fold, const Fd__Event *event);
+// See fact_cap_is_full.
+bool fold_is_full(const Fold *fold, FactKind kind, int64_t wall_us);
+// Sends what is held back and the counts that are due, or with `finished` all that have changed.
 void fold_flush(Fold *fold, bool finished);

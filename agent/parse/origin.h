@@ -19,6 +19,8 @@ typedef struct {
     int64_t zone_offset_us;
     // A wall time near the end of the text, such as the file's last change. Dates a line that has no year.
     int64_t near_wall_us;
+    // Borrowed, so that all files of a process share its caps (fold.h). NULL gives the file its own.
+    struct WriterCaps *caps;
 } LogOrigin;
 
 #define LOG_ORIGIN_INIT                                                                                                \

@@ -10,6 +10,7 @@
 struct LogStream {
     Catalog *catalog;
     LogOrigin *origin;
+    WriterCaps *own_caps; // unless the origin has some
     Fold *fold;
     LineReader *reader;
     GString *unfinished; // at most LIMIT_LINE_BYTES of the line that starts at `offset`
@@ -21,7 +22,9 @@ LogStream *log_stream_new(Catalog *catalog, const LogOrigin *origin, uint64_t of
     LogStream *stream = g_new0(LogStream, 1);
     stream->catalog = catalog_ref(catalog);
     stream->origin = log_origin_copy(origin);
-    stream->fold = fold_new(sink);
+    if (!origin->caps)
+        stream->origin->caps = stream->own_caps = writer_caps_new();
+    stream->fold = fold_new(stream->origin->caps, origin->pid, origin->device, sink);
     stream->unfinished = g_string_new(NULL);
     stream->offset = offset;
     bool is_plog = !g_strcmp0(origin->source, SOURCE_PLOG) || !g_strcmp0(origin->source, SOURCE_DEVICE_PLOG);
@@ -35,6 +38,7 @@ void log_stream_free(LogStream *stream) {
         return;
     stream->reader->destroy(stream->reader);
     fold_free(stream->fold);
+    g_clear_pointer(&stream->own_caps, writer_caps_free);
     g_string_free(stream->unfinished, TRUE);
     log_origin_free(stream->origin);
     catalog_unref(stream->catalog);

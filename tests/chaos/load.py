@@ -6,7 +6,7 @@ import time
 
 JOB = "load"
 # Harmless, and yet each such line is an event of its own.
-EVIDENCE = "Get a block from the existing pool failed"
+EVIDENCE = "retry exec success"
 LINES_PER_WRITE, WRITES_PER_FILE, WRITE_EVERY_S = 10, 15, 0.1
 
 

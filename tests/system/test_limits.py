@@ -19,6 +19,7 @@ pytest_plugins = ["tests.agent.fixtures"]
 
 MIB = 1 << 20
 PROCESS_EVENTS, NODES, JOB_RANKS = 10_000, 16_384, 262_144
+MINUTE_RESERVE = 32
 SENDERS = 64
 
 
@@ -81,7 +82,7 @@ def test_the_aggregator_does_the_same_across_a_restart(tmp_path):
         peer.send(*wire.rank_starts("j", 0, 1))
         flood(peer, 0, 16 * 4096)
         cluster.fdctl("job", "end", "j")
-        assert stated_loss(cluster) == pytest.approx(16 * 4096 - PROCESS_EVENTS, abs=10)
+        assert stated_loss(cluster) == pytest.approx(16 * 4096 - PROCESS_EVENTS - MINUTE_RESERVE, abs=10)
         cluster.aggregator.stop()
         cluster.start_aggregator()
         peer = Peer(cluster)
@@ -89,7 +90,7 @@ def test_the_aggregator_does_the_same_across_a_restart(tmp_path):
         peer.send(*wire.rank_starts("j", 1, 2))
         flood(peer, 16 * 4096, 17 * 4096)
         peer.send(wire.rank_exits("j", 1))
-        assert stated_loss(cluster) == pytest.approx(17 * 4096 - PROCESS_EVENTS, abs=10)
+        assert stated_loss(cluster) == pytest.approx(17 * 4096 - PROCESS_EVENTS - MINUTE_RESERVE, abs=10)
 
 
 def test_the_spool_stays_under_512_mib_and_counts_what_it_drops(node):

@@ -6,9 +6,9 @@
 #include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/ray.h"
-#include "agent/collect/ranks/event_cap.h"
 #include "agent/collect/ranks/file_writers.h"
 #include "agent/collect/ranks/launches.h"
+#include "agent/parse/fold.h"
 #include "agent/uplink/gap.h"
 #include "common/log.h"
 #include "common/source.h"
@@ -23,7 +23,7 @@ struct Rank {
     RankContext context;
     FileWriters *writers;
     GHashTable *files; // path as the process sees it -> Tail
-    EventCap *cap;
+    WriterCaps *caps;
     bool has_logs, has_named_device;
     bool skips_files;
 };
@@ -36,14 +36,14 @@ Rank *rank_new(Process *process, RankRecord *record, const RankContext *context)
         .context = *context,
         .writers = file_writers_new(context->spool, record->id, process->pid),
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)tail_free),
-        .cap = event_cap_new(spool_sink(context->spool)),
+        .caps = writer_caps_new(),
     };
     return rank;
 }
 
 void rank_free(Rank *rank) {
     g_hash_table_unref(rank->files);
-    event_cap_free(rank->cap);
+    writer_caps_free(rank->caps);
     file_writers_free(rank->writers);
     rank_record_free(rank->record);
     process_unref(rank->process);
@@ -193,7 +193,7 @@ static void emit_for_writer(const Fd__Event *event, void *user) {
     }
     if (writer)
         writer->has_named_device |= event->fact_case == FD__EVENT__FACT_IDENTITY;
-    event_emit(event_cap_sink((writer ?: owner)->cap), &attributed);
+    event_emit(spool_sink(owner->context.spool), &attributed);
 }
 
 void rank_take_file(Rank *rank, const OwnedFile *owned) {
@@ -225,6 +225,7 @@ void rank_take_file(Rank *rank, const OwnedFile *owned) {
                           {emit_for_writer, rank}, 0};
     spec.origin.source = file->source;
     spec.origin.file = path;
+    spec.origin.caps = rank->caps;
     Tail *tail = tail_new(rank->context.tails, key, &spec);
     g_hash_table_insert(rank->files, g_steal_pointer(&path), tail);
 }
@@ -304,7 +305,6 @@ void rank_report_exit(Rank *rank) {
 void rank_finish(Rank *rank) {
     rank_report_missing(rank);
     g_hash_table_foreach_steal(rank->files, finish_file, NULL);
-    event_cap_flush(rank->cap);
     rank_report_exit(rank);
     file_writers_forget(rank->writers);
     rank_record_delete(rank->record, rank->context.spool);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "agent/parse/collected/layout.h"
-#include "agent/parse/plog/hccl.h"
 #include "agent/parse/plog/header.h"
+#include "agent/parse/plog/scan.h"
 #include "agent/parse/stream.h"
 #include "common/limits.h"
 #include "common/text.h"

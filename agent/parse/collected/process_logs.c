@@ -1,5 +1,6 @@
 #include "agent/parse/collected/process_logs.h"
 
+#include "agent/parse/fold.h"
 #include "agent/parse/forks.h"
 #include "common/each.h"
 #include "common/source.h"
@@ -7,6 +8,7 @@
 typedef struct {
     int pid; // in the names of the files
     Forks *forks;
+    WriterCaps *caps;
     const DeviceTable *devices;
     GPtrArray *held; // plog events that cannot be placed until all plog files are read
     bool has_physical_id;
@@ -58,6 +60,7 @@ static bool is_device_log(const ProcessLog *log) {
 
 static void read_log(ProcessLogsReader *reader, const ProcessLog *log, const CollectedOptions *options) {
     g_autoptr(LogOrigin) origin = layout_origin(log->file, log->type, options->job);
+    origin->caps = reader->caps;
     EventSink sink = {is_device_log(log) ? take_device_event : take_plog_event, reader};
     g_autoptr(GError) error = NULL;
     if (!log_file_read(log->file, origin, true, options, sink, &error))
@@ -69,7 +72,8 @@ void process_logs_read(const GArray *logs, const DeviceTable *devices, const Col
     int pid = layout_file_pid(g_array_index(logs, ProcessLog, 0).file);
     g_autoptr(Forks) forks = forks_new(pid);
     g_autoptr(GPtrArray) held = event_array_new();
-    ProcessLogsReader reader = {pid, forks, devices, held, .sink = sink};
+    g_autoptr(WriterCaps) caps = writer_caps_new();
+    ProcessLogsReader reader = {pid, forks, caps, devices, held, .sink = sink};
     EACH_IN_ARRAY (const ProcessLog, log, logs) {
         if (is_device_log(log))
             forks_add_device_log(forks, log->file->relative);

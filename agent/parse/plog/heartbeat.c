@@ -1,5 +1,5 @@
 // Heartbeat events, their summaries after a timeout, and error CQEs.
-#include "agent/parse/plog/record.h"
+#include "agent/parse/plog/rules.h"
 #include "common/walltime.h"
 
 static Span next_rank(Span *rest) {
@@ -9,7 +9,7 @@ static Span next_rank(Span *rest) {
 }
 
 // The writer, the subject and the informer, in that order in every dialect.
-static void read_event(Record *record, const PlogRule *rule, bool informer_is_remote) {
+static void read_event(PlogRecord *record, const PlogRule *rule, bool informer_is_remote) {
     Span rest = record->message;
     Fd__Peer self = record_peer(record, next_rank(&rest));
     Fd__Peer subject = record_peer(record, next_rank(&rest));
@@ -24,16 +24,16 @@ static void read_event(Record *record, const PlogRule *rule, bool informer_is_re
     record_emit_with_text(record, FD__EVENT__FACT_HEARTBEAT, &heartbeat);
 }
 
-static void parse_event(Record *record, const PlogRule *rule) {
+static void parse_event(PlogRecord *record, const PlogRule *rule) {
     read_event(record, rule, false);
 }
 
 // The cluster monitor names the sender as the subject, and as the "informer" the device that did not answer it.
-static void parse_monitor_cqe(Record *record, const PlogRule *rule) {
+static void parse_monitor_cqe(PlogRecord *record, const PlogRule *rule) {
     read_event(record, rule, true);
 }
 
-static void parse_summary(Record *record, const PlogRule *rule) {
+static void parse_summary(PlogRecord *record, const PlogRule *rule) {
     Span text = record->message;
     Fd__Peer subject = record_peer(record, field(text, "Location[IP/ID]:["));
     Fd__Peer informer = record_peer(record, field(text, "Discoverer:["));
@@ -51,7 +51,7 @@ static void parse_summary(Record *record, const PlogRule *rule) {
 }
 
 // The 2024 form: "server:<device>, server:<device>, Heartbeat Lost Occurred".
-static void parse_early_summary(Record *record, const PlogRule *rule) {
+static void parse_early_summary(PlogRecord *record, const PlogRule *rule) {
     Fd__Peer one = record_peer(record, field_plain(record->message, "server:"));
     Fd__Peer other = record_peer(record, field_plain(span_after(record->message, "server:"), "server:"));
     Fd__Heartbeat heartbeat = FD__HEARTBEAT__INIT;
@@ -64,7 +64,7 @@ static void parse_early_summary(Record *record, const PlogRule *rule) {
 }
 
 // "{server[..],deviceId[..],deviceIp[..]}", or on A5 "{remote instanceId[..], remoteLocalId[..], remoteEid[..]}".
-static Fd__Peer read_cqe_end(Record *record, Span text) {
+static Fd__Peer read_cqe_end(PlogRecord *record, Span text) {
     text = span_until(text, "}");
     Fd__Peer end = FD__PEER__INIT;
     end.server = record_address(record, field(text, "server[|instanceId["));
@@ -76,7 +76,7 @@ static Fd__Peer read_cqe_end(Record *record, Span text) {
     return end;
 }
 
-static void parse_cqe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_cqe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Span braces = span_after(text, "remoteIP{");
     Fd__Peer remote = read_cqe_end(record, braces.at ? braces : span_after(text, "remoteInfo{"));
@@ -92,7 +92,7 @@ static void parse_cqe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
     record_emit_with_text(record, FD__EVENT__FACT_CQE, &cqe);
 }
 
-static void parse_retried_cqe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_retried_cqe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer remote = FD__PEER__INIT;
     remote.rank = field_id(field(record->message, "dstrank["));
     Fd__Cqe cqe = FD__CQE__INIT;

@@ -1,24 +1,9 @@
 // Lines that say who the writer is, and who its peers are.
 #include <string.h>
 
-#include "agent/parse/plog/record.h"
+#include "agent/parse/plog/rules.h"
 
-bool hccl_is_generated_id(Span identifier) {
-    enum { SHORTEST_EPOCH = 13 };
-    size_t epoch_digits = 0;
-    for (int number = 0; number < 3; number++) {
-        size_t digits = 0;
-        while (digits < identifier.len && g_ascii_isdigit(identifier.at[identifier.len - 1 - digits]))
-            digits++;
-        if (!digits || digits == identifier.len || identifier.at[identifier.len - 1 - digits] != '_')
-            return false;
-        identifier.len -= digits + 1;
-        epoch_digits = number ? epoch_digits : digits;
-    }
-    return epoch_digits >= SHORTEST_EPOCH;
-}
-
-static void emit_identity(Record *record, Fd__Identity *identity) {
+static void emit_identity(PlogRecord *record, Fd__Identity *identity) {
     Span text = record->message;
     identity->server = record_address(record, field(text, "server[|serverId["));
     identity->logical_device = field_id(field(text, "logicDevId[|deviceLogicId[|devLogicId[|userDevId[|device["));
@@ -30,7 +15,7 @@ static void emit_identity(Record *record, Fd__Identity *identity) {
 }
 
 // The dialects differ in their keys, not in what the keys mean.
-static void parse_membership(Record *record, const PlogRule *rule) {
+static void parse_membership(PlogRecord *record, const PlogRule *rule) {
     Span text = record->message;
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.step = (Fd__Identity__Step)rule->kind;
@@ -50,19 +35,19 @@ static void parse_membership(Record *record, const PlogRule *rule) {
     emit_identity(record, &identity);
 }
 
-static void parse_rank_table_init(Record *record, const PlogRule *rule) {
+static void parse_rank_table_init(PlogRecord *record, const PlogRule *rule) {
     if (span_has(record->message, "HcclCommInitClusterInfo") && span_has(record->message, " success,"))
         parse_membership(record, rule);
 }
 
-static void parse_device(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_device(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Identity identity = FD__IDENTITY__INIT;
     char *address = record_address(record, field(record->message, "deviceIp[|Listen on ip["));
     *(span_has(record->message, "[Vnic]") ? &identity.vnic_address : &identity.address) = address;
     emit_identity(record, &identity);
 }
 
-static void parse_graph_group(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_graph_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.step = FD__IDENTITY__STEP__ENTERED;
     identity.comm = record_keep(record, field(record->message, "group["));
@@ -74,7 +59,7 @@ static void parse_graph_group(Record *record, G_GNUC_UNUSED const PlogRule *rule
 }
 
 // A console's report of a timeout quotes the group line.
-static void parse_quoted_group(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_quoted_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span name = field(record->message, "group:[");
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.step = FD__IDENTITY__STEP__JOINING;
@@ -85,7 +70,7 @@ static void parse_quoted_group(Record *record, G_GNUC_UNUSED const PlogRule *rul
     emit_identity(record, &identity);
 }
 
-static void parse_heartbeat_link(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_heartbeat_link(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer self = record_peer(record, field(record->message, "establish rank["));
     record_emit_self(record, &self, -1);
     Fd__Peer peer = record_peer(record, field(record->message, "to rank["));
@@ -95,7 +80,7 @@ static void parse_heartbeat_link(Record *record, G_GNUC_UNUSED const PlogRule *r
     record_emit(record, FD__EVENT__FACT_MEMBER, &member);
 }
 
-static void parse_eid(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_eid(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer peer = FD__PEER__INIT;
     peer.rank = field_id(field(record->message, "rankId["));
     peer.address = record_address(record, field(record->message, "AddrStr["));

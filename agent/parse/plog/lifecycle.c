@@ -1,7 +1,7 @@
 // Settings, and the moments in a process's life: start, recovery, long waits and the end.
-#include "agent/parse/plog/record.h"
+#include "agent/parse/plog/rules.h"
 
-static void emit_setting(Record *record, const PlogRule *rule, Span value) {
+static void emit_setting(PlogRecord *record, const PlogRule *rule, Span value) {
     Fd__Setting setting = FD__SETTING__INIT;
     setting.name = EVENT_STRING(rule->name);
     setting.value = record_keep(record, value);
@@ -10,20 +10,20 @@ static void emit_setting(Record *record, const PlogRule *rule, Span value) {
 }
 
 // The value is in the first brackets after the keyword.
-static void parse_setting(Record *record, const PlogRule *rule) {
+static void parse_setting(PlogRecord *record, const PlogRule *rule) {
     emit_setting(record, rule, span_before(span_after(span_after(record->message, rule->keyword), "["), "]"));
 }
 
-static void parse_early_a5_setting(Record *record, const PlogRule *rule) {
+static void parse_early_a5_setting(PlogRecord *record, const PlogRule *rule) {
     if (span_has(record->message, "Env config"))
         emit_setting(record, rule, field(record->message, rule->keyword));
 }
 
-static void parse_tls_switch(Record *record, const PlogRule *rule) {
+static void parse_tls_switch(PlogRecord *record, const PlogRule *rule) {
     emit_setting(record, rule, span_before(span_after(record->message, rule->keyword), ")"));
 }
 
-static void parse_mark(Record *record, const PlogRule *rule) {
+static void parse_mark(PlogRecord *record, const PlogRule *rule) {
     Fd__Mark mark = FD__MARK__INIT;
     mark.kind = (Fd__Mark__Kind)rule->kind;
     bool is_evidence = mark.kind != FD__MARK__KIND__START && mark.kind != FD__MARK__KIND__RUNTIME_START &&

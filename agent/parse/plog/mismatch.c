@@ -1,5 +1,5 @@
 // Lines that say that ranks disagree: on an operator's parameters, on versions, on TLS or on the rank table.
-#include "agent/parse/plog/record.h"
+#include "agent/parse/plog/rules.h"
 #include "common/each.h"
 
 static Fd__Mismatch mismatch_of(const PlogRule *rule, const char *about) {
@@ -9,7 +9,7 @@ static Fd__Mismatch mismatch_of(const PlogRule *rule, const char *about) {
     return mismatch;
 }
 
-static void emit_both_values(Record *record, const PlogRule *rule, Span what) {
+static void emit_both_values(PlogRecord *record, const PlogRule *rule, Span what) {
     if (!what.at)
         return;
     Fd__Mismatch mismatch = mismatch_of(rule, record_keep(record, what));
@@ -18,16 +18,16 @@ static void emit_both_values(Record *record, const PlogRule *rule, Span what) {
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);
 }
 
-static void parse_failed_check(Record *record, const PlogRule *rule) {
+static void parse_failed_check(PlogRecord *record, const PlogRule *rule) {
     emit_both_values(record, rule, span_before(span_after(record->message, rule->keyword), " check fail"));
 }
 
 // Ascend 950: "<category> mismatch: [<name>], local[..], remote[..]", and the same without a name for versions.
-static void parse_a5_check(Record *record, const PlogRule *rule) {
+static void parse_a5_check(PlogRecord *record, const PlogRule *rule) {
     emit_both_values(record, rule, rule->name ? span_of(rule->name) : field(record->message, "mismatch: ["));
 }
 
-static void parse_versions(Record *record, const PlogRule *rule) {
+static void parse_versions(PlogRecord *record, const PlogRule *rule) {
     Span text = record->message;
     Fd__Mismatch mismatch = mismatch_of(rule, record_keep(record, span_before(span_after(text, "Inconsistent "), ".")));
     Span remote = span_trim(span_after(text, ", while the remote"));
@@ -38,7 +38,7 @@ static void parse_versions(Record *record, const PlogRule *rule) {
 }
 
 // "local(node[10.0.0.11/0] optype[..] ...); remote(node[..] optype[..] ...)"
-static void parse_operator_check(Record *record, const PlogRule *rule) {
+static void parse_operator_check(PlogRecord *record, const PlogRule *rule) {
     Span local = span_before(span_after(record->message, "local("), "); remote(");
     Span remote = span_before(span_after(record->message, "remote("), ")");
     Fd__Peer peer = record_peer(record, field(remote, "node["));
@@ -49,7 +49,7 @@ static void parse_operator_check(Record *record, const PlogRule *rule) {
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);
 }
 
-static void emit_odd_ranks(Record *record, Fd__Mismatch *mismatch, GArray *peers) {
+static void emit_odd_ranks(PlogRecord *record, Fd__Mismatch *mismatch, GArray *peers) {
     g_autoptr(GPtrArray) pointers = g_ptr_array_new();
     EACH_IN_ARRAY (Fd__Peer, peer, peers)
         g_ptr_array_add(pointers, peer);
@@ -59,7 +59,7 @@ static void emit_odd_ranks(Record *record, Fd__Mismatch *mismatch, GArray *peers
 }
 
 // "[10.0.0.11/0,1,2];[10.0.0.12/9];" holds ranks, not device ids.
-static GArray *read_tls_list(Record *record, const char *heading) {
+static GArray *read_tls_list(PlogRecord *record, const char *heading) {
     GArray *peers = g_array_new(FALSE, FALSE, sizeof(Fd__Peer));
     Span list = span_after(record->message, heading);
     Span before_next = span_before(list, "rankList");
@@ -79,7 +79,7 @@ static GArray *read_tls_list(Record *record, const char *heading) {
 
 // The line's own "Value" is the state of fewer servers, which cannot tell the ranks of one server apart. Counting
 // ranks can, but only while the record is whole.
-static void parse_tls(Record *record, const PlogRule *rule) {
+static void parse_tls(PlogRecord *record, const PlogRule *rule) {
     g_autoptr(GArray) enabled = read_tls_list(record, "for enabled tls:");
     g_autoptr(GArray) disabled = read_tls_list(record, "for disabled tls:");
     bool countable = span_has(record->message, "for query failure") && enabled->len != disabled->len;
@@ -90,7 +90,7 @@ static void parse_tls(Record *record, const PlogRule *rule) {
     emit_odd_ranks(record, &mismatch, odd_is_on ? enabled : disabled);
 }
 
-static void parse_rank_table_check(Record *record, const PlogRule *rule) {
+static void parse_rank_table_check(PlogRecord *record, const PlogRule *rule) {
     g_autoptr(GArray) peers = g_array_new(FALSE, FALSE, sizeof(Fd__Peer));
     Span rest = record->message;
     for (Span value; (value = field(rest, "rankId[|rank[")).at; rest = span_skip(rest, (size_t)(value.at - rest.at))) {
@@ -102,7 +102,7 @@ static void parse_rank_table_check(Record *record, const PlogRule *rule) {
     emit_odd_ranks(record, &mismatch, peers);
 }
 
-static void parse_super_pod(Record *record, const PlogRule *rule) {
+static void parse_super_pod(PlogRecord *record, const PlogRule *rule) {
     Fd__Mismatch mismatch = mismatch_of(rule, "physical super pod");
     mismatch.local = record_keep(record, field(record->message, "phySuperPodId["));
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);

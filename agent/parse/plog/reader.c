@@ -2,45 +2,92 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agent/parse/fold.h"
 #include "agent/parse/line_reader.h"
 #include "agent/parse/plog/header.h"
 #include "agent/parse/plog/scan.h"
-#include "agent/parse/plog/writers.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
 
 // Error lines are kept from the start of each burst, so that noise hours earlier does not hide the failure's own.
-enum { LINES_A_BURST = 10, MOST_ERROR_LINES = 1000 };
+enum { LINES_A_BURST = 10 };
 #define BURST_GAP_US (30 * US_PER_S)
+// Far more than a server has devices. A data loader that forks in every epoch can reach it.
+enum { MOST_WRITERS = 4096 };
+
+// Before CANN 9.0 a forked process goes on writing into files named after its parent, and only each record's header
+// has its own pid. Each writer has its own repeats, limits and first and last times, as if it had a file of its own.
+typedef struct {
+    int pid;
+    bool is_shared; // by all that come after MOST_WRITERS: their events keep their pids, but get no marks
+    Fold *fold;
+    int64_t first_wall_us, last_wall_us;
+    int64_t last_error_us;
+    unsigned burst_lines;
+} PlogWriter;
 
 typedef struct {
     LineReader base;
     const Catalog *catalog;
     const LogOrigin *origin;
+    EventSink output;
     PlogScan scan;
-    PlogWriters *writers;
+    GPtrArray *writers; // in the order of their first lines
+    GHashTable *writers_by_pid;
 } PlogReader;
+
+static PlogWriter *writer_of(PlogReader *reader, int pid) {
+    PlogWriter *writer = g_hash_table_lookup(reader->writers_by_pid, GINT_TO_POINTER(pid));
+    if (writer)
+        return writer;
+    if (reader->writers->len > MOST_WRITERS)
+        return reader->writers->pdata[MOST_WRITERS];
+    writer = g_new(PlogWriter, 1);
+    *writer = (PlogWriter){.pid = pid, .is_shared = reader->writers->len == MOST_WRITERS};
+    writer->fold = fold_new(reader->origin->caps, pid, reader->origin->device, reader->output);
+    g_ptr_array_add(reader->writers, writer);
+    g_hash_table_insert(reader->writers_by_pid, GINT_TO_POINTER(pid), writer);
+    return writer;
+}
+
+static void free_writer(void *data) {
+    PlogWriter *writer = data;
+    fold_free(writer->fold);
+    g_free(writer);
+}
+
+static void fold_by_pid(const Fd__Event *event, void *reader) {
+    event_emit(fold_sink(writer_of(reader, event->pid)->fold), event);
+}
+
+static bool refuses_task_waits(const PlogRecord *record, void *reader) {
+    return fold_is_full(writer_of(reader, record->stamp.pid)->fold, FACT_TASK_WAIT, record->stamp.wall_us);
+}
 
 static bool is_hidden(Span record, void *user) {
     const PlogReader *reader = user;
     return catalog_ignores(reader->catalog, record);
 }
 
-static void emit_error_line(PlogWriter *writer, Record *record, Span module) {
-    if (llabs(record->stamp.wall_us - writer->last_error_us) > BURST_GAP_US)
-        writer->burst_lines = 0;
-    writer->last_error_us = record->stamp.wall_us;
-    if (writer->burst_lines == LINES_A_BURST || writer->error_lines == MOST_ERROR_LINES)
-        return;
-    writer->burst_lines++;
-    writer->error_lines++;
+// Returns whether the line opens a burst. One that only raises a count is no part of any, so that steady noise cannot
+// hide another error.
+static bool emit_error_line(PlogWriter *writer, PlogRecord *record, Span module) {
     Fd__ErrorLine line = FD__ERROR_LINE__INIT;
     line.module = record_keep(record, module);
-    record_emit_with_text(record, FD__EVENT__FACT_ERROR, &line);
+    Fd__Event event = record_event_with_text(record, FD__EVENT__FACT_ERROR, &line);
+    if (fold_take_repeat(writer->fold, &event))
+        return false;
+    if (llabs(event.wall_us - writer->last_error_us) > BURST_GAP_US)
+        writer->burst_lines = 0;
+    if (writer->burst_lines == LINES_A_BURST)
+        return false;
+    writer->last_error_us = event.wall_us;
+    event_emit(record->sink, &event);
+    return ++writer->burst_lines == 1;
 }
 
-static void emit_fault(Record *record, const char *code, bool second_name) {
+static void emit_fault(PlogRecord *record, const char *code, bool second_name) {
     Fd__Fault fault = FD__FAULT__INIT;
     fault.code = EVENT_STRING(code);
     fault.incidental = fault.has_second_name = fault.second_name = second_name;
@@ -52,22 +99,21 @@ static void emit_fault(Record *record, const char *code, bool second_name) {
 }
 
 // A device that such a line names may be a peer's, so none is taken from it.
-static void emit_unlisted(Record *record) {
+static void emit_unlisted(PlogRecord *record) {
     Fd__Fault fault = FD__FAULT__INIT;
     fault.code = EVENT_STRING(CATALOG_UNLISTED_ERROR);
     record_emit_with_text(record, FD__EVENT__FACT_FAULT, &fault);
 }
 
-static void read_error(Record *record, Span module, void *user) {
+static void read_error(PlogRecord *record, Span module, void *user) {
     PlogReader *reader = user;
     const CatalogFault *entry = catalog_match_line(reader->catalog, reader->origin->source, record->whole);
     if (entry && entry->role == ROLE_HARMLESS)
         return;
-    PlogWriter *writer = plog_writers_get(reader->writers, record->stamp.pid);
-    emit_error_line(writer, record, module);
+    bool opens_burst = emit_error_line(writer_of(reader, record->stamp.pid), record, module);
     if (entry)
         emit_fault(record, entry->code, false);
-    else if (writer->burst_lines == 1 && writer->error_lines < MOST_ERROR_LINES)
+    else if (opens_burst)
         emit_unlisted(record);
     g_autoptr(CatalogMatch) foreign =
         catalog_match_foreign(reader->catalog, reader->origin->source, record->whole, SPAN_NONE);
@@ -111,14 +157,13 @@ static GString *with_plain_spaces(Span lines) {
 
 // `lines` are those of the stamp's pid.
 static void read_writer_lines(PlogReader *reader, Span lines, uint64_t offset) {
-    PlogWriter *writer = plog_writers_get(reader->writers, reader->scan.stamp.pid);
+    PlogWriter *writer = writer_of(reader, reader->scan.stamp.pid);
     PlogHeader header;
     if (!writer->first_wall_us && plog_header_find(lines, &header)) {
         writer->first_wall_us = header.wall_us;
         emit_active(reader, writer, header.wall_us);
     }
     reader->scan.stamp.offset = offset;
-    reader->scan.sink_is_full = fold_is_full(writer->fold);
     plog_scan(&reader->scan, lines);
     writer->last_wall_us = last_time(lines) ?: writer->last_wall_us;
 }
@@ -142,7 +187,7 @@ static void read_lines(LineReader *base, Span lines, uint64_t offset) {
 
 static void flush(LineReader *base, bool finished) {
     const PlogReader *reader = (const PlogReader *)base;
-    EACH (const PlogWriter, writer, plog_writers_all(reader->writers)) {
+    EACH (const PlogWriter, writer, reader->writers) {
         if (finished && writer->last_wall_us != writer->first_wall_us)
             emit_active(reader, writer, writer->last_wall_us);
         fold_flush(writer->fold, finished);
@@ -151,7 +196,8 @@ static void flush(LineReader *base, bool finished) {
 
 static void destroy(LineReader *base) {
     PlogReader *reader = (PlogReader *)base;
-    plog_writers_free(reader->writers);
+    g_hash_table_unref(reader->writers_by_pid);
+    g_ptr_array_unref(reader->writers);
     g_free(reader);
 }
 
@@ -160,13 +206,16 @@ LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, Eve
     reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
     reader->catalog = catalog;
     reader->origin = origin;
-    reader->writers = plog_writers_new(sink);
+    reader->output = sink;
+    reader->writers = g_ptr_array_new_with_free_func(free_writer);
+    reader->writers_by_pid = g_hash_table_new(NULL, NULL);
     reader->scan = (PlogScan){.stamp = log_origin_event(origin, 0),
                               .zone_offset_us = origin->zone_offset_us,
-                              .sink = plog_writers_sink(reader->writers),
+                              .sink = {fold_by_pid, reader},
                               .pid_in_headers = g_str_equal(origin->source, SOURCE_PLOG) && !origin->is_extract,
                               .hidden = is_hidden,
                               .error = read_error,
+                              .refuses_task_waits = refuses_task_waits,
                               .user = reader};
     return &reader->base;
 }

@@ -64,6 +64,21 @@ GArray *field_ranks(Span list) {
     return ranks;
 }
 
+bool hccl_is_generated_id(Span identifier) {
+    enum { SHORTEST_EPOCH = 13 };
+    size_t epoch_digits = 0;
+    for (int number = 0; number < 3; number++) {
+        size_t digits = 0;
+        while (digits < identifier.len && g_ascii_isdigit(identifier.at[identifier.len - 1 - digits]))
+            digits++;
+        if (!digits || digits == identifier.len || identifier.at[identifier.len - 1 - digits] != '_')
+            return false;
+        identifier.len -= digits + 1;
+        epoch_digits = number ? epoch_digits : digits;
+    }
+    return epoch_digits >= SHORTEST_EPOCH;
+}
+
 // As nearly every line is. Takes eight bytes at a time; a byte of 0 borrows, and so sets its high bit too.
 static bool is_plain_ascii(Span text) {
     uint64_t all = 0;
@@ -77,7 +92,7 @@ static bool is_plain_ascii(Span text) {
     return !(all & UINT64_C(0x8080808080808080));
 }
 
-static char *keep_up_to(Record *record, Span text, size_t limit) {
+static char *keep_up_to(PlogRecord *record, Span text, size_t limit) {
     if (!text.len)
         return EVENT_STRING("");
     Span kept = {text.at, MIN(text.len, limit)};
@@ -87,11 +102,11 @@ static char *keep_up_to(Record *record, Span text, size_t limit) {
     return arena_copy_text(record->strings, clean, strlen(clean));
 }
 
-char *record_keep(Record *record, Span text) {
+char *record_keep(PlogRecord *record, Span text) {
     return keep_up_to(record, span_trim(text), LONGEST_VALUE);
 }
 
-char *record_address(Record *record, Span text) {
+char *record_address(PlogRecord *record, Span text) {
     Span eid = field(text, "eid[");
     char *address = record_keep(record, eid.at ? eid : span_until(text, "%"));
     struct in6_addr binary;
@@ -102,7 +117,7 @@ char *record_address(Record *record, Span text) {
     return g_str_equal(address, "0.0.0.0") || g_str_equal(address, "::") ? EVENT_STRING("") : address;
 }
 
-Fd__Peer record_peer(Record *record, Span text) {
+Fd__Peer record_peer(PlogRecord *record, Span text) {
     Fd__Peer peer = FD__PEER__INIT;
     const char *slash = text.len ? memrchr(text.at, '/', text.len) : NULL;
     if (slash) {
@@ -114,27 +129,32 @@ Fd__Peer record_peer(Record *record, Span text) {
     return peer;
 }
 
-static Fd__Event event_of(const Record *record, Fd__Event__FactCase kind, void *fact) {
+static Fd__Event event_of(const PlogRecord *record, Fd__Event__FactCase kind, void *fact) {
     Fd__Event event = record->stamp;
     event.fact_case = kind;
     event.start = fact; // every member of the union is a pointer to a message
     return event;
 }
 
-void record_emit(Record *record, Fd__Event__FactCase kind, void *fact) {
+void record_emit(PlogRecord *record, Fd__Event__FactCase kind, void *fact) {
     Fd__Event event = event_of(record, kind, fact);
     event_emit(record->sink, &event);
 }
 
-void record_emit_with_text(Record *record, Fd__Event__FactCase kind, void *fact) {
+Fd__Event record_event_with_text(PlogRecord *record, Fd__Event__FactCase kind, void *fact) {
     Fd__Event event = event_of(record, kind, fact);
     if (!record->text)
         record->text = keep_up_to(record, span_trim(record->whole), LIMIT_KEY_LOG_BYTES);
     event.text = record->text;
+    return event;
+}
+
+void record_emit_with_text(PlogRecord *record, Fd__Event__FactCase kind, void *fact) {
+    Fd__Event event = record_event_with_text(record, kind, fact);
     event_emit(record->sink, &event);
 }
 
-void record_emit_self(Record *record, const Fd__Peer *self, int32_t logical_device) {
+void record_emit_self(PlogRecord *record, const Fd__Peer *self, int32_t logical_device) {
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.logical_device = logical_device;
     Fd__Event event = event_of(record, FD__EVENT__FACT_IDENTITY, &identity);
@@ -145,11 +165,4 @@ void record_emit_self(Record *record, const Fd__Peer *self, int32_t logical_devi
     }
     if (*identity.server || *identity.address || event.device >= 0 || logical_device >= 0)
         event_emit(record->sink, &event);
-}
-
-void plog_parse_bare_wait(Record *record, const PlogRule *rule) {
-    Fd__Wait wait = FD__WAIT__INIT;
-    wait.kind = (Fd__Wait__Kind)rule->kind;
-    wait.timeout_s = field_id(field(record->message, "timeout["));
-    record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
 }

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "agent/parse/plog/rules.h"
+#include "common/keywords.h"
+
 enum { MOST_HITS_A_LINE = 24 };
 
 typedef struct {
@@ -12,23 +15,23 @@ typedef struct {
 typedef struct {
     const PlogRule *rule;
     const char *end;
-} Hit;
+} RuleHit;
 
 // The line being collected.
 typedef struct {
     PlogScan *scan;
     const RuleSet *set;
     Span buffer, line;
-    Hit hits[MOST_HITS_A_LINE];
+    RuleHit hits[MOST_HITS_A_LINE];
     unsigned count;
     Arena *strings;
-} Pass;
+} ScanPass;
 
 static void *compile_rules(G_GNUC_UNUSED void *unused) {
     static const PlogRule any_error[] = {{.keyword = "[ERROR]"}, {0}};
-    static const PlogRule *const tables[] = {
-        any_error,           plog_identity_rules, plog_negotiation_rules, plog_link_rules,
-        plog_mismatch_rules, plog_task_rules,     plog_heartbeat_rules,   plog_lifecycle_rules};
+    static const PlogRule *const tables[] = {any_error,           plog_identity_rules, plog_setup_rules,
+                                             plog_mismatch_rules, plog_task_rules,     plog_heartbeat_rules,
+                                             plog_lifecycle_rules};
     static RuleSet set;
     set.rules = g_ptr_array_new();
     g_autoptr(GPtrArray) words = g_ptr_array_new();
@@ -45,20 +48,20 @@ static void *compile_rules(G_GNUC_UNUSED void *unused) {
     return &set;
 }
 
-static bool holds(Span text, const Hit *hit) {
+static bool holds(Span text, const RuleHit *hit) {
     return hit->end > text.at && hit->end <= text.at + text.len;
 }
 
 // Two keywords of one parser in one record are two spellings of one line.
-static bool repeats_earlier_hit(const Pass *pass, const Hit *hit, Span text) {
-    for (const Hit *earlier = pass->hits; earlier < hit; earlier++)
+static bool repeats_earlier_hit(const ScanPass *pass, const RuleHit *hit, Span text) {
+    for (const RuleHit *earlier = pass->hits; earlier < hit; earlier++)
         if (holds(text, earlier) && earlier->rule->parse == hit->rule->parse && earlier->rule->name == hit->rule->name)
             return true;
     return false;
 }
 
-static bool is_harmless(const Pass *pass, Span text) {
-    for (const Hit *hit = pass->hits; hit < pass->hits + pass->count; hit++)
+static bool is_harmless(const ScanPass *pass, Span text) {
+    for (const RuleHit *hit = pass->hits; hit < pass->hits + pass->count; hit++)
         if (hit->rule->level == RULE_HARMLESS && holds(text, hit))
             return true;
     return false;
@@ -69,8 +72,8 @@ static bool needs_failure(const PlogRule *rule) {
 }
 
 // A line that will only be counted need not be taken apart.
-static void apply(const PlogScan *scan, const PlogRule *rule, Record *record) {
-    if (!scan->sink_is_full || rule->level != RULE_BLOCK_LINE) {
+static void apply(const PlogScan *scan, const PlogRule *rule, PlogRecord *record) {
+    if (rule->level != RULE_BLOCK_LINE || !scan->refuses_task_waits || !scan->refuses_task_waits(record, scan->user)) {
         rule->parse(record, rule);
         return;
     }
@@ -88,14 +91,14 @@ void plog_scan_follow(PlogScan *scan, const PlogHeader *header) {
 }
 
 // `header` is NULL for a line that continues the record before it.
-static void read_record(Pass *pass, Span text, const PlogHeader *header) {
+static void read_record(ScanPass *pass, Span text, const PlogHeader *header) {
     PlogScan *scan = pass->scan;
     if (header)
         plog_scan_follow(scan, header);
     bool is_error = header && span_is(header->level, "ERROR");
     if (is_error && scan->hidden && scan->hidden(text, scan->user))
         return;
-    Record record = {
+    PlogRecord record = {
         .message = text, .whole = text, .stamp = scan->stamp, .sink = scan->sink, .strings = pass->strings};
     record.stamp.offset += (uint64_t)(text.at - pass->buffer.at);
     if (header)
@@ -103,7 +106,7 @@ static void read_record(Pass *pass, Span text, const PlogHeader *header) {
 
     bool harmless = is_harmless(pass, text);
     bool may_be_failure = (is_error || !header) && !harmless;
-    for (const Hit *hit = pass->hits; hit < pass->hits + pass->count; hit++)
+    for (const RuleHit *hit = pass->hits; hit < pass->hits + pass->count; hit++)
         if (hit->rule->parse && holds(text, hit) && (may_be_failure || !needs_failure(hit->rule)) &&
             !repeats_earlier_hit(pass, hit, text))
             apply(scan, hit->rule, &record);
@@ -113,7 +116,7 @@ static void read_record(Pass *pass, Span text, const PlogHeader *header) {
 }
 
 // A record that lacks its newline has the next one on the same line.
-static void read_line(Pass *pass) {
+static void read_line(ScanPass *pass) {
     PlogHeader header, next;
     if (!plog_header_find(pass->line, &header)) {
         read_record(pass, pass->line, NULL);
@@ -125,8 +128,8 @@ static void read_line(Pass *pass) {
 }
 
 static bool on_keyword(unsigned index, size_t end, void *user) {
-    Pass *pass = user;
-    Hit hit = {g_ptr_array_index(pass->set->rules, index), pass->buffer.at + end};
+    ScanPass *pass = user;
+    RuleHit hit = {g_ptr_array_index(pass->set->rules, index), pass->buffer.at + end};
     if (!pass->count || !holds(pass->line, &hit)) {
         if (pass->count)
             read_line(pass);
@@ -143,7 +146,7 @@ void plog_scan(PlogScan *scan, Span lines) {
     static GOnce compiled = G_ONCE_INIT;
     g_auto(Arena) strings;
     arena_init(&strings);
-    Pass pass = {.scan = scan, .set = g_once(&compiled, compile_rules, NULL), .buffer = lines, .strings = &strings};
+    ScanPass pass = {.scan = scan, .set = g_once(&compiled, compile_rules, NULL), .buffer = lines, .strings = &strings};
     keywords_scan(pass.set->keywords, lines, on_keyword, &pass);
     if (pass.count)
         read_line(&pass);

@@ -9,11 +9,12 @@ typedef struct {
     Fd__Event stamp;
     int64_t zone_offset_us;
     EventSink sink;
-    bool sink_is_full;   // the writer has passed its limit of events, so the lines of wait blocks are only counted
     bool pid_in_headers; // the stamp's pid follows the records too
-    // Both may be NULL. `hidden` says whether to skip an error record; `error` gets those that are not harmless.
+    // Each may be NULL. `hidden` says whether to skip an error record; `error` gets those that are not harmless.
     bool (*hidden)(Span record, void *user);
-    void (*error)(Record *record, Span module, void *user);
+    void (*error)(PlogRecord *record, Span module, void *user);
+    // The writer has passed its limit, so the lines of wait blocks are only counted.
+    bool (*refuses_task_waits)(const PlogRecord *record, void *user);
     void *user;
 } PlogScan;
 
@@ -21,3 +22,8 @@ typedef struct {
 void plog_scan_follow(PlogScan *scan, const PlogHeader *header);
 // One keyword pass over the whole buffer; only lines with a hit are looked at.
 void plog_scan(PlogScan *scan, Span lines);
+
+// Emits the facts in one line of any log, with or without a plog header or a prefix. Each event starts as a copy of
+// `stamp`, which gives its origin and offset. A header's time replaces the stamp's, keeping the stamp's zone; without
+// a header the stamp's time and thread stand. Matches no catalogue fault and emits no ErrorLine.
+void hccl_parse_line(Span line, const Fd__Event *stamp, EventSink sink);

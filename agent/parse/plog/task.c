@@ -1,7 +1,7 @@
 // Failures while a collective runs: the blocks of HCCL's exception handler, and the runtime's timeouts.
-#include "agent/parse/plog/record.h"
+#include "agent/parse/plog/rules.h"
 
-static Fd__Wait wait_of(Fd__Wait__Kind kind, Record *record) {
+static Fd__Wait wait_of(Fd__Wait__Kind kind, PlogRecord *record) {
     Fd__Wait wait = FD__WAIT__INIT;
     wait.kind = kind;
     wait.tag = record_keep(record, field(record->message, "tag["));
@@ -17,7 +17,7 @@ static bool is_transfer(Span task_type) {
 }
 
 // `remote` is a rank, "local" or 4294967295, or absent.
-static void emit_awaiting(Record *record, Fd__Wait *wait, Span remote, bool with_text) {
+static void emit_awaiting(PlogRecord *record, Fd__Wait *wait, Span remote, bool with_text) {
     Fd__Peer peer = FD__PEER__INIT;
     peer.rank = field_id(remote);
     wait->peer = peer.rank >= 0 ? &peer : NULL;
@@ -26,7 +26,7 @@ static void emit_awaiting(Record *record, Fd__Wait *wait, Span remote, bool with
     wait->peer = NULL;
 }
 
-static void parse_aicpu_base(Record *record) {
+static void parse_aicpu_base(PlogRecord *record) {
     Fd__Wait wait = wait_of(FD__WAIT__KIND__AICPU_TASK, record);
     wait.rank = field_id(field_plain(record->message, "localRank:"));
     wait.copy_failed = is_transfer(field_plain(record->message, "type:"));
@@ -35,7 +35,7 @@ static void parse_aicpu_base(Record *record) {
     emit_awaiting(record, &wait, field_plain(record->message, "remoteRank:"), true);
 }
 
-static void parse_base(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_base(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     if (span_has(text, "sqid:")) {
         parse_aicpu_base(record);
@@ -49,13 +49,13 @@ static void parse_base(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
     emit_awaiting(record, &wait, SPAN_NONE, !continues);
 }
 
-static void parse_para(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_para(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Wait wait = wait_of(FD__WAIT__KIND__TASK_DETAIL, record);
     emit_awaiting(record, &wait, field(record->message, "remote rank:["), false);
 }
 
 // In AICPU mode rankId holds two numbers: the writer's own and the awaited one.
-static void parse_group(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Fd__Wait wait = wait_of(FD__WAIT__KIND__TASK_DETAIL, record);
     Span ranks = span_trim(field(text, "rankId[|localRank["));
@@ -67,7 +67,7 @@ static void parse_group(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
     emit_awaiting(record, &wait, field_id(remote) >= 0 ? remote : SPAN_NONE, false);
 }
 
-static void parse_operator(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_operator(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Fd__Wait wait = wait_of(FD__WAIT__KIND__TASK_DETAIL, record);
     if (span_has(text, "information is tag:")) {
@@ -87,7 +87,7 @@ static void parse_operator(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
 }
 
 // An event wait is one stream waiting for another on the same device.
-static void parse_runtime_wait(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_runtime_wait(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Fd__Wait wait = FD__WAIT__INIT;
     wait.kind = FD__WAIT__KIND__RUNTIME;

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
-#include "agent/parse/plog/hccl.h"
+#include "agent/parse/plog/scan.h"
 #include "agent/parse/regex.h"
 #include "common/each.h"
 #include "common/limits.h"

@@ -1,6 +1,5 @@
 #include <criterion/criterion.h>
 
-#include "agent/collect/ranks/event_cap.h"
 #include "agent/uplink/queue.h"
 #include "common/each.h"
 #include "common/limits.h"
@@ -92,19 +91,6 @@ Test(queue, when_full_keeps_the_earliest_events_and_identities) {
     cr_assert_eq(count_of(events, FD__EVENT__FACT_IDENTITY), 3);
     cr_assert_gt(lost_of(events, "job-a"), 0);
     cr_assert_eq(count_of(events, FD__EVENT__FACT_ERROR) + lost_of(events, "job-a"), 500);
-}
-
-Test(event_cap, past_the_limit_passes_identities_and_new_counts_alone) {
-    g_autoptr(GPtrArray) events = event_array_new();
-    EventCap *cap = event_cap_new(event_array_sink(events));
-    emit_many(event_cap_sink(cap), FD__EVENT__FACT_ERROR, LIMIT_PROCESS_EVENTS + 50, 1);
-    emit_many(event_cap_sink(cap), FD__EVENT__FACT_IDENTITY, 2, 1);
-    emit_many(event_cap_sink(cap), FD__EVENT__FACT_ERROR, 1, 1);
-    event_cap_flush(cap);
-    event_cap_free(cap);
-    cr_assert_eq(count_of(events, FD__EVENT__FACT_ERROR), LIMIT_PROCESS_EVENTS + 1);
-    cr_assert_eq(count_of(events, FD__EVENT__FACT_IDENTITY), 2);
-    cr_assert_eq(((const Fd__Event *)events->pdata[events->len - 1])->gap->lost, 50);
 }
 
 Test(queue, measurements_are_not_urgent_until_they_fill_a_batch) {

@@ -1,8 +1,8 @@
 // Each spelling of each line, and the facts that it must give.
 #include <criterion/criterion.h>
 
-#include "agent/parse/plog/hccl.h"
 #include "agent/parse/plog/header.h"
+#include "agent/parse/plog/scan.h"
 #include "common/event_json.h"
 #include "common/walltime.h"
 

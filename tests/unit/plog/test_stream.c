@@ -78,16 +78,16 @@ Test(stream, repeats_become_a_count) {
     cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->count, 1000);
 }
 
-Test(stream, past_the_limit_only_identities_and_new_faults_pass) {
+Test(stream, past_the_limit_of_waits_other_facts_still_pass) {
     for (int i = 0; i < LIMIT_PROCESS_EVENTS + 500; i++)
         feed(HEAD "para information is notify id:[0x1], remote rank:[3].\n");
     feed(KERNEL_FAULT HEAD "hcom init by file success,take time [1]us, rankNum[8], rank[1],server[s], device[1]\n");
     log_stream_finish(stream);
-    cr_expect_leq(events->len, LIMIT_PROCESS_EVENTS + 3);
+    cr_expect_eq(count_of(FD__EVENT__FACT_WAIT), LIMIT_PROCESS_EVENTS + 32);
     cr_expect_eq(count_of(FD__EVENT__FACT_FAULT), 2); // the first line is an unlisted error
     cr_expect_str_neq(last_of(FD__EVENT__FACT_FAULT)->fault->code, CATALOG_UNLISTED_ERROR);
     cr_expect_eq(count_of(FD__EVENT__FACT_IDENTITY), 1);
-    cr_expect_geq(last_of(FD__EVENT__FACT_GAP)->gap->lost, 500);
+    cr_expect_eq(last_of(FD__EVENT__FACT_GAP)->gap->lost, 500 - 32);
 }
 
 Test(stream, a_line_with_stray_bytes_keeps_valid_text) {
@@ -122,7 +122,7 @@ Test(stream, each_writer_has_its_own_burst_and_repeats) {
         feed(KERNEL_FAULT FORK_FAULT(71));
     feed(FORK_FAULT(72));
     log_stream_finish(stream);
-    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 21);
+    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 21 + 2, "ten, ten and one, and two counts of the rest");
     cr_expect_eq(nth_of(7, FD__EVENT__FACT_FAULT, 1)->count, 12);
     cr_expect_eq(nth_of(71, FD__EVENT__FACT_FAULT, 1)->count, 12);
     cr_expect_str_eq(nth_of(72, FD__EVENT__FACT_ERROR, 0)->process, "7");
@@ -135,7 +135,7 @@ Test(stream, a_recovery_of_one_writer_leaves_the_repeats_of_another_folded) {
 }
 
 Test(stream, a_writer_past_its_limit_costs_the_others_nothing) {
-    for (int i = 0; i < LIMIT_PROCESS_EVENTS + 1; i++)
+    for (int i = 0; i < LIMIT_PROCESS_EVENTS + 100; i++)
         feed(HEAD "para information is notify id:[0x1], remote rank:[3].\n");
     feed(FORK_HEAD("ERROR", 71, "08") "para information is notify id:[0x1], remote rank:[5].\n");
     log_stream_finish(stream);

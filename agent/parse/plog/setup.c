@@ -1,9 +1,47 @@
-// Failures while two ranks set up a link.
-#include "agent/parse/plog/record.h"
+// Failures while the members of a new communicator look for their root, and while two ranks set up a link.
+#include "agent/parse/plog/rules.h"
 
 enum { MOST_CELLS = 12 };
 
-static void emit_link(Record *record, Fd__Wait__Kind kind, Fd__Peer *origin, Fd__Peer *peer) {
+// For lines that say only that the writer gave up, and perhaps after how long.
+static void parse_bare_wait(PlogRecord *record, const PlogRule *rule) {
+    Fd__Wait wait = FD__WAIT__INIT;
+    wait.kind = (Fd__Wait__Kind)rule->kind;
+    wait.timeout_s = field_id(field(record->message, "timeout["));
+    record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
+}
+
+static void emit_ranks(PlogRecord *record, const PlogRule *rule, Span list) {
+    g_autoptr(GArray) ranks = field_ranks(list);
+    Fd__Wait wait = FD__WAIT__INIT;
+    wait.kind = (Fd__Wait__Kind)rule->kind;
+    wait.ranks = (int32_t *)(void *)ranks->data;
+    wait.n_ranks = ranks->len;
+    record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
+}
+
+static void parse_connected(PlogRecord *record, const PlogRule *rule) {
+    emit_ranks(record, rule, span_after(record->message, "]: "));
+}
+
+static void parse_missing(PlogRecord *record, const PlogRule *rule) {
+    Span text = span_after(record->message, "fault_info[");
+    Span list = span_after(text.at ? text : span_after(record->message, rule->keyword), "[");
+    // The record may be cut in the middle of a number.
+    while (list.len && g_ascii_isdigit(list.at[list.len - 1]))
+        list.len--;
+    emit_ranks(record, rule, span_until(list, "]"));
+}
+
+static void parse_root_count(PlogRecord *record, const PlogRule *rule) {
+    Fd__Wait wait = FD__WAIT__INIT;
+    wait.kind = (Fd__Wait__Kind)rule->kind;
+    wait.count = field_id(field(record->message, "connected num is ["));
+    wait.size = field_id(field(record->message, "rankNum is ["));
+    record_emit(record, FD__EVENT__FACT_WAIT, &wait);
+}
+
+static void emit_link(PlogRecord *record, Fd__Wait__Kind kind, Fd__Peer *origin, Fd__Peer *peer) {
     Fd__Wait wait = FD__WAIT__INIT;
     wait.kind = kind;
     wait.origin = origin;
@@ -20,14 +58,14 @@ static size_t split_row(Span text, Span cells[MOST_CELLS]) {
 }
 
 // "10.1.1.3(3)"
-static bool read_end(Record *record, Span cell, Fd__Peer *end) {
+static bool read_end(PlogRecord *record, Span cell, Fd__Peer *end) {
     end->address = record_address(record, span_before(cell, "("));
     end->rank = field_id(span_after(cell, "("));
     return end->rank >= 0;
 }
 
 // The destination comes first; newer tables put its port before the source.
-static void parse_table_row(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_table_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span cells[MOST_CELLS];
     Fd__Peer source = FD__PEER__INIT, destination = FD__PEER__INIT;
     if (split_row(record->message, cells) >= 4 && read_end(record, cells[0], &destination) &&
@@ -36,7 +74,7 @@ static void parse_table_row(Record *record, G_GNUC_UNUSED const PlogRule *rule) 
 }
 
 // A5's table starts with the local side.
-static void parse_channel_row(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_channel_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span cells[MOST_CELLS];
     if (split_row(record->message, cells) < 7 || span_has(record->message, "ChannelStatus::READY"))
         return;
@@ -48,7 +86,7 @@ static void parse_channel_row(Record *record, G_GNUC_UNUSED const PlogRule *rule
     emit_link(record, FD__WAIT__KIND__LINK, &local, &remote);
 }
 
-static void parse_probe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span source_text = span_after(record->message, "srcRank (server ");
     Span target_text = span_before(span_after(record->message, "dstRank (server "), ")");
     Fd__Peer source = FD__PEER__INIT, target = FD__PEER__INIT;
@@ -63,14 +101,14 @@ static void parse_probe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
     }
 }
 
-static void parse_early_probe(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_early_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer source = record_peer(record, field(record->message, "srcRank["));
     Fd__Peer target = record_peer(record, field(record->message, "destRank["));
     emit_link(record, FD__WAIT__KIND__PROBE, &source, &target);
 }
 
 // The "IpAddr" fields hold server ids, not device addresses.
-static void parse_transport(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_transport(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer self = record_peer(record, field(record->message, "localIpAddr["));
     Fd__Peer peer = record_peer(record, field(record->message, "remoteIpAddr[|remote_ip_addr["));
     record_emit_self(record, &self, -1);
@@ -79,7 +117,7 @@ static void parse_transport(Record *record, G_GNUC_UNUSED const PlogRule *rule) 
     emit_link(record, FD__WAIT__KIND__TRANSPORT, &self, &peer);
 }
 
-static void parse_p2p(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_p2p(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Fd__Peer self = FD__PEER__INIT, peer = FD__PEER__INIT;
     self.device = field_id(field(text, "src devicePhyId["));
@@ -89,22 +127,35 @@ static void parse_p2p(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
     emit_link(record, FD__WAIT__KIND__LINK, NULL, &peer);
 }
 
-static void parse_failed_operator(Record *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_failed_operator(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     emit_link(record, FD__WAIT__KIND__LINK, NULL, NULL);
 }
 
+#define NEGOTIATION(keyword, parse, wait_kind)                                                                         \
+    { keyword, parse, FD__WAIT__KIND__##wait_kind, .level = RULE_ERROR_ONLY }
 #define LINK(keyword, parse)                                                                                           \
     { keyword, parse, FD__WAIT__KIND__LINK, .level = RULE_ERROR_ONLY }
 #define SOCKET(keyword)                                                                                                \
-    { keyword, plog_parse_bare_wait, FD__WAIT__KIND__SOCKET, .level = RULE_ERROR_ONLY }
+    { keyword, parse_bare_wait, FD__WAIT__KIND__SOCKET, .level = RULE_ERROR_ONLY }
 
-const PlogRule plog_link_rules[] = {
-    LINK("wait socket establish timeout", plog_parse_bare_wait),
-    LINK("Wait links establish completed failed", plog_parse_bare_wait),
-    LINK("the connection failure between this device and", plog_parse_bare_wait),
-    LINK("[Wait][AllClientSocketEstab", plog_parse_bare_wait),
-    LINK("channel connect timeout after", plog_parse_bare_wait),
-    LINK("This node detects no exception event", plog_parse_bare_wait),
+const PlogRule plog_setup_rules[] = {
+    NEGOTIATION("topo exchange server get socket timeout", parse_bare_wait, ROOT_TIMEOUT),
+    NEGOTIATION("total connected num is [", parse_root_count, ROOT_TIMEOUT),
+    NEGOTIATION("need connect rankNum is [", parse_root_count, ROOT_TIMEOUT),
+    NEGOTIATION("connected rankinfo[LINE", parse_connected, CONNECTED_RANKS),
+    NEGOTIATION("failed to connect rankList:", parse_missing, MISSING_RANKS),
+    NEGOTIATION("GetRankBasicInfo from ", parse_missing, MISSING_RANKS),
+    NEGOTIATION("TopoDetect ERROR occur", parse_missing, MISSING_RANKS),
+    NEGOTIATION("from fdhandle failed", parse_bare_wait, NO_ANSWER),
+    NEGOTIATION("topo exchange agent get socket timeout", parse_bare_wait, ROOT_UNREACHABLE),
+    NEGOTIATION("TopoExchangeAgent: connect server[", parse_bare_wait, ROOT_UNREACHABLE),
+
+    LINK("wait socket establish timeout", parse_bare_wait),
+    LINK("Wait links establish completed failed", parse_bare_wait),
+    LINK("the connection failure between this device and", parse_bare_wait),
+    LINK("[Wait][AllClientSocketEstab", parse_bare_wait),
+    LINK("channel connect timeout after", parse_bare_wait),
+    LINK("This node detects no exception event", parse_bare_wait),
     LINK("Alloc transports failed", parse_failed_operator),
 
     LINK(" time out", parse_table_row),
