@@ -47,7 +47,7 @@ static char *check_aggregator(const Settings *settings, GError **error) {
 }
 
 static char *check_processes(const Settings *settings G_GNUC_UNUSED, GError **error) {
-    g_autoptr(View) init = geteuid() == 0 ? view_of_process(1) : NULL;
+    g_autoptr(Rootfs) init = geteuid() == 0 ? rootfs_of_process(1) : NULL;
     if (!init)
         return FAILURE(error, "only this user's processes can be inspected; run as root, with CAP_SYS_PTRACE");
     return g_strdup("all can be inspected");

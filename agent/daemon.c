@@ -3,7 +3,7 @@
 #include <malloc.h>
 
 #include "agent/collect/logs/journal.h"
-#include "agent/collect/ranks/ranks.h"
+#include "agent/collect/ranks/discovery.h"
 #include "agent/uplink/uplink.h"
 #include "common/handle.h"
 #include "common/log.h"
@@ -19,7 +19,7 @@ typedef struct {
     Tails *tails;
     Journal *journal; // may be NULL
     HostLogs *host_logs;
-    Ranks *ranks;
+    Discovery *discovery;
     ToolPoller *tools;
     LoadSampler *sampler;
     uv_timer_t *poller;
@@ -70,7 +70,7 @@ static void on_failed(const GError *error, void *user) {
 
 static void poll_sources(uv_timer_t *timer) {
     Daemon *daemon = timer->data;
-    ranks_poll(daemon->ranks);
+    discovery_poll(daemon->discovery);
     host_logs_poll(daemon->host_logs);
     tails_poll(daemon->tails);
     // Compiling the catalogue and riding out a storm both leave much freed memory behind.
@@ -99,7 +99,7 @@ static void stop(void *user) {
     load_sampler_stop(daemon->sampler);
     uplink_free(daemon->uplink);
     flush_sources(daemon);
-    ranks_free(daemon->ranks);
+    discovery_free(daemon->discovery);
     host_logs_free(daemon->host_logs);
     g_clear_pointer(&daemon->journal, journal_close);
     tails_free(daemon->tails);
@@ -134,12 +134,13 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
                                 &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon});
     daemon->tails = tails_new(loop, daemon->spool, catalog);
     daemon->tools = tool_poller_start(loop, &settings->tools, confinement_of_self(), settings->state_dir, sink);
-    uplink_beat_within(daemon->uplink, metrics_interval_or_default_s(settings->tools.metrics_interval_s));
-    daemon->sampler = load_sampler_start(loop, settings->tools.metrics_interval_s, sink);
+    double metrics_interval_s = metrics_interval_or_default_s(settings->tools.metrics_interval_s);
+    uplink_beat_within(daemon->uplink, metrics_interval_s);
+    daemon->sampler = load_sampler_start(loop, metrics_interval_s, sink);
     start_host_logs(daemon, loop, catalog);
-    daemon->ranks =
-        ranks_new(loop, &(RanksContext){daemon->tails, daemon->spool, daemon->sampler, settings->endpoint.node,
-                                        settings->plog_dirs, settings->host_log_dir});
+    daemon->discovery =
+        discovery_new(loop, &(DiscoveryContext){daemon->tails, daemon->spool, daemon->sampler, settings->endpoint.node,
+                                                settings->plog_dirs, settings->host_log_dir});
     daemon->poller = timer_new(loop, daemon);
     uv_timer_start(daemon->poller, poll_sources, 0, POLL_INTERVAL_MS);
     service_start(loop, &(ServiceHooks){.stop = stop, .reload = reload, .user = daemon});

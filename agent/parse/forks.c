@@ -16,7 +16,7 @@ typedef struct {
     int64_t first_wall_us;
     int logical, physical; // -1 if unknown
     bool has_joined;       // it logged that it was making a communicator
-    bool has_sure_logical; // from such a line, and not from a side remark
+    bool has_sure_logical; // from such a line, and not from one that only mentions a device
     bool acts_as_rank;     // it logged what only a member of a communicator can
 } ForkedProcess;
 
@@ -156,9 +156,10 @@ int forks_device_log_pid(const Forks *forks, const Fd__Event *event) {
     int most = 0, pid = -1;
     for (Numbering numbering = BY_LOGICAL_ID; numbering < NUMBERINGS; numbering++) {
         int matches = count_matches(forks, numbering);
-        // A tie stands between the two kinds of id alone, and only while the logical ones are not just the folders'.
-        bool is_outranked = numbering == BY_ORDER || forks->logical_ids == forks->folders;
-        if (!matches || matches < most || (matches == most && is_outranked))
+        // In a tie the earlier numbering wins over BY_ORDER, and always if the logical ids are exactly the folders'.
+        // Otherwise both must give the same pid.
+        bool loses_tie = numbering == BY_ORDER || forks->logical_ids == forks->folders;
+        if (!matches || matches < most || (matches == most && loses_tie))
             continue;
         int found = pid_at(forks, numbering, folder, event->wall_us);
         pid = matches > most || found == pid ? found : -1;

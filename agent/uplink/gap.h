@@ -6,7 +6,7 @@
 // A Gap event of the present moment. It borrows its arguments; `lost` is 0 if not countable.
 Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap, const char *reason, uint64_t lost);
 
-// Logs and emits a loss that cannot be counted. `reason` reads on from the origin's file name, if it has one.
+// Logs and emits a loss that cannot be counted. `reason` follows the origin's file name, which may be any bytes.
 void gap_report(EventSink sink, const LogOrigin *origin, const char *reason);
 // For trouble that lasts, or strikes many files at once: reports it every few minutes for each job and source.
-void gap_report_sparingly(EventSink sink, const LogOrigin *origin, const char *reason);
+void gap_report_rate_limited(EventSink sink, const LogOrigin *origin, const char *reason);

@@ -6,15 +6,14 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "agent/collect/process/process.h"
 #include "common/error.h"
 #include "common/span.h"
 
-// Constants of the kernel that its headers do not export.
+// A constant of the kernel that its headers do not export.
 #define FIRST_USER_NAMESPACE_INODE 0xEFFFFFFDU
-#define PF_KTHREAD 0x00200000
 // The driver asks for none of the later ones.
 #define ADMINISTRATOR_CAPABILITIES ((UINT64_C(1) << (CAP_AUDIT_READ + 1)) - 1)
-enum { STAT_FIELDS_BEFORE_FLAGS = 6 }; // after the name
 
 // Empty if it cannot be read.
 static char *contents_of(const char *path) {
@@ -24,11 +23,8 @@ static char *contents_of(const char *path) {
 
 // Kernel threads show only among the host's pids, where the first of them is pid 2.
 static bool sees_host_pids(void) {
-    g_autofree char *stat = contents_of("/proc/2/stat");
-    Span rest = span_after(span_of(strrchr(stat, ')')), " ");
-    for (int field = 0; field < STAT_FIELDS_BEFORE_FLAGS; field++)
-        rest = span_after(rest, " ");
-    return span_int(rest, 0) & PF_KTHREAD;
+    ProcessStat stat;
+    return process_read_stat(2, &stat) && stat.kernel_thread;
 }
 
 // No two namespaces share a mount's id. Unlike /proc/1/ns/mnt, the table can be read without the right to trace pid 1.

@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     uint32_t vendor, subvendor, product, subproduct;
     int32_t domain;
-    uint32_t bus, slot, function;
+    uint32_t bus, target, function;
 } DcmiPcieInfo;
 
 typedef struct {

@@ -1,4 +1,5 @@
 // The process that loads libdcmi.so: fd-agent itself, started again as `fd-agent --dcmi-child LIBRARY`.
+// Any call into the library may hang or crash, so only this process makes them.
 // Its standard input is a packet socket, on which it takes DcmiQuestions and sends DcmiAnswers.
 #pragma once
 

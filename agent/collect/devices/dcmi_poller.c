@@ -10,55 +10,54 @@ enum {
     // The library lists its cards once, so only a new child finds one that has come back. There is no hurry.
     RELIST_MS = 60 * 1000,
     // A question that crashes again is put off, twice as long each time, so that the others are still answered.
-    FIRST_BAR_MS = 4000,
-    MOST_BAR_DOUBLINGS = 10,
+    FIRST_BACKOFF_MS = 4000,
+    MOST_BACKOFF_DOUBLINGS = 10,
 };
 
-// A lane has one question open at a time, so calls that hang cannot pile up. Each device has two, since the port's
+// A channel has one question open at a time, so calls that hang cannot pile up. Each device has two, since the port's
 // queries are the ones known to block; the node has two as well.
-typedef enum { LANE_CHIP, LANE_PORT, LANE_KINDS } LaneKind;
-enum { SLOT_NODE = NODE_DEVICES, SLOTS };
+typedef enum { CHANNEL_CHIP, CHANNEL_PORT, CHANNEL_KINDS } ChannelKind;
 
 typedef struct {
     DcmiTopic topic;
-    Pace pace;
-    LaneKind lane;
+    PollInterval interval;
+    ChannelKind channel;
     bool of_node;
     bool is_extra; // no verdict needs it, or a tool reads it as well, so its failure is no gap
-} Poll;
+} DcmiPoll;
 
 // Among polls that fall due together, the earlier goes first.
-static const Poll polls[] = {
-    {DCMI_SUBSCRIPTION, PACE_SETTINGS, LANE_PORT, .of_node = true},
-    {DCMI_VERSIONS, PACE_SETTINGS, LANE_CHIP, .of_node = true, .is_extra = true},
-    {DCMI_HEALTH, PACE_HEALTH, LANE_CHIP, .is_extra = false},
-    {DCMI_CLOCK, PACE_METRICS, LANE_CHIP, .is_extra = false},
-    {DCMI_ECC, PACE_HEALTH, LANE_CHIP, .is_extra = false},
-    {DCMI_BOARD, PACE_SETTINGS, LANE_CHIP, .is_extra = false},
-    {DCMI_HBM, PACE_SETTINGS, LANE_CHIP, .is_extra = false},
-    {DCMI_PROCESSES, PACE_HEALTH, LANE_CHIP, .is_extra = true},
-    {DCMI_HCCS, PACE_HEALTH, LANE_CHIP, .is_extra = true},
-    {DCMI_PORT_COUNTERS, PACE_METRICS, LANE_PORT, .is_extra = false},
-    {DCMI_IPV4, PACE_SETTINGS, LANE_PORT, .is_extra = false},
-    {DCMI_IPV6, PACE_SETTINGS, LANE_PORT, .is_extra = true},
-    {DCMI_NET_HEALTH, PACE_HEALTH, LANE_PORT, .is_extra = false},
+static const DcmiPoll polls[] = {
+    {DCMI_SUBSCRIPTION, INTERVAL_SETTINGS, CHANNEL_PORT, .of_node = true},
+    {DCMI_VERSIONS, INTERVAL_SETTINGS, CHANNEL_CHIP, .of_node = true, .is_extra = true},
+    {DCMI_HEALTH, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = false},
+    {DCMI_CLOCK, INTERVAL_METRICS, CHANNEL_CHIP, .is_extra = false},
+    {DCMI_ECC, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = false},
+    {DCMI_BOARD, INTERVAL_SETTINGS, CHANNEL_CHIP, .is_extra = false},
+    {DCMI_HBM, INTERVAL_SETTINGS, CHANNEL_CHIP, .is_extra = false},
+    {DCMI_PROCESSES, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true},
+    {DCMI_HCCS, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true},
+    {DCMI_PORT_COUNTERS, INTERVAL_METRICS, CHANNEL_PORT, .is_extra = false},
+    {DCMI_IPV4, INTERVAL_SETTINGS, CHANNEL_PORT, .is_extra = false},
+    {DCMI_IPV6, INTERVAL_SETTINGS, CHANNEL_PORT, .is_extra = true},
+    {DCMI_NET_HEALTH, INTERVAL_HEALTH, CHANNEL_PORT, .is_extra = false},
 };
 
 typedef struct {
-    const Poll *open; // NULL while free
+    const DcmiPoll *open; // NULL while free
     uint64_t deadline_ms;
     bool hung;
-    bool overtaken; // by a pushed event, which the open answer may not show yet
-} Lane;
+    bool is_stale; // a recovery was pushed since the question, and its answer may not show that yet
+} DcmiChannel;
 
 typedef struct {
     DcmiChip chip; // the node's is its first device's
     bool failing;  // its health could not be read
-    Lane lanes[LANE_KINDS];
+    DcmiChannel channels[CHANNEL_KINDS];
     uint64_t due_ms[DCMI_TOPICS];  // by the loop's clock
     unsigned crashes[DCMI_TOPICS]; // in a row
     Coverage coverage[DCMI_TOPICS];
-} Slot;
+} DcmiTarget;
 
 struct DcmiPoller {
     const ToolPollConfig *config;
@@ -66,110 +65,106 @@ struct DcmiPoller {
     DcmiPollerHooks hooks;
     DcmiSession *session;
     uv_timer_t *tick;
-    Slot slots[SLOTS];
+    DcmiTarget targets[TARGETS];
 };
 
-static int device_of_slot(int slot) {
-    return slot == SLOT_NODE ? -1 : slot;
+static bool applies(const DcmiPoll *poll, int target) {
+    return poll->of_node == (target == TARGET_NODE);
 }
 
-static int slot_of_device(int device) {
-    return device < 0 ? SLOT_NODE : device;
-}
-
-static bool applies(const Poll *poll, int slot) {
-    return poll->of_node == (slot == SLOT_NODE);
-}
-
-static void set_coverage(DcmiPoller *poller, int slot, DcmiTopic topic, Coverage coverage) {
-    if (poller->slots[slot].coverage[topic] == coverage)
+static void set_coverage(DcmiPoller *poller, int target, DcmiTopic topic, Coverage coverage) {
+    if (poller->targets[target].coverage[topic] == coverage)
         return;
-    poller->slots[slot].coverage[topic] = coverage;
+    poller->targets[target].coverage[topic] = coverage;
     poller->hooks.coverage_changed(poller->hooks.user);
 }
 
-static void leave_to_tools(DcmiPoller *poller, int slot) {
+static void leave_to_tools(DcmiPoller *poller, int target) {
     for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++)
-        set_coverage(poller, slot, topic, COVERAGE_MISSING);
+        set_coverage(poller, target, topic, COVERAGE_MISSING);
 }
 
 // A NULL `trouble` ends the gap.
-static void set_gap(DcmiPoller *poller, int slot, DcmiTopic topic, const char *trouble) {
-    g_autofree char *subject = g_strdup_printf(SESSION_SUBJECT " %d %d", slot, topic);
+static void set_gap(DcmiPoller *poller, int target, DcmiTopic topic, const char *trouble) {
+    g_autofree char *subject = g_strdup_printf(SESSION_SUBJECT " %d %d", target, topic);
     g_autofree char *reason = NULL;
-    if (trouble && slot != SLOT_NODE)
-        reason = g_strdup_printf(DCMI_LIBRARY_NAME " cannot read device %d: %s", slot, trouble);
+    if (trouble && target != TARGET_NODE)
+        reason = g_strdup_printf(DCMI_LIBRARY_NAME " cannot read device %d: %s", target, trouble);
     else if (trouble)
         reason =
             g_strdup_printf(DCMI_LIBRARY_NAME " %s: %s",
                             topic == DCMI_SUBSCRIPTION ? "pushes no fault events" : "cannot read the node", trouble);
-    device_recorder_gap(poller->recorder, subject, device_of_slot(slot), reason);
+    device_recorder_gap(poller->recorder, subject, device_of_target(target), reason);
 }
 
-// The poll of a lane that has been due for longest, so that slow answers starve none; NULL if none is due.
-static const Poll *most_overdue(const DcmiPoller *poller, int slot, LaneKind lane) {
+// The poll of a channel that has been due for longest, so that slow answers starve none; NULL if none is due.
+static const DcmiPoll *most_overdue(const DcmiPoller *poller, int target, ChannelKind channel) {
     // Polls are due a little early, so that one is not put off to the next tick by a millisecond.
     uint64_t earliest_ms = uv_now(poller->tick->loop) + uv_timer_get_repeat(poller->tick) / 2;
-    const Poll *found = NULL;
-    for (const Poll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++) {
-        if (poll->lane == lane && applies(poll, slot) && poller->slots[slot].due_ms[poll->topic] < earliest_ms) {
-            earliest_ms = poller->slots[slot].due_ms[poll->topic];
+    const DcmiPoll *found = NULL;
+    for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++) {
+        if (poll->channel == channel && applies(poll, target) &&
+            poller->targets[target].due_ms[poll->topic] < earliest_ms) {
+            earliest_ms = poller->targets[target].due_ms[poll->topic];
             found = poll;
         }
     }
     return found;
 }
 
-static void ask_if_due(DcmiPoller *poller, int slot, LaneKind kind) {
-    Slot *state = &poller->slots[slot];
-    const Poll *poll = state->chip.listed && !state->lanes[kind].open ? most_overdue(poller, slot, kind) : NULL;
+static void ask_if_due(DcmiPoller *poller, int target, ChannelKind kind) {
+    DcmiTarget *state = &poller->targets[target];
+    const DcmiPoll *poll =
+        state->chip.listed && !state->channels[kind].open ? most_overdue(poller, target, kind) : NULL;
     if (!poll)
         return;
     uint64_t now_ms = uv_now(poller->tick->loop);
     // A process can subscribe only once.
     state->due_ms[poll->topic] =
-        poll->topic == DCMI_SUBSCRIPTION ? UINT64_MAX : now_ms + tool_poll_interval_ms(poller->config, poll->pace);
-    state->lanes[kind] = (Lane){.open = poll, .deadline_ms = now_ms + (uint64_t)(poller->config->deadline_s * 1000)};
+        poll->topic == DCMI_SUBSCRIPTION ? UINT64_MAX : now_ms + tool_poll_interval_ms(poller->config, poll->interval);
+    state->channels[kind] =
+        (DcmiChannel){.open = poll, .deadline_ms = now_ms + (uint64_t)(poller->config->deadline_s * 1000)};
     dcmi_session_ask(poller->session,
-                     (DcmiQuestion){poll->topic, device_of_slot(slot), state->chip.card, state->chip.chip});
+                     (DcmiQuestion){poll->topic, device_of_target(target), state->chip.card, state->chip.chip});
 }
 
-static void check_deadline(DcmiPoller *poller, int slot, LaneKind kind) {
-    Lane *lane = &poller->slots[slot].lanes[kind];
-    if (!lane->open || lane->hung || uv_now(poller->tick->loop) < lane->deadline_ms)
+static void check_deadline(DcmiPoller *poller, int target, ChannelKind kind) {
+    DcmiChannel *channel = &poller->targets[target].channels[kind];
+    if (!channel->open || channel->hung || uv_now(poller->tick->loop) < channel->deadline_ms)
         return;
-    lane->hung = true;
+    channel->hung = true;
     g_autofree char *trouble = g_strdup_printf("no answer within %g s", poller->config->deadline_s);
-    set_gap(poller, slot, lane->open->topic, trouble);
-    for (const Poll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++)
-        if (poll->lane == kind)
-            set_coverage(poller, slot, poll->topic, COVERAGE_MISSING);
+    set_gap(poller, target, channel->open->topic, trouble);
+    for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++)
+        if (poll->channel == kind)
+            set_coverage(poller, target, poll->topic, COVERAGE_MISSING);
     dcmi_session_renew(poller->session, 0);
 }
 
 static bool may_come_back(DcmiPoller *poller, int device) {
     DeviceAddress address = device_recorder_address(poller->recorder, device);
-    return poller->slots[device].chip.listed ? poller->slots[device].failing : address.has_port || address.card >= 0;
+    return poller->targets[device].chip.listed ? poller->targets[device].failing
+                                               : address.has_port || address.card >= 0;
 }
 
 static void on_tick(uv_timer_t *timer) {
     DcmiPoller *poller = timer->data;
-    for (int slot = 0; slot < SLOTS; slot++) {
-        for (LaneKind kind = 0; kind < LANE_KINDS; kind++) {
-            check_deadline(poller, slot, kind);
-            ask_if_due(poller, slot, kind);
+    for (int target = 0; target < TARGETS; target++) {
+        for (ChannelKind kind = 0; kind < CHANNEL_KINDS; kind++) {
+            check_deadline(poller, target, kind);
+            ask_if_due(poller, target, kind);
         }
-        if (slot != SLOT_NODE && may_come_back(poller, slot))
+        if (target != TARGET_NODE && may_come_back(poller, target))
             dcmi_session_renew(poller->session, RELIST_MS);
     }
 }
 
-// No history is pushed, so what was raised before the subscription has to be polled.
+// Faults that were raised before the subscription are not pushed, so they have to be polled.
 static void poll_health_now(DcmiPoller *poller) {
     for (int device = 0; device < NODE_DEVICES; device++) {
-        if (!poller->slots[device].crashes[DCMI_HEALTH])
-            poller->slots[device].due_ms[DCMI_HEALTH] = 0;
-        ask_if_due(poller, device, LANE_CHIP);
+        if (!poller->targets[device].crashes[DCMI_HEALTH])
+            poller->targets[device].due_ms[DCMI_HEALTH] = 0;
+        ask_if_due(poller, device, CHANNEL_CHIP);
     }
 }
 
@@ -181,19 +176,19 @@ static void take_event(DcmiPoller *poller, const DcmiAnswer *event) {
         return;
     }
     device_recorder_add_dcmi(poller->recorder, event);
-    poller->slots[device].lanes[LANE_CHIP].overtaken |= event->event.assertion == ASSERTION_RECOVERED;
+    poller->targets[device].channels[CHANNEL_CHIP].is_stale |= event->event.assertion == ASSERTION_RECOVERED;
     if (event->event.code == LINK_DOWN_EVENT)
         poller->hooks.link_changed(device, poller->hooks.user);
 }
 
-static void take_answer(DcmiPoller *poller, int slot, const Poll *poll, const DcmiAnswer *answer) {
-    Slot *state = &poller->slots[slot];
+static void take_answer(DcmiPoller *poller, int target, const DcmiPoll *poll, const DcmiAnswer *answer) {
+    DcmiTarget *state = &poller->targets[target];
     bool usable = device_recorder_add_dcmi(poller->recorder, answer);
     bool failed = answer->status != DCMI_OK && answer->status != DCMI_UNSUPPORTED;
     g_autofree char *trouble = failed && !usable && !poll->is_extra ? dcmi_status_text(answer->status) : NULL;
     state->crashes[poll->topic] = 0;
-    set_gap(poller, slot, poll->topic, trouble);
-    set_coverage(poller, slot, poll->topic, usable ? COVERAGE_GIVEN : COVERAGE_MISSING);
+    set_gap(poller, target, poll->topic, trouble);
+    set_coverage(poller, target, poll->topic, usable ? COVERAGE_GIVEN : COVERAGE_MISSING);
     if (poll->topic == DCMI_HEALTH)
         state->failing = failed;
     if (poll->topic == DCMI_SUBSCRIPTION && failed)
@@ -203,7 +198,7 @@ static void take_answer(DcmiPoller *poller, int slot, const Poll *poll, const Dc
     else if (trouble)
         state->due_ms[poll->topic] =
             MIN(state->due_ms[poll->topic],
-                uv_now(poller->tick->loop) + tool_poll_interval_ms(poller->config, PACE_HEALTH));
+                uv_now(poller->tick->loop) + tool_poll_interval_ms(poller->config, INTERVAL_HEALTH));
 }
 
 static void on_answer(const DcmiAnswer *answer, void *user) {
@@ -212,48 +207,48 @@ static void on_answer(const DcmiAnswer *answer, void *user) {
         take_event(poller, answer);
         return;
     }
-    int slot = slot_of_device(answer->question.device);
+    int target = answer->question.device < 0 ? TARGET_NODE : answer->question.device;
     if (answer->status == DCMI_CRASHED) {
-        poller->slots[slot].crashes[answer->question.topic]++;
+        poller->targets[target].crashes[answer->question.topic]++;
         return;
     }
-    for (LaneKind kind = 0; kind < LANE_KINDS; kind++) {
-        Lane *lane = &poller->slots[slot].lanes[kind];
-        if (!lane->open || lane->open->topic != answer->question.topic)
+    for (ChannelKind kind = 0; kind < CHANNEL_KINDS; kind++) {
+        DcmiChannel *channel = &poller->targets[target].channels[kind];
+        if (!channel->open || channel->open->topic != answer->question.topic)
             continue;
-        const Poll *poll = g_steal_pointer(&lane->open);
-        if (lane->overtaken && poll->topic == DCMI_HEALTH)
-            poller->slots[slot].due_ms[DCMI_HEALTH] = 0;
+        const DcmiPoll *poll = g_steal_pointer(&channel->open);
+        if (channel->is_stale && poll->topic == DCMI_HEALTH)
+            poller->targets[target].due_ms[DCMI_HEALTH] = 0;
         else
-            take_answer(poller, slot, poll, answer);
-        ask_if_due(poller, slot, kind);
+            take_answer(poller, target, poll, answer);
+        ask_if_due(poller, target, kind);
         return;
     }
 }
 
 // The question that was open when a child was lost goes last, since it may be the one that hangs.
-static void reset_slot(DcmiPoller *poller, int slot, DcmiChip chip) {
-    Slot *state = &poller->slots[slot];
+static void reset_target(DcmiPoller *poller, int target, DcmiChip chip) {
+    DcmiTarget *state = &poller->targets[target];
     uint64_t now_ms = uv_now(poller->tick->loop);
     state->chip = chip;
     memset(state->due_ms, 0, sizeof state->due_ms);
-    for (Lane *lane = state->lanes; lane < state->lanes + LANE_KINDS; lane++) {
-        if (lane->open)
-            state->due_ms[lane->open->topic] = now_ms;
-        *lane = (Lane){0};
+    for (DcmiChannel *channel = state->channels; channel < state->channels + CHANNEL_KINDS; channel++) {
+        if (channel->open)
+            state->due_ms[channel->open->topic] = now_ms;
+        *channel = (DcmiChannel){0};
     }
     for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++) {
         if (state->crashes[topic] < 2)
             continue;
-        state->due_ms[topic] = now_ms + (FIRST_BAR_MS << MIN(state->crashes[topic] - 2, MOST_BAR_DOUBLINGS));
-        set_gap(poller, slot, topic, "a call crashes");
+        state->due_ms[topic] = now_ms + (FIRST_BACKOFF_MS << MIN(state->crashes[topic] - 2, MOST_BACKOFF_DOUBLINGS));
+        set_gap(poller, target, topic, "a call crashes");
     }
 }
 
 static uint64_t tick_ms(const ToolPollConfig *config) {
     uint64_t shortest_ms = MIN(LONGEST_TICK_MS, (uint64_t)(config->deadline_s * 1000));
-    for (Pace pace = PACE_METRICS; pace <= PACE_SETTINGS; pace++)
-        shortest_ms = MIN(shortest_ms, tool_poll_interval_ms(config, pace));
+    for (PollInterval interval = INTERVAL_METRICS; interval <= INTERVAL_SETTINGS; interval++)
+        shortest_ms = MIN(shortest_ms, tool_poll_interval_ms(config, interval));
     return shortest_ms;
 }
 
@@ -262,36 +257,36 @@ static void on_opened(const DcmiAnswer *devices, void *user) {
     DcmiChip first = {0};
     for (int device = 0; device < NODE_DEVICES; device++) {
         DcmiChip chip = devices->devices.chips[device];
-        if (!chip.listed && poller->slots[device].chip.listed)
+        if (!chip.listed && poller->targets[device].chip.listed)
             set_gap(poller, device, DCMI_HEALTH, "it is no longer listed");
         if (!chip.listed)
             leave_to_tools(poller, device);
-        reset_slot(poller, device, chip);
+        reset_target(poller, device, chip);
         first = first.listed ? first : chip;
     }
-    reset_slot(poller, SLOT_NODE, first);
+    reset_target(poller, TARGET_NODE, first);
     device_recorder_add_dcmi(poller->recorder, devices);
     device_recorder_gap(poller->recorder, SESSION_SUBJECT, -1, NULL);
 
     int failure = devices->devices.failure;
     g_autofree char *status = failure ? dcmi_status_text(failure) : NULL;
     g_autofree char *trouble = failure ? g_strconcat("a card is left out: ", status, NULL) : NULL;
-    set_gap(poller, SLOT_NODE, DCMI_DEVICES, trouble);
-    set_coverage(poller, SLOT_NODE, DCMI_DEVICES, failure ? COVERAGE_MISSING : COVERAGE_GIVEN);
+    set_gap(poller, TARGET_NODE, DCMI_DEVICES, trouble);
+    set_coverage(poller, TARGET_NODE, DCMI_DEVICES, failure ? COVERAGE_MISSING : COVERAGE_GIVEN);
     if (failure)
         dcmi_session_renew(poller->session, RELIST_MS);
     uv_timer_start(poller->tick, on_tick, 0, tick_ms(poller->config));
 }
 
-// What the library said of single readings no longer holds: the tools have taken over.
+// The tools take over, so the library's gaps for single readings end.
 static void on_closed(const char *reason, void *user) {
     DcmiPoller *poller = user;
     uv_timer_stop(poller->tick);
     device_recorder_gap(poller->recorder, SESSION_SUBJECT, -1, reason);
-    for (int slot = 0; slot < SLOTS; slot++) {
-        leave_to_tools(poller, slot);
+    for (int target = 0; target < TARGETS; target++) {
+        leave_to_tools(poller, target);
         for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++)
-            set_gap(poller, slot, topic, NULL);
+            set_gap(poller, target, topic, NULL);
     }
 }
 
@@ -313,6 +308,6 @@ void dcmi_poller_stop(DcmiPoller *poller) {
     g_free(poller);
 }
 
-Coverage dcmi_poller_coverage(const DcmiPoller *poller, int device, DcmiTopic topic) {
-    return poller->slots[slot_of_device(device)].coverage[topic];
+Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic) {
+    return poller->targets[target].coverage[topic];
 }

@@ -9,6 +9,13 @@
 
 typedef struct DcmiPoller DcmiPoller;
 
+// The target of a poll is a device, by its physical id, or the node.
+enum { TARGET_NODE = NODE_DEVICES, TARGETS };
+
+static inline int device_of_target(int target) {
+    return target == TARGET_NODE ? -1 : target;
+}
+
 // Whether the library gives a reading, so that no tool need be run for it.
 typedef enum { COVERAGE_PENDING, COVERAGE_GIVEN, COVERAGE_MISSING } Coverage;
 
@@ -24,5 +31,4 @@ DcmiPoller *dcmi_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Dev
                               DcmiPollerHooks hooks);
 void dcmi_poller_stop(DcmiPoller *poller);
 
-// `device` is -1 for a topic of the whole node.
-Coverage dcmi_poller_coverage(const DcmiPoller *poller, int device, DcmiTopic topic);
+Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic);

@@ -2,7 +2,9 @@
 // doubles each time. A child that still works serves until its replacement has listed the devices.
 #pragma once
 
-#include "agent/collect/devices/dcmi_process.h"
+#include <uv.h>
+
+#include "agent/parse/tools/dcmi_answer.h"
 
 typedef struct DcmiSession DcmiSession;
 

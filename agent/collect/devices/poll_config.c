@@ -64,12 +64,12 @@ ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given) {
     };
 }
 
-uint64_t tool_poll_interval_ms(const ToolPollConfig *config, Pace pace) {
+uint64_t tool_poll_interval_ms(const ToolPollConfig *config, PollInterval interval) {
     const double seconds[] = {
-        [PACE_LINK] = config->link_interval_s,
-        [PACE_METRICS] = config->metrics_interval_s,
-        [PACE_HEALTH] = config->health_interval_s,
-        [PACE_SETTINGS] = config->settings_interval_s,
+        [INTERVAL_LINK] = config->link_interval_s,
+        [INTERVAL_METRICS] = config->metrics_interval_s,
+        [INTERVAL_HEALTH] = config->health_interval_s,
+        [INTERVAL_SETTINGS] = config->settings_interval_s,
     };
-    return (uint64_t)(seconds[pace] * 1000);
+    return (uint64_t)(seconds[interval] * 1000);
 }

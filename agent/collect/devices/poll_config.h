@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-typedef enum { PACE_LINK, PACE_METRICS, PACE_HEALTH, PACE_SETTINGS } Pace;
+typedef enum { INTERVAL_LINK, INTERVAL_METRICS, INTERVAL_HEALTH, INTERVAL_SETTINGS } PollInterval;
 
 // Zeroed fields take their defaults.
 typedef struct {
@@ -21,5 +21,5 @@ void tool_poll_config_clear(ToolPollConfig *config);
 // A copy with the defaults filled in.
 ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given);
 // Of a complete copy.
-uint64_t tool_poll_interval_ms(const ToolPollConfig *config, Pace pace);
+uint64_t tool_poll_interval_ms(const ToolPollConfig *config, PollInterval interval);
 double metrics_interval_or_default_s(double given_s);

@@ -10,20 +10,20 @@ typedef struct {
     GError **error;
     bool done;
     ToolCall *call;
-} Probe;
+} DriverProbe;
 
-static void await(Probe *probe) {
+static void await(DriverProbe *probe) {
     while (!probe->done)
         uv_run(&probe->loop, UV_RUN_ONCE);
 }
 
-static int finish(Probe *probe) {
+static int finish(DriverProbe *probe) {
     uv_run(&probe->loop, UV_RUN_DEFAULT);
     uv_loop_close(&probe->loop);
     return probe->devices;
 }
 
-static void conclude(Probe *probe, int devices) {
+static void conclude(DriverProbe *probe, int devices) {
     probe->devices = devices;
     probe->done = true;
     uv_stop(&probe->loop);
@@ -34,7 +34,7 @@ static void on_opened(const DcmiAnswer *devices, void *user) {
 }
 
 static void on_closed(const char *reason, void *user) {
-    Probe *probe = user;
+    DriverProbe *probe = user;
     if (probe->done)
         return;
     error_set(probe->error, "%s", reason ?: DCMI_LIBRARY_NAME " does not support these devices");
@@ -42,7 +42,7 @@ static void on_closed(const char *reason, void *user) {
 }
 
 int probe_dcmi(const ToolPollConfig *config, GError **error) {
-    Probe probe = {.error = error};
+    DriverProbe probe = {.error = error};
     uv_loop_init(&probe.loop);
     // No other question is asked, so no other answer comes.
     DcmiSession *session = dcmi_session_start(&probe.loop, config->dcmi, config->deadline_s,
@@ -53,7 +53,7 @@ int probe_dcmi(const ToolPollConfig *config, GError **error) {
 }
 
 static void on_output(Span output, void *user) {
-    Probe *probe = user;
+    DriverProbe *probe = user;
     ChipRow rows[NODE_DEVICES];
     Span refusal = output_refusal(output);
     int devices = output_chip_map(output, rows);
@@ -65,11 +65,11 @@ static void on_output(Span output, void *user) {
 }
 
 static void on_call_ended(void *user) {
-    ((Probe *)user)->call = NULL;
+    ((DriverProbe *)user)->call = NULL;
 }
 
 int probe_npu_smi(const ToolPollConfig *config, GError **error) {
-    Probe probe = {.devices = -1, .error = error};
+    DriverProbe probe = {.devices = -1, .error = error};
     uv_loop_init(&probe.loop);
     const char *argv[] = {config->npu_smi, "info", "-m", NULL};
     int failure = tool_call_start(&probe.loop, (char **)argv, (uint64_t)(config->deadline_s * 1000),

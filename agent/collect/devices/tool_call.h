@@ -19,6 +19,3 @@ typedef struct {
 int tool_call_start(uv_loop_t *loop, char **argv, uint64_t deadline_ms, ToolCallbacks callbacks, ToolCall **started);
 // Kills a call that has not ended, without waiting for it. Nothing is called back any more.
 void tool_call_abandon(ToolCall *call);
-
-// For what runs the driver's code: none of the agent's environment but what it needs to load. Free with g_strfreev.
-char **tool_environment(void);

@@ -5,122 +5,175 @@
 
 #include "agent/collect/devices/dcmi_poller.h"
 #include "agent/collect/devices/tool_call.h"
-#include "agent/collect/devices/tool_queries.h"
 #include "common/handle.h"
 #include "common/log.h"
 
+typedef enum { TOOL_HCCN, TOOL_NPU_SMI, TOOL_MSNPUREPORT, TOOL_LSPCI, TOOL_COUNT } Tool;
+
+typedef enum {
+    SCOPE_NODE,
+    SCOPE_ANY_ID, // each id that a device could have: the answers tell which ports there are
+    SCOPE_PORT,
+    SCOPE_CARD,
+    SCOPE_CHIP,
+} QueryScope;
+
+typedef enum {
+    FIRST_POLL_USUAL,
+    FIRST_POLL_LEFT_OUT, // the answer can only be judged once the board's type is known
+    FIRST_POLL_ALWAYS,   // the library's answer is compared with it
+} FirstPoll;
+
+typedef struct {
+    Tool tool;
+    QueryScope scope;
+    PollInterval interval;
+    // "ID" stands for the device or card, and "CHIP" for the chip.
+    const char *arguments;
+    // It is not run while the library answers this.
+    DcmiTopic replaced_by;
+    FirstPoll first_poll;
+} ToolQuery;
+
+// Everything that the poller ever runs: none sets or clears anything. Of those that fall due together, the earlier goes
+// first.
+static const ToolQuery queries[] = {
+    {TOOL_HCCN, SCOPE_ANY_ID, INTERVAL_LINK, "-i ID -link_stat -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -g", DCMI_IPV4, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_METRICS, "-i ID -stat -g", DCMI_PORT_COUNTERS, FIRST_POLL_ALWAYS},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -net_health -g", DCMI_NET_HEALTH, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -optical -g", DCMI_NO_TOPIC, FIRST_POLL_LEFT_OUT},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -tls -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -inet6 -g", DCMI_IPV6, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -speed -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -fec -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -udp -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -lldp -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_MSNPUREPORT, SCOPE_PORT, INTERVAL_SETTINGS, "-r -d ID", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info -m", DCMI_DEVICES, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info", DCMI_DEVICES, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_HEALTH, "info -t health -i ID -c CHIP", DCMI_HEALTH, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_METRICS, "info -t common -i ID", DCMI_CLOCK, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_HEALTH, "info -t ecc -i ID", DCMI_ECC, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t board -i ID", DCMI_BOARD, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_SETTINGS, "info -t board -i ID -c CHIP", DCMI_BOARD, FIRST_POLL_USUAL},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t usages -i ID", DCMI_HBM, FIRST_POLL_USUAL},
+    {TOOL_LSPCI, SCOPE_NODE, INTERVAL_HEALTH, "-d 19e5:", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+};
+enum { QUERY_COUNT = G_N_ELEMENTS(queries) };
+
 static const char *const tool_names[TOOL_COUNT] = {"hccn_tool", "npu-smi", "msnpureport", "lspci"};
 
-// A lane runs one call at a time, so calls that hang cannot pile up. Each device has one for its link, which nothing
+// A channel runs one call at a time, so calls that hang cannot pile up. Each device has one for its link, which nothing
 // may delay, and one for each tool; the node has one for each tool.
-enum { LANE_LINK = TOOL_COUNT, LANE_KINDS, SLOT_NODE = NODE_DEVICES, SLOTS };
+enum { CHANNEL_LINK = TOOL_COUNT, CHANNEL_KINDS };
 
 typedef struct {
     ToolPoller *poller;
-    int slot;
+    int target;
     ToolCall *call; // NULL while free
     size_t query;
     char *command;
-    char *silent_command; // the first of its latest calls that gave no answer; NULL if the last one answered
-} Lane;
+    char *timed_out_command; // the first of its latest calls that gave no answer; NULL if the last one answered
+} ToolChannel;
 
 struct ToolPoller {
-    uv_timer_t tick;
+    uv_timer_t *tick;
     uv_idle_t *starter;
-    int next_lane;
+    int next_channel;
     ToolPollConfig config;
     DeviceRecorder *recorder;
     bool may_use_driver;
     DcmiPoller *library; // NULL if it is not used
-    Lane lanes[SLOTS][LANE_KINDS];
-    uint64_t due_ms[SLOTS][QUERY_COUNT]; // by the loop's clock; 0 before the first turn
+    ToolChannel channels[TARGETS][CHANNEL_KINDS];
+    uint64_t due_ms[TARGETS][QUERY_COUNT]; // by the loop's clock; 0 before the first poll
     uint64_t conf_due_ms;
     bool missing[TOOL_COUNT];
 };
 
-static uint64_t interval_ms(const ToolPoller *poller, Pace pace) {
-    return tool_poll_interval_ms(&poller->config, pace);
+static uint64_t interval_ms(const ToolPoller *poller, PollInterval interval) {
+    return tool_poll_interval_ms(&poller->config, interval);
 }
 
 static DeviceAddress address_of(const ToolPoller *poller, int device) {
     return device_recorder_address(poller->recorder, device);
 }
 
-static void begin_silence(Lane *lane) {
-    if (lane->silent_command)
+static void report_timeout(ToolChannel *channel) {
+    if (channel->timed_out_command)
         return;
-    lane->silent_command = g_strdup(lane->command);
+    channel->timed_out_command = g_strdup(channel->command);
     g_autofree char *reason =
-        g_strdup_printf("`%s` gave no answer within %g s", lane->command, lane->poller->config.deadline_s);
-    device_recorder_gap(lane->poller->recorder, lane->command, lane->slot == SLOT_NODE ? -1 : lane->slot, reason);
+        g_strdup_printf("`%s` gave no answer within %g s", channel->command, channel->poller->config.deadline_s);
+    device_recorder_gap(channel->poller->recorder, channel->command, device_of_target(channel->target), reason);
 }
 
-static void end_silence(Lane *lane) {
-    if (lane->silent_command)
-        device_recorder_gap(lane->poller->recorder, lane->silent_command, -1, NULL);
-    g_clear_pointer(&lane->silent_command, g_free);
+static void clear_timeout(ToolChannel *channel) {
+    if (channel->timed_out_command)
+        device_recorder_gap(channel->poller->recorder, channel->timed_out_command, -1, NULL);
+    g_clear_pointer(&channel->timed_out_command, g_free);
 }
 
 static void on_answer(Span output, void *user) {
-    Lane *lane = user;
-    ToolPoller *poller = lane->poller;
+    ToolChannel *channel = user;
+    ToolPoller *poller = channel->poller;
     if (output.at) {
-        end_silence(lane);
-        device_recorder_add_output(poller->recorder, lane->command, output);
+        clear_timeout(channel);
+        device_recorder_add_output(poller->recorder, channel->command, output);
     } else {
-        begin_silence(lane);
+        report_timeout(channel);
     }
 
-    uint64_t *due_ms = &poller->due_ms[lane->slot][lane->query];
+    uint64_t *due_ms = &poller->due_ms[channel->target][channel->query];
     if (span_has(output, "try again"))
-        *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_LINK));
+        *due_ms = MIN(*due_ms, uv_now(poller->tick->loop) + interval_ms(poller, INTERVAL_LINK));
     else if (output_refusal(output).at)
-        *due_ms = MIN(*due_ms, uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH));
-    else if (queries[lane->query].asked == ASK_ANY_ID && span_has(output, "invalid device id") &&
-             !address_of(poller, lane->slot).has_port)
-        *due_ms = uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH);
+        *due_ms = MIN(*due_ms, uv_now(poller->tick->loop) + interval_ms(poller, INTERVAL_HEALTH));
+    else if (queries[channel->query].scope == SCOPE_ANY_ID && span_has(output, "invalid device id") &&
+             !address_of(poller, channel->target).has_port)
+        *due_ms = uv_now(poller->tick->loop) + interval_ms(poller, INTERVAL_HEALTH);
 }
 
 static void start_due_calls(ToolPoller *poller);
 
 static void on_call_ended(void *user) {
-    Lane *lane = user;
-    lane->call = NULL;
-    start_due_calls(lane->poller);
+    ToolChannel *channel = user;
+    channel->call = NULL;
+    start_due_calls(channel->poller);
 }
 
-static bool applies(const ToolPoller *poller, const Query *query, int slot) {
+static bool applies(const ToolPoller *poller, const ToolQuery *query, int target) {
     // lspci reads only the kernel's list of cards.
     if (!poller->may_use_driver && query->tool != TOOL_LSPCI)
         return false;
-    if (slot == SLOT_NODE || query->asked == ASK_NODE)
-        return slot == SLOT_NODE && query->asked == ASK_NODE;
-    DeviceAddress address = address_of(poller, slot);
+    if (target == TARGET_NODE || query->scope == SCOPE_NODE)
+        return target == TARGET_NODE && query->scope == SCOPE_NODE;
+    DeviceAddress address = address_of(poller, target);
     const bool known[] = {
-        [ASK_ANY_ID] = true,
-        [ASK_PORT] = address.has_port,
-        [ASK_CARD] = address.chip == 0,
-        [ASK_CHIP] = address.chip >= 0,
+        [SCOPE_ANY_ID] = true,
+        [SCOPE_PORT] = address.has_port,
+        [SCOPE_CARD] = address.chip == 0,
+        [SCOPE_CHIP] = address.chip >= 0,
     };
-    return known[query->asked];
+    return known[query->scope];
 }
 
 // A question about a card is covered only if it is for each of its chips.
-static Coverage coverage_of(const ToolPoller *poller, const Query *query, int slot) {
+static Coverage coverage_of(const ToolPoller *poller, const ToolQuery *query, int target) {
     if (!poller->library || !query->replaced_by)
         return COVERAGE_MISSING;
-    Coverage coverage = dcmi_poller_coverage(poller->library, slot == SLOT_NODE ? -1 : slot, query->replaced_by);
-    for (int device = 0; query->asked == ASK_CARD && coverage == COVERAGE_GIVEN && device < NODE_DEVICES; device++)
-        if (address_of(poller, device).card == address_of(poller, slot).card)
+    Coverage coverage = dcmi_poller_coverage(poller->library, target, query->replaced_by);
+    for (int device = 0; query->scope == SCOPE_CARD && coverage == COVERAGE_GIVEN && device < NODE_DEVICES; device++)
+        if (address_of(poller, device).card == address_of(poller, target).card)
             coverage = dcmi_poller_coverage(poller->library, device, query->replaced_by);
     return coverage;
 }
 
-static char **command_words(const ToolPoller *poller, const Query *query, int slot) {
-    int id = slot, chip = -1;
-    if (query->asked == ASK_CARD || query->asked == ASK_CHIP) {
-        id = address_of(poller, slot).card;
-        chip = address_of(poller, slot).chip;
+static char **command_words(const ToolPoller *poller, const ToolQuery *query, int target) {
+    int id = target, chip = -1;
+    if (query->scope == SCOPE_CARD || query->scope == SCOPE_CHIP) {
+        id = address_of(poller, target).card;
+        chip = address_of(poller, target).chip;
     }
     // msnpureport demands this flag where that file exists, and refuses it elsewhere.
     const char *docker = query->tool == TOOL_MSNPUREPORT && access("/.dockerenv", F_OK) == 0 ? "--docker" : NULL;
@@ -136,46 +189,46 @@ static char **command_words(const ToolPoller *poller, const Query *query, int sl
     return words;
 }
 
-static void start_call(ToolPoller *poller, Lane *lane, size_t index) {
-    const Query *query = &queries[index];
+static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
+    const ToolQuery *query = &queries[index];
     const char *const paths[TOOL_COUNT] = {poller->config.hccn_tool, poller->config.npu_smi, poller->config.msnpureport,
                                            tool_names[TOOL_LSPCI]};
-    g_auto(GStrv) argv = command_words(poller, query, lane->slot);
-    g_free(lane->command);
-    lane->command = g_strjoinv(" ", argv);
-    lane->query = index;
+    g_auto(GStrv) argv = command_words(poller, query, channel->target);
+    g_free(channel->command);
+    channel->command = g_strjoinv(" ", argv);
+    channel->query = index;
     g_free(argv[0]);
     argv[0] = g_strdup(paths[query->tool]);
 
     g_autofree char *program = g_find_program_in_path(argv[0]);
     int failure = !program ? UV_ENOENT
-                           : tool_call_start(poller->tick.loop, argv, (uint64_t)(poller->config.deadline_s * 1000),
-                                             (ToolCallbacks){on_answer, on_call_ended, lane}, &lane->call);
+                           : tool_call_start(poller->tick->loop, argv, (uint64_t)(poller->config.deadline_s * 1000),
+                                             (ToolCallbacks){on_answer, on_call_ended, channel}, &channel->call);
     if (failure && !poller->missing[query->tool])
         log_warning("cannot run %s: %s; going on without it", argv[0], uv_strerror(failure));
     poller->missing[query->tool] = failure != 0;
 }
 
 // The library has the reading, so the tool's trouble with it is no gap any more.
-static void skip_call(ToolPoller *poller, Lane *lane, size_t index) {
-    g_auto(GStrv) words = command_words(poller, &queries[index], lane->slot);
+static void skip_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
+    g_auto(GStrv) words = command_words(poller, &queries[index], channel->target);
     g_autofree char *command = g_strjoinv(" ", words);
     device_recorder_gap(poller->recorder, command, -1, NULL);
-    if (g_strcmp0(lane->silent_command, command) == 0)
-        end_silence(lane);
+    if (g_strcmp0(channel->timed_out_command, command) == 0)
+        clear_timeout(channel);
 }
 
-// The query of a lane that has been due for longest, so that slow answers starve none; QUERY_COUNT if none is due.
-static size_t most_overdue(const ToolPoller *poller, int slot, int lane_kind) {
+// The query of a channel that has been due for longest, so that slow answers starve none; QUERY_COUNT if none is due.
+static size_t most_overdue(const ToolPoller *poller, int target, int channel_kind) {
     // Calls are due a little early, so that one is not put off to the next tick by a millisecond.
-    uint64_t earliest_ms = uv_now(poller->tick.loop) + uv_timer_get_repeat(&poller->tick) / 4;
+    uint64_t earliest_ms = uv_now(poller->tick->loop) + uv_timer_get_repeat(poller->tick) / 4;
     size_t found = QUERY_COUNT;
     for (size_t index = 0; index < QUERY_COUNT; index++) {
-        const Query *query = &queries[index];
-        int kind = query->pace == PACE_LINK ? LANE_LINK : (int)query->tool;
-        if (kind == lane_kind && poller->due_ms[slot][index] < earliest_ms && applies(poller, query, slot) &&
-            coverage_of(poller, query, slot) != COVERAGE_PENDING) {
-            earliest_ms = poller->due_ms[slot][index];
+        const ToolQuery *query = &queries[index];
+        int kind = query->interval == INTERVAL_LINK ? CHANNEL_LINK : (int)query->tool;
+        if (kind == channel_kind && poller->due_ms[target][index] < earliest_ms && applies(poller, query, target) &&
+            coverage_of(poller, query, target) != COVERAGE_PENDING) {
+            earliest_ms = poller->due_ms[target][index];
             found = index;
         }
     }
@@ -183,17 +236,17 @@ static size_t most_overdue(const ToolPoller *poller, int slot, int lane_kind) {
 }
 
 // Returns whether there was one.
-static bool start_due_call(ToolPoller *poller, int slot, int kind) {
-    Lane *lane = &poller->lanes[slot][kind];
-    for (size_t index; !lane->call && (index = most_overdue(poller, slot, kind)) < QUERY_COUNT;) {
-        uint64_t *due_ms = &poller->due_ms[slot][index];
-        FirstTurn turn = *due_ms ? FIRST_TURN_USUAL : queries[index].first_turn;
-        *due_ms = uv_now(poller->tick.loop) + interval_ms(poller, queries[index].pace);
-        if (turn != FIRST_TURN_ALWAYS && coverage_of(poller, &queries[index], slot) == COVERAGE_GIVEN)
-            skip_call(poller, lane, index);
-        else if (turn != FIRST_TURN_LEFT_OUT)
-            start_call(poller, lane, index);
-        if (lane->call)
+static bool start_due_call(ToolPoller *poller, int target, int kind) {
+    ToolChannel *channel = &poller->channels[target][kind];
+    for (size_t index; !channel->call && (index = most_overdue(poller, target, kind)) < QUERY_COUNT;) {
+        uint64_t *due_ms = &poller->due_ms[target][index];
+        FirstPoll first = *due_ms ? FIRST_POLL_USUAL : queries[index].first_poll;
+        *due_ms = uv_now(poller->tick->loop) + interval_ms(poller, queries[index].interval);
+        if (first != FIRST_POLL_ALWAYS && coverage_of(poller, &queries[index], target) == COVERAGE_GIVEN)
+            skip_call(poller, channel, index);
+        else if (first != FIRST_POLL_LEFT_OUT)
+            start_call(poller, channel, index);
+        if (channel->call)
             return true;
     }
     return false;
@@ -203,10 +256,10 @@ static bool start_due_call(ToolPoller *poller, int slot, int kind) {
 // ranks would come and go unseen, so the loop gets a turn after each.
 static void start_next_call(uv_idle_t *starter) {
     ToolPoller *poller = starter->data;
-    for (int tried = 0; tried < SLOTS * LANE_KINDS; tried++) {
-        int lane = poller->next_lane;
-        poller->next_lane = (lane + 1) % (SLOTS * LANE_KINDS);
-        if (start_due_call(poller, lane / LANE_KINDS, lane % LANE_KINDS))
+    for (int tried = 0; tried < TARGETS * CHANNEL_KINDS; tried++) {
+        int channel = poller->next_channel;
+        poller->next_channel = (channel + 1) % (TARGETS * CHANNEL_KINDS);
+        if (start_due_call(poller, channel / CHANNEL_KINDS, channel % CHANNEL_KINDS))
             return;
     }
     uv_idle_stop(starter);
@@ -217,9 +270,9 @@ static void start_due_calls(ToolPoller *poller) {
 }
 
 static void read_conf_if_due(ToolPoller *poller) {
-    if (poller->conf_due_ms > uv_now(poller->tick.loop))
+    if (poller->conf_due_ms > uv_now(poller->tick->loop))
         return;
-    poller->conf_due_ms = uv_now(poller->tick.loop) + interval_ms(poller, PACE_HEALTH);
+    poller->conf_due_ms = uv_now(poller->tick->loop) + interval_ms(poller, INTERVAL_HEALTH);
     g_autofree char *text = NULL;
     if (g_file_get_contents(poller->config.hccn_conf, &text, NULL, NULL))
         device_recorder_add_output(poller->recorder, "cat hccn.conf", span_of(text));
@@ -239,7 +292,7 @@ static void on_coverage_changed(void *user) {
 static void on_link_changed(int device, void *user) {
     ToolPoller *poller = user;
     for (size_t index = 0; index < QUERY_COUNT; index++)
-        if (queries[index].pace == PACE_LINK)
+        if (queries[index].interval == INTERVAL_LINK)
             poller->due_ms[device][index] = 0;
     start_due_calls(poller);
 }
@@ -265,34 +318,30 @@ ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Con
     poller->starter = idle_new(loop, poller);
     poller->recorder = device_recorder_new(state_dir, sink);
     open_driver(poller, loop, confinement);
-    for (int slot = 0; slot < SLOTS; slot++)
-        for (int kind = 0; kind < LANE_KINDS; kind++)
-            poller->lanes[slot][kind] = (Lane){.poller = poller, .slot = slot};
+    for (int target = 0; target < TARGETS; target++)
+        for (int kind = 0; kind < CHANNEL_KINDS; kind++)
+            poller->channels[target][kind] = (ToolChannel){.poller = poller, .target = target};
 
     uint64_t tick_ms = UINT64_MAX;
-    for (Pace pace = PACE_LINK; pace <= PACE_SETTINGS; pace++)
-        tick_ms = MIN(tick_ms, interval_ms(poller, pace));
-    uv_timer_init(loop, &poller->tick);
-    poller->tick.data = poller;
-    uv_timer_start(&poller->tick, on_tick, 0, tick_ms);
+    for (PollInterval interval = INTERVAL_LINK; interval <= INTERVAL_SETTINGS; interval++)
+        tick_ms = MIN(tick_ms, interval_ms(poller, interval));
+    poller->tick = timer_new(loop, poller);
+    uv_timer_start(poller->tick, on_tick, 0, tick_ms);
     return poller;
 }
 
-static void on_tick_closed(uv_handle_t *handle) {
-    g_free(handle->data);
-}
-
 void tool_poller_stop(ToolPoller *poller) {
-    for (int slot = 0; slot < SLOTS; slot++) {
-        for (int kind = 0; kind < LANE_KINDS; kind++) {
-            g_clear_pointer(&poller->lanes[slot][kind].call, tool_call_abandon);
-            g_free(poller->lanes[slot][kind].command);
-            g_free(poller->lanes[slot][kind].silent_command);
+    for (int target = 0; target < TARGETS; target++) {
+        for (int kind = 0; kind < CHANNEL_KINDS; kind++) {
+            g_clear_pointer(&poller->channels[target][kind].call, tool_call_abandon);
+            g_free(poller->channels[target][kind].command);
+            g_free(poller->channels[target][kind].timed_out_command);
         }
     }
     handle_close(poller->starter);
     g_clear_pointer(&poller->library, dcmi_poller_stop);
     device_recorder_free(poller->recorder);
     tool_poll_config_clear(&poller->config);
-    uv_close((uv_handle_t *)&poller->tick, on_tick_closed);
+    handle_close(poller->tick);
+    g_free(poller);
 }

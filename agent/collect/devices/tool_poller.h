@@ -15,5 +15,5 @@ typedef struct ToolPoller ToolPoller;
 // the agent is down is still cleared. The sink is called on the loop's thread.
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
                               const char *state_dir, EventSink sink);
-// Kills its processes and emits nothing more. The memory goes once the loop has closed the handles.
+// Kills its processes and emits nothing more.
 void tool_poller_stop(ToolPoller *poller);

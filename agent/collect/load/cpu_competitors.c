@@ -2,72 +2,42 @@
 
 #include <sched.h>
 
-#include "agent/collect/load/procfs.h"
 #include "common/each.h"
 
 // Of one core.
-#define LEAST_TAKEN_SHARE 0.1
+#define LEAST_USED_SHARE 0.1
 
-typedef struct {
-    int pid;
-    ProcessStat stat;
-    int64_t taken_us;
-} BusyProcess;
-
-struct Takers {
-    GHashTable *seen, *seen_before; // pid -> ProcessStat
-    int64_t looked_us, least_taken_us;
-    GArray *busy; // BusyProcess
-};
-
-Takers *takers_new(void) {
-    Takers *takers = g_new0(Takers, 1);
-    takers->busy = g_array_new(FALSE, FALSE, sizeof(BusyProcess));
-    return takers;
-}
-
-void takers_free(Takers *takers) {
-    g_clear_pointer(&takers->seen, g_hash_table_unref);
-    g_array_unref(takers->busy);
-    g_free(takers);
-}
-
-static void note_process(int pid, const ProcessStat *stat, void *user) {
-    Takers *takers = user;
-    g_hash_table_insert(takers->seen, GINT_TO_POINTER(pid), g_memdup2(stat, sizeof *stat));
-    if (!takers->seen_before)
-        return;
-    const ProcessStat *before = g_hash_table_lookup(takers->seen_before, GINT_TO_POINTER(pid));
-    bool same = before && before->start_ticks == stat->start_ticks;
-    BusyProcess process = {pid, *stat, stat->cpu_us - (same ? before->cpu_us : 0)};
-    if (process.taken_us > takers->least_taken_us)
-        g_array_append_val(takers->busy, process);
-}
-
-void takers_look(Takers *takers) {
+void cpu_competitors_sample(CpuCompetitors *competitors) {
+    g_autoptr(GHashTable) earlier = competitors->by_pid;
     int64_t now_us = g_get_monotonic_time();
-    takers->least_taken_us = (int64_t)(LEAST_TAKEN_SHARE * (now_us - takers->looked_us));
-    takers->looked_us = now_us;
-    takers->seen_before = takers->seen;
-    takers->seen = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_array_set_size(takers->busy, 0);
-    procfs_each_process(note_process, takers);
-    g_clear_pointer(&takers->seen_before, g_hash_table_unref);
+    *competitors =
+        (CpuCompetitors){g_hash_table_new_full(NULL, NULL, NULL, g_free), now_us, now_us - competitors->sampled_us};
+    g_autoptr(GArray) pids = process_list_numbers("/proc", G_MAXUINT);
+    EACH_IN_ARRAY (const int, pid, pids) {
+        CpuCompetitor process = {.pid = *pid};
+        if (!process_read_stat(*pid, &process.stat))
+            continue;
+        const CpuCompetitor *before = earlier ? g_hash_table_lookup(earlier, GINT_TO_POINTER(*pid)) : NULL;
+        bool same = before && before->stat.start_ticks == process.stat.start_ticks;
+        process.used_us = earlier ? process.stat.cpu_us - (same ? before->stat.cpu_us : 0) : 0;
+        g_hash_table_insert(competitors->by_pid, GINT_TO_POINTER(*pid), g_memdup2(&process, sizeof process));
+    }
 }
 
-bool takers_find(const Takers *takers, int pid, GHashTable *ranks, Taker *taker) {
+void cpu_competitors_clear(CpuCompetitors *competitors) {
+    g_clear_pointer(&competitors->by_pid, g_hash_table_unref);
+}
+
+const CpuCompetitor *cpu_competitors_find(const CpuCompetitors *competitors, int pid, GHashTable *ranks) {
     cpu_set_t cores;
     bool cores_known = sched_getaffinity(pid, sizeof cores, &cores) == 0;
-    const BusyProcess *busiest = NULL;
-    EACH_IN_ARRAY (BusyProcess, process, takers->busy) {
+    int64_t least_us = (int64_t)(LEAST_USED_SHARE * competitors->interval_us);
+    const CpuCompetitor *busiest = NULL;
+    EACH_VALUE (const CpuCompetitor, process, competitors->by_pid) {
         bool competes = !cores_known || CPU_ISSET(process->stat.last_core, &cores);
-        if (competes && !g_hash_table_contains(ranks, GINT_TO_POINTER(process->pid)) &&
-            (!busiest || process->taken_us > busiest->taken_us))
+        if (competes && process->used_us > (busiest ? busiest->used_us : least_us) &&
+            !g_hash_table_contains(ranks, GINT_TO_POINTER(process->pid)))
             busiest = process;
-    }
-    if (busiest) {
-        taker->pid = busiest->pid;
-        g_strlcpy(taker->name, busiest->stat.name, sizeof taker->name);
     }
     return busiest;
 }

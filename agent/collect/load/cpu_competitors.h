@@ -1,22 +1,24 @@
-// Finds the process that takes a rank's cores, by comparing two looks at every process of the node.
+// Finds the process that takes a rank's cores, by comparing two samples of every process of the node.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-
-typedef struct Takers Takers;
+#include "agent/collect/process/process.h"
 
 typedef struct {
     int pid;
-    char name[16];
-} Taker;
+    ProcessStat stat;
+    int64_t used_us; // between the last two samples
+} CpuCompetitor;
 
-Takers *takers_new(void);
-void takers_free(Takers *takers);
+// Zeroed before the first sample.
+typedef struct {
+    GHashTable *by_pid; // CpuCompetitor
+    int64_t sampled_us, interval_us;
+} CpuCompetitors;
 
 // Reads the times of all processes, which is too costly to do while no rank waits.
-void takers_look(Takers *takers);
+void cpu_competitors_sample(CpuCompetitors *competitors);
+void cpu_competitors_clear(CpuCompetitors *competitors);
 
-// The process that used most CPU between the last two looks, on a core that `pid` may run on. Other ranks, the keys of
-// `ranks`, are passed over: they are busy by right. False if nobody used enough to matter.
-bool takers_find(const Takers *takers, int pid, GHashTable *ranks, Taker *taker);
+// The process that used most CPU between the last two samples, on a core that `pid` may run on. Other ranks, the keys
+// of `ranks`, are skipped: they are meant to be busy. NULL if nobody used enough to matter.
+const CpuCompetitor *cpu_competitors_find(const CpuCompetitors *competitors, int pid, GHashTable *ranks);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/each.h"
 #include "common/span.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -27,32 +28,16 @@ static Span read_start(FileStart *start, const char *format, ...) {
     return size > 0 ? (Span){start->bytes, (size_t)size} : SPAN_NONE;
 }
 
-// The next entry that is a number, or 0.
-static int next_id(GDir *folder) {
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        if (g_ascii_isdigit(name[0]))
-            return (int)span_int(span_of(name), 0);
-    return 0;
-}
-
-void procfs_each_process(void (*visit)(int pid, const ProcessStat *stat, void *user), void *user) {
-    g_autoptr(GDir) folder = g_dir_open("/proc", 0, NULL);
-    ProcessStat stat;
-    for (int pid; (pid = next_id(folder));)
-        if (process_read_stat(pid, &stat))
-            visit(pid, &stat, user);
-}
-
 GHashTable *procfs_thread_waits(int pid) {
     GHashTable *waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (int thread; (thread = next_id(folder));) {
+    g_autoptr(GArray) threads = process_list_numbers(path, G_MAXUINT);
+    EACH_IN_ARRAY (const int, thread, threads) {
         FileStart start;
-        Span line = read_start(&start, "%s/%d/schedstat", path, thread);
+        Span line = read_start(&start, "%s/%d/schedstat", path, *thread);
         int64_t waited_us = span_int(span_after(line, " "), 0) / 1000;
         if (span_int(line, 0) > 0)
-            g_hash_table_insert(waits, GINT_TO_POINTER(thread), g_memdup2(&waited_us, sizeof waited_us));
+            g_hash_table_insert(waits, GINT_TO_POINTER(*thread), g_memdup2(&waited_us, sizeof waited_us));
     }
     return waits;
 }
@@ -93,14 +78,4 @@ char *procfs_throttling_file(int pid) {
             return g_steal_pointer(&file);
     }
     return NULL;
-}
-
-char **procfs_arguments(int pid) {
-    FileStart start;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (Span rest = read_start(&start, "/proc/%d/cmdline", pid), word; span_split(&rest, '\0', &word);) {
-        g_autofree char *argument = g_strndup(word.at, word.len);
-        g_strv_builder_add(builder, argument);
-    }
-    return g_strv_builder_end(builder);
 }

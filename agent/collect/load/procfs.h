@@ -7,9 +7,6 @@
 
 #include "agent/collect/process/process.h"
 
-// Calls `visit` for each process that exists.
-void procfs_each_process(void (*visit)(int pid, const ProcessStat *stat, void *user), void *user);
-
 // Each thread's time on a run queue so far, in microseconds (int64_t), by thread id. Empty if the kernel keeps none.
 GHashTable *procfs_thread_waits(int pid);
 
@@ -20,6 +17,3 @@ typedef struct {
 // The cpu.stat of the nearest cgroup at or above the process's that has a CPU limit; NULL if none has.
 char *procfs_throttling_file(int pid);
 bool procfs_throttling(const char *file, Throttling *throttling);
-
-// The arguments in the first 4 KiB of the command line; none if the process is gone.
-char **procfs_arguments(int pid);

@@ -1,9 +1,10 @@
 #include "agent/collect/load/sampler.h"
 
-#include "agent/collect/devices/poll_config.h"
 #include "agent/collect/load/cpu_competitors.h"
 #include "agent/collect/load/procfs.h"
+#include "agent/collect/process/launcher_command.h"
 #include "agent/parse/tools/hccl_test.h"
+#include "common/handle.h"
 #include "common/settings.h"
 #include "common/text.h"
 
@@ -18,30 +19,30 @@ typedef struct {
     GHashTable *thread_waits;
     char *throttling_file; // NULL while no limit applies
     Throttling throttling;
-} Rank;
+} SampledRank;
 
 struct LoadSampler {
-    uv_timer_t tick;
+    uv_timer_t *tick;
     EventSink sink;
-    GHashTable *ranks; // host pid -> Rank
-    Takers *takers;    // NULL while no rank waits
-    bool looked;       // at all processes, in this round
+    GHashTable *ranks;          // host pid -> SampledRank
+    CpuCompetitors competitors; // empty while no rank waits
+    bool sampled_all;           // processes, in this round
 };
 
-static void rank_free(void *pointer) {
-    Rank *rank = pointer;
+static void sampled_rank_free(void *pointer) {
+    SampledRank *rank = pointer;
     log_origin_free(rank->origin);
     g_hash_table_unref(rank->thread_waits);
     g_free(rank->throttling_file);
     g_free(rank);
 }
 
-static Fd__Event rank_event(const Rank *rank) {
+static Fd__Event rank_event(const SampledRank *rank) {
     return log_origin_event(rank->origin, g_get_real_time() + rank->origin->zone_offset_us);
 }
 
 // Goes thread by thread, because a thread that ends takes its total with it. -1 if the kernel keeps no such times.
-static int64_t sample_waiting_us(Rank *rank) {
+static int64_t sample_waiting_us(SampledRank *rank) {
     g_autoptr(GHashTable) before = rank->thread_waits;
     rank->thread_waits = procfs_thread_waits(rank->pid);
     int64_t waited_us = 0;
@@ -56,7 +57,7 @@ static int64_t sample_waiting_us(Rank *rank) {
 
 // The kernel sums throttled time over cores, and counts a period however briefly it was cut. Each overstates the share
 // of the time that was lost, so this takes the smaller.
-static float sample_throttled_percent(Rank *rank, int64_t interval_us) {
+static float sample_throttled_percent(SampledRank *rank, int64_t interval_us) {
     Throttling before = rank->throttling;
     if (!rank->throttling_file)
         rank->throttling_file = procfs_throttling_file(rank->pid);
@@ -70,18 +71,17 @@ static float sample_throttled_percent(Rank *rank, int64_t interval_us) {
     return 100 * MIN(by_periods, by_time);
 }
 
-static bool find_taker(LoadSampler *sampler, const Rank *rank, Taker *taker) {
-    sampler->takers = sampler->takers ?: takers_new();
-    if (!sampler->looked)
-        takers_look(sampler->takers);
-    sampler->looked = true;
-    return takers_find(sampler->takers, rank->pid, sampler->ranks, taker);
+static const CpuCompetitor *find_competitor(LoadSampler *sampler, const SampledRank *rank) {
+    if (!sampler->sampled_all)
+        cpu_competitors_sample(&sampler->competitors);
+    sampler->sampled_all = true;
+    return cpu_competitors_find(&sampler->competitors, rank->pid, sampler->ranks);
 }
 
 // Returns whether the process is gone.
 static gboolean sample_rank(G_GNUC_UNUSED void *key, void *value, void *user) {
     LoadSampler *sampler = user;
-    Rank *rank = value;
+    SampledRank *rank = value;
     ProcessStat before = rank->stat;
     if (!process_read_stat(rank->pid, &rank->stat) || rank->stat.ended || rank->stat.start_ticks != before.start_ticks)
         return TRUE;
@@ -94,12 +94,12 @@ static gboolean sample_rank(G_GNUC_UNUSED void *key, void *value, void *user) {
     cpu.used_percent = 100.0 * (rank->stat.cpu_us - before.cpu_us) / metrics.interval_us;
     cpu.waiting_percent = waited_us < 0 ? -1 : 100.0 * waited_us / metrics.interval_us;
     cpu.throttled_percent = sample_throttled_percent(rank, metrics.interval_us);
-    Taker taker;
-    g_autofree char *taker_name = NULL;
+    g_autofree char *name = NULL;
     bool short_of_cpu = cpu.waiting_percent >= NOTABLE_WAIT_SHARE * MAX(cpu.used_percent + cpu.waiting_percent, 100);
-    if (short_of_cpu && find_taker(sampler, rank, &taker)) {
-        cpu.taker_name = taker_name = text_clean(span_of(taker.name), sizeof taker.name);
-        cpu.taker_pid = taker.pid;
+    const CpuCompetitor *competitor = short_of_cpu ? find_competitor(sampler, rank) : NULL;
+    if (competitor) {
+        cpu.taker_name = name = g_utf8_make_valid(competitor->stat.name, -1);
+        cpu.taker_pid = competitor->pid;
     }
     metrics.cpu = &cpu;
     emit_fact(sampler->sink, rank_event(rank), &metrics.base);
@@ -108,30 +108,29 @@ static gboolean sample_rank(G_GNUC_UNUSED void *key, void *value, void *user) {
 
 static void on_tick(uv_timer_t *timer) {
     LoadSampler *sampler = timer->data;
-    sampler->looked = false;
+    sampler->sampled_all = false;
     g_hash_table_foreach_remove(sampler->ranks, sample_rank, sampler);
-    if (!sampler->looked)
-        g_clear_pointer(&sampler->takers, takers_free);
+    if (!sampler->sampled_all)
+        cpu_competitors_clear(&sampler->competitors);
 }
 
-static void report_test_size(const LoadSampler *sampler, const Rank *rank) {
-    g_auto(GStrv) arguments = procfs_arguments(rank->pid);
+static void report_test_size(const LoadSampler *sampler, const SampledRank *rank) {
+    gsize bytes = 0;
+    g_autofree char *command = process_read_entry(rank->pid, "cmdline", &bytes);
+    g_auto(GStrv) arguments = command_split((Span){command, bytes});
     const char *size = hccl_test_largest_size((const char *const *)arguments);
     if (!size)
         return;
     g_autofree char *value = text_clean(span_of(size), 32);
-    Fd__Setting setting = FD__SETTING__INIT;
-    setting.name = EVENT_STRING(SETTING_HCCL_TEST_MAX_BYTES);
-    setting.value = value;
-    emit_fact(sampler->sink, rank_event(rank), &setting.base);
+    emit_setting_at(sampler->sink, rank_event(rank), SETTING_HCCL_TEST_MAX_BYTES, value);
 }
 
 void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *origin) {
     ProcessStat stat;
     if (!process_read_stat(host_pid, &stat))
         return;
-    Rank *rank = g_new(Rank, 1);
-    *rank = (Rank){
+    SampledRank *rank = g_new(SampledRank, 1);
+    *rank = (SampledRank){
         .pid = host_pid,
         .origin = log_origin_copy(origin),
         .sampled_us = g_get_monotonic_time(),
@@ -145,21 +144,16 @@ void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *ori
 LoadSampler *load_sampler_start(uv_loop_t *loop, double interval_s, EventSink sink) {
     LoadSampler *sampler = g_new0(LoadSampler, 1);
     sampler->sink = sink;
-    sampler->ranks = g_hash_table_new_full(NULL, NULL, NULL, rank_free);
-    uint64_t interval_ms = (uint64_t)(1000 * metrics_interval_or_default_s(interval_s));
-    uv_timer_init(loop, &sampler->tick);
-    sampler->tick.data = sampler;
-    uv_timer_start(&sampler->tick, on_tick, interval_ms, interval_ms);
+    sampler->ranks = g_hash_table_new_full(NULL, NULL, NULL, sampled_rank_free);
+    uint64_t interval_ms = (uint64_t)(1000 * interval_s);
+    sampler->tick = timer_new(loop, sampler);
+    uv_timer_start(sampler->tick, on_tick, interval_ms, interval_ms);
     return sampler;
 }
 
-static void on_tick_closed(uv_handle_t *handle) {
-    LoadSampler *sampler = handle->data;
-    g_hash_table_unref(sampler->ranks);
-    g_clear_pointer(&sampler->takers, takers_free);
-    g_free(sampler);
-}
-
 void load_sampler_stop(LoadSampler *sampler) {
-    uv_close((uv_handle_t *)&sampler->tick, on_tick_closed);
+    handle_close(sampler->tick);
+    g_hash_table_unref(sampler->ranks);
+    cpu_competitors_clear(&sampler->competitors);
+    g_free(sampler);
 }

@@ -7,9 +7,8 @@
 
 typedef struct LoadSampler LoadSampler;
 
-// `interval_s` is ToolPollConfig's metrics_interval_s; 0 takes the default. The sink is called on the loop's thread.
+// The sink is called on the loop's thread.
 LoadSampler *load_sampler_start(uv_loop_t *loop, double interval_s, EventSink sink);
-// Emits nothing more. The memory goes once the loop has closed the handles.
 void load_sampler_stop(LoadSampler *sampler);
 
 // Samples a process until it is gone. Its events carry the job, process, pid, device and zone of `origin`; call again

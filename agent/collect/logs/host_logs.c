@@ -17,9 +17,9 @@ typedef struct {
     const char *pattern;
     const char *source;
     const char *before_device; // what precedes the device's number in the path, if that has one
-} Location;
+} HostLogLocation;
 
-static const Location host_locations[] = {
+static const HostLogLocation host_locations[] = {
     {"sysmonitor.log", SOURCE_SYSMON, NULL},
     {"mindx-dl/devicePlugin/devicePlugin.log", SOURCE_DEVICE_PLUGIN, NULL},
     {"mindx-dl/noded/noded.log", SOURCE_NODED, NULL},
@@ -32,7 +32,7 @@ static const Location host_locations[] = {
 };
 
 // Directly in the folder, or in one folder for each export.
-static const Location device_locations[] = {
+static const HostLogLocation device_locations[] = {
     {"{,*/}slog/dev-os-*/{,debug/,run/}{device-os,event}/*.log", SOURCE_NPU_OS, "/dev-os-"},
     {"{,*/}slog/dev-os-*/{,debug/}device-[0-9]*/*.log", SOURCE_NPU_DEVICE, "/device-"},
     {"{,*/}hisi_logs/device-[0-9]*/history.log", SOURCE_NPU_HISTORY, "/device-"},
@@ -43,18 +43,18 @@ static const Location device_locations[] = {
 
 // Where some of the logs are looked for.
 typedef struct {
-    const char *path;          // NULL if switched off
-    const Location *locations; // below it; NULL for the messages file itself
+    const char *path;                 // NULL if switched off
+    const HostLogLocation *locations; // below it; NULL for the messages file itself
     bool searched;
     Stall stall;
-} Ground;
+} HostLogRoot;
 
-enum { GROUND_COUNT = 3 };
+enum { ROOT_COUNT = 3 };
 
 struct HostLogs {
     Tails *tails;
     Spool *spool;
-    Ground grounds[GROUND_COUNT];
+    HostLogRoot roots[ROOT_COUNT];
     GHashTable *files;    // path -> Tail
     int64_t first_run_us; // of any agent with this spool
     int64_t next_search_us;
@@ -68,20 +68,20 @@ int64_t host_zone_offset_us(void) {
 }
 
 static int device_in_path(const char *path, const char *before) {
-    const char *at = before ? g_strrstr(path, before) : NULL;
-    return at ? (int)span_int(span_of(at + strlen(before)), -1) : -1;
+    return before ? span_id(span_after(span_of(g_strrstr(path, before)), before)) : -1;
 }
 
-// A crash dump is always written while the agent is down.
-static bool is_history(const HostLogs *logs, const Ground *ground, const Location *location, int folder_fd,
-                       const char *name) {
+// Files that are there at the first search are read from their end. A crash dump is always written while the agent is
+// down, so it is skipped only if it is older than the agent's first run.
+static bool starts_at_end(const HostLogs *logs, const HostLogRoot *root, const HostLogLocation *location, int folder_fd,
+                          const char *name) {
     struct stat file;
     if (g_str_equal(location->source, SOURCE_VMCORE) && storage_stat(folder_fd, name, &file))
-        return !ground->searched && file_changed_us(&file) < logs->first_run_us;
-    return !ground->searched;
+        return !root->searched && file_changed_us(&file) < logs->first_run_us;
+    return !root->searched;
 }
 
-static void follow(HostLogs *logs, const Ground *ground, const char *path, const Location *location) {
+static void follow(HostLogs *logs, const HostLogRoot *root, const char *path, const HostLogLocation *location) {
     if (g_hash_table_contains(logs->files, path) || g_hash_table_size(logs->files) >= MAX_FILES)
         return;
     g_autofree char *resolved = location->pattern ? g_strdup(path) : storage_real_path(path);
@@ -100,38 +100,36 @@ static void follow(HostLogs *logs, const Ground *ground, const char *path, const
         .origin = {location->source, path, .pid = -1, .device = device_in_path(path, location->before_device),
                    .zone_offset_us = host_zone_offset_us()},
         .sink = spool_sink(logs->spool),
-        .first_offset = is_history(logs, ground, location, folder_fd, name) ? G_MAXUINT64 : 0,
+        .first_offset = starts_at_end(logs, root, location, folder_fd, name) ? G_MAXUINT64 : 0,
     };
     g_hash_table_insert(logs->files, g_strdup(path), tail_new(logs->tails, key, &spec));
 }
 
-static void search_below(HostLogs *logs, const Ground *ground) {
+static void search_below(HostLogs *logs, const HostLogRoot *root) {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (const Location *location = ground->locations; location->pattern; location++)
+    for (const HostLogLocation *location = root->locations; location->pattern; location++)
         g_strv_builder_add(builder, location->pattern);
     g_auto(GStrv) patterns = g_strv_builder_end(builder);
-    g_autoptr(GPtrArray) found = storage_glob(ground->path, (const char *const *)patterns);
+    g_autoptr(GPtrArray) found = storage_glob(root->path, (const char *const *)patterns);
     for (unsigned i = 0; found && i < found->len; i++)
         for (char **path = found->pdata[i]; *path; path++)
-            follow(logs, ground, *path, &ground->locations[i]);
+            follow(logs, root, *path, &root->locations[i]);
 }
 
-static void search(HostLogs *logs, Ground *ground) {
+static void search(HostLogs *logs, HostLogRoot *root) {
     unsigned misses = deadline_misses();
-    if (ground->path && !ground->locations)
-        follow(logs, ground, ground->path, &(Location){.source = SOURCE_OS});
-    else if (ground->path)
-        search_below(logs, ground);
-    stall_note(&ground->stall, misses);
-    ground->searched |= !ground->stall.since_us;
-    if (stall_is_lasting(&ground->stall)) {
-        g_autofree char *shown = g_utf8_make_valid(ground->path, -1);
-        gap_report_sparingly(spool_sink(logs->spool), &(LogOrigin){.file = shown, .pid = -1, .device = -1},
-                             STALL_REASON);
-    }
+    if (root->path && !root->locations)
+        follow(logs, root, root->path, &(HostLogLocation){.source = SOURCE_OS});
+    else if (root->path)
+        search_below(logs, root);
+    stall_note(&root->stall, misses);
+    root->searched |= !root->stall.since_us;
+    if (stall_is_lasting(&root->stall))
+        gap_report_rate_limited(spool_sink(logs->spool), &(LogOrigin){.file = root->path, .pid = -1, .device = -1},
+                                STALL_REASON);
 }
 
-static gboolean tend(void *path, void *tail, void *zone_offset_us) {
+static gboolean update_or_finish(void *path, void *tail, void *zone_offset_us) {
     log_reader_set_zone(tail_reader(tail), *(int64_t *)zone_offset_us);
     if (!log_reader_is_gone(tail_reader(tail)))
         return FALSE;
@@ -151,11 +149,11 @@ void host_logs_poll(HostLogs *logs) {
     if (g_get_monotonic_time() < logs->next_search_us)
         return;
     logs->next_search_us = g_get_monotonic_time() + SEARCH_INTERVAL_US;
-    g_hash_table_foreach_steal(logs->files, tend, &(int64_t){host_zone_offset_us()});
+    g_hash_table_foreach_steal(logs->files, update_or_finish, &(int64_t){host_zone_offset_us()});
     bool all_searched = true;
-    for (Ground *ground = logs->grounds; ground < logs->grounds + GROUND_COUNT; ground++) {
-        search(logs, ground);
-        all_searched &= ground->searched;
+    for (HostLogRoot *root = logs->roots; root < logs->roots + ROOT_COUNT; root++) {
+        search(logs, root);
+        all_searched &= root->searched;
     }
     if (all_searched && !logs->swept)
         sweep_bookmarks(logs);
@@ -175,9 +173,9 @@ HostLogs *host_logs_new(Tails *tails, Spool *spool, const HostLogPaths *paths) {
         .tails = tails,
         .spool = spool,
         .first_run_us = note_first_run_us(spool),
-        .grounds = {{.path = paths->messages_file},
-                    {.path = paths->host_log_dir, .locations = host_locations},
-                    {.path = paths->device_log_dir, .locations = device_locations}},
+        .roots = {{.path = paths->messages_file},
+                  {.path = paths->host_log_dir, .locations = host_locations},
+                  {.path = paths->device_log_dir, .locations = device_locations}},
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)tail_free),
     };
     host_logs_poll(logs);

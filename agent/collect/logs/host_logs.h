@@ -1,5 +1,5 @@
 // Logs of the node itself: the messages file, sysmonitor, MindCluster's components, crash dumps, exported device logs.
-// What a log held when the agent first saw its folder is history. A file that appears later is read whole.
+// What a log held when the agent first saw its folder is skipped. A file that appears later is read whole.
 #pragma once
 
 #include "agent/collect/logs/tails.h"

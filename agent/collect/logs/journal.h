@@ -1,4 +1,4 @@
-// Kernel messages from systemd's journal, parsed as lines of a messages file. Those before the first run are history.
+// Kernel messages from systemd's journal, parsed as lines of a messages file. Those before the first run are skipped.
 #pragma once
 
 #include "agent/uplink/spool.h"

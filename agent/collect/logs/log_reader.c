@@ -11,7 +11,7 @@ enum { PIECE_BYTES = 128 * 1024, FINGERPRINT_BYTES = 128, MAX_SIBLINGS = 10000 }
 typedef struct {
     uint64_t offset;
     uint32_t fingerprint; // of the bytes before it; tells a file that was cut and has grown back from one that grew
-} Mark;
+} FilePosition;
 
 struct LogReader {
     int folder_fd;
@@ -25,47 +25,47 @@ struct LogReader {
     int fd;            // O_PATH; -1 while there is no file
     struct stat file;  // as of the last step
     LogStream *stream; // NULL until there is something to read, and once the file is complete
-    Mark next;         // the next byte to read
-    Mark line;         // the start of the stream's unfinished line
+    FilePosition next; // the next byte to read
+    FilePosition line; // the start of the stream's unfinished line
     Stall stall;
     bool complete;
-    bool complained;
+    bool reported_unreadable;
 };
 
 // `before` is a run of the file's bytes that ends at the offset.
-static Mark mark_after(Span before, uint64_t offset) {
+static FilePosition position_after(Span before, uint64_t offset) {
     size_t size = MIN(before.len, FINGERPRINT_BYTES);
     g_autoptr(GBytes) last = g_bytes_new_static(before.at + before.len - size, size);
-    return (Mark){offset, g_bytes_hash(last)};
+    return (FilePosition){offset, g_bytes_hash(last)};
 }
 
-// Leaves the mark alone if the file cannot be read.
-static bool read_mark(int fd, uint64_t offset, Mark *mark) {
+// Leaves the position alone if the file cannot be read.
+static bool read_position(int fd, uint64_t offset, FilePosition *position) {
     char bytes[FINGERPRINT_BYTES];
     size_t wanted = MIN(offset, sizeof bytes);
     ssize_t size = wanted ? storage_read(fd, bytes, wanted, (off_t)(offset - wanted)) : 0;
     if (size >= 0)
-        *mark = mark_after((Span){bytes, size}, offset);
+        *position = position_after((Span){bytes, size}, offset);
     return size >= 0;
 }
 
 static void rewind_file(LogReader *reader) {
-    reader->next = mark_after(span_of(""), 0);
+    reader->next = position_after(span_of(""), 0);
 }
 
-static void complain(LogReader *reader) {
-    if (reader->complained || errno == ETIMEDOUT)
+static void report_unreadable(LogReader *reader) {
+    if (reader->reported_unreadable || errno == ETIMEDOUT)
         return;
     g_autofree char *reason = g_strconcat("cannot be read: ", g_strerror(errno), NULL);
     gap_report(reader->sink, reader->origin, reason);
-    reader->complained = true;
+    reader->reported_unreadable = true;
 }
 
 static bool open_file(LogReader *reader, const char *name) {
     struct stat status;
     g_auto(Fd) fd = storage_open(reader->folder_fd, name, O_PATH | O_NOFOLLOW, &status);
     if (fd < 0 && errno != ENOENT)
-        complain(reader);
+        report_unreadable(reader);
     if (fd < 0 || !file_is_regular_of(&status, reader->owner))
         return false;
     fd_clear(&reader->fd);
@@ -76,37 +76,25 @@ static bool open_file(LogReader *reader, const char *name) {
     return true;
 }
 
-typedef struct {
-    ino_t inode;
-    char *name;
-} Sought;
-
-static void check_entry(const struct dirent64 *entry, void *user) {
-    Sought *sought = user;
-    if (entry->d_ino == sought->inode && !sought->name)
-        sought->name = g_strdup(entry->d_name);
-}
-
 // Finds a file that was rotated while the agent was down.
 static void open_renamed(LogReader *reader, ino_t inode) {
-    g_auto(Fd) folder_fd = storage_reopen(reader->folder_fd, O_DIRECTORY);
-    Sought sought = {inode, NULL};
-    for (int seen = 0, count = 1; folder_fd >= 0 && !sought.name && count > 0 && seen < MAX_SIBLINGS; seen += count)
-        count = storage_list(folder_fd, check_entry, &sought);
-    if (sought.name)
-        open_file(reader, sought.name);
-    g_free(sought.name);
+    g_auto(FolderListing) listing = folder_listing_open(reader->folder_fd, MAX_SIBLINGS);
+    const struct dirent64 *entry;
+    while ((entry = folder_listing_next(&listing)) && entry->d_ino != inode)
+        continue;
+    if (entry)
+        open_file(reader, entry->d_name);
 }
 
 static bool seek(LogReader *reader, uint64_t offset) {
     g_auto(Fd) fd = reader->fd >= 0 ? file_reopen(reader->fd) : -1;
-    return fd >= 0 && read_mark(fd, offset, &reader->next);
+    return fd >= 0 && read_position(fd, offset, &reader->next);
 }
 
 // Returns whether nothing is lost.
 static bool resume(LogReader *reader, GVariant *position) {
     guint64 inode = 0;
-    Mark saved = {0};
+    FilePosition saved = {0};
     g_variant_get(position, LOG_POSITION_TYPE, &inode, &saved.offset, &saved.fingerprint, NULL);
     if (reader->fd < 0 || reader->file.st_ino != inode)
         open_renamed(reader, inode);
@@ -171,19 +159,19 @@ static bool looks_changed(const LogReader *reader) {
     struct stat named, opened;
     bool has_name = stat_name(reader, &named);
     if (reader->fd < 0)
-        return has_name && !reader->complained && file_is_regular_of(&named, reader->owner);
+        return has_name && !reader->reported_unreadable && file_is_regular_of(&named, reader->owner);
     if (has_name && file_is_same(&named, &reader->file))
         return has_changed(reader, &named);
     return (has_name && named.st_size > 0) || (storage_stat(reader->fd, "", &opened) && has_changed(reader, &opened)) ||
            reader->complete;
 }
 
-void log_reader_announce(const LogReader *reader) {
+void log_reader_queue_stat(const LogReader *reader) {
     if (!reader->stall.since_us)
-        storage_announce_stat(reader->folder_fd, reader->name);
+        storage_queue_stat(reader->folder_fd, reader->name);
 }
 
-bool log_reader_has_news(const LogReader *reader) {
+bool log_reader_has_new_data(const LogReader *reader) {
     unsigned misses = deadline_misses();
     return reader->stall.since_us || looks_changed(reader) || deadline_misses() != misses;
 }
@@ -214,20 +202,20 @@ static void feed(LogReader *reader, Catalog *catalog, int fd, Span bytes, size_t
         reader->stream = log_stream_new(catalog, reader->origin, offset, (EventSink){emit_with_time, reader});
     }
     log_stream_feed(reader->stream, span_skip(bytes, lead));
-    reader->next = mark_after(bytes, offset - lead + bytes.len);
+    reader->next = position_after(bytes, offset - lead + bytes.len);
     uint64_t line_start = log_stream_offset(reader->stream);
     if (line_start >= offset)
-        reader->line = mark_after((Span){bytes.at, lead + line_start - offset}, line_start);
+        reader->line = position_after((Span){bytes.at, lead + line_start - offset}, line_start);
     else if (line_start != reader->line.offset)
-        read_mark(fd, line_start, &reader->line);
+        read_position(fd, line_start, &reader->line);
 }
 
 // Returns how many bytes it has read, or -1.
 static ssize_t read_piece(LogReader *reader, Catalog *catalog) {
     static char bytes[FINGERPRINT_BYTES + PIECE_BYTES];
     g_auto(Fd) fd = file_reopen(reader->fd);
-    Mark now;
-    if (fd < 0 || !read_mark(fd, reader->next.offset, &now))
+    FilePosition now;
+    if (fd < 0 || !read_position(fd, reader->next.offset, &now))
         return -1;
     if (now.fingerprint != reader->next.fingerprint) {
         log_reader_finish(reader);
@@ -247,7 +235,7 @@ static ssize_t read_piece(LogReader *reader, Catalog *catalog) {
     return size - lead;
 }
 
-// After a rename the writer keeps to the old file until the new one shows otherwise.
+// After a rename the writer may go on with the old file, so that is read until the new one has data.
 static bool leave_ended_file(LogReader *reader) {
     struct stat named;
     unsigned misses = deadline_misses();
@@ -273,7 +261,7 @@ static bool advance(LogReader *reader, Catalog *catalog) {
     ssize_t size = read_piece(reader, catalog);
     bool has_more = reader->next.offset < (uint64_t)reader->file.st_size;
     if (size < 0 && has_more)
-        complain(reader);
+        report_unreadable(reader);
     if (size > 0 && has_more)
         return true;
     return deadline_misses() == misses && leave_ended_file(reader) && open_file(reader, reader->name);
@@ -284,7 +272,7 @@ bool log_reader_step(LogReader *reader, Catalog *catalog) {
     bool more = advance(reader, catalog);
     stall_note(&reader->stall, misses);
     if (stall_is_lasting(&reader->stall))
-        gap_report_sparingly(reader->sink, reader->origin, STALL_REASON);
+        gap_report_rate_limited(reader->sink, reader->origin, STALL_REASON);
     return more;
 }
 
@@ -297,8 +285,8 @@ GVariant *log_reader_flush(LogReader *reader) {
         return NULL;
     if (reader->stream)
         log_stream_flush(reader->stream);
-    Mark mark = reader->stream ? reader->line : reader->next;
-    return g_variant_new(LOG_POSITION_TYPE, (guint64)reader->file.st_ino, mark.offset, mark.fingerprint,
+    FilePosition position = reader->stream ? reader->line : reader->next;
+    return g_variant_new(LOG_POSITION_TYPE, (guint64)reader->file.st_ino, position.offset, position.fingerprint,
                          reader->complete);
 }
 
@@ -307,7 +295,7 @@ GVariant *log_reader_last_position(LogReader *reader) {
     return log_reader_flush(reader);
 }
 
-void log_reader_renew(LogReader *reader) {
+void log_reader_restart_stream(LogReader *reader) {
     if (!reader->stream)
         return;
     log_stream_flush(reader->stream);
@@ -315,14 +303,14 @@ void log_reader_renew(LogReader *reader) {
         log_reader_finish(reader);
     g_clear_pointer(&reader->stream, log_stream_free);
     reader->next = reader->line;
-    reader->file.st_size = (off_t)reader->line.offset; // so that the unfinished line is news
+    reader->file.st_size = (off_t)reader->line.offset; // so that the unfinished line counts as new data
 }
 
 void log_reader_set_zone(LogReader *reader, int64_t zone_offset_us) {
     // A stream dates a line without a year by the time of its own start, which must not grow old.
     bool outdated = file_changed_us(&reader->file) - reader->origin->near_wall_us > 30 * G_TIME_SPAN_DAY;
     if (outdated || zone_offset_us != reader->origin->zone_offset_us)
-        log_reader_renew(reader);
+        log_reader_restart_stream(reader);
     reader->origin->zone_offset_us = zone_offset_us;
 }
 

@@ -1,4 +1,4 @@
-// Reads the file that bears one name in a folder into a LogStream, through truncation, deletion and rotation by rename.
+// Reads the file that has one name in a folder into a LogStream, through truncation, deletion and rotation by rename.
 #pragma once
 
 #include <sys/types.h>
@@ -25,26 +25,26 @@ LogReader *log_reader_new(const LogReaderSpec *spec, GVariant *position);
 void log_reader_free(LogReader *reader);
 
 // Whether there may be something to read. Costs one stat.
-bool log_reader_has_news(const LogReader *reader);
-// Before that is asked of many readers: see storage_announce_stat.
-void log_reader_announce(const LogReader *reader);
+bool log_reader_has_new_data(const LogReader *reader);
+// Before that is asked of many readers: see storage_queue_stat.
+void log_reader_queue_stat(const LogReader *reader);
 // Reads one piece. Returns false once there is no more for now.
 bool log_reader_step(LogReader *reader, Catalog *catalog);
 
-// Set while steps fail because the file system does not answer. There is then always news.
+// Set while steps fail because the file system does not answer. The reader then always reports new data.
 const Stall *log_reader_stall(const LogReader *reader);
 
 // Emits what the parser holds back, and returns the floating position that goes with the events so far. NULL if the
-// reader has not been able to take up its place yet.
+// reader has not been able to seek to its starting position yet.
 GVariant *log_reader_flush(LogReader *reader);
 // After log_reader_finish: a floating position from which no loss is reported if the file is cut. NULL as above.
 GVariant *log_reader_last_position(LogReader *reader);
 // The writer is gone: reads an unfinished last line too.
 void log_reader_finish(LogReader *reader);
 // Begins a new stream at the next line, so that another catalogue takes effect.
-void log_reader_renew(LogReader *reader);
+void log_reader_restart_stream(LogReader *reader);
 void log_reader_set_zone(LogReader *reader, int64_t zone_offset_us);
 
-// No file bears the name, and nothing is left to read.
+// No file has the name, and nothing is left to read.
 bool log_reader_is_gone(const LogReader *reader);
 bool log_position_is_complete(GVariant *position);

@@ -16,8 +16,8 @@ enum {
     MAX_DEPTH = 2,
     MAX_FOLDERS = 256,
     MAX_POSTPONED = 4096,
-    // A folder rests after a listing for about a hundred times as long as the listing took.
-    REST_US_PER_ENTRY = 50,
+    // The pause after listing a folder is about a hundred times as long as the listing took.
+    PAUSE_US_PER_ENTRY = 50,
     // Some file systems keep times to the second, so a change within one may not show.
     TIME_GRAIN_US = G_USEC_PER_SEC,
 };
@@ -41,13 +41,13 @@ typedef struct {
     int fd;
     struct stat identity;
     uv_fs_event_t *watch;
-    GHashTable *postponed;  // names whose change events came while the file system did not answer
-    int64_t changed_us;     // as of the last listing
-    int64_t rests_until_us; // monotonic
+    GHashTable *postponed;   // names whose change events came while the file system did not answer
+    int64_t changed_us;      // as of the last listing
+    int64_t next_listing_us; // monotonic
     size_t listed;
     bool stale, listing;
     bool racy; // listed so soon after a change that another may have gone unseen
-} Folder;
+} WatchedFolder;
 
 struct LogTree {
     LogFileFn found;
@@ -56,16 +56,15 @@ struct LogTree {
     uv_idle_t *lister;
 };
 
-static void add_folder(LogTree *tree, const Folder *parent, int parent_fd, const char *name);
+static void add_folder(LogTree *tree, const WatchedFolder *parent, int parent_fd, const char *name);
 
 // Names end in <pid>_<stamp>.log.
 static int pid_in_name(const char *name, char before_pid) {
     const char *start = memrchr(name, before_pid, strrchr(name, '_') - name);
-    int64_t pid = start ? span_int(span_of(start + 1), -1) : -1;
-    return pid <= G_MAXINT ? (int)pid : -1;
+    return start ? span_id(span_of(start + 1)) : -1;
 }
 
-static void take_entry(Folder *folder, const char *name, bool reported) {
+static void take_entry(WatchedFolder *folder, const char *name, bool reported) {
     for (size_t i = 0; i < G_N_ELEMENTS(file_kinds); i++) {
         if (fnmatch(file_kinds[i].pattern, name, 0) != 0)
             continue;
@@ -85,18 +84,16 @@ static void take_entry(Folder *folder, const char *name, bool reported) {
             add_folder(folder->tree, folder, folder->fd, name);
 }
 
-static void take_listed(const struct dirent64 *entry, void *folder) {
-    take_entry(folder, entry->d_name, false);
-}
-
-static void list_some(Folder *folder) {
+static void list_some(WatchedFolder *folder) {
     unsigned misses = deadline_misses();
-    int count = storage_list(folder->fd, take_listed, folder);
+    g_autoptr(GPtrArray) entries = storage_list(folder->fd);
+    EACH (const struct dirent64, entry, entries)
+        take_entry(folder, entry->d_name, false);
     folder->stale |= deadline_misses() != misses;
-    folder->listed += MAX(count, 0);
-    folder->listing = count > 0;
+    folder->listed += entries->len;
+    folder->listing = entries->len > 0;
     if (!folder->listing)
-        folder->rests_until_us = g_get_monotonic_time() + (int64_t)folder->listed * REST_US_PER_ENTRY;
+        folder->next_listing_us = g_get_monotonic_time() + (int64_t)folder->listed * PAUSE_US_PER_ENTRY;
 }
 
 // Returns whether the entry is dealt with.
@@ -110,7 +107,7 @@ static void on_turn(uv_idle_t *lister) {
     LogTree *tree = lister->data;
     bool more = false;
     for (unsigned i = 0; i < tree->folders->len; i++) { // listing adds folders
-        Folder *folder = tree->folders->pdata[i];
+        WatchedFolder *folder = tree->folders->pdata[i];
         if (folder->listing)
             list_some(folder);
         more |= folder->listing;
@@ -120,7 +117,7 @@ static void on_turn(uv_idle_t *lister) {
 }
 
 // False if the folder was deleted.
-static bool poll_folder(Folder *folder) {
+static bool poll_folder(WatchedFolder *folder) {
     struct stat status;
     if (!storage_stat(folder->fd, "", &status))
         return errno == ETIMEDOUT;
@@ -129,7 +126,7 @@ static bool poll_folder(Folder *folder) {
     int64_t changed_us = file_changed_us(&status);
     bool recent = ABS(g_get_real_time() - changed_us) < TIME_GRAIN_US;
     folder->stale |= changed_us != folder->changed_us || (folder->racy && !recent);
-    if (!folder->stale || folder->listing || g_get_monotonic_time() < folder->rests_until_us ||
+    if (!folder->stale || folder->listing || g_get_monotonic_time() < folder->next_listing_us ||
         storage_seek(folder->fd, 0, SEEK_SET) != 0)
         return true;
     folder->changed_us = changed_us;
@@ -142,29 +139,29 @@ static bool poll_folder(Folder *folder) {
 }
 
 static void on_change(uv_fs_event_t *watch, const char *name, int events G_GNUC_UNUSED, int status) {
-    Folder *folder = watch->data;
+    WatchedFolder *folder = watch->data;
     if (status == 0 && name && !take_reported((void *)name, NULL, folder) &&
         g_hash_table_size(folder->postponed) < MAX_POSTPONED)
         g_hash_table_add(folder->postponed, g_strdup(name));
 }
 
 static bool is_watched(const LogTree *tree, const struct stat *wanted) {
-    EACH (Folder, folder, tree->folders) {
+    EACH (WatchedFolder, folder, tree->folders) {
         if (file_is_same(&folder->identity, wanted))
             return true;
     }
     return false;
 }
 
-static void add_folder(LogTree *tree, const Folder *parent, int parent_fd, const char *name) {
+static void add_folder(LogTree *tree, const WatchedFolder *parent, int parent_fd, const char *name) {
     if (tree->folders->len >= MAX_FOLDERS)
         return;
     struct stat identity;
     g_auto(Fd) fd = storage_open(parent_fd, name, O_DIRECTORY | O_NOFOLLOW, &identity);
     if (fd < 0 || is_watched(tree, &identity))
         return;
-    Folder *folder = g_new(Folder, 1);
-    *folder = (Folder){
+    WatchedFolder *folder = g_new(WatchedFolder, 1);
+    *folder = (WatchedFolder){
         .tree = tree,
         .path = parent ? g_build_filename(parent->path, name, NULL) : g_strdup(""),
         .depth = parent ? parent->depth + 1 : 0,
@@ -179,7 +176,7 @@ static void add_folder(LogTree *tree, const Folder *parent, int parent_fd, const
 }
 
 static void folder_free(void *data) {
-    Folder *folder = data;
+    WatchedFolder *folder = data;
     handle_close(folder->watch);
     fd_clear(&folder->fd);
     g_hash_table_unref(folder->postponed);
@@ -201,26 +198,26 @@ void log_tree_free(LogTree *tree) {
 }
 
 void log_tree_poll(LogTree *tree) {
-    EACH (Folder, folder, tree->folders)
-        storage_announce_stat(folder->fd, "");
-    storage_fetch_announced();
+    EACH (WatchedFolder, folder, tree->folders)
+        storage_queue_stat(folder->fd, "");
+    storage_prefetch_stats();
     for (unsigned i = tree->folders->len; i-- > 0;)
         if (!poll_folder(tree->folders->pdata[i]))
             g_ptr_array_remove_index(tree->folders, i);
     for (unsigned i = 0; i < tree->folders->len; i++) { // taking an entry may add a folder
-        Folder *folder = tree->folders->pdata[i];
+        WatchedFolder *folder = tree->folders->pdata[i];
         g_hash_table_foreach_remove(folder->postponed, take_reported, folder);
     }
 }
 
-void log_tree_review(LogTree *tree, int64_t since_us) {
-    EACH (Folder, folder, tree->folders) {
+void log_tree_relist(LogTree *tree, int64_t since_us) {
+    EACH (WatchedFolder, folder, tree->folders) {
         folder->stale |= folder->changed_us + TIME_GRAIN_US >= since_us;
     }
 }
 
 bool log_tree_is_listing(const LogTree *tree) {
-    EACH (Folder, folder, tree->folders) {
+    EACH (WatchedFolder, folder, tree->folders) {
         if (folder->listing || folder->stale)
             return true;
     }

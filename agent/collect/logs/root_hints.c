@@ -29,21 +29,19 @@ static void add_paths_in(GHashTable *hints, const char *text, const char *work) 
     }
 }
 
-static GPtrArray *open_files(const Process *process) {
+static GPtrArray *open_files(const HostProcess *process) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *folder = g_strdup_printf("/proc/%d/fd", process->host_pid);
-    g_autoptr(GDir) descriptors = g_dir_open(folder, 0, NULL);
-    const char *number = NULL;
-    for (int i = 0; descriptors && i < MAX_DESCRIPTORS && (number = g_dir_read_name(descriptors)); i++) {
-        g_autofree char *link = g_build_filename(folder, number, NULL);
-        g_autofree char *target = g_file_read_link(link, NULL);
+    g_autoptr(GArray) descriptors = process_list_numbers(folder, MAX_DESCRIPTORS);
+    EACH_IN_ARRAY (const int, fd, descriptors) {
+        g_autofree char *link = g_strdup_printf("%s/%d", folder, *fd), *target = g_file_read_link(link, NULL);
         if (target && g_path_is_absolute(target))
             g_ptr_array_add(paths, g_steal_pointer(&target));
     }
     return paths;
 }
 
-void root_hints_add(const Process *process, GHashTable *hints) {
+void root_hints_add(const HostProcess *process, GHashTable *hints) {
     if (!has_room(hints))
         return;
     g_autofree char *link = process_read_link(process->host_pid, "cwd");
@@ -71,7 +69,7 @@ void root_hints_add(const Process *process, GHashTable *hints) {
     }
 }
 
-bool root_hints_uses_npu(const Process *process) {
+bool root_hints_uses_npu(const HostProcess *process) {
     bool has_device = false;
     g_autoptr(GPtrArray) files = open_files(process);
     EACH (const char, file, files)

@@ -3,21 +3,21 @@
 // changed since its start. It takes a small share of the agent's time, and less for a process the older that is.
 #pragma once
 
-#include "agent/collect/logs/log_roots.h"
+#include "agent/collect/logs/log_owners.h"
 
 typedef struct RootSearch RootSearch;
 
 // Called once for a process that has an NPU open and of which no log can be found.
-typedef void (*NotFoundFn)(Process *process, void *user);
+typedef void (*NotFoundFn)(HostProcess *process, void *user);
 
 // `folders` are searched for every process, and may be NULL. Borrows its arguments.
-RootSearch *root_search_new(LogRoots *roots, GStrv folders, NotFoundFn not_found, void *user);
+RootSearch *root_search_new(LogOwners *owners, GStrv folders, NotFoundFn not_found, void *user);
 void root_search_free(RootSearch *search);
 
-// Searches for the process's root until it has files, unless it is unlikely to use CANN. It must have joined the roots.
-void root_search_add(RootSearch *search, Process *process);
-void root_search_remove(RootSearch *search, const Process *process);
+// Searches for the process's root until it has files, unless it is unlikely to use CANN. It must be in `owners`.
+void root_search_add(RootSearch *search, HostProcess *process);
+void root_search_remove(RootSearch *search, const HostProcess *process);
 // To be called a few times a second.
 void root_search_poll(RootSearch *search);
 // Whether the root of a process that has ended may yet be found.
-bool root_search_is_pending(const RootSearch *search, const Process *process);
+bool root_search_is_pending(const RootSearch *search, const HostProcess *process);

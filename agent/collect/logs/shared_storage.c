@@ -14,13 +14,13 @@ static const unsigned long shared_types[] = {
 
 typedef struct {
     bool wrote_here;
-    bool has_namesake;      // on another node
+    bool pid_is_shared;     // with a process on another node
     GHashTable *live_files; // folder -> the name of the file with this pid that is still being written there
-} Evidence;
+} ObservedWrites;
 
 struct SharedStorage {
     bool reports_writes;
-    GHashTable *evidence; // Process -> Evidence
+    GHashTable *writes; // HostProcess -> ObservedWrites
 };
 
 bool file_system_is_shared(int fd) {
@@ -31,65 +31,65 @@ bool file_system_is_shared(int fd) {
     return false;
 }
 
-static void evidence_free(void *evidence) {
-    g_hash_table_unref(((Evidence *)evidence)->live_files);
-    g_free(evidence);
+static void writes_free(void *writes) {
+    g_hash_table_unref(((ObservedWrites *)writes)->live_files);
+    g_free(writes);
 }
 
 SharedStorage *shared_storage_new(void) {
     SharedStorage *storage = g_new0(SharedStorage, 1);
-    storage->evidence = g_hash_table_new_full(NULL, NULL, NULL, evidence_free);
+    storage->writes = g_hash_table_new_full(NULL, NULL, NULL, writes_free);
     return storage;
 }
 
 void shared_storage_free(SharedStorage *storage) {
-    g_hash_table_unref(storage->evidence);
+    g_hash_table_unref(storage->writes);
     g_free(storage);
 }
 
-void shared_storage_forget(SharedStorage *storage, const Process *process) {
-    g_hash_table_remove(storage->evidence, process);
+void shared_storage_forget(SharedStorage *storage, const HostProcess *process) {
+    g_hash_table_remove(storage->writes, process);
 }
 
-static Evidence *evidence_on(SharedStorage *storage, const Process *process) {
-    Evidence *evidence = g_hash_table_lookup(storage->evidence, process);
-    if (evidence)
-        return evidence;
-    evidence = g_new0(Evidence, 1);
-    evidence->live_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_hash_table_insert(storage->evidence, (void *)process, evidence);
-    return evidence;
+static ObservedWrites *writes_of(SharedStorage *storage, const HostProcess *process) {
+    ObservedWrites *writes = g_hash_table_lookup(storage->writes, process);
+    if (writes)
+        return writes;
+    writes = g_new0(ObservedWrites, 1);
+    writes->live_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_hash_table_insert(storage->writes, (void *)process, writes);
+    return writes;
 }
 
 // CANN makes a file read-only before it begins the next, so two writable files in a folder have two writers.
-static void look_for_namesake(Evidence *evidence, const LogFile *file, const struct stat *status) {
+static void look_for_second_writer(ObservedWrites *writes, const LogFile *file, const struct stat *status) {
     if (!(status->st_mode & S_IWUSR))
         return;
-    const char *other_name = g_hash_table_lookup(evidence->live_files, file->folder);
+    const char *other_name = g_hash_table_lookup(writes->live_files, file->folder);
     struct stat other;
     if (other_name && !g_str_equal(other_name, file->name) && storage_stat(file->folder_fd, other_name, &other) &&
         (other.st_mode & S_IWUSR))
-        evidence->has_namesake = true;
-    g_hash_table_replace(evidence->live_files, g_strdup(file->folder), g_strdup(file->name));
+        writes->pid_is_shared = true;
+    g_hash_table_replace(writes->live_files, g_strdup(file->folder), g_strdup(file->name));
 }
 
-// As opposed to a login shell whose home folder is shared.
-static bool is_part_of_a_job(const Process *process) {
+// False for a process such as a login shell, whose root is only the default one in a shared home folder.
+static bool is_part_of_a_job(const HostProcess *process) {
     g_autofree char *job = environment_job(process->environment, "");
     g_autofree char *chosen_root = environment_plog_root(process->environment, NULL);
     return *job || chosen_root;
 }
 
-Writer shared_storage_judge(SharedStorage *storage, const Process *process, const LogFile *file,
-                            const struct stat *status) {
-    Evidence *evidence = evidence_on(storage, process);
-    look_for_namesake(evidence, file, status);
+WriterNode shared_storage_find_writer(SharedStorage *storage, const HostProcess *process, const LogFile *file,
+                                      const struct stat *status) {
+    ObservedWrites *writes = writes_of(storage, process);
+    look_for_second_writer(writes, file, status);
     if (file->written_here) {
-        bool known = evidence->wrote_here;
-        storage->reports_writes = evidence->wrote_here = true;
+        bool known = writes->wrote_here;
+        storage->reports_writes = writes->wrote_here = true;
         return known ? WRITER_LOCAL : WRITER_PROVED_LOCAL;
     }
-    if (!evidence->wrote_here && (storage->reports_writes || !is_part_of_a_job(process)))
+    if (!writes->wrote_here && (storage->reports_writes || !is_part_of_a_job(process)))
         return WRITER_REMOTE;
-    return evidence->has_namesake ? WRITER_UNCERTAIN : WRITER_LOCAL;
+    return writes->pid_is_shared ? WRITER_UNCERTAIN : WRITER_LOCAL;
 }

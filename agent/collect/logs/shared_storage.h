@@ -11,17 +11,17 @@ typedef struct SharedStorage SharedStorage;
 
 typedef enum {
     WRITER_LOCAL,
-    WRITER_PROVED_LOCAL, // for the first time, so the process's files that were refused deserve another look
+    WRITER_PROVED_LOCAL, // for the first time, so the process's files that were refused must be listed again
     WRITER_REMOTE,
     WRITER_UNCERTAIN,
-} Writer;
+} WriterNode;
 
 bool file_system_is_shared(int fd);
 
 SharedStorage *shared_storage_new(void);
 void shared_storage_free(SharedStorage *storage);
 
-// Judges a file that has the pid and the user of a local process.
-Writer shared_storage_judge(SharedStorage *storage, const Process *process, const LogFile *file,
-                            const struct stat *status);
-void shared_storage_forget(SharedStorage *storage, const Process *process);
+// Which node wrote a file that has the pid and the user of a local process.
+WriterNode shared_storage_find_writer(SharedStorage *storage, const HostProcess *process, const LogFile *file,
+                                      const struct stat *status);
+void shared_storage_forget(SharedStorage *storage, const HostProcess *process);

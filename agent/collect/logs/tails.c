@@ -1,6 +1,7 @@
 #include "agent/collect/logs/tails.h"
 
 #include "agent/collect/storage/files.h"
+#include "common/each.h"
 #include "common/handle.h"
 
 enum { CATCH_UP_PIECES = 16 };
@@ -11,7 +12,7 @@ struct Tails {
     GHashTable *all;
     GHashTable *owned; // uid -> how many of them are that user's
     GHashTable *moved; // since the last flush
-    GQueue woken;      // have had no turn since their news
+    GQueue woken;      // have had no turn since they changed
     GQueue behind;     // have more than one turn could read
     uv_idle_t *worker;
 };
@@ -129,7 +130,7 @@ void tail_catch_up(Tail *tail) {
 }
 
 bool tail_is_drained(Tail *tail) {
-    if (!tail->waits_in && log_reader_has_news(tail->reader))
+    if (!tail->waits_in && log_reader_has_new_data(tail->reader))
         wake(tail);
     return !tail->waits_in;
 }
@@ -138,41 +139,28 @@ LogReader *tail_reader(const Tail *tail) {
     return tail->reader;
 }
 
-static void poll_tail(void *tail, void *same G_GNUC_UNUSED, void *unused G_GNUC_UNUSED) {
-    tail_is_drained(tail);
-}
-
-static void announce_tail(void *data, void *same G_GNUC_UNUSED, void *unused G_GNUC_UNUSED) {
-    const Tail *tail = data;
-    if (!tail->waits_in)
-        log_reader_announce(tail->reader);
-}
-
 void tails_poll(Tails *tails) {
-    g_hash_table_foreach(tails->all, announce_tail, NULL);
-    storage_fetch_announced();
-    g_hash_table_foreach(tails->all, poll_tail, NULL);
+    EACH_KEY (const Tail, tail, tails->all)
+        if (!tail->waits_in)
+            log_reader_queue_stat(tail->reader);
+    storage_prefetch_stats();
+    EACH_KEY (Tail, tail, tails->all)
+        tail_is_drained(tail);
     tails_resume(tails);
 }
 
-static gboolean flush_tail(void *data, void *same G_GNUC_UNUSED, void *spool) {
-    Tail *tail = data;
-    GVariant *position = log_reader_flush(tail->reader);
-    if (position)
-        spool_set_bookmark(spool, tail->key, position);
-    return TRUE;
-}
-
 void tails_flush(Tails *tails) {
-    g_hash_table_foreach_remove(tails->moved, flush_tail, tails->spool);
-}
-
-static void renew_tail(void *tail, void *same G_GNUC_UNUSED, void *unused G_GNUC_UNUSED) {
-    log_reader_renew(tail_reader(tail));
+    EACH_KEY (const Tail, tail, tails->moved) {
+        GVariant *position = log_reader_flush(tail->reader);
+        if (position)
+            spool_set_bookmark(tails->spool, tail->key, position);
+    }
+    g_hash_table_remove_all(tails->moved);
 }
 
 void tails_set_catalog(Tails *tails, Catalog *catalog) {
-    g_hash_table_foreach(tails->all, renew_tail, NULL);
+    EACH_KEY (const Tail, tail, tails->all)
+        log_reader_restart_stream(tail->reader);
     catalog_unref(tails->catalog);
     tails->catalog = catalog_ref(catalog);
 }

@@ -1,5 +1,5 @@
-// Follows log files on the loop. Files with news take turns piece by piece, so that a storm in one delays no other, and
-// each has a bookmark in the spool that moves with its events.
+// Follows log files on the loop. Files with new data take turns piece by piece, so that a storm in one delays no other,
+// and each has a bookmark in the spool that moves with its events.
 #pragma once
 
 #include "agent/collect/logs/log_reader.h"
@@ -18,7 +18,7 @@ void tails_free(Tails *tails);
 unsigned tails_count_owned(const Tails *tails, uid_t owner);
 
 void tails_set_catalog(Tails *tails, Catalog *catalog);
-// Finds news that came without a change event.
+// Finds new data that came without a change event.
 void tails_poll(Tails *tails);
 // Files with a backlog wait while the spool is congested. To be called when it may no longer be.
 void tails_resume(Tails *tails);
@@ -36,6 +36,6 @@ void tail_suspend(Tail *tail);
 // Reads at once what has been written, unless that is megabytes.
 void tail_catch_up(Tail *tail);
 
-// Looks for news at once. True if there is none and all is read.
+// Looks for new data at once. True if there is none and all is read.
 bool tail_is_drained(Tail *tail);
 LogReader *tail_reader(const Tail *tail);

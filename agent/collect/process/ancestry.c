@@ -2,9 +2,9 @@
 
 #include "agent/collect/process/launcher_command.h"
 
-Process *lineage_worker(Process *process) {
-    Process *worker = NULL;
-    for (Process *each = process->world_rank >= 0 ? process : NULL; each; each = each->parent)
+HostProcess *ancestry_worker(HostProcess *process) {
+    HostProcess *worker = NULL;
+    for (HostProcess *each = process->world_rank >= 0 ? process : NULL; each; each = each->parent)
         worker = each->world_rank >= 0 ? each : worker;
     // A rank's orphan has its variables too, and so has the `tail -f` that msrun starts beside each worker.
     bool launched = worker && !worker->stat.forked &&
@@ -13,26 +13,26 @@ Process *lineage_worker(Process *process) {
     return launched ? worker : NULL;
 }
 
-Process *lineage_program(Process *process) {
+HostProcess *ancestry_main_process(HostProcess *process) {
     while (process->part_of_parent)
         process = process->parent;
     return process;
 }
 
-Process *lineage_launcher(Process *process) {
-    const Process *worker = lineage_worker(process);
-    Process *program = lineage_program(process);
+HostProcess *ancestry_launcher(HostProcess *process) {
+    const HostProcess *worker = ancestry_worker(process);
+    HostProcess *program = ancestry_main_process(process);
     return worker ? worker->parent : program == process ? process->driver : program;
 }
 
-bool lineage_descends_from(const Process *process, const Process *ancestor) {
+bool ancestry_descends_from(const HostProcess *process, const HostProcess *ancestor) {
     for (; process; process = process->parent)
         if (process->parent == ancestor || process->driver == ancestor)
             return true;
     return false;
 }
 
-bool lineage_runs_launcher(const Process *process) {
+bool ancestry_runs_launcher(const HostProcess *process) {
     gsize size = 0;
     g_autofree char *command =
         process->world_rank < 0 && !process->exit_us ? process_read_entry(process->host_pid, "cmdline", &size) : NULL;

@@ -60,33 +60,34 @@ int connector_open(GError **error) {
     return g_steal_fd(&fd);
 }
 
-static bool translate(const struct proc_event *event, ProcessNews *news) {
+static bool translate(const struct proc_event *event, ConnectorMessage *message) {
     const __typeof__(event->event_data) *data = &event->event_data;
     switch ((unsigned)event->what) {
     case WHAT_FORK:
-        *news = (ProcessNews){NEWS_FORK, data->fork.child_tgid, .parent_pid = data->fork.parent_tgid};
+        *message = (ConnectorMessage){CONNECTOR_FORK, data->fork.child_tgid, .parent_pid = data->fork.parent_tgid};
         return data->fork.child_pid == data->fork.child_tgid;
     case WHAT_EXEC:
-        *news = (ProcessNews){NEWS_CHANGE, .host_pid = data->exec.process_tgid};
+        *message = (ConnectorMessage){CONNECTOR_CHANGE, .host_pid = data->exec.process_tgid};
         return true;
     case WHAT_UID:
-        *news = (ProcessNews){NEWS_CHANGE, .host_pid = data->id.process_tgid};
+        *message = (ConnectorMessage){CONNECTOR_CHANGE, .host_pid = data->id.process_tgid};
         return data->id.process_pid == data->id.process_tgid;
     case WHAT_EXIT:
-        *news = (ProcessNews){NEWS_EXIT, data->exit.process_tgid, .wait_status = (int)data->exit.exit_code};
+        *message =
+            (ConnectorMessage){CONNECTOR_EXIT, data->exit.process_tgid, .wait_status = (int)data->exit.exit_code};
         return data->exit.process_pid == data->exit.process_tgid;
     default:
         return false;
     }
 }
 
-bool connector_read(int fd, ProcessNews *news) {
+bool connector_read(int fd, ConnectorMessage *message) {
     for (struct proc_event event; receive(fd, &event);) {
-        if (!translate(&event, news))
+        if (!translate(&event, message))
             continue;
-        news->time_us = g_get_real_time() - (g_get_monotonic_time() - (int64_t)(event.timestamp_ns / 1000));
+        message->time_us = g_get_real_time() - (g_get_monotonic_time() - (int64_t)(event.timestamp_ns / 1000));
         return true;
     }
-    *news = (ProcessNews){.kind = NEWS_LOST};
+    *message = (ConnectorMessage){.kind = CONNECTOR_LOST};
     return errno == ENOBUFS;
 }

@@ -1,14 +1,14 @@
 #include "agent/collect/process/containers.h"
 
 #include "agent/collect/storage/storage.h"
+#include "agent/parse/regex.h"
 
 #define DOCKER_CONTAINERS "/var/lib/docker/containers"
 
 char *container_id_in(const char *cgroups) {
-    static GRegex *pattern;
-    pattern = pattern ?: g_regex_new("/user@[^\\n]*|\\b([0-9a-f]{64})\\b", G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    for (g_regex_match(pattern, cgroups, 0, &match); g_match_info_matches(match); g_match_info_next(match, NULL))
+    static Regex pattern = {.source = "/user@[^\\n]*|\\b([0-9a-f]{64})\\b"};
+    g_autoptr(GMatchInfo) match = regex_find(&pattern, span_of(cgroups));
+    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL))
         if (g_match_info_get_match_count(match) > 1)
             return g_match_info_fetch(match, 1);
     return NULL;

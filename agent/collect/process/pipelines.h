@@ -5,4 +5,4 @@
 
 // Looks again at the standard output and error of a process and of its launcher, and follows pipes through programs of
 // the same user. The first file that one of them copies its input to is a console. Returns whether there is a new one.
-bool pipelines_find_consoles(const Processes *processes, Process *process);
+bool pipelines_find_consoles(const Processes *processes, HostProcess *process);

@@ -7,7 +7,7 @@
 
 #include "agent/collect/process/containers.h"
 #include "agent/collect/process/environment.h"
-#include "agent/collect/process/hidden_environment.h"
+#include "agent/collect/process/launcher_command.h"
 #include "agent/collect/storage/files.h"
 
 // Fields of /proc/PID/stat, numbered as in proc(5).
@@ -43,6 +43,15 @@ char *process_read_entry(int host_pid, const char *name, gsize *size) {
 char *process_read_link(int host_pid, const char *name) {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", host_pid, name);
     return g_file_read_link(path, NULL);
+}
+
+GArray *process_list_numbers(const char *folder, unsigned most) {
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    for (const char *name; listing && numbers->len < most && (name = g_dir_read_name(listing));)
+        if (g_ascii_isdigit(*name))
+            g_array_append_vals(numbers, &(int){span_id(span_of(name))}, 1);
+    return numbers;
 }
 
 bool process_read_stat(int host_pid, ProcessStat *stat) {
@@ -86,13 +95,13 @@ const char *process_boot_id(void) {
     return sd_id128_to_string(id, text);
 }
 
-char *process_identity(const Process *process) {
+char *process_identity(const HostProcess *process) {
     // Ticks, unlike the start time, are the same to the digit each time they are read.
     int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
     return g_strdup_printf("%s %d %" G_GINT64_FORMAT, process_boot_id(), process->host_pid, start);
 }
 
-bool process_started_before(const Process *process, int64_t time_us) {
+bool process_started_before(const HostProcess *process, int64_t time_us) {
     time_us += CLOCK_GRAIN_US;
     return process->start_us <= time_us ||
            (process->stat.start_ticks && ticks_to_real_us(process->stat.start_ticks) <= time_us);
@@ -105,7 +114,7 @@ static int64_t last_status_number(const char *status, const char *label, int64_t
     return fallback;
 }
 
-static char *absolute_path(const Process *process, const char *path) {
+static char *absolute_path(const HostProcess *process, const char *path) {
     if (!path)
         return NULL;
     if (g_path_is_absolute(path))
@@ -114,22 +123,22 @@ static char *absolute_path(const Process *process, const char *path) {
     return folder && g_path_is_absolute(folder) ? g_canonicalize_filename(path, folder) : NULL;
 }
 
-void process_read_surroundings(Process *process) {
-    // One that is gone was where its parent is.
-    const Process *present = process->exit_us ? process->parent : process;
-    if (!present || present->exit_us || present->view != process->view || process->paths[PLACE_WORK])
+void process_read_container_and_cwd(HostProcess *process) {
+    // For a process that is gone, those of its parent are the best guess.
+    const HostProcess *present = process->exit_us ? process->parent : process;
+    if (!present || present->exit_us || present->rootfs != process->rootfs || process->paths[PATH_CWD])
         return;
-    process->paths[PLACE_WORK] = absolute_path(present, ".");
+    process->paths[PATH_CWD] = absolute_path(present, ".");
     g_autofree char *groups = process_read_entry(present->host_pid, "cgroup", NULL);
     if (groups && !process->container_id)
         process->container_id = container_id_in(groups);
 }
 
-bool process_was_launched_with(const Process *process, int64_t time_us) {
+bool process_was_launched_with(const HostProcess *process, int64_t time_us) {
     return time_us / G_USEC_PER_SEC >= process->start_us / G_USEC_PER_SEC - LAUNCH_S;
 }
 
-static uint64_t first_offset_in(const Process *process, const struct statx *file) {
+static uint64_t first_offset_in(const HostProcess *process, const struct statx *file) {
     struct stat times = {.st_mtim = {file->stx_mtime.tv_sec, file->stx_mtime.tv_nsec}};
     bool written_since = process_started_before(process, file_changed_us(&times));
     bool older = (file->stx_mask & STATX_BTIME) &&
@@ -137,7 +146,7 @@ static uint64_t first_offset_in(const Process *process, const struct statx *file
     return written_since && !older ? 0 : file->stx_size;
 }
 
-uint64_t process_first_offset(const Process *process, const char *path) {
+uint64_t process_first_offset(const HostProcess *process, const char *path) {
     struct statx file;
     return storage_stat_path(path, path, &file) ? first_offset_in(process, &file) : G_MAXUINT64;
 }
@@ -147,7 +156,7 @@ static char *read_descriptor(int host_pid, int fd, char **link) {
     return g_file_read_link(*link, NULL);
 }
 
-bool process_read_console(Process *process, Place place, int host_pid, int fd) {
+bool process_read_console(HostProcess *process, PathKind kind, int host_pid, int fd) {
     g_autofree char *link = NULL;
     g_autofree char *target = read_descriptor(host_pid, fd, &link);
     if (!target || !g_path_is_absolute(target) || g_str_equal(target, "/dev/null"))
@@ -156,9 +165,9 @@ bool process_read_console(Process *process, Place place, int host_pid, int fd) {
     bool known = storage_stat_path(link, target, &file);
     if (known ? !S_ISREG(file.stx_mode) || file.stx_nlink == 0 : errno != ETIMEDOUT)
         return false;
-    g_free(process->paths[place]);
-    process->paths[place] = g_steal_pointer(&target);
-    process->first_offsets[place] = known ? first_offset_in(process, &file) : G_MAXUINT64;
+    g_free(process->paths[kind]);
+    process->paths[kind] = g_steal_pointer(&target);
+    process->first_offsets[kind] = known ? first_offset_in(process, &file) : G_MAXUINT64;
     return true;
 }
 
@@ -166,93 +175,93 @@ static uint64_t pipe_in(const char *target) {
     return target && g_str_has_prefix(target, "pipe:[") ? g_ascii_strtoull(target + strlen("pipe:["), NULL, 10) : 0;
 }
 
-bool process_read_output(Process *process, Place place) {
-    int fd = place == PLACE_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
+bool process_read_output(HostProcess *process, PathKind kind) {
+    int fd = kind == PATH_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
     g_autofree char *link = NULL;
     g_autofree char *target = read_descriptor(process->host_pid, fd, &link);
-    if (!target || g_strcmp0(target, process->paths[place]) == 0)
+    if (!target || g_strcmp0(target, process->paths[kind]) == 0)
         return false;
-    process->pipes[place] = pipe_in(target);
-    return !process->pipes[place] && process_read_console(process, place, process->host_pid, fd);
+    process->pipes[kind] = pipe_in(target);
+    return !process->pipes[kind] && process_read_console(process, kind, process->host_pid, fd);
 }
 
 // Takes the list.
-static void take_environment(Process *process, GStrv environment) {
+static void take_environment(HostProcess *process, GStrv environment) {
     g_strfreev(process->environment);
     process->environment = environment;
     process->world_rank = environment_world_rank(environment);
-    const char *home = view_user(process->view, process->uid).home;
+    const char *home = rootfs_user(process->rootfs, process->uid).home;
     g_autofree char *plog_root = environment_plog_root(process->environment, home);
     g_autofree char *mindie_root = environment_mindie_root(process->environment, home);
-    g_free(process->paths[PLACE_PLOG]);
-    g_free(process->paths[PLACE_MINDIE]);
-    process->paths[PLACE_PLOG] = absolute_path(process, plog_root);
-    process->paths[PLACE_MINDIE] = absolute_path(process, mindie_root);
+    g_free(process->paths[PATH_PLOG]);
+    g_free(process->paths[PATH_MINDIE]);
+    process->paths[PATH_PLOG] = absolute_path(process, plog_root);
+    process->paths[PATH_MINDIE] = absolute_path(process, mindie_root);
 }
 
-void process_set_environment(Process *process, GStrv environment) {
+void process_set_environment(HostProcess *process, GStrv environment) {
     take_environment(process, g_strdupv(environment));
     process->environment_is_guessed = false;
 }
 
-static void read_environment(Process *process, Span block) {
-    const Process *parent = process->parent;
-    bool wiped = environment_is_wiped(block);
+static void read_environment(HostProcess *process, Span block) {
+    const HostProcess *parent = process->parent;
+    bool wiped = span_find(block, (Span){"\0\0", 2}) != NULL;
     process->environment_is_guessed = wiped;
-    if (!wiped || !parent || parent->view != process->view) {
+    if (!wiped || !parent || parent->rootfs != process->rootfs) {
         take_environment(process, environment_select(block));
         return;
     }
     gsize size = 0;
     g_autofree char *arguments = process->stat.forked ? NULL : process_read_entry(parent->host_pid, "cmdline", &size);
-    take_environment(process, environment_guess(parent->environment, (Span){arguments, size}));
+    take_environment(process, launcher_guess_environment(parent->environment, (Span){arguments, size}));
 }
 
-static void read_descriptors(Process *process) {
-    process_read_output(process, PLACE_STDOUT);
-    process_read_output(process, PLACE_STDERR);
+static void read_descriptors(HostProcess *process) {
+    process_read_output(process, PATH_STDOUT);
+    process_read_output(process, PATH_STDERR);
     g_autofree char *input = process_read_link(process->host_pid, "fd/0");
     process->input_pipe = pipe_in(input);
 }
 
-Process *process_new(int host_pid) {
-    Process *process = g_rc_box_new0(Process);
+HostProcess *process_new(int host_pid) {
+    HostProcess *process = g_rc_box_new0(HostProcess);
     process->host_pid = process->pid = host_pid;
     process->wait_status = process->world_rank = -1;
     return process;
 }
 
-static void set_parent(Process *process, Process *parent) {
-    if (!parent || !parent->view || parent->ancestors >= MAX_ANCESTORS)
+static void set_parent(HostProcess *process, HostProcess *parent) {
+    if (!parent || !parent->rootfs || parent->ancestors >= MAX_ANCESTORS)
         return;
     process->parent = process_ref(parent);
     process->ancestors = parent->ancestors + 1;
 }
 
-void process_set_fork_parent(Process *process, Process *parent) {
+void process_set_fork_parent(HostProcess *process, HostProcess *parent) {
     g_clear_pointer(&process->parent, process_unref);
     set_parent(process, parent);
     process->stat.forked = true;
     process->part_of_parent = process->parent;
 }
 
-bool process_is_fork_of(const Process *process, const Process *ancestor) {
+bool process_is_fork_of(const HostProcess *process, const HostProcess *ancestor) {
     for (; process && process->stat.forked; process = process->parent)
         if (process->parent == ancestor)
             return true;
     return false;
 }
 
-const char *process_program_name(const Process *process) {
+const char *process_program_name(const HostProcess *process) {
     const char *slash = strrchr(process->program ?: "", '/');
     return slash ? slash + 1 : "";
 }
 
-static bool is_part_of_parent(const Process *process) {
-    const Process *parent = process->parent;
+static bool is_part_of_parent(const HostProcess *process) {
+    const HostProcess *parent = process->parent;
     if (!parent || !process->program || g_strcmp0(process->program, parent->program) != 0)
         return false;
-    // A new title has replaced the arguments too.
+    // setproctitle has wiped the arguments too, so they cannot be checked.
     if (process->stat.forked || process->environment_is_guessed)
         return true;
     gsize size = 0;
@@ -260,11 +269,11 @@ static bool is_part_of_parent(const Process *process) {
     return span_has((Span){arguments, size}, "from multiprocessing.");
 }
 
-Process *process_read(int host_pid, Process *parent) {
-    g_autoptr(Process) process = process_new(host_pid);
+HostProcess *process_read(int host_pid, HostProcess *parent) {
+    g_autoptr(HostProcess) process = process_new(host_pid);
     gsize size = 0;
     g_autofree char *environment = process_read_entry(host_pid, "environ", &size);
-    process->view = environment ? view_of_process(host_pid) : NULL;
+    process->rootfs = environment ? rootfs_of_process(host_pid) : NULL;
     g_autofree char *status = process_read_entry(host_pid, "status", NULL);
     if (!status || !process_read_stat(host_pid, &process->stat) || process->stat.ended)
         return NULL;
@@ -272,8 +281,8 @@ Process *process_read(int host_pid, Process *parent) {
     process->pid = (int)last_status_number(status, "\nNSpid:", host_pid);
     process->uid = (uid_t)last_status_number(status, "\nUid:", 0);
     if (process->stat.kernel_thread)
-        g_clear_pointer(&process->view, view_unref);
-    if (process->view) {
+        g_clear_pointer(&process->rootfs, rootfs_unref);
+    if (process->rootfs) {
         set_parent(process, parent);
         read_environment(process, (Span){environment, size});
         read_descriptors(process);
@@ -292,53 +301,53 @@ Process *process_read(int host_pid, Process *parent) {
         (b) = swapped;                                                                                                 \
     } while (0)
 
-void process_update(Process *process, Process *later) {
+void process_update(HostProcess *process, HostProcess *later) {
     process->uid = later->uid;
     process->stat.environment_address = later->stat.environment_address;
     memcpy(process->stat.name, later->stat.name, sizeof process->stat.name);
-    SWAP(process->view, later->view);
+    SWAP(process->rootfs, later->rootfs);
     SWAP(process->program, later->program);
     if (later->environment_is_guessed)
         return;
     SWAP(process->environment, later->environment);
-    SWAP(process->paths[PLACE_PLOG], later->paths[PLACE_PLOG]);
-    SWAP(process->paths[PLACE_MINDIE], later->paths[PLACE_MINDIE]);
+    SWAP(process->paths[PATH_PLOG], later->paths[PATH_PLOG]);
+    SWAP(process->paths[PATH_MINDIE], later->paths[PATH_MINDIE]);
 }
 
-Process *process_inherit(Process *parent, int host_pid, int64_t start_us) {
-    if (!parent->view || parent->pid != parent->host_pid)
+HostProcess *process_inherit(HostProcess *parent, int host_pid, int64_t start_us) {
+    if (!parent->rootfs || parent->pid != parent->host_pid)
         return NULL;
-    Process *child = process_new(host_pid);
+    HostProcess *child = process_new(host_pid);
     child->uid = parent->uid;
     child->stat = (ProcessStat){.parent_pid = parent->host_pid, .forked = true};
     child->start_us = start_us;
-    child->view = view_ref(parent->view);
+    child->rootfs = rootfs_ref(parent->rootfs);
     set_parent(child, parent);
     child->part_of_parent = child->parent;
     child->environment = g_strdupv(parent->environment);
     child->world_rank = parent->world_rank;
     child->network = parent->network;
     child->program = g_strdup(parent->program);
-    child->paths[PLACE_PLOG] = g_strdup(parent->paths[PLACE_PLOG]);
+    child->paths[PATH_PLOG] = g_strdup(parent->paths[PATH_PLOG]);
     return child;
 }
 
-Process *process_ref(Process *process) {
+HostProcess *process_ref(HostProcess *process) {
     return g_rc_box_acquire(process);
 }
 
 static void process_clear(void *data) {
-    Process *process = data;
-    g_clear_pointer(&process->view, view_unref);
+    HostProcess *process = data;
+    g_clear_pointer(&process->rootfs, rootfs_unref);
     g_clear_pointer(&process->parent, process_unref);
     g_clear_pointer(&process->driver, process_unref);
     g_free(process->program);
     g_strfreev(process->environment);
-    for (Place place = 0; place < PLACE_COUNT; place++)
-        g_free(process->paths[place]);
+    for (PathKind kind = 0; kind < PATH_KINDS; kind++)
+        g_free(process->paths[kind]);
     g_free(process->container_id);
 }
 
-void process_unref(Process *process) {
+void process_unref(HostProcess *process) {
     g_rc_box_release_full(process, process_clear);
 }

@@ -5,17 +5,17 @@
 
 #include "agent/collect/process/rootfs.h"
 
-// The places that a process may log to. Stored, so the order stays.
+// The paths that a process may log to. The spool stores them in this order.
 typedef enum {
-    PLACE_PLOG,
-    PLACE_MINDIE,
-    PLACE_STDOUT,
-    PLACE_STDERR,
-    PLACE_WORK, // its working folder; known only for a rank, as are the next two
-    PLACE_LAUNCHER_STDOUT,
-    PLACE_LAUNCHER_STDERR,
-    PLACE_COUNT,
-} Place;
+    PATH_PLOG,
+    PATH_MINDIE,
+    PATH_STDOUT,
+    PATH_STDERR,
+    PATH_CWD, // its working folder; known only for a rank, as are the next two
+    PATH_LAUNCHER_STDOUT,
+    PATH_LAUNCHER_STDERR,
+    PATH_KINDS,
+} PathKind;
 
 // The part that is cheap to read again.
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     int last_core;
 } ProcessStat;
 
-typedef struct Process {
+typedef struct HostProcess {
     int host_pid;
     int pid; // in its own namespace
     uid_t uid;
@@ -39,69 +39,71 @@ typedef struct Process {
     int64_t start_us;
     int64_t exit_us; // 0 while it runs
     int wait_status; // as from wait(2); -1 if unknown
-    // As it was when it started this one, which may be long after its exit. NULL if unknown.
-    struct Process *parent;
+    // Its record from when it started this one, which is kept after its exit. NULL if unknown.
+    struct HostProcess *parent;
     unsigned ancestors;
     // NULL for a kernel thread and for a process that the agent may not inspect; then nothing below is set.
-    View *view;
+    Rootfs *rootfs;
     uint64_t network; // the inode of its network namespace
     char *program;    // the path of its executable; may be NULL
     GStrv environment;
-    bool environment_is_guessed; // see hidden_environment.h
+    bool environment_is_guessed; // setproctitle has wiped the real one
     bool replaced;               // by a later record of the same process
     int world_rank;              // by its environment, which it may have inherited; else -1
     // It runs a part of its parent's program: it was forked, or started by Python's multiprocessing.
     bool part_of_parent;
-    char *paths[PLACE_COUNT]; // absolute, in its view; NULL where there is none
+    char *paths[PATH_KINDS]; // absolute, in its rootfs; NULL where there is none
     // For consoles: where this process's output begins in the file.
-    uint64_t first_offsets[PLACE_COUNT];
-    // The inodes of the pipes on PLACE_STDOUT and PLACE_STDERR, and on its standard input; 0 where there is none.
-    uint64_t pipes[PLACE_COUNT], input_pipe;
-    struct Process *driver; // of a Ray worker's job; NULL if unknown
+    uint64_t first_offsets[PATH_KINDS];
+    // The inodes of the pipes on PATH_STDOUT and PATH_STDERR, and on its standard input; 0 where there is none.
+    uint64_t pipes[PATH_KINDS], input_pipe;
+    struct HostProcess *driver; // of a Ray worker's job; NULL if unknown
     bool driver_was_sought;
     char *container_id; // known only for a rank
-} Process;
+} HostProcess;
 
+// The first `most` numbers (int) in a folder of /proc: its pids, or a process's threads or descriptors.
+GArray *process_list_numbers(const char *folder, unsigned most);
 // False if the process is gone.
 bool process_read_stat(int host_pid, ProcessStat *stat);
 
 // An empty record, to be filled in by the caller.
-Process *process_new(int host_pid);
+HostProcess *process_new(int host_pid);
 // NULL if the process is gone. `parent` may be NULL.
-Process *process_read(int host_pid, Process *parent);
+HostProcess *process_read(int host_pid, HostProcess *parent);
 // Takes what an exec may have changed from a later record of the same process, which gets the old values.
-void process_update(Process *process, Process *later);
+void process_update(HostProcess *process, HostProcess *later);
 // Replaces a guessed environment, and all that follows from it.
-void process_set_environment(Process *process, GStrv environment);
+void process_set_environment(HostProcess *process, GStrv environment);
 // For a process whose parent is gone: it was forked from this one, directly or not.
-void process_set_fork_parent(Process *process, Process *parent);
+void process_set_fork_parent(HostProcess *process, HostProcess *parent);
 // Whether it was forked from the other, through any number of forks but no exec.
-bool process_is_fork_of(const Process *process, const Process *ancestor);
+bool process_is_fork_of(const HostProcess *process, const HostProcess *ancestor);
 // The bytes of a file in /proc/PID, or where a link there leads; NULL if the process is gone. `size` may be NULL.
 char *process_read_entry(int host_pid, const char *name, gsize *size);
 char *process_read_link(int host_pid, const char *name);
 // The last part of `program`, or "".
-const char *process_program_name(const Process *process);
-// Stands in for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
-Process *process_inherit(Process *parent, int host_pid, int64_t start_us);
-// What is left until the process is known to be a rank: its container and its working folder.
-void process_read_surroundings(Process *process);
-// Notes the file or the pipe that PLACE_STDOUT or PLACE_STDERR is open on now. Returns whether the file is new.
-bool process_read_output(Process *process, Place place);
+const char *process_program_name(const HostProcess *process);
+// A record for a child that was gone before it could be read. NULL in a container, where its pid cannot be known.
+HostProcess *process_inherit(HostProcess *parent, int host_pid, int64_t start_us);
+// Reads its container and its working folder, which only a rank needs.
+void process_read_container_and_cwd(HostProcess *process);
+// Notes the file or the pipe that PATH_STDOUT or PATH_STDERR is open on now. Returns whether the file is new.
+bool process_read_output(HostProcess *process, PathKind kind);
 // Makes a descriptor of this or another process its console, if that is open on a file.
-bool process_read_console(Process *process, Place place, int host_pid, int fd);
-Process *process_ref(Process *process);
-void process_unref(Process *process);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_unref)
+bool process_read_console(HostProcess *process, PathKind kind, int host_pid, int fd);
+HostProcess *process_ref(HostProcess *process);
+void process_unref(HostProcess *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostProcess, process_unref)
 
 // The same for every run of the agent, and for no other process of any machine.
-char *process_identity(const Process *process);
+char *process_identity(const HostProcess *process);
 // Changes when the machine reboots.
 const char *process_boot_id(void);
 
 // Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
-bool process_started_before(const Process *process, int64_t time_us);
+bool process_started_before(const HostProcess *process, int64_t time_us);
 // Whether something that was made at `time_us` is recent enough to have been made for the process's job.
-bool process_was_launched_with(const Process *process, int64_t time_us);
+bool process_was_launched_with(const HostProcess *process, int64_t time_us);
 // Where to begin in a console file: at its start if it was made for this process's job, else at its present end.
-uint64_t process_first_offset(const Process *process, const char *path);
+uint64_t process_first_offset(const HostProcess *process, const char *path);

@@ -4,7 +4,7 @@
 
 #include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/containers.h"
-#include "agent/collect/ranks/console_writers.h"
+#include "agent/collect/process/environment.h"
 #include "agent/collect/ranks/rank_record.h"
 #include "agent/collect/storage/files.h"
 #include "agent/uplink/gap.h"
@@ -23,19 +23,27 @@
 #define REMEMBER_US (2 * G_TIME_SPAN_MINUTE)
 
 typedef struct {
+    HostProcess *process;
+    LogOrigin *rank;
+    bool lacks_job_id; // it has no job id, rendezvous or Ray job
+    bool is_launcher;  // of another writer, past or present, whose job its lines are
+} ConsoleWriter;
+
+typedef struct {
     Spool *spool;
     char *key;
     Tail *tail;
     const char *source;
     char *shown_path;
-    LogOrigin *owner;          // a rank of the job that its lines go to
-    GPtrArray *writers;        // ConsoleWriter
-    GPtrArray *late_launchers; // Process; of jobs that left it while it was mixed, and whose summary is still to come
-    Process *launcher;         // or NULL
-    bool shared;               // by several ranks, or with their launcher
-    bool mixed;                // by several jobs, so that a line says nothing about any
-    int64_t left_at_us;        // monotonic; when its last rank left, or its launcher was last seen after that
-    int64_t idle_at_us;        // monotonic; when its last rank left
+    LogOrigin *owner;   // a rank of the job that its lines go to
+    GPtrArray *writers; // ConsoleWriter, in the order of their arrival
+    GPtrArray
+        *pending_launchers; // HostProcess; of jobs that left it while it was mixed, and whose summary is still to come
+    HostProcess *launcher;  // or NULL
+    bool shared;            // by several ranks, or with their launcher
+    bool mixed;             // by several jobs, so that a line says nothing about any
+    int64_t left_at_us;     // monotonic; when its last rank left, or its launcher was last seen after that
+    int64_t idle_at_us;     // monotonic; when its last rank left
 } Console;
 
 struct Consoles {
@@ -47,13 +55,67 @@ struct Consoles {
     GHashTable *closed; // key -> monotonic time; their bookmarks are still there
 };
 
-// One process's wish to have a file followed.
+// A process's request to have a file followed.
 typedef struct {
-    Process *process;
+    HostProcess *process;
     const LogOrigin *rank;
-    Process *launcher; // or NULL
+    HostProcess *launcher; // or NULL
     bool shared;
-} Writer;
+} ConsoleRequest;
+
+static void writer_free(void *data) {
+    ConsoleWriter *writer = data;
+    process_unref(writer->process);
+    log_origin_free(writer->rank);
+    g_free(writer);
+}
+
+static ConsoleWriter *find_writer(const GPtrArray *writers, const HostProcess *process) {
+    EACH (ConsoleWriter, writer, writers)
+        if (writer->process == process)
+            return writer;
+    return NULL;
+}
+
+static bool has_same_job(const ConsoleWriter *a, const ConsoleWriter *b) {
+    return g_str_equal(a->rank->job, b->rank->job);
+}
+
+static bool has_launched(const ConsoleWriter *a, const ConsoleWriter *b) {
+    return !has_same_job(a, b) && (!b->lacks_job_id || ancestry_worker(b->process)) &&
+           ancestry_descends_from(b->process, a->process);
+}
+
+static void append_writer(GPtrArray *writers, HostProcess *process, const LogOrigin *rank) {
+    g_autofree char *job = environment_job(process->environment, "");
+    ConsoleWriter *added = g_new(ConsoleWriter, 1);
+    *added = (ConsoleWriter){process_ref(process), log_origin_copy(rank),
+                             .lacks_job_id = !*job && !environment_ray_job(process->environment)};
+    EACH (ConsoleWriter, other, writers) {
+        other->is_launcher |= has_launched(other, added);
+        added->is_launcher |= has_launched(added, other);
+    }
+    g_ptr_array_add(writers, added);
+}
+
+// The aggregator may yet join programs that lack a job id, by their rank table or their communicator.
+static bool may_be_one_job(const ConsoleWriter *a, const ConsoleWriter *b) {
+    return has_same_job(a, b) || ancestry_descends_from(b->process, a->process) ||
+           (a->lacks_job_id && b->lacks_job_id && a->process->rootfs == b->process->rootfs &&
+            a->process->uid == b->process->uid);
+}
+
+// The writer whose job the lines are; NULL if only launchers are left. `mixed` says that another job writes too.
+static const ConsoleWriter *find_owner(const GPtrArray *writers, bool *mixed) {
+    const ConsoleWriter *owner = NULL;
+    EACH (const ConsoleWriter, writer, writers)
+        if (!writer->is_launcher && (!owner || ancestry_descends_from(owner->process, writer->process)))
+            owner = writer;
+    *mixed = false;
+    EACH (const ConsoleWriter, writer, writers)
+        *mixed |= owner && !writer->is_launcher && !may_be_one_job(owner, writer);
+    return owner;
+}
 
 static char *id_of_writer(const Console *console, int pid) {
     EACH (const ConsoleWriter, writer, console->writers)
@@ -84,7 +146,7 @@ static void console_free(void *data) {
     g_clear_pointer(&console->launcher, process_unref);
     g_ptr_array_unref(console->writers);
     log_origin_free(console->owner);
-    g_ptr_array_unref(console->late_launchers);
+    g_ptr_array_unref(console->pending_launchers);
     g_free(console->shown_path);
     g_free(console->key);
     g_free(console);
@@ -112,21 +174,21 @@ static bool has_running_writer(const Console *console) {
     return false;
 }
 
-// A data loader's worker leaves the console its rank's own.
-static bool is_forked_from_writer(const Console *console, const Process *process) {
-    return process->stat.forked && console_writers_find(console->writers, process->parent);
+// A fork of a writer, such as a data loader's worker, does not make the console shared.
+static bool is_forked_from_writer(const Console *console, const HostProcess *process) {
+    return process->stat.forked && find_writer(console->writers, process->parent);
 }
 
 static void choose_owner(Console *console) {
     bool mixed = false;
-    const ConsoleWriter *owner = console_writers_owner(console->writers, &mixed);
+    const ConsoleWriter *owner = find_owner(console->writers, &mixed);
     if (!owner)
         return;
-    mixed |= console->late_launchers->len > 0;
+    mixed |= console->pending_launchers->len > 0;
     // What is unread, or held by the parser, may be the other job's.
     if (console->mixed && !mixed) {
         tail_catch_up(console->tail);
-        log_reader_renew(tail_reader(console->tail));
+        log_reader_restart_stream(tail_reader(console->tail));
     }
     console->mixed = mixed;
     if (!g_str_equal(console->owner->job, owner->rank->job)) {
@@ -135,33 +197,33 @@ static void choose_owner(Console *console) {
     }
 }
 
-static void add_writer(Console *console, const Writer *writer) {
-    if (!console_writers_find(console->writers, writer->process)) {
-        console_writers_add(console->writers, writer->process, writer->rank);
+static void add_writer(Console *console, const ConsoleRequest *request) {
+    if (!find_writer(console->writers, request->process)) {
+        append_writer(console->writers, request->process, request->rank);
         choose_owner(console);
     }
-    if (writer->launcher && writer->launcher != console->launcher) {
+    if (request->launcher && request->launcher != console->launcher) {
         g_clear_pointer(&console->launcher, process_unref);
-        console->launcher = process_ref(writer->launcher);
+        console->launcher = process_ref(request->launcher);
     }
 }
 
 // Returns whether the process has joined an open console. One that an ended job has left is closed instead.
-static bool join(Consoles *consoles, Console *console, const Writer *writer) {
-    bool same_job = g_str_equal(console->owner->job, writer->rank->job);
-    bool known = console_writers_find(console->writers, writer->process);
+static bool join(Consoles *consoles, Console *console, const ConsoleRequest *request) {
+    bool same_job = g_str_equal(console->owner->job, request->rank->job);
+    bool known = find_writer(console->writers, request->process);
     if (!same_job && !known && !has_running_writer(console)) {
         if (console->writers->len > 0)
             tail_catch_up(console->tail);
         close_console(consoles, console);
         return false;
     }
-    console->shared |= (!known || writer->shared) && !is_forked_from_writer(console, writer->process);
-    add_writer(console, writer);
+    console->shared |= (!known || request->shared) && !is_forked_from_writer(console, request->process);
+    add_writer(console, request);
     return true;
 }
 
-static void attach(Consoles *consoles, const Writer *writer, LogReaderSpec spec) {
+static void attach(Consoles *consoles, const ConsoleRequest *request, LogReaderSpec spec) {
     struct stat folder;
     if (spec.folder_fd < 0 || !storage_stat(spec.folder_fd, "", &folder))
         return;
@@ -169,11 +231,11 @@ static void attach(Consoles *consoles, const Writer *writer, LogReaderSpec spec)
     g_autofree char *key =
         g_strdup_printf(KEY_PREFIX "%ju:%ju/%s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino, name);
     Console *console = find_console(consoles, key);
-    if (console && join(consoles, console, writer))
+    if (console && join(consoles, console, request))
         return;
-    const LogOrigin *rank = writer->rank;
+    const LogOrigin *rank = request->rank;
     if (tails_count_owned(consoles->tails, spec.owner) >= MAX_FILES_OF_USER) {
-        gap_report_sparingly(spool_sink(consoles->spool), rank, "a log is not read, because its user has too many");
+        gap_report_rate_limited(spool_sink(consoles->spool), rank, "a log is not read, because its user has too many");
         return;
     }
     if (g_hash_table_remove(consoles->closed, key) && spec.first_offset > 0)
@@ -184,98 +246,98 @@ static void attach(Consoles *consoles, const Writer *writer, LogReaderSpec spec)
                          .owner = log_origin_copy(rank),
                          .source = spec.origin.source,
                          .shown_path = g_utf8_make_valid(spec.origin.file, -1),
-                         .writers = console_writers_new(),
-                         .late_launchers = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref),
-                         .shared = writer->shared};
+                         .writers = g_ptr_array_new_with_free_func(writer_free),
+                         .pending_launchers = g_ptr_array_new_with_free_func((GDestroyNotify)process_unref),
+                         .shared = request->shared};
     spec.name = name;
     spec.origin = (LogOrigin){spec.origin.source, spec.origin.file, rank->job,
                               .pid = -1,          .device = -1,     .zone_offset_us = rank->zone_offset_us};
     spec.sink = (EventSink){emit_for_writer, console};
     console->tail = tail_new(consoles->tails, console->key, &spec);
-    add_writer(console, writer);
+    add_writer(console, request);
     g_ptr_array_add(consoles->open, console);
 }
 
-static void attach_file(Consoles *consoles, const Writer *writer, Place place) {
-    const Process *process = writer->process;
-    const char *path = process->paths[place];
+static void attach_file(Consoles *consoles, const ConsoleRequest *request, PathKind kind) {
+    const HostProcess *process = request->process;
+    const char *path = process->paths[kind];
     g_autofree char *folder = g_path_get_dirname(path);
-    g_auto(Fd) folder_fd = view_resolve(process->view, folder, NULL);
-    attach(consoles, writer,
+    g_auto(Fd) folder_fd = rootfs_resolve(process->rootfs, folder, NULL);
+    attach(consoles, request,
            (LogReaderSpec){folder_fd, .owner = process->uid, .origin = {SOURCE_CONSOLE, path},
-                           .first_offset = process->first_offsets[place]});
+                           .first_offset = process->first_offsets[kind]});
 }
 
-void consoles_attach_shared(Consoles *consoles, Process *process, const LogOrigin *rank, LogReaderSpec spec) {
-    attach(consoles, &(Writer){process, rank, .shared = true}, spec);
+void consoles_attach_shared(Consoles *consoles, HostProcess *process, const LogOrigin *rank, LogReaderSpec spec) {
+    attach(consoles, &(ConsoleRequest){process, rank, .shared = true}, spec);
 }
 
-static void attach_container_log(Consoles *consoles, const Writer *writer) {
-    g_autofree char *path = container_log(consoles->host_log_dir, writer->process->container_id);
+static void attach_container_log(Consoles *consoles, const ConsoleRequest *request) {
+    g_autofree char *path = container_log(consoles->host_log_dir, request->process->container_id);
     if (!path)
         return;
     g_autofree char *folder = g_path_get_dirname(path);
     g_auto(Fd) folder_fd = storage_open(AT_FDCWD, folder, O_PATH, NULL);
-    attach(consoles, writer,
+    attach(consoles, request,
            (LogReaderSpec){folder_fd, .owner = ANY_OWNER, .origin = {SOURCE_CONSOLE, path},
-                           .first_offset = process_first_offset(writer->process, path)});
+                           .first_offset = process_first_offset(request->process, path)});
 }
 
-static bool prints_to_files(const Process *process) {
-    return process->paths[PLACE_STDOUT] && process->paths[PLACE_STDERR];
+static bool prints_to_files(const HostProcess *process) {
+    return process->paths[PATH_STDOUT] && process->paths[PATH_STDERR];
 }
 
-void consoles_attach(Consoles *consoles, Process *process, const LogOrigin *rank) {
-    Process *launcher = lineage_launcher(process);
-    for (Place place = PLACE_STDOUT; place <= PLACE_STDERR; place++) {
-        if (!process->paths[place])
+void consoles_attach(Consoles *consoles, HostProcess *process, const LogOrigin *rank) {
+    HostProcess *launcher = ancestry_launcher(process);
+    for (PathKind kind = PATH_STDOUT; kind <= PATH_STDERR; kind++) {
+        if (!process->paths[kind])
             continue;
-        bool shared = processes_share_console(consoles->processes, process, place);
-        attach_file(consoles, &(Writer){process, rank, .shared = shared}, place);
+        bool shared = processes_share_console(consoles->processes, process, kind);
+        attach_file(consoles, &(ConsoleRequest){process, rank, .shared = shared}, kind);
     }
-    Writer with_launcher = {process, rank, launcher, .shared = true};
-    for (Place place = PLACE_LAUNCHER_STDOUT; place <= PLACE_LAUNCHER_STDERR; place++)
-        if (process->paths[place])
-            attach_file(consoles, &with_launcher, place);
+    ConsoleRequest with_launcher = {process, rank, launcher, .shared = true};
+    for (PathKind kind = PATH_LAUNCHER_STDOUT; kind <= PATH_LAUNCHER_STDERR; kind++)
+        if (process->paths[kind])
+            attach_file(consoles, &with_launcher, kind);
     if (!prints_to_files(process) || (launcher && !prints_to_files(launcher)))
         attach_container_log(consoles, &with_launcher);
 }
 
-void consoles_share(Consoles *consoles, const Process *process) {
+void consoles_share(Consoles *consoles, const HostProcess *process) {
     EACH (Console, console, consoles->open)
-        console->shared |= console->writers->len > 1 && console_writers_find(console->writers, process);
+        console->shared |= console->writers->len > 1 && find_writer(console->writers, process);
 }
 
-bool consoles_are_drained(const Consoles *consoles, const Process *process) {
+bool consoles_are_drained(const Consoles *consoles, const HostProcess *process) {
     bool drained = true;
     EACH (Console, console, consoles->open) {
-        if (console_writers_find(console->writers, process))
+        if (find_writer(console->writers, process))
             drained &= tail_is_drained(console->tail);
     }
     return drained;
 }
 
-static void note_late_launcher(Console *console, Process *launcher) {
+static void note_pending_launcher(Console *console, HostProcess *launcher) {
     EACH (const ConsoleWriter, writer, console->writers)
-        if (lineage_descends_from(writer->process, launcher))
+        if (ancestry_descends_from(writer->process, launcher))
             return;
-    g_ptr_array_add(console->late_launchers, process_ref(launcher));
+    g_ptr_array_add(console->pending_launchers, process_ref(launcher));
 }
 
-void consoles_detach(Consoles *consoles, const Process *process) {
+void consoles_detach(Consoles *consoles, const HostProcess *process) {
     EACH (Console, console, consoles->open) {
-        ConsoleWriter *writer = console_writers_find(console->writers, process);
+        ConsoleWriter *writer = find_writer(console->writers, process);
         if (!writer)
             continue;
-        Process *launcher = lineage_launcher(writer->process);
+        HostProcess *launcher = ancestry_launcher(writer->process);
         g_ptr_array_remove(console->writers, writer);
         if (console->mixed && launcher)
-            note_late_launcher(console, launcher);
+            note_pending_launcher(console, launcher);
         choose_owner(console);
         console->left_at_us = console->idle_at_us = g_get_monotonic_time();
         // The parser may hold the end of a traceback, which must go before the exit.
         if (console->writers->len == 0)
-            log_reader_renew(tail_reader(console->tail));
+            log_reader_restart_stream(tail_reader(console->tail));
     }
 }
 
@@ -306,16 +368,17 @@ static gboolean forget_if_old(void *key, void *closed_at_us, void *spool) {
 }
 
 static void review_mixed(const Consoles *consoles, Console *console) {
-    for (unsigned i = console->late_launchers->len; i-- > 0;)
-        if (!processes_is_running(consoles->processes, console->late_launchers->pdata[i]))
-            g_ptr_array_remove_index(console->late_launchers, i);
+    for (unsigned i = console->pending_launchers->len; i-- > 0;)
+        if (!processes_is_running(consoles->processes, console->pending_launchers->pdata[i]))
+            g_ptr_array_remove_index(console->pending_launchers, i);
     choose_owner(console);
     EACH (const ConsoleWriter, writer, console->writers) {
         LogOrigin origin = *writer->rank;
         origin.source = console->source;
         origin.file = console->shown_path;
         if (console->mixed && !writer->is_launcher)
-            gap_report_sparingly(spool_sink(consoles->spool), &origin, "is not read while another job writes it too");
+            gap_report_rate_limited(spool_sink(consoles->spool), &origin,
+                                    "is not read while another job writes it too");
     }
 }
 

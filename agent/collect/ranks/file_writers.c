@@ -14,20 +14,20 @@ enum { MAX_USES = 1024, MAX_NAMES = 65536 };
 typedef struct {
     int pid, step, logical, physical;
     int64_t wall_us;
-} Use;
+} DeviceUse;
 
 struct FileWriters {
     Spool *spool;
     char *id, *key;
     int pid;
     Forks *forks;
-    GArray *uses; // Use
+    GArray *uses; // DeviceUse
     bool has_fork;
     GHashTable *names; // pid -> Event.process
 };
 
-static bool add_use(FileWriters *writers, Use use) {
-    EACH_IN_ARRAY (const Use, known, writers->uses)
+static bool add_use(FileWriters *writers, DeviceUse use) {
+    EACH_IN_ARRAY (const DeviceUse, known, writers->uses)
         if (known->pid == use.pid && known->step == use.step && known->logical == use.logical &&
             known->physical == use.physical)
             return false;
@@ -48,12 +48,12 @@ static bool add_use(FileWriters *writers, Use use) {
     return true;
 }
 
-static void note_use(FileWriters *writers, Use use) {
+static void note_use(FileWriters *writers, DeviceUse use) {
     if (!add_use(writers, use) || !writers->has_fork)
         return;
     GVariantBuilder uses;
     g_variant_builder_init(&uses, G_VARIANT_TYPE("a" USE_TYPE));
-    EACH_IN_ARRAY (const Use, each, writers->uses)
+    EACH_IN_ARRAY (const DeviceUse, each, writers->uses)
         g_variant_builder_add(&uses, USE_TYPE, each->pid, each->step, each->logical, each->physical, each->wall_us);
     spool_set_bookmark(writers->spool, writers->key, g_variant_builder_end(&uses));
 }
@@ -66,12 +66,12 @@ FileWriters *file_writers_new(Spool *spool, const char *id, int pid) {
         .key = g_strconcat(KEY_PREFIX, id, NULL),
         .pid = pid,
         .forks = forks_new(pid),
-        .uses = g_array_new(FALSE, FALSE, sizeof(Use)),
+        .uses = g_array_new(FALSE, FALSE, sizeof(DeviceUse)),
         .names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     g_autoptr(GVariant) saved = spool_bookmark(spool, writers->key, "a" USE_TYPE);
     for (size_t i = 0; saved && i < g_variant_n_children(saved); i++) {
-        Use use = {0};
+        DeviceUse use = {0};
         g_variant_get_child(saved, i, USE_TYPE, &use.pid, &use.step, &use.logical, &use.physical, &use.wall_us);
         add_use(writers, use);
     }
@@ -102,11 +102,11 @@ int file_writers_pid(FileWriters *writers, const Fd__Event *event) {
     if (event->pid <= 0 || !g_str_equal(event->source, SOURCE_PLOG))
         return writers->pid;
     if (event->fact_case == FD__EVENT__FACT_IDENTITY)
-        note_use(writers, (Use){event->pid, event->identity->step, event->identity->logical_device, event->device,
-                                event->wall_us});
+        note_use(writers, (DeviceUse){event->pid, event->identity->step, event->identity->logical_device, event->device,
+                                      event->wall_us});
     else if (event->fact_case == FD__EVENT__FACT_FAULT && event->fault->logical_device >= 0)
         note_use(writers,
-                 (Use){event->pid, FD__IDENTITY__STEP__DEVICE, event->fault->logical_device, -1, event->wall_us});
+                 (DeviceUse){event->pid, FD__IDENTITY__STEP__DEVICE, event->fault->logical_device, -1, event->wall_us});
     return event->pid;
 }
 

@@ -14,7 +14,7 @@ enum { NAME_HASH_DIGITS = 12 };
 typedef struct {
     char *name;
     GHashTable *ranks;   // world rank -> the identity of its worker
-    GPtrArray *programs; // Process; those that run, or did a moment ago
+    GPtrArray *programs; // HostProcess; those that run, or did a moment ago
 } Launch;
 
 struct Launches {
@@ -37,74 +37,78 @@ static char *digest_of(const char *text) {
     return digest;
 }
 
-static char *name_after(const Launches *launches, const Process *process, const char *detail) {
+static char *name_after(const Launches *launches, const HostProcess *process, const char *detail) {
     g_autofree char *identity = process_identity(process);
     g_autofree char *text = g_strjoin(" ", identity, detail, NULL);
     g_autofree char *digest = digest_of(text);
     return g_strjoin("-", launches->node, digest, NULL);
 }
 
-static const char *value_of(const Process *process, const char *name) {
+static const char *value_of(const HostProcess *process, const char *name) {
     return environment_get(process->environment, name) ?: "";
 }
 
-char *launch_network(const Process *process) {
+char *launch_network(const HostProcess *process) {
     // Containers on the node's own network may be the parts of one job, but only if its launcher says there are
     // several.
     int local_size = environment_number(process->environment, "LOCAL_WORLD_SIZE");
     bool has_other_parts = (local_size > 0 && local_size < environment_number(process->environment, "WORLD_SIZE")) ||
                            environment_number(process->environment, "CROSS_SIZE") > 1;
     g_autofree char *text = g_strdup_printf("%s %" G_GUINT64_FORMAT " %s", process_boot_id(), process->network,
-                                            has_other_parts ? "" : view_key(process->view));
+                                            has_other_parts ? "" : rootfs_key(process->rootfs));
     return digest_of(text);
 }
 
-// torchrun may move to another port when it does.
-static bool launcher_restarts(const Process *worker) {
+// Whether the launcher may restart its workers. torchrun may then move to another port.
+static bool launcher_restarts(const HostProcess *worker) {
     return worker->parent && (environment_number(worker->environment, "TORCHELASTIC_MAX_RESTARTS") > 0 ||
                               environment_number(worker->environment, "TORCHELASTIC_RESTART_COUNT") > 0 ||
                               g_str_equal(worker->parent->stat.name, "torchrun"));
 }
 
-static bool ran_after(const Launches *launches, const Process *program, int64_t time_us) {
+static bool ran_after(const Launches *launches, const HostProcess *program, int64_t time_us) {
     return processes_is_running(launches->processes, program) || program->exit_us > time_us;
 }
 
-// A worker whose rank is taken begins the next run, and so does a program that starts when all the others are gone.
-static bool has_room(const Launches *launches, const Launch *launch, const Process *head, const char *identity) {
-    if (head->world_rank >= 0)
-        return g_str_equal(g_hash_table_lookup(launch->ranks, GINT_TO_POINTER(head->world_rank)) ?: identity, identity);
-    EACH (const Process, program, launch->programs)
-        if (program == head || ran_after(launches, program, head->start_us + TICK_US))
+// A worker whose rank number is already in use begins a new launch, and so does a program that starts when all the
+// others are gone.
+static bool belongs_to_launch(const Launches *launches, const Launch *launch, const HostProcess *leader,
+                              const char *identity) {
+    if (leader->world_rank >= 0)
+        return g_str_equal(g_hash_table_lookup(launch->ranks, GINT_TO_POINTER(leader->world_rank)) ?: identity,
+                           identity);
+    EACH (const HostProcess, program, launch->programs)
+        if (program == leader || ran_after(launches, program, leader->start_us + TICK_US))
             return true;
     return false;
 }
 
-// `head` is the process's worker or program, and `name` is NULL unless it is known already.
-static char *join(Launches *launches, const Process *process, Process *head, const char *name) {
-    const Process *meeting = head->world_rank >= 0 ? head : process;
-    g_autofree char *job = environment_job(meeting->environment, "");
-    g_autofree char *network = launch_network(meeting);
-    g_autofree char *launcher = head->world_rank >= 0 && head->parent ? process_identity(head->parent) : g_strdup("");
-    g_autofree char *key = g_strjoin("\n", job, value_of(meeting, "MASTER_ADDR"), value_of(meeting, "MASTER_PORT"),
-                                     network, launcher, NULL);
-    g_autofree char *identity = process_identity(head);
+// `leader` is the process's worker or program, and `name` is NULL unless it is known already.
+static char *join(Launches *launches, const HostProcess *process, HostProcess *leader, const char *name) {
+    const HostProcess *member = leader->world_rank >= 0 ? leader : process;
+    g_autofree char *job = environment_job(member->environment, "");
+    g_autofree char *network = launch_network(member);
+    g_autofree char *launcher =
+        leader->world_rank >= 0 && leader->parent ? process_identity(leader->parent) : g_strdup("");
+    g_autofree char *key =
+        g_strjoin("\n", job, value_of(member, "MASTER_ADDR"), value_of(member, "MASTER_PORT"), network, launcher, NULL);
+    g_autofree char *identity = process_identity(leader);
     Launch *launch = g_hash_table_lookup(launches->latest, key);
-    if (!launch || !(name ? g_str_equal(name, launch->name) : has_room(launches, launch, head, identity))) {
+    if (!launch || !(name ? g_str_equal(name, launch->name) : belongs_to_launch(launches, launch, leader, identity))) {
         launch = g_new(Launch, 1);
-        *launch =
-            (Launch){g_strdup(name) ?: name_after(launches, head, ""), g_hash_table_new_full(NULL, NULL, NULL, g_free),
-                     g_ptr_array_new_with_free_func((GDestroyNotify)process_unref)};
+        *launch = (Launch){g_strdup(name) ?: name_after(launches, leader, ""),
+                           g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                           g_ptr_array_new_with_free_func((GDestroyNotify)process_unref)};
         g_hash_table_replace(launches->latest, g_steal_pointer(&key), launch);
     }
-    g_hash_table_replace(launch->ranks, GINT_TO_POINTER(head->world_rank), g_steal_pointer(&identity));
-    if (!g_ptr_array_find(launch->programs, head, NULL))
-        g_ptr_array_add(launch->programs, process_ref(head));
+    g_hash_table_replace(launch->ranks, GINT_TO_POINTER(leader->world_rank), g_steal_pointer(&identity));
+    if (!g_ptr_array_find(launch->programs, leader, NULL))
+        g_ptr_array_add(launch->programs, process_ref(leader));
     return g_strdup(launch->name);
 }
 
-static char *find(Launches *launches, Process *process, const char *known_name) {
-    Process *worker = lineage_worker(process), *program = lineage_program(process);
+static char *find(Launches *launches, HostProcess *process, const char *known_name) {
+    HostProcess *worker = ancestry_worker(process), *program = ancestry_main_process(process);
     if (worker && launcher_restarts(worker))
         return name_after(launches, worker->parent, value_of(worker, "TORCHELASTIC_RUN_ID"));
     g_autofree char *job = environment_job(process->environment, "");
@@ -117,11 +121,11 @@ static char *find(Launches *launches, Process *process, const char *known_name) 
     return name_after(launches, program, "");
 }
 
-char *launches_join(Launches *launches, Process *process) {
+char *launches_join(Launches *launches, HostProcess *process) {
     return environment_has_job_id(process->environment) ? g_strdup("") : find(launches, process, NULL);
 }
 
-void launches_rejoin(Launches *launches, Process *process, const char *name) {
+void launches_rejoin(Launches *launches, HostProcess *process, const char *name) {
     if (*name)
         g_free(find(launches, process, name));
 }

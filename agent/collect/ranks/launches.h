@@ -12,11 +12,11 @@ Launches *launches_new(const Processes *processes, const char *node);
 void launches_free(Launches *launches);
 
 // The name of the process's launch, which no other in the cluster has; "" if its job has an id of its own.
-char *launches_join(Launches *launches, Process *process);
+char *launches_join(Launches *launches, HostProcess *process);
 // For a process that was given its launch before the agent restarted.
-void launches_rejoin(Launches *launches, Process *process, const char *name);
+void launches_rejoin(Launches *launches, HostProcess *process, const char *name);
 // Forgets launches that are long over.
 void launches_poll(Launches *launches);
 
 // ProcessStart.network.
-char *launch_network(const Process *process);
+char *launch_network(const HostProcess *process);

@@ -4,21 +4,25 @@
 #include <sys/wait.h>
 
 #include "agent/collect/process/ancestry.h"
+#include "agent/collect/process/containers.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/ray.h"
 #include "agent/collect/ranks/file_writers.h"
 #include "agent/collect/ranks/launches.h"
 #include "agent/parse/fold.h"
+#include "agent/parse/regex.h"
 #include "agent/uplink/gap.h"
+#include "common/each.h"
 #include "common/log.h"
 #include "common/source.h"
+#include "common/text.h"
 
 #define KEY_PREFIX "file/"
 
-enum { MAX_FILES = 2048 };
+enum { MAX_FILES = 2048, NAME_BYTES = 253 };
 
-struct Rank {
-    Process *process;
+struct TrackedRank {
+    HostProcess *process;
     RankRecord *record;
     RankContext context;
     FileWriters *writers;
@@ -28,9 +32,9 @@ struct Rank {
     bool skips_files;
 };
 
-Rank *rank_new(Process *process, RankRecord *record, const RankContext *context) {
-    Rank *rank = g_new(Rank, 1);
-    *rank = (Rank){
+TrackedRank *rank_new(HostProcess *process, RankRecord *record, const RankContext *context) {
+    TrackedRank *rank = g_new(TrackedRank, 1);
+    *rank = (TrackedRank){
         .process = process_ref(process),
         .record = record,
         .context = *context,
@@ -41,7 +45,7 @@ Rank *rank_new(Process *process, RankRecord *record, const RankContext *context)
     return rank;
 }
 
-void rank_free(Rank *rank) {
+void rank_free(TrackedRank *rank) {
     g_hash_table_unref(rank->files);
     writer_caps_free(rank->caps);
     file_writers_free(rank->writers);
@@ -50,15 +54,15 @@ void rank_free(Rank *rank) {
     g_free(rank);
 }
 
-Process *rank_process(const Rank *rank) {
+HostProcess *rank_process(const TrackedRank *rank) {
     return rank->process;
 }
 
-const RankRecord *rank_record(const Rank *rank) {
+const RankRecord *rank_record(const TrackedRank *rank) {
     return rank->record;
 }
 
-LogOrigin rank_origin(const Rank *rank) {
+LogOrigin rank_origin(const TrackedRank *rank) {
     return (LogOrigin){
         .job = rank->record->job,
         .process = rank->record->id,
@@ -68,13 +72,13 @@ LogOrigin rank_origin(const Rank *rank) {
     };
 }
 
-LogOrigin rank_shared_origin(const Rank *rank) {
+LogOrigin rank_shared_origin(const TrackedRank *rank) {
     LogOrigin origin = rank_origin(rank);
     origin.job = *rank->record->launch ? rank->record->launch : origin.job;
     return origin;
 }
 
-static Fd__Event event_at(const Rank *rank, int64_t time_us) {
+static Fd__Event event_at(const TrackedRank *rank, int64_t time_us) {
     LogOrigin origin = rank_origin(rank);
     return log_origin_event(&origin, time_us + origin.zone_offset_us);
 }
@@ -99,19 +103,36 @@ static GPtrArray *shared_variables(GStrv environment) {
     return variables;
 }
 
-void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
-    Process *process = rank->process;
+// What people call the job. `pod` may be NULL.
+static char *job_name_of(const HostProcess *process, const char *pod) {
+    // Training operators name a pod JOB-ROLE-INDEX.
+    static Regex suffix = {.source = "(?<role>-(master|worker|chief|scheduler|launcher)-[0-9]+)$"};
+    const char *given = environment_job_name(process->environment);
+    const char *ray_job = environment_ray_job(process->environment);
+    if (given)
+        return g_strdup(given);
+    if (ray_job)
+        return g_strconcat("ray-", ray_job, NULL);
+    g_autoptr(GMatchInfo) match = regex_find(&suffix, span_of(pod));
+    return g_strndup(pod ?: "", span_of(pod).len - regex_group(match, "role").len);
+}
+
+void rank_announce(TrackedRank *rank, int world_rank) {
+    HostProcess *process = rank->process;
     g_autofree char *network = *rank->record->launch ? launch_network(process) : g_strdup("");
     g_autoptr(GPtrArray) variables = shared_variables(process->environment);
-    g_autofree char *log_root = g_utf8_make_valid(rank->record->shown_paths[PLACE_PLOG], -1);
+    g_autofree char *log_root = g_utf8_make_valid(rank->record->shown_paths[PATH_PLOG], -1);
+    g_auto(Pod) pod = container_pod(rank->context.host_log_dir, process->container_id);
+    g_autofree char *name = job_name_of(process, pod.name);
+    const char *owner = pod.namespace ?: rootfs_user(process->rootfs, process->uid).name;
     Fd__ProcessStart start = FD__PROCESS_START__INIT;
     start.host_pid = process->host_pid;
     start.uid = process->uid;
     start.log_root = log_root;
     start.world_rank = world_rank;
-    start.job_name = names->name;
-    start.owner = names->owner;
-    start.has_is_worker = start.is_worker = lineage_worker(process) == process;
+    g_autofree char *valid_name = start.job_name = text_clean(span_of(name), NAME_BYTES);
+    g_autofree char *valid_owner = start.owner = text_clean(span_of(owner), NAME_BYTES);
+    start.has_is_worker = start.is_worker = ancestry_worker(process) == process;
     start.launch = rank->record->launch;
     start.network = network;
     start.n_environment = variables->len;
@@ -123,22 +144,22 @@ void rank_announce(Rank *rank, int world_rank, const JobNames *names) {
     log_debug("process %d of job '%s' logs to %s", process->host_pid, rank->record->job, log_root);
 }
 
-void rank_join_job(Rank *rank, const Rank *other) {
+void rank_join_job(TrackedRank *rank, const TrackedRank *other) {
     g_free(rank->record->job);
     rank->record->job = g_strdup(rank_shared_origin(other).job);
     *rank->record->launch = '\0';
 }
 
-void rank_save(Rank *rank) {
+void rank_save(TrackedRank *rank) {
     rank_record_save(rank->record, rank->process, rank->context.spool);
 }
 
-void rank_update(Rank *rank) {
+void rank_update(TrackedRank *rank) {
     rank_record_read_zone(rank->record, rank->process);
     rank_save(rank);
 }
 
-static char *file_key(const Rank *rank, const char *path) {
+static char *file_key(const TrackedRank *rank, const char *path) {
     return g_strconcat(KEY_PREFIX, rank->record->id, ":", path, NULL);
 }
 
@@ -151,23 +172,22 @@ void rank_sweep_bookmarks(Spool *spool) {
     }
 }
 
-static void report_gap(const Rank *rank, const char *path, const char *reason) {
-    g_autofree char *shown = g_utf8_make_valid(path, -1);
+static void report_gap(const TrackedRank *rank, const char *path, const char *reason) {
     LogOrigin origin = rank_origin(rank);
-    origin.file = shown;
+    origin.file = path;
     gap_report(spool_sink(rank->context.spool), &origin, reason);
 }
 
-void rank_report_no_logs(const Rank *rank) {
+void rank_report_no_logs(const TrackedRank *rank) {
     g_autofree char *name = g_utf8_make_valid(rank->process->stat.name, -1);
     g_autofree char *reason =
         g_strdup_printf("has no CANN log of process %d (%s), and none was found elsewhere; if the "
                         "program sets ASCEND_PROCESS_LOG_PATH itself, export that before the launch",
                         rank->process->host_pid, name);
-    report_gap(rank, rank->process->paths[PLACE_PLOG] ?: "the log root", reason);
+    report_gap(rank, rank->process->paths[PATH_PLOG] ?: "the log root", reason);
 }
 
-static void note_fork(Rank *fork, const Rank *owner) {
+static void note_fork(TrackedRank *fork, const TrackedRank *owner) {
     fork->has_logs = true;
     if (g_str_equal(fork->record->file_owner, owner->record->id))
         return;
@@ -176,9 +196,9 @@ static void note_fork(Rank *fork, const Rank *owner) {
     rank_save(fork);
 }
 
-// A line with a pid that is no fork's still must not count against this rank's device.
+// A line with an unknown pid goes to a process of its own, so that this rank's device is not blamed for it.
 static void emit_for_writer(const Fd__Event *event, void *user) {
-    Rank *owner = user, *writer = owner;
+    TrackedRank *owner = user, *writer = owner;
     Fd__Event attributed = *event;
     g_autofree char *id = NULL;
     attributed.pid = file_writers_pid(owner->writers, event);
@@ -196,17 +216,17 @@ static void emit_for_writer(const Fd__Event *event, void *user) {
     event_emit(spool_sink(owner->context.spool), &attributed);
 }
 
-void rank_take_file(Rank *rank, const OwnedFile *owned) {
+void rank_take_file(TrackedRank *rank, const OwnedFile *owned) {
     const LogFile *file = owned->file;
-    if (!rank->has_logs) // its root may have turned out to be another
+    if (!rank->has_logs) // its log root may have changed
         rank_save(rank);
     rank->has_logs = true;
-    g_autofree char *path = g_build_filename(rank->record->shown_paths[owned->place], file->folder, file->name, NULL);
+    g_autofree char *path = g_build_filename(rank->record->shown_paths[owned->kind], file->folder, file->name, NULL);
     if (g_hash_table_contains(rank->files, path))
         return;
     g_autofree char *key = file_key(rank, path);
     g_autoptr(GVariant) known = spool_bookmark(rank->context.spool, key, LOG_POSITION_TYPE);
-    const char *refusal = known ? NULL : owned->doubt;
+    const char *refusal = known ? NULL : owned->ambiguity;
     if (g_hash_table_size(rank->files) >= MAX_FILES)
         refusal = "is not read, because its process has too many log files";
     else if (tails_count_owned(rank->context.tails, rank->process->uid) >= MAX_FILES_OF_USER)
@@ -217,7 +237,7 @@ void rank_take_file(Rank *rank, const OwnedFile *owned) {
         rank->skips_files = true;
         return;
     }
-    if (!*rank->record->host_paths[owned->place])
+    if (!*rank->record->host_paths[owned->kind])
         rank_save(rank);
     if (g_str_equal(file->source, SOURCE_DEVICE_PLOG))
         file_writers_add_device_log(rank->writers, path);
@@ -238,11 +258,11 @@ static gboolean finish_file(void *path, void *tail, void *only_if_gone) {
     return TRUE;
 }
 
-void rank_prune(Rank *rank) {
+void rank_prune(TrackedRank *rank) {
     g_hash_table_foreach_steal(rank->files, finish_file, GINT_TO_POINTER(TRUE));
 }
 
-void rank_report_missing(Rank *rank) {
+void rank_report_missing(TrackedRank *rank) {
     g_autofree char *prefix = file_key(rank, "");
     g_auto(GStrv) keys = spool_bookmark_keys(rank->context.spool, prefix);
     for (char **key = keys; *key; key++) {
@@ -256,41 +276,36 @@ void rank_report_missing(Rank *rank) {
     }
 }
 
-bool rank_has_logs(const Rank *rank) {
+bool rank_has_logs(const TrackedRank *rank) {
     return rank->has_logs;
 }
 
-bool rank_has_named_device(const Rank *rank) {
+bool rank_has_named_device(const TrackedRank *rank) {
     return rank->has_named_device;
 }
 
-static void flush_file(void *path G_GNUC_UNUSED, void *tail, void *unused G_GNUC_UNUSED) {
-    GVariant *position = log_reader_flush(tail_reader(tail));
-    g_clear_pointer(&position, g_variant_unref);
+void rank_flush(const TrackedRank *rank) {
+    EACH_VALUE (const Tail, tail, rank->files) {
+        GVariant *position = log_reader_flush(tail_reader(tail));
+        g_clear_pointer(&position, g_variant_unref);
+    }
 }
 
-void rank_flush(const Rank *rank) {
-    g_hash_table_foreach(rank->files, flush_file, NULL);
-}
-
-bool rank_is_drained(const Rank *rank) {
+bool rank_is_drained(const TrackedRank *rank) {
     bool drained = true;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, rank->files);
-    for (void *tail; g_hash_table_iter_next(&each, NULL, &tail);)
+    EACH_VALUE (Tail, tail, rank->files)
         drained &= tail_is_drained(tail);
     return drained;
 }
 
-static gboolean is_stalled(void *path G_GNUC_UNUSED, void *tail, void *unused G_GNUC_UNUSED) {
-    return stall_is_lasting(log_reader_stall(tail_reader(tail)));
+bool rank_is_stalled(const TrackedRank *rank) {
+    EACH_VALUE (const Tail, tail, rank->files)
+        if (stall_is_lasting(log_reader_stall(tail_reader(tail))))
+            return true;
+    return false;
 }
 
-bool rank_is_stalled(const Rank *rank) {
-    return g_hash_table_find(rank->files, is_stalled, NULL) != NULL;
-}
-
-void rank_report_exit(Rank *rank) {
+void rank_report_exit(TrackedRank *rank) {
     if (rank->record->exit_reported)
         return;
     rank->record->exit_reported = true;
@@ -302,7 +317,7 @@ void rank_report_exit(Rank *rank) {
     rank_save(rank);
 }
 
-void rank_finish(Rank *rank) {
+void rank_finish(TrackedRank *rank) {
     rank_report_missing(rank);
     g_hash_table_foreach_steal(rank->files, finish_file, NULL);
     rank_report_exit(rank);

@@ -1,25 +1,43 @@
-// Finds the node's ranks and follows each from its start, or its first log file, until it is gone and its logs are
-// drained.
+// Follows each of the node's ranks, with its consoles and side logs, until it is gone and its logs are read to the end.
 #pragma once
 
-#include "agent/collect/load/sampler.h"
-#include "agent/collect/logs/tails.h"
+#include "agent/collect/logs/root_search.h"
+#include "agent/collect/process/processes.h"
+#include "agent/collect/ranks/rank.h"
 
 typedef struct Ranks Ranks;
 
 // All borrowed.
 typedef struct {
-    Tails *tails;
-    Spool *spool;
-    LoadSampler *sampler;
+    RankContext rank;
     const char *node;
-    GStrv plog_dirs;          // NULL for every root
-    const char *host_log_dir; // NULL for none
+    Processes *processes;
+    LogOwners *owners;
+    const RootSearch *root_search;
 } RanksContext;
 
-// Takes up the ranks of the agent's last run too, whether they still run or not.
-Ranks *ranks_new(uv_loop_t *loop, const RanksContext *context);
+Ranks *ranks_new(const RanksContext *context);
 void ranks_free(Ranks *ranks);
 
+// Takes the record. `resumed` says that it is from the agent's last run.
+TrackedRank *ranks_add(Ranks *ranks, HostProcess *process, RankRecord *record, bool resumed);
+// Also true for a while after the rank is finished, so that its files are not read again.
+bool ranks_contain(const Ranks *ranks, const HostProcess *process);
+// NULL unless the process is a rank that is not finished. `process` may be NULL.
+TrackedRank *ranks_find(const Ranks *ranks, const HostProcess *process);
+// The ranks that are not finished (not owned).
+GPtrArray *ranks_list(const Ranks *ranks);
+
+// These four ignore a process that is no rank.
+// Follows its consoles, unless that was done before.
+void ranks_attach_consoles(Ranks *ranks, const HostProcess *process);
+void ranks_take_file(Ranks *ranks, const OwnedFile *owned);
+// It has called exec.
+void ranks_note_change(Ranks *ranks, const HostProcess *process);
+void ranks_note_exit(Ranks *ranks, const HostProcess *process);
+
+// Looks for the ranks' new files, and finishes those that have exited. Returns whether an exit still waits for its
+// logs, so that this should be called again soon.
+bool ranks_update(Ranks *ranks);
 // To be called a few times a second.
 void ranks_poll(Ranks *ranks);

@@ -11,6 +11,6 @@ void side_logs_free(SideLogs *logs);
 
 // Looks in a rank's folders, unless another rank of its job has done so in this round. Returns one that does
 // not answer, or NULL.
-char *side_logs_search(SideLogs *logs, Process *process, const LogOrigin *rank);
-// A round must take in every rank: files that it has not met are forgotten.
+char *side_logs_search(SideLogs *logs, HostProcess *process, const LogOrigin *rank);
+// A round must cover every rank: files that it has not seen are forgotten.
 void side_logs_end_round(SideLogs *logs);

@@ -7,23 +7,23 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_US = 200 * 1000,
-    SHORT_PATIENCE_US = 20 * 1000,
+    TIMEOUT_US = 200 * 1000,
+    SHORT_TIMEOUT_US = 20 * 1000,
     LASTING_US = G_USEC_PER_SEC,
     MAX_OVERDUE = 512,
 };
 
 typedef struct {
-    Errand errand;
+    BlockingCall call;
     void *data;
     int thread_id;       // 0 until it has begun
     char *overdue_under; // its key in `overdue`, once the loop has given up
     bool done;
-} Run;
+} PendingCall;
 
 static GThreadPool *helper;
 static unsigned misses;
-// The lock covers the set of overdue subjects and each Run.
+// The lock covers the set of overdue subjects and each PendingCall.
 static GMutex lock;
 static GCond finished;
 static GHashTable *overdue;
@@ -41,41 +41,41 @@ static int prepare_thread(void) {
 }
 
 static void perform(void *data, void *unused G_GNUC_UNUSED) {
-    Run *run = data;
-    g_atomic_int_set(&run->thread_id, prepare_thread());
-    run->errand.work(run->data);
+    PendingCall *pending = data;
+    g_atomic_int_set(&pending->thread_id, prepare_thread());
+    pending->call.work(pending->data);
     g_mutex_lock(&lock);
-    run->done = true;
-    bool abandoned = run->overdue_under && g_hash_table_remove(overdue, run->overdue_under);
+    pending->done = true;
+    bool abandoned = pending->overdue_under && g_hash_table_remove(overdue, pending->overdue_under);
     g_mutex_unlock(&lock);
     g_cond_signal(&finished);
     if (abandoned) {
-        run->errand.discard(run->data);
-        g_free(run);
+        pending->call.discard(pending->data);
+        g_free(pending);
     }
 }
 
-// As opposed to waiting for a CPU, which says nothing about the subject.
-static bool is_blocked(const Run *run) {
-    int thread_id = g_atomic_int_get(&run->thread_id);
+// False while the thread only waits for a CPU, which is no sign of a hung mount.
+static bool is_blocked(const PendingCall *pending) {
+    int thread_id = g_atomic_int_get(&pending->thread_id);
     g_autofree char *path = g_strdup_printf("/proc/thread-self/../%d/stat", thread_id);
     g_autofree char *stat = NULL;
     return thread_id && !(g_file_get_contents(path, &stat, NULL, NULL) && strstr(stat, ") R "));
 }
 
 // Called with the lock, which the helper must be free to take while its state is looked at.
-static bool await(Run *run, int64_t patience_us) {
-    for (bool blocked = false; !run->done && !blocked;) {
-        int64_t until_us = g_get_monotonic_time() + patience_us;
-        while (!run->done && g_cond_wait_until(&finished, &lock, until_us))
+static bool await(PendingCall *pending, int64_t timeout_us) {
+    for (bool blocked = false; !pending->done && !blocked;) {
+        int64_t until_us = g_get_monotonic_time() + timeout_us;
+        while (!pending->done && g_cond_wait_until(&finished, &lock, until_us))
             continue;
-        if (run->done)
+        if (pending->done)
             break;
         g_mutex_unlock(&lock);
-        blocked = is_blocked(run);
+        blocked = is_blocked(pending);
         g_mutex_lock(&lock);
     }
-    return run->done;
+    return pending->done;
 }
 
 static bool miss(void) {
@@ -84,24 +84,24 @@ static bool miss(void) {
     return false;
 }
 
-bool deadline_run(const Errand *errand, void *data) {
+bool deadline_run(const BlockingCall *call, void *data) {
     g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     overdue = overdue ?: g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     helper = helper ?: g_thread_pool_new(perform, NULL, 1, TRUE, NULL);
     unsigned overdue_count = g_hash_table_size(overdue);
-    if (!helper || overdue_count >= MAX_OVERDUE || g_hash_table_contains(overdue, errand->subject)) {
-        errand->discard(data);
+    if (!helper || overdue_count >= MAX_OVERDUE || g_hash_table_contains(overdue, call->subject)) {
+        call->discard(data);
         return miss();
     }
-    Run *run = g_new(Run, 1);
-    *run = (Run){.errand = *errand, .data = data};
-    g_thread_pool_push(helper, run, NULL);
-    if (await(run, overdue_count && errand->is_one_of_many ? SHORT_PATIENCE_US : PATIENCE_US)) {
-        g_free(run);
+    PendingCall *pending = g_new(PendingCall, 1);
+    *pending = (PendingCall){.call = *call, .data = data};
+    g_thread_pool_push(helper, pending, NULL);
+    if (await(pending, overdue_count && call->is_one_of_many ? SHORT_TIMEOUT_US : TIMEOUT_US)) {
+        g_free(pending);
         return true;
     }
-    run->overdue_under = g_strdup(errand->subject);
-    g_hash_table_add(overdue, run->overdue_under);
+    pending->overdue_under = g_strdup(call->subject);
+    g_hash_table_add(overdue, pending->overdue_under);
     g_thread_pool_free(g_steal_pointer(&helper), FALSE, FALSE);
     return miss();
 }

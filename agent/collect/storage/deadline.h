@@ -13,12 +13,12 @@ typedef struct {
     bool is_one_of_many;
     void (*work)(void *data);
     GDestroyNotify discard; // called on any thread, whether `work` has run or not
-} Errand;
+} BlockingCall;
 
 // Returns whether the work is done. If not, errno is ETIMEDOUT, and `data` is no longer the caller's.
-bool deadline_run(const Errand *errand, void *data);
+bool deadline_run(const BlockingCall *call, void *data);
 
-// How many errands have failed so far. If it rose during some step, that step's results mean nothing: repeat it later.
+// How many calls have timed out so far. If it rose during some step, that step's results mean nothing: repeat it later.
 unsigned deadline_misses(void);
 
 // Tracks how long some step has kept failing that way.
@@ -28,6 +28,6 @@ typedef struct {
 
 // Takes deadline_misses() as of before the step.
 void stall_note(Stall *stall, unsigned misses_before);
-// Long enough to be reported, and for nothing to wait on it any more.
+// Whether it has lasted a second. It is then reported, and nothing waits for it any more.
 bool stall_is_lasting(const Stall *stall);
 #define STALL_REASON "does not answer, so logs on its file system are not read until it does; check the mount"

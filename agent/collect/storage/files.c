@@ -22,6 +22,25 @@ int64_t file_changed_us(const struct stat *status) {
     return seconds * G_USEC_PER_SEC + status->st_mtim.tv_nsec / 1000;
 }
 
+FolderListing folder_listing_open(int folder_fd, int most) {
+    return (FolderListing){folder_fd < 0 ? -1 : storage_reopen(folder_fd, O_DIRECTORY), most, g_ptr_array_new(), 0};
+}
+
+const struct dirent64 *folder_listing_next(FolderListing *listing) {
+    if (listing->next == listing->batch->len && listing->fd >= 0 && listing->left > 0) {
+        g_ptr_array_unref(listing->batch);
+        listing->batch = storage_list(listing->fd);
+        listing->left -= (int)listing->batch->len;
+        listing->next = 0;
+    }
+    return listing->next < listing->batch->len ? listing->batch->pdata[listing->next++] : NULL;
+}
+
+void folder_listing_clear(FolderListing *listing) {
+    fd_clear(&listing->fd);
+    g_ptr_array_unref(listing->batch);
+}
+
 uv_fs_event_t *folder_watch_new(uv_loop_t *loop, int folder_fd, uv_fs_event_cb callback, void *data) {
     uv_fs_event_t *watch = g_new0(uv_fs_event_t, 1);
     uv_fs_event_init(loop, watch);

@@ -1,4 +1,4 @@
-// Opening files in folders that strangers own. Descriptors are -1 on failure, with errno set.
+// Opening files in folders that untrusted users own. Descriptors are -1 on failure, with errno set.
 #pragma once
 
 #include <glib.h>
@@ -20,6 +20,21 @@ int file_reopen(int path_fd);
 
 bool file_is_same(const struct stat *a, const struct stat *b);
 int64_t file_changed_us(const struct stat *status);
+
+// The entries of a folder, one at a time.
+typedef struct {
+    int fd;
+    int left;
+    GPtrArray *batch;
+    unsigned next;
+} FolderListing;
+
+// Stops soon after `most` entries. `folder_fd` may be O_PATH, or -1 for an empty listing.
+FolderListing folder_listing_open(int folder_fd, int most);
+// Valid until the next call; NULL at the end.
+const struct dirent64 *folder_listing_next(FolderListing *listing);
+void folder_listing_clear(FolderListing *listing);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FolderListing, folder_listing_clear)
 
 // Calls back with the name of each entry that changes in a folder. Where the kernel cannot, nothing is ever reported,
 // so callers poll as well. Close it with handle_close.

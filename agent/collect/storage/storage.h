@@ -1,5 +1,6 @@
 // System calls on files and folders that may lie on a hung mount. Each fails with ETIMEDOUT rather than block
-// (deadline.h), and otherwise behaves like its namesake. Calls on a local file system are made directly.
+// (deadline.h), and otherwise behaves like the system call of that name. Calls on a local file system are made
+// directly.
 #pragma once
 
 #include <dirent.h>
@@ -31,9 +32,9 @@ typedef struct {
     char *path;
     enum { LOOKUP_UNKNOWN, LOOKUP_MISSING, LOOKUP_FOUND } outcome;
     struct stat status;
-} Lookup;
+} PathLookup;
 
-// Makes many lookups in one errand, which is cheaper. If one of them hangs, all stay unknown.
+// Makes many lookups in one trip to the helper thread. If one of them hangs, all stay unknown.
 void storage_look_up_all(GArray *lookups);
 
 // Opens anew what a descriptor refers to.
@@ -42,10 +43,10 @@ int storage_duplicate(int fd);
 
 // Of a name in a folder, following no link, or of the descriptor itself if the name is "".
 bool storage_stat(int fd, const char *name, struct stat *status);
-// Polling is cheaper with one errand for each file system than with one for each file. Announce calls of storage_stat,
-// one for a descriptor, fetch their answers together, and then make each of them at once.
-void storage_announce_stat(int fd, const char *name);
-void storage_fetch_announced(void);
+// Each trip to the helper thread costs time, so polling makes one for each file system. Queue at most one stat for each
+// descriptor, prefetch them all, and then call storage_stat for each: it returns the prefetched result.
+void storage_queue_stat(int fd, const char *name);
+void storage_prefetch_stats(void);
 // With the time of birth. `target` is where the path leads, since many links in /proc may lead to one file.
 bool storage_stat_path(const char *path, const char *target, struct statx *status);
 // The magic number of the file system; 0 if it is unknown.
@@ -53,8 +54,8 @@ unsigned long storage_type(int fd);
 
 ssize_t storage_read(int fd, void *bytes, size_t size, off_t offset);
 off_t storage_seek(int fd, off_t offset, int whence);
-// Visits the next few hundred entries of a folder, and returns how many: 0 at its end, -1 on failure.
-int storage_list(int fd, void (*visit)(const struct dirent64 *entry, void *user), void *user);
+// The next few hundred entries of a folder (struct dirent64); none at its end or on failure.
+GPtrArray *storage_list(int fd);
 
 // For each pattern, the paths below the folder that fit it (GStrv); braces work. NULL if the folder does not answer.
 GPtrArray *storage_glob(const char *folder, const char *const *patterns);

@@ -119,7 +119,7 @@ static void emit_marks(CleanedRecord *record, const cJSON *base) {
     if (has_identity(base)) {
         emit_mark(record, FD__MARK__KIND__RESUME, resumed);
     } else if (cleaned_time(record->json, resumed)) {
-        // It started a second time and never said who it is.
+        // It was restarted, and logged no rank or device.
         emit_mark(record, FD__MARK__KIND__START, "start_train_time");
         emit_mark(record, FD__MARK__KIND__START, resumed);
     }

@@ -15,7 +15,7 @@ typedef struct {
     EventSink sink;
 } ProcessLogsReader;
 
-// A device log that is nobody's for sure stands for a process of its own, so that it speaks against no other device.
+// A device log whose writer is unknown gets a process of its own, so that no other device is blamed for its errors.
 static void emit_as(const ProcessLogsReader *reader, const Fd__Event *event, int pid) {
     Fd__Event moved = *event;
     moved.pid = pid;

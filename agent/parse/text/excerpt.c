@@ -98,7 +98,7 @@ const LogEntry *excerpt_end(const Excerpt *excerpt) {
     return &g_array_index(excerpt->entries, LogEntry, excerpt->entries->len);
 }
 
-// What follows an error comes at once, while the line before it may be hours old.
+// Looks forward: the lines after an error are printed at once, while the line before it may be hours old.
 static Stamp next_stamp(const Excerpt *excerpt, const LogEntry *entry) {
     const LogEntry *end = entry + MIN(excerpt_end(excerpt) - entry, STAMP_WITHIN_LINES);
     for (const LogEntry *later = entry; later < end; later++)

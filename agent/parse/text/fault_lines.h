@@ -8,7 +8,7 @@ typedef struct {
     LogEntry *entry;
     CatalogMatch *match;
     const char *source; // whose catalogue entries matched; NULL for a traceback
-    bool second_name;   // from the --catalog file, for a line that we read otherwise
+    bool second_name;   // from the --catalog file, for a line that our own catalogue names differently
 } FaultLine;
 
 // How much a line says about the cause of a failure, in rising order.

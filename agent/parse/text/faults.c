@@ -131,7 +131,7 @@ static void emit_fault_line(const Excerpt *excerpt, const FaultLine *line, bool 
     emit_fault(excerpt, &event, &fault, attributes);
 }
 
-// The job got over whatever it printed before.
+// Whether the line says that the job recovered or finished, which clears its earlier errors.
 static bool is_repair(const LogEntry *entry) {
     static const char *const finished[] = {TRAINING_FINISHED};
     for (size_t i = 0; i < G_N_ELEMENTS(finished); i++)

@@ -1,4 +1,4 @@
-// Tells the errors that a job got over from those that ended it, by what it printed next.
+// Separates the errors that a job survived from those that ended it, by what it printed next.
 #include "agent/parse/text/console.h"
 
 #include "agent/parse/regex.h"
@@ -81,7 +81,7 @@ static void mark_crash_after_exception(Excerpt *excerpt) {
     }
 }
 
-// torch_npu takes back the allocation errors just before such a line.
+// After a retried allocation, torch_npu prints that the errors just above can be ignored.
 static void mark_withdrawn(Excerpt *excerpt) {
     const ErrorBlock *withdrawn = NULL;
     for (unsigned i = excerpt->entries->len; i-- > 0;) {
@@ -115,7 +115,7 @@ static bool outlives(const LaterProgress *later, const LogEntry *entry) {
     if (later->latest.wall_us && later->latest.has_year == block->stamp.has_year &&
         later->latest.wall_us < block->stamp.wall_us)
         return false;
-    // A start script says that the work is done whatever its exit status, so an exception takes more.
+    // A start script may print that the work is done even after a failure, so that alone does not excuse an exception.
     if (later->ended && (!block->first_exception || block->in_background))
         return true;
     // A server whose engine is dead may still answer with status 200.

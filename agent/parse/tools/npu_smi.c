@@ -54,7 +54,7 @@ static void read_table(const ToolReading *reading) {
     reading_set_fault(reading, -1, FAULT_DRIVER_BROKEN, !span_has(reading->answer->output, "Version:"));
 }
 
-// A card is lost when it stops answering, so one that was never there for this node or job is not.
+// A card counts as lost only if it answered or was listed before.
 static void read_presence(const ToolReading *reading) {
     bool gone = span_has(reading->answer->output, "Invalid card id");
     if (reading->command.id < 0 || (!gone && !span_has(reading->answer->output, " : ")))

@@ -100,7 +100,7 @@ void reading_port_counters(const ToolReading *reading, int number, PortCounters 
     metrics.traffic = &rise;
     if (device->counted_wall_us && same_source && metrics.interval_us > 0 &&
         port_counters_rise(&device->counters, &counters, &rise)) {
-        // An idle port still hears from its switch, and reports that only once.
+        // An idle port still receives frames from its switch. That is reported only once.
         bool active = rise.roce_tx_packets || rise.rx_pfc_frames > 0;
         if (active || !device->port_idle)
             emit_fact(reading->tracker->sink, reading_event(reading, number), &metrics.base);

@@ -71,7 +71,7 @@ typedef struct {
     bool unsupported;     // an Ascend 950
 } ToolTracker;
 
-// An answer on its way through a reader.
+// What a reader of one answer works on.
 typedef struct {
     ToolTracker *tracker;
     const ToolAnswer *answer;
@@ -92,7 +92,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ToolTracker, tool_tracker_free)
 
 // These three take the time from the origin's `near_wall_us`.
 // Says why something cannot be read, or with a NULL `reason` that it can again. A new reason is emitted as a Gap, for
-// the jobs that run now. All that last are SETTING_DRIVER_GAP, for later jobs and the list of nodes.
+// the jobs that run now. The open gaps are also sent as SETTING_DRIVER_GAP, for later jobs and the list of nodes.
 void tool_tracker_gap(ToolTracker *tracker, const LogOrigin *origin, const char *subject, const char *reason);
 // The driver will never be asked. That is a gap, and ends the fault of a broken driver, which nothing else could.
 void tool_tracker_no_access(ToolTracker *tracker, const LogOrigin *origin, const char *reason);
@@ -116,11 +116,11 @@ void reading_gap(const ToolReading *reading, const char *subject, int device, co
 void reading_set_fault(const ToolReading *reading, int device, const char *code, bool active);
 // Sets a fault, and emits it even if it was active already.
 void reading_fault_recurs(const ToolReading *reading, int device, const char *code);
-// Sets a fault that the driver pushed. For a while, a list of codes that has never had it does not end it.
+// Sets a fault that the driver pushed. For a minute, a polled list that does not have it yet does not clear it.
 void reading_fault_pushed(const ToolReading *reading, int device, const char *code);
 // A recovery may have been missed, so the next list of codes decides.
 void reading_pushes_interrupted(const ToolReading *reading);
-// Emits an event that the driver pushed once and will never take back. It lapses, as its line in the device's log does.
+// Emits a pushed event that no recovery will follow. It expires like the same line in the device's log.
 void reading_fault_one_off(const ToolReading *reading, int device, const char *code);
 // A device is lost for as long as either reporter says so.
 void reading_device_lost(const ToolReading *reading, int device, LossReporter reporter, bool lost);

@@ -73,7 +73,7 @@ Test(dcmi, after_a_restart_the_list_decides_at_once) {
     poll_codes(0, "cleared 5 0x80E01801");
 }
 
-Test(dcmi, a_one_off_event_never_stands_and_its_repeats_are_thinned) {
+Test(dcmi, a_one_off_event_is_never_active_and_its_repeats_are_rate_limited) {
     push(ASSERTION_ONE_OFF, "fault 5 0x80E01801");
     cr_expect_str_eq(((Fd__Event *)events->pdata[0])->source, SOURCE_NPU_OS);
     push(ASSERTION_ONE_OFF, "");

@@ -36,10 +36,10 @@ static void watch(LoadSampler *sampler, pid_t pid) {
 typedef struct {
     SlowState *state;
     bool hog_named;
-} Seen;
+} SampledLoad;
 
 static void add_to_state(const Fd__Event *event, void *user) {
-    Seen *seen = user;
+    SampledLoad *seen = user;
     slow_state_add(seen->state, event);
     seen->hog_named |= g_str_equal(event->metrics->cpu->taker_name, "hog");
 }
@@ -48,7 +48,7 @@ static SlowFindings *diagnose(const SlowState *state) {
     return slow_diagnose(state, &(SlowScope){.now_us = g_get_real_time()}, &(SlowThresholds)SLOW_THRESHOLDS_DEFAULT);
 }
 
-static bool has_taker(const SlowState *state) {
+static bool has_competitor(const SlowState *state) {
     g_autoptr(SlowFindings) result = diagnose(state);
     return result->findings->len && ((SlowFinding *)result->findings->pdata[0])->taker;
 }
@@ -60,13 +60,13 @@ Test(load, the_starved_rank_is_found_and_not_the_one_that_sleeps) {
     pid_t starved = start_on_core(core, "rank", true), asleep = start_on_core(core, "rank", false);
     pid_t children[] = {starved, asleep, start_on_core(core, "hog", true)};
     g_autoptr(SlowState) state = slow_state_new();
-    Seen seen = {state};
+    SampledLoad seen = {state};
     LoadSampler *sampler = load_sampler_start(uv_default_loop(), 0.3, (EventSink){add_to_state, &seen});
     watch(sampler, starved);
     watch(sampler, asleep);
 
     // On a busy machine some stranger may take even more of the core in any one sample.
-    RUN_UNTIL(has_taker(state) && seen.hog_named);
+    RUN_UNTIL(has_competitor(state) && seen.hog_named);
     g_autoptr(SlowFindings) result = diagnose(state);
     for (size_t i = 0; i < G_N_ELEMENTS(children); i++) {
         kill(children[i], SIGKILL);

@@ -56,7 +56,7 @@ static void tear_down(void) {
 
 TestSuite(poller, .init = set_up, .fini = tear_down);
 
-static bool has_told(const char *part) {
+static bool has_emitted(const char *part) {
     g_autofree char *text = summarise(events);
     return span_has(span_of(text), part);
 }
@@ -79,10 +79,10 @@ Test(poller, finds_sixteen_devices_and_only_ever_asks) {
     set_state("15.health", "80E01801");
     set_state("15.clock", "1200 90 70");
     start(60);
-    RUN_UNTIL(has_told("fault 15 0x80E01801") && has_told("clock 15 1200/1800 70C") && has_told("switch 15=leaf-1") &&
-              has_told("device_ip 15=198.18.0.16") && has_told("device_log_level 15=error") &&
-              has_told("driver_version -1=24.1.0"));
-    cr_assert_not(has_told("Comp_"));
+    RUN_UNTIL(has_emitted("fault 15 0x80E01801") && has_emitted("clock 15 1200/1800 70C") &&
+              has_emitted("switch 15=leaf-1") && has_emitted("device_ip 15=198.18.0.16") &&
+              has_emitted("device_log_level 15=error") && has_emitted("driver_version -1=24.1.0"));
+    cr_assert_not(has_emitted("Comp_"));
     cr_assert_eq(count_calls(" -s ") + count_calls(" -s\n") + count_calls(" -c\n"), 0);
 }
 
@@ -90,10 +90,10 @@ Test(poller, a_hung_device_delays_no_other_and_its_calls_do_not_pile_up) {
     set_state("devices", "2");
     set_state("0.hang", "");
     start(300);
-    RUN_UNTIL(has_told("up 1") && count_calls("-i 0 -link_stat"));
+    RUN_UNTIL(has_emitted("up 1") && count_calls("-i 0 -link_stat"));
     g_autofree char *down = g_strdup_printf("%" G_GINT64_FORMAT " DOWN\n", g_get_real_time() / G_USEC_PER_SEC - 40);
     set_state("1.link", down);
-    RUN_UNTIL(has_told("down 1; fault 1 Comp_Network_Custom_01") && count_calls("-i 1 -link_stat") > 3);
+    RUN_UNTIL(has_emitted("down 1; fault 1 Comp_Network_Custom_01") && count_calls("-i 1 -link_stat") > 3);
     cr_assert_eq(count_calls("-i 0 "), 1);
 }
 
@@ -101,9 +101,9 @@ Test(poller, a_call_past_its_deadline_is_killed_reported_and_tried_again) {
     set_state("devices", "1");
     set_state("0.hang", "");
     start(0.5);
-    RUN_UNTIL(has_told("gap 0 `hccn_tool -i 0 -link_stat -g` gave no answer within 0.5 s"));
+    RUN_UNTIL(has_emitted("gap 0 `hccn_tool -i 0 -link_stat -g` gave no answer within 0.5 s"));
     g_autofree char *hang = path_of("0.hang");
     g_unlink(hang);
     g_ptr_array_set_size(events, 0);
-    RUN_UNTIL(has_told("driver_gap -1=; ") && has_told("up 0"));
+    RUN_UNTIL(has_emitted("driver_gap -1=; ") && has_emitted("up 0"));
 }

@@ -1,0 +1,70 @@
+#include "agent/collect/devices/driver_child.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/handle.h"
+
+static char **child_environment(void) {
+    static const char *const passed[] = {"PATH", "LD_LIBRARY_PATH"};
+    char **environment = g_environ_setenv(NULL, "TZ", "UTC", TRUE);
+    for (size_t i = 0; i < G_N_ELEMENTS(passed); i++)
+        if (g_getenv(passed[i]))
+            environment = g_environ_setenv(environment, passed[i], g_getenv(passed[i]), TRUE);
+    return environment;
+}
+
+// uv_spawn forks, and copying the agent's page tables several times a second would be most of its idle cost.
+static int spawn(pid_t *pid, const char *program, char **argv, int input_fd, int output_fd) {
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    const int streams[] = {[STDIN_FILENO] = input_fd, [STDOUT_FILENO] = output_fd, [STDERR_FILENO] = output_fd};
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (streams[fd] >= 0)
+            posix_spawn_file_actions_adddup2(&files, streams[fd], fd);
+        else
+            posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+    }
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+
+    g_auto(GStrv) environment = child_environment();
+    int failure = posix_spawnp(pid, program, &files, &attributes, argv, environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return uv_translate_sys_error(failure);
+}
+
+static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int signal) {
+    DriverChild *child = handle->data;
+    int status = 0;
+    if (waitpid(child->pid, &status, WNOHANG) == 0)
+        return;
+    handle_close(g_steal_pointer(&child->exit_signal));
+    child->exited(status, child->user);
+}
+
+int driver_child_start(DriverChild *child, uv_loop_t *loop, const char *program, char **argv, int input_fd,
+                       int output_fd) {
+    child->exit_signal = g_new0(uv_signal_t, 1);
+    uv_signal_init(loop, child->exit_signal);
+    child->exit_signal->data = child;
+    uv_signal_start(child->exit_signal, on_signal, SIGCHLD);
+    int failure = spawn(&child->pid, program, argv, input_fd, output_fd);
+    if (failure)
+        handle_close(g_steal_pointer(&child->exit_signal));
+    return failure;
+}
+
+void driver_child_kill(const DriverChild *child) {
+    kill(-child->pid, SIGKILL);
+}

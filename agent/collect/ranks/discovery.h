@@ -1,0 +1,25 @@
+// Decides which of the node's processes are ranks, and of which job, and hands them to ranks.h. A process is a rank
+// from its start if a launcher started it, and otherwise from its first log file.
+#pragma once
+
+#include "agent/collect/load/sampler.h"
+#include "agent/collect/logs/tails.h"
+
+typedef struct Discovery Discovery;
+
+// All borrowed.
+typedef struct {
+    Tails *tails;
+    Spool *spool;
+    LoadSampler *sampler;
+    const char *node;
+    GStrv plog_dirs;          // NULL for every root
+    const char *host_log_dir; // NULL for none
+} DiscoveryContext;
+
+// Resumes the ranks of the agent's last run too, whether they still run or not.
+Discovery *discovery_new(uv_loop_t *loop, const DiscoveryContext *context);
+void discovery_free(Discovery *discovery);
+
+// To be called a few times a second.
+void discovery_poll(Discovery *discovery);
