@@ -73,14 +73,14 @@ static bool is_hidden(Span record, void *user) {
 // Returns whether the line opens a burst. One that only raises a count is no part of any, so that steady noise cannot
 // hide another error.
 static bool emit_error_line(PlogWriter *writer, PlogRecord *record, Span module) {
+    if (llabs(record->stamp.wall_us - writer->last_error_us) > BURST_GAP_US)
+        writer->burst_lines = 0;
+    if (writer->burst_lines == LINES_A_BURST)
+        return false;
     Fd__ErrorLine line = FD__ERROR_LINE__INIT;
     line.module = record_keep(record, module);
     Fd__Event event = record_event_with_text(record, FD__EVENT__FACT_ERROR, &line);
     if (fold_take_repeat(writer->fold, &event))
-        return false;
-    if (llabs(event.wall_us - writer->last_error_us) > BURST_GAP_US)
-        writer->burst_lines = 0;
-    if (writer->burst_lines == LINES_A_BURST)
         return false;
     writer->last_error_us = event.wall_us;
     event_emit(record->sink, &event);

@@ -122,7 +122,7 @@ Test(stream, each_writer_has_its_own_burst_and_repeats) {
         feed(KERNEL_FAULT FORK_FAULT(71));
     feed(FORK_FAULT(72));
     log_stream_finish(stream);
-    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 21 + 2, "ten, ten and one, and two counts of the rest");
+    cr_expect_eq(count_of(FD__EVENT__FACT_ERROR), 21);
     cr_expect_eq(nth_of(7, FD__EVENT__FACT_FAULT, 1)->count, 12);
     cr_expect_eq(nth_of(71, FD__EVENT__FACT_FAULT, 1)->count, 12);
     cr_expect_str_eq(nth_of(72, FD__EVENT__FACT_ERROR, 0)->process, "7");
