@@ -13,7 +13,7 @@
     { name, 0, 0, G_OPTION_ARG_FILENAME, (void *)&(variable), help, placeholder }
 
 static bool read_options(Settings *settings, char **argv, GError **error) {
-    Endpoint *endpoint = &settings->endpoint;
+    UplinkEndpoint *endpoint = &settings->endpoint;
     const GOptionEntry general[] = {
         TEXT_FLAG("aggregator", endpoint->url, "URL", "tcp:// or tls+tcp:// address (" DEFAULT_AGGREGATOR ")"),
         TEXT_FLAG("node", endpoint->node, "NAME", "This node's name in reports (the host name)"),

@@ -6,7 +6,7 @@
 #include "agent/uplink/endpoint.h"
 
 typedef struct {
-    Endpoint endpoint;
+    UplinkEndpoint endpoint;
     char *state_dir;
     GStrv plog_dirs; // NULL for every root
     char *catalog_file, *catalog_home;

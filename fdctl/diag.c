@@ -11,7 +11,7 @@ static bool write_topology(const Diagnosis *diagnosis, const GPtrArray *workers,
     return !folder || run_write_json(folder, "topo_info.json", topology, error);
 }
 
-static bool diagnose(Diagnosis *diagnosis, Run *run, const char *input, bool is_super_pod, GError **error) {
+static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const char *input, bool is_super_pod, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
     if (!catalog)
         return false;
@@ -61,7 +61,7 @@ static int run_diag(int argc, char **argv) {
         return EXIT_USAGE;
 
     diagnosis.options.slow = performance ? &thresholds : NULL;
-    Run run = run_start("diag", diagnosis.json);
+    OfflineRun run = run_start("diag", diagnosis.json);
     diagnose(&diagnosis, &run, input, is_super_pod, &error);
     return diagnosis_finish(&diagnosis, &run, error);
 }

@@ -3,7 +3,6 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "fdctl/command.h"
-#include "fdctl/offline/causes.h"
 #include "fdctl/offline/extracts.h"
 #include "fdctl/offline/reading.h"
 #include "fdctl/offline/run.h"
@@ -26,7 +25,7 @@ static int compare_files(const void *a, const void *b) {
     return text_compare_natural((*(Fd__Event *const *)a)->file, (*(Fd__Event *const *)b)->file);
 }
 
-static bool parse(const ParseFlags *request, Run *run, GError **error) {
+static bool parse(const ParseFlags *request, OfflineRun *run, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(request->catalog_file, error);
     g_autoptr(GPtrArray) workers = worker_array_new();
     CollectedOptions options = {.catalog = catalog, .performance = request->performance, .read = folder_read};
@@ -41,7 +40,7 @@ static bool parse(const ParseFlags *request, Run *run, GError **error) {
     g_ptr_array_sort(events, compare_files);
     g_autoptr(GString) content = event_file_write(events);
     return run_write(request->output, EVENT_FILE_NAME, content, error) &&
-           extracts_write(request->output, events, error) && causes_write(request->output, events, catalog, error);
+           extracts_write(request->output, events, catalog, error);
 }
 
 static int run_parse(int argc, char **argv) {
@@ -63,7 +62,7 @@ static int run_parse(int argc, char **argv) {
     if (!output)
         return command_usage_error("name the folder for the result with -o");
 
-    Run run = run_start("parse", false);
+    OfflineRun run = run_start("parse", false);
     g_autoptr(GError) error = NULL;
     parse(&(ParseFlags){sources, output, catalog_file, performance}, &run, &error);
     return run_finish(&run, error);

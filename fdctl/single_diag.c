@@ -3,7 +3,7 @@
 #include "fdctl/offline/diagnosis.h"
 #include "fdctl/offline/source_flags.h"
 
-static bool diagnose(Diagnosis *diagnosis, Run *run, const SourceFlags *sources, GError **error) {
+static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const SourceFlags *sources, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
     g_autoptr(GPtrArray) workers = worker_array_new();
     diagnosis->options.catalog = catalog;
@@ -21,7 +21,7 @@ static int run_single_diag(int argc, char **argv) {
         !diagnosis_check_flags(&diagnosis))
         return EXIT_USAGE;
 
-    Run run = run_start("single-diag", diagnosis.json);
+    OfflineRun run = run_start("single-diag", diagnosis.json);
     g_autoptr(GError) error = NULL;
     diagnose(&diagnosis, &run, sources, &error);
     return diagnosis_finish(&diagnosis, &run, error);

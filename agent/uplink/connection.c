@@ -10,7 +10,7 @@ enum { GRACE_MS = 500 };
 // nng reports why a dial failed only to a caller that blocks, so each exchange runs on a worker thread. Closing the
 // socket ends it.
 struct Connection {
-    const Endpoint *endpoint;
+    const UplinkEndpoint *endpoint;
     ConnectionFn done; // NULL once closed
     void *user;
     nng_socket socket;
@@ -97,7 +97,8 @@ void connection_request(Connection *connection, GBytes *request, uint64_t deadli
     uv_queue_work(connection->deadline->loop, &connection->work, run_exchange, after_exchange);
 }
 
-Connection *connection_new(uv_loop_t *loop, const Endpoint *endpoint, ConnectionFn done, void *user, GError **error) {
+Connection *connection_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, ConnectionFn done, void *user,
+                           GError **error) {
     nng_socket socket;
     int status = nng_req0_open(&socket);
     if (status != 0) {

@@ -11,7 +11,8 @@ typedef struct Connection Connection;
 typedef void (*ConnectionFn)(GBytes *reply, const GError *error, void *user);
 
 // Dials at the first request. `done` is called once for each request, and when an idle connection breaks.
-Connection *connection_new(uv_loop_t *loop, const Endpoint *endpoint, ConnectionFn done, void *user, GError **error);
+Connection *connection_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, ConnectionFn done, void *user,
+                           GError **error);
 // `done` is not called after this.
 void connection_close(Connection *connection);
 

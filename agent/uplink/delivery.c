@@ -44,7 +44,7 @@ static void on_failed(const GError *error, void *user) {
         give_up(error, delivery);
 }
 
-static bool run(Delivery *delivery, const Endpoint *endpoint, const char *job, GError **error) {
+static bool run(Delivery *delivery, const UplinkEndpoint *endpoint, const char *job, GError **error) {
     UplinkHooks hooks = {outgoing, give_up, on_delivered, on_failed, delivery};
     delivery->uplink = uplink_new(uv_default_loop(), endpoint, job, &hooks);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
@@ -54,11 +54,11 @@ static bool run(Delivery *delivery, const Endpoint *endpoint, const char *job, G
     return false;
 }
 
-bool delivery_replay(const Endpoint *endpoint, Queue *queue, const char *job, GError **error) {
+bool delivery_replay(const UplinkEndpoint *endpoint, Queue *queue, const char *job, GError **error) {
     return run(&(Delivery){.queue = queue}, endpoint, job, error);
 }
 
-bool delivery_probe(const Endpoint *endpoint, int64_t *clock_offset_us, GError **error) {
+bool delivery_probe(const UplinkEndpoint *endpoint, int64_t *clock_offset_us, GError **error) {
     g_autoptr(Queue) empty = queue_open(QUEUE_IN_MEMORY, LIMIT_BATCH_BYTES, error);
     Delivery delivery = {.queue = empty, .probing = true};
     // The greeting of a replay says nothing about the node's life, and starts no job.

@@ -19,11 +19,11 @@ static bool is_loopback(const char *host) {
     return g_str_equal(host, "localhost");
 }
 
-bool endpoint_uses_tls(const Endpoint *endpoint) {
+bool endpoint_uses_tls(const UplinkEndpoint *endpoint) {
     return g_str_has_prefix(endpoint->url, "tls+tcp://");
 }
 
-bool endpoint_validate(const Endpoint *endpoint, GError **error) {
+bool endpoint_validate(const UplinkEndpoint *endpoint, GError **error) {
     g_autoptr(nng_url) url = NULL;
     bool tls = endpoint_uses_tls(endpoint);
     if ((!tls && !g_str_has_prefix(endpoint->url, "tcp://")) || nng_url_parse(&url, endpoint->url) != 0 ||
@@ -38,7 +38,7 @@ bool endpoint_validate(const Endpoint *endpoint, GError **error) {
     return true;
 }
 
-char *endpoint_read_token(const Endpoint *endpoint, GError **error) {
+char *endpoint_read_token(const UplinkEndpoint *endpoint, GError **error) {
     if (!endpoint->token_file)
         return g_strdup("");
     g_autofree char *token = NULL;
@@ -59,7 +59,7 @@ static bool require_authority(const char *ca_file, nng_dialer dialer, GError **e
            error_set(error, "cannot load %s: %s; --ca-file takes a PEM certificate", ca_file, nng_strerror(status));
 }
 
-bool endpoint_create_dialer(const Endpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error) {
+bool endpoint_create_dialer(const UplinkEndpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error) {
     nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, NEVER_MS);
     nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, ACK_BYTES);
     int status = nng_dialer_create(dialer, socket, endpoint->url);

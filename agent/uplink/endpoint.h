@@ -11,14 +11,14 @@ typedef struct {
     char *token_file; // may be NULL
     char *ca_file;    // for tls+tcp:// only
     gboolean insecure;
-} Endpoint;
+} UplinkEndpoint;
 
 // Refuses an address that is not TCP or TLS, TLS without an authority, and plain TCP beyond loopback unless `insecure`.
-bool endpoint_validate(const Endpoint *endpoint, GError **error);
-bool endpoint_uses_tls(const Endpoint *endpoint);
+bool endpoint_validate(const UplinkEndpoint *endpoint, GError **error);
+bool endpoint_uses_tls(const UplinkEndpoint *endpoint);
 
 // The node's token; empty without a token file.
-char *endpoint_read_token(const Endpoint *endpoint, GError **error);
+char *endpoint_read_token(const UplinkEndpoint *endpoint, GError **error);
 
 // Makes a dialer for the socket, not yet started, that leaves redialling to the caller.
-bool endpoint_create_dialer(const Endpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error);
+bool endpoint_create_dialer(const UplinkEndpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error);

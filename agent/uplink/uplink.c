@@ -24,7 +24,7 @@ typedef struct {
 } Flight;
 
 struct Uplink {
-    const Endpoint *endpoint;
+    const UplinkEndpoint *endpoint;
     const char *replay_job;
     UplinkHooks hooks;
     uv_timer_t *timer;
@@ -153,7 +153,7 @@ void uplink_wake(Uplink *uplink) {
         timer_hasten(uplink->timer, send_next, 0);
 }
 
-Uplink *uplink_new(uv_loop_t *loop, const Endpoint *endpoint, const char *replay_job, const UplinkHooks *hooks) {
+Uplink *uplink_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, const char *replay_job, const UplinkHooks *hooks) {
     Uplink *uplink = g_new(Uplink, 1);
     *uplink = (Uplink){.endpoint = endpoint, .replay_job = replay_job, .hooks = *hooks, .clock = FD__CLOCK__INIT};
     uplink->heartbeat_ms = HEARTBEAT_MS;

@@ -21,7 +21,7 @@ typedef struct {
 } UplinkHooks;
 
 // With `replay_job`, the queue holds the whole of this node's part of that finished job. Borrows its arguments.
-Uplink *uplink_new(uv_loop_t *loop, const Endpoint *endpoint, const char *replay_job, const UplinkHooks *hooks);
+Uplink *uplink_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, const char *replay_job, const UplinkHooks *hooks);
 void uplink_free(Uplink *uplink);
 
 // Sends new events now, unless a batch is under way or the uplink is backing off. Measurements wait for the next

@@ -74,7 +74,8 @@ static void print_report(const Diagnosis *diagnosis, const cJSON *json, const ch
 }
 
 // Also appends the JSON to `published`.
-static bool publish(Diagnosis *diagnosis, const Run *run, const Report *report, cJSON *published, GError **error) {
+static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, cJSON *published,
+                    GError **error) {
     unsigned place = (unsigned)cJSON_GetArraySize(published);
     cJSON *json = report_to_json(report, run->id);
     cJSON_AddItemToArray(published, json);
@@ -91,7 +92,7 @@ static void add_to_job(const Fd__Event *event, void *job) {
     job_add(job, event);
 }
 
-bool diagnosis_run(Diagnosis *diagnosis, Run *run, const GPtrArray *workers, GError **error) {
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *workers, GError **error) {
     g_autofree char *folder = diagnosis_folder(diagnosis);
     if (folder && !run_make_folder(folder, error))
         return false;
@@ -113,7 +114,7 @@ bool diagnosis_run(Diagnosis *diagnosis, Run *run, const GPtrArray *workers, GEr
     return !diagnosis->html || html_save_reports(diagnosis->html, published, error);
 }
 
-int diagnosis_finish(const Diagnosis *diagnosis, const Run *run, const GError *error) {
+int diagnosis_finish(const Diagnosis *diagnosis, const OfflineRun *run, const GError *error) {
     int status = run_finish(run, error);
     return status == EXIT_DONE && diagnosis->fail_on_fault && diagnosis->found_fault ? EXIT_FAULT_FOUND : status;
 }

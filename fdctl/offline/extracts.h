@@ -2,8 +2,7 @@
 // folder. `diag` does not read them back.
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "common/catalog/catalog.h"
 
-// From events (Fd__Event). docs/offline.md lists the files.
-bool extracts_write(const char *folder, const GPtrArray *events, GError **error);
+// From all events (Fd__Event) of the server. docs/offline.md lists the files.
+bool extracts_write(const char *folder, const GPtrArray *events, const Catalog *catalog, GError **error);

@@ -16,30 +16,30 @@ typedef struct {
     GCond finished;
     size_t parts, parts_done;
     uint64_t bytes, bytes_done;
-    GPtrArray *warnings;
-} Reading;
+    GHashTable *warnings; // a set, since a gap is sent again when its count rises
+} WorkersReader;
 
 typedef struct {
-    Reading *reading;
+    WorkersReader *reader;
     Worker *worker;
     size_t part;
     uint64_t bytes;
     GPtrArray *held; // events that found the lock taken; NULL while there are none
-} Task;
+} WorkerPart;
 
 // Needs the lock, as does the next.
-static void hand_over(const Task *task, const Fd__Event *anonymous) {
+static void hand_over(const WorkerPart *task, const Fd__Event *anonymous) {
     Fd__Event event = *anonymous;
     event.node = task->worker->name;
     if (event.fact_case == FD__EVENT__FACT_GAP)
-        g_ptr_array_add(task->reading->warnings, g_strdup_printf("%s%s%s: %s", event.node, *event.file ? "/" : "",
+        g_hash_table_add(task->reader->warnings, g_strdup_printf("%s%s%s: %s", event.node, *event.file ? "/" : "",
                                                                  event.file, event.gap->reason));
     if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
         g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
-    event_emit(task->reading->sink, &event);
+    event_emit(task->reader->sink, &event);
 }
 
-static void hand_over_held(Task *task) {
+static void hand_over_held(WorkerPart *task) {
     g_autoptr(GPtrArray) held = g_steal_pointer(&task->held);
     EACH (const Fd__Event, event, held)
         hand_over(task, event);
@@ -47,55 +47,55 @@ static void hand_over_held(Task *task) {
 
 // Copying an event costs less than sleeping on the lock.
 static void deliver(const Fd__Event *event, void *user) {
-    Task *task = user;
+    WorkerPart *task = user;
     if (task->held && task->held->len == MOST_HELD) {
-        g_mutex_lock(&task->reading->lock);
-    } else if (!g_mutex_trylock(&task->reading->lock)) {
+        g_mutex_lock(&task->reader->lock);
+    } else if (!g_mutex_trylock(&task->reader->lock)) {
         task->held = task->held ?: event_array_new();
         event_emit(event_array_sink(task->held), event);
         return;
     }
     hand_over_held(task);
     hand_over(task, event);
-    g_mutex_unlock(&task->reading->lock);
+    g_mutex_unlock(&task->reader->lock);
 }
 
 static void run_task(void *data, G_GNUC_UNUSED void *unused) {
-    Task *task = data;
+    WorkerPart *task = data;
     collected_read_part(task->worker->files, task->part, (EventSink){deliver, task});
-    Reading *reading = task->reading;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
+    WorkersReader *reader = task->reader;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
     hand_over_held(task);
-    reading->bytes_done += task->bytes;
-    if (++reading->parts_done == reading->parts)
-        g_cond_signal(&reading->finished);
+    reader->bytes_done += task->bytes;
+    if (++reader->parts_done == reader->parts)
+        g_cond_signal(&reader->finished);
 }
 
-static GArray *plan_tasks(Reading *reading, const GPtrArray *workers) {
-    GArray *tasks = g_array_new(FALSE, FALSE, sizeof(Task));
+static GArray *plan_tasks(WorkersReader *reader, const GPtrArray *workers) {
+    GArray *tasks = g_array_new(FALSE, FALSE, sizeof(WorkerPart));
     EACH (Worker, worker, workers) {
-        Task task = {.reading = reading, .worker = worker};
+        WorkerPart task = {.reader = reader, .worker = worker};
         if (!worker->log_count)
             log_origin_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, "its folder holds no logs", (EventSink){deliver, &task});
         for (; task.part < collected_part_count(worker->files); task.part++) {
             task.bytes = collected_part_bytes(worker->files, task.part);
-            reading->bytes += task.bytes;
+            reader->bytes += task.bytes;
             g_array_append_val(tasks, task);
         }
     }
-    reading->parts = tasks->len;
+    reader->parts = tasks->len;
     return tasks;
 }
 
-static void show_progress_until_finished(Reading *reading) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reading->lock);
+static void show_progress_until_finished(WorkersReader *reader) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
     int64_t next_us = g_get_monotonic_time() + PROGRESS_DELAY_US;
     bool was_shown = false;
-    while (reading->parts_done < reading->parts) {
-        if (g_cond_wait_until(&reading->finished, &reading->lock, next_us))
+    while (reader->parts_done < reader->parts) {
+        if (g_cond_wait_until(&reader->finished, &reader->lock, next_us))
             continue;
-        g_autofree char *done = g_format_size(reading->bytes_done);
-        g_autofree char *all = g_format_size(reading->bytes);
+        g_autofree char *done = g_format_size(reader->bytes_done);
+        g_autofree char *all = g_format_size(reader->bytes);
         fprintf(stderr, "\rRead %s of %s\033[K", done, all);
         was_shown = true;
         next_us = g_get_monotonic_time() + PROGRESS_PERIOD_US;
@@ -104,7 +104,10 @@ static void show_progress_until_finished(Reading *reading) {
         fputs("\r\033[K", stderr);
 }
 
-static void print_warnings(GPtrArray *warnings) {
+static void print_warnings(GHashTable *set) {
+    g_autoptr(GPtrArray) warnings = g_ptr_array_new();
+    EACH_KEY (char, warning, set)
+        g_ptr_array_add(warnings, warning);
     text_sort_natural(warnings);
     for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++)
         log_warning("%s", (const char *)warnings->pdata[i]);
@@ -113,21 +116,21 @@ static void print_warnings(GPtrArray *warnings) {
 }
 
 unsigned workers_read(const GPtrArray *workers, EventSink sink) {
-    g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-    Reading reading = {.sink = sink, .warnings = warnings};
-    g_mutex_init(&reading.lock);
-    g_cond_init(&reading.finished);
-    g_autoptr(GArray) tasks = plan_tasks(&reading, workers);
+    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    WorkersReader reader = {.sink = sink, .warnings = warnings};
+    g_mutex_init(&reader.lock);
+    g_cond_init(&reader.finished);
+    g_autoptr(GArray) tasks = plan_tasks(&reader, workers);
 
     GThreadPool *pool = g_thread_pool_new(run_task, NULL, (int)g_get_num_processors(), TRUE, NULL);
-    EACH_IN_ARRAY (Task, task, tasks)
+    EACH_IN_ARRAY (WorkerPart, task, tasks)
         g_thread_pool_push(pool, task, NULL);
     if (isatty(STDERR_FILENO))
-        show_progress_until_finished(&reading);
+        show_progress_until_finished(&reader);
     g_thread_pool_free(pool, FALSE, TRUE);
 
-    g_cond_clear(&reading.finished);
-    g_mutex_clear(&reading.lock);
+    g_cond_clear(&reader.finished);
+    g_mutex_clear(&reader.lock);
     print_warnings(warnings);
-    return warnings->len;
+    return g_hash_table_size(warnings);
 }

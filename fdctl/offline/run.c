@@ -9,8 +9,8 @@
 #include "common/text.h"
 #include "fdctl/command.h"
 
-Run run_start(const char *command, bool is_quiet) {
-    Run run = {.command = command, .is_quiet = is_quiet};
+OfflineRun run_start(const char *command, bool is_quiet) {
+    OfflineRun run = {.command = command, .is_quiet = is_quiet};
     g_autoptr(GDateTime) now = g_date_time_new_now_local();
     g_autofree char *stamp = g_date_time_format(now, "%Y%m%d%H%M%S%f");
     g_autofree char *uuid = g_uuid_string_random();
@@ -27,7 +27,7 @@ static const char *error_class(const GError *error) {
     return g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_NOENT) ? "FileNotExistError(502)" : "InnerError(506)";
 }
 
-int run_finish(const Run *run, const GError *error) {
+int run_finish(const OfflineRun *run, const GError *error) {
     // Someone at a terminal sees warnings and errors once, on standard error.
     bool is_scripted = !run->is_quiet && !isatty(STDOUT_FILENO);
     if (error) {

@@ -9,12 +9,12 @@ typedef struct {
     bool is_quiet; // standard output is kept for JSON
     char id[64];
     unsigned gaps;
-} Run;
+} OfflineRun;
 
 // Prints the first status line.
-Run run_start(const char *command, bool is_quiet);
+OfflineRun run_start(const char *command, bool is_quiet);
 // Prints the last status line, and `error` unless it is NULL. Returns EXIT_DONE or EXIT_FAILED.
-int run_finish(const Run *run, const GError *error);
+int run_finish(const OfflineRun *run, const GError *error);
 
 #define RUN_CATALOG_FLAG(file)                                                                                         \
     { "catalog", 0, 0, G_OPTION_ARG_FILENAME, file, "Also match the faults of this kg-config.json", "FILE" }

@@ -35,19 +35,19 @@ Worker *worker_add(GPtrArray *workers, const char *name, const char *folder, con
 typedef struct {
     GPtrArray *folders; // paths
     GPtrArray *files;   // paths
-} Entries;
+} FolderEntries;
 
-static void entries_clear(Entries *entries) {
+static void entries_clear(FolderEntries *entries) {
     g_clear_pointer(&entries->folders, g_ptr_array_unref);
     g_clear_pointer(&entries->files, g_ptr_array_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Entries, entries_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FolderEntries, entries_clear)
 
-static bool list_entries(const char *path, Entries *entries, GError **error) {
+static bool list_entries(const char *path, FolderEntries *entries, GError **error) {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (!folder)
         return false;
-    *entries = (Entries){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
+    *entries = (FolderEntries){g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free)};
     for (const char *name; (name = g_dir_read_name(folder));) {
         if (*name == '.' || g_str_equal(name, "fault_diag_result") || g_str_equal(name, "__MACOSX"))
             continue;
@@ -75,9 +75,9 @@ static Worker *add_named_after(GPtrArray *workers, const char *prefix, const cha
 }
 
 // In rising order of how surely it belongs to one server.
-typedef enum { CONTENT_NOTHING, CONTENT_RANK_TABLE, CONTENT_CONSOLE, CONTENT_SERVER_FILE, CONTENT_RANKS } Content;
+typedef enum { CONTENT_NOTHING, CONTENT_RANK_TABLE, CONTENT_CONSOLE, CONTENT_SERVER_FILE, CONTENT_RANKS } FolderContent;
 
-static Content content_of_file(const FolderFile *file) {
+static FolderContent content_of_file(const FolderFile *file) {
     const FileType *type = layout_file_type(file, NULL);
     switch (type ? type->format : FORMAT_ARCHIVE) {
     case FORMAT_ARCHIVE:
@@ -94,11 +94,11 @@ static Content content_of_file(const FolderFile *file) {
     }
 }
 
-static Content content_at(const char *path) {
+static FolderContent content_at(const char *path) {
     g_autoptr(GPtrArray) files = folder_list(path, NULL);
-    Content most = CONTENT_NOTHING;
+    FolderContent most = CONTENT_NOTHING;
     EACH (const FolderFile, file, files) {
-        Content content = content_of_file(file);
+        FolderContent content = content_of_file(file);
         most = MAX(most, content);
     }
     return most;
@@ -110,7 +110,7 @@ static bool is_server_subfolder(const char *path) {
 
 // Logs beside the subfolders, or a subfolder such as process_log, speak for one server. Two subfolders that look like
 // servers themselves outweigh that, since merging servers would mix up their devices.
-static bool is_one_server(const Entries *entries, Content loose) {
+static bool is_one_server(const FolderEntries *entries, FolderContent loose) {
     bool has_server_parts = loose >= CONTENT_SERVER_FILE || !entries->folders->len;
     EACH (const char, folder, entries->folders)
         has_server_parts |= is_server_subfolder(folder);
@@ -127,14 +127,14 @@ static bool is_one_server(const Entries *entries, Content loose) {
 }
 
 // Such as worker-3/job-17/..., where the only subfolder is not the server.
-static bool wraps_one_server(const char *input, const Entries *entries) {
+static bool wraps_one_server(const char *input, const FolderEntries *entries) {
     g_autofree char *absolute = g_canonicalize_filename(input, NULL);
     const char *pattern = "/(worker|node|host|server)[-_]?\\d+$";
     return entries->folders->len == 1 && g_regex_match_simple(pattern, absolute, G_REGEX_CASELESS, 0) &&
            !g_regex_match_simple(pattern, entries->folders->pdata[0], G_REGEX_CASELESS, 0);
 }
 
-static void forget_output(Entries *entries, const char *output) {
+static void forget_output(FolderEntries *entries, const char *output) {
     g_autofree char *unwanted = output ? g_canonicalize_filename(output, NULL) : NULL;
     for (unsigned i = entries->folders->len; i-- > 0;) {
         g_autofree char *absolute = g_canonicalize_filename(entries->folders->pdata[i], NULL);
@@ -149,13 +149,13 @@ bool workers_find(GPtrArray *workers, const char *input, const char *output, con
         g_autofree char *folder = g_path_get_dirname(input);
         return worker_add_path(add_named_after(workers, "", folder, options), input, NULL, error);
     }
-    g_auto(Entries) entries = {0};
+    g_auto(FolderEntries) entries = {0};
     if (!list_entries(input, &entries, error))
         return false;
     forget_output(&entries, output);
-    Content loose = CONTENT_NOTHING;
+    FolderContent loose = CONTENT_NOTHING;
     EACH (const char, file, entries.files) {
-        Content content = content_at(file);
+        FolderContent content = content_at(file);
         loose = MAX(loose, content);
     }
     if (is_one_server(&entries, loose) || wraps_one_server(input, &entries))
@@ -180,7 +180,7 @@ bool workers_find_super_pod(GPtrArray *workers, const char *input, const Collect
     };
     for (WorkerRole role = WORKER_HOST; role < G_N_ELEMENTS(roles); role++) {
         g_autofree char *path = g_build_filename(input, roles[role].folder, NULL);
-        g_auto(Entries) entries = {0};
+        g_auto(FolderEntries) entries = {0};
         if (!g_file_test(path, G_FILE_TEST_EXISTS))
             continue;
         if (!list_entries(path, &entries, error))
