@@ -1,5 +1,6 @@
 #include "common/token.h"
 
+#include <gnutls/gnutls.h>
 #include <string.h>
 
 #include "common/error.h"
@@ -23,13 +24,7 @@ char *token_read(const char *path, GError **error) {
 }
 
 bool token_equal(const char *a, const char *b) {
-    size_t length = strlen(a);
-    if (length != strlen(b))
-        return false;
-    volatile unsigned char difference = 0;
-    for (size_t i = 0; i < length; i++)
-        difference |= (unsigned char)(a[i] ^ b[i]);
-    return difference == 0;
+    return strlen(a) == strlen(b) && gnutls_memcmp(a, b, strlen(a)) == 0;
 }
 
 char *token_for_node(const char *secret, const char *node, int64_t issued_us) {

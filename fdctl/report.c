@@ -44,16 +44,16 @@ static void add_number(GString *path, const char *name, int number) {
         client_add_parameter(path, name, text);
 }
 
-static cJSON *fetch(const ReportQuery *choice, const char *instance, GError **error) {
-    g_autofree char *base = client_path("jobs", choice->job, "/report");
+static cJSON *fetch(const ReportQuery *query, const char *instance, GError **error) {
+    g_autofree char *base = client_path("jobs", query->job, "/report");
     g_autoptr(GString) path = g_string_new(base);
-    add_number(path, "attempt", choice->attempt);
-    add_number(path, "revision", choice->revision);
+    add_number(path, "attempt", query->attempt);
+    add_number(path, "revision", query->revision);
     if (instance)
         client_add_parameter(path, "instance", instance);
-    if (choice->performance)
+    if (query->performance)
         client_add_parameter(path, "performance", "1");
-    if (choice->brief)
+    if (query->brief)
         client_add_parameter(path, "brief", "1");
     return client_call("GET", path->str, error);
 }
@@ -64,10 +64,10 @@ static void print_table(const cJSON *report) {
 }
 
 // Appends the report of each instance that the first of `reports` lists.
-static bool fetch_instances(const ReportQuery *choice, cJSON *reports, GError **error) {
+static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **error) {
     const cJSON *names = json_get(json_get(reports->child, "Verdict"), "instances"), *name;
     cJSON_ArrayForEach (name, names) {
-        cJSON *report = fetch(choice, cJSON_GetStringValue(name), error);
+        cJSON *report = fetch(query, cJSON_GetStringValue(name), error);
         if (!report)
             return false;
         cJSON_AddItemToArray(reports, report);
@@ -84,15 +84,15 @@ static void print_tables(const cJSON *reports) {
     }
 }
 
-static int show(const ReportQuery *choice, bool json, const char *html, bool fail_on_fault) {
+static int show(const ReportQuery *query, bool json, const char *html, bool fail_on_fault) {
     g_autoptr(GError) error = NULL;
-    cJSON *report = fetch(choice, choice->instance, &error);
+    cJSON *report = fetch(query, query->instance, &error);
     if (!report)
         return command_failed(error);
     g_autoptr(cJSON) reports = cJSON_CreateArray();
     cJSON_AddItemToArray(reports, report);
-    bool with_instances = (html || !json) && !choice->instance && choice->revision == UNSET;
-    if (with_instances && !fetch_instances(choice, reports, &error))
+    bool with_instances = (html || !json) && !query->instance && query->revision == UNSET;
+    if (with_instances && !fetch_instances(query, reports, &error))
         return command_failed(error);
     if (json)
         listing_print_json(report);
@@ -104,16 +104,16 @@ static int show(const ReportQuery *choice, bool json, const char *html, bool fai
 }
 
 static int run_report(int argc, char **argv) {
-    ReportQuery choice = {.attempt = UNSET, .revision = UNSET};
+    ReportQuery query = {.attempt = UNSET, .revision = UNSET};
     gboolean json = FALSE, fail_on_fault = FALSE;
     double wait_s = UNSET;
     g_autofree char *instance = NULL, *html = NULL;
     const GOptionEntry options[] = {
         {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, "Wait up to this long for the job to end", "SECONDS"},
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &choice.attempt, "An earlier attempt of a restarted job, from 1", "N"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, "An earlier attempt of a restarted job, from 1", "N"},
         {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, "Only this inference instance", "NAME"},
-        {"revision", 0, 0, G_OPTION_ARG_INT, &choice.revision, "The report as it was before late evidence", "N"},
-        {"performance", 'p', 0, G_OPTION_ARG_NONE, &choice.performance, "Also look for reasons why the job is slow",
+        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, "The report as it was before late evidence", "N"},
+        {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, "Also look for reasons why the job is slow",
          NULL},
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, "Exit with status 3 if a fault was found", NULL},
         HTML_REPORT_FLAG(&html),
@@ -125,17 +125,17 @@ static int run_report(int argc, char **argv) {
                       "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'.",
                       options))
         return EXIT_USAGE;
-    if ((choice.attempt != UNSET && choice.attempt < 1) || (choice.revision != UNSET && choice.revision < 1))
+    if ((query.attempt != UNSET && query.attempt < 1) || (query.revision != UNSET && query.revision < 1))
         return command_usage_error("attempts and revisions are numbered from 1");
     if (wait_s != UNSET && !(wait_s >= 0))
         return command_usage_error("--wait takes a number of seconds");
-    choice.job = argv[1];
-    choice.brief = !json;
-    choice.instance = instance;
+    query.job = argv[1];
+    query.brief = !json;
+    query.instance = instance;
     g_autoptr(GError) error = NULL;
-    if (wait_s != UNSET && !wait_for_end(choice.job, wait_s, &error))
+    if (wait_s != UNSET && !wait_for_end(query.job, wait_s, &error))
         return command_failed(error);
-    return show(&choice, json, html, fail_on_fault);
+    return show(&query, json, html, fail_on_fault);
 }
 
 FDCTL_COMMAND("report", COMMAND_LIVE, "Show a job's verdict, evidence and action", run_report)

@@ -9,25 +9,25 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/each.h"
 #include "common/error.h"
 #include "common/token.h"
 #include "fdctl/command.h"
 
-// PEM. The authority's key is not kept, so nothing else can ever be signed with it.
-typedef struct {
-    char *authority, *certificate, *key;
-} Certificates;
-
-enum { DAY_S = 24 * 3600, SERIAL_BYTES = 16 };
+#define DEFAULT_DAYS 3650
+enum { DAY_S = 24 * 3600, MOST_DAYS = 36500, SERIAL_BYTES = 16, SECRET_BYTES = 32, PRIVATE = 0600, PUBLIC = 0644 };
 
 typedef struct {
     gnutls_x509_privkey_t key;
     gnutls_x509_crt_t certificate;
+    gnutls_datum_t key_pem, certificate_pem; // once it is signed
 } Credential;
 
 static void credential_clear(Credential *credential) {
     gnutls_x509_privkey_deinit(credential->key);
     gnutls_x509_crt_deinit(credential->certificate);
+    gnutls_free(credential->key_pem.data);
+    gnutls_free(credential->certificate_pem.data);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Credential, credential_clear)
 
@@ -64,7 +64,7 @@ static bool add_host(gnutls_x509_crt_t certificate, const char *host) {
          gnutls_x509_crt_set_subject_alt_name(certificate, GNUTLS_SAN_IPADDRESS, &address, size, GNUTLS_FSAN_APPEND)));
 }
 
-static bool sign(const Credential *credential, const Credential *authority) {
+static bool sign(Credential *credential, const Credential *authority) {
     bool is_authority = credential == authority;
     gnutls_x509_crt_t certificate = credential->certificate;
     unsigned char own_id[64], signer_id[64];
@@ -77,55 +77,21 @@ static bool sign(const Credential *credential, const Credential *authority) {
              gnutls_x509_crt_set_subject_key_id(certificate, own_id, own_size) ||
              gnutls_x509_crt_get_key_id(authority->certificate, 0, signer_id, &signer_size) ||
              gnutls_x509_crt_set_authority_key_id(certificate, signer_id, signer_size) ||
-             gnutls_x509_crt_sign2(certificate, authority->certificate, authority->key, GNUTLS_DIG_SHA256, 0));
+             gnutls_x509_crt_sign2(certificate, authority->certificate, authority->key, GNUTLS_DIG_SHA256, 0) ||
+             gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_PEM, &credential->certificate_pem) ||
+             gnutls_x509_privkey_export2_pkcs8(credential->key, GNUTLS_X509_FMT_PEM, NULL, GNUTLS_PKCS_PLAIN,
+                                               &credential->key_pem));
 }
-
-static bool export_all(Certificates *made, const Credential *authority, const Credential *server) {
-    gnutls_datum_t texts[3] = {0};
-    bool failed =
-        gnutls_x509_crt_export2(authority->certificate, GNUTLS_X509_FMT_PEM, &texts[0]) ||
-        gnutls_x509_crt_export2(server->certificate, GNUTLS_X509_FMT_PEM, &texts[1]) ||
-        gnutls_x509_privkey_export2_pkcs8(server->key, GNUTLS_X509_FMT_PEM, NULL, GNUTLS_PKCS_PLAIN, &texts[2]);
-    char **const copies[] = {&made->authority, &made->certificate, &made->key};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
-        *copies[i] = g_strndup((const char *)texts[i].data, texts[i].size);
-        gnutls_free(texts[i].data);
-    }
-    return !failed;
-}
-
-// `hosts` is a NULL-terminated list of names and addresses.
-static bool certificates_make(Certificates *made, const char *const *hosts, int days, GError **error) {
-    g_auto(Credential) authority = {0}, server = {0};
-    bool begun = credential_begin(&authority, "CN=faultd authority", days) &&
-                 credential_begin(&server, "CN=fd-aggregator", days);
-    for (const char *const *host = hosts; begun && *host; host++)
-        if (!add_host(server.certificate, *host))
-            return error_set(error, "'%s' cannot be a certificate's host; give a DNS name or an address", *host);
-    return (begun && sign(&authority, &authority) && sign(&server, &authority) &&
-            export_all(made, &authority, &server)) ||
-           error_set(error, "GnuTLS cannot make a P-256 certificate; check the system's crypto policy");
-}
-
-static void certificates_clear(Certificates *made) {
-    g_free(made->authority);
-    g_free(made->certificate);
-    g_free(made->key);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Certificates, certificates_clear)
-
-#define DEFAULT_DAYS 3650
-enum { SECRET_BYTES = 32, PRIVATE = 0600, PUBLIC = 0644, MOST_DAYS = 36500 };
 
 static bool has_file(const char *folder, const char *name) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     return access(path, F_OK) == 0;
 }
 
-static bool write_file(const char *folder, const char *name, const char *text, int mode, GError **error) {
+static bool write_file(const char *folder, const char *name, gnutls_datum_t text, int mode, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode,
-                                  error))
+    if (!g_file_set_contents_full(path, (char *)text.data, text.size,
+                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, error))
         return false;
     puts(path);
     return true;
@@ -138,21 +104,28 @@ static bool ensure_secret(const char *folder, const char *name, GError **error) 
     if (gnutls_rnd(GNUTLS_RND_KEY, bytes, sizeof bytes) != 0)
         return error_set(error, "the system gives no random numbers");
     g_autofree char *word = g_base64_encode(bytes, sizeof bytes), *line = g_strconcat(word, "\n", NULL);
-    return write_file(folder, name, line, PRIVATE, error);
+    return write_file(folder, name, (gnutls_datum_t){(void *)line, strlen(line)}, PRIVATE, error);
 }
 
+// The authority's key is not kept, so nothing else can ever be signed with it.
 static bool write_certificates(const char *folder, char **named, int days, GError **error) {
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     for (char **host = named; host && *host; host++)
         g_ptr_array_add(hosts, *host);
-    const char *const always[] = {g_get_host_name(), "localhost", "127.0.0.1", NULL};
+    const char *const always[] = {g_get_host_name(), "localhost", "127.0.0.1"};
     for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
         g_ptr_array_add(hosts, (void *)always[i]);
-    g_auto(Certificates) made = {0};
-    return certificates_make(&made, (const char *const *)hosts->pdata, days, error) &&
-           write_file(folder, TRUST_KEY_FILE, made.key, PRIVATE, error) &&
-           write_file(folder, TRUST_CA_FILE, made.authority, PUBLIC, error) &&
-           write_file(folder, TRUST_CERTIFICATE_FILE, made.certificate, PUBLIC, error);
+    g_auto(Credential) authority = {0}, server = {0};
+    bool begun = credential_begin(&authority, "CN=faultd authority", days) &&
+                 credential_begin(&server, "CN=fd-aggregator", days);
+    EACH (const char, host, hosts)
+        if (begun && !add_host(server.certificate, host))
+            return error_set(error, "'%s' cannot be a certificate's host; give a DNS name or an address", host);
+    if (!begun || !sign(&authority, &authority) || !sign(&server, &authority))
+        return error_set(error, "GnuTLS cannot make a P-256 certificate; check the system's crypto policy");
+    return write_file(folder, TRUST_KEY_FILE, server.key_pem, PRIVATE, error) &&
+           write_file(folder, TRUST_CA_FILE, authority.certificate_pem, PUBLIC, error) &&
+           write_file(folder, TRUST_CERTIFICATE_FILE, server.certificate_pem, PUBLIC, error);
 }
 
 static bool fill_folder(const char *folder, char **hosts, int days, GError **error) {

@@ -111,7 +111,7 @@ static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
     }
 }
 
-static int strongest_claim_first(const void *a, const void *b, void *candidates) {
+static int most_notable_first(const void *a, const void *b, void *candidates) {
     const PageOperator *x = g_hash_table_lookup(candidates, *(Operator *const *)a),
                        *y = g_hash_table_lookup(candidates, *(Operator *const *)b);
     return ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
@@ -120,7 +120,7 @@ static int strongest_claim_first(const void *a, const void *b, void *candidates)
 // Returns the Candidates that get a place, by Operator.
 static GHashTable *choose(const Profile *profile, GHashTable *candidates) {
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy(profile->operators, NULL, NULL);
-    g_ptr_array_sort_with_data(sorted, strongest_claim_first, candidates);
+    g_ptr_array_sort_with_data(sorted, most_notable_first, candidates);
     GHashTable *chosen = g_hash_table_new(NULL, NULL);
     guint records = 0;
     EACH (Operator, op, sorted) {
