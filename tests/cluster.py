@@ -21,13 +21,15 @@ def free_ports(count):
 
 
 def wait_for(condition, what, timeout_s=PATIENCE_S, pause_s=0.02):
-    """Returns the first true value of `condition()`."""
+    """Returns the first true value of `condition()`. One that is costly, as running fdctl is, is asked less often."""
     deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout_s} s for {what}")
-        time.sleep(pause_s)
-    return value
+        time.sleep(max(pause_s, min(3 * (time.monotonic() - asked), 0.25)))
 
 
 class Daemon:

@@ -36,7 +36,10 @@ unit-%: $(BUILD)/unit/%
 
 # These tests mostly wait for daemons, so more of them run side by side than there are cores.
 # A file stays with one worker, or each would start that file's clusters again.
-E2E_WORKERS ?= 4
+E2E_WORKERS ?= 5
+# The files that wait longest start first, so that none is left running alone at the end.
+E2E_FIRST := simulated_jobs alerts driver_access
+E2E ?= $(E2E_FIRST) $(filter-out $(E2E_FIRST),$(patsubst tests/e2e/test_%.py,%,$(wildcard tests/e2e/test_*.py)))
 # To see all of a leak's stack, through GLib, set this to fast_unwind_on_malloc=0.
 E2E_ASAN_OPTIONS ?= quarantine_size_mb=32
 
@@ -47,7 +50,7 @@ sanitized-programs: $(PROGRAMS:%=$(BUILD)/san/bin/%)
 test-e2e: sanitized-programs ## Run the end-to-end tests under sanitizers; E2E="alerts offline" picks files
 	$(Q)ASAN_OPTIONS=$(ASAN_OPTIONS):$(E2E_ASAN_OPTIONS) \
 		FAULTD_BUILD=$(abspath $(BUILD)/san) FAULTD_SANITIZER=$(SANITIZER) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) \
-		--dist loadfile $(or $(E2E:%=tests/e2e/test_%.py),tests/e2e) $(ARGS)
+		--dist loadfile $(E2E:%=tests/e2e/test_%.py) $(ARGS)
 
 test-system: test-programs ## Run the slow checks, as root: browser, packages, systemd, namespaces
 	$(Q)deploy/deps.sh install system
