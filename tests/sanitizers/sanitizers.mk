@@ -16,14 +16,15 @@ THREADED_SUITES ?= $(filter agent alert live,$(SUITES))
 THREADED_E2E ?= sanitizers agent_delivery aggregator_durability aggregator_jobs alerts driver_library offline \
 	simulated_jobs
 WITH_TSAN := BUILD=$(BUILD)/tsan SANITIZER=thread SANITIZE='-O1 -g1 -fsanitize=thread'
-export TSAN_OPTIONS := atexit_sleep_ms=0:suppressions=$(abspath tests/sanitizers/threads.supp)
+export TSAN_OPTIONS := atexit_sleep_ms=0:history_size=4:suppressions=$(abspath tests/sanitizers/threads.supp)
 
 .PHONY: test-threads coverage
 
 test-threads: ## Run the threaded code under ThreadSanitizer; THREADED_E2E="alerts offline" picks files of tests/e2e
 	$(Q)deploy/deps.sh install build test
 	$(Q)$(MAKE) -j$(JOBS) $(WITH_TSAN) sanitized-programs $(THREADED_SUITES:%=$(BUILD)/tsan/unit/%)
-	$(Q)$(MAKE) $(WITH_TSAN) $(THREADED_SUITES:%=unit-%) test-e2e E2E='$(THREADED_E2E)'
+	$(Q)$(MAKE) $(WITH_TSAN) ARGS= $(THREADED_SUITES:%=unit-%) sanitized-programs
+	$(Q)$(MAKE) $(WITH_TSAN) test-e2e E2E='$(THREADED_E2E)'
 
 coverage: ## Run the unit and end-to-end tests under gcov, and print the share of lines run in each folder
 	$(Q)deploy/deps.sh install coverage
