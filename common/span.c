@@ -56,3 +56,8 @@ Span span_word(Span *rest) {
     *rest = span_skip(text, word.len);
     return word;
 }
+
+Span span_basename(Span path) {
+    const char *slash = path.len ? memrchr(path.at, '/', path.len) : NULL;
+    return slash ? span_skip(path, (size_t)(slash - path.at) + 1) : path;
+}

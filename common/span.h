@@ -67,3 +67,5 @@ int64_t span_int(Span text, int64_t fallback);
 int span_id(Span text);
 // Cuts the next word off `rest`, skipping the blanks before it. Empty once none is left.
 Span span_word(Span *rest);
+// What follows the last slash, or all of it.
+Span span_basename(Span path);

@@ -15,10 +15,8 @@ static const struct {
 };
 
 static Launcher launcher_named(Span path) {
-    const char *slash = path.len ? memrchr(path.at, '/', path.len) : NULL;
-    Span name = slash ? span_skip(path, (size_t)(slash - path.at) + 1) : path;
     for (size_t i = 0; i < G_N_ELEMENTS(known_launchers); i++)
-        if (span_is(name, known_launchers[i].name))
+        if (span_is(span_basename(path), known_launchers[i].name))
             return known_launchers[i].launcher;
     return LAUNCHER_NONE;
 }

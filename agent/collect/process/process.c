@@ -32,6 +32,7 @@ enum {
     LAUNCH_S = 60,
     // Each record keeps its parent's alive, and a program may go on forking and exiting for ever.
     MAX_ANCESTORS = 64,
+    DIGEST_DIGITS = 12,
 };
 
 char *process_read_entry(int host_pid, const char *name, gsize *size) {
@@ -99,6 +100,12 @@ char *process_identity(const HostProcess *process) {
     // Ticks, unlike the start time, are the same to the digit each time they are read.
     int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;
     return g_strdup_printf("%s %d %" G_GINT64_FORMAT, process_boot_id(), process->host_pid, start);
+}
+
+char *identity_digest(const char *identity) {
+    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+    digest[DIGEST_DIGITS] = '\0';
+    return digest;
 }
 
 bool process_started_before(const HostProcess *process, int64_t time_us) {
@@ -253,8 +260,7 @@ bool process_is_fork_of(const HostProcess *process, const HostProcess *ancestor)
 }
 
 const char *process_program_name(const HostProcess *process) {
-    const char *slash = strrchr(process->program ?: "", '/');
-    return slash ? slash + 1 : "";
+    return span_basename(span_of(process->program ?: "")).at;
 }
 
 static bool is_part_of_parent(const HostProcess *process) {

@@ -98,6 +98,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostProcess, process_unref)
 
 // The same for every run of the agent, and for no other process of any machine.
 char *process_identity(const HostProcess *process);
+// A short form of such a text, for ids.
+char *identity_digest(const char *identity);
 // Changes when the machine reboots.
 const char *process_boot_id(void);
 

@@ -4,7 +4,6 @@
 #include "agent/collect/process/environment.h"
 #include "common/each.h"
 
-enum { NAME_HASH_DIGITS = 12 };
 // A process may turn out to be a rank a while after its exit.
 #define REMEMBER_US (10 * G_TIME_SPAN_SECOND)
 // Start times are rounded down to this.
@@ -31,16 +30,10 @@ static void launch_free(void *data) {
     g_free(launch);
 }
 
-static char *digest_of(const char *text) {
-    char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    digest[NAME_HASH_DIGITS] = '\0';
-    return digest;
-}
-
 static char *name_after(const Launches *launches, const HostProcess *process, const char *detail) {
     g_autofree char *identity = process_identity(process);
     g_autofree char *text = g_strjoin(" ", identity, detail, NULL);
-    g_autofree char *digest = digest_of(text);
+    g_autofree char *digest = identity_digest(text);
     return g_strjoin("-", launches->node, digest, NULL);
 }
 
@@ -56,7 +49,7 @@ char *launch_network(const HostProcess *process) {
                            environment_number(process->environment, "CROSS_SIZE") > 1;
     g_autofree char *text = g_strdup_printf("%s %" G_GUINT64_FORMAT " %s", process_boot_id(), process->network,
                                             has_other_parts ? "" : rootfs_key(process->rootfs));
-    return digest_of(text);
+    return identity_digest(text);
 }
 
 // Whether the launcher may restart its workers. torchrun may then move to another port.

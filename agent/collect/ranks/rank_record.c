@@ -13,17 +13,14 @@
 #define EXTRA_PREFIX "ties/"
 #define EXTRA_TYPE "(ssbaay)"
 
-enum { ID_HASH_DIGITS = 12 };
-
 void rank_record_read_zone(RankRecord *record, const HostProcess *process) {
     record->zone_offset_us =
         rootfs_zone_offset_us(process->rootfs, g_environ_getenv(process->environment, "TZ"), process->start_us);
 }
 
 char *rank_record_id(const HostProcess *process) {
-    g_autofree char *identity = process_identity(process);
-    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-    return g_strdup_printf("%d-%.*s", process->pid, ID_HASH_DIGITS, hash);
+    g_autofree char *identity = process_identity(process), *digest = identity_digest(identity);
+    return g_strdup_printf("%d-%s", process->pid, digest);
 }
 
 RankRecord *rank_record_new(const HostProcess *process, const char *node, const char *launch) {

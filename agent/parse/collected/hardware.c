@@ -1,5 +1,6 @@
 #include "agent/parse/collected/hardware.h"
 
+#include "agent/parse/tools/output.h"
 #include "common/text.h"
 
 enum { MAX_VALUE_BYTES = 128 };
@@ -17,12 +18,10 @@ const HardwareKey hardware_keys[] = {
 };
 
 static Span first_value(Span text, const char *label) {
-    for (Span line; span_split(&text, '\n', &line);) {
-        Span head = span_until(line, ":=");
-        Span name = span_trim(head);
+    for (Span line, name, value; span_split(&text, '\n', &line);) {
+        output_split_field(line, &name, &value);
         // A FRU dump calls the server a product.
         name = span_starts(name, "Product ") ? span_after(name, "Product ") : name;
-        Span value = span_trim(span_skip(line, head.len + 1));
         if (span_is(name, label) && value.len && !span_is(value, "Not Specified"))
             return value;
     }

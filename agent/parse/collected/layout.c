@@ -83,8 +83,7 @@ static bool matches(const char *pattern, const char *text) {
 }
 
 static const char *name_of(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    return span_basename(span_of(path)).at;
 }
 
 // A source flag may point into the middle of a tree, so the folders above it count too.
@@ -157,7 +156,6 @@ static int exported_device(const char *path) {
 
 // Crash dumps are dated by their folder: <host>-2026-01-31-10:30:36, or 20260131103036-<nanoseconds>.
 static int64_t folder_date(const char *path) {
-    static const int field_lengths[] = {4, 2, 2, 2, 2, 2};
     g_auto(GStrv) folders = g_strsplit(path, "/", -1);
     int64_t wall_us = 0;
     for (char **folder = folders; *folder; folder++) {
@@ -165,10 +163,9 @@ static int64_t folder_date(const char *path) {
         if (matches("*-" TWO TWO "-" TWO "-" TWO "-" TWO "[:_-]" TWO "[:_-]" TWO, *folder)) {
             wall_us = walltime_parse(span_skip(name, name.len - strlen("2026-01-31-10:30:36")), NULL);
         } else if (matches(TWO TWO TWO TWO TWO TWO TWO "-" DIGITS, *folder)) {
-            int fields[G_N_ELEMENTS(field_lengths)];
-            for (size_t i = 0; i < G_N_ELEMENTS(fields); name = span_skip(name, (size_t)field_lengths[i++]))
-                fields[i] = span_id((Span){name.at, (size_t)field_lengths[i]});
-            wall_us = walltime_from_fields(fields[0], fields[1], fields[2], fields[3], fields[4], fields[5]);
+            g_autofree char *date = g_strdup_printf("%.4s-%.2s-%.2s %.2s:%.2s:%.2s", name.at, name.at + 4, name.at + 6,
+                                                    name.at + 8, name.at + 10, name.at + 12);
+            wall_us = walltime_parse(span_of(date), NULL);
         }
     }
     return wall_us;

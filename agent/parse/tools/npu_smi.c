@@ -20,20 +20,6 @@ static int device_at(const ToolReading *reading, int chip) {
     return !mapped && chip == 0 && card < NODE_DEVICES ? card : -1;
 }
 
-// Calls `read` for each chip in the answer, whether a card or one chip was asked.
-static void each_chip(const ToolReading *reading, void (*read)(const ToolReading *reading, int device, Span block)) {
-    Span rest = reading->answer->output, block;
-    int chip = reading->command.chip;
-    if (chip >= 0) {
-        if (device_at(reading, chip) >= 0)
-            read(reading, device_at(reading, chip), rest);
-        return;
-    }
-    while (output_next_chip(&rest, &chip, &block))
-        if (device_at(reading, chip) >= 0)
-            read(reading, device_at(reading, chip), block);
-}
-
 static void read_map(const ToolReading *reading) {
     if (span_has(reading->answer->output, "Ascend950") || span_has(reading->answer->output, "Ascend 950")) {
         reading->tracker->unsupported = true;
@@ -83,32 +69,28 @@ static void read_chip_health(const ToolReading *reading, int device, Span block)
     reading_health_codes(reading, device, (const char *const *)codes);
 }
 
-static void read_chip_ecc(const ToolReading *reading, int device, Span block) {
-    reading_double_bit_errors(reading, device, span_int(output_field(block, "HBM Double Bit Error Count"), -1));
+static void read_chip(const ToolReading *reading, int chip, Span block) {
+    int device = device_at(reading, chip);
+    const char *topic = reading->command.topic;
+    if (device < 0)
+        return;
+    if (g_str_equal(topic, "npu-smi health"))
+        read_chip_health(reading, device, block);
+    else if (g_str_equal(topic, "npu-smi ecc"))
+        reading_double_bit_errors(reading, device, span_int(output_field(block, "HBM Double Bit Error Count"), -1));
+    else if (g_str_equal(topic, "npu-smi usages"))
+        reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
+    else if (g_str_equal(topic, "npu-smi common"))
+        reading_clock(reading, device, output_npu_reading(block));
 }
 
-static void read_chip_usages(const ToolReading *reading, int device, Span block) {
-    reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
-}
-
-static void read_chip_clock(const ToolReading *reading, int device, Span block) {
-    reading_clock(reading, device, output_npu_reading(block));
-}
-
-static void read_health(const ToolReading *reading) {
-    each_chip(reading, read_chip_health);
-}
-
-static void read_ecc(const ToolReading *reading) {
-    each_chip(reading, read_chip_ecc);
-}
-
-static void read_usages(const ToolReading *reading) {
-    each_chip(reading, read_chip_usages);
-}
-
-static void read_common(const ToolReading *reading) {
-    each_chip(reading, read_chip_clock);
+// Either one chip was asked about, or a whole card.
+static void read_chips(const ToolReading *reading) {
+    Span rest = reading->answer->output, block;
+    if (reading->command.chip >= 0)
+        read_chip(reading, reading->command.chip, rest);
+    for (int chip; reading->command.chip < 0 && output_next_chip(&rest, &chip, &block);)
+        read_chip(reading, chip, block);
 }
 
 static void read_board(const ToolReading *reading) {
@@ -124,7 +106,6 @@ static void read_board(const ToolReading *reading) {
 }
 
 const TopicReader npu_smi_readers[] = {
-    {"npu-smi", read_table, NULL},         {"npu-smi m", read_map, NULL},       {"npu-smi *", read_presence, NULL},
-    {"npu-smi health", read_health, NULL}, {"npu-smi ecc", read_ecc, NULL},     {"npu-smi usages", read_usages, NULL},
-    {"npu-smi common", read_common, NULL}, {"npu-smi board", read_board, NULL}, {0},
+    {"npu-smi", read_table, NULL},   {"npu-smi m", read_map, NULL},       {"npu-smi *", read_presence, NULL},
+    {"npu-smi *", read_chips, NULL}, {"npu-smi board", read_board, NULL}, {0},
 };

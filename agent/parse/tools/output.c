@@ -6,13 +6,6 @@
 
 #include "common/walltime.h"
 
-static Span base_name(Span path) {
-    Span name = path;
-    while (span_split(&path, '/', &name))
-        continue;
-    return name;
-}
-
 static void read_arguments(Span tool, Span rest, ToolCommand *command) {
     g_snprintf(command->topic, sizeof command->topic, "%.*s", (int)tool.len, tool.at);
     for (Span word; (word = span_word(&rest)).len;) {
@@ -32,7 +25,7 @@ static void read_arguments(Span tool, Span rest, ToolCommand *command) {
 bool tool_command_parse(Span line, ToolCommand *command) {
     *command = (ToolCommand){.id = -1, .chip = -1};
     Span rest = line = span_trim(line), program = span_word(&rest);
-    Span tool = base_name(program);
+    Span tool = span_basename(program);
     bool has_query = span_starts(span_trim(rest), "-") || span_starts(span_trim(rest), "info");
     if (has_query && (span_is(tool, "hccn_tool") || span_is(tool, "npu-smi") || span_is(tool, "msnpureport"))) {
         read_arguments(tool, span_until(rest, "|"), command);
@@ -43,7 +36,7 @@ bool tool_command_parse(Span line, ToolCommand *command) {
            span_starts(line, "pip3 list") || span_starts(program, "/usr/local");
 }
 
-static bool split_field(Span line, Span *label, Span *value) {
+bool output_split_field(Span line, Span *label, Span *value) {
     Span front = span_until(line, ":=");
     *label = span_trim(front);
     *value = span_trim(span_skip(line, front.len + 1));
@@ -52,7 +45,7 @@ static bool split_field(Span line, Span *label, Span *value) {
 
 Span output_field(Span output, const char *label) {
     for (Span line, name, value; span_split(&output, '\n', &line);)
-        if (split_field(line, &name, &value) && span_is(name, label))
+        if (output_split_field(line, &name, &value) && span_is(name, label))
             return value;
     return SPAN_NONE;
 }
@@ -154,7 +147,7 @@ bool output_optical(Span output, OpticalState *state) {
         double low = milliwatts(output_field(output, directions[i].low));
         double high = milliwatts(output_field(output, directions[i].high));
         for (Span rest = output, line, label, value; span_split(&rest, '\n', &line);)
-            if (split_field(line, &label, &value) && span_starts(label, directions[i].lane))
+            if (output_split_field(line, &label, &value) && span_starts(label, directions[i].lane))
                 state->power_out_of_range |= milliwatts(value) < low || milliwatts(value) > high;
     }
     return presence.at;

@@ -18,7 +18,9 @@ typedef struct {
 // Returns false for a line that is no command of a collection script, and so is output.
 bool tool_command_parse(Span line, ToolCommand *command);
 
-// The trimmed value of the first "label : value" or "label=value" line; SPAN_NONE if there is none.
+// Splits a "label : value" or "label=value" line, and trims both parts. False for any other line.
+bool output_split_field(Span line, Span *label, Span *value);
+// The value of the first line with that label; SPAN_NONE if there is none.
 Span output_field(Span output, const char *label);
 // The first line with text below the one that holds `heading`, trimmed.
 Span output_below(Span output, const char *heading);

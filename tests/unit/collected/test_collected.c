@@ -40,7 +40,8 @@ static bool read_memory(const FolderFile *file, void (*take)(Span bytes, void *u
 
 static void read_files(MemoryFile *files, size_t count) {
     g_autoptr(Catalog) catalog = catalog_load(NULL, NULL);
-    g_autoptr(Collected) collected = collected_new(&(CollectedOptions){.catalog = catalog, .read = read_memory});
+    g_autoptr(Collected) collected =
+        collected_new(&(CollectedOptions){.catalog = catalog, .performance = true, .read = read_memory});
     g_autoptr(GPtrArray) listing = g_ptr_array_new();
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(listing, &files[i]);
@@ -69,6 +70,19 @@ Test(collected, a_whole_log_has_no_gap) {
     cr_expect_eq(NTH(NODE_STATE, 0)->node_state->state, FD__NODE_STATE__STATE__REPORTING);
     cr_expect_eq(NTH(ERROR, 0)->pid, 71);
     cr_expect_null(NTH(GAP, 0));
+}
+
+Test(collected, files_that_are_read_whole_may_start_with_a_byte_order_mark) {
+    MemoryFile files[] = {
+        FILE_OF("npu_info_before.txt", "\uFEFFcat /usr/local/Ascend/driver/version.info\nVersion=25.0\n"),
+        FILE_OF("npu_smi_0_details.csv", "\uFEFFtime,dev_id,freq\n1772352000,0,1800\n"),
+        FILE_OF("dmidecode.txt", "\uFEFFSerial Number: 2102\n"),
+    };
+    read_files(files, G_N_ELEMENTS(files));
+    cr_expect_null(NTH(GAP, 0));
+    cr_expect_str_eq(NTH(SETTING, 0)->setting->value, "25.0");
+    cr_expect_eq(NTH(METRICS, 0)->metrics->npu->clock_mhz, 1800);
+    cr_expect_str_eq(NTH(SETTING, 1)->setting->value, "2102");
 }
 
 Test(collected, each_bad_file_is_named_and_the_rest_is_read) {

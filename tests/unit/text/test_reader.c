@@ -57,6 +57,19 @@ Test(reader, gives_interleaved_ranks_their_own_devices_however_the_file_is_cut) 
     }
 }
 
+Test(reader, joined_files_keep_their_prefixes_and_offsets_behind_byte_order_marks) {
+    // Three files, of which the second is empty.
+    const char *text = "\uFEFF[rank3]: ValueError: first\n\uFEFF\uFEFF[rank5]: KeyError: second\n";
+    for (size_t piece = 1; piece < 100; piece *= 7) {
+        g_autoptr(GPtrArray) events = read_in_pieces(SOURCE_CONSOLE, text, piece);
+        const Fd__Event *first = fault(events, "first"), *second = fault(events, "second");
+        cr_expect(first->fault->console->rank == 3 && first->offset == 0);
+        cr_expect_eq(second->fault->console->rank, 5);
+        cr_expect_eq(second->offset, (uint64_t)(strchr(text, '\n') + 1 - text));
+        cr_expect_str_eq(second->text, "KeyError: second");
+    }
+}
+
 Test(reader, prefers_the_chip_to_the_logical_device) {
     g_autoptr(GPtrArray) events = read_text(
         SOURCE_CONSOLE, "[ERROR] 2025-05-01-10:00:01 (PID:70, Device:1, RankID:1) ERR00100 PTA call acl api failed\n"
