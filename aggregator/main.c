@@ -3,11 +3,12 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+#include "aggregator/alert/poster.h"
 #include "aggregator/check.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/serve/http.h"
 #include "aggregator/serve/ingest.h"
 #include "aggregator/state_dir.h"
-#include "aggregator/verdicts.h"
 #include "common/exit_status.h"
 #include "common/log.h"
 #include "common/service.h"
@@ -16,9 +17,8 @@
 
 typedef struct {
     const Setup *setup;
-    Core *core;
-    Trust *trust;
-    Alerts *alerts;
+    Api api;
+    Poster *poster;
     Ingest *ingest;
     Http *http;
     uv_timer_t tick;
@@ -27,10 +27,10 @@ typedef struct {
 
 static void on_tick(uv_timer_t *timer) {
     Aggregator *aggregator = timer->data;
-    core_tick(aggregator->core);
-    alerts_tick(aggregator->alerts);
+    const Live *live = aggregator->api.live;
+    transactions_tick(live->transactions);
     // A burst from every agent at once leaves hundreds of megabytes of freed batches behind.
-    if (core_is_due(&aggregator->release_us, RELEASE_EVERY_US))
+    if (clock_is_due(live->clock, &aggregator->release_us, RELEASE_EVERY_US))
         malloc_trim(0);
 }
 
@@ -38,7 +38,11 @@ static void stop(void *user) {
     Aggregator *aggregator = user;
     uv_close((uv_handle_t *)&aggregator->tick, NULL);
     g_clear_pointer(&aggregator->ingest, ingest_stop);
-    alerts_stop(aggregator->alerts);
+    if (aggregator->api.live) {
+        live_stop(aggregator->api.live);
+        alerts_stop(aggregator->api.alerts);
+    }
+    g_clear_pointer(&aggregator->poster, poster_free);
     g_clear_pointer(&aggregator->http, http_stop);
 }
 
@@ -47,10 +51,10 @@ static void reload(void *user) {
     g_autoptr(GError) catalog_error = NULL, trust_error = NULL;
     g_autoptr(Catalog) catalog = setup_load_catalog(aggregator->setup, &catalog_error);
     if (catalog)
-        verdicts_use_catalog(aggregator->core, catalog);
+        verdict_queue_use_catalog(&aggregator->api.live->verdicts, catalog);
     else
         log_error("%s; the catalogue stays as it was", catalog_error->message);
-    if (!trust_reload(aggregator->trust, &trust_error))
+    if (!trust_reload(aggregator->api.trust, &trust_error))
         log_error("%s; the tokens stay as they were", trust_error->message);
     if (!catalog_error && !trust_error)
         log_info("reloaded");
@@ -61,25 +65,28 @@ static bool is_healthy(void *user) {
     return ingest_is_listening(aggregator->ingest);
 }
 
-static bool open_state(Aggregator *aggregator, GError **error) {
-    const Setup *setup = aggregator->setup;
+static bool open_state(Api *api, uv_loop_t *loop, const Setup *setup, GError **error) {
     g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
     g_autofree char *store_path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
     return catalog && state_dir_claim(setup->state_dir, error) &&
-           (aggregator->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
-           (aggregator->core = core_open(store_path, catalog, &setup->slow, setup->retention, error));
+           (api->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
+           (api->live =
+                live_open(loop, &(LiveSettings){store_path, catalog, setup->slow, setup->retention, NULL}, error));
 }
 
 static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
     const Setup *setup = aggregator->setup;
-    if (!open_state(aggregator, error) ||
-        !(aggregator->ingest = ingest_start(loop, &setup->agents, aggregator->trust, aggregator->core, error)) ||
-        !(aggregator->http = http_start(loop, &setup->http, aggregator->trust, error)))
+    Api *api = &aggregator->api;
+    if (!open_state(api, loop, setup, error))
         return false;
-    aggregator->alerts = alerts_start(loop, aggregator->core, &setup->alerts);
-    api_add_routes(aggregator->http, aggregator->core, aggregator->trust, aggregator->alerts);
+    aggregator->poster = poster_new(loop);
+    api->alerts = alerts_start(api->live, &setup->alerts, (Sender){poster_send, aggregator->poster});
+    BatchTarget target = {&api->live->fleet, api->trust, &api->ingest};
+    if (!(aggregator->ingest = ingest_start(loop, &setup->agents, api->live, target, error)) ||
+        !(aggregator->http = http_start(loop, &setup->http, (Router){api_routes, api, .trust = api->trust}, error)))
+        return false;
     aggregator->tick.data = aggregator;
-    uv_timer_start(&aggregator->tick, on_tick, 0, CORE_TICK_MS);
+    uv_timer_start(&aggregator->tick, on_tick, 0, TICK_MS);
     service_start(loop, &(ServiceHooks){.stop = stop, .reload = reload, .healthy = is_healthy, .user = aggregator});
     log_info("listening for agents on %s; the API is at %s", setup->agents.url, setup->http.url);
     return true;
@@ -95,9 +102,10 @@ static int serve(const Setup *setup) {
         stop(&aggregator);
     }
     uv_run(loop, UV_RUN_DEFAULT);
-    alerts_free(aggregator.alerts);
-    core_free(aggregator.core);
-    trust_free(aggregator.trust);
+    g_clear_pointer(&aggregator.api.alerts, alerts_free);
+    g_clear_pointer(&aggregator.api.live, live_free);
+    trust_free(aggregator.api.trust);
+    uv_run(loop, UV_RUN_DEFAULT);
     return error ? EXIT_FAILED : EXIT_DONE;
 }
 

@@ -38,6 +38,10 @@ bool database_commit(Database *database, GError **error) {
     return false;
 }
 
+bool database_has_written(const Database *database) {
+    return sqlite3_txn_state(database->handle, NULL) == SQLITE_TXN_WRITE;
+}
+
 void database_rollback(Database *database) {
     if (!sqlite3_get_autocommit(database->handle))
         database_run(database, "ROLLBACK", NULL, NULL);
@@ -154,15 +158,23 @@ static void finalize_statement(void *statement) {
     sqlite3_finalize(statement);
 }
 
-static Database *open_file(const char *path, const char *const *migrations, GError **error) {
+static Database *connect_to(const char *path, int flags, GError **error) {
     g_autoptr(Database) database = g_new0(Database, 1);
     database->path = g_strdup(path);
     database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize_statement);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    if (!succeeded(database, sqlite3_open_v2(path, &database->handle, flags, NULL), error))
+    if (!succeeded(database, sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL), error))
         return NULL;
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
-    return migrate(database, migrations, error) ? g_steal_pointer(&database) : NULL;
+    return g_steal_pointer(&database);
+}
+
+Database *database_open_to_read(const char *path, GError **error) {
+    return connect_to(path, SQLITE_OPEN_READONLY, error);
+}
+
+static Database *open_file(const char *path, const char *const *migrations, GError **error) {
+    g_autoptr(Database) database = connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error);
+    return database && migrate(database, migrations, error) ? g_steal_pointer(&database) : NULL;
 }
 
 Database *database_open(const char *path, const char *const *migrations, GError **error) {

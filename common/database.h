@@ -1,4 +1,5 @@
-// SQLite as the spool and the store use it: durable, versioned, with statements prepared once. One thread a Database.
+// SQLite as the spool and the store use it: durable, versioned, with statements prepared once.
+// One thread at a time may use a Database.
 #pragma once
 
 #include <glib.h>
@@ -15,6 +16,8 @@ typedef struct Database Database;
 // `migrations` is a NULL-terminated list of SQL scripts to which releases only append; the file's version is the number
 // that were run. A file of a newer version is refused. A damaged one is set aside, and an empty one takes its place.
 Database *database_open(const char *path, const char *const *migrations, GError **error);
+// Another connection to such a file, which sees what has been committed.
+Database *database_open_to_read(const char *path, GError **error);
 void database_close(Database *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
 
@@ -35,6 +38,8 @@ bool database_exec(Database *database, const char *sql, GError **error);
 bool database_begin(Database *database, GError **error);
 bool database_commit(Database *database, GError **error);
 void database_rollback(Database *database);
+// Whether the open transaction has anything to commit.
+bool database_has_written(const Database *database);
 
 // A value for a `?`. Text and bytes are borrowed until the statement is done; NULL text is SQL's NULL.
 typedef struct {

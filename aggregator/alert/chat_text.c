@@ -79,17 +79,17 @@ typedef struct {
     const cJSON *alert;
     Urgency urgency;
     int64_t opened_us;
-} Entry;
+} DigestItem;
 
 static int compare_entries(const void *a, const void *b) {
-    const Entry *first = a, *second = b;
+    const DigestItem *first = a, *second = b;
     return first->urgency != second->urgency ? ORDER(first->urgency, second->urgency)
                                              : ORDER(second->opened_us, first->opened_us);
 }
 
 // The latest message about each incident.
 static GArray *list_entries(const GPtrArray *alerts) {
-    GArray *entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    GArray *entries = g_array_new(FALSE, FALSE, sizeof(DigestItem));
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (unsigned i = alerts->len; i-- > 0;) {
         const cJSON *alert = alerts->pdata[i];
@@ -97,7 +97,7 @@ static GArray *list_entries(const GPtrArray *alerts) {
                           : g_str_equal(json_string(alert, "severity", ""), "critical") ? URGENCY_CRITICAL
                                                                                         : URGENCY_WARNING;
         if (g_hash_table_add(seen, (void *)json_string(alert, "id", "")))
-            g_array_append_vals(entries, (&(Entry){alert, urgency, json_utc(alert, "opened")}), 1);
+            g_array_append_vals(entries, (&(DigestItem){alert, urgency, json_utc(alert, "opened")}), 1);
     }
     g_array_sort(entries, compare_entries);
     return entries;
@@ -107,7 +107,7 @@ static GArray *list_entries(const GPtrArray *alerts) {
 static void append_count(GString *text, const GArray *entries, unsigned first) {
     unsigned count = entries->len - first, resolved = 0;
     for (unsigned i = first; i < entries->len; i++)
-        resolved += g_array_index(entries, Entry, i).urgency == URGENCY_RESOLVED;
+        resolved += g_array_index(entries, DigestItem, i).urgency == URGENCY_RESOLVED;
     g_string_append_printf(text, "%u alert%s: %u firing, %u resolved", count, count == 1 ? "" : "s", count - resolved,
                            resolved);
 }
@@ -116,7 +116,7 @@ static void append_count(GString *text, const GArray *entries, unsigned first) {
 static unsigned append_lines(GString *text, const GArray *entries, unsigned first, Detail detail, size_t limit) {
     for (unsigned i = first; i < entries->len; i++) {
         size_t before = text->len;
-        append_line(text, g_array_index(entries, Entry, i).alert, detail);
+        append_line(text, g_array_index(entries, DigestItem, i).alert, detail);
         if (text->len > limit) {
             g_string_truncate(text, before);
             return i;
@@ -142,7 +142,7 @@ static void append_list(GString *text, const GArray *entries, unsigned first, De
 
 GString *chat_text(const Message *message, size_t limit) {
     g_autoptr(GArray) entries = list_entries(message->alerts);
-    const cJSON *first = g_array_index(entries, Entry, 0).alert;
+    const cJSON *first = g_array_index(entries, DigestItem, 0).alert;
     GString *text = g_string_new("faultd ");
     if (entries->len == 1 && !message->bare) {
         append_in_full(text, first, limit);

@@ -1,13 +1,13 @@
 #include "aggregator/alert/incident.h"
 
-#include "aggregator/live/archive.h"
+#include "aggregator/store/jobs.h"
 #include "common/each.h"
 #include "common/event_json.h"
 
 const char *const silence_scope_names[SILENCE_SCOPES] = {"alert", "job", "node"};
 
 void incident_free(Incident *incident) {
-    claim_unref(incident->claim);
+    alert_finding_unref(incident->finding);
     g_free(incident->id);
     g_free(incident->job);
     g_free(incident->job_name);
@@ -21,12 +21,12 @@ static cJSON *write_facts(const Incident *incident) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "id", incident->id);
     cJSON_AddStringToObject(json, "status", incident->resolved_us ? "resolved" : "firing");
-    cJSON_AddStringToObject(json, "severity", claim_is_slow(incident->claim) ? "warning" : "critical");
+    cJSON_AddStringToObject(json, "severity", alert_finding_is_slow(incident->finding) ? "warning" : "critical");
     json_add_text(json, "job", incident->job);
     json_add_text(json, "job_name", incident->job_name);
     json_add_text(json, "owner", incident->owner);
     cJSON_AddItemToObject(json, "attempt", incident->job ? cJSON_CreateNumber(incident->attempt) : cJSON_CreateNull());
-    claim_write(incident->claim, json);
+    alert_finding_write(incident->finding, json);
     cJSON_AddNumberToObject(json, "revision", incident->revision);
     json_add_utc(json, "opened", incident->opened_us);
     json_add_utc(json, "updated", incident->updated_us);
@@ -50,7 +50,8 @@ static char *job_in_url(const Incident *incident) {
 
 static char *page_url(const Incident *incident, const char *public_url) {
     GString *url = g_string_new(public_url);
-    const Culprit *first = incident->claim->culprits->len ? (Culprit *)(void *)incident->claim->culprits->data : NULL;
+    const Culprit *first =
+        incident->finding->culprits->len ? (Culprit *)(void *)incident->finding->culprits->data : NULL;
     g_string_append(url, "/#/");
     if (incident->job) {
         g_autofree char *job = job_in_url(incident);
@@ -67,7 +68,7 @@ static char *report_url(const Incident *incident, const char *public_url) {
         return NULL;
     g_autofree char *job = job_in_url(incident);
     return g_strdup_printf("%s/api/v1/jobs/%s/report?attempt=%d%s", public_url, job, incident->attempt,
-                           claim_is_slow(incident->claim) ? "&performance=1" : "");
+                           alert_finding_is_slow(incident->finding) ? "&performance=1" : "");
 }
 
 cJSON *incident_to_json(const Incident *incident, const char *public_url) {
@@ -84,7 +85,7 @@ char *incident_pack(const Incident *incident) {
     cJSON_AddBoolToObject(json, "is_first_run", incident->is_first_run);
     json_add_utc(json, "missing", incident->missing_us);
     json_add_utc(json, "recovered", incident->recovered_us);
-    cJSON_AddBoolToObject(json, "standing", incident->standing);
+    cJSON_AddBoolToObject(json, "standing", incident->on_idle_device);
     cJSON_AddBoolToObject(json, "withdrawn", incident->withdrawn);
     cJSON_AddNumberToObject(json, "told_revision", incident->told_revision);
     cJSON_AddBoolToObject(json, "told_firing", incident->told_firing);
@@ -104,7 +105,7 @@ Incident *incident_unpack(const char *text) {
         .job_key = json_int(json, "job_key", 0),
         .is_first_run = cJSON_IsTrue(json_get(json, "is_first_run")),
         .attempt = (int)json_int(json, "attempt", 0),
-        .claim = claim_read(json),
+        .finding = alert_finding_read(json),
         .revision = (int)json_int(json, "revision", 0),
         .opened_us = json_utc(json, "opened"),
         .updated_us = json_utc(json, "updated"),
@@ -115,7 +116,7 @@ Incident *incident_unpack(const char *text) {
         .acknowledged_us = json_utc(json, "acknowledged"),
         .resolution = g_strdup(json_string(json, "resolution", NULL)),
         .acknowledged_by = g_strdup(json_string(json, "acknowledged_by", NULL)),
-        .standing = cJSON_IsTrue(json_get(json, "standing")),
+        .on_idle_device = cJSON_IsTrue(json_get(json, "standing")),
         .withdrawn = cJSON_IsTrue(json_get(json, "withdrawn")),
         .told_revision = (int)json_int(json, "told_revision", 0),
         .told_firing = cJSON_IsTrue(json_get(json, "told_firing")),
@@ -141,8 +142,8 @@ static int64_t silence_end(const GArray *silences, SilenceScope scope, const cha
 }
 
 int64_t silences_cover(const GArray *silences, const Incident *incident, int64_t now_us) {
-    int64_t until_us = incident->claim->culprits->len ? INT64_MAX : 0;
-    EACH_IN_ARRAY (const Culprit, culprit, incident->claim->culprits)
+    int64_t until_us = incident->finding->culprits->len ? INT64_MAX : 0;
+    EACH_IN_ARRAY (const Culprit, culprit, incident->finding->culprits)
         until_us = MIN(until_us, silence_end(silences, SILENCE_NODE, culprit->node));
     until_us = MAX(until_us, silence_end(silences, SILENCE_ALERT, incident->id));
     until_us = MAX(until_us, silence_end(silences, SILENCE_JOB, incident->job));

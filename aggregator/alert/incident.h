@@ -1,7 +1,7 @@
 // One fault from its first alert to its resolution, and the silences that may cover it. Pure.
 #pragma once
 
-#include "aggregator/alert/claim.h"
+#include "aggregator/alert/alert_finding.h"
 
 typedef struct {
     char *id;
@@ -10,7 +10,7 @@ typedef struct {
     int64_t job_key;
     bool is_first_run; // so links give its number
     int attempt;
-    Claim *claim;
+    AlertFinding *finding;
     int revision; // rises with each change that is worth a message
     int64_t opened_us, updated_us;
     // These are 0 for "has not happened".
@@ -19,7 +19,7 @@ typedef struct {
     int64_t recovered_us; // since when a later attempt has shown that the job got over it
     int64_t resolved_us, acknowledged_us;
     char *resolution, *acknowledged_by; // may be NULL
-    bool standing;                      // the attempt has ended, and the verdict on the idle device shows the fault
+    bool on_idle_device;                // the attempt has ended, and the verdict on the idle device shows the fault
     bool withdrawn;                     // the attempt has ended, and its report no longer holds the finding
     int told_revision;                  // the last that the sinks were given
     bool told_firing;                   // the sinks take it to be firing

@@ -11,7 +11,7 @@ struct Poster {
     CURLM *multi;
     uv_timer_t *timer;
     struct curl_slist *headers;
-    GPtrArray *transfers; // Transfer
+    GPtrArray *transfers; // PostTransfer
     GHashTable *polls;    // socket -> uv_poll_t
 };
 
@@ -21,9 +21,9 @@ typedef struct {
     GString *answer;
     OutcomeFn done;
     void *user;
-} Transfer;
+} PostTransfer;
 
-static Outcome outcome_of(const Transfer *transfer, CURLcode result, GString *words) {
+static Outcome outcome_of(const PostTransfer *transfer, CURLcode result, GString *words) {
     long status = 0, sent_bytes = 0;
     curl_off_t retry_after_s = 0;
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
@@ -35,7 +35,7 @@ static Outcome outcome_of(const Transfer *transfer, CURLcode result, GString *wo
     return sink_read_answer(transfer->sink, &(Answer){status, span_of(transfer->answer->str), retry_after_s}, words);
 }
 
-static void finish(Poster *poster, Transfer *transfer, CURLcode result) {
+static void finish(Poster *poster, PostTransfer *transfer, CURLcode result) {
     g_autoptr(GString) words = g_string_new(NULL);
     Outcome outcome = outcome_of(transfer, result, words);
     g_ptr_array_remove_fast(poster->transfers, transfer);
@@ -127,7 +127,8 @@ static size_t keep_answer(const char *bytes, size_t size, size_t count, void *us
     return size * count;
 }
 
-void poster_send(Poster *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user) {
+void poster_send(void *self, const Sink *sink, const Message *message, OutcomeFn done, void *user) {
+    Poster *poster = self;
     if (!sink->kind->compose) {
         journal_write(message_alert(message));
         done((Outcome){.reply = REPLY_TAKEN}, user);
@@ -136,8 +137,8 @@ void poster_send(Poster *poster, const Sink *sink, const Message *message, Outco
     g_auto(Post) post = sink->kind->compose(sink, message, g_get_real_time());
     g_autofree char *printed = cJSON_PrintUnformatted(post.body);
     g_autofree char *body = g_utf8_make_valid(printed, -1);
-    Transfer *transfer = g_new(Transfer, 1);
-    *transfer = (Transfer){curl_easy_init(), sink, g_string_new(NULL), done, user};
+    PostTransfer *transfer = g_new(PostTransfer, 1);
+    *transfer = (PostTransfer){curl_easy_init(), sink, g_string_new(NULL), done, user};
     CURL *curl = transfer->curl;
     curl_easy_setopt(curl, CURLOPT_URL, post.url);
     curl_easy_setopt(curl, CURLOPT_COPYPOSTFIELDS, body);

@@ -11,5 +11,5 @@ Poster *poster_new(uv_loop_t *loop);
 // Fails whatever is under way.
 void poster_free(Poster *poster);
 
-// Calls `done` once, within 10 s. For the journal that is before it returns.
-void poster_send(Poster *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user);
+// A Sender, for a Poster. Calls `done` once, within 10 s. For the journal that is before it returns.
+void poster_send(void *poster, const Sink *sink, const Message *message, OutcomeFn done, void *user);

@@ -14,3 +14,4 @@ GOptionEntry *alert_options(AlertSettings *settings);
 // After the options are read: checks them and makes the sinks. `own_url` is the default for links.
 bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError **error);
 void alert_settings_clear(AlertSettings *settings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AlertSettings, alert_settings_clear)

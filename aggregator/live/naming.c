@@ -2,24 +2,20 @@
 
 #include <string.h>
 
-#include "aggregator/live/internal.h"
+#include "aggregator/live/jobs.h"
 #include "aggregator/live/runs.h"
 #include "common/each.h"
 
-// What follows a borrowed id in the id of the borrower's job.
-#define BORROWER_MARK "@uid"
-
-// Of several runs with the id, the latest.
-static int64_t find_key(const Fleet *fleet, const char *id) {
-    return fleet->archive.latest_run(fleet->archive.self, id) ?: fleet->archive.find_job(fleet->archive.self, id);
-}
+// What follows an id that is another user's, in the id that a job gets instead.
+#define USER_MARK "@uid"
 
 static FleetJob *find_or_begin(Fleet *fleet, const char *id, int64_t now_us) {
-    return fleet_recall_job(fleet, find_key(fleet, id), now_us) ?: life_begin(fleet, id, JOB_ID_GIVEN, now_us);
+    return jobs_recall(fleet, store_find_latest_job(fleet->store, id), now_us)
+               ?: jobs_begin(fleet, id, JOB_ID_GIVEN, now_us);
 }
 
 FleetJob *naming_given_job(Fleet *fleet, const char *id, int64_t now_us) {
-    g_autofree char *clean = life_clean_name(id);
+    g_autofree char *clean = jobs_clean_name(id);
     return find_or_begin(fleet, clean, now_us);
 }
 
@@ -38,22 +34,23 @@ static int64_t uid_of(const Fd__Event *event) {
 
 static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
     g_auto(JobRecord) job = {0};
-    return uid >= 0 && fleet->archive.load_job(fleet->archive.self, find_key(fleet, id), &job) && is_foreign(&job, uid);
+    return uid >= 0 && store_load_job(fleet->store, store_find_latest_job(fleet->store, id), &job) &&
+           is_foreign(&job, uid);
 }
 
 // The id that the process gives. If that is another user's, the process gets one of its own user instead.
 static char *claimed_id(const Fleet *fleet, const Fd__Event *event, int64_t uid) {
-    g_autofree char *given = life_clean_name(event->job);
+    g_autofree char *given = jobs_clean_name(event->job);
     GString *id = g_string_new(given);
     while (is_anothers(fleet, id->str, uid))
-        g_string_append_printf(id, BORROWER_MARK "%" G_GINT64_FORMAT, uid);
+        g_string_append_printf(id, USER_MARK "%" G_GINT64_FORMAT, uid);
     return g_string_free(id, FALSE);
 }
 
 // So that its events find the job even when that has left memory.
 static void name_after_process(Fleet *fleet, const FleetJob *job, const Fd__Event *event) {
     g_autofree char *name = process_name(event);
-    fleet->archive.name_job(fleet->archive.self, job->record.key, name);
+    store_name_job(fleet->store, job->record.key, name);
 }
 
 static FleetJob *claimed_job(Fleet *fleet, const Fd__Event *event, int64_t uid, int64_t now_us) {
@@ -66,51 +63,51 @@ static FleetJob *claimed_job(Fleet *fleet, const Fd__Event *event, int64_t uid, 
 
 // The job of a process that starts in a launch.
 static FleetJob *launched_job(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
-    g_autofree char *launch = life_clean_name(event->start->launch);
-    FleetJob *job = fleet_find_job(fleet, launch, now_us);
+    g_autofree char *launch = jobs_clean_name(event->start->launch);
+    FleetJob *job = jobs_find(fleet, launch, now_us);
     if (job && is_foreign(&job->record, event->start->uid))
         return NULL;
     // The caller of mp.spawn may have no rendezvous, though its workers do.
     if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
         g_autofree char *rendezvous = claimed_id(fleet, event, event->start->uid);
         FleetJob *run = runs_job_of(fleet, rendezvous, node, event, now_us);
-        fleet->archive.name_job(fleet->archive.self, run->record.key, launch);
-        job = job && job != run ? life_merge(fleet, job, run, now_us) : run;
+        store_name_job(fleet->store, run->record.key, launch);
+        job = job && job != run ? jobs_merge(fleet, job, run, now_us) : run;
     } else {
-        job = job ? runs_gather(fleet, job, node, event, now_us) : life_begin(fleet, launch, JOB_ID_PROCESS, now_us);
+        job = job ? runs_gather(fleet, job, node, event, now_us) : jobs_begin(fleet, launch, JOB_ID_PROCESS, now_us);
     }
     name_after_process(fleet, job, event);
     return job;
 }
 
-static bool has_id(const FleetJob *job, const char *claim) {
+static bool has_id(const FleetJob *job, const char *given) {
     const char *own = job->record.run ? job->record.rendezvous : job->record.id;
-    if (g_str_equal(own, claim))
+    if (g_str_equal(own, given))
         return true;
-    g_autofree char *id = life_clean_name(claim);
+    g_autofree char *id = jobs_clean_name(given);
     const char *rest = g_str_has_prefix(own, id) ? own + strlen(id) : NULL;
-    return rest && (!*rest || g_str_has_prefix(rest, BORROWER_MARK));
+    return rest && (!*rest || g_str_has_prefix(rest, USER_MARK));
 }
 
 // A run's processes may give another rendezvous after a restart.
-static bool answers_to(const FleetJob *job, const char *claim) {
-    return !*claim || job->record.id_kind != JOB_ID_GIVEN || job->record.run || has_id(job, claim);
+static bool answers_to(const FleetJob *job, const char *given) {
+    return !*given || job->record.id_kind != JOB_ID_GIVEN || job->record.run || has_id(job, given);
 }
 
 static FleetJob *known_job(Fleet *fleet, const FleetNode *node, const Fd__Event *event, int64_t now_us) {
-    EACH (const Presence, presence, node->presences)
-        if (g_hash_table_contains(presence->processes, event->process) && answers_to(presence->job, event->job))
-            return presence->job;
+    EACH (const JobPart, part, node->parts)
+        if (g_hash_table_contains(part->processes, event->process) && answers_to(part->job, event->job))
+            return part->job;
     g_autofree char *name = process_name(event);
-    FleetJob *job = fleet_find_job(fleet, name, now_us);
+    FleetJob *job = jobs_find(fleet, name, now_us);
     return job && answers_to(job, event->job) ? job : NULL;
 }
 
 // A name that all processes of a job arrive at by themselves, if the event gives one and the job needs it.
 static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     if (event->fact_case == FD__EVENT__FACT_IDENTITY && *event->identity->generated_id)
-        return job->record.id_kind != JOB_ID_GIVEN || runs_lacks_ranks(job)
-                   ? life_clean_name(event->identity->generated_id)
+        return job->record.id_kind != JOB_ID_GIVEN || round_lacks_ranks(job->round)
+                   ? jobs_clean_name(event->identity->generated_id)
                    : NULL;
     // A rank table has no generated id, but its first device serves one job at a time.
     if (event->fact_case != FD__EVENT__FACT_MEMBER || job->record.id_kind != JOB_ID_PROCESS || *event->member->comm)
@@ -119,25 +116,26 @@ static char *shared_name(const FleetJob *job, const Fd__Event *event) {
     if (peer->rank != 0 || !*peer->server)
         return NULL;
     g_autofree char *name = g_strdup_printf("table-%s-%d", peer->server, peer->device);
-    return life_clean_name(name);
+    return jobs_clean_name(name);
 }
 
 static bool may_be_one_job(const FleetJob *a, const FleetJob *b) {
     bool both_have_ids = a->record.id_kind == JOB_ID_GIVEN && b->record.id_kind == JOB_ID_GIVEN;
-    return a != b && !is_foreign(&a->record, b->record.uid) && (!both_have_ids || runs_are_complementary(a, b));
+    return a != b && !is_foreign(&a->record, b->record.uid) &&
+           (!both_have_ids || rounds_are_complementary(a->round, b->round));
 }
 
 static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64_t now_us) {
-    FleetJob *peers = fleet_find_job(fleet, name, now_us);
+    FleetJob *peers = jobs_find(fleet, name, now_us);
     if (peers)
-        return may_be_one_job(peers, job) ? life_merge(fleet, job, peers, now_us) : job;
-    fleet->archive.name_job(fleet->archive.self, job->record.key, name);
+        return may_be_one_job(peers, job) ? jobs_merge(fleet, job, peers, now_us) : job;
+    store_name_job(fleet->store, job->record.key, name);
     if (job->record.id_kind == JOB_ID_PROCESS) {
         g_free(job->record.id);
         job->record.id = g_strdup(name);
         job->record.id_kind = JOB_ID_COMMUNICATOR;
-        g_clear_pointer(&job->engine, job_free); // it holds the old id
-        life_save(fleet, job);
+        g_clear_pointer(&job->verdict.engine, engine_unref); // it holds the old id
+        store_save_job(fleet->store, &job->record);
     }
     return job;
 }
@@ -146,8 +144,8 @@ static void note_start(Fleet *fleet, FleetJob *job, const Fd__ProcessStart *star
     bool learns_user = job->record.uid < 0 && start->uid >= 0;
     if (learns_user)
         job->record.uid = start->uid;
-    if (life_describe(job, start->job_name, start->owner) || learns_user)
-        life_save(fleet, job);
+    if (jobs_describe(job, start->job_name, start->owner) || learns_user)
+        store_save_job(fleet->store, &job->record);
 }
 
 FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
@@ -157,10 +155,10 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
         job = launched_job(fleet, node, event, now_us);
     if (*event->job && (!job || job->record.id_kind != JOB_ID_GIVEN)) {
         FleetJob *claimed = claimed_job(fleet, event, MAX(uid_of(event), job ? job->record.uid : -1), now_us);
-        job = job && job != claimed ? life_merge(fleet, job, claimed, now_us) : claimed;
+        job = job && job != claimed ? jobs_merge(fleet, job, claimed, now_us) : claimed;
     } else if (!job) {
         g_autofree char *name = process_name(event);
-        job = life_begin(fleet, name, JOB_ID_PROCESS, now_us);
+        job = jobs_begin(fleet, name, JOB_ID_PROCESS, now_us);
     }
     if (starts)
         note_start(fleet, job, event->start);
@@ -170,11 +168,11 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
 
 FleetJob *naming_job_on(Fleet *fleet, FleetNode *node, const char *id, int64_t now_us) {
     FleetJob *named = naming_given_job(fleet, id, now_us);
-    const Presence *own = g_hash_table_lookup(named->presences, node);
+    const JobPart *own = g_hash_table_lookup(named->parts, node);
     if (own && own->open)
         return named;
-    EACH (const Presence, presence, node->presences)
-        if (presence->job->record.id_kind == JOB_ID_GIVEN && has_id(presence->job, id) && (!own || presence->open))
-            return presence->job;
+    EACH (const JobPart, part, node->parts)
+        if (part->job->record.id_kind == JOB_ID_GIVEN && has_id(part->job, id) && (!own || part->open))
+            return part->job;
     return named;
 }

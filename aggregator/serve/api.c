@@ -1,22 +1,61 @@
 #include "aggregator/serve/api.h"
 
-#include "aggregator/store/history.h"
-#include "common/json.h"
+#include <string.h>
 
-enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000 };
+#include "aggregator/report/html.h"
+#include "aggregator/store/jobs.h"
 
-void api_add_routes(Http *http, Core *core, Trust *trust, Alerts *alerts) {
-    http_add_routes(http, api_job_routes, core);
-    http_add_routes(http, api_report_routes, core);
-    http_add_routes(http, api_node_routes, core);
-    http_add_routes(http, api_port_routes, core);
-    http_add_routes(http, api_monitoring_routes, core);
-    http_add_routes(http, api_backup_routes, core);
-    http_add_routes(http, api_bandwidth_routes, core);
-    http_add_routes(http, api_token_routes, trust);
-    http_add_routes(http, api_alert_routes, alerts);
-    http_add_routes(http, api_sink_routes, alerts);
-    http_add_routes(http, page_routes, NULL);
+enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3 };
+
+// It holds no data, so anyone may load it; its scripts then call the API with the read token.
+static void show_web_page(Request *request, G_GNUC_UNUSED void *user) {
+    g_autofree char *html = html_live_page(), *policy = html_live_policy();
+    request_reply_html(request, html, policy);
+}
+
+static const Route page_routes[] = {{"GET", "/", ACCESS_PUBLIC, show_web_page}, {0}};
+
+const Route *const api_routes[] = {
+    api_job_routes,        api_report_routes, api_node_routes, api_port_routes,
+    api_bandwidth_routes,  api_alert_routes,  api_sink_routes, api_token_routes,
+    api_monitoring_routes, api_backup_routes, page_routes,     NULL,
+};
+
+void api_finish_change(Request *request, const Api *api, bool committed) {
+    if (!committed)
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "the aggregator cannot write its database (%s); see its log",
+                     transactions_trouble(api->live->transactions) ?: "it was damaged");
+    request_resume(request);
+}
+
+void api_finish_read(Request *request, const GError *error) {
+    if (error)
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the aggregator cannot read its database (%s); see its log",
+                     error->message);
+    request_resume(request);
+}
+
+typedef struct {
+    Request *request;
+    Api *api;
+    void (*handle)(Request *request, Api *api);
+} RequestedChange;
+
+static void apply_change(void *user) {
+    const RequestedChange *change = user;
+    change->handle(change->request, change->api);
+}
+
+static void on_changed(bool committed, void *user) {
+    g_autofree RequestedChange *change = user;
+    api_finish_change(change->request, change->api, committed);
+}
+
+void api_change(Request *request, Api *api, void (*handle)(Request *request, Api *api)) {
+    RequestedChange change = {request, api, handle};
+    request_defer(request);
+    transactions_submit(api->live->transactions, (Change){apply_change, on_changed, g_memdup2(&change, sizeof change)});
 }
 
 bool api_page_size(Request *request, int64_t *limit) {
@@ -38,23 +77,44 @@ void api_add_serial(cJSON *object, int64_t serial) {
     cJSON_AddStringToObject(object, "serial", text);
 }
 
-const FleetNode *api_node(Request *request, const Core *core) {
-    const FleetNode *node = fleet_find_node(core->fleet, request->subject);
+const FleetNode *api_node(Request *request, const Api *api, const char *name) {
+    const FleetNode *node = fleet_find_node(&api->live->fleet, name);
     if (!node)
-        request_fail(request, MHD_HTTP_NOT_FOUND, "unknown node '%s'; 'fdctl nodes' lists the known ones",
-                     request->subject);
+        request_fail(request, MHD_HTTP_NOT_FOUND, "unknown node '%s'; 'fdctl nodes' lists the known ones", name);
     return node;
 }
 
-int64_t api_job_key(Request *request, Core *core) {
-    int64_t key = store_find_job(core->store, request->subject);
+int64_t api_job_by_id(Request *request, const Api *api) {
+    int64_t key = store_find_latest_job(api_store(api), request->subject);
     if (!key)
         request_fail(request, MHD_HTTP_NOT_FOUND, "unknown job '%s'; 'fdctl jobs' lists the known ones",
                      request->subject);
     return key;
 }
 
-void api_fail_unwritable(Request *request, const Core *core) {
-    request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the aggregator cannot write its database (%s); see its log",
-                 core->trouble ? core->trouble : "it was damaged");
+typedef struct {
+    unsigned count;
+    int64_t key;
+    GString *ids;
+} NamedJobs;
+
+static void note_named_job(const JobRecord *job, const char *outline G_GNUC_UNUSED, void *user) {
+    NamedJobs *named = user;
+    g_string_append_printf(named->ids, "%s'%s'", named->count++ ? ", " : "", job->id);
+    named->key = job->key;
+}
+
+int64_t api_job(Request *request, const Api *api) {
+    const char *name = request->subject;
+    // A Slurm epilog asks for every job's number, and must not get the report of another job that has it for a name.
+    bool may_be_name = name[strspn(name, "0123456789")] && !store_find_latest_job(api_store(api), name);
+    g_autoptr(GString) ids = g_string_new(NULL);
+    NamedJobs named = {.ids = ids};
+    JobQuery query = {INT64_MAX, LISTED_JOBS, .running = true, .ended = true, .name = name};
+    if (may_be_name)
+        store_list_jobs(api_store(api), &query, note_named_job, &named);
+    if (named.count <= 1)
+        return named.key ?: api_job_by_id(request, api);
+    request_fail(request, MHD_HTTP_CONFLICT, "several jobs are named '%s'; give an id, such as %s", name, ids->str);
+    return 0;
 }

@@ -8,27 +8,28 @@
 
 enum { USUAL_SILENCE_S = 2 * 3600, LONGEST_SILENCE_S = 366 * 24 * 3600, NAME_BYTES = 100 };
 
-static cJSON *describe(const Alerts *alerts, const Incident *incident) {
-    cJSON *json = incident_to_json(incident, alerts->settings->public_url);
+static cJSON *describe(const Api *api, const Incident *incident) {
+    cJSON *json = incident_to_json(incident, api->alerts->settings->public_url);
     json_add_utc(json, "silenced_until",
-                 incident->resolved_us ? 0 : silences_cover(alerts->ledger->silences, incident, g_get_real_time()));
+                 incident->resolved_us ? 0
+                                       : silences_cover(api->alerts->incidents->silences, incident, g_get_real_time()));
     return json;
 }
 
 typedef struct {
-    const Alerts *alerts;
+    const Api *api;
     cJSON *items;
-} Page;
+} AlertPage;
 
 static void add_to_page(const char *packed, void *user) {
-    const Page *page = user;
+    const AlertPage *page = user;
     g_autoptr(Incident) incident = incident_unpack(packed);
     if (incident)
-        cJSON_AddItemToArray(page->items, describe(page->alerts, incident));
+        cJSON_AddItemToArray(page->items, describe(page->api, incident));
 }
 
 static void list_alerts(Request *request, void *user) {
-    const Alerts *alerts = user;
+    const Api *api = user;
     int64_t limit;
     if (!api_page_size(request, &limit))
         return;
@@ -40,52 +41,50 @@ static void list_alerts(Request *request, void *user) {
         return;
     }
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    Page page = {alerts, cJSON_AddArrayToObject(json, "alerts")};
-    store_list_incidents(alerts->core->store, &query, add_to_page, &page);
+    AlertPage page = {api, cJSON_AddArrayToObject(json, "alerts")};
+    store_list_incidents(api_store(api), &query, add_to_page, &page);
     api_reply_page(request, json, page.items, limit, "id");
 }
 
 // Replies 404 and returns NULL if there is none.
-static Incident *stored_incident(Request *request, const Alerts *alerts, const char *id) {
-    g_autofree char *packed = store_load_incident(alerts->core->store, id);
+static Incident *stored_incident(Request *request, const Api *api, const char *id) {
+    g_autofree char *packed = store_load_incident(api_store(api), id);
     Incident *incident = packed ? incident_unpack(packed) : NULL;
     if (!incident)
         request_fail(request, MHD_HTTP_NOT_FOUND, "unknown alert '%s'; 'fdctl alerts' lists the known ones", id);
     return incident;
 }
 
-static void show_alert(Request *request, void *alerts) {
-    g_autoptr(Incident) incident = stored_incident(request, alerts, request->subject);
-    g_autoptr(cJSON) json = incident ? describe(alerts, incident) : NULL;
+static void show_alert(Request *request, void *api) {
+    g_autoptr(Incident) incident = stored_incident(request, api, request->subject);
+    g_autoptr(cJSON) json = incident ? describe(api, incident) : NULL;
     if (json)
         request_reply_json(request, json);
 }
 
 // Replies 404 or 409 and returns NULL unless it is firing.
-static Incident *firing_incident(Request *request, const Alerts *alerts, const char *id) {
-    Incident *incident = ledger_find(alerts->ledger, id);
+static Incident *firing_incident(Request *request, const Api *api, const char *id) {
+    Incident *incident = incidents_find(api->alerts->incidents, id);
     if (incident && !incident->resolved_us)
         return incident;
-    g_autoptr(Incident) stored = stored_incident(request, alerts, id);
+    g_autoptr(Incident) stored = stored_incident(request, api, id);
     if (stored)
         request_fail(request, MHD_HTTP_CONFLICT, "alert %s is already resolved", id);
     return NULL;
 }
 
-static void acknowledge(Request *request, void *user) {
-    Alerts *alerts = user;
-    Incident *incident = firing_incident(request, alerts, request->subject);
+static void apply_acknowledgement(Request *request, Api *api) {
+    Incident *incident = firing_incident(request, api, request->subject);
     if (!incident)
         return;
     g_autofree char *given = request_text(request, "by");
     g_autofree char *by = given ? text_clean(span_of(given), NAME_BYTES) : NULL;
-    bool began = core_begin(alerts->core);
-    if (began)
-        alerts_acknowledge(alerts, incident, by);
-    if (began && core_commit(alerts->core))
-        show_alert(request, alerts);
-    else
-        api_fail_unwritable(request, alerts->core);
+    alerts_acknowledge(api->alerts, incident, by);
+    show_alert(request, api);
+}
+
+static void acknowledge(Request *request, void *api) {
+    api_change(request, api, apply_acknowledgement);
 }
 
 static void write_silence(cJSON *json, const Silence *silence) {
@@ -95,10 +94,10 @@ static void write_silence(cJSON *json, const Silence *silence) {
 }
 
 static void list_silences(Request *request, void *user) {
-    const Alerts *alerts = user;
+    const Api *api = user;
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(json, "silences");
-    EACH_IN_ARRAY (const Silence, silence, alerts->ledger->silences)
+    EACH_IN_ARRAY (const Silence, silence, api->alerts->incidents->silences)
         if (silence->until_us > g_get_real_time())
             write_silence(json_append_object(items), silence);
     request_reply_json(request, json);
@@ -121,54 +120,55 @@ static char *silence_subject(Request *request, SilenceScope *scope) {
     return NULL;
 }
 
-static bool is_silenced(const Alerts *alerts, const Silence *wanted) {
-    EACH_IN_ARRAY (const Silence, silence, alerts->ledger->silences)
+static bool is_silenced(const Api *api, const Silence *wanted) {
+    EACH_IN_ARRAY (const Silence, silence, api->alerts->incidents->silences)
         if (silence->scope == wanted->scope && g_str_equal(silence->name, wanted->name))
             return true;
     return false;
 }
 
 // A job may be silenced before it starts, but a misspelt node or alert would silence nothing.
-static bool can_silence(Request *request, const Alerts *alerts, const Silence *silence) {
-    if (is_silenced(alerts, silence))
+static bool can_silence(Request *request, const Api *api, const Silence *silence) {
+    if (is_silenced(api, silence))
         return true;
     if (!silence->until_us)
         request_fail(request, MHD_HTTP_NOT_FOUND, "%s '%s' is not silenced; 'fdctl alerts silences' lists what is",
                      silence_scope_names[silence->scope], silence->name);
-    else if (silence->scope == SILENCE_NODE && !fleet_find_node(alerts->core->fleet, silence->name))
-        request_fail(request, MHD_HTTP_NOT_FOUND, "unknown node '%s'; 'fdctl nodes' lists the known ones",
-                     silence->name);
+    else if (silence->scope == SILENCE_NODE)
+        api_node(request, api, silence->name);
     else if (silence->scope == SILENCE_ALERT)
-        firing_incident(request, alerts, silence->name);
+        firing_incident(request, api, silence->name);
     return !request->response;
 }
 
-static void silence_until(Request *request, Alerts *alerts, int64_t until_us) {
+static void silence_until(Request *request, const Api *api, int64_t until_us) {
     Silence silence = {.until_us = until_us};
     g_autofree char *name = silence.name = silence_subject(request, &silence.scope);
-    if (!name || !can_silence(request, alerts, &silence))
+    if (!name || !can_silence(request, api, &silence))
         return;
-    bool began = core_begin(alerts->core);
-    if (began)
-        alerts_silence(alerts, &silence);
-    if (!began || !core_commit(alerts->core)) {
-        api_fail_unwritable(request, alerts->core);
-        return;
-    }
+    alerts_silence(api->alerts, &silence);
     log_info("%s %s is %s", silence_scope_names[silence.scope], name, until_us ? "silenced" : "no longer silenced");
     g_autoptr(cJSON) json = cJSON_CreateObject();
     write_silence(json, &silence);
     request_reply_json(request, json);
 }
 
-static void add_silence(Request *request, void *alerts) {
+static void apply_silence(Request *request, Api *api) {
     int64_t seconds = USUAL_SILENCE_S;
     if (request_int(request, "seconds", 1, LONGEST_SILENCE_S, &seconds))
-        silence_until(request, alerts, g_get_real_time() + seconds * US_PER_S);
+        silence_until(request, api, g_get_real_time() + seconds * US_PER_S);
 }
 
-static void lift_silence(Request *request, void *alerts) {
-    silence_until(request, alerts, 0);
+static void add_silence(Request *request, void *api) {
+    api_change(request, api, apply_silence);
+}
+
+static void apply_lift(Request *request, Api *api) {
+    silence_until(request, api, 0);
+}
+
+static void lift_silence(Request *request, void *api) {
+    api_change(request, api, apply_lift);
 }
 
 const Route api_alert_routes[] = {

@@ -1,54 +1,45 @@
-// /api/v1/backup: a worker thread copies the database while ingest goes on.
+// /api/v1/backup: a worker copies the database while ingest goes on.
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "aggregator/serve/api.h"
-#include "common/error.h"
-
-typedef struct {
-    uv_work_t work;
-    Request *request;
-    const char *path;
-    int copy;
-    GError *error;
-} Backup;
 
 // One at a time, since each takes as much disk as the database.
-static Backup *running;
+static struct {
+    Request *request;
+    const char *path;
+} running;
 
-static void copy_database(uv_work_t *work) {
-    Backup *backup = work->data;
-    g_autofree char *copy_path = g_strconcat(backup->path, ".backup", NULL);
+static void copy_database(G_GNUC_UNUSED Store *snapshot, G_GNUC_UNUSED void *user) {
+    g_autofree char *copy_path = g_strconcat(running.path, ".backup", NULL);
+    g_autoptr(GError) error = NULL;
     unlink(copy_path);
-    if (store_copy(backup->path, copy_path, &backup->error) &&
-        (backup->copy = open(copy_path, O_RDONLY | O_CLOEXEC)) < 0)
-        error_set(&backup->error, "cannot read %s: %s", copy_path, g_strerror(errno));
+    int copy = store_copy(running.path, copy_path, &error) ? open(copy_path, O_RDONLY | O_CLOEXEC) : -1;
+    if (error)
+        request_fail(running.request, MHD_HTTP_INSUFFICIENT_STORAGE, "%s", error->message);
+    else if (copy < 0)
+        request_fail(running.request, MHD_HTTP_INSUFFICIENT_STORAGE, "cannot read %s: %s", copy_path,
+                     g_strerror(errno));
+    else
+        request_reply_file(running.request, "application/vnd.sqlite3", copy, (uint64_t)lseek(copy, 0, SEEK_END));
     unlink(copy_path);
 }
 
-static void send_copy(uv_work_t *work, G_GNUC_UNUSED int status) {
-    g_autofree Backup *backup = work->data;
-    g_autoptr(GError) error = backup->error;
-    running = NULL;
-    if (error)
-        request_fail(backup->request, MHD_HTTP_INSUFFICIENT_STORAGE, "%s", error->message);
-    else
-        request_reply_file(backup->request, "application/vnd.sqlite3", backup->copy,
-                           (uint64_t)lseek(backup->copy, 0, SEEK_END));
-    request_resume(backup->request);
+static void finish(const GError *error, G_GNUC_UNUSED void *user) {
+    api_finish_read(g_steal_pointer(&running.request), error);
 }
 
 static void back_up(Request *request, void *user) {
-    const Core *core = user;
-    if (running) {
+    const Api *api = user;
+    if (running.request) {
         request_fail(request, MHD_HTTP_CONFLICT, "another backup is being made; try again when it is done");
         return;
     }
-    running = g_new(Backup, 1);
-    *running = (Backup){.work.data = running, .request = request, .path = core->path};
+    running.request = request;
+    running.path = api->live->path;
     request_defer(request);
-    uv_queue_work(request_loop(request), &running->work, copy_database, send_copy);
+    transactions_read(api->live->transactions, (SnapshotWork){WORK_REQUEST, copy_database, finish, NULL});
 }
 
 const Route api_backup_routes[] = {

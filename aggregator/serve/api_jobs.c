@@ -1,10 +1,8 @@
 // /api/v1/jobs
-#include "aggregator/live/devices.h"
+#include "aggregator/live/jobs.h"
 #include "aggregator/serve/api.h"
-#include "aggregator/serve/job_lookup.h"
 #include "aggregator/store/events.h"
-#include "aggregator/store/history.h"
-#include "aggregator/verdicts.h"
+#include "aggregator/store/jobs.h"
 #include "common/event_json.h"
 #include "common/json.h"
 
@@ -37,7 +35,7 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
 }
 
 static void list_jobs(Request *request, void *user) {
-    const Core *core = user;
+    const Api *api = user;
     g_autofree char *state = request_text(request, "state");
     g_autofree char *text = request_text(request, "q"), *blamed = request_text(request, "blamed");
     JobQuery query = {
@@ -59,59 +57,78 @@ static void list_jobs(Request *request, void *user) {
     query.limit = limit + 1;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *jobs = cJSON_AddArrayToObject(page, "jobs");
-    store_list_jobs(core->store, &query, append_job, jobs);
+    store_list_jobs(api_store(api), &query, append_job, jobs);
     api_reply_page(request, page, jobs, limit, "serial");
 }
 
-static void show_job(Request *request, void *user) {
-    Core *core = user;
-    int64_t key = job_lookup(request, core);
-    if (!key)
-        return;
+static void reply_job(Request *request, const Api *api, int64_t key) {
     g_autoptr(cJSON) jobs = cJSON_CreateArray();
-    store_list_jobs(core->store, &(JobQuery){key + 1, 1, .running = true, .ended = true}, append_job, jobs);
+    store_list_job(api_store(api), key, append_job, jobs);
     if (jobs->child)
         request_reply_json(request, jobs->child);
     else
-        api_fail_unwritable(request, core);
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the job cannot be read; see the aggregator's log");
+}
+
+static void show_job(Request *request, void *api) {
+    int64_t key = api_job(request, api);
+    if (key)
+        reply_job(request, api, key);
+}
+
+typedef struct {
+    Request *request;
+    Api *api;
+    int64_t key;
+} JobEnding;
+
+static void apply_ending(void *user) {
+    JobEnding *ending = user;
+    Live *live = ending->api->live;
+    ending->key = api_job_by_id(ending->request, ending->api);
+    FleetJob *job = jobs_recall(&live->fleet, ending->key, live->clock->real_us());
+    if (job && (job->record.end == JOB_RUNNING || job->open))
+        jobs_end(&live->fleet, job, JOB_COMMANDED, live->clock->real_us());
+}
+
+static void on_final_verdict(void *user) {
+    g_autofree JobEnding *ending = user;
+    reply_job(ending->request, ending->api, ending->key);
+    request_resume(ending->request);
+}
+
+static void on_ended(bool committed, void *user) {
+    JobEnding *ending = user;
+    if (committed && ending->key) {
+        live_await_verdict(ending->api->live, ending->key, on_final_verdict, ending);
+        return;
+    }
+    api_finish_change(ending->request, ending->api, committed);
+    g_free(ending);
 }
 
 static void end_job(Request *request, void *user) {
-    Core *core = user;
-    int64_t key = job_lookup_by_id(request, core);
-    if (!key)
-        return;
-    if (!core_begin(core)) {
-        api_fail_unwritable(request, core);
-        return;
-    }
-    FleetJob *job = fleet_recall_job(core->fleet, key, g_get_real_time());
-    if (job)
-        fleet_end_job(core->fleet, job, g_get_real_time());
-    if (job && job->record.stale)
-        verdicts_make(core, job);
-    if (core_commit(core))
-        show_job(request, core);
-    else
-        api_fail_unwritable(request, core);
+    JobEnding ending = {request, user, 0};
+    request_defer(request);
+    transactions_submit(ending.api->live->transactions,
+                        (Change){apply_ending, on_ended, g_memdup2(&ending, sizeof ending)});
 }
 
-static void append_event(Filed filed, void *events) {
-    cJSON *json = event_to_json(filed.event);
-    api_add_serial(json, filed.serial);
+static void append_event(StoredEvent stored, void *events) {
+    cJSON *json = event_to_json(stored.event);
+    api_add_serial(json, stored.serial);
     cJSON_AddItemToArray(events, json);
 }
 
 static void list_events(Request *request, void *user) {
-    Core *core = user;
-    EventQuery query = {.job = job_lookup(request, core), .metrics = request_flag(request, "metrics")};
-    int64_t limit;
-    if (!query.job || !api_page_size(request, &limit) || !request_int(request, "after", 0, INT64_MAX, &query.after))
+    Api *api = user;
+    int64_t job = api_job(request, api), limit, after = 0;
+    if (!job || !api_page_size(request, &limit) || !request_int(request, "after", 0, INT64_MAX, &after))
         return;
-    query.limit = limit + 1;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *events = cJSON_AddArrayToObject(page, "events");
-    store_list_events(core->store, &query, append_event, events);
+    store_list_events(api_store(api), job, request_flag(request, "metrics") ? LANE_METRICS : LANE_EVIDENCE,
+                      (EventRange){after, limit + 1}, append_event, events);
     api_reply_page(request, page, events, limit, "serial");
 }
 

@@ -1,10 +1,17 @@
 // /healthz and /metrics. No label holds a job or a node, so the number of series is fixed.
-#include "aggregator/metrics.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/store/alerts.h"
 #include "common/each.h"
 
-static void write_totals(GString *text, const Core *core) {
-    const Counters *counters = &core->counters;
+// The lines that come before the samples of faultd_NAME. A name that ends in _total is a counter's.
+static void metric_describe(GString *text, const char *name, const char *help) {
+    g_string_append_printf(text, "# HELP faultd_%s %s\n# TYPE faultd_%s %s\n", name, help, name,
+                           g_str_has_suffix(name, "_total") ? "counter" : "gauge");
+}
+
+static void write_totals(GString *text, const Api *api) {
+    const IngestCounters *counters = &api->ingest;
+    const Live *live = api->live;
     const struct {
         const char *name, *help;
         double value;
@@ -14,12 +21,12 @@ static void write_totals(GString *text, const Core *core) {
         {"events_total", "New events received.", (double)counters->events},
         {"events_duplicate_total", "Events received again, and dropped.", (double)counters->duplicate_events},
         {"events_damaged_total", "Events that could not be decoded.", (double)counters->bad_events},
-        {"verdicts_total", "Verdicts computed.", (double)counters->verdicts},
-        {"verdict_cpu_seconds_total", "Processor time spent on verdicts.", (double)counters->verdict_us / US_PER_S},
+        {"verdicts_total", "Verdicts computed.", (double)live->verdicts.made},
+        {"verdict_cpu_seconds_total", "Processor time spent on verdicts.", (double)live->verdicts.cpu_us / US_PER_S},
         {"listener_restarts_total", "Times the listener for agents was replaced.", (double)counters->listener_restarts},
-        {"store_failures_total", "Transactions that failed.", (double)counters->store_failures},
-        {"store_writable", "Whether the database can be written.", !core->trouble},
-        {"store_bytes", "Bytes in use in the database.", (double)store_size(core->store)},
+        {"store_failures_total", "Transactions that failed.", (double)transactions_failures(live->transactions)},
+        {"store_writable", "Whether the database can be written.", !transactions_trouble(live->transactions)},
+        {"store_bytes", "Bytes in use in the database.", (double)store_size(api_store(api))},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
         metric_describe(text, metrics[i].name, metrics[i].help);
@@ -33,24 +40,22 @@ static void write_nodes(GString *text, const GPtrArray *nodes) {
     for (size_t i = 0; i < G_N_ELEMENTS(states); i++) {
         unsigned count = 0;
         EACH (const FleetNode, node, nodes)
-            count += g_str_equal(fleet_node_state(node), states[i]);
+            count += g_str_equal(fleet_node_status(node), states[i]);
         g_string_append_printf(text, "faultd_nodes{state=\"%s\"} %u\n", states[i], count);
     }
     unsigned faulty = 0;
     EACH (const FleetNode, node, nodes)
-        faulty += node->assessment.report && node->assessment.report->state >= VERDICT_SUSPECTED;
+        faulty += node->verdict.latest && node->verdict.latest->report->state >= VERDICT_SUSPECTED;
     metric_describe(text, "nodes_with_idle_faults", "Nodes with a fault on a device that no job uses.");
     g_string_append_printf(text, "faultd_nodes_with_idle_faults %u\n", faulty);
 }
 
 static void write_jobs(GString *text, GHashTable *jobs) {
     unsigned counts[VERDICT_CONFIRMED + 1] = {0}, processes = 0;
-    GHashTableIter all;
-    g_hash_table_iter_init(&all, jobs);
-    for (FleetJob *job; g_hash_table_iter_next(&all, NULL, (void **)&job);) {
+    EACH_VALUE (const FleetJob, job, jobs) {
         if (job->record.end != JOB_RUNNING)
             continue;
-        counts[job->assessment.report ? job->assessment.report->state : VERDICT_HEALTHY]++;
+        counts[job->verdict.latest ? job->verdict.latest->report->state : VERDICT_HEALTHY]++;
         processes += job->open;
     }
     metric_describe(text, "jobs_running", "Running jobs by verdict.");
@@ -61,24 +66,50 @@ static void write_jobs(GString *text, GHashTable *jobs) {
     g_string_append_printf(text, "faultd_processes_running %u\n", processes);
 }
 
+static void write_incidents(GString *text, const Incidents *incidents) {
+    unsigned faults = 0, warnings = 0;
+    EACH (const Incident, incident, incidents->all)
+        *(alert_finding_is_slow(incident->finding) ? &warnings : &faults) += !incident->resolved_us;
+    metric_describe(text, "alerts_firing", "Open incidents, silenced ones included.");
+    g_string_append_printf(text, "faultd_alerts_firing{severity=\"critical\"} %u\n", faults);
+    g_string_append_printf(text, "faultd_alerts_firing{severity=\"warning\"} %u\n", warnings);
+}
+
+static void write_sinks(GString *text, const Api *api) {
+    static const char *const metrics[][2] = {
+        {"alert_messages_sent_total", "Messages that a sink took."},
+        {"alert_failures_total", "Tries at a sink that failed."},
+        {"alert_messages_dropped_total", "Messages dropped from a full or stale queue."},
+        {"alert_messages_queued", "Messages that a sink has yet to take."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
+        metric_describe(text, metrics[i][0], metrics[i][1]);
+        EACH (const Outbox, outbox, api->alerts->outboxes) {
+            const uint64_t values[] = {outbox->sent, outbox->failures, outbox->dropped,
+                                       (uint64_t)store_count_messages(api_store(api), outbox->sink->key)};
+            g_string_append_printf(text, "faultd_%s{sink=\"%s\"} %" G_GUINT64_FORMAT "\n", metrics[i][0],
+                                   outbox->sink->name, values[i]);
+        }
+    }
+}
+
 static void show_metrics(Request *request, void *user) {
-    const Core *core = user;
+    const Api *api = user;
     g_autoptr(GString) text = g_string_new(NULL);
     metric_describe(text, "build_info", "The aggregator's version.");
     g_string_append(text, "faultd_build_info{version=\"" FAULTD_VERSION "\"} 1\n");
-    write_totals(text, core);
-    write_nodes(text, fleet_nodes(core->fleet));
-    write_jobs(text, fleet_jobs(core->fleet));
-    EACH_IN_ARRAY (const Observer, observer, core->observers)
-        if (observer->metrics)
-            observer->metrics(text, observer->user);
+    write_totals(text, api);
+    write_nodes(text, fleet_nodes(&api->live->fleet));
+    write_jobs(text, api->live->fleet.jobs);
+    write_incidents(text, api->alerts->incidents);
+    write_sinks(text, api);
     request_reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", span_of(text->str));
 }
 
 static void show_health(Request *request, void *user) {
-    const Core *core = user;
-    request_reply(request, core->trouble ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK, "text/plain",
-                  span_of(core->trouble ? "the database cannot be written\n" : "ok\n"));
+    const char *trouble = transactions_trouble(((const Api *)user)->live->transactions);
+    request_reply(request, trouble ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK, "text/plain",
+                  span_of(trouble ? "the database cannot be written\n" : "ok\n"));
 }
 
 const Route api_monitoring_routes[] = {

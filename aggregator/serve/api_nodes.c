@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "aggregator/live/devices.h"
-#include "aggregator/live/standing.h"
+#include "aggregator/live/node_state.h"
 #include "aggregator/serve/api.h"
-#include "aggregator/store/history.h"
+#include "aggregator/store/jobs.h"
 #include "common/each.h"
 #include "common/event_json.h"
 #include "common/json.h"
@@ -29,7 +29,7 @@ static void add_finding(cJSON *json, const Finding *finding, cJSON *blamed_in) {
     cJSON_AddItemToObject(json, "blamed_in", blamed_in ? blamed_in : cJSON_CreateArray());
 }
 
-static cJSON *device_json(int number, const DeviceView *device, cJSON *blamed_in) {
+static cJSON *device_json(int number, const DeviceStatus *device, cJSON *blamed_in) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddNumberToObject(json, "device", number);
     cJSON_AddStringToObject(json, "state", device_state_name(device));
@@ -40,51 +40,51 @@ static cJSON *device_json(int number, const DeviceView *device, cJSON *blamed_in
     return json;
 }
 
-static cJSON *node_json(const Core *core, const FleetNode *node) {
+static cJSON *node_json(const Api *api, const FleetNode *node) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "name", node->record.name);
-    cJSON_AddStringToObject(json, "state", fleet_node_state(node));
+    cJSON_AddStringToObject(json, "state", fleet_node_status(node));
     json_add_utc(json, "last_heard", node->heard || node->record.silent ? node->record.heard_us : 0);
     cJSON_AddStringToObject(json, "agent_version", node->record.agent_version);
     cJSON_AddNumberToObject(json, "clock_offset_s", (double)node->record.clock_offset_us / US_PER_S);
-    g_autofree char *driver_gap = standing_driver_gap(node);
+    g_autofree char *driver_gap = node_state_driver_gap(node);
     json_add_nullable(json, "driver_gap", driver_gap);
     cJSON *jobs = cJSON_AddArrayToObject(json, "jobs");
-    EACH (const Presence, presence, node->presences)
-        if (presence->open && presence->job->record.end == JOB_RUNNING)
-            cJSON_AddItemToArray(jobs, cJSON_CreateString(presence->job->record.id));
+    EACH (const JobPart, part, node->parts)
+        if (part->open && part->job->record.end == JOB_RUNNING)
+            cJSON_AddItemToArray(jobs, cJSON_CreateString(part->job->record.id));
 
-    NodeView view = node_view(node);
+    NodeStatus status = node_status(node);
     Blames blames = {0};
-    store_list_blames(core->store, node->record.name, add_blame, &blames);
-    add_finding(json, view.finding, blames.server);
+    store_list_blames(api_store(api), node->record.name, add_blame, &blames);
+    add_finding(json, status.finding, blames.server);
     cJSON *devices = cJSON_AddArrayToObject(json, "devices");
     for (int i = 0; i < MOST_NODE_DEVICES; i++)
-        if (view.devices[i].known || blames.devices[i])
-            cJSON_AddItemToArray(devices, device_json(i, &view.devices[i], blames.devices[i]));
+        if (status.devices[i].known || blames.devices[i])
+            cJSON_AddItemToArray(devices, device_json(i, &status.devices[i], blames.devices[i]));
     return json;
 }
 
 // Only what changes when a state does.
 static cJSON *brief_node_json(const FleetNode *node) {
-    NodeView view = node_view(node);
+    NodeStatus status = node_status(node);
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "name", node->record.name);
-    cJSON_AddStringToObject(json, "state", fleet_node_state(node));
-    json_add_text(json, "fault", view.finding ? view.finding->summary : NULL);
+    cJSON_AddStringToObject(json, "state", fleet_node_status(node));
+    json_add_text(json, "fault", status.finding ? status.finding->summary : NULL);
     cJSON *devices = cJSON_AddArrayToObject(json, "devices");
     for (int i = 0; i < MOST_NODE_DEVICES; i++) {
-        if (!view.devices[i].known)
+        if (!status.devices[i].known)
             continue;
         cJSON *device = json_append_object(devices);
         cJSON_AddNumberToObject(device, "device", i);
-        cJSON_AddStringToObject(device, "state", device_state_name(&view.devices[i]));
+        cJSON_AddStringToObject(device, "state", device_state_name(&status.devices[i]));
     }
     return json;
 }
 
 static void list_nodes(Request *request, void *user) {
-    const Core *core = user;
+    const Api *api = user;
     int64_t limit, listed = 0;
     if (!api_page_size(request, &limit))
         return;
@@ -92,12 +92,12 @@ static void list_nodes(Request *request, void *user) {
     bool brief = request_flag(request, "brief");
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(page, "nodes");
-    const GPtrArray *nodes = fleet_nodes(core->fleet);
+    const GPtrArray *nodes = fleet_nodes(&api->live->fleet);
     EACH (const FleetNode, node, nodes) {
         if ((after && text_compare_natural(node->record.name, after) <= 0) ||
             (text && !strcasestr(node->record.name, text)))
             continue;
-        cJSON_AddItemToArray(items, brief ? brief_node_json(node) : node_json(core, node));
+        cJSON_AddItemToArray(items, brief ? brief_node_json(node) : node_json(api, node));
         if (++listed > limit)
             break;
     }
@@ -105,11 +105,11 @@ static void list_nodes(Request *request, void *user) {
 }
 
 static void show_node(Request *request, void *user) {
-    const Core *core = user;
-    const FleetNode *node = api_node(request, core);
+    const Api *api = user;
+    const FleetNode *node = api_node(request, api, request->subject);
     if (!node)
         return;
-    g_autoptr(cJSON) json = node_json(core, node);
+    g_autoptr(cJSON) json = node_json(api, node);
     request_reply_json(request, json);
 }
 

@@ -1,12 +1,11 @@
 // /api/v1/nodes/NODE/links and /api/v1/nodes/NODE/pfc
-#include "aggregator/live/devices.h"
 #include "aggregator/serve/api.h"
-#include "aggregator/store/ports.h"
+#include "aggregator/store/nodes.h"
 #include "common/event_json.h"
 
 // Replies 400 or 404 and returns false unless the request names a known node and a device.
-static bool read_port(Request *request, const Core *core, PortId *port) {
-    const FleetNode *node = api_node(request, core);
+static bool read_port(Request *request, const Api *api, PortId *port) {
+    const FleetNode *node = api_node(request, api, request->subject);
     *port = (PortId){node ? node->record.key : 0, -1};
     if (!node || !request_int(request, "device", 0, MOST_NODE_DEVICES - 1, &port->device))
         return false;
@@ -23,15 +22,15 @@ static void append_change(const LinkChange *change, void *changes) {
 }
 
 static void list_links(Request *request, void *user) {
-    const Core *core = user;
+    const Api *api = user;
     PortId port;
     int64_t limit, before = INT64_MAX;
-    if (!read_port(request, core, &port) || !api_page_size(request, &limit) ||
+    if (!read_port(request, api, &port) || !api_page_size(request, &limit) ||
         !request_int(request, "after", 1, INT64_MAX, &before))
         return;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *changes = cJSON_AddArrayToObject(page, "changes");
-    store_list_link_changes(core->store, port, before, limit + 1, append_change, changes);
+    store_list_link_changes(api_store(api), port, before, limit + 1, append_change, changes);
     api_reply_page(request, page, changes, limit, "serial");
 }
 
@@ -44,14 +43,14 @@ static void append_period(const PfcPeriod *period, void *periods) {
 }
 
 static void show_pfc(Request *request, void *user) {
-    const Core *core = user;
+    const Api *api = user;
     PortId port;
-    if (!read_port(request, core, &port))
+    if (!read_port(request, api, &port))
         return;
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "threshold", core->slow.pfc_share);
+    cJSON_AddNumberToObject(json, "threshold", api->live->verdicts.slow.pfc_share);
     cJSON_AddNumberToObject(json, "period_s", PFC_PERIOD_S);
-    store_list_pfc_periods(core->store, port, append_period, cJSON_AddArrayToObject(json, "periods"));
+    store_list_pfc_periods(api_store(api), port, append_period, cJSON_AddArrayToObject(json, "periods"));
     request_reply_json(request, json);
 }
 

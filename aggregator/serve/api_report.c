@@ -1,66 +1,46 @@
 // /api/v1/jobs/JOB/report
+#include "aggregator/live/report_request.h"
 #include "aggregator/serve/api.h"
-#include "aggregator/serve/job_lookup.h"
-#include "aggregator/store/history.h"
-#include "aggregator/verdicts.h"
 
-static void reply_report(Request *request, const char *json, const char *missing) {
+typedef struct {
+    Request *request;
+    char *instance;
+    const char *chosen; // what the job may lack
+} ReportReply;
+
+static void reply(const char *json, void *user) {
+    const ReportReply *to = user;
     if (json)
-        request_reply_json_text(request, MHD_HTTP_OK, json);
+        request_reply_json_text(to->request, MHD_HTTP_OK, json);
     else
-        request_fail(request, MHD_HTTP_NOT_FOUND, "job '%s' has no such %s; its latest report lists what it has",
-                     request->subject, missing);
+        request_fail(to->request, MHD_HTTP_NOT_FOUND, "job '%s' has no such %s; its latest report lists what it has",
+                     to->request->subject, to->chosen);
 }
 
-static void reply_stored(Request *request, Core *core, int64_t key, int64_t revision, bool brief) {
-    g_autofree char *json = store_load_report(core->store, key, revision, brief);
-    reply_report(request, json, "revision");
-}
-
-static void reply_special(Request *request, Core *core, int64_t key, const ReportChoice *choice) {
-    FleetJob *job = fleet_recall_job(core->fleet, key, g_get_real_time());
-    g_autofree char *json = job ? verdicts_special(core, job, choice) : NULL;
-    reply_report(request, json, choice->instance ? "instance or attempt" : "attempt");
-}
-
-// A running job's cached verdict is fresh enough. An ended job's must cover all its evidence.
-static bool needs_verdict(const FleetJob *job) {
-    return job && (job->record.end == JOB_RUNNING ? !job->assessment.report : job->record.stale);
-}
-
-static void reply_latest(Request *request, Core *core, int64_t key, bool brief) {
-    if (needs_verdict(fleet_peek_job(core->fleet, key)) && core_begin(core)) {
-        verdicts_make(core, fleet_peek_job(core->fleet, key));
-        core_commit(core);
-    }
-    FleetJob *job = fleet_peek_job(core->fleet, key);
-    // With a full disk there is still an answer, though it cannot be kept.
-    if (needs_verdict(job))
-        reply_special(request, core, key, &(ReportChoice){.brief = brief});
-    else if (job && job->record.end == JOB_RUNNING)
-        request_reply_json_text(request, MHD_HTTP_OK, verdicts_json(core, job, brief));
-    else
-        reply_stored(request, core, key, store_latest_revision(core->store, key), brief);
+static void finish(const GError *error, void *user) {
+    g_autofree ReportReply *to = user;
+    g_free(to->instance);
+    api_finish_read(to->request, error);
 }
 
 static void show_report(Request *request, void *user) {
-    Core *core = user;
-    int64_t key = job_lookup(request, core), attempt = 0, revision = 0;
+    const Api *api = user;
+    int64_t key = api_job(request, api), attempt = 0, revision = 0;
     if (!key || !request_int(request, "attempt", 1, INT_MAX, &attempt) ||
         !request_int(request, "revision", 1, INT_MAX, &revision))
         return;
     g_autofree char *instance = request_text(request, "instance");
-    ReportChoice choice = {(int)attempt, instance, request_flag(request, "performance"),
+    ReportChoice choice = {revision, (int)attempt, instance, request_flag(request, "performance"),
                            request_flag(request, "brief")};
-    bool special = choice.attempt || choice.instance || choice.slow;
-    if (revision && special)
+    if (revision && (choice.attempt || choice.instance || choice.slow)) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "a revision is stored as it was, and goes with no other choice");
-    else if (revision)
-        reply_stored(request, core, key, revision, choice.brief);
-    else if (special)
-        reply_special(request, core, key, &choice);
-    else
-        reply_latest(request, core, key, choice.brief);
+        return;
+    }
+    ReportReply *to = g_new(ReportReply, 1);
+    *to = (ReportReply){request, .chosen = instance ? "instance or attempt" : attempt ? "attempt" : "revision"};
+    to->instance = g_steal_pointer(&instance);
+    request_defer(request);
+    report_request(api->live, (ReportRequest){key, request->subject, choice, reply, finish, to});
 }
 
 const Route api_report_routes[] = {

@@ -12,16 +12,16 @@ static cJSON *add_sink(cJSON *items, const Sink *sink) {
 }
 
 static void list_sinks(Request *request, void *user) {
-    const Alerts *alerts = user;
+    const Api *api = user;
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(json, "sinks");
-    EACH (const Courier, courier, alerts->couriers) {
-        cJSON *item = add_sink(items, courier->sink);
-        cJSON_AddNumberToObject(item, "sent", (double)courier->sent);
-        cJSON_AddNumberToObject(item, "queued", (double)store_count_messages(alerts->core->store, courier->sink->key));
-        cJSON_AddNumberToObject(item, "dropped", (double)courier->dropped);
-        json_add_text(item, "failure", courier->failure);
-        int64_t until_us = store_load_sink_pause(alerts->core->store, courier->sink->key);
+    EACH (const Outbox, outbox, api->alerts->outboxes) {
+        cJSON *item = add_sink(items, outbox->sink);
+        cJSON_AddNumberToObject(item, "sent", (double)outbox->sent);
+        cJSON_AddNumberToObject(item, "queued", (double)store_count_messages(api_store(api), outbox->sink->key));
+        cJSON_AddNumberToObject(item, "dropped", (double)outbox->dropped);
+        json_add_text(item, "failure", outbox->failure);
+        int64_t until_us = store_load_sink_pause(api_store(api), outbox->sink->key);
         json_add_utc(item, "paused_until", until_us > g_get_real_time() ? until_us : 0);
     }
     request_reply_json(request, json);
@@ -32,57 +32,55 @@ typedef struct {
     Request *request;
     cJSON *results;
     unsigned pending;
-} Trial;
+} SinkTest;
 
 typedef struct {
-    Trial *trial;
+    SinkTest *test;
     cJSON *result;
-} Probe;
+} SinkTestPart;
 
-static void leave_trial(Trial *trial) {
-    if (--trial->pending)
+static void finish_part(SinkTest *test) {
+    if (--test->pending)
         return;
-    request_reply_json(trial->request, trial->results);
-    if (trial->request->deferred)
-        request_resume(trial->request);
-    cJSON_Delete(trial->results);
-    g_free(trial);
+    request_reply_json(test->request, test->results);
+    request_resume(test->request);
+    cJSON_Delete(test->results);
+    g_free(test);
 }
 
 static void on_outcome(Outcome outcome, void *user) {
-    g_autofree Probe *probe = user;
-    json_add_text(probe->result, "failure", outcome.failure);
-    leave_trial(probe->trial);
+    g_autofree SinkTestPart *part = user;
+    json_add_text(part->result, "failure", outcome.failure);
+    finish_part(part->test);
 }
 
 static cJSON *test_alert(const Alerts *alerts) {
     int64_t now_us = g_get_real_time();
     g_autofree char *id = g_strdup_printf("test-%" G_GINT64_FORMAT, now_us / US_PER_S);
-    Incident incident = {id, .claim = claim_of_test(), .revision = 1, .opened_us = now_us, .updated_us = now_us};
+    Incident incident = {id, .finding = alert_finding_of_test(), .revision = 1, .opened_us = now_us,
+                         .updated_us = now_us};
     cJSON *alert = incident_to_json(&incident, alerts->settings->public_url);
     cJSON_ReplaceItemInObject(alert, "severity", cJSON_CreateString("info"));
-    claim_unref(incident.claim);
+    alert_finding_unref(incident.finding);
     return alert;
 }
 
 static void test_sinks(Request *request, void *user) {
-    const Alerts *alerts = user;
-    if (!alerts->poster) {
+    const Alerts *alerts = ((const Api *)user)->alerts;
+    if (alerts->live->verdicts.stopped) {
         request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the aggregator is stopping");
         return;
     }
-    Trial *trial = g_new(Trial, 1);
-    *trial = (Trial){request, cJSON_CreateObject(), alerts->couriers->len + 1};
-    cJSON *items = cJSON_AddArrayToObject(trial->results, "sinks");
+    SinkTest *test = g_new(SinkTest, 1);
+    *test = (SinkTest){request, cJSON_CreateObject(), alerts->outboxes->len};
+    cJSON *items = cJSON_AddArrayToObject(test->results, "sinks");
     g_autoptr(cJSON) alert = test_alert(alerts);
-    EACH (Courier, courier, alerts->couriers) {
-        Probe *probe = g_new(Probe, 1);
-        *probe = (Probe){trial, add_sink(items, courier->sink)};
-        courier_test(courier, alert, on_outcome, probe);
+    EACH (Outbox, outbox, alerts->outboxes) {
+        SinkTestPart *part = g_new(SinkTestPart, 1);
+        *part = (SinkTestPart){test, add_sink(items, outbox->sink)};
+        outbox_test(outbox, alert, on_outcome, part);
     }
-    if (trial->pending > 1)
-        request_defer(request);
-    leave_trial(trial);
+    request_defer(request);
 }
 
 const Route api_sink_routes[] = {

@@ -25,7 +25,8 @@ static void reply(Request *request, const char *token, const GError *error) {
     request_reply_json(request, json);
 }
 
-static void enroll(Request *request, void *trust) {
+static void enroll(Request *request, void *api) {
+    Trust *trust = ((Api *)api)->trust;
     if (!can_have_token(request, trust))
         return;
     g_autoptr(GError) error = NULL;
@@ -33,7 +34,8 @@ static void enroll(Request *request, void *trust) {
     reply(request, token, error);
 }
 
-static void revoke_tokens(Request *request, void *trust) {
+static void revoke_tokens(Request *request, void *api) {
+    Trust *trust = ((Api *)api)->trust;
     if (!can_have_token(request, trust))
         return;
     g_autoptr(GError) error = NULL;

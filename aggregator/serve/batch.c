@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-#include "aggregator/store/ports.h"
-#include "aggregator/verdicts.h"
+#include "aggregator/live/nodes.h"
+#include "aggregator/live/route.h"
 #include "common/arena.h"
 #include "common/text.h"
 #include "common/token.h"
 
 enum { LONGEST_SPOOL_ID = 64, LONGEST_VERSION = 32 };
 
-static Receipt refusal(Fd__Ack__Status status, const char *message) {
-    return (Receipt){.status = status, .message = g_strdup(message)};
+static BatchResult refusal(Fd__Ack__Status status, const char *message) {
+    return (BatchResult){.status = status, .message = g_strdup(message)};
 }
 
-static Receipt vet(const Trust *trust, const Fd__Batch *batch) {
+static BatchResult check(const Trust *trust, const Fd__Batch *batch) {
     if (!batch)
         return refusal(FD__ACK__STATUS__MALFORMED, "the request is not a batch");
     if (batch->version < 1 || batch->version > FD__WIRE_VERSION__WIRE_VERSION_CURRENT)
@@ -27,19 +27,19 @@ static Receipt vet(const Trust *trust, const Fd__Batch *batch) {
     g_autoptr(GError) error = NULL;
     if (!trust_admits_node(trust, batch->node, batch->token, &error))
         return refusal(FD__ACK__STATUS__UNAUTHORIZED, error->message);
-    return (Receipt){.status = FD__ACK__STATUS__STORED};
+    return (BatchResult){.status = FD__ACK__STATUS__STORED};
 }
 
-static void add_event(Core *core, FleetNode *node, const Fd__Batch *batch, const Fd__Event *event, int64_t now_us) {
-    if (batch->replay) {
-        fleet_replay(core->fleet, node, batch->replay->job, event, now_us);
-        return;
-    }
-    fleet_add(core->fleet, node, event, now_us);
-    store_note_port(core->store, &node->record, event);
+static void add_event(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, const Fd__Event *event,
+                      int64_t now_us) {
+    if (batch->replay)
+        route_replayed(target->fleet, node, batch->replay->job, event, now_us);
+    else
+        route_event(target->fleet, node, event, now_us);
 }
 
-static void report_bad_events(Core *core, FleetNode *node, const Fd__Batch *batch, uint64_t count, int64_t now_us) {
+static void report_bad_events(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, uint64_t count,
+                              int64_t now_us) {
     Fd__Gap gap = FD__GAP__INIT;
     gap.reason = EVENT_STRING("events arrived damaged");
     gap.lost = count;
@@ -47,58 +47,57 @@ static void report_bad_events(Core *core, FleetNode *node, const Fd__Batch *batc
     event.time_us = now_us - node->record.clock_offset_us;
     event.fact_case = FD__EVENT__FACT_GAP;
     event.gap = &gap;
-    add_event(core, node, batch, &event, now_us);
-    core->counters.bad_events += count;
+    add_event(target, node, batch, &event, now_us);
+    target->counters->bad_events += count;
 }
 
 // Returns the highest sequence now held.
-static uint64_t add_entries(Core *core, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
-    uint64_t held = store_spool_sequence(core->store, batch->node, batch->spool_id), sequence = held, bad = 0;
+static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
+    uint64_t held = store_spool_sequence(target->fleet->store, batch->node, batch->spool_id), sequence = held, bad = 0;
     g_auto(Arena) arena;
     arena_init(&arena);
     for (size_t i = 0; i < batch->n_entries; i++, arena_reset(&arena)) {
         const Fd__Entry *entry = batch->entries[i];
         if (entry->sequence <= sequence) {
-            core->counters.duplicate_events++;
+            target->counters->duplicate_events++;
             continue;
         }
         sequence = entry->sequence;
         const Fd__Event *event = fd__event__unpack(&arena.allocator, entry->event.len, entry->event.data);
         if (event)
-            add_event(core, node, batch, event, now_us);
-        core->counters.events += event != NULL;
+            add_event(target, node, batch, event, now_us);
+        target->counters->events += event != NULL;
         bad += event == NULL;
     }
     if (bad)
-        report_bad_events(core, node, batch, bad, now_us);
+        report_bad_events(target, node, batch, bad, now_us);
     if (sequence > held)
-        store_set_spool_sequence(core->store, batch->node, batch->spool_id, sequence, now_us);
+        store_set_spool_sequence(target->fleet->store, batch->node, batch->spool_id, sequence, now_us);
     return sequence;
 }
 
-static void hear(Core *core, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
+static void hear(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
     g_autofree char *version = text_clean(span_of(batch->agent_version), LONGEST_VERSION);
-    fleet_hear(core->fleet, node, version, now_us);
+    nodes_hear(target->fleet, node, version, now_us);
     if (batch->clock)
-        fleet_measure_clock(core->fleet, node, batch->clock->offset_us, batch->clock->round_trip_us / 2);
+        nodes_measure_clock(target->fleet, node, batch->clock->offset_us, batch->clock->round_trip_us / 2);
 }
 
-Receipt batch_take(Core *core, const Trust *trust, const void *bytes, size_t size) {
+BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
     g_auto(Arena) arena;
     arena_init(&arena);
-    const Fd__Batch *batch = fd__batch__unpack(&arena.allocator, size, bytes);
-    Receipt receipt = vet(trust, batch);
+    const Fd__Batch *batch = fd__batch__unpack(&arena.allocator, bytes.len, (const uint8_t *)bytes.at);
+    BatchResult result = check(target->trust, batch);
     // An empty part of a replay only tries the way in, as `fd-agent --check` does, and leaves no trace.
-    if (receipt.status != FD__ACK__STATUS__STORED || (batch->replay && !batch->replay->last && !batch->n_entries))
-        return receipt;
-    FleetNode *node = fleet_admit_node(core->fleet, batch->node);
+    if (result.status != FD__ACK__STATUS__STORED || (batch->replay && !batch->replay->last && !batch->n_entries))
+        return result;
+    FleetNode *node = nodes_admit(target->fleet, batch->node);
     if (!node)
         return refusal(FD__ACK__STATUS__TOO_MANY_NODES, "the aggregator has as many nodes as it takes; start another");
-    int64_t now_us = g_get_real_time();
     if (!batch->replay)
-        hear(core, node, batch, now_us);
-    receipt.sequence = add_entries(core, node, batch, now_us);
+        hear(target, node, batch, now_us);
+    result.sequence = add_entries(target, node, batch, now_us);
     if (batch->replay && batch->replay->last)
-        verdicts_make(core, fleet_end_replay(core->fleet, node, batch->replay->job, now_us));
-    return receipt;
+        result.replayed_job = route_end_replay(target->fleet, node, batch->replay->job, now_us)->record.key;
+    return result;
 }

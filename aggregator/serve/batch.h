@@ -1,15 +1,27 @@
 // From the bytes of one batch to the fleet.
 #pragma once
 
-#include "aggregator/core.h"
+#include "aggregator/live/fleet.h"
 #include "aggregator/serve/trust.h"
 #include "proto/wire.pb-c.h"
 
 typedef struct {
+    uint64_t batches, refused_batches, events, duplicate_events, bad_events, listener_restarts;
+} IngestCounters;
+
+// Where batches go.
+typedef struct {
+    Fleet *fleet;
+    const Trust *trust;
+    IngestCounters *counters;
+} BatchTarget;
+
+typedef struct {
     Fd__Ack__Status status;
     uint64_t sequence;
-    char *message; // of a refusal; the caller frees it
-} Receipt;
+    char *message;        // of a refusal; the caller frees it
+    int64_t replayed_job; // the key of the job whose replay the batch ends; else 0
+} BatchResult;
 
-// Takes any bytes. Needs an open transaction, and STORED holds only once that is committed.
-Receipt batch_take(Core *core, const Trust *trust, const void *bytes, size_t size);
+// Takes any bytes. Call it inside a change: STORED holds only once that is committed.
+BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us);

@@ -110,22 +110,19 @@ static struct MHD_Daemon *start_daemon(Http *http, int listening, const Secrets 
                             on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, const Trust *trust, GError **error) {
+Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, Router router, GError **error) {
     int listening = endpoint_listen(endpoint, error);
     if (listening < 0)
         return NULL;
     Http *http = g_rc_box_new0(Http);
-    http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(trust) : NULL);
+    http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(router.trust) : NULL);
     if (!http->daemon) {
         g_rc_box_release(http);
         error_set(error, "cannot serve %s; with TLS, check that the key belongs to the certificate", endpoint->url);
         return NULL;
     }
-    http->router = (Router){
-        .routes = g_array_new(FALSE, FALSE, sizeof(BoundRoute)),
-        .trust = trust,
-        .loopback_only = endpoint->loopback && !trust_secrets(trust),
-    };
+    http->router = router;
+    http->router.loopback_only = endpoint->loopback && !trust_secrets(router.trust);
     uv_poll_init(loop, &http->poll, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_timer_init(loop, &http->timer);
     http->poll.data = http;
@@ -145,12 +142,6 @@ void http_stop(Http *http) {
     uv_close((uv_handle_t *)&http->poll, release);
     uv_close((uv_handle_t *)&http->timer, release);
     MHD_stop_daemon(http->daemon);
-    g_array_unref(http->router.routes);
-}
-
-void http_add_routes(Http *http, const Route *routes, void *user) {
-    for (const Route *route = routes; route->path; route++)
-        g_array_append_vals(http->router.routes, &(BoundRoute){route, user}, 1);
 }
 
 void request_defer(Request *request) {
@@ -167,8 +158,4 @@ void request_resume(Request *request) {
     run(http);
     if (http->stopping)
         http_stop(http);
-}
-
-uv_loop_t *request_loop(const Request *request) {
-    return request->http->timer.loop;
 }

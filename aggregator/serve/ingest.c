@@ -4,17 +4,13 @@
 #include <nng/protocol/reqrep0/rep.h>
 #include <stdatomic.h>
 
-#include "aggregator/serve/batch.h"
 #include "aggregator/serve/listener.h"
-#include "common/each.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/log.h"
 
 // Each slot holds one batch, so their number bounds memory; other agents wait in their sockets.
 enum { SLOTS = 256, HEADER_ROOM_BYTES = 64, ACK_TIMEOUT_MS = 5000, WATCH_MS = 1000 };
-// Verdicts and the API get their turn after this long.
-#define TRANSACTION_US (US_PER_S / 10)
 // In a large fleet batches wait a moment for company, since a commit costs far more than a batch.
 enum { NODES_PER_GATHERING_MS = 100, LONGEST_GATHERING_MS = 40, ENOUGH_BATCHES = SLOTS / 2 };
 #define COMPLAIN_EVERY_US (10 * US_PER_S)
@@ -24,25 +20,27 @@ typedef struct {
     nng_ctx context;
     nng_aio *operation;
     bool sending;
-    Receipt receipt;
-} Slot;
+    nng_msg *batch; // until it is taken
+    BatchResult result;
+} BatchSlot;
 
 struct Ingest {
-    Core *core;
-    const Trust *trust;
+    Live *live;
+    BatchTarget target;
     nng_socket socket;
     Listener *listener;
-    GAsyncQueue *arrived; // Slot
+    GAsyncQueue *arrived; // BatchSlot
     uv_async_t wake;
     uv_timer_t watch, gathering;
     atomic_int wake_at; // the length of `arrived` that is worth waking the loop for
     int64_t complain_us;
-    Slot slots[SLOTS];
+    bool stopped;
+    BatchSlot slots[SLOTS];
 };
 
 // Runs on nng's threads.
 static void on_operation_done(void *user) {
-    Slot *slot = user;
+    BatchSlot *slot = user;
     int failure = nng_aio_result(slot->operation);
     if (!failure && !slot->sending) {
         g_async_queue_push(slot->ingest->arrived, slot);
@@ -59,18 +57,17 @@ static void on_operation_done(void *user) {
     nng_ctx_recv(slot->context, slot->operation);
 }
 
-static void acknowledge(Slot *slot) {
+static void send_ack(BatchSlot *slot) {
     Fd__Ack ack = FD__ACK__INIT;
     ack.version = FD__WIRE_VERSION__WIRE_VERSION_CURRENT;
-    ack.status = slot->receipt.status;
-    ack.sequence = slot->receipt.sequence;
-    ack.message = slot->receipt.message;
+    ack.status = slot->result.status;
+    ack.sequence = slot->result.sequence;
+    ack.message = slot->result.message;
     ack.time_us = g_get_real_time();
     nng_msg *message;
     if (nng_msg_alloc(&message, fd__ack__get_packed_size(&ack)) != 0)
         g_error("out of memory");
     fd__ack__pack(&ack, nng_msg_body(message));
-    g_clear_pointer(&slot->receipt.message, g_free);
     slot->sending = true;
     nng_aio_set_msg(slot->operation, message);
     // A peer that never reads must not keep the slot.
@@ -78,38 +75,54 @@ static void acknowledge(Slot *slot) {
     nng_ctx_send(slot->context, slot->operation);
 }
 
-static void count(Ingest *ingest, const Receipt *receipt) {
-    ingest->core->counters.batches++;
-    if (receipt->status == FD__ACK__STATUS__STORED)
+static void count(Ingest *ingest, const BatchResult *result) {
+    ingest->target.counters->batches++;
+    if (result->status == FD__ACK__STATUS__STORED)
         return;
-    ingest->core->counters.refused_batches++;
-    if (receipt->status != FD__ACK__STATUS__UNAVAILABLE && g_get_monotonic_time() >= ingest->complain_us) {
-        ingest->complain_us = g_get_monotonic_time() + COMPLAIN_EVERY_US;
-        log_warning("refused a batch: %s", receipt->message);
-    }
+    ingest->target.counters->refused_batches++;
+    if (result->status != FD__ACK__STATUS__UNAVAILABLE &&
+        clock_is_due(ingest->live->clock, &ingest->complain_us, COMPLAIN_EVERY_US))
+        log_warning("refused a batch: %s", result->message);
 }
 
-static void store_arrived(Ingest *ingest) {
-    g_autoptr(GPtrArray) taken = g_ptr_array_new();
-    bool writable = core_begin(ingest->core);
-    int64_t stop_us = g_get_monotonic_time() + TRANSACTION_US;
-    for (Slot *slot; g_get_monotonic_time() < stop_us && (slot = g_async_queue_try_pop(ingest->arrived));) {
-        nng_msg *message = nng_aio_get_msg(slot->operation);
-        if (writable)
-            slot->receipt = batch_take(ingest->core, ingest->trust, nng_msg_body(message), nng_msg_len(message));
-        nng_msg_free(message);
-        g_ptr_array_add(taken, slot);
+// After send_ack the slot is nng's again.
+static void acknowledge(void *user) {
+    BatchSlot *slot = user;
+    Ingest *ingest = slot->ingest;
+    g_autofree char *message = slot->result.message;
+    count(ingest, &slot->result);
+    if (!ingest->stopped)
+        send_ack(slot);
+    g_rc_box_release(ingest);
+}
+
+static void take_batch(void *user) {
+    BatchSlot *slot = user;
+    Span bytes = {nng_msg_body(slot->batch), nng_msg_len(slot->batch)};
+    slot->result = batch_take(&slot->ingest->target, bytes, slot->ingest->live->clock->real_us());
+}
+
+static void on_committed(bool committed, void *user) {
+    BatchSlot *slot = user;
+    nng_msg_free(slot->batch);
+    if (!committed) {
+        g_free(slot->result.message);
+        slot->result = (BatchResult){FD__ACK__STATUS__UNAVAILABLE,
+                                     .message = g_strdup("the aggregator cannot write its database; see its log")};
     }
-    ingest->core->behind = g_get_monotonic_time() >= stop_us && g_async_queue_length(ingest->arrived) > 0;
-    bool committed = writable && core_commit(ingest->core);
-    EACH (Slot, slot, taken) {
-        if (!committed) {
-            g_free(slot->receipt.message);
-            slot->receipt = (Receipt){FD__ACK__STATUS__UNAVAILABLE, 0,
-                                      g_strdup("the aggregator cannot write its database; see its log")};
-        }
-        count(ingest, &slot->receipt);
+    // Whoever replays logs looks at the verdict next.
+    if (slot->result.replayed_job)
+        live_await_verdict(slot->ingest->live, slot->result.replayed_job, acknowledge, slot);
+    else
         acknowledge(slot);
+}
+
+static void submit_arrived(Ingest *ingest) {
+    for (BatchSlot *slot; (slot = g_async_queue_try_pop(ingest->arrived));) {
+        slot->batch = nng_aio_get_msg(slot->operation);
+        slot->result = (BatchResult){0};
+        g_rc_box_acquire(ingest);
+        transactions_submit_bulk(ingest->live->transactions, (Change){take_batch, on_committed, slot});
     }
 }
 
@@ -122,8 +135,8 @@ static void on_gathered(uv_timer_t *timer) {
 
 static void on_wake(uv_async_t *wake) {
     Ingest *ingest = wake->data;
-    store_arrived(ingest);
-    unsigned gathering_ms = fleet_node_count(ingest->core->fleet) / NODES_PER_GATHERING_MS;
+    submit_arrived(ingest);
+    unsigned gathering_ms = ingest->live->fleet.nodes->len / NODES_PER_GATHERING_MS;
     ingest->wake_at = gathering_ms ? ENOUGH_BATCHES : 1;
     uv_update_time(wake->loop);
     uv_timer_start(&ingest->gathering, on_gathered, MIN(gathering_ms, LONGEST_GATHERING_MS), 0);
@@ -134,8 +147,8 @@ static void on_wake(uv_async_t *wake) {
 static void on_watch(uv_timer_t *timer) {
     Ingest *ingest = timer->data;
     if (listener_watch(ingest->listener)) {
-        ingest->core->counters.listener_restarts++;
-        fleet_be_patient(ingest->core->fleet, g_get_real_time());
+        ingest->target.counters->listener_restarts++;
+        fleet_wait_for_agents(&ingest->live->fleet, ingest->live->clock->real_us());
     }
 }
 
@@ -143,7 +156,7 @@ static bool open_socket(Ingest *ingest, GError **error) {
     int failure = nng_rep0_open(&ingest->socket);
     if (!failure)
         failure = nng_socket_set_size(ingest->socket, NNG_OPT_RECVMAXSZ, LIMIT_BATCH_BYTES + HEADER_ROOM_BYTES);
-    for (Slot *slot = ingest->slots; slot < ingest->slots + SLOTS && !failure; slot++) {
+    for (BatchSlot *slot = ingest->slots; slot < ingest->slots + SLOTS && !failure; slot++) {
         slot->ingest = ingest;
         failure = nng_aio_alloc(&slot->operation, on_operation_done, slot);
         if (!failure)
@@ -154,10 +167,10 @@ static bool open_socket(Ingest *ingest, GError **error) {
     return !failure || error_set(error, "cannot open a socket for agents: %s", nng_strerror(failure));
 }
 
-Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, const Trust *trust, Core *core, GError **error) {
+Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, BatchTarget target, GError **error) {
     Ingest *ingest = g_rc_box_new0(Ingest);
-    ingest->core = core;
-    ingest->trust = trust;
+    ingest->live = live;
+    ingest->target = target;
     ingest->arrived = g_async_queue_new();
     uv_async_init(loop, &ingest->wake, on_wake);
     uv_timer_init(loop, &ingest->watch);
@@ -165,7 +178,8 @@ Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, const Trust *tru
     ingest->gathering.data = g_rc_box_acquire(ingest);
     ingest->wake.data = ingest;
     ingest->watch.data = g_rc_box_acquire(ingest);
-    if (!open_socket(ingest, error) || !(ingest->listener = listener_open(ingest->socket, endpoint, trust, error))) {
+    if (!open_socket(ingest, error) ||
+        !(ingest->listener = listener_open(ingest->socket, endpoint, target.trust, error))) {
         ingest_stop(ingest);
         return NULL;
     }
@@ -178,13 +192,14 @@ static void release(uv_handle_t *handle) {
 }
 
 void ingest_stop(Ingest *ingest) {
-    for (Slot *slot = ingest->slots; slot < ingest->slots + SLOTS; slot++)
+    ingest->stopped = true;
+    for (BatchSlot *slot = ingest->slots; slot < ingest->slots + SLOTS; slot++)
         nng_aio_stop(slot->operation);
     nng_close(ingest->socket);
     listener_free(ingest->listener);
-    for (const Slot *slot; (slot = g_async_queue_try_pop(ingest->arrived));)
+    for (const BatchSlot *slot; (slot = g_async_queue_try_pop(ingest->arrived));)
         nng_msg_free(nng_aio_get_msg(slot->operation));
-    for (Slot *slot = ingest->slots; slot < ingest->slots + SLOTS; slot++)
+    for (BatchSlot *slot = ingest->slots; slot < ingest->slots + SLOTS; slot++)
         nng_aio_free(slot->operation);
     g_async_queue_unref(ingest->arrived);
     uv_close((uv_handle_t *)&ingest->wake, release);

@@ -3,15 +3,15 @@
 
 #include <uv.h>
 
-#include "aggregator/core.h"
+#include "aggregator/live/live.h"
+#include "aggregator/serve/batch.h"
 #include "aggregator/serve/endpoint.h"
-#include "aggregator/serve/trust.h"
 
 typedef struct Ingest Ingest;
 
 // The arguments must outlive the loop's run.
-Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, const Trust *trust, Core *core, GError **error);
-// Frees itself once the loop has run.
+Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, BatchTarget target, GError **error);
+// Frees itself once the loop has run. Batches under way get no ack, and their agents send them again.
 void ingest_stop(Ingest *ingest);
 
 bool ingest_is_listening(const Ingest *ingest);

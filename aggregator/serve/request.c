@@ -33,6 +33,7 @@ static void set_response(Request *request, unsigned status, const char *content_
         MHD_add_response_header(response, headers[i][0], headers[i][1]);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    g_clear_pointer(&request->response, MHD_destroy_response);
     request->status = status;
     request->response = response;
 }

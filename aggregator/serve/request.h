@@ -1,8 +1,8 @@
-// One HTTP request, as a route's handler sees it. The handler replies exactly once: at once, or after request_defer.
+// One HTTP request, as a route's handler sees it. The handler replies at once, or after request_defer; a later
+// reply replaces an earlier one.
 #pragma once
 
 #include <microhttpd.h>
-#include <uv.h>
 
 #include "common/json.h"
 
@@ -37,7 +37,7 @@ void request_reply_file(Request *request, const char *content_type, int file, ui
 // {"error": "..."}: one line that names the cause and the next step.
 void request_fail(Request *request, unsigned status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-// For a reply that takes a while: the request stays valid until request_resume, which follows the reply.
+// For a reply that takes a while: the request stays valid until request_resume, which follows the reply and the
+// handler's return. Meanwhile a worker may make the reply.
 void request_defer(Request *request);
 void request_resume(Request *request);
-uv_loop_t *request_loop(const Request *request);

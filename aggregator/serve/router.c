@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "aggregator/serve/endpoint.h"
-#include "common/each.h"
 
 static const char *header(const Request *request, const char *name) {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
@@ -41,31 +40,34 @@ static bool path_matches(const char *pattern, const char *path, char **subject) 
     return end > start && g_str_equal(end, star + 1) && (*subject = g_uri_unescape_segment(start, end, NULL));
 }
 
-static void call(const Router *router, const BoundRoute *bound, Request *request) {
+static void call(const Router *router, const Route *route, Request *request) {
     Access granted = trust_access(router->trust, bearer_token(request));
-    if (granted >= bound->route->access)
-        bound->route->handle(request, bound->user);
+    if (granted >= route->access)
+        route->handle(request, router->user);
     else if (granted == ACCESS_PUBLIC)
         request_fail(request, MHD_HTTP_UNAUTHORIZED, "the token is missing or wrong");
     else
         request_fail(request, MHD_HTTP_FORBIDDEN, "this takes the admin token, not the read token");
 }
 
-static void route(const Router *router, Request *request, const char *method, const char *path) {
-    const char *allowed = NULL;
-    EACH_IN_ARRAY (const BoundRoute, bound, router->routes) {
-        g_clear_pointer(&request->subject, g_free);
-        if (!path_matches(bound->route->path, path, &request->subject))
-            continue;
-        allowed = bound->route->method;
-        if (g_str_equal(allowed, method)) {
-            call(router, bound, request);
-            return;
+static void dispatch(const Router *router, Request *request, const char *method, const char *path) {
+    g_autoptr(GString) allowed = g_string_new(NULL);
+    for (const Route *const *table = router->tables; *table; table++) {
+        for (const Route *route = *table; route->path; route++) {
+            g_clear_pointer(&request->subject, g_free);
+            if (!path_matches(route->path, path, &request->subject))
+                continue;
+            if (g_str_equal(route->method, method)) {
+                call(router, route, request);
+                return;
+            }
+            g_string_append_printf(allowed, "%s%s%s", allowed->len ? ", " : "", route->method,
+                                   g_str_equal(route->method, MHD_HTTP_METHOD_GET) ? ", " MHD_HTTP_METHOD_HEAD : "");
         }
     }
-    if (allowed) {
-        request_fail(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed);
-        MHD_add_response_header(request->response, MHD_HTTP_HEADER_ALLOW, allowed);
+    if (allowed->len) {
+        request_fail(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed->str);
+        MHD_add_response_header(request->response, MHD_HTTP_HEADER_ALLOW, allowed->str);
     } else {
         request_fail(request, MHD_HTTP_NOT_FOUND, "fd-aggregator " FAULTD_VERSION " has no such path; see docs/api.md");
     }
@@ -77,5 +79,5 @@ void router_dispatch(const Router *router, Request *request, const char *method,
     else if (!trust_secrets(router->trust) && is_cross_site(request))
         request_fail(request, MHD_HTTP_FORBIDDEN, "requests from other sites' pages are refused");
     else
-        route(router, request, g_str_equal(method, MHD_HTTP_METHOD_HEAD) ? MHD_HTTP_METHOD_GET : method, path);
+        dispatch(router, request, g_str_equal(method, MHD_HTTP_METHOD_HEAD) ? MHD_HTTP_METHOD_GET : method, path);
 }

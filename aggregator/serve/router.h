@@ -12,12 +12,8 @@ typedef struct {
 } Route;
 
 typedef struct {
-    const Route *route;
-    void *user;
-} BoundRoute;
-
-typedef struct {
-    GArray *routes; // BoundRoute
+    const Route *const *tables; // up to a NULL; each ends with a route without a path
+    void *user;                 // for the handlers
     const Trust *trust;
     // Without tokens, only requests addressed to this machine by name keep other sites' pages out.
     bool loopback_only;

@@ -1,7 +1,5 @@
 #include "aggregator/store/alerts.h"
 
-#include "aggregator/store/internal.h"
-
 void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed) {
     store_run(store,
               "INSERT INTO incidents (id, resolved_us, json) VALUES (?1, ?2, ?3) "
@@ -10,13 +8,11 @@ void store_save_incident(Store *store, const char *id, int64_t resolved_us, cons
 }
 
 char *store_load_incident(Store *store, const char *id) {
-    g_auto(Rows) rows =
-        database_query(store->database, "SELECT json FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
-    return store_next(store, &rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+    return store_text(store, "SELECT json FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
 }
 
 static void visit_texts(Store *store, const char *sql, const SqlValue *values, PackedFn visit, void *user) {
-    g_auto(Rows) rows = database_query(store->database, sql, values);
+    g_auto(Rows) rows = store_query(store, sql, values);
     while (store_next(store, &rows))
         visit(rows_text(&rows, 0), user);
 }
@@ -45,8 +41,8 @@ void store_save_silence(Store *store, const char *scope, const char *name, int64
 
 void store_each_silence(Store *store, int64_t now_us,
                         void (*visit)(const char *scope, const char *name, int64_t until_us, void *user), void *user) {
-    g_auto(Rows) rows = database_query(store->database, "SELECT scope, name, until_us FROM silences WHERE until_us > ?",
-                                       SQL_VALUES(SQL_INT(now_us)));
+    g_auto(Rows) rows = store_query(store, "SELECT scope, name, until_us FROM silences WHERE until_us > ?",
+                                    SQL_VALUES(SQL_INT(now_us)));
     while (store_next(store, &rows))
         visit(rows_text(&rows, 0), rows_text(&rows, 1), rows_int(&rows, 2), user);
 }
@@ -59,11 +55,11 @@ void store_queue_message(Store *store, const char *sink, const char *incident, c
 
 char *store_next_message(Store *store, const char *sink, int64_t *serial) {
     g_auto(Rows) rows =
-        database_query(store->database,
-                       "SELECT serial, json FROM messages AS m WHERE sink = ?1 AND NOT EXISTS "
-                       "(SELECT 1 FROM messages WHERE sink = ?1 AND incident = m.incident AND serial < m.serial) "
-                       "ORDER BY refusals, serial LIMIT 1",
-                       SQL_VALUES(SQL_TEXT(sink)));
+        store_query(store,
+                    "SELECT serial, json FROM messages AS m WHERE sink = ?1 AND NOT EXISTS "
+                    "(SELECT 1 FROM messages WHERE sink = ?1 AND incident = m.incident AND serial < m.serial) "
+                    "ORDER BY refusals, serial LIMIT 1",
+                    SQL_VALUES(SQL_TEXT(sink)));
     if (!store_next(store, &rows))
         return NULL;
     *serial = rows_int(&rows, 0);
@@ -71,9 +67,8 @@ char *store_next_message(Store *store, const char *sink, int64_t *serial) {
 }
 
 int64_t store_each_message(Store *store, const char *sink, PackedFn visit, void *user) {
-    g_auto(Rows) rows =
-        database_query(store->database, "SELECT serial, json FROM messages WHERE sink = ? ORDER BY serial",
-                       SQL_VALUES(SQL_TEXT(sink)));
+    g_auto(Rows) rows = store_query(store, "SELECT serial, json FROM messages WHERE sink = ? ORDER BY serial",
+                                    SQL_VALUES(SQL_TEXT(sink)));
     int64_t serial = 0;
     while (store_next(store, &rows)) {
         serial = rows_int(&rows, 0);
@@ -100,11 +95,10 @@ int64_t store_count_messages(Store *store, const char *sink) {
 }
 
 int64_t store_trim_messages(Store *store, const char *sink, int64_t most, int64_t oldest_us) {
-    store_run(store,
-              "DELETE FROM messages WHERE sink = ?1 AND (queued_us < ?3 OR serial <= "
-              "(SELECT serial FROM messages WHERE sink = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2))",
-              SQL_VALUES(SQL_TEXT(sink), SQL_INT(most), SQL_INT(oldest_us)));
-    return store->failure ? 0 : database_changes(store->database);
+    return store_run(store,
+                     "DELETE FROM messages WHERE sink = ?1 AND (queued_us < ?3 OR serial <= "
+                     "(SELECT serial FROM messages WHERE sink = ?1 ORDER BY serial DESC LIMIT 1 OFFSET ?2))",
+                     SQL_VALUES(SQL_TEXT(sink), SQL_INT(most), SQL_INT(oldest_us)));
 }
 
 // These are rows of `messages`, in a queue of their own that nobody sends from.
@@ -118,10 +112,8 @@ void store_save_held(Store *store, const char *sink, const char *incident, const
 }
 
 char *store_load_held(Store *store, const char *sink, const char *incident) {
-    g_auto(Rows) rows =
-        database_query(store->database, "SELECT json FROM messages WHERE sink = 'held:' || ? AND incident = ?",
-                       SQL_VALUES(SQL_TEXT(sink), SQL_TEXT(incident)));
-    return store_next(store, &rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+    return store_text(store, "SELECT json FROM messages WHERE sink = 'held:' || ? AND incident = ?",
+                      SQL_VALUES(SQL_TEXT(sink), SQL_TEXT(incident)));
 }
 
 // A pause is a silence, in a scope that covers no incident.

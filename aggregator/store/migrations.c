@@ -1,8 +1,9 @@
-// The schema. A release appends scripts and never changes one.
-#include "aggregator/store/internal.h"
+#include "aggregator/store/migrations.h"
+
+#include <stddef.h>
 
 const char *const store_migrations[] = {
-    // Keys of jobs and nodes, and serials of events, all come from `counter`. events.c explains `parcels`.
+    // Keys of jobs and nodes, and serials of events, all come from `counter`. A row of `parcels` is an EventBlock.
     "CREATE TABLE counter (number INTEGER NOT NULL, ballast BLOB);"
     "INSERT INTO counter VALUES (0, NULL);"
     "CREATE TABLE parcels (owner INTEGER NOT NULL, lane INTEGER NOT NULL, last INTEGER NOT NULL,"

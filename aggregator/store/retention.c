@@ -1,11 +1,11 @@
 #include "aggregator/store/retention.h"
 
-#include "aggregator/store/internal.h"
+#include "aggregator/store/events.h"
+#include "aggregator/store/jobs.h"
 
 static int64_t oldest_due(Store *store, int64_t ended_before_us, GHashTable *in_use) {
-    g_auto(Rows) rows =
-        database_query(store->database, "SELECT key FROM jobs WHERE ended_us BETWEEN 1 AND ? ORDER BY ended_us",
-                       SQL_VALUES(SQL_INT(ended_before_us)));
+    g_auto(Rows) rows = store_query(store, "SELECT key FROM jobs WHERE ended_us BETWEEN 1 AND ? ORDER BY ended_us",
+                                    SQL_VALUES(SQL_INT(ended_before_us)));
     while (store_next(store, &rows)) {
         int64_t key = rows_int(&rows, 0);
         if (!g_hash_table_contains(in_use, &key))
@@ -26,8 +26,8 @@ bool store_prune(Store *store, const Retention *retention, GHashTable *in_use, i
         return false;
     }
     store_run(store, "DELETE FROM job_names WHERE job = ?", SQL_VALUES(SQL_INT(job)));
-    store_run(store, "UPDATE jobs SET ended_us = -1 WHERE key = ?", SQL_VALUES(SQL_INT(job)));
+    bool is_marked = store_run(store, "UPDATE jobs SET ended_us = -1 WHERE key = ?", SQL_VALUES(SQL_INT(job)));
     if (!store_delete_some_events(store, job))
         store_delete_job(store, job);
-    return !store->failure;
+    return is_marked;
 }

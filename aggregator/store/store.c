@@ -1,12 +1,40 @@
-#include "aggregator/store/internal.h"
+#include "aggregator/store/store.h"
+
+#include "aggregator/store/migrations.h"
+#include "common/each.h"
 #include "common/error.h"
 
-enum { BALLAST_BYTES = 4 * 1024 * 1024 };
+enum { TRIAL_WRITE_BYTES = 4 * 1024 * 1024 };
+
+typedef struct {
+    DeferredWriteFn write;
+    void *data;
+} DeferredWrite;
+
+struct Store {
+    Database *database;
+    GError *failure;
+    bool replaced;
+    int64_t number, saved_number; // the last one given out
+    GArray *deferred;             // DeferredWrite
+};
+
+static Store *store_new(void) {
+    Store *store = g_new0(Store, 1);
+    store->deferred = g_array_new(FALSE, FALSE, sizeof(DeferredWrite));
+    return store;
+}
+
+// The first query takes the descriptors, which a flood of connections may leave none of later.
+Store *store_open_reader(const char *path, GError **error) {
+    g_autoptr(Store) store = store_new();
+    store->database = database_open_to_read(path, error);
+    bool is_open = store->database && database_exec(store->database, "SELECT 1 FROM counter", error);
+    return is_open ? g_steal_pointer(&store) : NULL;
+}
 
 static Store *open_file(const char *path, GError **error) {
-    g_autoptr(Store) store = g_new0(Store, 1);
-    store->parcel.bytes = g_byte_array_new();
-    store->compressor = ZSTD_createCCtx();
+    g_autoptr(Store) store = store_new();
     store->database = database_open(path, store_migrations, error);
     // The cache holds the pages that a busy transaction touches.
     if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -16384", error) ||
@@ -39,8 +67,7 @@ void store_close(Store *store) {
         return;
     database_close(store->database);
     g_clear_error(&store->failure);
-    g_byte_array_unref(store->parcel.bytes);
-    ZSTD_freeCCtx(store->compressor);
+    g_array_unref(store->deferred);
     g_free(store);
 }
 
@@ -48,9 +75,17 @@ bool store_was_replaced(const Store *store) {
     return store->replaced;
 }
 
-void store_run(Store *store, const char *sql, const SqlValue *values) {
-    if (!store->failure)
-        database_run(store->database, sql, values, &store->failure);
+GError *store_take_failure(Store *store) {
+    return g_steal_pointer(&store->failure);
+}
+
+int64_t store_run(Store *store, const char *sql, const SqlValue *values) {
+    bool done = !store->failure && database_run(store->database, sql, values, &store->failure);
+    return done ? database_changes(store->database) : 0;
+}
+
+Rows store_query(Store *store, const char *sql, const SqlValue *values) {
+    return database_query(store->database, sql, values);
 }
 
 bool store_next(Store *store, Rows *rows) {
@@ -62,17 +97,44 @@ bool store_next(Store *store, Rows *rows) {
 }
 
 int64_t store_int(Store *store, const char *sql, const SqlValue *values) {
-    g_auto(Rows) rows = database_query(store->database, sql, values);
+    g_auto(Rows) rows = store_query(store, sql, values);
     return store_next(store, &rows) ? rows_int(&rows, 0) : 0;
 }
 
-// Deferred, so that a transaction with nothing to write takes no lock.
+char *store_text(Store *store, const char *sql, const SqlValue *values) {
+    g_auto(Rows) rows = store_query(store, sql, values);
+    return store_next(store, &rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+}
+
+void store_defer(Store *store, DeferredWriteFn write, void *data) {
+    g_array_append_vals(store->deferred, (&(DeferredWrite){write, data}), 1);
+}
+
+void *store_deferred(const Store *store, DeferredWriteFn write) {
+    EACH_IN_ARRAY (const DeferredWrite, deferred, store->deferred)
+        if (deferred->write == write)
+            return deferred->data;
+    return NULL;
+}
+
+int64_t store_next_number(Store *store) {
+    return ++store->number;
+}
+
+// Without IMMEDIATE, so that a transaction with nothing to write takes no lock.
 void store_begin(Store *store) {
     store_run(store, "BEGIN", NULL);
 }
 
+bool store_has_changes(const Store *store) {
+    return !store->failure &&
+           (database_has_written(store->database) || store->deferred->len || store->number != store->saved_number);
+}
+
 bool store_commit(Store *store, GError **error) {
-    store_close_parcel(store);
+    EACH_IN_ARRAY (const DeferredWrite, deferred, store->deferred)
+        deferred->write(store, deferred->data);
+    g_array_set_size(store->deferred, 0);
     if (store->number != store->saved_number)
         store_run(store, "UPDATE counter SET number = ?", SQL_VALUES(SQL_INT(store->number)));
     if (!store->failure && database_commit(store->database, &store->failure)) {
@@ -88,7 +150,7 @@ bool store_commit(Store *store, GError **error) {
 bool store_try_writing(Store *store, GError **error) {
     // A checkpoint lets the log start again from its beginning, in room that it already has.
     database_exec(store->database, "PRAGMA wal_checkpoint(RESTART)", NULL);
-    const int sizes[] = {BALLAST_BYTES, 0};
+    const int sizes[] = {TRIAL_WRITE_BYTES, 0};
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         store_begin(store);
         store_run(store, "UPDATE counter SET ballast = zeroblob(?)", SQL_VALUES(SQL_INT(sizes[i])));
@@ -96,16 +158,6 @@ bool store_try_writing(Store *store, GError **error) {
             return false;
     }
     return true;
-}
-
-uint64_t store_spool_sequence(Store *store, const char *node, const char *spool_id) {
-    return (uint64_t)store_int(store, "SELECT sequence FROM spools WHERE node = ? AND spool_id = ?",
-                               SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id)));
-}
-
-void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us) {
-    store_run(store, "INSERT OR REPLACE INTO spools VALUES (?, ?, ?, ?)",
-              SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id), SQL_INT(sequence), SQL_INT(now_us)));
 }
 
 int64_t store_size(Store *store) {

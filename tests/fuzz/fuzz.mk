@@ -9,7 +9,7 @@ $(BUILD)/fuzz/%: CC := clang
 $(BUILD)/fuzz/%: WARNINGS := -w
 
 $(BUILD)/fuzz/%-fuzzer: $(BUILD)/fuzz/obj/tests/fuzz/targets/%.o $(BUILD)/fuzz/obj/tests/fuzz/harness.o \
-		$(BUILD)/fuzz/obj/libfaultd.a
+		$(BUILD)/fuzz/obj/tests/unit/live_rig.o $(BUILD)/fuzz/obj/libfaultd.a
 	$(call link,$(SANITIZE) -fsanitize=fuzzer)
 
 $(BUILD)/fuzz-plogs: $(BUILD)/sim/fd-sim

@@ -13,7 +13,7 @@ $(BUILD)/san/bin/fd-agent: $(BUILD)/san/tests/sanitizers/children.o
 
 # Every test with a thread of ours in it would be all of them, so these are the ones that give the threads most to do.
 THREADED_SUITES ?= $(filter agent alert live,$(SUITES))
-THREADED_E2E ?= sanitizers agent_delivery aggregator_durability aggregator_jobs alerts driver_library offline \
+THREADED_E2E ?= sanitizers agent_delivery aggregator_durability aggregator_workers alerts driver_library offline \
 	simulated_jobs
 WITH_TSAN := BUILD=$(BUILD)/tsan SANITIZER=thread SANITIZE='-O1 -g1 -fsanitize=thread'
 export TSAN_OPTIONS := atexit_sleep_ms=0:history_size=4:suppressions=$(abspath tests/sanitizers/threads.supp)

@@ -4,10 +4,6 @@
 
 Receiver receiver;
 
-static int64_t clock_us(void) {
-    return receiver.now_us;
-}
-
 static Outcome answer_to(const Post *post, GString *words) {
     const Answer success = {200, span_of("{\"code\":0,\"errcode\":0}"), 0};
     const Answer objection = {200, span_of("{\"errcode\":430102}"), 0};
@@ -24,9 +20,9 @@ static void receive(G_GNUC_UNUSED void *self, const Sink *sink, const Message *m
         return;
     }
     g_autoptr(GString) words = g_string_new(NULL);
-    Post post = sink->kind->compose(sink, message, receiver.now_us);
+    Post post = sink->kind->compose(sink, message, rig_now_us);
     Outcome outcome = answer_to(&post, words);
-    g_array_append_vals(receiver.received, (&(Received){receiver.now_us, post, !outcome.failure}), 1);
+    g_array_append_vals(receiver.received, (&(Received){rig_now_us, post, !outcome.failure}), 1);
     done(outcome, user);
 }
 
@@ -34,40 +30,48 @@ static void received_clear(void *received) {
     post_clear(&((Received *)received)->post);
 }
 
-void receiver_restart_courier(void) {
-    g_clear_pointer(&receiver.courier, courier_free);
-    receiver.courier = courier_new(receiver.sink, receiver.core, (CourierHooks){receive, NULL, clock_us, clock_us});
+void receiver_restart_outbox(void) {
+    g_clear_pointer(&receiver.outbox, outbox_free);
+    receiver.outbox = outbox_new(receiver.sink, rig_live->transactions, rig_live->clock, (Sender){receive});
+}
+
+static void run_outbox(G_GNUC_UNUSED void *user) {
+    outbox_run(receiver.outbox);
 }
 
 void receiver_start(const char *kind) {
     receiver = (Receiver){
-        .now_us = 1800000000 * US_PER_S,
-        .core = g_new0(Core, 1),
         .sink = sample_sink(kind, "https://sink.example/", NULL),
         .received = g_array_new(FALSE, FALSE, sizeof(Received)),
     };
-    receiver.core->store = store_open(":memory:", NULL);
+    g_autoptr(Catalog) catalog = catalog_load(NULL, NULL);
+    live_rig_open(catalog, 1800000000 * US_PER_S);
     g_array_set_clear_func(receiver.received, received_clear);
-    receiver_restart_courier();
+    receiver_restart_outbox();
+    transactions_observe(rig_live->transactions, (TransactionObserver){.settled = run_outbox});
 }
 
 void receiver_stop(void) {
-    courier_free(receiver.courier);
+    outbox_stop(receiver.outbox);
+    live_rig_close();
+    outbox_free(receiver.outbox);
     sink_free(receiver.sink);
-    store_close(receiver.core->store);
-    g_free(receiver.core);
     g_array_unref(receiver.received);
 }
 
-void receiver_queue(cJSON *alert) {
-    courier_queue(receiver.courier, alert);
+static void queue_alert(void *alert) {
+    outbox_queue(receiver.outbox, alert);
     cJSON_Delete(alert);
 }
 
+void receiver_queue(cJSON *alert) {
+    transactions_submit(rig_live->transactions, (Change){queue_alert, .user = alert});
+}
+
 void receiver_pass(double seconds) {
-    for (int64_t end_us = receiver.now_us + (int64_t)(seconds * US_PER_S); receiver.now_us < end_us;) {
-        courier_run(receiver.courier);
-        receiver.now_us += CORE_TICK_MS * INT64_C(1000);
+    for (int64_t end_us = rig_now_us + (int64_t)(seconds * US_PER_S); rig_now_us < end_us;) {
+        live_rig_settle();
+        rig_now_us += TICK_MS * INT64_C(1000);
     }
 }
 

@@ -1,7 +1,8 @@
-// A real courier and store on a simulated clock, with a receiver in place of the network.
+// A real outbox and store on a simulated clock, with a receiver in place of the network.
 #pragma once
 
-#include "aggregator/alert/courier.h"
+#include "aggregator/alert/outbox.h"
+#include "tests/unit/live_rig.h"
 
 typedef struct {
     int64_t at_us;
@@ -10,10 +11,8 @@ typedef struct {
 } Received;
 
 typedef struct {
-    int64_t now_us;
-    Core *core;
     Sink *sink;
-    Courier *courier;
+    Outbox *outbox;
     GArray *received; // Received
     // How it answers: NULL for success, or a status of 0 for no answer. Not at all while it is `down`.
     const Answer *answer;
@@ -26,9 +25,9 @@ extern Receiver receiver;
 void receiver_start(const char *kind);
 void receiver_stop(void);
 // As when the aggregator is killed and started again: only the store is left.
-void receiver_restart_courier(void);
+void receiver_restart_outbox(void);
 // Frees the alert.
 void receiver_queue(cJSON *alert);
-// Runs the courier as the aggregator's tick does.
+// Runs the outbox as the aggregator's tick does.
 void receiver_pass(double seconds);
 const Received *receiver_latest(void);

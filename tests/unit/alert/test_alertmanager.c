@@ -32,7 +32,7 @@ static cJSON *with(cJSON *alert, const char *key, const char *value) {
 }
 
 static cJSON *cleared(cJSON *alert) {
-    json_add_utc(alert, "resolved", receiver.now_us);
+    json_add_utc(alert, "resolved", rig_now_us);
     return with(with(alert, "status", "resolved"), "resolution", "cleared");
 }
 
@@ -93,7 +93,7 @@ Test(alertmanager, what_may_have_arrived_is_ended_after_an_outage_and_a_restart_
     deliver(verdict("m"));
     receiver.down = true;
     deliver(verdict("k"));
-    receiver_restart_courier();
+    receiver_restart_outbox();
     receiver.down = false;
     receiver.answer = NULL;
     deliver(verdict("p"));
@@ -112,14 +112,18 @@ Test(alertmanager, a_silenced_change_is_neither_announced_by_a_reminder_nor_in_t
     expect_latest("-n:cleared");
 }
 
+static void adopt(void *alert) {
+    outbox_adopt(receiver.outbox, alert);
+}
+
 Test(alertmanager, an_alert_that_the_first_release_sent_or_queued_is_ended_under_its_three_labels) {
     g_autoptr(cJSON) old = sample_json(SAMPLE_OF_FIRST_RELEASE);
     g_autoptr(cJSON) labels = sample_json("{'alertname': 'FaultdFault', 'severity': 'critical', 'incident': 'a'}");
-    courier_adopt(receiver.courier, old);
+    transactions_submit(rig_live->transactions, (Change){adopt, .user = old});
     deliver(verdict("n"));
     expect_latest("+n -*:superseded");
     cr_expect(cJSON_Compare(labels, latest_part(1, "labels"), true));
-    courier_adopt(receiver.courier, old);
+    transactions_submit(rig_live->transactions, (Change){adopt, .user = old});
     deliver(cleared(verdict("n")));
     expect_latest("-n:cleared");
 

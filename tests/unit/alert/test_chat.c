@@ -59,10 +59,10 @@ Test(chat, a_storm_with_failures_tests_and_restarts_stays_under_each_limit_and_l
             if (step % 3 == 0)
                 queue(alerts++, "critical", NULL);
             if (step % 7 == 0 && ++tests)
-                courier_test(receiver.courier, test, count_outcome, &answered);
+                outbox_test(receiver.outbox, test, count_outcome, &answered);
             if (step > 600 && step % 83 == 0) {
-                courier_stop(receiver.courier);
-                receiver_restart_courier();
+                outbox_stop(receiver.outbox);
+                receiver_restart_outbox();
             }
             receiver_pass(0.2);
         }
@@ -105,8 +105,8 @@ Test(chat, a_backlog_is_one_digest_with_the_newest_critical_alert_first, .fini =
                      "FIRING id1.: confirmed, drain-node; n1 device-0. Fault 1.\n"
                      "WARNING id4.: confirmed, drain-node; n4 device-0. Fault 4.\n"
                      "RESOLVED id3.: cleared; n3 device-0. Fault 3.");
-    cr_expect_eq(store_count_messages(receiver.core->store, receiver.sink->key), 0);
-    cr_expect_eq(receiver.courier->sent, 5);
+    cr_expect_eq(store_count_messages(rig_live->fleet.store, receiver.sink->key), 0);
+    cr_expect_eq(receiver.outbox->sent, 5);
 }
 
 Test(chat, a_digest_counts_what_it_has_no_room_for, .fini = receiver_stop) {
@@ -133,10 +133,11 @@ Test(chat, a_pause_that_the_service_asks_for_holds_for_news_tests_and_a_restart,
     receiver.answer = NULL;
     queue(2, "critical", NULL);
     receiver_pass(100);
-    receiver_restart_courier();
+    receiver_restart_outbox();
     g_autoptr(cJSON) test = cJSON_CreateObject();
     g_autofree char *failure = NULL;
-    courier_test(receiver.courier, test, keep_failure, &failure);
+    outbox_test(receiver.outbox, test, keep_failure, &failure);
+    live_rig_settle();
     cr_expect_str_eq(failure, "it asked for a pause, of which 493 s are left");
     receiver_pass(600);
     cr_assert_eq(receiver.received->len, 2);

@@ -64,7 +64,7 @@ static char *describe(const GPtrArray *messages) {
     GString *text = g_string_new(NULL);
     EACH (const Incident, message, messages)
         g_string_append_printf(text, "\n  %s %s %s: %s", walltime_format_seconds(message->updated_us).text, message->id,
-                               message->resolution ? message->resolution : "firing", message->claim->summary);
+                               message->resolution ? message->resolution : "firing", message->finding->summary);
     return g_string_free(text, FALSE);
 }
 
@@ -105,7 +105,7 @@ static void expect_alerts(const SimAnswer *answer, const GPtrArray *messages, co
             message->attempt != answer->attempt)
             continue;
         incidents++;
-        EACH_IN_ARRAY (const Culprit, culprit, message->claim->culprits)
+        EACH_IN_ARRAY (const Culprit, culprit, message->finding->culprits)
             if (g_strcmp0(message->resolution, "cleared") != 0)
                 g_ptr_array_add(names, culprit->name);
         incidents -= answer->noted && g_strcmp0(message->resolution, "cleared") == 0;

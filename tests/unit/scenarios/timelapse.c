@@ -1,27 +1,20 @@
 #include "tests/unit/scenarios/timelapse.h"
 
-#include "aggregator/alert/watch.h"
-#include "aggregator/store/store.h"
+#include "aggregator/alert/alerts.h"
+#include "aggregator/live/nodes.h"
+#include "aggregator/live/route.h"
 #include "common/order.h"
+#include "tests/unit/live_rig.h"
 #include "tests/unit/scenarios/evidence.h"
 
 #define BUSY_STEP_US (US_PER_S * 15 / 100)
 #define LONGEST_DELAY_US (US_PER_S * 3 / 10)
-#define UNSETTLED_US (120 * US_PER_S)
 #define WEEK_US (US_PER_S * 7 * 24 * 3600)
 
 typedef struct {
     int64_t at_us;
     const Fd__Event *event;
 } Delivery;
-
-typedef struct {
-    const Sim *sim;
-    Fleet *fleet;
-    Ledger *ledger;
-    int64_t now_us;
-    GPtrArray *messages;
-} Lapse;
 
 static int compare_deliveries(const void *a, const void *b) {
     const Delivery *first = a, *second = b;
@@ -45,67 +38,28 @@ static GArray *plan(const Sim *sim, const GPtrArray *events, Arrival arrival) {
     return deliveries;
 }
 
-static bool persists(const Claim *claim, void *user) {
-    return watch_persists(((Lapse *)user)->fleet, claim);
+static void keep_message(void *messages, G_GNUC_UNUSED const Sink *sink, const Message *message, OutcomeFn done,
+                         void *user) {
+    g_autofree char *json = cJSON_PrintUnformatted(message_alert(message));
+    g_ptr_array_add(messages, incident_unpack(json));
+    done((Outcome){REPLY_TAKEN}, user);
 }
 
-static void keep_message(const Incident *incident, bool tell, void *user) {
-    g_autofree char *packed = incident_pack(incident);
-    if (tell)
-        g_ptr_array_add(((Lapse *)user)->messages, incident_unpack(packed));
-}
-
-static bool takes_verdict(const Lapse *lapse, Assessment *assessment, bool ages) {
-    int64_t gap_us = lapse->now_us - assessment->outdated_us < UNSETTLED_US ? US_PER_S : 30 * US_PER_S;
-    if (!assessment->outdated && !(ages && lapse->now_us - assessment->made_us >= gap_us))
-        return false;
-    assessment->outdated = false;
-    assessment->made_us = lapse->now_us;
-    return true;
-}
-
-static void judge_job(G_GNUC_UNUSED void *key, void *value, void *user) {
-    const Lapse *lapse = user;
-    FleetJob *job = value;
-    bool running = job->record.end == JOB_RUNNING;
-    if (!takes_verdict(lapse, &job->assessment, running))
-        return;
-    DiagnoseOptions options = {built_in_catalog(), running ? lapse->now_us : 0};
-    g_autoptr(Report) report = job_diagnose(fleet_engine(lapse->fleet, job), &options);
-    if (!running)
-        fleet_mark_reported(lapse->fleet, job);
-    watch_job(lapse->ledger, job, report, options.catalog, lapse->now_us);
-}
-
-static void judge_node(const Lapse *lapse, FleetNode *node) {
-    if (!takes_verdict(lapse, &node->assessment, true))
-        return;
-    g_autoptr(Job) engine = fleet_idle_engine(node);
-    g_autoptr(Report) report =
-        engine ? job_diagnose(engine, &(DiagnoseOptions){built_in_catalog(), lapse->now_us}) : NULL;
-    g_autoptr(GPtrArray) claims = claims_of_report(report, lapse->now_us);
-    ledger_review_idle(lapse->ledger, node->record.name, claims, lapse->now_us);
-}
-
-static void tick(Lapse *lapse) {
-    fleet_tick(lapse->fleet, lapse->now_us);
-    g_hash_table_foreach(fleet_jobs(lapse->fleet), judge_job, lapse);
-    EACH (const SimServer, server, lapse->sim->servers) {
-        FleetNode *node = fleet_admit_node(lapse->fleet, server->name);
-        if (lapse->now_us - lapse->sim->options.epoch_us < server->dark_us)
-            fleet_hear(lapse->fleet, node, "1", lapse->now_us);
-        fleet_measure_clock(lapse->fleet, node, -server->clock_ahead_us, 0);
-        judge_node(lapse, node);
+static void hear_agents(const Sim *sim) {
+    EACH (const SimServer, server, sim->servers) {
+        FleetNode *node = nodes_admit(&rig_live->fleet, server->name);
+        if (rig_now_us - sim->options.epoch_us < server->dark_us)
+            nodes_hear(&rig_live->fleet, node, "1", rig_now_us);
+        nodes_measure_clock(&rig_live->fleet, node, -server->clock_ahead_us, 0);
     }
-    ledger_settle(lapse->ledger, lapse->now_us);
 }
 
-static void deliver(const Lapse *lapse, const Fd__Event *event, Arrival arrival) {
-    FleetNode *node = fleet_admit_node(lapse->fleet, event->node);
+static void deliver(const Fd__Event *event, Arrival arrival) {
+    FleetNode *node = nodes_admit(&rig_live->fleet, event->node);
     if (arrival == ARRIVAL_REPLAYED)
-        fleet_replay(lapse->fleet, node, "replayed", event, lapse->now_us);
+        route_replayed(&rig_live->fleet, node, "replayed", event, rig_now_us);
     else
-        fleet_add(lapse->fleet, node, event, lapse->now_us);
+        route_event(&rig_live->fleet, node, event, rig_now_us);
 }
 
 GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival) {
@@ -114,18 +68,20 @@ GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival) {
     g_autoptr(GArray) deliveries = plan(sim, events, arrival);
     const Delivery *next = (Delivery *)deliveries->data, *end = next + deliveries->len;
 
-    g_autoptr(Store) store = store_open(":memory:", NULL);
-    store_begin(store);
-    Archive archive = store_archive(store);
-    g_autoptr(Fleet) fleet = fleet_new(&archive, false, next->at_us);
-    Lapse lapse = {sim, fleet, NULL, next->at_us, g_ptr_array_new_with_free_func((GDestroyNotify)incident_free)};
-    g_autoptr(Ledger) ledger = lapse.ledger = ledger_new((LedgerHooks){persists, keep_message, &lapse});
-    tick(&lapse);
-    while (lapse.now_us < end[-1].at_us + 60 * US_PER_S) {
-        for (; next < end && next->at_us <= lapse.now_us; next++)
-            deliver(&lapse, next->event, arrival);
-        tick(&lapse);
-        lapse.now_us += next < end ? CLAMP(next->at_us - lapse.now_us, BUSY_STEP_US, US_PER_S) : US_PER_S;
+    GPtrArray *messages = g_ptr_array_new_with_free_func((GDestroyNotify)incident_free);
+    g_auto(AlertSettings) settings = {0};
+    alert_settings_finish(&settings, "http://127.0.0.1", NULL);
+    live_rig_open(built_in_catalog(), next->at_us);
+    Alerts *alerts = alerts_start(rig_live, &settings, (Sender){keep_message, messages});
+    while (rig_now_us < end[-1].at_us + 60 * US_PER_S) {
+        hear_agents(sim);
+        for (; next < end && next->at_us <= rig_now_us; next++)
+            deliver(next->event, arrival);
+        live_rig_tick();
+        rig_now_us += next < end ? CLAMP(next->at_us - rig_now_us, BUSY_STEP_US, US_PER_S) : US_PER_S;
     }
-    return lapse.messages;
+    alerts_stop(alerts);
+    live_rig_close();
+    alerts_free(alerts);
+    return messages;
 }

@@ -1,5 +1,5 @@
-// A scenario's events reach a fleet in order of time, each node's with a delay of its own. Verdicts are made as often
-// as the aggregator makes them, and go to a ledger.
+// A scenario's events reach the aggregator's real verdicts and alerts in order of time, each node's with a delay of its
+// own.
 #pragma once
 
 #include "aggregator/alert/incident.h"

@@ -1,0 +1,223 @@
+#include "aggregator/alert/alert_finding.h"
+
+#include "common/each.h"
+#include "common/event_json.h"
+#include "common/text.h"
+#include "common/walltime.h"
+
+enum { MOST_CULPRITS = 256, TEXT_BYTES = 1000 };
+#define QUIET_US (5 * US_PER_S)
+
+static void culprit_clear(void *data) {
+    Culprit *culprit = data;
+    g_free(culprit->name);
+    g_free(culprit->node);
+}
+
+static char *keep(const char *text) {
+    return text_clean(span_of(text ? text : ""), TEXT_BYTES);
+}
+
+static AlertFinding *alert_finding_new(const Finding *source, const Evidence *decisive) {
+    AlertFinding *finding = g_rc_box_new(AlertFinding);
+    *finding = (AlertFinding){
+        .state = source->state,
+        .action = source->action,
+        .blame = source->blame,
+        .rank = source->rank,
+        .reason = keep(source->reason),
+        .code = keep(source->code),
+        .summary = keep(source->summary),
+        .advice = keep(source->advice),
+        .evidence = keep(decisive ? decisive->text : NULL),
+        .evidence_file = keep(decisive ? decisive->file : NULL),
+        .culprits = g_array_new(FALSE, FALSE, sizeof(Culprit)),
+        .since_us = source->since_us,
+        .tentative = source->tentative,
+    };
+    g_array_set_clear_func(finding->culprits, culprit_clear);
+    return finding;
+}
+
+static void alert_finding_clear(void *data) {
+    AlertFinding *finding = data;
+    g_free(finding->reason);
+    g_free(finding->code);
+    g_free(finding->summary);
+    g_free(finding->advice);
+    g_free(finding->evidence);
+    g_free(finding->evidence_file);
+    g_array_unref(finding->culprits);
+}
+
+AlertFinding *alert_finding_ref(AlertFinding *finding) {
+    return g_rc_box_acquire(finding);
+}
+
+void alert_finding_unref(AlertFinding *finding) {
+    g_rc_box_release_full(finding, alert_finding_clear);
+}
+
+static void add_culprit(AlertFinding *finding, const Place *place) {
+    if (finding->culprits->len == MOST_CULPRITS)
+        return;
+    Culprit culprit = {keep(place->name), g_strdup(place->node), place->device, place->rank, place->pid};
+    g_array_append_val(finding->culprits, culprit);
+}
+
+static int first_pid(const AlertFinding *finding) {
+    return finding->culprits->len ? g_array_index(finding->culprits, Culprit, 0).pid : -1;
+}
+
+static AlertFinding *alert_finding_of_finding(const Finding *source) {
+    AlertFinding *finding =
+        alert_finding_new(source, source->evidence->len ? &g_array_index(source->evidence, Evidence, 0) : NULL);
+    EACH_IN_ARRAY (const Place, place, source->places)
+        add_culprit(finding, place);
+    finding->latest_us = source->since_us;
+    EACH_IN_ARRAY (const Evidence, evidence, source->evidence)
+        finding->latest_us = MAX(finding->latest_us, evidence->time_us);
+    return finding;
+}
+
+// A finding that blames nobody is often the first echo of news that is still on its way.
+static bool is_premature(const Report *report, const Finding *source, int64_t now_us) {
+    return report->provisional && source->state == VERDICT_UNDETERMINED &&
+           (ABS(now_us - source->since_us) < QUIET_US || ABS(now_us - report->last_error.time_us) < QUIET_US);
+}
+
+GPtrArray *alert_findings_of_report(const Report *report, int64_t now_us) {
+    GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)alert_finding_unref);
+    const GPtrArray *sources = report ? report->findings : NULL;
+    EACH (const Finding, source, sources) {
+        AlertFinding *finding = alert_finding_of_finding(source);
+        finding->tentative = finding->tentative || is_premature(report, source, now_us);
+        g_ptr_array_add(findings, finding);
+    }
+    return findings;
+}
+
+static AlertFinding *alert_finding_of_slow_finding(const SlowFinding *source) {
+    static const Blame blames[SLOW_KIND_COUNT] = {
+        [SLOW_CLOCK_HOT] = BLAME_NODE, // its cooling
+        [SLOW_CLOCK] = BLAME_DEVICE,   [SLOW_CPU_ALL] = BLAME_NODE,       [SLOW_CPU_ONE] = BLAME_NODE,
+        [SLOW_CPU_SOME] = BLAME_NODE,  [SLOW_CONGESTION] = BLAME_NETWORK,
+    };
+    const SlowKindInfo *kind = slow_kind_info(source->kind);
+    g_autofree char *summary = g_strconcat(source->summary, ".", NULL);
+    return alert_finding_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[source->kind], .rank = -1,
+                                        .summary = summary, .advice = kind->advice, .code = kind->code},
+                             NULL);
+}
+
+GPtrArray *alert_findings_of_slowness(const SlowFindings *slow) {
+    GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)alert_finding_unref);
+    AlertFinding *by_kind[SLOW_KIND_COUNT] = {0};
+    const GPtrArray *sources = slow ? slow->findings : NULL;
+    EACH (const SlowFinding, source, sources) {
+        if (!source->lasting)
+            continue;
+        if (!by_kind[source->kind])
+            g_ptr_array_add(findings, by_kind[source->kind] = alert_finding_of_slow_finding(source));
+        g_autofree char *name =
+            source->device < 0 ? g_strdup(source->node) : g_strdup_printf("%s device-%d", source->node, source->device);
+        Place place = place_of(name, source->node, source->device);
+        place.pid = source->pids->len == 1 ? g_array_index(source->pids, int, 0) : -1;
+        add_culprit(by_kind[source->kind], &place);
+    }
+    return findings;
+}
+
+AlertFinding *alert_finding_of_test(void) {
+    return alert_finding_new(
+        &(Finding){"test", VERDICT_HEALTHY, .rank = -1, .summary = "This is a test of faultd's alerts."}, NULL);
+}
+
+bool alert_finding_is_slow(const AlertFinding *finding) {
+    return g_str_equal(finding->reason, REASON_SLOW);
+}
+
+bool alert_finding_blames_hardware(const AlertFinding *finding) {
+    return (finding->blame != BLAME_JOB && finding->blame != BLAME_UNKNOWN) || finding->action == ACTION_DRAIN_NODE ||
+           finding->action == ACTION_CHECK_NETWORK;
+}
+
+static bool culprits_overlap(const Culprit *a, const Culprit *b) {
+    if (!a->node || !b->node)
+        return g_str_equal(a->name, b->name);
+    return (a->device == b->device || a->device < 0 || b->device < 0) && g_str_equal(a->node, b->node);
+}
+
+bool alert_findings_overlap(const AlertFinding *a, const AlertFinding *b) {
+    EACH_IN_ARRAY (const Culprit, ours, a->culprits)
+        EACH_IN_ARRAY (const Culprit, theirs, b->culprits)
+            if (culprits_overlap(ours, theirs))
+                return true;
+    return false;
+}
+
+bool alert_findings_blame_alike(const AlertFinding *a, const AlertFinding *b) {
+    bool alike = a->culprits->len == b->culprits->len;
+    for (unsigned i = 0; alike && i < a->culprits->len; i++)
+        alike = g_str_equal(g_array_index(a->culprits, Culprit, i).name, g_array_index(b->culprits, Culprit, i).name);
+    return alike;
+}
+
+bool alert_findings_agree(const AlertFinding *a, const AlertFinding *b) {
+    return a->state == b->state && a->action == b->action && a->blame == b->blame && a->rank == b->rank &&
+           g_str_equal(a->reason, b->reason) && g_str_equal(a->code, b->code) && alert_findings_blame_alike(a, b);
+}
+
+bool alert_findings_read_alike(const AlertFinding *a, const AlertFinding *b) {
+    return alert_findings_agree(a, b) && g_str_equal(a->summary, b->summary) && first_pid(a) == first_pid(b);
+}
+
+void alert_finding_write(const AlertFinding *finding, cJSON *object) {
+    cJSON *devices = cJSON_AddArrayToObject(object, "devices");
+    cJSON_AddStringToObject(object, "summary", finding->summary);
+    cJSON_AddStringToObject(object, "action", action_name(finding->action));
+    cJSON_AddStringToObject(object, "advice", finding->advice);
+    cJSON_AddStringToObject(object, "verdict", verdict_state_name(finding->state));
+    cJSON_AddStringToObject(object, "reason", finding->reason);
+    json_add_text(object, "code", finding->code);
+    cJSON_AddStringToObject(object, "blame", blame_name(finding->blame));
+    json_add_id(object, "rank", finding->rank);
+    json_add_id(object, "pid", first_pid(finding));
+    json_add_text(object, "evidence", finding->evidence);
+    json_add_text(object, "evidence_file", finding->evidence_file);
+    json_add_utc(object, "since", finding->since_us);
+    cJSON *places = cJSON_AddArrayToObject(object, "places");
+    EACH_IN_ARRAY (const Culprit, culprit, finding->culprits) {
+        cJSON_AddItemToArray(devices, cJSON_CreateString(culprit->name));
+        cJSON *place = json_append_object(places);
+        cJSON_AddStringToObject(place, "name", culprit->name);
+        json_add_text(place, "node", culprit->node);
+        json_add_id(place, "device", culprit->device);
+        json_add_id(place, "rank", culprit->rank);
+        json_add_id(place, "pid", culprit->pid);
+    }
+}
+
+AlertFinding *alert_finding_read(const cJSON *object) {
+    Finding source = {
+        .reason = json_string(object, "reason", ""),
+        .blame = blame_from_name(json_string(object, "blame", "")),
+        .rank = (int)json_int(object, "rank", -1),
+        .code = json_string(object, "code", ""),
+        .summary = json_string(object, "summary", ""),
+        .advice = json_string(object, "advice", ""),
+        .since_us = json_utc(object, "since"),
+    };
+    action_from_name(json_string(object, "action", ""), &source.action);
+    for (VerdictState state = VERDICT_UNDETERMINED; state <= VERDICT_CONFIRMED; state++)
+        if (g_str_equal(verdict_state_name(state), json_string(object, "verdict", "")))
+            source.state = state;
+    Evidence decisive = {.text = json_string(object, "evidence", ""), .file = json_string(object, "evidence_file", "")};
+    AlertFinding *finding = alert_finding_new(&source, &decisive);
+    const cJSON *places = json_get(object, "places"), *place;
+    cJSON_ArrayForEach (place, places)
+        add_culprit(finding, &(Place){json_string(place, "name", ""), json_string(place, "node", NULL),
+                                      (int)json_int(place, "device", -1), (int)json_int(place, "rank", -1),
+                                      (int)json_int(place, "pid", -1)});
+    return finding;
+}

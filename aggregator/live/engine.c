@@ -1,0 +1,132 @@
+#include "aggregator/live/engine.h"
+
+#include "aggregator/diagnose/job.h"
+#include "aggregator/store/events.h"
+#include "common/arena.h"
+#include "common/each.h"
+
+struct Engine {
+    int64_t key; // of the job; 0 for a node
+    char *note;  // for each report; may be NULL
+    // The loop's.
+    GPtrArray *queued; // GBytes
+    bool is_lent;
+    // The worker's.
+    GPtrArray *unread; // GBytes
+    Job *job;
+    bool has_read_store;
+};
+
+static GPtrArray *packed_events_new(void) {
+    return g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+}
+
+Engine *engine_of_node(const char *name) {
+    Engine *engine = g_rc_box_new(Engine);
+    *engine = (Engine){.queued = packed_events_new(), .unread = packed_events_new(), .job = job_new(name)};
+    return engine;
+}
+
+Engine *engine_of_job(const JobRecord *job) {
+    Engine *engine = engine_of_node(job->id);
+    engine->key = job->key;
+    if (job->run > 1)
+        engine->note = g_strdup_printf("This is run %d with the id %s. 'fdctl jobs' lists the earlier ones.", job->run,
+                                       job->rendezvous);
+    return engine;
+}
+
+Engine *engine_ref(Engine *engine) {
+    return g_rc_box_acquire(engine);
+}
+
+static void engine_clear(void *data) {
+    Engine *engine = data;
+    g_ptr_array_unref(engine->queued);
+    g_ptr_array_unref(engine->unread);
+    job_free(engine->job);
+    g_free(engine->note);
+}
+
+void engine_unref(Engine *engine) {
+    g_rc_box_release_full(engine, engine_clear);
+}
+
+void engine_queue(Engine *engine, GBytes *packed_event) {
+    g_ptr_array_add(engine->queued, g_bytes_ref(packed_event));
+}
+
+unsigned engine_queued(const Engine *engine) {
+    return engine->queued->len;
+}
+
+bool engine_is_lent(const Engine *engine) {
+    return engine->is_lent;
+}
+
+void engine_lend(Engine *engine) {
+    g_assert(!engine->is_lent);
+    engine->is_lent = true;
+    g_ptr_array_extend_and_steal(engine->unread, engine->queued);
+    engine->queued = packed_events_new();
+}
+
+void engine_take_back(Engine *engine) {
+    engine->is_lent = false;
+}
+
+static void add_stored(StoredEvent stored, void *job) {
+    job_add(job, stored.event);
+}
+
+// The snapshot may also hold events that are still queued. The engine takes those for duplicates.
+void engine_read(Engine *engine, Store *snapshot) {
+    if (engine->key && !engine->has_read_store)
+        store_each_event(snapshot, engine->key, add_stored, engine->job);
+    engine->has_read_store = true;
+    g_auto(Arena) arena;
+    arena_init(&arena);
+    EACH (GBytes, packed, engine->unread) {
+        job_add(engine->job,
+                fd__event__unpack(&arena.allocator, g_bytes_get_size(packed), g_bytes_get_data(packed, NULL)));
+        arena_reset(&arena);
+    }
+    g_ptr_array_set_size(engine->unread, 0);
+}
+
+static DiagnoseOptions options_of(const Question *question) {
+    return (DiagnoseOptions){
+        .catalog = question->catalog,
+        .now_us = question->now_us,
+        .attempt = question->attempt,
+        .instance = question->instance,
+        .slow = question->slow,
+        .collected = question->is_replayed,
+    };
+}
+
+bool engine_needs_store(Engine *engine, const Question *question) {
+    DiagnoseOptions options = options_of(question);
+    return job_needs_all_events(engine->job, &options);
+}
+
+Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question) {
+    if (engine_needs_store(engine, question)) {
+        job_clear(engine->job);
+        store_each_event(snapshot, engine->key, add_stored, engine->job);
+    }
+    g_autoptr(GPtrArray) instances = job_instances(engine->job);
+    if (question->instance && !g_ptr_array_find_with_equal_func(instances, question->instance, g_str_equal, NULL))
+        return NULL;
+    DiagnoseOptions options = options_of(question);
+    Report *report = job_diagnose(engine->job, &options);
+    if (!report)
+        return NULL;
+    if (engine->note)
+        g_ptr_array_add(report->notes, (void *)report_keep(report, engine->note));
+    GPtrArray *replaced = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
+    for (int number = 1; number < (int)report->attempts->len; number++)
+        g_ptr_array_add(replaced, job_ended_attempt(engine->job, number));
+    return verdict_new(
+        (Verdict){report, catalog_ref(question->catalog), replaced, .instances = g_steal_pointer(&instances)});
+}

@@ -1,0 +1,44 @@
+// The daemon's one way into aggregator/diagnose: a job's engine, which the loop lends to one worker at a time.
+//
+// The loop only queues events. It lends the engine together with those queued so far, so a worker diagnoses a snapshot
+// that nothing changes, while later events wait for the next.
+#pragma once
+
+#include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/live/verdict.h"
+#include "aggregator/store/jobs.h"
+
+typedef struct Engine Engine;
+
+// It begins with the job's stored events, which the first worker reads. So lend it first while the state is settled.
+Engine *engine_of_job(const JobRecord *job);
+// It has only what is queued.
+Engine *engine_of_node(const char *name);
+Engine *engine_ref(Engine *engine);
+void engine_unref(Engine *engine);
+
+// For the loop.
+
+void engine_queue(Engine *engine, GBytes *packed_event);
+unsigned engine_queued(const Engine *engine);
+bool engine_is_lent(const Engine *engine);
+void engine_lend(Engine *engine);
+void engine_take_back(Engine *engine);
+
+// For the worker that it is lent to.
+
+typedef struct {
+    Catalog *catalog;
+    int64_t now_us;             // 0 for a job that has ended
+    bool is_replayed;           // its events are collected logs
+    int attempt;                // 0 for the latest
+    const char *instance;       // NULL for the whole job
+    const SlowThresholds *slow; // to look for reasons why it is slow as well; else NULL
+} Question;
+
+// Adds the events that it was lent with.
+void engine_read(Engine *engine, Store *snapshot);
+// Whether an answer needs attempts that have left memory. engine_answer then reads all stored events again.
+bool engine_needs_store(Engine *engine, const Question *question);
+// NULL if the job has no such attempt or instance.
+Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question);

@@ -1,0 +1,18 @@
+// What holds on a node until further notice: its settings, the state of its ports, and faults not yet cleared. The
+// table of facts says which events stand, and for how long. Jobs that start later inherit them, and the verdict on idle
+// devices is drawn from them.
+#pragma once
+
+#include "aggregator/live/fleet.h"
+
+void node_state_load(Store *store, FleetNode *node, int64_t now_us);
+// Keeps a process-less event if it is of a kind that stands, and the latest on its subject.
+void node_state_note(Store *store, FleetNode *node, StoredEvent stored, int64_t now_us);
+void node_state_expire(Store *store, FleetNode *node, int64_t now_us);
+
+// The gap that a node has for as long as its devices cannot be read is visited as a Gap without a time.
+void node_state_each(const FleetNode *node, StoredEventFn visit, void *user);
+// Why the node's devices, or some of them, cannot be read; NULL if they can. Free it with g_free.
+char *node_state_driver_gap(const FleetNode *node);
+// Whether something is wrong with a device that no job uses.
+bool node_state_has_idle_trouble(const FleetNode *node);

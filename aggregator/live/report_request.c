@@ -1,0 +1,115 @@
+#include "aggregator/live/report_request.h"
+
+#include "aggregator/store/reports.h"
+
+typedef struct {
+    Live *live;
+    ReportRequest request;
+    uint64_t snapshots; // that had been taken when it came
+    // The report is this verdict's, or this engine's answer, or else a stored one.
+    Verdict *verdict;
+    Engine *engine;
+    Question question;
+    bool shares_engine; // with the job's verdicts, which must not wait while it reads the store
+    bool needs_own_engine;
+} PendingReport;
+
+static void answer(PendingReport *pending, Store *snapshot) {
+    engine_read(pending->engine, snapshot);
+    pending->needs_own_engine = pending->shares_engine && engine_needs_store(pending->engine, &pending->question);
+    if (!pending->needs_own_engine)
+        pending->verdict = engine_answer(pending->engine, snapshot, &pending->question);
+    // Here, since a large one takes long to free.
+    if (!pending->shares_engine)
+        g_clear_pointer(&pending->engine, engine_unref);
+}
+
+static void work(Store *snapshot, void *user) {
+    PendingReport *pending = user;
+    const ReportRequest *request = &pending->request;
+    g_autofree char *stored = NULL;
+    if (pending->engine)
+        answer(pending, snapshot);
+    else if (!pending->verdict)
+        stored = store_load_report(snapshot, request->job,
+                                   request->choice.revision ?: store_latest_revision(snapshot, request->job),
+                                   request->choice.brief);
+    g_autoptr(Verdict) verdict = g_steal_pointer(&pending->verdict);
+    if (!pending->needs_own_engine)
+        request->deliver(verdict ? verdict_json(verdict, request->choice.brief) : stored, request->user);
+}
+
+static bool try_to_start(void *user);
+
+static void on_worked(const GError *error, void *user) {
+    PendingReport *pending = user;
+    g_clear_pointer(&pending->question.catalog, catalog_unref);
+    if (pending->engine)
+        engine_take_back(pending->engine);
+    g_clear_pointer(&pending->engine, engine_unref);
+    if (pending->needs_own_engine) {
+        transactions_retry(pending->live->transactions, try_to_start, pending);
+        return;
+    }
+    pending->request.done(error, pending->request.user);
+    g_free(pending);
+}
+
+// Returns false while the job's engine is lent to another. `job` is NULL if it has left memory.
+static bool prepare_question(PendingReport *pending, const JobRecord *record, const FleetJob *job) {
+    const ReportChoice *choice = &pending->request.choice;
+    const VerdictQueue *queue = &pending->live->verdicts;
+    Engine *shared = job && !pending->needs_own_engine ? job->verdict.engine : NULL;
+    if (shared && engine_is_lent(shared))
+        return false;
+    pending->shares_engine = shared;
+    pending->engine = shared ? engine_ref(shared) : engine_of_job(record);
+    engine_lend(pending->engine);
+    pending->question = verdict_queue_question(queue, record, job ? job->replayed : record->end == JOB_REPLAYED);
+    pending->question.attempt = choice->attempt;
+    pending->question.instance = choice->instance;
+    pending->question.slow = choice->slow ? &queue->slow : NULL;
+    catalog_ref(pending->question.catalog);
+    return true;
+}
+
+// Returns false if it must wait.
+static bool prepare(PendingReport *pending) {
+    ReportRequest *request = &pending->request;
+    VerdictQueue *queue = &pending->live->verdicts;
+    bool is_settled = transactions_are_settled(queue->transactions);
+    Store *store = transactions_store(queue->transactions);
+    g_auto(JobRecord) stored = {0};
+    if (is_settled && !store_load_job(store, request->job, &stored)) {
+        request->job = store_find_job(store, request->id);
+        if (!store_load_job(store, request->job, &stored))
+            return true;
+    }
+    FleetJob *job = fleet_peek_job(queue->fleet, request->job);
+    if (request->choice.revision)
+        return is_settled;
+    if (request->choice.attempt || request->choice.instance || request->choice.slow)
+        return is_settled && prepare_question(pending, job ? &job->record : &stored, job);
+    // With a full disk there is still an answer, though it cannot be kept.
+    if (job && verdict_queue_awaits(queue, job, pending->snapshots))
+        return is_settled && !verdict_queue_is_running(queue) && prepare_question(pending, &job->record, job);
+    if (job && job->record.end == JOB_RUNNING)
+        pending->verdict = verdict_ref(job->verdict.latest);
+    return is_settled || pending->verdict;
+}
+
+static bool try_to_start(void *user) {
+    PendingReport *pending = user;
+    if (!prepare(pending))
+        return false;
+    pending->needs_own_engine = false;
+    transactions_read(pending->live->transactions, (SnapshotWork){WORK_REQUEST, work, on_worked, pending});
+    return true;
+}
+
+void report_request(Live *live, ReportRequest request) {
+    PendingReport *pending = g_new(PendingReport, 1);
+    *pending = (PendingReport){live, request, .snapshots = live->verdicts.snapshots};
+    if (!try_to_start(pending))
+        transactions_retry(live->transactions, try_to_start, pending);
+}

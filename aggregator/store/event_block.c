@@ -1,0 +1,115 @@
+#include "aggregator/store/event_block.h"
+
+#include "common/arena.h"
+#include "common/each.h"
+#include "common/limits.h"
+#include "common/log.h"
+
+enum { EVENTS_AT_ONCE = 4096, LARGEST_BLOCK_BYTES = EVENT_BLOCK_BYTES + 2 * LIMIT_BATCH_BYTES };
+// Ranks repeat each other, so that even this fast level costs less than writing the bytes would.
+enum { ZSTD_LEVEL = -1 };
+
+void event_block_append(GByteArray *block, GBytes *packed_event) {
+    Fd__EventBlock one = FD__EVENT_BLOCK__INIT;
+    one.n_events = 1;
+    one.events = &(ProtobufCBinaryData){g_bytes_get_size(packed_event), (void *)g_bytes_get_data(packed_event, NULL)};
+    unsigned at = block->len;
+    g_byte_array_set_size(block, at + fd__event_block__get_packed_size(&one));
+    fd__event_block__pack(&one, block->data + at);
+}
+
+GBytes *event_block_compress(const GByteArray *block, ZSTD_CCtx *context) {
+    size_t room = ZSTD_compressBound(block->len);
+    void *frame = g_malloc(room);
+    size_t size = ZSTD_compressCCtx(context, frame, room, block->data, block->len, ZSTD_LEVEL);
+    if (ZSTD_isError(size))
+        g_error("cannot compress: %s", ZSTD_getErrorName(size));
+    return g_bytes_new_take(frame, size);
+}
+
+typedef struct {
+    int64_t first;
+    GBytes *frame;
+} CompressedBlock;
+
+// Some thousands of events, which one thread unpacks while another visits those before them.
+typedef struct {
+    GArray *blocks; // CompressedBlock
+    GArray *events; // StoredEvent, once they are unpacked
+    Arena arena;
+} BlockGroup;
+
+static void group_free(BlockGroup *group) {
+    EACH_IN_ARRAY (CompressedBlock, block, group->blocks)
+        g_bytes_unref(block->frame);
+    g_array_unref(group->blocks);
+    g_array_unref(group->events);
+    arena_clear(&group->arena);
+    g_free(group);
+}
+
+// The next rows, up to about `wanted` events. NULL if there are none.
+static BlockGroup *fetch(Store *store, Rows *rows, int64_t wanted) {
+    BlockGroup *group = g_new(BlockGroup, 1);
+    group->blocks = g_array_new(FALSE, FALSE, sizeof(CompressedBlock));
+    group->events = g_array_new(FALSE, FALSE, sizeof(StoredEvent));
+    arena_init(&group->arena);
+    for (wanted = MIN(wanted, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
+        size_t size;
+        const void *frame = rows_blob(rows, 2, &size);
+        CompressedBlock block = {rows_int(rows, 0), g_bytes_new(frame, size)};
+        g_array_append_val(group->blocks, block);
+        wanted -= MAX(rows_int(rows, 1), 1);
+    }
+    if (!group->blocks->len)
+        g_clear_pointer(&group, group_free);
+    return group;
+}
+
+static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, ZSTD_DCtx *context) {
+    size_t frame_size;
+    const void *frame = g_bytes_get_data(compressed->frame, &frame_size);
+    size_t room = MIN(ZSTD_getFrameContentSize(frame, frame_size), LARGEST_BLOCK_BYTES);
+    g_autofree void *bytes = g_malloc(room);
+    size_t size = ZSTD_decompressDCtx(context, bytes, room, frame, frame_size);
+    ProtobufCAllocator *allocator = &group->arena.allocator;
+    const Fd__EventBlock *block = ZSTD_isError(size) ? NULL : fd__event_block__unpack(allocator, size, bytes);
+    for (size_t i = 0; block && i < block->n_events; i++) {
+        StoredEvent stored = {compressed->first + (int64_t)i,
+                              fd__event__unpack(allocator, block->events[i].len, block->events[i].data)};
+        if (!stored.event)
+            return false;
+        g_array_append_val(group->events, stored);
+    }
+    return block;
+}
+
+static void *unpack(void *data) {
+    BlockGroup *group = data;
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    EACH_IN_ARRAY (const CompressedBlock, block, group->blocks)
+        if (!unpack_block(group, block, context))
+            log_warning("the stored events from number %" G_GINT64_FORMAT " are damaged, and left out", block->first);
+    ZSTD_freeDCtx(context);
+    return group;
+}
+
+// Unpacking is a third of the time that a large job takes to load, so another thread does it one group ahead.
+void event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
+    BlockGroup *group = fetch(store, rows, range.limit);
+    if (group)
+        unpack(group);
+    while (group) {
+        BlockGroup *next = fetch(store, rows, range.limit);
+        GThread *ahead = next ? g_thread_new("unpack", unpack, next) : NULL;
+        // Two jobs that became one may each have had the same measurement of their node.
+        EACH_IN_ARRAY (const StoredEvent, stored, group->events) {
+            if (stored->serial <= range.after || range.limit <= 0)
+                continue;
+            visit(*stored, user);
+            range = (EventRange){stored->serial, range.limit - 1};
+        }
+        group_free(group);
+        group = ahead ? g_thread_join(ahead) : NULL;
+    }
+}

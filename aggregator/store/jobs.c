@@ -1,0 +1,139 @@
+#include "aggregator/store/jobs.h"
+
+#include "aggregator/store/events.h"
+
+// Once there is a later run, the first one's own id means that one to the API.
+#define LISTED_ID                                                                                                      \
+    "id || CASE WHEN run = 1 AND EXISTS (SELECT 1 FROM jobs later WHERE later.rendezvous = jobs.rendezvous AND "       \
+    "later.run > 1) "                                                                                                  \
+    "THEN '" RUN_MARK "1' ELSE '' END"
+
+// More runs of one rendezvous than this are not told apart while they all start.
+enum { RUNS_AT_ONCE = 256 };
+
+void store_save_job(Store *store, const JobRecord *job) {
+    store_run(store,
+              "INSERT INTO jobs VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, NULL, ?10, ?11, ?12, ?13) "
+              "ON CONFLICT (key) DO UPDATE SET "
+              "id = ?2, id_kind = ?3, uid = ?4, started_us = ?5, ended_us = ?6, ending = ?7, closed_serial = ?8, "
+              "stale = ?9, name = ?10, owner = ?11, rendezvous = ?12, run = ?13",
+              SQL_VALUES(SQL_INT(job->key), SQL_TEXT(job->id), SQL_INT(job->id_kind), SQL_INT(job->uid),
+                         SQL_INT(job->started_us), SQL_INT(job->ended_us), SQL_INT(job->end),
+                         SQL_INT(job->closed_serial), SQL_INT(job->stale), SQL_TEXT(job->name), SQL_TEXT(job->owner),
+                         SQL_TEXT(job->rendezvous), SQL_INT(job->run)));
+}
+
+static JobRecord job_from_row(const Rows *rows) {
+    return (JobRecord){
+        .key = rows_int(rows, 0),
+        .id = g_strdup(rows_text(rows, 1)),
+        .id_kind = (JobIdKind)rows_int(rows, 2),
+        .uid = rows_int(rows, 3),
+        .started_us = rows_int(rows, 4),
+        .ended_us = rows_int(rows, 5),
+        .end = (JobEnd)CLAMP(rows_int(rows, 6), JOB_RUNNING, JOB_QUIET),
+        .closed_serial = rows_int(rows, 7),
+        .stale = rows_int(rows, 8),
+        .name = g_strdup(rows_text(rows, 10)),
+        .owner = g_strdup(rows_text(rows, 11)),
+        .rendezvous = g_strdup(rows_text(rows, 12)),
+        .run = (int)rows_int(rows, 13),
+    };
+}
+
+bool store_load_job(Store *store, int64_t key, JobRecord *job) {
+    g_auto(Rows) rows = store_query(store, "SELECT * FROM jobs WHERE key = ?", SQL_VALUES(SQL_INT(key)));
+    if (!store_next(store, &rows))
+        return false;
+    *job = job_from_row(&rows);
+    return true;
+}
+
+void store_name_job(Store *store, int64_t key, const char *name) {
+    store_run(store, "INSERT OR REPLACE INTO job_names VALUES (?, ?)", SQL_VALUES(SQL_TEXT(name), SQL_INT(key)));
+}
+
+int64_t store_find_job(Store *store, const char *name) {
+    return store_int(store, "SELECT job FROM job_names WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
+}
+
+void store_delete_job(Store *store, int64_t key) {
+    store_run(store, "DELETE FROM jobs WHERE key = ?", SQL_VALUES(SQL_INT(key)));
+    store_run(store, "DELETE FROM reports WHERE job = ?", SQL_VALUES(SQL_INT(key)));
+    store_run(store, "DELETE FROM blames WHERE job = ?", SQL_VALUES(SQL_INT(key)));
+    store_run(store, "DELETE FROM job_terms WHERE job = ?", SQL_VALUES(SQL_INT(key)));
+}
+
+void store_merge_jobs(Store *store, int64_t from, int64_t into) {
+    store_move_events(store, from, into);
+    store_run(store, "UPDATE job_names SET job = ? WHERE job = ?", SQL_VALUES(SQL_INT(into), SQL_INT(from)));
+    store_delete_job(store, from);
+}
+
+static GArray *list_keys(Store *store, const char *sql, const SqlValue *values) {
+    GArray *keys = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    g_auto(Rows) rows = store_query(store, sql, values);
+    while (store_next(store, &rows)) {
+        int64_t key = rows_int(&rows, 0);
+        g_array_append_val(keys, key);
+    }
+    return keys;
+}
+
+GArray *store_recent_jobs(Store *store, int64_t ended_us, int64_t silent_us) {
+    return list_keys(store,
+                     "SELECT key FROM jobs WHERE ending = ? OR stale OR ended_us > ? OR (ending = ? AND ended_us > ?)",
+                     SQL_VALUES(SQL_INT(JOB_RUNNING), SQL_INT(ended_us), SQL_INT(JOB_SILENT), SQL_INT(silent_us)));
+}
+
+int64_t store_latest_run(Store *store, const char *rendezvous) {
+    return store_int(
+        store, "SELECT key FROM jobs WHERE rendezvous = ? AND run > 0 AND ended_us >= 0 ORDER BY run DESC LIMIT 1",
+        SQL_VALUES(SQL_TEXT(rendezvous)));
+}
+
+int64_t store_find_latest_job(Store *store, const char *id) {
+    return store_latest_run(store, id) ?: store_find_job(store, id);
+}
+
+GArray *store_runs_since(Store *store, const char *rendezvous, int64_t time_us) {
+    return list_keys(
+        store,
+        "SELECT key FROM jobs WHERE rendezvous = ? AND run > 0 AND (ending = ? OR ended_us > ?) "
+        "ORDER BY run DESC LIMIT ?",
+        SQL_VALUES(SQL_TEXT(rendezvous), SQL_INT(JOB_RUNNING), SQL_INT(MAX(time_us, 0)), SQL_INT(RUNS_AT_ONCE)));
+}
+
+void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *user) {
+    g_auto(Rows) rows =
+        store_query(store,
+                    "SELECT *, " LISTED_ID
+                    " FROM jobs WHERE key < ?1 AND ended_us >= 0 AND CASE ending WHEN ?2 THEN ?3 ELSE ?4 END "
+                    "AND (?6 IS NULL OR instr(lower(id || char(10) || name || char(10) || owner), lower(?6)) OR "
+                    "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
+                    "AND (?7 IS NULL OR key IN "
+                    "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
+                    "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
+                    SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running),
+                               SQL_INT(query->ended), SQL_INT(query->limit), SQL_TEXT(query->text),
+                               SQL_TEXT(query->blamed), SQL_INT(query->device), SQL_TEXT(query->name)));
+    while (store_next(store, &rows)) {
+        g_auto(JobRecord) job = job_from_row(&rows);
+        g_free(job.id);
+        job.id = g_strdup(rows_text(&rows, 14));
+        visit(&job, rows_text(&rows, 9), user);
+    }
+}
+
+void store_list_job(Store *store, int64_t key, JobFn visit, void *user) {
+    store_list_jobs(store, &(JobQuery){key + 1, 1, .running = true, .ended = true}, visit, user);
+}
+
+void store_list_blames(Store *store, const char *node, BlameFn visit, void *user) {
+    g_auto(Rows) rows = store_query(store,
+                                    "SELECT device, " LISTED_ID " FROM blames JOIN jobs ON job = key WHERE node = ? "
+                                    "GROUP BY device, job ORDER BY job DESC",
+                                    SQL_VALUES(SQL_TEXT(node)));
+    while (store_next(store, &rows))
+        visit((int)rows_int(&rows, 0), rows_text(&rows, 1), user);
+}

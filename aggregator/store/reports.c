@@ -1,0 +1,98 @@
+#include "aggregator/store/reports.h"
+
+#include "aggregator/diagnose/fault_events.h"
+#include "common/each.h"
+
+enum { REVISIONS_KEPT = 5 };
+
+bool finding_blames(const Finding *finding) {
+    return finding->state >= VERDICT_SUSPECTED && !finding->tentative && finding->action != ACTION_FIX_JOB;
+}
+
+static void save_blames(Store *store, int64_t job, const Report *report) {
+    store_run(store, "DELETE FROM blames WHERE job = ? AND attempt >= ?",
+              SQL_VALUES(SQL_INT(job), SQL_INT(report->attempt)));
+    EACH (const Finding, finding, report->findings) {
+        if (!finding_blames(finding))
+            continue;
+        EACH_IN_ARRAY (const Place, place, finding->places)
+            if (place->node)
+                store_run(
+                    store, "INSERT OR IGNORE INTO blames VALUES (?, ?, ?, ?)",
+                    SQL_VALUES(SQL_INT(job), SQL_INT(report->attempt), SQL_TEXT(place->node), SQL_INT(place->device)));
+    }
+}
+
+static void add_term(GString *terms, const char *term) {
+    if (term)
+        g_string_append_c(g_string_append(terms, term), '\n');
+}
+
+static void add_verdicts(GString *terms, const Report *report) {
+    add_term(terms, verdict_state_name(report->state));
+    EACH_IN_ARRAY (const AttemptSummary, attempt, report->attempts)
+        add_term(terms, attempt->summary);
+    EACH (const Finding, finding, report->findings) {
+        add_term(terms, finding->summary);
+        add_term(terms, finding->reason);
+        add_term(terms, finding->code);
+        add_term(terms, action_name(finding->action));
+        EACH_IN_ARRAY (const Place, place, finding->places)
+            add_term(terms, place->name);
+    }
+}
+
+static void save_terms(Store *store, int64_t job, const Report *report) {
+    g_autoptr(GString) terms = g_string_new(NULL);
+    add_verdicts(terms, report);
+    EACH (const char, node, report->nodes)
+        add_term(terms, node);
+    const GPtrArray *faults = report->faults ? report->faults->faults : NULL;
+    EACH (const RankedFault, fault, faults) {
+        add_term(terms, fault->code);
+        add_term(terms, fault->entry ? fault->entry->name : NULL);
+    }
+    const SqlValue *values = SQL_VALUES(SQL_INT(job), SQL_TEXT(g_string_ascii_down(terms)->str));
+    if (!store_int(store, "SELECT 1 FROM job_terms WHERE job = ? AND terms = ?", values))
+        store_run(store, "INSERT OR REPLACE INTO job_terms VALUES (?, ?)", values);
+}
+
+void store_save_verdict(Store *store, int64_t job, const char *outline, const Report *report) {
+    save_terms(store, job, report);
+    const SqlValue *values = SQL_VALUES(SQL_TEXT(outline), SQL_INT(job));
+    if (report->provisional && store_int(store, "SELECT outline IS ? FROM jobs WHERE key = ?", values))
+        return;
+    store_run(store, "UPDATE jobs SET outline = ? WHERE key = ?", values);
+    save_blames(store, job, report);
+}
+
+int64_t store_latest_revision(Store *store, int64_t job) {
+    return store_int(store, "SELECT max(revision) FROM reports WHERE job = ?", SQL_VALUES(SQL_INT(job)));
+}
+
+char *store_load_report(Store *store, int64_t job, int64_t revision, bool brief) {
+    return store_text(store,
+                      "SELECT CASE WHEN ? THEN brief_json ELSE json END FROM reports WHERE job = ? AND revision = ?",
+                      SQL_VALUES(SQL_INT(brief), SQL_INT(job), SQL_INT(revision)));
+}
+
+void stored_report_free(StoredReport *report) {
+    g_free(report->brief_json);
+    g_free(report->json);
+    g_free(report);
+}
+
+// By now its job may have been merged into another.
+static void write_report(Store *store, void *data) {
+    StoredReport *report = data;
+    store_run(store, "INSERT INTO reports SELECT key, ?2, ?3, ?4, ?5, ?6 FROM jobs WHERE key = ?1",
+              SQL_VALUES(SQL_INT(report->job), SQL_INT(report->revision), SQL_INT(report->attempt),
+                         SQL_INT(report->written_us), SQL_TEXT(report->brief_json), SQL_TEXT(report->json)));
+    store_run(store, "DELETE FROM reports WHERE job = ? AND attempt = ? AND revision <= ?",
+              SQL_VALUES(SQL_INT(report->job), SQL_INT(report->attempt), SQL_INT(report->revision - REVISIONS_KEPT)));
+    stored_report_free(report);
+}
+
+void store_save_report(Store *store, StoredReport *report) {
+    store_defer(store, write_report, report);
+}

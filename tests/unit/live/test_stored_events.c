@@ -1,0 +1,96 @@
+#include "aggregator/store/events.h"
+#include "tests/unit/live/agents.h"
+
+TestSuite(stored_events, .init = rig_open, .fini = live_rig_close);
+
+static void note_serial(StoredEvent stored, void *serials) {
+    g_array_append_val((GArray *)serials, stored.serial);
+}
+
+static GArray *listed(const char *id, EventLane lane, EventRange range) {
+    GArray *serials = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    store_list_events(STORE, job_named(id)->record.key, lane, range, note_serial, serials);
+    return serials;
+}
+
+static int64_t serial_at(const GArray *serials, unsigned index) {
+    return g_array_index(serials, int64_t, index);
+}
+
+// Two rounds, in rows of their own.
+static void measure_ten_times(void) {
+    for (int i = 0; i < 10; i++) {
+        if (i % 5 == 0)
+            send_error("a", "j", "p");
+        send_metrics("a", "j", "p");
+    }
+}
+
+Test(stored_events, pages_of_any_size_give_each_event_once) {
+    send_start("a", "j", "p", 1);
+    for (int i = 1; i < 10000; i++)
+        if (i % 900)
+            send_error("a", "j", "p");
+        else
+            send_port("a", 0, true);
+    g_autoptr(GArray) all = listed("j", LANE_EVIDENCE, ALL_EVENTS);
+    cr_assert_eq(all->len, 10000);
+    for (unsigned at = 0, size = 1; at < all->len; at += size++) {
+        g_autoptr(GArray) page =
+            listed("j", LANE_EVIDENCE, (EventRange){.after = at ? serial_at(all, at - 1) : 0, .limit = size});
+        cr_assert_eq(page->len, MIN(size, all->len - at));
+        cr_assert_arr_eq(page->data, &g_array_index(all, int64_t, at), page->len * sizeof(int64_t));
+    }
+}
+
+Test(stored_events, two_jobs_that_become_one_keep_their_order_and_share_the_facts_of_their_node) {
+    send_start("a", "", "p", 1);
+    send_start("a", "", "q", 1);
+    for (int i = 0; i < 10; i++) {
+        send_error("a", "", i % 4 < 2 ? "p" : "q");
+        send_metrics("a", "", "");
+    }
+    send_port("a", 0, true);
+    send_identity("a", "p", 0, "world");
+    send_identity("a", "q", 1, "world");
+    cr_assert_eq(stored("world", FD__EVENT__FACT_ERROR), 10);
+    cr_assert_eq(stored("world", FD__EVENT__FACT_METRICS), 10);
+    cr_assert_eq(stored("world", FD__EVENT__FACT_PORT), 1);
+}
+
+Test(stored_events, the_latest_measurements_may_begin_inside_a_row) {
+    measure_ten_times();
+    g_autoptr(GArray) all = listed("j", LANE_METRICS, ALL_EVENTS);
+    for (unsigned count = 1; count <= 12; count++) {
+        g_autoptr(GArray) latest = g_array_new(FALSE, FALSE, sizeof(int64_t));
+        store_list_latest_metrics(STORE, job_named("j")->record.key, count, note_serial, latest);
+        cr_assert_eq(latest->len, MIN(count, 10));
+        cr_assert_eq(serial_at(latest, 0), serial_at(all, 10 - latest->len));
+    }
+}
+
+Test(stored_events, only_rows_with_the_latest_measurements_stay) {
+    measure_ten_times();
+    store_trim_metrics(STORE, job_named("j")->record.key, 6);
+    cr_assert_eq(stored("j", FD__EVENT__FACT_METRICS), 10);
+    store_trim_metrics(STORE, job_named("j")->record.key, 5);
+    cr_assert_eq(stored("j", FD__EVENT__FACT_METRICS), 5);
+    cr_assert_eq(stored("j", FD__EVENT__FACT_ERROR), 2);
+}
+
+static void pack_into(StoredEvent stored, void *bytes) {
+    *(GBytes **)bytes = event_pack(stored.event);
+}
+
+Test(stored_events, a_fact_of_a_later_release_comes_back_whole) {
+    static const uint8_t field_999[] = {0xba, 0x3e, 0x02, 0x08, 0x01};
+    g_autoptr(GByteArray) sent = g_bytes_unref_to_array(event_pack(&(Fd__Event)FD__EVENT__INIT));
+    g_byte_array_append(sent, field_999, sizeof field_999);
+    g_autoptr(Fd__Event) event = event_unpack(sent->data, sent->len);
+    g_autoptr(GBytes) packed = event_pack(event);
+    store_add_event(STORE, 1, (StoredEvent){2, event}, packed);
+    g_autoptr(GBytes) kept = NULL;
+    store_each_event(STORE, 1, pack_into, (void *)&kept);
+    cr_assert_eq(g_bytes_get_size(kept), sent->len);
+    cr_assert_arr_eq(g_bytes_get_data(kept, NULL), sent->data, sent->len);
+}
