@@ -8,7 +8,6 @@
 #include "aggregator/serve/api.h"
 #include "aggregator/serve/http.h"
 #include "aggregator/serve/ingest.h"
-#include "aggregator/state_dir.h"
 #include "common/exit_status.h"
 #include "common/log.h"
 #include "common/service.h"
@@ -68,7 +67,7 @@ static bool is_healthy(void *user) {
 static bool open_state(Api *api, uv_loop_t *loop, const Setup *setup, GError **error) {
     g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
     g_autofree char *store_path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
-    return catalog && state_dir_claim(setup->state_dir, error) &&
+    return catalog && setup_lock_state_dir(setup, error) &&
            (api->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
            (api->live =
                 live_open(loop, &(LiveSettings){store_path, catalog, setup->slow, setup->retention, NULL}, error));

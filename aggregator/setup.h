@@ -24,3 +24,5 @@ void setup_clear(Setup *setup);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Setup, setup_clear)
 
 Catalog *setup_load_catalog(const Setup *setup, GError **error);
+// Creates the state folder if missing, and keeps any other aggregator out of it for as long as this process lives.
+bool setup_lock_state_dir(const Setup *setup, GError **error);

@@ -28,8 +28,7 @@ typedef struct {
     bool tentative;    // may keep an incident open, but neither opens nor changes one
 } AlertFinding;
 
-// AlertFinding arrays: one finding for each finding of `report` (which may be NULL), and one for each kind of slowness
-// that lasts.
+// Arrays of them: one for each finding of `report` (which may be NULL), and one for each kind of slowness that lasts.
 GPtrArray *alert_findings_of_report(const Report *report, int64_t now_us);
 GPtrArray *alert_findings_of_slowness(const SlowFindings *slow);
 // What a test of the sinks says.

@@ -154,7 +154,8 @@ Alerts *alerts_start(Live *live, const AlertSettings *settings, Sender sender) {
     EACH (const Sink, sink, settings->sinks)
         g_ptr_array_add(alerts->outboxes, outbox_new(sink, live->transactions, live->clock, sender));
     transactions_observe(live->transactions, (TransactionObserver){load, tick, send_what_is_due, alerts});
-    transactions_submit(live->transactions, (Change){adopt_incidents, .user = alerts});
+    // As bulk, it comes before the first tick, which may save incidents.
+    transactions_submit_bulk(live->transactions, (Change){adopt_incidents, .user = alerts});
     g_array_append_vals(live->verdicts.observers, (&(VerdictObserver){on_job, on_idle_node, alerts}), 1);
     return alerts;
 }

@@ -1,10 +1,11 @@
+#include "aggregator/alert/journal.h"
+
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "aggregator/alert/formats.h"
 #include "aggregator/report/alert_text.h"
 #include "common/each.h"
 #include "common/log.h"

@@ -2,7 +2,7 @@
 
 #include <curl/curl.h>
 
-#include "aggregator/alert/formats.h"
+#include "aggregator/alert/journal.h"
 #include "common/handle.h"
 
 enum { CONNECT_TIMEOUT_S = 5, TIMEOUT_S = 10, ANSWER_BYTES = 16 * 1024 };

@@ -4,12 +4,12 @@
 #include "common/error.h"
 
 GOptionEntry *alert_options(AlertSettings *settings) {
-    GOptionEntry *entries = g_new0(GOptionEntry, SINK_KINDS + 2);
-    for (int i = 0; i < SINK_KINDS; i++)
-        entries[i] = (GOptionEntry){sink_kinds[i].name, 0,    0, G_OPTION_ARG_FILENAME_ARRAY, &settings->urls[i],
-                                    sink_kinds[i].help, "URL"};
-    entries[SINK_KINDS] = (GOptionEntry){"public-url", .arg = G_OPTION_ARG_FILENAME, &settings->public_url,
-                                         "Where people reach the page, for links in alerts (default: --http)", "URL"};
+    GOptionEntry *entries = g_new0(GOptionEntry, MOST_SINK_KINDS + 2), *entry = entries;
+    for (int i = 0; sink_kinds[i].name; i++)
+        *entry++ = (GOptionEntry){sink_kinds[i].name, .arg = G_OPTION_ARG_FILENAME_ARRAY, &settings->urls[i],
+                                  sink_kinds[i].help, "URL"};
+    *entry = (GOptionEntry){"public-url", .arg = G_OPTION_ARG_FILENAME, &settings->public_url,
+                            "Where people reach the page, for links in alerts (default: --http)", "URL"};
     return entries;
 }
 
@@ -31,7 +31,7 @@ bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError 
 
     settings->sinks = g_ptr_array_new_with_free_func((GDestroyNotify)sink_free);
     g_ptr_array_add(settings->sinks, sink_new_journal());
-    for (int kind = 0; kind < SINK_KINDS; kind++) {
+    for (int kind = 0; kind < MOST_SINK_KINDS; kind++) {
         for (unsigned i = 0; settings->urls[kind] && settings->urls[kind][i]; i++) {
             Sink *sink = sink_new(&sink_kinds[kind], i + 1, settings->urls[kind][i], error);
             if (!sink || !add_sink(settings, sink, error))
@@ -43,7 +43,7 @@ bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError 
 
 void alert_settings_clear(AlertSettings *settings) {
     g_free(settings->public_url);
-    for (int kind = 0; kind < SINK_KINDS; kind++)
+    for (int kind = 0; kind < MOST_SINK_KINDS; kind++)
         g_strfreev(settings->urls[kind]);
     g_clear_pointer(&settings->sinks, g_ptr_array_unref);
 }

@@ -1,12 +1,12 @@
 // The flags and configuration keys of alerting.
 #pragma once
 
-#include "aggregator/alert/sink.h"
+#include "aggregator/alert/sink_kinds.h"
 
 typedef struct {
-    char *public_url;        // with no slash at the end
-    char **urls[SINK_KINDS]; // as given
-    GPtrArray *sinks;        // Sink: the journal, then one for each URL
+    char *public_url;             // with no slash at the end
+    char **urls[MOST_SINK_KINDS]; // as given
+    GPtrArray *sinks;             // Sink: the journal, then one for each URL
 } AlertSettings;
 
 // A new table of options that fill in `settings`.

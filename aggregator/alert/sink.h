@@ -1,4 +1,4 @@
-// Where alerts go, and what each kind of receiver wants to be sent. Pure.
+// Where alerts go, and what a receiver's answer means. Pure.
 // A sink's URL is a secret. Nothing here puts it, or a receiver's own words, into a name or an error.
 #pragma once
 
@@ -52,8 +52,7 @@ typedef struct {
     ChatLimits chat; // all 0 for other kinds
 } SinkKind;
 
-enum { SINK_KINDS = 6, SINK_REMINDER_S = 60, SINK_LONGEST_PAUSE_S = 3600 };
-extern const SinkKind sink_kinds[SINK_KINDS];
+enum { CHAT_PAUSE_S = 60, SINK_REMINDER_S = 60, SINK_LONGEST_PAUSE_S = 3600 };
 
 struct Sink {
     const SinkKind *kind;

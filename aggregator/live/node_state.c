@@ -29,6 +29,7 @@ static void note_expiry(FleetNode *node, int64_t expiry_us) {
         node->expiry_us = expiry_us;
 }
 
+// Takes over the subject, and returns the packed event.
 static GBytes *keep(FleetNode *node, char *subject, StoredEvent stored, int64_t now_us) {
     const Fd__Event *event = stored.event;
     StandingEvent *standing = g_new(StandingEvent, 1);

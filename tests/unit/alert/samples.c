@@ -1,5 +1,7 @@
 #include "tests/unit/alert/samples.h"
 
+#include "aggregator/alert/sink_kinds.h"
+
 cJSON *sample_json(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

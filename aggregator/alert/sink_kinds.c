@@ -1,9 +1,14 @@
-// The requests of the chat services.
+#include "aggregator/alert/sink_kinds.h"
+
+#include "aggregator/alert/alertmanager.h"
 #include "aggregator/alert/chat_text.h"
-#include "aggregator/alert/formats.h"
 #include "common/walltime.h"
 
 enum { SHA256_BYTES = 32 };
+
+static Post compose_webhook(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
+    return (Post){g_strdup(sink->url), cJSON_Duplicate(message_alert(message), true)};
+}
 
 static char *sign(const char *key, const char *message) {
     g_autoptr(GHmac) hmac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)key, strlen(key));
@@ -14,7 +19,7 @@ static char *sign(const char *key, const char *message) {
     return g_base64_encode(digest, size);
 }
 
-Post compose_feishu(const Sink *sink, const Message *message, int64_t now_us) {
+static Post compose_feishu(const Sink *sink, const Message *message, int64_t now_us) {
     g_autoptr(GString) text = chat_text(message, sink->kind->chat.text_bytes);
     cJSON *body = cJSON_CreateObject();
     cJSON_AddStringToObject(body, "msg_type", "text");
@@ -38,7 +43,7 @@ static cJSON *robot_body(const Sink *sink, const Message *message) {
     return body;
 }
 
-Post compose_dingtalk(const Sink *sink, const Message *message, int64_t now_us) {
+static Post compose_dingtalk(const Sink *sink, const Message *message, int64_t now_us) {
     GString *url = g_string_new(sink->url);
     if (sink->secret) {
         int64_t now_ms = now_us / 1000;
@@ -51,11 +56,11 @@ Post compose_dingtalk(const Sink *sink, const Message *message, int64_t now_us) 
     return (Post){g_string_free(url, FALSE), robot_body(sink, message)};
 }
 
-Post compose_wecom(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
+static Post compose_wecom(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
     return (Post){g_strdup(sink->url), robot_body(sink, message)};
 }
 
-Post compose_slack(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
+static Post compose_slack(const Sink *sink, const Message *message, G_GNUC_UNUSED int64_t now_us) {
     g_autoptr(GString) text = chat_text(message, sink->kind->chat.text_bytes);
     g_string_replace(text, "&", "&amp;", 0);
     cJSON *body = cJSON_CreateObject();
@@ -65,3 +70,17 @@ Post compose_slack(const Sink *sink, const Message *message, G_GNUC_UNUSED int64
     cJSON_AddFalseToObject(body, "unfurl_media");
     return (Post){g_strdup(sink->url), body};
 }
+
+// Feishu takes 100 messages a minute and 5 a second, DingTalk and WeCom 20 a minute, and Slack 1 a second.
+// Feishu and DingTalk take a body of 20,000 bytes, in which JSON's escapes can double the text.
+const SinkKind sink_kinds[MOST_SINK_KINDS + 1] = {
+    {"webhook", "POST each alert as JSON; this and the other sinks may repeat", .compose = compose_webhook},
+    {"alertmanager", "Send alerts to a Prometheus Alertmanager", compose_alertmanager, .holds_alerts = true},
+    {"feishu", "Send alerts to a Feishu bot; add #secret=KEY to sign them", compose_feishu, "code", .signs = true,
+     .chat = {700, 9000, {{9499, CHAT_PAUSE_S}, {11232, 10}}}},
+    {"dingtalk", "Send alerts to a DingTalk robot; add #secret=KEY to sign them", compose_dingtalk, "errcode",
+     .signs = true, .chat = {3200, 9000, {{130101, 600}, {410100, 600}, {660026, CHAT_PAUSE_S}}}},
+    {"wecom", "Send alerts to a WeCom group robot", compose_wecom, "errcode",
+     .chat = {3200, 2048, {{45009, CHAT_PAUSE_S}}}},
+    {"slack", "Send alerts to a Slack incoming webhook", compose_slack, .chat = {.gap_ms = 1100, .text_bytes = 4000}},
+};
