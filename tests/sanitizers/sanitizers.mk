@@ -11,10 +11,10 @@ $(BUILD)/san/sim/planted: $(BUILD)/san/tests/sanitizers/planted.o
 sanitized-programs: $(BUILD)/san/sim/planted
 $(BUILD)/san/bin/fd-agent: $(BUILD)/san/tests/sanitizers/children.o
 
-# Every test with a thread of ours in it would be all of them, so these are the ones that give the threads most to do.
-THREADED_SUITES ?= $(filter agent alert live,$(SUITES))
-THREADED_E2E ?= sanitizers agent_delivery aggregator_durability aggregator_workers alerts driver_library offline \
-	simulated_jobs
+# The end-to-end files that give the threads most to do. Criterion cannot start under ThreadSanitizer, which keeps for
+# itself the addresses at which Criterion shares memory with each test.
+THREADED_E2E ?= $(filter $(E2E),simulated_jobs alerts driver_library agent_delivery agent_logs aggregator_durability \
+	aggregator_jobs aggregator_workers offline sanitizers)
 WITH_TSAN := BUILD=$(BUILD)/tsan SANITIZER=thread SANITIZE='-O1 -g1 -fsanitize=thread'
 export TSAN_OPTIONS := atexit_sleep_ms=0:history_size=4:suppressions=$(abspath tests/sanitizers/threads.supp)
 
@@ -22,8 +22,7 @@ export TSAN_OPTIONS := atexit_sleep_ms=0:history_size=4:suppressions=$(abspath t
 
 test-threads: ## Run the threaded code under ThreadSanitizer; THREADED_E2E="alerts offline" picks files of tests/e2e
 	$(Q)deploy/deps.sh install build test
-	$(Q)$(MAKE) -j$(JOBS) $(WITH_TSAN) sanitized-programs $(THREADED_SUITES:%=$(BUILD)/tsan/unit/%)
-	$(Q)$(MAKE) $(WITH_TSAN) ARGS= $(THREADED_SUITES:%=unit-%) sanitized-programs
+	$(Q)$(MAKE) -j$(JOBS) $(WITH_TSAN) sanitized-programs
 	$(Q)$(MAKE) $(WITH_TSAN) test-e2e E2E='$(THREADED_E2E)'
 
 coverage: ## Run the unit and end-to-end tests under gcov, and print the share of lines run in each folder
