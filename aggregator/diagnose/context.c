@@ -1,15 +1,10 @@
+#include "aggregator/diagnose/context.h"
+
 #include <stdlib.h>
 
-#include "aggregator/diagnose/conclude.h"
-#include "aggregator/diagnose/faults/hit.h"
-#include "aggregator/diagnose/rules/rules.h"
+#include "common/each.h"
 
-enum { MOST_NOTES_OF_A_KIND = 8, MOST_GAPS = 1000 };
-
-static void add_note(Attempt *attempt, unsigned *count, const char *text) {
-    if (++*count <= MOST_NOTES_OF_A_KIND)
-        g_ptr_array_add(attempt->report->notes, (void *)report_keep(attempt->report, text));
-}
+enum { MOST_GAPS = 1000 };
 
 static void add_gap(Report *report, const Server *server, const char *file, const char *reason, uint64_t lost) {
     if (report->gaps->len < MOST_GAPS)
@@ -18,8 +13,7 @@ static void add_gap(Report *report, const Server *server, const char *file, cons
             &(ReportGap){server->place.name, report_keep(report, file), report_keep(report, reason), lost}, 1);
 }
 
-static void read_node(Attempt *attempt, const Server *server, GHashTable *version_keys) {
-    Report *report = attempt->report;
+static void read_node(Report *report, const Attempt *attempt, const Server *server, GHashTable *version_keys) {
     EACH (const Fd__Event, event, server->node->ledger.events) {
         bool predates_job =
             event->time_us && attempt->now_us && node_time(server->node, event->time_us) < attempt->start_us;
@@ -37,17 +31,17 @@ static void read_node(Attempt *attempt, const Server *server, GHashTable *versio
                 server->node->ledger.dropped);
 }
 
-static void list_nodes(Attempt *attempt) {
-    GHashTable *version_keys = pool_table(attempt->pool);
+static void list_nodes(Report *report, const Attempt *attempt) {
+    g_autoptr(GHashTable) version_keys = g_hash_table_new(NULL, NULL);
     EACH (const Server, server, attempt->servers) {
         if (server->node) {
-            g_ptr_array_add(attempt->report->nodes, (void *)server->place.name);
-            read_node(attempt, server, version_keys);
+            g_ptr_array_add(report->nodes, (void *)server->place.name);
+            read_node(report, attempt, server, version_keys);
         }
         if (server->silent.event || (!server->node && attempt->world))
-            g_ptr_array_add(attempt->report->unheard, (void *)server->place.name);
+            g_ptr_array_add(report->unheard, (void *)server->place.name);
     }
-    attempt->report->ranks = attempt->rank_count;
+    report->ranks = attempt->rank_count;
 }
 
 // As unsigned, an unknown rank comes last.
@@ -55,11 +49,11 @@ static int compare_ranks(const void *a, const void *b) {
     return ORDER((unsigned)((const Place *)a)->rank, (unsigned)((const Place *)b)->rank);
 }
 
-static void list_processes(Attempt *attempt) {
+static void list_processes(Report *report, const Attempt *attempt) {
     EACH (const Device, device, attempt->devices)
         if (device->run)
-            g_array_append_vals(attempt->report->processes, &device->place, 1);
-    g_array_sort(attempt->report->processes, compare_ranks);
+            g_array_append_vals(report->processes, &device->place, 1);
+    g_array_sort(report->processes, compare_ranks);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -74,10 +68,10 @@ static int64_t printed_offset(const Device *device) {
     return INT64_MIN;
 }
 
-static void note_clocks(Attempt *attempt) {
-    GArray *offsets = pool_array(attempt->pool, sizeof(int64_t));
-    GPtrArray *servers = pool_list(attempt->pool);
-    GHashTable *seen = pool_table(attempt->pool);
+static void note_clocks(Report *report, const Attempt *attempt, Pool *scratch) {
+    GArray *offsets = pool_array(scratch, sizeof(int64_t));
+    GPtrArray *servers = pool_list(scratch);
+    GHashTable *seen = pool_table(scratch);
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
         int64_t offset_us =
             g_hash_table_contains(seen, rank->device->server) ? INT64_MIN : printed_offset(rank->device);
@@ -92,76 +86,41 @@ static void note_clocks(Attempt *attempt) {
     for (unsigned i = 0; i < offsets->len; i++) {
         int64_t skew_us = g_array_index(offsets, int64_t, i) - g_array_index(sorted, int64_t, (sorted->len - 1) / 2);
         if (llabs(skew_us) >= NOTABLE_SKEW_US)
-            add_note(attempt, &count,
-                     pool_printf(attempt->pool,
-                                 "Log times on %s are %lld s %s the other nodes' (clock or time zone); the diagnosis "
-                                 "corrects for that.",
-                                 ((const Server *)servers->pdata[i])->place.name,
-                                 (llabs(skew_us) + US_PER_S / 2) / US_PER_S, skew_us > 0 ? "ahead of" : "behind"));
+            report_note(report, &count,
+                        "Log times on %s are %lld s %s the other nodes' (clock or time zone); the diagnosis "
+                        "corrects for that.",
+                        ((const Server *)servers->pdata[i])->place.name, (llabs(skew_us) + US_PER_S / 2) / US_PER_S,
+                        skew_us > 0 ? "ahead of" : "behind");
     }
 }
 
-static void note_recoveries(Attempt *attempt) {
-    GHashTable *noted = pool_table(attempt->pool);
+static void note_recoveries(Report *report, const Attempt *attempt) {
+    g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
     unsigned count = 0;
     EACH_IN_ARRAY (const PlacedEvent, recovery, attempt->recoveries)
         if (event_is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED) &&
             g_hash_table_add(noted, recovery->device))
-            add_note(attempt, &count,
-                     pool_printf(attempt->pool,
-                                 "%s recovered from a failed operator by retrying it at %s; watch its link.",
-                                 recovery->device->place.name, walltime_format_seconds(recovery->event->wall_us).text));
+            report_note(report, &count, "%s recovered from a failed operator by retrying it at %s; watch its link.",
+                        recovery->device->place.name, walltime_format_seconds(recovery->event->wall_us).text);
 }
 
-// Where the cause is unknown, any exception may be a lead.
-static bool is_harmless(const Attempt *attempt, const FaultHit *hit, bool has_stopped) {
-    const GPtrArray *findings = attempt->report->findings;
-    FaultRole role = fault_hit_role(hit);
-    if (findings->len)
-        return hit->caught && ((const Finding *)findings->pdata[0])->state != VERDICT_UNDETERMINED;
-    bool is_of_job = role == ROLE_OTHER || role == ROLE_PROCESS || role == ROLE_ECHO || role == ROLE_WAIT;
-    if (attempt->cancelled_us)
-        return hit->caught || (is_of_job && hit->event->fault->console && hit->time_us >= attempt->cancelled_us);
-    return !has_stopped && (hit->caught || (attempt->ended_cleanly && is_of_job && *hit_exception(hit) &&
-                                            (attempt->is_watched || hit_is_job_error(hit))));
-}
-
-void conclude_harmless_exceptions(Attempt *attempt) {
-    bool has_stopped = attempt_has_stopped(attempt);
-    GHashTable *noted = pool_table(attempt->pool);
-    GArray *kept = pool_array(attempt->pool, sizeof(FaultHit));
-    unsigned count = 0;
-    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
-        if (!is_harmless(attempt, hit, has_stopped))
-            g_array_append_vals(kept, hit, 1);
-        else if (!hit->fatal && *hit_exception(hit) && g_hash_table_add(noted, (void *)hit_exception(hit)))
-            add_note(attempt, &count,
-                     pool_printf(attempt->pool, "An exception was printed on %s and did not end the job: %s",
-                                 hit->place.name, hit_exception(hit)));
-    }
-    attempt->hits = kept;
-}
-
-static void note_missing_logs(Attempt *attempt) {
+static void note_missing_logs(Report *report, const Attempt *attempt) {
     unsigned count = 0, on_stdout = 0;
     if (attempt->world && attempt->world->size > (int)attempt->rank_count)
-        add_note(attempt, &count,
-                 pool_printf(attempt->pool, "There are logs of %u of the job's %d ranks.", attempt->rank_count,
-                             attempt->world->size));
+        report_note(report, &count, "There are logs of %u of the job's %d ranks.", attempt->rank_count,
+                    attempt->world->size);
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks)
         on_stdout += rank->run->start && rank->run->start->start->logs_to_stdout;
     if (on_stdout)
-        add_note(attempt, &count,
-                 pool_printf(attempt->pool,
-                             "%u ranks print their CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT).",
-                             on_stdout));
+        report_note(report, &count, "%u ranks print their CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT).",
+                    on_stdout);
 }
 
-static void add_moment(Attempt *attempt, const PlacedEvent *seen, const char *text) {
+static void add_moment(Report *report, const PlacedEvent *seen, const char *text) {
     if (!seen || !seen->event || !seen->time_us)
         return;
-    Evidence moment = evidence_of(attempt, seen, text);
-    g_array_append_val(attempt->report->timeline, moment);
+    Evidence moment = report_keep_evidence(report, evidence_of(seen, text));
+    g_array_append_val(report->timeline, moment);
 }
 
 // The finding quotes the line itself.
@@ -188,8 +147,7 @@ static void stretch(Extent *extent, const PlacedEvent *seen) {
     extent->last = !extent->last || seen->time_us > extent->last->time_us ? seen : extent->last;
 }
 
-static void draw_timeline(Attempt *attempt) {
-    Report *report = attempt->report;
+static void draw_timeline(Report *report, const Attempt *attempt, Pool *scratch) {
     EACH (const Finding, finding, report->findings)
         add_first_evidence(report, finding);
     Extent waits = {0}, exits = {0}, cqes = {0}, lost = {0};
@@ -200,24 +158,54 @@ static void draw_timeline(Attempt *attempt) {
     EACH_IN_ARRAY (const PathFailure, failure, report->findings->len ? attempt->path_failures : NULL)
         if (failure->stands)
             stretch(failure->is_cqe ? &cqes : &lost, &failure->seen);
-    add_moment(attempt, cqes.first, "first to run out of retransmissions");
-    add_moment(attempt, lost.first, "first to hear of a lost heartbeat");
-    add_moment(attempt, waits.first, "first to give up waiting");
-    add_moment(attempt, waits.last == waits.first ? NULL : waits.last, "last to give up waiting");
+    add_moment(report, cqes.first, "first to run out of retransmissions");
+    add_moment(report, lost.first, "first to hear of a lost heartbeat");
+    add_moment(report, waits.first, "first to give up waiting");
+    add_moment(report, waits.last == waits.first ? NULL : waits.last, "last to give up waiting");
     if (exits.first)
-        add_moment(attempt, exits.first,
-                   pool_printf(attempt->pool, "first to end: %s", exit_text(attempt, exits.first->event->exit)));
+        add_moment(report, exits.first,
+                   pool_printf(scratch, "first to end: %s", exit_text(scratch, exits.first->event->exit)));
     if (exits.last && exits.last != exits.first && !attempt->running)
-        add_moment(attempt, exits.last,
-                   pool_printf(attempt->pool, "last to end: %s", exit_text(attempt, exits.last->event->exit)));
+        add_moment(report, exits.last,
+                   pool_printf(scratch, "last to end: %s", exit_text(scratch, exits.last->event->exit)));
     g_array_sort(report->timeline, compare_moments);
 }
 
-void conclude_context(Attempt *attempt) {
-    list_nodes(attempt);
-    list_processes(attempt);
-    note_missing_logs(attempt);
-    note_clocks(attempt);
-    note_recoveries(attempt);
-    draw_timeline(attempt);
+void context_add(Report *report, const Attempt *attempt, Pool *scratch) {
+    list_nodes(report, attempt);
+    list_processes(report, attempt);
+    note_missing_logs(report, attempt);
+    note_clocks(report, attempt, scratch);
+    note_recoveries(report, attempt);
+    draw_timeline(report, attempt, scratch);
+}
+
+static unsigned export_vertex(Report *report, const Attempt *attempt, const Findings *findings, unsigned *numbers,
+                              unsigned vertex) {
+    if (!numbers[vertex]) {
+        const Device *device = waitgraph_device(attempt, vertex);
+        WaitVertex exported = {.is_communicator = !device, .is_culprit = finding_against(findings, device) != NULL};
+        exported.place = device ? device->place
+                                : place_of(report_keep(report, waitgraph_group(attempt, vertex)->comm->name), NULL, -1);
+        g_array_append_val(report->vertices, exported);
+        numbers[vertex] = report->vertices->len;
+    }
+    return numbers[vertex] - 1;
+}
+
+void context_add_graph(Report *report, const Attempt *attempt, const Findings *findings) {
+    g_autofree unsigned *numbers = g_new0(unsigned, attempt->graph->vertex_count + 1);
+    g_autofree unsigned *last_source = g_new0(unsigned, attempt->graph->vertex_count + 1);
+    EACH_IN_ARRAY (const Edge, edge, attempt->graph->edges) {
+        if (last_source[edge->to] == edge->from + 1)
+            continue;
+        last_source[edge->to] = edge->from + 1;
+        Span name = operator_of(edge->block ? edge->block->wait.tag : "", edge->comm);
+        g_autofree char *op = g_strndup(name.at, name.len);
+        WaitEdge exported = {.from = export_vertex(report, attempt, findings, numbers, edge->from),
+                             .comm = g_string_chunk_insert_const(report->strings, edge->comm ? edge->comm->name : ""),
+                             .op = g_string_chunk_insert_const(report->strings, op)};
+        exported.to = export_vertex(report, attempt, findings, numbers, edge->to);
+        g_array_append_val(report->edges, exported);
+    }
 }

@@ -1,8 +1,8 @@
 #include "aggregator/diagnose/report.h"
 
-#include "aggregator/diagnose/fault_events.h"
-#include "aggregator/diagnose/slow/findings.h"
 #include "common/each.h"
+
+enum { MOST_NOTES_OF_A_KIND = 8 };
 
 const char *verdict_state_name(VerdictState state) {
     static const char *const names[] = {
@@ -71,6 +71,49 @@ const char *report_printf(Report *report, const char *format, ...) {
     return report_keep(report, text);
 }
 
+Evidence report_keep_evidence(Report *report, Evidence evidence) {
+    evidence.where = report_keep(report, evidence.where);
+    evidence.text = report_keep(report, evidence.text);
+    evidence.file = report_keep(report, evidence.file);
+    return evidence;
+}
+
+void report_note(Report *report, unsigned *count, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (++*count <= MOST_NOTES_OF_A_KIND)
+        g_ptr_array_add(report->notes, (void *)report_keep(report, text));
+}
+
+Finding *report_add_finding(Report *report, const Finding *finding) {
+    Finding *copy = g_new(Finding, 1);
+    *copy = *finding;
+    copy->summary = report_keep(report, finding->summary ?: "");
+    copy->advice = report_keep(report, finding->advice ?: "");
+    copy->code = report_keep(report, finding->code);
+    copy->places = g_array_new(FALSE, FALSE, sizeof(Place));
+    copy->evidence = g_array_new(FALSE, FALSE, sizeof(Evidence));
+    EACH_IN_ARRAY (const Place, place, finding->places) {
+        Place kept = {report_keep(report, place->name), report_keep(report, place->node), place->device, place->rank,
+                      place->pid};
+        g_array_append_val(copy->places, kept);
+    }
+    EACH_IN_ARRAY (const Evidence, evidence, finding->evidence)
+        g_array_append_vals(copy->evidence, (Evidence[]){report_keep_evidence(report, *evidence)}, 1);
+    g_ptr_array_add(report->findings, copy);
+    return copy;
+}
+
+void fault_events_free(FaultEvents *events) {
+    if (!events)
+        return;
+    g_ptr_array_unref(events->faults);
+    g_string_chunk_free(events->strings);
+    g_free(events);
+}
+
 static void clear_report(void *data) {
     Report *report = data;
     GPtrArray *lists[] = {report->nodes,         report->findings,           report->unheard,
@@ -82,10 +125,8 @@ static void clear_report(void *data) {
                         report->edges,    report->versions, report->processes};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_array_unref(tables[i]);
-    if (report->faults)
-        fault_events_free(report->faults);
-    if (report->slow)
-        slow_findings_free(report->slow);
+    fault_events_free(report->faults);
+    slow_findings_free(report->slow);
     g_string_chunk_free(report->strings);
     g_clear_pointer(&report->place_names, g_ptr_array_unref);
 }

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "aggregator/diagnose/slow/findings.h"
 #include "common/blame.h"
 #include "common/catalog/catalog.h"
 
@@ -95,6 +96,40 @@ typedef struct {
 } ReportVersion;
 
 typedef struct {
+    int64_t wall_us;
+    const char *key_log;
+} FaultRepeat;
+
+// The first occurrence of a fault at one place.
+typedef struct {
+    const char *place;
+    int device;      // -1 if unknown
+    int64_t wall_us; // as printed; 0 if unknown
+    unsigned count;
+    const char *key_log, *source, *file;
+    GHashTable *attributes; // name -> value; NULL if there are none
+    GArray *repeats;        // FaultRepeat: the next occurrences there; NULL if there are none
+} FaultOccurrence;
+
+typedef struct {
+    const char *code;
+    const CatalogFault *entry; // NULL for a code that the catalogue lacks
+    GArray *occurrences;       // FaultOccurrence: culprits first, then by time
+    // The longest run of faults (RankedFault) that this one set off, itself first. Empty unless it heads a chain.
+    GPtrArray *chain;
+    bool is_effect; // of another fault in the list
+} RankedFault;
+
+typedef struct {
+    GPtrArray *faults;              // RankedFault, the suspected root cause first
+    const RankedFault *propagation; // the head of the longest chain, or NULL
+    GStringChunk *strings;
+} FaultEvents;
+
+void fault_events_free(FaultEvents *events);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FaultEvents, fault_events_free)
+
+typedef struct {
     const char *job;      // NULL for collected logs
     const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
     const char *owner;    // its Kubernetes namespace, else its user
@@ -129,9 +164,9 @@ typedef struct {
     GArray *vertices; // WaitVertex
     GArray *edges;    // WaitEdge
 
-    GArray *versions;           // ReportVersion
-    struct FaultEvents *faults; // fault_events.h
-    struct SlowFindings *slow;  // slow/findings.h; NULL unless asked for
+    GArray *versions; // ReportVersion
+    FaultEvents *faults;
+    SlowFindings *slow; // NULL unless asked for
 
     GStringChunk *strings;
     GPtrArray *place_names; // keeps the strings of its places, which it shares with the attempt; may be NULL
@@ -141,7 +176,11 @@ Report *report_new(void);
 // Strings that live as long as the report. report_keep passes NULL through.
 const char *report_keep(Report *report, const char *text);
 const char *report_printf(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
-// Appends a deep copy.
+Evidence report_keep_evidence(Report *report, Evidence evidence);
+// Adds a note, unless there are enough of its kind. `count` is of those, from 0.
+void report_note(Report *report, unsigned *count, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// Each appends a deep copy. A finding's arrays, summary and advice may be NULL for empty ones.
+Finding *report_add_finding(Report *report, const Finding *finding);
 void report_add_attempt(Report *report, const AttemptSummary *attempt);
 
 // A report that the engine has handed out is only read, so threads may share it.

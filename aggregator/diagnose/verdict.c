@@ -1,41 +1,90 @@
 #include "aggregator/diagnose/verdict.h"
-#include "aggregator/diagnose/conclude.h"
-#include "aggregator/diagnose/rules/rules.h"
 
-static const RankedFault *first_fault(const Report *report) {
-    return report->faults->faults->len ? report->faults->faults->pdata[0] : NULL;
+#include "aggregator/diagnose/ascend_fd/root_cluster.h"
+#include "aggregator/diagnose/context.h"
+#include "aggregator/diagnose/faults/order.h"
+#include "common/each.h"
+
+static void add_finding(Report *report, const Candidate *found) {
+    report_add_finding(report, &(Finding){
+                                   .reason = found->reason,
+                                   .state = found->state,
+                                   .action = found->action,
+                                   .blame = found->blame,
+                                   .rank = found->rank,
+                                   .places = found->places,
+                                   .summary = found->summary,
+                                   .advice = found->advice,
+                                   .code = found->code,
+                                   .evidence = found->evidence,
+                                   .since_us = found->since_us,
+                                   .tentative = found->tentative,
+                               });
 }
 
-static const char *name_of(const RankedFault *fault) {
-    return fault->entry ? fault->entry->name : fault->code;
+// An exception that a finding quotes was caught, but the job did not get over it.
+static bool was_got_over(const FaultHit *hit, const Findings *findings) {
+    EACH (const Candidate, finding, hit->caught ? findings->list : NULL) {
+        const FaultHit *quoted = finding->quoted_exception;
+        if (quoted && hit->server == quoted->server && hit_exception(hit) == hit_exception(quoted))
+            return false;
+    }
+    return hit->caught;
+}
+
+// Where the cause is unknown, any exception may be a lead.
+static bool is_harmless(const Attempt *attempt, const Findings *findings, const FaultHit *hit, bool has_stopped) {
+    if (first_finding(findings))
+        return first_finding(findings)->state != VERDICT_UNDETERMINED && was_got_over(hit, findings);
+    FaultRole role = fault_hit_role(hit);
+    bool is_of_job = role == ROLE_OTHER || role == ROLE_PROCESS || role == ROLE_ECHO || role == ROLE_WAIT;
+    if (attempt->cancelled_us)
+        return hit->caught || (is_of_job && hit->event->fault->console && hit->time_us >= attempt->cancelled_us);
+    return !has_stopped && (hit->caught || (attempt->ended_cleanly && is_of_job && *hit_exception(hit) &&
+                                            (attempt->is_watched || hit_is_job_error(hit))));
+}
+
+// Exceptions that stopped nothing are noted, and are not among the faults.
+static void add_faults(Report *report, const Attempt *attempt, const Findings *findings) {
+    bool has_stopped = attempt_has_stopped(attempt);
+    g_autoptr(GHashTable) noted = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) faults = g_array_new(false, false, sizeof(FaultHit));
+    unsigned count = 0;
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
+        if (!is_harmless(attempt, findings, hit, has_stopped))
+            g_array_append_vals(faults, hit, 1);
+        else if (!hit->fatal && *hit_exception(hit) && g_hash_table_add(noted, (void *)hit_exception(hit)))
+            report_note(report, &count, "An exception was printed on %s and did not end the job: %s", hit->place.name,
+                        hit_exception(hit));
+    }
+    report->faults = fault_events_rank(attempt->catalog, faults, report);
 }
 
 // A fault that singles out no device still says why a job stopped. A job that runs on, or ended well, survived it.
-static void explain_by_first_fault(Attempt *attempt) {
-    Report *report = attempt->report;
-    const RankedFault *fault = first_fault(report);
-    if (!fault || !attempt_has_stopped(attempt) || attempt->cancelled_us ||
-        (fault->entry && fault->entry->role == ROLE_WARNING))
+static void explain_by_first_fault(Report *report, const Attempt *attempt) {
+    const RankedFault *fault = report->faults->faults->len ? report->faults->faults->pdata[0] : NULL;
+    const CatalogFault *entry = fault ? fault->entry : NULL;
+    if (!fault || !attempt_has_stopped(attempt) || attempt->cancelled_us || (entry && entry->role == ROLE_WARNING))
         return;
     Finding *finding = report->findings->len ? report->findings->pdata[0] : NULL;
-    if (finding && (finding->state != VERDICT_UNDETERMINED || (fault->entry && fault->entry->role == ROLE_WAIT)))
+    if (finding && (finding->state != VERDICT_UNDETERMINED || (entry && entry->role == ROLE_WAIT)))
         return;
+    const char *name = entry ? entry->name : fault->code;
     if (finding) {
-        finding->summary =
-            report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name_of(fault));
+        finding->summary = report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name);
     } else {
-        const FaultSighting *seen = &g_array_index(fault->sightings, FaultSighting, 0);
-        finding = finding_add(attempt, (Charge){.reason = "fault-event", VERDICT_UNDETERMINED}, NULL);
-        finding_says(attempt, finding, "The logs of %s show a fault that singles out no device: %s.", seen->place,
-                     name_of(fault));
-        Evidence evidence = {report_keep(report, seen->place), seen->wall_us, seen->wall_us,
-                             report_keep(report, seen->key_log), report_keep(report, seen->file)};
+        const FaultOccurrence *first = &g_array_index(fault->occurrences, FaultOccurrence, 0);
+        finding = report_add_finding(report, &(Finding){"fault-event", VERDICT_UNDETERMINED, .rank = -1});
+        finding->summary =
+            report_printf(report, "The logs of %s show a fault that singles out no device: %s.", first->place, name);
+        Evidence evidence = report_keep_evidence(
+            report, (Evidence){first->place, first->wall_us, first->wall_us, first->key_log, first->file});
         g_array_append_val(finding->evidence, evidence);
     }
     finding->code = report_keep(report, fault->code);
-    if (fault->entry) {
-        finding->action = fault->entry->action;
-        finding->advice = report_keep(report, fault->entry->advice[0] ? fault->entry->advice[0] : "");
+    if (entry) {
+        finding->action = entry->action;
+        finding->advice = report_keep(report, entry->advice[0] ?: "");
     }
 }
 
@@ -46,8 +95,7 @@ static bool all_are_silent(const Attempt *attempt) {
     return attempt->rank_count > 0;
 }
 
-static void conclude_without_finding(Attempt *attempt) {
-    Report *report = attempt->report;
+static void state_without_finding(Report *report, const Attempt *attempt) {
     const PlacedEvent *exit = attempt_first_failed_exit(attempt);
     report->state = VERDICT_HEALTHY;
     bool by_launcher = attempt->cancelled_us
@@ -93,13 +141,7 @@ static Blame blame_of(const Finding *finding) {
     }
 }
 
-void conclude_verdict(Attempt *attempt) {
-    Report *report = attempt->report;
-    explain_by_first_fault(attempt);
-    if (!report->findings->len) {
-        conclude_without_finding(attempt);
-        return;
-    }
+static void state_by_findings(Report *report) {
     EACH (Finding, finding, report->findings) {
         report->state = MAX(report->state, finding->state);
         finding->blame = blame_of(finding);
@@ -113,18 +155,24 @@ void conclude_verdict(Attempt *attempt) {
                            : first->summary;
 }
 
-Report *verdict_of_attempt(const Attempt *built) {
-    Attempt *attempt = (Attempt *)built;
-    Report *report = attempt->report = report_new();
+Report *verdict_of_attempt(const Attempt *attempt) {
+    Pool *scratch = pool_new();
+    Findings findings = findings_of(attempt, scratch);
+    Report *report = report_new();
     report->place_names = g_ptr_array_ref(attempt->place_names);
-    attempt->symptoms = pool_table(attempt->pool);
-    rules_apply(attempt);
-    conclude_root_cluster(attempt);
-    conclude_harmless_exceptions(attempt);
-    report->faults = fault_events_rank(attempt->catalog, attempt->hits, report);
-    conclude_verdict(attempt);
-    conclude_context(attempt);
     report->provisional = attempt->running;
-    report->recheck_us = attempt->recheck_us;
+    report->recheck_us = earliest(attempt->recheck_us, findings.recheck_us);
+    EACH (const Candidate, finding, findings.list)
+        add_finding(report, finding);
+    context_add_graph(report, attempt, &findings);
+    add_faults(report, attempt, &findings);
+    explain_by_first_fault(report, attempt);
+    if (report->findings->len)
+        state_by_findings(report);
+    else
+        state_without_finding(report, attempt);
+    context_add(report, attempt, scratch);
+    root_cluster_fill(report, attempt, &findings);
+    pool_free(scratch);
     return report;
 }

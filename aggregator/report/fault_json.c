@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "aggregator/diagnose/fault_events.h"
 #include "common/each.h"
 #include "common/text.h"
 #include "common/walltime.h"
@@ -73,33 +72,34 @@ static void add_occurrence(cJSON *occurrences, int64_t wall_us, const char *text
     cJSON_AddItemToArray(occurrences, cJSON_CreateStringArray((const char *[]){time.text, text}, 2));
 }
 
-static void add_sighting(cJSON *events, const RankedFault *fault, const FaultSighting *sighting, unsigned number) {
-    const char *slash = strrchr(sighting->file, '/');
+static void add_fault_event(cJSON *events, const RankedFault *fault, const FaultOccurrence *occurrence,
+                           unsigned number) {
+    const char *slash = strrchr(occurrence->file, '/');
     g_autofree char *id = g_strdup_printf("key%u", number);
-    g_autofree char *device = sighting->device < 0 ? g_strdup("Unknown") : g_strdup_printf("%d", sighting->device);
-    WallText time = printed_time(sighting->wall_us);
-    cJSON *event = json_append_object(cJSON_AddArrayToObject(events, sighting->place));
+    g_autofree char *device = occurrence->device < 0 ? g_strdup("Unknown") : g_strdup_printf("%d", occurrence->device);
+    WallText time = printed_time(occurrence->wall_us);
+    cJSON *event = json_append_object(cJSON_AddArrayToObject(events, occurrence->place));
     cJSON_AddStringToObject(event, "event_code", fault->code);
-    cJSON_AddStringToObject(event, "key_info", sighting->key_log);
+    cJSON_AddStringToObject(event, "key_info", occurrence->key_log);
     cJSON_AddBoolToObject(event, "is_custom_event", fault->entry && fault->entry->origin == FAULT_CUSTOM);
     cJSON_AddStringToObject(event, "source_device", device);
-    cJSON_AddStringToObject(event, "source_file", slash ? slash + 1 : sighting->file);
-    cJSON_AddStringToObject(event, "source_path", sighting->file);
+    cJSON_AddStringToObject(event, "source_file", slash ? slash + 1 : occurrence->file);
+    cJSON_AddStringToObject(event, "source_path", occurrence->file);
     cJSON_AddStringToObject(event, "occur_time", time.text);
-    cJSON_AddStringToObject(event, "type", sighting->source);
+    cJSON_AddStringToObject(event, "type", occurrence->source);
     cJSON_AddStringToObject(event, "event_id", id);
     cJSON *occurrences = cJSON_AddArrayToObject(event, "occurrence");
-    add_occurrence(occurrences, sighting->wall_us, sighting->key_log);
-    EACH_IN_ARRAY (const FaultRepeat, repeat, sighting->repeats)
+    add_occurrence(occurrences, occurrence->wall_us, occurrence->key_log);
+    EACH_IN_ARRAY (const FaultRepeat, repeat, occurrence->repeats)
         add_occurrence(occurrences, repeat->wall_us, repeat->key_log);
-    cJSON_AddNumberToObject(event, "count", sighting->count);
-    add_attributes(event, sighting->attributes);
+    cJSON_AddNumberToObject(event, "count", occurrence->count);
+    add_attributes(event, occurrence->attributes);
 }
 
 static void add_places(cJSON *object, const char *key, const RankedFault *fault) {
     cJSON *places = cJSON_AddArrayToObject(object, key);
-    EACH_IN_ARRAY (const FaultSighting, sighting, fault->sightings)
-        cJSON_AddItemToArray(places, cJSON_CreateString(sighting->place));
+    EACH_IN_ARRAY (const FaultOccurrence, occurrence, fault->occurrences)
+        cJSON_AddItemToArray(places, cJSON_CreateString(occurrence->place));
 }
 
 static void add_chain(cJSON *object, const char *key, const RankedFault *head) {
@@ -123,7 +123,7 @@ static char *plog_message(const char *key_log) {
 
 // An exception or an error number alone is a poor name, so its message completes it.
 static char *name_of(const RankedFault *fault) {
-    const FaultSighting *first = &g_array_index(fault->sightings, FaultSighting, 0);
+    const FaultOccurrence *first = &g_array_index(fault->occurrences, FaultOccurrence, 0);
     g_autofree char *logged = g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) ? plog_message(first->key_log) : NULL;
     const char *message = first->attributes ? g_hash_table_lookup(first->attributes, "message") : NULL;
     return g_strjoin(": ", entry_of(fault)->name, message ?: logged, NULL);
@@ -135,9 +135,9 @@ static void append_ranked(cJSON *faults, const RankedFault *fault, bool brief, u
     cJSON_AddStringToObject(json, "action", action_name(entry_of(fault)->action));
     cJSON_AddStringToObject(json, "role", catalog_role_name(entry_of(fault)->role));
     cJSON *events = cJSON_AddObjectToObject(json, "event_attr");
-    EACH_IN_ARRAY (const FaultSighting, sighting, fault->sightings)
+    EACH_IN_ARRAY (const FaultOccurrence, occurrence, fault->occurrences)
         if (!brief || !events->child)
-            add_sighting(events, fault, sighting, ++*event_count);
+            add_fault_event(events, fault, occurrence, ++*event_count);
     add_places(json, "fault_source", fault);
     cJSON *chains = cJSON_AddArrayToObject(json, "fault_chains");
     if (fault->chain->len) {

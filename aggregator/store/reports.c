@@ -1,6 +1,6 @@
 #include "aggregator/store/reports.h"
 
-#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/report.h"
 #include "common/each.h"
 
 enum { REVISIONS_KEPT = 5 };

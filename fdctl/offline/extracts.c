@@ -4,7 +4,6 @@
 
 #include "agent/parse/collected/cleaned_ranks.h"
 #include "agent/parse/collected/hardware.h"
-#include "aggregator/diagnose/fault_events.h"
 #include "aggregator/diagnose/job.h"
 #include "aggregator/report/fault_json.h"
 #include "common/each.h"

@@ -5,7 +5,7 @@
 
 #include "aggregator/diagnose/events/process_run.h"
 #include "aggregator/diagnose/events/wording.h"
-#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/faults/hit.h"
 #include "aggregator/diagnose/time_limits.h"
 
 typedef struct Server Server;
@@ -57,7 +57,6 @@ struct Device {
     const FaultHit *launcher_report; // of how it ended
     // An exception, or the loss of a peer, that was printed on its server without a rank's name may be this one's.
     bool exception_is_guessed, may_have_lost_peer;
-    Finding *blamed; // FOR THE OLD RULES
 };
 
 typedef struct Comm {
@@ -146,13 +145,6 @@ typedef struct {
     int64_t teardown_us;        // ranks began to give up, to be stopped or to close down: later errors are consequences
     int64_t longest_timeout_us; // the longest that any rank waits before it gives up; 0 for ever
     bool ended_cleanly;
-
-    // FOR THE OLD RULES
-    Report *report;
-    int64_t fatal_us;
-    const Device *chain_start;
-    int kv_symptom;
-    GHashTable *symptoms;
 } Attempt;
 
 Attempt *attempt_new(const JobEvents *events, const Catalog *catalog, int64_t now_us);

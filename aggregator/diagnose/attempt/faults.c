@@ -1,5 +1,6 @@
 // Places each catalogue match on its device, and keeps those that count for the attempt.
 #include "aggregator/diagnose/attempt/attempt.h"
+#include "aggregator/diagnose/faults/select.h"
 #include "common/each.h"
 
 // In collected logs, a process with neither a device nor a rank may be a mere helper, and cannot be told from others.

@@ -8,17 +8,17 @@
 typedef struct {
     GHashTable *culprits;
     int64_t first_us, last_us; // of the faults that the job itself logged; both 0 if there are none
-} Context;
+} GroupingContext;
 
 static bool is_jobs_own(const FaultHit *hit) {
     return hit->from_job || hit->event->fault->during_job;
 }
 
-static bool is_at_culprit(const FaultHit *hit, const Context *context) {
+static bool is_at_culprit(const FaultHit *hit, const GroupingContext *context) {
     return g_hash_table_contains(context->culprits, hit->place.name);
 }
 
-static Tier tier_of(const FaultHit *hit, const Context *context) {
+static Tier tier_of(const FaultHit *hit, const GroupingContext *context) {
     static const Tier tiers[] = {
         [ROLE_OTHER] = TIER_CAUSE,      [ROLE_DEVICE] = TIER_CAUSE, [ROLE_PROCESS] = TIER_CAUSE,
         [ROLE_PORT] = TIER_CAUSE,       [ROLE_HOST] = TIER_CAUSE,   [ROLE_NETWORK] = TIER_NETWORK,
@@ -46,7 +46,7 @@ static Tier tier_of(const FaultHit *hit, const Context *context) {
     return role == ROLE_ECHO && hit->entry->generic ? TIER_BARE_ECHO : tiers[role];
 }
 
-static bool is_distant(const FaultHit *hit, const Context *context) {
+static bool is_distant(const FaultHit *hit, const GroupingContext *context) {
     if (hit->stale)
         return true;
     return context->last_us && hit->time_us && !is_jobs_own(hit) &&
@@ -58,10 +58,10 @@ typedef struct {
     FaultHit *hit;
     bool distant, at_culprit;
     Tier tier;
-} Weighed;
+} WeighedHit;
 
 static int compare_telling(const void *left, const void *right) {
-    const Weighed *a = left, *b = right;
+    const WeighedHit *a = left, *b = right;
     return a->distant - b->distant
                ?: b->at_culprit - a->at_culprit ?: (int)a->tier - (int)b->tier ?: fault_hit_compare(a->hit, b->hit);
 }
@@ -75,7 +75,7 @@ GHashTable *fault_hit_attributes(const FaultHit *hit) {
     return attributes;
 }
 
-static FaultGroup *group_new(const Weighed *first) {
+static FaultGroup *group_new(const WeighedHit *first) {
     FaultGroup *group = g_new(FaultGroup, 1);
     *group =
         (FaultGroup){.code = first->hit->event->fault->code,
@@ -119,23 +119,23 @@ static void group_add(FaultGroup *group, FaultHit *hit) {
 }
 
 GPtrArray *fault_groups_new(const GArray *hits, GHashTable *culprits) {
-    Context context = {.culprits = culprits};
+    GroupingContext context = {.culprits = culprits};
     EACH_IN_ARRAY (FaultHit, hit, hits) {
         if (hit->time_us && is_jobs_own(hit)) {
             context.first_us = MIN(context.first_us ?: INT64_MAX, hit->time_us);
             context.last_us = MAX(context.last_us, hit->time_us);
         }
     }
-    g_autoptr(GArray) ordered = g_array_sized_new(false, false, sizeof(Weighed), hits->len);
+    g_autoptr(GArray) ordered = g_array_sized_new(false, false, sizeof(WeighedHit), hits->len);
     EACH_IN_ARRAY (FaultHit, hit, hits) {
-        Weighed weighed = {hit, is_distant(hit, &context), is_at_culprit(hit, &context), tier_of(hit, &context)};
+        WeighedHit weighed = {hit, is_distant(hit, &context), is_at_culprit(hit, &context), tier_of(hit, &context)};
         g_array_append_val(ordered, weighed);
     }
     g_array_sort(ordered, compare_telling);
 
     GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
     g_autoptr(GHashTable) by_code = g_hash_table_new(g_str_hash, g_str_equal);
-    EACH_IN_ARRAY (const Weighed, weighed, ordered) {
+    EACH_IN_ARRAY (const WeighedHit, weighed, ordered) {
         FaultHit *hit = weighed->hit;
         FaultGroup *group = g_hash_table_lookup(by_code, hit->event->fault->code);
         if (!group) {

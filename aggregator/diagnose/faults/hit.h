@@ -1,7 +1,28 @@
-// What selection and ranking both ask of a hit.
+// A match of the fault catalogue, at its place in a job.
 #pragma once
 
-#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/report.h"
+#include "proto/event.pb-c.h"
+
+// A Fault event, placed on its node and physical device.
+typedef struct {
+    const Fd__Event *event;
+    const CatalogFault *entry; // NULL for a code that this catalogue lacks
+    Place place;
+    struct Server *server; // the same place in the attempt
+    struct Device *device; // NULL if only the server is known
+    int64_t time_us;       // corrected for the node's clock; 0 if unknown
+    // It came from, or names the pid of, a process of this attempt.
+    bool from_job;
+    // Set by selection: only the node's logs were given, so even a warning in them is worth listing.
+    bool stands_alone;
+    // Set by selection: the job's span is unknown, but its one known time is far from this. Listed last, never blamed.
+    bool stale;
+    // Set by the attempt: an exception that ended its process, and one that the process is known to have got over.
+    bool fatal, caught;
+    // Set by the attempt: a console's line from before the attempt's processes began.
+    bool of_earlier_run;
+} FaultHit;
 
 // ROLE_OTHER for a code that the catalogue lacks.
 FaultRole fault_hit_role(const FaultHit *hit);

@@ -1,6 +1,6 @@
-// Puts the faults in order, the cause first.
-#include "aggregator/diagnose/faults/group.h"
+#include "aggregator/diagnose/faults/order.h"
 
+#include "aggregator/diagnose/faults/group.h"
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/limits.h"
@@ -58,9 +58,9 @@ static bool is_worth_reporting(const GPtrArray *groups, const Report *report) {
     return report->state >= VERDICT_SUSPECTED;
 }
 
-static void clear_sighting(void *sighting) {
-    g_clear_pointer(&((FaultSighting *)sighting)->attributes, g_hash_table_unref);
-    g_clear_pointer(&((FaultSighting *)sighting)->repeats, g_array_unref);
+static void clear_occurrence(void *occurrence) {
+    g_clear_pointer(&((FaultOccurrence *)occurrence)->attributes, g_hash_table_unref);
+    g_clear_pointer(&((FaultOccurrence *)occurrence)->repeats, g_array_unref);
 }
 
 static int64_t printed_us(const FaultHit *hit) {
@@ -84,7 +84,7 @@ static GArray *repeats_new(const FaultHit *first, const GPtrArray *later, GStrin
 
 static void ranked_fault_free(void *data) {
     RankedFault *fault = data;
-    g_array_unref(fault->sightings);
+    g_array_unref(fault->occurrences);
     g_ptr_array_unref(fault->chain);
     g_free(fault);
 }
@@ -93,13 +93,13 @@ static RankedFault *ranked_fault_new(const FaultGroup *group, GStringChunk *stri
     RankedFault *fault = g_new(RankedFault, 1);
     *fault = (RankedFault){.code = g_string_chunk_insert(strings, group->code),
                            .entry = fault_group_first(group)->entry,
-                           .sightings = g_array_sized_new(false, false, sizeof(FaultSighting), group->hits->len),
+                           .occurrences = g_array_sized_new(false, false, sizeof(FaultOccurrence), group->hits->len),
                            .chain = g_ptr_array_new(),
                            .is_effect = group->caused};
-    g_array_set_clear_func(fault->sightings, clear_sighting);
+    g_array_set_clear_func(fault->occurrences, clear_occurrence);
     EACH (const FaultHit, hit, group->hits) {
         const Fd__Event *event = hit->event;
-        FaultSighting sighting = {
+        FaultOccurrence occurrence = {
             .place = g_string_chunk_insert_const(strings, hit->place.name),
             .device = hit->place.device,
             .wall_us = printed_us(hit),
@@ -110,7 +110,7 @@ static RankedFault *ranked_fault_new(const FaultGroup *group, GStringChunk *stri
             .attributes = fault_hit_attributes(hit),
             .repeats = repeats_new(hit, g_hash_table_lookup(group->repeats, hit->place.name), strings),
         };
-        g_array_append_val(fault->sightings, sighting);
+        g_array_append_val(fault->occurrences, occurrence);
     }
     return fault;
 }
@@ -146,12 +146,4 @@ FaultEvents *fault_events_rank(const Catalog *catalog, const GArray *hits, const
     }
     add_chains(events, groups, ranked);
     return events;
-}
-
-void fault_events_free(FaultEvents *events) {
-    if (!events)
-        return;
-    g_ptr_array_unref(events->faults);
-    g_string_chunk_free(events->strings);
-    g_free(events);
 }

@@ -1,5 +1,4 @@
-// Decides which catalogue matches are faults of the job.
-#include "aggregator/diagnose/faults/hit.h"
+#include "aggregator/diagnose/faults/select.h"
 
 #include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/time_limits.h"
@@ -13,7 +12,7 @@ typedef struct {
     int64_t from_us, to_us;
     int64_t near_us;    // some moment of the job, or 0
     int64_t success_us; // see find_success_us
-} Window;
+} JobSpan;
 
 static bool shows_failure(const FaultHit *hit) {
     FaultRole role = fault_hit_role(hit);
@@ -21,9 +20,9 @@ static bool shows_failure(const FaultHit *hit) {
            !hit->event->fault->cleared;
 }
 
-static Window console_window(const GArray *hits, const FaultScope *scope) {
-    Window window = {true, scope->console_start_us - BOARD_CLOCK_ERROR_US,
-                     scope->console_end_us + SILENCE_BEFORE_END_US, scope->console_end_us, 0};
+static JobSpan console_window(const GArray *hits, const FaultScope *scope) {
+    JobSpan window = {true, scope->console_start_us - BOARD_CLOCK_ERROR_US,
+                      scope->console_end_us + SILENCE_BEFORE_END_US, scope->console_end_us, 0};
     EACH_IN_ARRAY (const FaultHit, hit, hits) {
         if (!hit->event->fault->during_job || !shows_failure(hit))
             continue;
@@ -35,17 +34,17 @@ static Window console_window(const GArray *hits, const FaultScope *scope) {
     return window;
 }
 
-static Window job_window(const GArray *hits, const FaultScope *scope) {
+static JobSpan job_window(const GArray *hits, const FaultScope *scope) {
     if (scope->end_us)
-        return (Window){true, scope->start_us - BOARD_CLOCK_ERROR_US,
-                        MAX(scope->end_us, scope->console_end_us) + SILENCE_BEFORE_END_US, scope->end_us, 0};
+        return (JobSpan){true, scope->start_us - BOARD_CLOCK_ERROR_US,
+                         MAX(scope->end_us, scope->console_end_us) + SILENCE_BEFORE_END_US, scope->end_us, 0};
     // A console with one time says when something happened, but not how long the job ran.
     if (scope->console_end_us > scope->console_start_us)
         return console_window(hits, scope);
-    return (Window){.near_us = scope->console_end_us};
+    return (JobSpan){.near_us = scope->console_end_us};
 }
 
-static void move_into_job_year(FaultHit *hit, const Window *window) {
+static void move_into_job_year(FaultHit *hit, const JobSpan *window) {
     if (!hit->event->fault->year_guessed || !window->near_us)
         return;
     int64_t middle_us =
@@ -53,13 +52,13 @@ static void move_into_job_year(FaultHit *hit, const Window *window) {
     hit->time_us += year_nearest(hit->event->wall_us, middle_us) - hit->event->wall_us;
 }
 
-static bool is_outside(const FaultHit *hit, const Window *window) {
+static bool is_outside(const FaultHit *hit, const JobSpan *window) {
     return window->known && hit->time_us && !hit->event->fault->during_job && !hit->from_job &&
            (fault_hit_last_us(hit) < window->from_us || hit->time_us > window->to_us);
 }
 
-static bool is_stale(const FaultHit *hit, const Window *window) {
-    Window around = {true, window->near_us - LONGEST_HANG_US, window->near_us + LONGEST_HANG_US, window->near_us, 0};
+static bool is_stale(const FaultHit *hit, const JobSpan *window) {
+    JobSpan around = {true, window->near_us - LONGEST_HANG_US, window->near_us + LONGEST_HANG_US, window->near_us, 0};
     return !window->known && window->near_us && is_outside(hit, &around);
 }
 
@@ -99,7 +98,7 @@ static bool is_cleared_by(const FaultHit *hit, GHashTable *clearings, const char
     return clearing && ends_after(clearing, hit);
 }
 
-static bool counts(const FaultHit *hit, const FaultScope *scope, const Window *window, GHashTable *clearings) {
+static bool counts(const FaultHit *hit, const FaultScope *scope, const JobSpan *window, GHashTable *clearings) {
     const Fd__Fault *fault = hit->event->fault;
     if (fault->cleared || fault_hit_role(hit) == ROLE_HARMLESS || is_outside(hit, window))
         return false;
@@ -124,7 +123,7 @@ static int64_t find_success_us(const GArray *hits) {
     return success_us;
 }
 
-static bool spared_the_job(const FaultHit *hit, const Window *window) {
+static bool spared_the_job(const FaultHit *hit, const JobSpan *window) {
     FaultRole role = fault_hit_role(hit);
     return (role == ROLE_HOST || role == ROLE_OTHER) && !hit->from_job && !hit->event->fault->during_job &&
            hit->time_us && fault_hit_last_us(hit) < window->success_us;
@@ -132,7 +131,7 @@ static bool spared_the_job(const FaultHit *hit, const Window *window) {
 
 // A warning, an error that the job outlived, or a line of the node that cannot be dated needs some other sign that
 // the job failed. A launcher's stop tells how the job ended either way.
-static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Window *window) {
+static bool needs_support(const FaultHit *hit, const FaultScope *scope, const JobSpan *window) {
     const Fd__Fault *fault = hit->event->fault;
     bool undated_host_fault =
         scope->has_console && !window->known && fault_hit_role(hit) == ROLE_HOST && (hit->stale || !window->near_us);
@@ -143,7 +142,7 @@ static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Wi
 }
 
 void fault_hits_select(GArray *hits, const FaultScope *scope) {
-    Window window = job_window(hits, scope);
+    JobSpan window = job_window(hits, scope);
     EACH_IN_ARRAY (FaultHit, hit, hits) {
         move_into_job_year(hit, &window);
         hit->stale = is_stale(hit, &window);

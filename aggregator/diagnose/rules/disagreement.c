@@ -1,8 +1,52 @@
-// Ranks that differ from the rest in a setting, a version or an operator's parameters.
-#include "aggregator/diagnose/rules/rules.h"
+// Ranks that differ from the rest in a setting, a version, or the operator that they called.
+#include <string.h>
 
-static Finding *blame_dissenters(Attempt *attempt, const GPtrArray *devices, Fd__Mismatch__Kind kind,
-                                 int64_t since_us) {
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
+
+// A device and its value.
+typedef struct {
+    Device *device; // NULL if it is not known
+    const char *value;
+} Vote;
+
+typedef struct {
+    // Those that differ from the most common value, or all of them if no value leads; empty if they agree.
+    GPtrArray *devices;
+    const char *usual, *odd; // one value of each side
+} Dissent;
+
+static void vote_cast(GArray *votes, Device *device, const char *value) {
+    g_array_append_vals(votes, &(Vote){device, value}, 1);
+}
+
+// Each device's first vote counts.
+static Dissent count_votes(const GArray *votes, Pool *pool) {
+    g_autoptr(GHashTable) voted = g_hash_table_new(NULL, NULL), counts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) counted = g_ptr_array_new();
+    Dissent dissent = {pool_list(pool), "", ""};
+    unsigned most = 0;
+    bool tied = false;
+    EACH_IN_ARRAY (Vote, vote, votes) {
+        if (vote->device && !g_hash_table_add(voted, vote->device))
+            continue;
+        g_ptr_array_add(counted, vote);
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, vote->value)) + 1;
+        g_hash_table_insert(counts, (void *)vote->value, GUINT_TO_POINTER(count));
+        tied = count == most || (tied && count < most);
+        dissent.usual = count > most ? vote->value : dissent.usual;
+        most = MAX(most, count);
+    }
+    EACH (const Vote, vote, g_hash_table_size(counts) > 1 ? counted : NULL) {
+        bool differs = !g_str_equal(vote->value, dissent.usual);
+        dissent.odd = differs ? vote->value : dissent.odd;
+        if (vote->device && (differs || tied))
+            g_ptr_array_add(dissent.devices, vote->device);
+    }
+    return dissent;
+}
+
+static Candidate candidate_of(Basis basis, Fd__Mismatch__Kind kind, int64_t since_us) {
     static const char *const advice[] = {
         [FD__MISMATCH__KIND__PARAMETER] =
             "Make every rank call the same collective with the same shape, type and settings.",
@@ -14,118 +58,160 @@ static Finding *blame_dissenters(Attempt *attempt, const GPtrArray *devices, Fd_
             "Give servers of different physical super pods different HCCL_LOGIC_SUPERPOD_ID values.",
     };
     bool is_tls = kind == FD__MISMATCH__KIND__TLS;
-    Charge charge = {is_tls ? "tls-mismatch" : "mismatch",
-                     VERDICT_CONFIRMED,
-                     is_tls ? ACTION_CHECK_NETWORK : ACTION_FIX_JOB,
-                     is_tls ? SYMPTOM_TLS : 0,
-                     since_us,
-                     .advice = advice[(size_t)kind < G_N_ELEMENTS(advice) ? kind : 0],
-                     .by_server = kind == FD__MISMATCH__KIND__VERSION || kind == FD__MISMATCH__KIND__SUPER_POD};
-    attempt->fatal_us = earliest(attempt->fatal_us, since_us);
-    return finding_add(attempt, charge, devices);
+    return (Candidate){
+        basis,
+        is_tls ? "tls-mismatch" : "mismatch",
+        VERDICT_CONFIRMED,
+        is_tls ? ACTION_CHECK_NETWORK : ACTION_FIX_JOB,
+        .since_us = since_us,
+        .advice = advice[(size_t)kind < G_N_ELEMENTS(advice) ? kind : 0],
+        .by_server = kind == FD__MISMATCH__KIND__VERSION || kind == FD__MISMATCH__KIND__SUPER_POD,
+        .death_us = since_us,
+    };
 }
 
-// The other end is named by the transport error that the same thread prints next.
-static Device *other_end(Attempt *attempt, const PlacedEvent *line) {
-    if (line->event->mismatch->peer)
-        return attempt_resolve(attempt, line->server, line->event->mismatch->peer, false);
-    const ProcessRun *run = line->device->run;
-    EACH_IN_ARRAY (const Block, block, run->blocks) {
-        const Fd__Event *event = block->event;
-        if (block->wait.kind != FD__WAIT__KIND__TRANSPORT || event->thread != line->event->thread ||
-            !block->wait.peer || event->time_us < line->event->time_us ||
-            (event->time_us == line->event->time_us && event->offset < line->event->offset))
+static bool blame_by_values(const Attempt *attempt, const MismatchLine *first, Candidates *out) {
+    const Fd__Mismatch *about = first->line.event->mismatch;
+    GArray *votes = pool_array(out->pool, sizeof(Vote)), *quoted = pool_array(out->pool, sizeof(Vote));
+    g_autoptr(GHashTable) own_values = g_hash_table_new(NULL, NULL), blamed = g_hash_table_new(NULL, NULL);
+    EACH_IN_ARRAY (const MismatchLine, each, attempt->mismatches) {
+        const Fd__Mismatch *mismatch = each->line.event->mismatch;
+        if (mismatch->kind != about->kind || mismatch->field != about->field)
             continue;
-        Device *peer = attempt_resolve(attempt, line->server, block->wait.peer, false);
-        const Membership *membership = membership_of(run, &block->wait);
-        return peer || !membership ? peer : comm_member(attempt, membership->comm, block->wait.peer->rank);
+        vote_cast(votes, each->line.device, mismatch->local);
+        g_hash_table_add(own_values, mismatch->local);
+        if (*mismatch->remote)
+            vote_cast(quoted, each->peer, mismatch->remote);
     }
-    return NULL;
-}
-
-static bool blame_by_values(Attempt *attempt, const PlacedEvent *first) {
-    const Fd__Mismatch *about = first->event->mismatch;
-    GArray *votes = pool_array(attempt->pool, sizeof(Vote)), *hearsay = pool_array(attempt->pool, sizeof(Vote));
-    GHashTable *own_values = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
-        for (const PlacedEvent *line = &item->line; line; line = NULL) {
-            const Fd__Mismatch *mismatch = line->event->mismatch;
-            if (mismatch->kind != about->kind || mismatch->field != about->field)
-                continue;
-            vote_cast(votes, line->device, mismatch->local);
-            g_hash_table_add(own_values, mismatch->local);
-            if (*mismatch->remote)
-                vote_cast(hearsay, other_end(attempt, line), mismatch->remote);
-        }
     // A peer that cannot be named counts only if nobody spoke for that value, or it could be counted twice.
-    EACH_IN_ARRAY (const Vote, vote, hearsay)
+    EACH_IN_ARRAY (const Vote, vote, quoted)
         if (vote->device || !g_hash_table_contains(own_values, vote->value))
             vote_cast(votes, vote->device, vote->value);
-    const char *usual = "", *odd = "";
-    GPtrArray *devices = dissenters(attempt, votes, &usual, &odd);
-    if (!devices)
+    Dissent dissent = count_votes(votes, out->pool);
+    if (!dissent.devices->len)
         return false;
-    Finding *finding = blame_dissenters(attempt, devices, about->kind, first->time_us);
-    finding_says(attempt, finding, "disagreed with the other ranks on %s: %s against %s.", about->field, odd, usual);
-    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
-        for (const PlacedEvent *line = &item->line; line; line = NULL)
-            if (line->device->blamed == finding || line == first)
-                finding_cite(attempt, finding, line, NULL);
+    Candidate *found =
+        candidate_add(out, candidate_of(BASIS_MISMATCH_LINE, about->kind, first->line.time_us), dissent.devices);
+    candidate_says(out, found, "disagreed with the other ranks on %s: %s against %s.", about->field, dissent.odd,
+                   dissent.usual);
+    EACH (Device, device, dissent.devices)
+        g_hash_table_add(blamed, device);
+    EACH_IN_ARRAY (const MismatchLine, each, attempt->mismatches)
+        if (each == first || g_hash_table_contains(blamed, each->line.device))
+            candidate_cite(found, &each->line, NULL);
     return true;
 }
 
-// The line lists ranks of the communicator that its writer was creating.
-static bool blame_listed(Attempt *attempt, const PlacedEvent *line) {
-    const Fd__Mismatch *mismatch = line->event->mismatch;
-    Comm *comm = attempt->world;
-    EACH_IN_ARRAY (Membership, membership, line->device->run->memberships)
-        if (membership->failed || !membership->ready_us)
-            comm = membership->comm;
-    GPtrArray *devices = pool_list(attempt->pool);
-    for (size_t i = 0; comm && i < mismatch->n_odd; i++) {
-        Device *device = comm_member(attempt, comm, mismatch->odd[i]->rank);
-        if (device)
-            g_ptr_array_add(devices, device);
-    }
-    if (!devices->len)
+static bool blame_listed(const MismatchLine *list, Candidates *out) {
+    const Fd__Mismatch *mismatch = list->line.event->mismatch;
+    if (!list->listed->len)
         return false;
-    Finding *finding = blame_dissenters(attempt, devices, mismatch->kind, line->time_us);
-    finding_says(attempt, finding, "disagreed with the other ranks on the %s.", mismatch->field);
-    finding_cite(attempt, finding, line, NULL);
+    Candidate *found =
+        candidate_add(out, candidate_of(BASIS_MISMATCH_LINE, mismatch->kind, list->line.time_us), list->listed);
+    candidate_says(out, found, "disagreed with the other ranks on the %s.", mismatch->field);
+    candidate_cite(found, &list->line, NULL);
     return true;
+}
+
+static void blame_first_mismatch(const Attempt *attempt, Candidates *out) {
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    EACH_IN_ARRAY (const MismatchLine, each, attempt->mismatches)
+        if (g_hash_table_add(tried, each->line.event->mismatch->field) &&
+            !attempt_outlived(attempt, each->line.time_us, &out->recheck_us) &&
+            (each->listed ? blame_listed(each, out) : blame_by_values(attempt, each, out)))
+            return;
 }
 
 // Without the check at init, a TLS mismatch shows only as links that never come up.
-static void blame_tls_switches(Attempt *attempt) {
-    GArray *votes = pool_array(attempt->pool, sizeof(Vote));
+static void blame_tls_switches(const Attempt *attempt, Candidates *out) {
     const PlacedEvent *link_timeout = NULL;
-    EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
-        if (rank->run->tls >= 0)
-            vote_cast(votes, rank->device, rank->run->tls ? "on" : "off");
+    EACH_IN_ARRAY (const Rank, rank, attempt->ranks)
         if (!link_timeout && rank->device->wait.event && rank->device->wait.event->wait->kind == FD__WAIT__KIND__LINK)
             link_timeout = &rank->device->wait;
-    }
-    const char *usual = "", *odd = "";
-    GPtrArray *devices =
-        link_timeout && !attempt->report->findings->len ? dissenters(attempt, votes, &usual, &odd) : NULL;
-    if (!devices)
+    if (!link_timeout)
         return;
-    Finding *finding = blame_dissenters(attempt, devices, FD__MISMATCH__KIND__TLS, attempt->wait_began_us);
-    finding_says(attempt, finding,
-                 "disagreed with the other devices on the TLS switch (%s against %s), so links timed out.", odd, usual);
-    finding_cite(attempt, finding, link_timeout, NULL);
+    g_autoptr(GArray) votes = g_array_new(false, false, sizeof(Vote));
+    EACH_IN_ARRAY (const Rank, rank, attempt->ranks)
+        if (rank->run->tls >= 0)
+            vote_cast(votes, rank->device, rank->run->tls ? "on" : "off");
+    Dissent dissent = count_votes(votes, out->pool);
+    if (!dissent.devices->len)
+        return;
+    Candidate *found = candidate_add(
+        out, candidate_of(BASIS_TLS_SWITCHES, FD__MISMATCH__KIND__TLS, attempt->wait_began_us), dissent.devices);
+    candidate_says(out, found,
+                   "disagreed with the other devices on the TLS switch (%s against %s), so links timed out.",
+                   dissent.odd, dissent.usual);
+    candidate_cite(found, link_timeout, NULL);
 }
 
-void rule_disagreement(Attempt *attempt) {
-    GHashTable *tried = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const MismatchLine, item, attempt->mismatches)
-        for (const PlacedEvent *line = &item->line; line; line = NULL) {
-            const Fd__Mismatch *mismatch = line->event->mismatch;
-            if (!g_hash_table_add(tried, mismatch->field) ||
-                attempt_outlived(attempt, line->time_us, &attempt->recheck_us))
-                continue;
-            if (mismatch->n_odd ? blame_listed(attempt, line) : blame_by_values(attempt, line))
-                return;
-        }
-    blame_tls_switches(attempt);
+// Something that all members must pass to one call alike; NULL where a wait does not tell it.
+typedef const char *(*CallAspect)(const Fd__Wait *wait, const Comm *comm, Pool *pool);
+
+static const char *operator_name(const Fd__Wait *wait, const Comm *comm, Pool *pool) {
+    Span name = operator_of(wait->tag, comm);
+    return name.len ? pool_printf(pool, "%.*s", (int)name.len, name.at) : NULL;
+}
+
+// Counts rightly differ between the ranks of an all-to-all and of the V operators.
+static const char *element_count(const Fd__Wait *wait, const Comm *comm, Pool *pool) {
+    Span name = operator_of(wait->tag, comm);
+    bool may_differ = !name.len || name.at[name.len - 1] == 'V' || strcasestr(wait->tag, "alltoall");
+    return wait->count < 0 || may_differ ? NULL : pool_printf(pool, "%" G_GINT64_FORMAT, wait->count);
+}
+
+static const char *data_type(const Fd__Wait *wait, G_GNUC_UNUSED const Comm *comm, G_GNUC_UNUSED Pool *pool) {
+    return *wait->data_type ? wait->data_type : NULL;
+}
+
+// Only ranks at one index are in the same call. Without indexes, that is known only if nobody is absent. Members
+// that print the same need no vote.
+static bool may_differ_in_one_call(const WaitGroup *group) {
+    const Fd__Wait *first = &g_array_index(group->waiters, Waiter, 0).block->wait;
+    int64_t index = -1;
+    bool all_alike = true;
+    EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
+        const Fd__Wait *wait = &waiter->block->wait;
+        if (wait_is_pairwise(wait) || (index >= 0 && wait->index >= 0 && wait->index != index))
+            return false;
+        index = MAX(index, wait->index);
+        all_alike &= wait->tag == first->tag && wait->count == first->count && wait->data_type == first->data_type;
+    }
+    return !all_alike && group->stage == STAGE_EXECUTION && (index >= 0 || !group->absent);
+}
+
+static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAspect aspect, const char *what,
+                         Candidates *out) {
+    g_autoptr(GArray) votes = g_array_new(false, false, sizeof(Vote));
+    EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
+        const char *value = aspect(&waiter->block->wait, group->comm, out->pool);
+        if (value)
+            vote_cast(votes, waiter->device, value);
+    }
+    Dissent dissent = count_votes(votes, out->pool);
+    if (!dissent.devices->len)
+        return false;
+    Candidate candidate = {BASIS_OPERATORS,
+                           "operator-mismatch",
+                           dissent.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                           ACTION_FIX_JOB,
+                           .since_us = attempt->wait_began_us,
+                           .advice =
+                               "Find the branch in the program that only these ranks take; no hardware is at fault."};
+    Candidate *found = candidate_add(out, candidate, dissent.devices);
+    candidate_says(out, found, "called a collective in %s with another %s than its peers: %s against %s.",
+                   group->comm->name, what, dissent.odd, dissent.usual);
+    EACH (const Device, device, dissent.devices)
+        candidate_cite(found, &device->wait, NULL);
+    return true;
+}
+
+void rule_disagreement(const Attempt *attempt, Candidates *out) {
+    blame_first_mismatch(attempt, out);
+    blame_tls_switches(attempt, out);
+    EACH (const WaitGroup, group, attempt->graph->wait_groups)
+        if (may_differ_in_one_call(group) && (blame_aspect(attempt, group, operator_name, "operator", out) ||
+                                              blame_aspect(attempt, group, element_count, "element count", out) ||
+                                              blame_aspect(attempt, group, data_type, "data type", out)))
+            return;
 }

@@ -2,54 +2,54 @@
 // the peers that it cuts off, or never leave at all.
 #include <signal.h>
 
-#include "aggregator/diagnose/rules/rules.h"
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
 
 // One rank's exception.
 typedef struct {
     const FaultHit *hit;
     Device *device; // NULL if the line does not say whose it is
     int64_t since_us;
+    Basis basis;
 } Raised;
 
-static Raised raised_on(Device *device, const FaultHit *hit) {
+static Raised raised_on(Device *device, const FaultHit *hit, Basis basis) {
     int64_t closed_us = device ? device_closed_us(device) : 0;
     bool closed_first = closed_us && closed_us < hit->time_us && hit->time_us - closed_us < CLEAN_UP_US;
-    return (Raised){hit, device, closed_first ? closed_us : hit->time_us};
+    return (Raised){hit, device, closed_first ? closed_us : hit->time_us, basis};
 }
 
 // A kill leaves no time for last words. Any other silent exit may be that of a victim whose console is not read.
-static bool follows_a_death(const PlacedEvent *death, Raised raised) {
-    if (!death || death->device->exception || !raised.since_us)
+static bool follows_a_death(const PlacedEvent *death, const Raised *raised) {
+    if (!death || death->device->exception)
         return false;
     int signal = exit_signal(death->event->exit);
     bool is_sudden = signal && signal != SIGABRT && !is_request_to_stop(signal);
-    return death->time_us < raised.since_us + (is_sudden ? NO_TIME_TO_REACT_US : -TOO_CLOSE_US);
+    return death->time_us < raised->since_us + (is_sudden ? NO_TIME_TO_REACT_US : -TOO_CLOSE_US);
 }
 
 // A traceback has no time of its own. One just above a launcher's stop has that line's, and may be far older.
-static bool follows_a_stop(const Attempt *attempt, Raised raised) {
+static bool follows_a_stop(const Attempt *attempt, const Raised *raised) {
     const FaultHit *end = &g_array_index(attempt->hits, FaultHit, attempt->hits->len);
-    if (!attempt_was_stopping(attempt, raised.since_us))
+    if (!attempt_was_stopping(attempt, raised->since_us))
         return false;
-    for (const FaultHit *later = raised.hit + 1; later < end && later->time_us == raised.hit->time_us; later++)
-        if (later->server == raised.hit->server && g_str_equal(later->event->fault->code, CATALOG_LAUNCHER_STOPPED) &&
+    for (const FaultHit *later = raised->hit + 1; later < end && later->time_us == raised->hit->time_us; later++)
+        if (later->server == raised->hit->server && g_str_equal(later->event->fault->code, CATALOG_LAUNCHER_STOPPED) &&
             !*hit_exception(later))
             return false;
     return true;
 }
 
-static bool may_be_a_consequence(Attempt *attempt, const PlacedEvent *death, const FaultHit *reported, Raised raised) {
+static bool may_be_a_consequence(const Attempt *attempt, const PlacedEvent *death, const FaultHit *reported,
+                                 const Raised *raised) {
     int64_t over_us = earliest(attempt->gave_up_us, attempt->cancelled_us);
-    if (raised.device && (raised.device->blamed || raised.device->wait.event))
+    if (raised->device && raised->device->wait.event)
         return true;
-    if (reported && (!raised.since_us || reported->time_us < raised.since_us + REPORT_DELAY_US))
-        return true;
-    if (!raised.since_us)
-        return over_us || attempt->report->findings->len;
-    return (over_us && raised.since_us > over_us) || follows_a_stop(attempt, raised) ||
-           follows_a_death(death, raised) ||
-           (attempt->report->findings->len && raised.since_us > attempt->fatal_us - TOO_CLOSE_US) ||
-           network_failed_by(attempt, raised.since_us);
+    if (!raised->since_us)
+        return over_us || reported;
+    return (reported && reported->time_us < raised->since_us + REPORT_DELAY_US) ||
+           (over_us && raised->since_us > over_us) || follows_a_stop(attempt, raised) ||
+           follows_a_death(death, raised) || network_failed_by(attempt, raised->since_us);
 }
 
 // Subtracting one as unsigned puts an unknown time last.
@@ -58,22 +58,21 @@ static int compare_raised(const void *left, const void *right) {
     return ORDER((uint64_t)a->since_us - 1, (uint64_t)b->since_us - 1) ?: ORDER(a->hit, b->hit);
 }
 
-static GArray *list_raised(Attempt *attempt, bool job_errors) {
-    GArray *all = pool_array(attempt->pool, sizeof(Raised)), *list = pool_array(attempt->pool, sizeof(Raised));
-    EACH (Device, device, attempt->devices)
-        if (device->exception && (job_errors ? hit_is_job_error(device->exception)
-                                             : device->run && !event_says(device->exception->event, SAYS_PEER_CALL)))
-            g_array_append_vals(all, (Raised[]){raised_on(device, device->exception)}, 1);
-    EACH_IN_ARRAY (const FaultHit, hit, job_errors ? attempt->hits : NULL)
-        if (hit->fatal && !hit->device && hit_is_job_error(hit))
-            g_array_append_vals(all, (Raised[]){raised_on(NULL, hit)}, 1);
-    const PlacedEvent *death = first_own_exit(attempt);
-    const FaultHit *reported = first_reported_death(attempt);
-    EACH_IN_ARRAY (const Raised, raised, all)
-        if (!may_be_a_consequence(attempt, death, reported, *raised))
-            g_array_append_vals(list, raised, 1);
-    g_array_sort(list, compare_raised);
-    return list;
+// An error of CANN or of a library may pass on a fault elsewhere, so it is a weaker basis than an error of the job.
+static const GArray *list_raised(const Attempt *attempt, Pool *pool) {
+    GArray *all = pool_array(pool, sizeof(Raised));
+    EACH (Device, device, attempt->devices) {
+        const FaultHit *hit = device->exception;
+        if (hit && hit_is_job_error(hit) && !attempt->mismatches->len)
+            g_array_append_vals(all, (Raised[]){raised_on(device, hit, BASIS_JOB_ERROR)}, 1);
+        if (hit && device->run && !event_says(hit->event, SAYS_PEER_CALL))
+            g_array_append_vals(all, (Raised[]){raised_on(device, hit, BASIS_ANY_EXCEPTION)}, 1);
+    }
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
+        if (hit->fatal && !hit->device && hit_is_job_error(hit) && !attempt->mismatches->len)
+            g_array_append_vals(all, (Raised[]){raised_on(NULL, hit, BASIS_JOB_ERROR)}, 1);
+    g_array_sort(all, compare_raised);
+    return all;
 }
 
 static bool is_same_bug(const Raised *a, const Raised *b) {
@@ -85,13 +84,13 @@ static unsigned count_of(GHashTable *counts, const Raised *raised) {
 }
 
 // Of different exceptions that came at once, the rarest: victims are many, whatever words they use.
-static const Raised *pick_first(Attempt *attempt, const GArray *list, bool *is_sure) {
-    const Raised *first = &g_array_index(list, Raised, 0), *picked = first;
-    GHashTable *counts = pool_table(attempt->pool);
-    EACH_IN_ARRAY (const Raised, raised, list)
+static const Raised *pick_first(const GPtrArray *list, bool *is_sure) {
+    const Raised *first = list->pdata[0], *picked = first;
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    EACH (const Raised, raised, list)
         g_hash_table_insert(counts, raised->hit->event->fault->code, GUINT_TO_POINTER(count_of(counts, raised) + 1));
     *is_sure = true;
-    EACH_IN_ARRAY (const Raised, raised, list) {
+    EACH (const Raised, raised, list) {
         if (raised->since_us - first->since_us > TOO_CLOSE_US ||
             hit_exception(raised->hit) == hit_exception(first->hit))
             continue;
@@ -101,80 +100,92 @@ static const Raised *pick_first(Attempt *attempt, const GArray *list, bool *is_s
     return picked;
 }
 
-static Charge charge_for(Attempt *attempt, const Raised *first, bool is_sure) {
+static Candidate candidate_of(const Raised *first, bool is_sure, Pool *pool) {
     const FaultHit *hit = first->hit;
     const Device *device = first->device;
     bool names_rank = device && device->run && !device->exception_is_guessed;
-    return (Charge){
+    return (Candidate){
+        first->basis,
         "exception",
         is_sure && names_rank && hit_is_job_error(hit) ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
         exception_action(hit),
         .since_us = first->since_us,
-        .tentative = attempt_too_early(attempt, hit->time_us, NEXT_LINES_US, &attempt->recheck_us),
-        .advice = exception_advice(attempt, hit),
+        .advice = exception_advice(pool, hit),
+        .code = hit->event->fault->code,
         .blame = hit_is_job_error(hit) ? BLAME_JOB : BLAME_UNKNOWN,
+        .held_until_us = hit->time_us + NEXT_LINES_US,
+        // Exits that came just before the line was read are its consequences too.
+        .death_us = first->since_us ? first->since_us - DATED_LATE_US : 0,
     };
 }
 
-static void blame_first(Attempt *attempt, const GArray *list) {
-    if (!list->len)
-        return;
+static void blame_first(G_GNUC_UNUSED const Attempt *attempt, const GPtrArray *list, Candidates *out) {
     bool is_sure;
-    const Raised *first = pick_first(attempt, list, &is_sure);
-    GPtrArray *devices = pool_list(attempt->pool);
-    EACH_IN_ARRAY (const Raised, raised, first->device ? list : NULL)
+    const Raised *first = pick_first(list, &is_sure);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    EACH (const Raised, raised, first->device ? list : NULL)
         if (raised->device && is_same_bug(first, raised))
             g_ptr_array_add(devices, raised->device);
-    Finding *finding = finding_add(attempt, charge_for(attempt, first, is_sure), devices);
+    Candidate *found = candidate_add(out, candidate_of(first, is_sure, out->pool), devices);
     const FaultHit *hit = first->hit;
     Place place = first->device ? first->device->place : hit->place;
-    finding->rank = place.rank = place.rank >= 0 ? place.rank : hit->event->fault->console->rank;
+    found->rank = place.rank = place.rank >= 0 ? place.rank : hit->event->fault->console->rank;
     if (!first->device && hit->server->has_launcher)
-        g_array_append_val(finding->places, hit->server->place);
-    finding->code = report_keep(attempt->report, hit->event->fault->code);
-    finding->summary = report_printf(attempt->report, "%s %s%s", ranks_text(attempt, place, devices->len),
-                                     exception_text(attempt, hit),
-                                     hit_is_job_error(hit) && finding->action == ACTION_FIX_JOB
-                                         ? " This is an error in the job, not in the hardware."
-                                         : "");
-    finding_cite(attempt, finding, &(PlacedEvent){hit->event, first->device, hit->server, hit->time_us}, NULL);
-    if (first->device && first->device->exit.event)
-        finding_cite(attempt, finding, &first->device->exit, exit_text(attempt, first->device->exit.event->exit));
-    EACH (Device, device, devices)
+        g_array_append_val(found->places, hit->server->place);
+    bool is_bug = hit_is_job_error(hit) && found->action == ACTION_FIX_JOB;
+    candidate_says_of_rank(out, found, place, "%s%s", exception_text(out->pool, hit),
+                           is_bug ? " This is an error in the job, not in the hardware." : "");
+    candidate_cite(found, &(PlacedEvent){hit->event, first->device, hit->server, hit->time_us}, NULL);
+    if (first->device)
+        candidate_cite_exit(out, found, first->device);
+    EACH (const Device, device, devices)
         if (device->exception != hit)
-            finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(device->exception)}, NULL);
-    // Exits that came just before the line was read are its consequences too.
-    if (first->since_us)
-        attempt->fatal_us = earliest(attempt->fatal_us, first->since_us - 2 * TOO_CLOSE_US);
+            candidate_cite_hit(found, device->exception);
 }
 
-void rule_job_error(Attempt *attempt) {
-    if (!attempt->mismatches->len)
-        blame_first(attempt, list_raised(attempt, true));
+static bool is_unexplained_exception(const FaultHit *hit) {
+    return hit->event->fault->unexplained && hit->place.device >= 0 && !hit->caught;
 }
 
-// An error of CANN or of a library may pass on a fault elsewhere, so it counts only where nothing else is known.
-void rule_any_exception(Attempt *attempt) {
-    blame_first(attempt, list_raised(attempt, false));
+// An exception that the catalogue does not know, on one rank, before the others timed out. It need not have ended it.
+static void blame_lone_exception(const Attempt *attempt, Candidates *out) {
+    const FaultHit *exception = NULL;
+    int64_t first_wait_us = attempt->gave_up_us;
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
+        exception = !exception && is_unexplained_exception(hit) ? hit : exception;
+        first_wait_us = fault_hit_role(hit) == ROLE_WAIT ? earliest(first_wait_us, hit->time_us) : first_wait_us;
+    }
+    if (!exception || !exception->time_us || exception->time_us >= first_wait_us || exception->device->wait.event)
+        return;
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
+        bool is_elsewhere = hit->place.name != exception->place.name;
+        if (is_elsewhere ? is_unexplained_exception(hit) && hit->time_us < first_wait_us
+                         : fault_hit_role(hit) == ROLE_WAIT)
+            return;
+    }
+    Candidate *found =
+        candidate_add_one(out,
+                          (Candidate){BASIS_LONE_EXCEPTION, "own-error", VERDICT_SUSPECTED, ACTION_FIX_JOB,
+                                      .since_us = exception->time_us, .advice = "Start from that rank's traceback.",
+                                      .code = exception->event->fault->code},
+                          exception->device);
+    if (*hit_exception(exception))
+        candidate_says(out, found, "%s Other ranks then timed out.", exception_text(out->pool, exception));
+    else
+        candidate_says(out, found, "raised an exception, and other ranks then timed out.");
+    candidate_cite_hit(found, exception);
 }
 
-static bool may_be_logged_by(const FaultHit *hit, const Device *device) {
-    return hit->caught && hit->server == device->server &&
-           (hit->device ? hit->device == device : hit->event->fault->console->rank < 0);
-}
-
-bool finding_add_logged_exception(Attempt *attempt, Finding *finding, const Device *device, int64_t left_us) {
-    const FaultHit *last = NULL;
-    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
-        if (may_be_logged_by(hit, device) && ABS(hit->time_us - left_us) <= HANDLER_US)
-            last = hit;
-    if (!last)
-        return false;
-    finding->summary = report_printf(attempt->report, "%s Just before, %s logged: %s", finding->summary,
-                                     last->device ? "it" : "a process on its node", hit_exception(last));
-    finding_cite(attempt, finding, (PlacedEvent[]){hit_placed(last)}, NULL);
-    // The job did not get over it after all, so it is listed as a fault and not as a note.
-    EACH_IN_ARRAY (FaultHit, hit, attempt->hits)
-        hit->caught &= hit->server != last->server || hit_exception(hit) != hit_exception(last);
-    return true;
+void rule_exceptions(const Attempt *attempt, Candidates *out) {
+    const GArray *all = list_raised(attempt, out->pool);
+    const PlacedEvent *death = all->len ? first_own_exit(attempt) : NULL;
+    const FaultHit *reported = all->len ? first_reported_death(attempt) : NULL;
+    EACH_IN_ARRAY (const Raised, raised, all) {
+        GivesWay gives_way = {.to_any = !raised->since_us,
+                              .to_blame_of = {raised->device},
+                              .to_fault_before_us = raised->since_us + TOO_CLOSE_US};
+        if (!may_be_a_consequence(attempt, death, reported, raised))
+            clue_add(out, raised->basis, blame_first, (Clue){raised, gives_way});
+    }
+    blame_lone_exception(attempt, out);
 }

@@ -1,79 +1,77 @@
 // Ranks that failed because a peer closed its connection, or did not come, where no rank says why.
-#include "aggregator/diagnose/rules/rules.h"
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
 
 static bool has_failed_as_victim(const Device *device) {
     return device->run && is_victim(device) &&
            (device_has_failed_exit(device) || (device->lost_peer && device->lost_peer->fatal));
 }
 
-static PlacedEvent complaint_of(const Device *victim) {
-    return victim->lost_peer ? hit_placed(victim->lost_peer) : victim->exit;
-}
-
 typedef struct {
     GPtrArray *devices; // Device
-    PlacedEvent first;
+    PlacedEvent first;  // to say that it lost a peer, or to exit for it
+    GPtrArray *others;  // Device: the ranks that lost no peer
 } Victims;
 
-// After a timeout of HCCL's, the waiting graph says more.
-static Victims find_victims(Attempt *attempt) {
-    Victims victims = {.devices = pool_list(attempt->pool)};
-    EACH (Device, device, attempt->gave_up_us || attempt->cancelled_us ? NULL : attempt->devices) {
+static Victims find_victims(const Attempt *attempt, Pool *pool) {
+    Victims victims = {.devices = pool_list(pool), .others = pool_list(pool)};
+    EACH (Device, device, attempt->devices) {
+        if (device->run && !is_victim(device))
+            g_ptr_array_add(victims.others, device);
         if (!has_failed_as_victim(device))
             continue;
-        PlacedEvent complaint = complaint_of(device);
-        victims.first =
-            !victims.devices->len || placed_precedes(&complaint, &victims.first) ? complaint : victims.first;
+        PlacedEvent loss = device->lost_peer ? hit_placed(device->lost_peer) : device->exit;
+        victims.first = !victims.devices->len || placed_precedes(&loss, &victims.first) ? loss : victims.first;
         g_ptr_array_add(victims.devices, device);
     }
     return victims;
 }
 
 // Those that exited with 0 before their launcher had any reason to stop them.
-static GPtrArray *early_leavers(Attempt *attempt) {
-    GHashTable *first_failures = pool_table(attempt->pool); // Server -> PlacedEvent
-    unsigned silent = 0;
+static GPtrArray *early_leavers(const Attempt *attempt, const Victims *victims, Pool *pool) {
+    g_autoptr(GHashTable) first_failures = g_hash_table_new(NULL, NULL); // Server -> PlacedEvent
     EACH (Device, device, attempt->devices) {
         const PlacedEvent *known = g_hash_table_lookup(first_failures, device->server);
         if (device_has_failed_exit(device) && (!known || device->exit.time_us < known->time_us))
             g_hash_table_insert(first_failures, device->server, &device->exit);
-        silent += device->run && !is_victim(device);
     }
-    GPtrArray *leavers = pool_list(attempt->pool);
+    GPtrArray *leavers = pool_list(pool);
     EACH (Device, device, attempt->devices) {
         const PlacedEvent *failure = g_hash_table_lookup(first_failures, device->server);
         if (device->exit.event && device->exit.event->exit->status == 0 && !device->lost_peer &&
-            (!failure || device->exit.time_us < failure->time_us || silent == 1))
+            (!failure || device->exit.time_us < failure->time_us || victims->others->len == 1))
             g_ptr_array_add(leavers, device);
     }
     return leavers;
 }
 
-void rule_early_exit(Attempt *attempt) {
-    Victims victims = find_victims(attempt);
-    const GPtrArray *leavers = victims.devices->len ? early_leavers(attempt) : NULL;
-    if (!leavers || !leavers->len || attempt_was_stopping(attempt, victims.first.time_us))
+static void blame_early_exit(const Attempt *attempt, const Victims *victims, Candidates *out) {
+    const GPtrArray *leavers = early_leavers(attempt, victims, out->pool);
+    if (!leavers->len || attempt_was_stopping(attempt, victims->first.time_us))
         return;
-    const Device *leaver = leavers->pdata[0], *victim = victims.devices->pdata[0];
+    const Device *leaver = leavers->pdata[0], *victim = victims->devices->pdata[0];
     bool left_early = is_minority(attempt, leavers->len);
-    Charge charge = {"exited",
-                     left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
-                     ACTION_FIX_JOB,
-                     .since_us = earliest(leaver->exit.time_us, victims.first.time_us),
-                     .tentative = attempt_too_early(attempt, victims.first.time_us, EXIT_NEWS_US, &attempt->recheck_us),
-                     .advice = "Check that every rank runs the same number of steps: look for data of uneven length, "
-                               "and for a `break` or `sys.exit` that only some ranks reach."};
-    Finding *finding = finding_add(attempt, charge, left_early ? leavers : victims.devices);
+    Candidate candidate = {
+        BASIS_EARLY_EXIT,
+        "exited",
+        left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+        ACTION_FIX_JOB,
+        .since_us = earliest(leaver->exit.time_us, victims->first.time_us),
+        .advice =
+            "Check that every rank runs the same number of steps: look for data of uneven length, and for a `break` or "
+            "`sys.exit` that only some ranks reach.",
+        .held_until_us = victims->first.time_us + EXIT_NEWS_US,
+        .is_bare_death = true,
+    };
+    Candidate *found = candidate_add(out, candidate, left_early ? leavers : victims->devices);
     if (left_early)
-        finding->summary =
-            report_printf(attempt->report, "%s exited with status 0 while the other ranks still needed %s.",
-                          ranks_text(attempt, leaver->place, leavers->len), leavers->len > 1 ? "them" : "it");
+        candidate_says_of_rank(out, found, leaver->place, "exited with status 0 while the other ranks still needed %s.",
+                               leavers->len > 1 ? "them" : "it");
     else
-        finding->summary =
-            report_printf(attempt->report, "%s still communicated after %u ranks had exited with status 0.",
-                          ranks_text(attempt, victim->place, victims.devices->len), leavers->len);
-    finding_cite(attempt, finding, &leaver->exit, exit_text(attempt, leaver->exit.event->exit));
-    finding_cite(attempt, finding, &victims.first, NULL);
+        candidate_says_of_rank(out, found, victim->place, "still communicated after %u ranks had exited with status 0.",
+                               leavers->len);
+    candidate_cite_exit(out, found, leaver);
+    candidate_cite(found, &victims->first, NULL);
 }
 
 // A victim may close its communicators too, and be stopped before it has said anything; but it does so later.
@@ -91,56 +89,58 @@ static Device *first_to_close(const GPtrArray *devices, int64_t by_us) {
     return first;
 }
 
-static void blame_nobody(Attempt *attempt, Charge charge, const Victims *victims, const GPtrArray *silent) {
-    charge.state = VERDICT_UNDETERMINED;
-    charge.advice = silent->len ? "Read the end of those ranks' console output, and `dmesg -T` on their nodes."
-                                : "Check the host network between the nodes, and that every node's console is read.";
-    Finding *finding = finding_add(attempt, charge, NULL);
-    const char *rest = silent->len ? pool_printf(attempt->pool, "%s reported nothing", devices_text(attempt, silent))
+static void blame_nobody(Candidate candidate, const Victims *victims, Candidates *out) {
+    const GPtrArray *others = victims->others;
+    candidate.state = VERDICT_UNDETERMINED;
+    candidate.advice = others->len ? "Read the end of those ranks' console output, and `dmesg -T` on their nodes."
+                                   : "Check the host network between the nodes, and that every node's console is read.";
+    Candidate *found = candidate_add(out, candidate, NULL);
+    const char *rest = others->len ? pool_printf(out->pool, "%s reported nothing", devices_text(out->pool, others))
                                    : "no rank stands out";
-    finding_says(attempt, finding, "%u rank%s lost a peer, and %s.", victims->devices->len,
-                 victims->devices->len == 1 ? "" : "s", rest);
-    finding_cite(attempt, finding, &victims->first, NULL);
+    candidate_says(out, found, "%u rank%s lost a peer, and %s.", victims->devices->len,
+                   victims->devices->len == 1 ? "" : "s", rest);
+    candidate_cite(found, &victims->first, NULL);
 }
 
-void rule_lost_peer(Attempt *attempt) {
-    Victims victims = find_victims(attempt);
+static void blame_lost_peer(const Attempt *attempt, const Victims *victims, Candidates *out) {
+    bool knows_all = attempt->rank_count >= attempt_world_size(attempt), any_doubt = !knows_all, any_runs = false;
+    EACH (const Device, device, attempt->devices)
+        any_doubt |= device->may_have_lost_peer;
+    EACH (const Device, device, victims->others)
+        any_runs |= !device->exit.event;
+    int64_t lost_us = victims->first.time_us;
+    Device *closer = knows_all ? first_to_close(victims->others, lost_us) : NULL;
+    Device *culprit = closer ?: victims->others->len == 1 && !any_doubt ? victims->others->pdata[0] : NULL;
+    Candidate candidate = {BASIS_LOST_PEER,
+                           "lost-peer",
+                           VERDICT_SUSPECTED,
+                           closer ? ACTION_FIX_JOB : ACTION_INVESTIGATE,
+                           .since_us = lost_us,
+                           .advice = "Read the end of that rank's console output, and `dmesg -T` on its node.",
+                           .held_until_us = lost_us + (any_runs ? LAST_WORDS_US : EXIT_NEWS_US)};
+    if (!culprit) {
+        blame_nobody(candidate, victims, out);
+        return;
+    }
+    Candidate *found = candidate_add_one(out, candidate, culprit);
+    candidate_says_of_rank(
+        out, found, culprit->place, "%s",
+        closer ? "closed its communicators in mid-run, and the other ranks then lost their connection to it."
+               : "is the only rank that did not report losing a peer.");
+    if (!candidate_quote_caught(out, found, culprit, closer ? device_closed_us(closer) : lost_us) && closer)
+        found->advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
+                        "before that: log the exception in an `except` block, and run again.";
+    candidate_cite(found, &victims->first, NULL);
+    candidate_cite_exit(out, found, culprit);
+}
+
+void rule_lost_peer(const Attempt *attempt, Candidates *out) {
+    // After a timeout of HCCL's, the waiting graph says more.
+    if (attempt->gave_up_us || attempt->cancelled_us)
+        return;
+    Victims victims = find_victims(attempt, out->pool);
     if (!victims.devices->len)
         return;
-    GPtrArray *silent = pool_list(attempt->pool);
-    bool any_runs = false, any_doubt = attempt->rank_count < attempt_world_size(attempt);
-    EACH (Device, device, attempt->devices) {
-        any_doubt |= device->may_have_lost_peer;
-        if (device->run && !is_victim(device)) {
-            g_ptr_array_add(silent, device);
-            any_runs |= !device->exit.event;
-        }
-    }
-    Charge charge = {"lost-peer",
-                     VERDICT_SUSPECTED,
-                     ACTION_INVESTIGATE,
-                     .since_us = victims.first.time_us,
-                     .tentative = attempt_too_early(attempt, victims.first.time_us,
-                                                    any_runs ? LAST_WORDS_US : EXIT_NEWS_US, &attempt->recheck_us),
-                     .advice = "Read the end of that rank's console output, and `dmesg -T` on its node."};
-    Device *closer =
-        attempt->rank_count < attempt_world_size(attempt) ? NULL : first_to_close(silent, victims.first.time_us);
-    Device *culprit = closer ?: silent->len == 1 && !any_doubt ? silent->pdata[0] : NULL;
-    if (!culprit) {
-        blame_nobody(attempt, charge, &victims, silent);
-        return;
-    }
-    charge.action = closer ? ACTION_FIX_JOB : charge.action;
-    Finding *finding = finding_add_one(attempt, charge, culprit);
-    finding->summary = report_printf(attempt->report, "%s %s", ranks_text(attempt, culprit->place, 1),
-                                     closer ? "closed its communicators in mid-run, and the other "
-                                              "ranks then lost their connection to it."
-                                            : "is the only rank that did not report losing a peer.");
-    int64_t left_us = closer ? device_closed_us(closer) : victims.first.time_us;
-    if (!finding_add_logged_exception(attempt, finding, culprit, left_us) && closer)
-        finding->advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
-                          "before that: log the exception in an `except` block, and run again.";
-    finding_cite(attempt, finding, &victims.first, NULL);
-    if (culprit->exit.event)
-        finding_cite(attempt, finding, &culprit->exit, exit_text(attempt, culprit->exit.event->exit));
+    blame_early_exit(attempt, &victims, out);
+    blame_lost_peer(attempt, &victims, out);
 }

@@ -1,12 +1,13 @@
 // Faults from the catalogue that point at their own device, process or server.
-#include "aggregator/diagnose/rules/rules.h"
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
 #include "common/source.h"
 
 // More cards than this do not fail apart from each other.
 enum { MOST_SEPARATE_CARDS = 16 };
 
 static FaultRole role_of(const FaultHit *hit) {
-    return hit->entry && !hit->event->fault->incidental ? hit->entry->role : ROLE_OTHER;
+    return hit->event->fault->incidental ? ROLE_OTHER : fault_hit_role(hit);
 }
 
 static bool is_from_plog(const FaultHit *hit) {
@@ -14,26 +15,27 @@ static bool is_from_plog(const FaultHit *hit) {
 }
 
 static bool joined_a_communicator_since(const Device *device, int64_t time_us) {
-    EACH_IN_ARRAY (Membership, membership, device->run ? device->run->memberships : NULL)
+    EACH_IN_ARRAY (const Membership, membership, device->run ? device->run->memberships : NULL)
         if (node_time(device->server->node, membership->ready_us) > time_us + SAME_MOMENT_US)
             return true;
     return false;
 }
 
-static bool is_in_time(Attempt *attempt, const FaultHit *hit, const Device *device) {
+static bool is_in_time(const Attempt *attempt, const FaultHit *hit, const Device *device, Candidates *out) {
+    bool is_of_device = role_of(hit) == ROLE_DEVICE;
     if (hit->stale)
         return false;
     if (!hit->time_us)
-        return !(device && device->wait.event) || role_of(hit) == ROLE_DEVICE;
-    int64_t last_us = hit->time_us + MAX(hit->event->last_us - hit->event->time_us, 0);
-    if (attempt->teardown_us && hit->time_us > attempt->teardown_us + (role_of(hit) == ROLE_DEVICE ? US_PER_S : 0))
+        return !(device && device->wait.event) || is_of_device;
+    int64_t last_us = fault_hit_last_us(hit);
+    if (attempt->teardown_us && hit->time_us > attempt->teardown_us + (is_of_device ? TOO_CLOSE_US : 0))
         return false;
     if (device && is_from_plog(hit) && joined_a_communicator_since(device, last_us))
         return false;
     bool died_of_it = device && device->exit.event && device->exit.time_us - last_us < attempt->longest_timeout_us;
     // A hardware alarm stands until it is cleared.
-    bool is_standing = attempt->running && role_of(hit) == ROLE_DEVICE && !hit->from_job;
-    return died_of_it || is_standing || !attempt_outlived(attempt, last_us, &attempt->recheck_us);
+    bool is_standing = attempt->running && is_of_device && !hit->from_job;
+    return died_of_it || is_standing || !attempt_outlived(attempt, last_us, &out->recheck_us);
 }
 
 static bool is_own_fault(const FaultHit *hit) {
@@ -44,6 +46,11 @@ static bool is_own_fault(const FaultHit *hit) {
     return role == ROLE_DEVICE || role == ROLE_PROCESS || ((role == ROLE_PORT || role == ROLE_HOST) && hit->from_job);
 }
 
+static bool is_host_fault(const Attempt *attempt, const FaultHit *hit, Candidates *out) {
+    return (role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !hit->device)) &&
+           is_in_time(attempt, hit, NULL, out);
+}
+
 // Failing hardware explains an error that was logged a moment before it.
 static bool explains_more(const FaultHit *hit, const FaultHit *known) {
     if ((hit->entry->action == ACTION_DRAIN_NODE) != (known->entry->action == ACTION_DRAIN_NODE))
@@ -51,137 +58,131 @@ static bool explains_more(const FaultHit *hit, const FaultHit *known) {
     return known->entry->generic && !hit->entry->generic;
 }
 
-static Charge charge_of(const FaultHit *hit, const char *reason, VerdictState state) {
-    Blame blame = role_of(hit) == ROLE_HOST ? BLAME_NODE : BLAME_UNKNOWN;
-    if (role_of(hit) == ROLE_PROCESS)
-        blame = BLAME_JOB;
-    return (Charge){reason,        state, hit->entry->action, .since_us = hit->time_us, .advice = hit->entry->advice[0],
-                    .blame = blame};
+static Candidate candidate_of(const FaultHit *hit, Basis basis, const char *reason, VerdictState state) {
+    FaultRole role = role_of(hit);
+    return (Candidate){basis,
+                       reason,
+                       state,
+                       hit->entry->action,
+                       .since_us = hit->time_us,
+                       .advice = hit->entry->advice[0],
+                       .code = hit->event->fault->code,
+                       .blame = role == ROLE_PROCESS ? BLAME_JOB
+                                : role == ROLE_HOST  ? BLAME_NODE
+                                                     : BLAME_UNKNOWN};
 }
 
-static void describe(Attempt *attempt, Finding *finding, const FaultHit *hit) {
-    PlacedEvent seen = hit_placed(hit);
-    finding->code = report_keep(attempt->report, hit->event->fault->code);
-    finding_cite(attempt, finding, &seen, NULL);
-}
-
-static void blame_group(Attempt *attempt, const GPtrArray *hits) {
+static void blame_group(const GPtrArray *hits, Candidates *out) {
     const FaultHit *first = hits->pdata[0];
-    GPtrArray *devices = pool_list(attempt->pool);
+    const Device *device = first->device;
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
     EACH (const FaultHit, hit, hits)
         g_ptr_array_add(devices, hit->device);
-    const Device *device = devices->pdata[0];
-    Charge charge = charge_of(first, "own-fault", VERDICT_CONFIRMED);
-    charge.tentative = role_of(first) == ROLE_PROCESS && !device->exit.event &&
-                       attempt_too_early(attempt, first->time_us, NEXT_LINES_US, &attempt->recheck_us);
-    bool has_raised = device->run && role_of(first) == ROLE_PROCESS && *hit_exception(first);
-    charge.advice = has_raised ? exception_advice(attempt, first) : charge.advice;
-    charge.state = device->exception_is_guessed && device->exception == first ? VERDICT_SUSPECTED : charge.state;
-    Finding *finding = finding_add(attempt, charge, devices);
-    if (has_raised)
-        finding->summary = report_printf(attempt->report, "%s %s", ranks_text(attempt, device->place, devices->len),
-                                         exception_text(attempt, first));
-    else
-        finding_says(attempt, finding, "%s: %s.", device->run ? "failed" : "has a fault", first->entry->name);
-    EACH (const FaultHit, hit, hits)
-        describe(attempt, finding, hit);
-    if (device->exit.event)
-        finding_cite(attempt, finding, &device->exit, exit_text(attempt, device->exit.event->exit));
-    attempt->fatal_us = earliest(attempt->fatal_us, first->time_us);
+    bool is_guessed = device->exception_is_guessed && device->exception == first;
+    Candidate *found = candidate_add(
+        out, candidate_of(first, BASIS_OWN_FAULT, "own-fault", is_guessed ? VERDICT_SUSPECTED : VERDICT_CONFIRMED),
+        devices);
+    found->death_us = first->time_us;
+    if (role_of(first) == ROLE_PROCESS && !device->exit.event)
+        found->held_until_us = first->time_us + NEXT_LINES_US;
+    if (device->run && role_of(first) == ROLE_PROCESS && *hit_exception(first)) {
+        found->advice = exception_advice(out->pool, first);
+        candidate_says_of_rank(out, found, device->place, "%s", exception_text(out->pool, first));
+    } else {
+        candidate_says(out, found, "%s: %s.", device->run ? "failed" : "has a fault", first->entry->name);
+    }
+    EACH (const FaultHit, hit, hits) {
+        found->code = hit->event->fault->code;
+        candidate_cite_hit(found, hit);
+    }
+    candidate_cite_exit(out, found, device);
 }
 
 // The most telling fault of each device, in the order of the devices' first.
-static GPtrArray *pick_faults(Attempt *attempt) {
-    GPtrArray *picked = pool_list(attempt->pool);
-    GHashTable *places = pool_table(attempt->pool);
+static GPtrArray *pick_faults(const Attempt *attempt, Candidates *out) {
+    GPtrArray *picked = pool_list(out->pool);
+    g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
     EACH_IN_ARRAY (FaultHit, hit, attempt->hits) {
-        Device *device = is_own_fault(hit) ? hit->device : NULL;
-        if (!device || !is_in_time(attempt, hit, device))
+        if (!hit->device || !is_own_fault(hit) || !is_in_time(attempt, hit, hit->device, out))
             continue;
-        unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(places, device));
-        if (!place) {
+        unsigned position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, hit->device));
+        if (!position) {
             g_ptr_array_add(picked, hit);
-            g_hash_table_insert(places, device, GUINT_TO_POINTER(picked->len));
-        } else if (explains_more(hit, picked->pdata[place - 1])) {
-            picked->pdata[place - 1] = hit;
+            g_hash_table_insert(positions, hit->device, GUINT_TO_POINTER(picked->len));
+        } else if (explains_more(hit, picked->pdata[position - 1])) {
+            picked->pdata[position - 1] = hit;
         }
     }
     return picked;
 }
 
 // One software fault on many ranks is one finding; each failing card is its own.
-void rule_own_fault(Attempt *attempt) {
+static void blame_devices(const Attempt *attempt, Candidates *out) {
     const PlacedEvent *first_exit = attempt_first_failed_exit(attempt);
     int64_t first_death_us = first_exit ? first_exit->time_us : 0;
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
         first_death_us = hit->fatal && hit_is_job_error(hit) ? earliest(first_death_us, hit->time_us) : first_death_us;
-    GHashTable *by_code = pool_table(attempt->pool);
-    GPtrArray *groups = pool_list(attempt->pool), *picked = pick_faults(attempt);
-    EACH (FaultHit, hit, picked) {
-        bool is_hardware = hit->entry->action == ACTION_DRAIN_NODE && role_of(hit) == ROLE_DEVICE;
-        GPtrArray *group =
-            is_hardware && picked->len <= MOST_SEPARATE_CARDS ? NULL : g_hash_table_lookup(by_code, hit->entry);
-        bool is_echo = attempt->rank_count && role_of(hit) != ROLE_DEVICE && first_death_us &&
-                       hit->time_us > first_death_us + SAME_MOMENT_US;
-        if (!group && is_echo)
+    const GPtrArray *picked = pick_faults(attempt, out);
+    KeyedLists groups = keyed_lists(out->pool);
+    EACH (const FaultHit, hit, picked) {
+        bool is_of_device = role_of(hit) == ROLE_DEVICE;
+        bool is_apart = is_of_device && hit->entry->action == ACTION_DRAIN_NODE && picked->len <= MOST_SEPARATE_CARDS;
+        const void *key = is_apart ? (const void *)hit : hit->entry;
+        bool is_echo =
+            attempt->rank_count && !is_of_device && first_death_us && hit->time_us > first_death_us + SAME_MOMENT_US;
+        if (is_echo && !g_hash_table_contains(groups.by_key, key))
             continue;
-        if (!group) {
-            g_ptr_array_add(groups, group = pool_list(attempt->pool));
-            g_hash_table_insert(by_code, (void *)hit->entry, group);
-        }
-        g_ptr_array_add(group, hit);
+        keyed_lists_add(&groups, key, hit);
         first_death_us = earliest(first_death_us, hit->time_us);
     }
-    EACH (const GPtrArray, group, groups)
-        blame_group(attempt, group);
+    EACH (const GPtrArray, group, groups.lists)
+        blame_group(group, out);
 }
 
-// Node name -> the first finding of a death on it that no fault explains.
-static GHashTable *unexplained_deaths(Attempt *attempt) {
-    GHashTable *deaths = pool_table(attempt->pool);
-    EACH (Finding, finding, attempt->report->findings) {
-        bool is_death = g_str_equal(finding->reason, "exited") || g_str_equal(finding->reason, "heartbeat-lost") ||
-                        g_str_equal(finding->reason, "no-answer");
+// A fault of the server; or else one in a console, or a plog without identity lines, that does not give its device.
+static void blame_without_device(const Attempt *attempt, Candidates *out) {
+    const FaultHit *unplaced = NULL;
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
+        if (is_host_fault(attempt, hit, out)) {
+            Candidate *found = candidate_add_server(
+                out, candidate_of(hit, BASIS_FAULT_WITHOUT_DEVICE, "host-fault", VERDICT_SUSPECTED), hit->server);
+            candidate_says(out, found, "has a fault: %s.", hit->entry->name);
+            candidate_cite_hit(found, hit);
+            return;
+        }
+        if (!unplaced && !hit->device && is_own_fault(hit) && is_in_time(attempt, hit, NULL, out))
+            unplaced = hit;
+    }
+    if (!unplaced)
+        return;
+    Candidate *found =
+        candidate_add(out, candidate_of(unplaced, BASIS_FAULT_WITHOUT_DEVICE, "own-fault", VERDICT_SUSPECTED), NULL);
+    candidate_says(out, found, "A process on %s failed: %s. The logs do not say which device it used.",
+                   unplaced->place.node, unplaced->entry->name);
+    candidate_cite_hit(found, unplaced);
+}
+
+void rule_own_fault(const Attempt *attempt, Candidates *out) {
+    blame_devices(attempt, out);
+    blame_without_device(attempt, out);
+}
+
+void explain_by_host_faults(const Attempt *attempt, const GPtrArray *findings, Candidates *out) {
+    g_autoptr(GHashTable) deaths = g_hash_table_new(NULL, NULL); // node name -> Candidate
+    EACH (Candidate, finding, findings) {
         const char *node = finding->places->len ? g_array_index(finding->places, Place, 0).node : NULL;
-        if (is_death && !finding->code && !g_hash_table_contains(deaths, node))
+        if (finding->is_bare_death && !g_hash_table_contains(deaths, node))
             g_hash_table_insert(deaths, (void *)node, finding);
     }
-    return deaths;
-}
-
-// A fault of the server explains a death on it. By itself it is blamed only when nothing else is.
-void rule_host_fault(Attempt *attempt) {
-    GHashTable *deaths = unexplained_deaths(attempt);
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
-        PlacedEvent seen = hit_placed(hit);
-        bool is_of_server = role_of(hit) == ROLE_HOST || (role_of(hit) == ROLE_DEVICE && !seen.device);
-        if (!is_of_server || !is_in_time(attempt, hit, NULL))
+        Candidate *death = g_hash_table_lookup(deaths, hit->server->place.node);
+        if (!death || !is_host_fault(attempt, hit, out))
             continue;
-        Finding *finding = g_hash_table_lookup(deaths, seen.server->place.node);
-        if (finding) {
-            g_hash_table_remove(deaths, seen.server->place.node);
-            finding->summary =
-                report_printf(attempt->report, "%s Its server logged: %s.", finding->summary, hit->entry->name);
-            finding->action = hit->entry->action;
-            finding->advice = report_keep(attempt->report, hit->entry->advice[0]);
-        } else if (!attempt->report->findings->len) {
-            finding = finding_add_server(attempt, charge_of(hit, "host-fault", VERDICT_SUSPECTED), seen.server);
-            finding_says(attempt, finding, "has a fault: %s.", hit->entry->name);
-        }
-        if (finding)
-            describe(attempt, finding, hit);
-    }
-}
-
-// A console or a plog without identity lines shows what went wrong, but not on which device.
-void rule_unplaced_fault(Attempt *attempt) {
-    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
-        if (!is_own_fault(hit) || hit->device || !is_in_time(attempt, hit, NULL))
-            continue;
-        Finding *finding = finding_add(attempt, charge_of(hit, "own-fault", VERDICT_SUSPECTED), NULL);
-        finding_says(attempt, finding, "A process on %s failed: %s. The logs do not say which device it used.",
-                     hit->place.node, hit->entry->name);
-        describe(attempt, finding, hit);
-        return;
+        g_hash_table_remove(deaths, hit->server->place.node);
+        death->summary = pool_printf(out->pool, "%s Its server logged: %s.", death->summary, hit->entry->name);
+        death->action = hit->entry->action;
+        death->advice = hit->entry->advice[0];
+        death->code = hit->event->fault->code;
+        candidate_cite_hit(death, hit);
     }
 }

@@ -1,12 +1,13 @@
 // RoCE ports that went down.
-#include "aggregator/diagnose/rules/rules.h"
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
 
 typedef struct {
     Device *device;
     const PlacedEvent *down; // the Port event, if the port is polled
     int64_t down_us, up_us;
     const FaultHit *hit;
-    const PathFailure *failure; // a failed contact with this device at one end
+    const PathFailure *failure; // with this device at one end
 } Outage;
 
 typedef struct {
@@ -14,10 +15,10 @@ typedef struct {
     GPtrArray *in_order;
 } Outages;
 
-static Outage *outage_of(Attempt *attempt, const Outages *outages, Device *device) {
+static Outage *outage_of(const Outages *outages, Device *device, Pool *pool) {
     Outage *outage = g_hash_table_lookup(outages->by_device, device);
     if (!outage) {
-        outage = POOL_NEW(attempt->pool, Outage);
+        outage = POOL_NEW(pool, Outage);
         outage->device = device;
         g_hash_table_insert(outages->by_device, device, outage);
         g_ptr_array_add(outages->in_order, outage);
@@ -25,36 +26,40 @@ static Outage *outage_of(Attempt *attempt, const Outages *outages, Device *devic
     return outage;
 }
 
-static bool is_history(Attempt *attempt, const Outage *outage) {
+static bool is_past(const Attempt *attempt, const Outage *outage, Candidates *out) {
     return outage->up_us &&
-           (outage->up_us < attempt->start_us || attempt_outlived(attempt, outage->down_us, &attempt->recheck_us));
+           (outage->up_us < attempt->start_us || attempt_outlived(attempt, outage->down_us, &out->recheck_us));
 }
 
 // Keeps each port's latest outage, unless an earlier one was long enough to have stopped the job.
-static void read_port_changes(Attempt *attempt, const Outages *outages) {
+static void read_port_changes(const Attempt *attempt, const Outages *outages, Candidates *out) {
     EACH_IN_ARRAY (const PlacedEvent, change, attempt->ports) {
-        Outage *outage = outage_of(attempt, outages, change->device);
+        Outage *outage = outage_of(outages, change->device, out->pool);
         bool settled = outage->down && (!outage->up_us || (outage->up_us - outage->down_us > FATAL_OUTAGE_US &&
-                                                           attempt->rank_count && !is_history(attempt, outage)));
+                                                           attempt->rank_count && !is_past(attempt, outage, out)));
         if (change->event->port->up)
-            outage->up_us = outage->up_us ? outage->up_us : change->time_us;
+            outage->up_us = outage->up_us ?: change->time_us;
         else if (!settled)
             *outage = (Outage){.device = change->device, .down = change, .down_us = change->time_us};
     }
 }
 
-static void read_faults_and_contacts(Attempt *attempt, const Outages *outages) {
+static void read_faults(const Attempt *attempt, const Outages *outages, Pool *pool) {
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {
-        bool is_of_port = hit->entry && hit->entry->role == ROLE_PORT && !hit->stale && !hit->event->fault->second_name;
-        Device *device = is_of_port ? hit->device : NULL;
-        Outage *outage = device && !hit->from_job ? outage_of(attempt, outages, device) : NULL;
-        if (!outage || outage->hit || (outage->down && hit->time_us && hit->time_us < outage->down_us - FLAP_US))
+        if (fault_hit_role(hit) != ROLE_PORT || hit->stale || hit->event->fault->second_name || !hit->device ||
+            hit->from_job)
+            continue;
+        Outage *outage = outage_of(outages, hit->device, pool);
+        if (outage->hit || (outage->down && hit->time_us && hit->time_us < outage->down_us - FLAP_US))
             continue;
         outage->hit = hit;
         outage->down_us = outage->down ? outage->down_us : hit->time_us;
         outage->up_us = outage->up_us >= outage->down_us && outage->down_us ? outage->up_us : 0;
     }
-    // Teardown takes no port down, so a contact bears an outage out whenever it failed.
+}
+
+// Teardown takes no port down, so a device's own CQE bears its outage out whenever it came.
+static void read_path_failures(const Attempt *attempt, const Outages *outages) {
     EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures) {
         const Device *ends[] = {failure->from, failure->to};
         for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
@@ -66,75 +71,77 @@ static void read_faults_and_contacts(Attempt *attempt, const Outages *outages) {
     }
 }
 
-// With no failed contact to bear it out, an outage counts only if the job needs the port and can have suffered.
-static bool counts_alone(Attempt *attempt, const Outage *outage) {
+// With no failed traffic to bear it out, an outage counts only if the job needs the port and can have suffered.
+static bool counts_alone(const Attempt *attempt, const Outage *outage, Candidates *out) {
     if (!attempt->rank_count)
         return !outage->up_us;
     bool long_enough = !outage->up_us || (outage->up_us - outage->down_us > FATAL_OUTAGE_US && attempt->gave_up_us);
-    int64_t hit_job_us = MAX(outage->down_us, attempt->start_us);
     bool too_late = attempt->teardown_us && outage->down_us > attempt->teardown_us;
-    bool has_failed = attempt->running || attempt->gave_up_us || attempt->fatal_us || attempt->cancelled_us;
-    bool is_dated = outage->down_us >= attempt->start_us || !attempt->report->findings->len;
-    return outage->device->run && spans_servers(attempt) && long_enough && !too_late && has_failed && is_dated &&
-           !attempt_outlived(attempt, hit_job_us, &attempt->recheck_us);
+    return outage->device->run && spans_servers(attempt) && long_enough && !too_late &&
+           !attempt_outlived(attempt, MAX(outage->down_us, attempt->start_us), &out->recheck_us);
 }
 
-static bool is_short(Attempt *attempt, const Outage *outage, int64_t limit_us) {
-    return !outage->failure && !outage->hit &&
-           (attempt_too_early(attempt, outage->down_us, limit_us, &attempt->recheck_us) ||
-            (!attempt->running && !attempt->gave_up_us));
-}
-
-static void blame_ports(Attempt *attempt, const GPtrArray *outages) {
+static void blame_ports_of_server(const Attempt *attempt, const GPtrArray *outages, Candidates *out) {
     const Outage *first = outages->pdata[0];
-    GPtrArray *devices = pool_list(attempt->pool);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
     EACH (const Outage, outage, outages)
         g_ptr_array_add(devices, outage->device);
-    bool by_cqe = first->failure && first->failure->is_cqe;
-    Charge charge = {"port-down",
-                     is_short(attempt, first, FATAL_OUTAGE_US) ? VERDICT_SUSPECTED : VERDICT_CONFIRMED,
-                     ACTION_CHECK_NETWORK,
-                     by_cqe ? SYMPTOM_CQE : 0,
-                     first->down_us,
-                     attempt->running && is_short(attempt, first, FLAP_US),
-                     "Check the optical module, the cable and the switch port: `hccn_tool -i <id> -link_stat -g` and "
-                     "`-optical -g` on that node.",
-                     .by_server = true};
-    Finding *finding = finding_add(attempt, charge, devices);
+    bool is_only_polled = !first->failure && !first->hit;
+    bool may_be_short =
+        is_only_polled && (attempt_too_early(attempt, first->down_us, FATAL_OUTAGE_US, &out->recheck_us) ||
+                           (!attempt->running && !attempt->gave_up_us));
+    Candidate candidate = {
+        first->failure ? BASIS_PORT_AND_TRAFFIC : BASIS_PORT_ALONE,
+        "port-down",
+        may_be_short ? VERDICT_SUSPECTED : VERDICT_CONFIRMED,
+        ACTION_CHECK_NETWORK,
+        .since_us = first->down_us,
+        .advice = "Check the optical module, the cable and the switch port: `hccn_tool -i <id> -link_stat -g` and "
+                  "`-optical -g` "
+                  "on that node.",
+        .code = first->hit ? first->hit->event->fault->code : NULL,
+        .by_server = true,
+        .held_until_us = is_only_polled ? first->down_us + FLAP_US : 0,
+    };
+    Candidate *found = candidate_add(out, candidate, devices);
     const char *effect = first->failure ? ", and its peers could not reach it" : "";
     if (first->down || !first->hit)
-        finding_says(attempt, finding, "lost its network link%s.", effect);
+        candidate_says(out, found, "lost its network link%s.", effect);
     else
-        finding_says(attempt, finding, "has a port fault (%s)%s.", first->hit->entry->name, effect);
-    finding->code = first->hit ? report_keep(attempt->report, first->hit->event->fault->code) : NULL;
+        candidate_says(out, found, "has a port fault (%s)%s.", first->hit->entry->name, effect);
     EACH (const Outage, outage, outages) {
         PlacedEvent seen = outage->hit ? hit_placed(outage->hit) : *outage->down;
-        finding_cite(attempt, finding, &seen, *seen.event->text ? NULL : "link down");
+        candidate_cite(found, &seen, *seen.event->text ? NULL : "link down");
         if (outage->failure)
-            finding_cite(attempt, finding, &outage->failure->seen, NULL);
+            candidate_cite(found, &outage->failure->seen, NULL);
     }
 }
 
-// The ports of one server make one finding. Those that failed contacts bear out come first.
-void rule_port_down(Attempt *attempt) {
-    Outages outages = {pool_table(attempt->pool), pool_list(attempt->pool)};
-    read_port_changes(attempt, &outages);
-    read_faults_and_contacts(attempt, &outages);
-    for (int borne_out = 1; borne_out >= 0; borne_out--) {
-        GHashTable *by_server = pool_table(attempt->pool);
-        GPtrArray *groups = pool_list(attempt->pool);
-        EACH (Outage, outage, outages.in_order) {
-            if ((!outage->down && !outage->hit) || outage->device->blamed || is_history(attempt, outage) ||
-                !(borne_out ? outage->failure != NULL : counts_alone(attempt, outage)))
-                continue;
-            GPtrArray *group = g_hash_table_lookup(by_server, outage->device->server);
-            if (!group) {
-                g_ptr_array_add(groups, group = pool_list(attempt->pool));
-                g_hash_table_insert(by_server, outage->device->server, group);
-            }
-            g_ptr_array_add(group, outage);
+static void blame_ports(const Attempt *attempt, const GPtrArray *outages, Candidates *out) {
+    KeyedLists by_server = keyed_lists(out->pool);
+    EACH (const Outage, outage, outages)
+        keyed_lists_add(&by_server, outage->device->server, outage);
+    EACH (const GPtrArray, group, by_server.lists)
+        blame_ports_of_server(attempt, group, out);
+}
+
+void rule_port(const Attempt *attempt, Candidates *out) {
+    Outages outages = {pool_table(out->pool), pool_list(out->pool)};
+    read_port_changes(attempt, &outages, out);
+    read_faults(attempt, &outages, out->pool);
+    read_path_failures(attempt, &outages);
+    bool may_have_suffered = attempt->running || attempt->gave_up_us || attempt->cancelled_us;
+    EACH (const Outage, outage, outages.in_order) {
+        if ((!outage->down && !outage->hit) || is_past(attempt, outage, out))
+            continue;
+        Clue clue = {outage, {.to_blame_of = {outage->device}}};
+        if (outage->failure) {
+            clue_add(out, BASIS_PORT_AND_TRAFFIC, blame_ports, clue);
+        } else if (counts_alone(attempt, outage, out)) {
+            // A port that was down before the job began may not be one that it uses.
+            clue.gives_way.to_any = attempt->rank_count && outage->down_us < attempt->start_us;
+            clue.gives_way.unless_death = attempt->rank_count && !may_have_suffered;
+            clue_add(out, BASIS_PORT_ALONE, blame_ports, clue);
         }
-        EACH (const GPtrArray, group, groups)
-            blame_ports(attempt, group);
     }
 }

@@ -1,7 +1,8 @@
-// Waits that no other rule explains.
+// Failures where all there is to go by is who logged an error, and who gave up waiting.
 #include <stdlib.h>
 
-#include "aggregator/diagnose/rules/rules.h"
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
 
 // A rank that went on to wait like the rest got over its error, unless the waits began with it.
 static bool has_telling_error(const Device *device) {
@@ -10,7 +11,7 @@ static bool has_telling_error(const Device *device) {
 }
 
 // The only rank with such an error is where it began.
-static bool blame_lone_error(Attempt *attempt) {
+static bool blame_lone_error(const Attempt *attempt, Candidates *out) {
     Device *erring = NULL;
     EACH (Device, device, attempt->devices) {
         if (!has_telling_error(device))
@@ -21,11 +22,13 @@ static bool blame_lone_error(Attempt *attempt) {
     }
     if (!erring || !attempt->gave_up_us || attempt->rank_count < 2)
         return false;
-    Charge charge = {"own-error", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = erring->own_error.time_us,
-                     .advice = "Start from that rank's first error line."};
-    Finding *finding = finding_add_one(attempt, charge, erring);
-    finding_says(attempt, finding, "logged an error of its own before the waits timed out.");
-    finding_cite(attempt, finding, &erring->own_error, NULL);
+    Candidate *found = candidate_add_one(out,
+                                         (Candidate){BASIS_UNEXPLAINED_WAIT, "own-error", VERDICT_SUSPECTED,
+                                                     ACTION_INVESTIGATE, .since_us = erring->own_error.time_us,
+                                                     .advice = "Start from that rank's first error line."},
+                                         erring);
+    candidate_says(out, found, "logged an error of its own before the waits timed out.");
+    candidate_cite(found, &erring->own_error, NULL);
     return true;
 }
 
@@ -33,29 +36,28 @@ typedef struct {
     const char *why, *advice;
 } Doubt;
 
-static Doubt doubt_of(Attempt *attempt) {
+static Doubt doubt_of(const Attempt *attempt, Pool *pool) {
     static const char collect[] = "Collect the run and debug plog of every node and diagnose again.";
     static const char check_links[] =
         "Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.";
     if (!attempt->world)
         return (Doubt){"the logs do not say which ranks took part", collect};
-    GPtrArray *silent = pool_list(attempt->pool);
+    g_autoptr(GPtrArray) silent = g_ptr_array_new();
     EACH (Device, device, attempt->devices)
         if (!device->wait.event && device->run && device->run->memberships)
             g_ptr_array_add(silent, device);
     int missing = attempt->world->size - (int)attempt->world->members->len;
     if (silent->len)
-        return (Doubt){pool_printf(attempt->pool,
+        return (Doubt){pool_printf(pool,
                                    "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
                                    "not yet due",
-                                   devices_text(attempt, silent)),
+                                   devices_text(pool, silent)),
                        missing > 0
                            ? collect
                            : "Let the job run until all timeouts are in, or read the silent ranks' console output."};
     if (missing > 0)
-        return (Doubt){
-            pool_printf(attempt->pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size),
-            collect};
+        return (Doubt){pool_printf(pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size),
+                       collect};
     if (any_indexes_differ(attempt))
         return (Doubt){"most of them were still in an earlier operator than the rest", check_links};
     return (Doubt){"every rank was waiting, and no two are known to disagree on the operator", check_links};
@@ -63,7 +65,7 @@ static Doubt doubt_of(Attempt *attempt) {
 
 // Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
 static bool only_echoes_errors(const Attempt *attempt, const PlacedEvent *first_wait) {
-    if (attempt->running || attempt->cancelled_us || symptom_of_waits(attempt) != SYMPTOM_ERRORS_ONLY)
+    if (attempt->running || attempt->cancelled_us || stall_kind(attempt) != STALL_NONE)
         return false;
     EACH (const Device, device, attempt->devices)
         if (device->own_error.event && !device->wait.event &&
@@ -72,19 +74,62 @@ static bool only_echoes_errors(const Attempt *attempt, const PlacedEvent *first_
     return false;
 }
 
-void rule_unexplained_waits(Attempt *attempt) {
+static void report_waits(const Attempt *attempt, Candidates *out) {
     const Device *first = NULL;
     EACH (const Device, device, attempt->devices)
         if (device->wait.event && (!first || device->wait.time_us < first->wait.time_us))
             first = device;
     bool has_failed = attempt->gave_up_us || (!attempt->running && !attempt->cancelled_us);
-    if (!first || !has_failed || only_echoes_errors(attempt, &first->wait) || blame_lone_error(attempt))
+    if (!first || !has_failed || only_echoes_errors(attempt, &first->wait) || blame_lone_error(attempt, out))
         return;
-    Doubt doubt = doubt_of(attempt);
-    Charge charge = {"unexplained-wait",        VERDICT_UNDETERMINED,   ACTION_INVESTIGATE,
-                     symptom_of_waits(attempt), attempt->wait_began_us, .advice = doubt.advice};
-    Finding *finding = finding_add(attempt, charge, NULL);
-    finding_says(attempt, finding, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
-                 attempt->waiter_count == 1 ? "" : "s", doubt.why);
-    finding_cite(attempt, finding, &first->wait, NULL);
+    Doubt doubt = doubt_of(attempt, out->pool);
+    Candidate *found =
+        candidate_add(out,
+                      (Candidate){BASIS_UNEXPLAINED_WAIT, "unexplained-wait", VERDICT_UNDETERMINED, ACTION_INVESTIGATE,
+                                  .since_us = attempt->wait_began_us, .advice = doubt.advice},
+                      NULL);
+    candidate_says(out, found, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
+                   attempt->waiter_count == 1 ? "" : "s", doubt.why);
+    candidate_cite(found, &first->wait, NULL);
+}
+
+static int compare_own_errors(const void *a, const void *b) {
+    return ORDER((*(const Device *const *)a)->own_error.time_us, (*(const Device *const *)b)->own_error.time_us);
+}
+
+// CANN logs errors that do no harm, so they count only for a job that has stopped, and not on request.
+static void blame_errors(const Attempt *attempt, Candidates *out) {
+    const PlacedEvent *first = NULL;
+    EACH (const Device, device, attempt->devices)
+        if (device->own_error.event && (!first || placed_precedes(&device->own_error, first)))
+            first = &device->own_error;
+    if (!first || attempt->cancelled_us || (attempt->running && !attempt_first_failed_exit(attempt)))
+        return;
+    int64_t until_us = attempt_first_failed_exit(attempt) ? first->time_us + SAME_FAILURE_US : INT64_MAX;
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    EACH (Device, device, attempt->devices)
+        if (device->own_error.event && device->own_error.time_us <= until_us && device->place.device >= 0)
+            g_ptr_array_add(devices, device);
+    g_ptr_array_sort(devices, compare_own_errors);
+    Candidate candidate = {BASIS_ERRORS_ONLY,
+                           "own-error",
+                           devices->len ? VERDICT_SUSPECTED : VERDICT_UNDETERMINED,
+                           ACTION_INVESTIGATE,
+                           .since_us = first->time_us,
+                           .advice = "Start from the first error line."};
+    Candidate *found = candidate_add(out, candidate, devices);
+    if (devices->len)
+        candidate_says(out, found, "logged errors, and no rank timed out.");
+    else
+        candidate_says(out, found, "A process on %s logged errors, but not which device it used.",
+                       first->server->place.name);
+    candidate_cite(found, first, NULL);
+    EACH (const Device, device, devices)
+        if (device != first->device)
+            candidate_cite(found, &device->own_error, NULL);
+}
+
+void rule_unexplained(const Attempt *attempt, Candidates *out) {
+    report_waits(attempt, out);
+    blame_errors(attempt, out);
 }

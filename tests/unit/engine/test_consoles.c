@@ -1,7 +1,6 @@
 // Ranks of PyTorch jobs that fail in Python: what they print, and the order in which they then leave.
 #include <signal.h>
 
-#include "aggregator/diagnose/fault_events.h"
 #include "tests/unit/engine/story.h"
 
 STORY_SUITE(consoles);

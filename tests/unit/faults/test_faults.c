@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "aggregator/diagnose/fault_events.h"
+#include "aggregator/diagnose/faults/order.h"
+#include "aggregator/diagnose/faults/select.h"
 #include "aggregator/report/fault_json.h"
 #include "common/each.h"
 #include "common/event.h"
@@ -94,7 +95,7 @@ Test(faults, without_a_year_take_the_jobs) {
     add((Line){HOST_MEMORY, 365 * 86400 + 60, .year_guessed = true});
     expect_order(HOST_MEMORY);
     const RankedFault *fault = report.faults->faults->pdata[0];
-    cr_expect_eq(g_array_index(fault->sightings, FaultSighting, 0).wall_us, START_US + 60 * US_PER_S);
+    cr_expect_eq(g_array_index(fault->occurrences, FaultOccurrence, 0).wall_us, START_US + 60 * US_PER_S);
 }
 
 Test(faults, that_killed_another_program_do_not_count) {

@@ -1,0 +1,173 @@
+#include "aggregator/diagnose/rules/candidate.h"
+
+#include <string.h>
+
+#include "aggregator/diagnose/rules/queries.h"
+
+enum { MOST_EVIDENCE = 5, MOST_NAMES = 3 };
+
+static unsigned count_on(GHashTable *counts, const Server *server) {
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, server));
+}
+
+// Nobody knows how many devices a server without logs has, so there two stand for all.
+static bool is_whole_server(const Server *server, unsigned blamed) {
+    return blamed >= 2 && blamed >= server->ranks;
+}
+
+Candidate *candidate_add(Candidates *out, Candidate candidate, const GPtrArray *devices) {
+    Candidate *added = POOL_NEW(out->pool, Candidate);
+    *added = candidate;
+    added->devices = pool_list(out->pool);
+    added->places = pool_array(out->pool, sizeof(Place));
+    added->evidence = pool_array(out->pool, sizeof(Evidence));
+    added->rank = -1;
+    g_ptr_array_add(out->list, added);
+
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL), named = g_hash_table_new(NULL, NULL);
+    EACH (const Device, device, candidate.by_server && spans_servers(out->attempt) ? devices : NULL)
+        if (device->server)
+            g_hash_table_insert(counts, device->server, GUINT_TO_POINTER(count_on(counts, device->server) + 1));
+    EACH (Device, device, devices) {
+        g_ptr_array_add(added->devices, device);
+        if (!device->server || !is_whole_server(device->server, count_on(counts, device->server)))
+            g_array_append_val(added->places, device->place);
+        else if (g_hash_table_add(named, device->server))
+            g_array_append_val(added->places, device->server->place);
+    }
+    return added;
+}
+
+Candidate *candidate_add_one(Candidates *out, Candidate candidate, Device *device) {
+    Candidate *added = candidate_add(out, candidate, NULL);
+    g_ptr_array_add(added->devices, device);
+    g_array_append_val(added->places, device->place);
+    return added;
+}
+
+Candidate *candidate_add_server(Candidates *out, Candidate candidate, const Server *server) {
+    Candidate *added = candidate_add(out, candidate, NULL);
+    added->server = server;
+    g_array_append_vals(added->places, &server->place, 1);
+    return added;
+}
+
+void clue_add(Candidates *out, Basis basis, Conclude conclude, Clue clue) {
+    out->clues[basis].list = out->clues[basis].list ?: pool_array(out->pool, sizeof(Clue));
+    out->clues[basis].conclude = conclude;
+    g_array_append_val(out->clues[basis].list, clue);
+}
+
+static const char *list_text(Pool *pool, const char *const *names, unsigned count) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    unsigned shown = count > MOST_NAMES + 1 ? MOST_NAMES : count;
+    for (unsigned i = 0; i < shown; i++)
+        g_string_append_printf(text, "%s%s", !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
+    if (shown < count)
+        g_string_append_printf(text, " and %u more", count - shown);
+    return pool_string(pool, text->str);
+}
+
+const char *devices_text(Pool *pool, const GPtrArray *devices) {
+    const char *names[MOST_NAMES + 1];
+    for (unsigned i = 0; i < MIN(devices->len, G_N_ELEMENTS(names)); i++)
+        names[i] = ((const Device *)devices->pdata[i])->place.name;
+    return list_text(pool, names, devices->len);
+}
+
+void candidate_says(Candidates *out, Candidate *candidate, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    const char *names[MOST_NAMES + 1];
+    unsigned count = candidate->places->len;
+    for (unsigned i = 0; i < MIN(count, G_N_ELEMENTS(names)); i++)
+        names[i] = g_array_index(candidate->places, Place, i).name;
+    candidate->summary = pool_printf(out->pool, "%s%s%s", list_text(out->pool, names, count), count ? " " : "", rest);
+}
+
+void candidate_says_of_rank(Candidates *out, Candidate *candidate, Place first, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    const char *where = first.device >= 0 ? first.name : first.node;
+    const char *who = first.rank >= 0     ? pool_printf(out->pool, "Rank %d (%s)", first.rank, where)
+                      : first.device >= 0 ? first.name
+                                          : pool_printf(out->pool, "A process on %s", where);
+    unsigned count = candidate->devices->len;
+    if (count > 1)
+        who = pool_printf(out->pool, "%s and %u more rank%s", who, count - 1, count > 2 ? "s" : "");
+    candidate->summary = pool_printf(out->pool, "%s %s", who, rest);
+}
+
+Evidence evidence_of(const PlacedEvent *seen, const char *text) {
+    return (Evidence){
+        .where = seen->device ? seen->device->place.name : seen->server->place.name,
+        .time_us = seen->time_us,
+        .wall_us = seen->event->wall_us ?: seen->event->time_us,
+        .text = text ?: seen->event->text,
+        .file = seen->event->file,
+    };
+}
+
+void candidate_cite(Candidate *candidate, const PlacedEvent *seen, const char *text) {
+    candidate->decisive = candidate->decisive ?: seen->event;
+    if (seen->event && candidate->evidence->len < MOST_EVIDENCE && *(text ?: seen->event->text))
+        g_array_append_vals(candidate->evidence, (Evidence[]){evidence_of(seen, text)}, 1);
+}
+
+void candidate_cite_hit(Candidate *candidate, const FaultHit *hit) {
+    candidate_cite(candidate, (PlacedEvent[]){hit_placed(hit)}, NULL);
+}
+
+void candidate_cite_exit(Candidates *out, Candidate *candidate, const Device *device) {
+    if (device->exit.event && candidate->evidence->len < MOST_EVIDENCE)
+        candidate_cite(candidate, &device->exit, exit_text(out->pool, device->exit.event->exit));
+}
+
+static bool may_be_logged_by(const FaultHit *hit, const Device *device) {
+    return hit->caught && hit->server == device->server &&
+           (hit->device ? hit->device == device : hit->event->fault->console->rank < 0);
+}
+
+bool candidate_quote_caught(Candidates *out, Candidate *candidate, const Device *device, int64_t left_us) {
+    const FaultHit *last = NULL;
+    EACH_IN_ARRAY (const FaultHit, hit, out->attempt->hits)
+        if (may_be_logged_by(hit, device) && ABS(hit->time_us - left_us) <= HANDLER_US)
+            last = hit;
+    if (!last)
+        return false;
+    candidate->summary = pool_printf(out->pool, "%s Just before, %s logged: %s", candidate->summary,
+                                     last->device ? "it" : "a process on its node", hit_exception(last));
+    candidate->quoted_exception = last;
+    candidate_cite_hit(candidate, last);
+    return true;
+}
+
+const char *exit_text(Pool *pool, const Fd__ProcessExit *exit) {
+    if (exit->signal)
+        return pool_printf(pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
+    return exit->status < 0 ? "ended with an unknown status" : pool_printf(pool, "exited with status %d", exit->status);
+}
+
+const char *exception_text(Pool *pool, const FaultHit *hit) {
+    const char *exception = hit_exception(hit), *stop = strchr(".!?", exception[strlen(exception) - 1]) ? "" : ".";
+    if (!hit->entry || hit->entry->role == ROLE_ECHO || hit->entry->generic)
+        return pool_printf(pool, "raised %s%s", exception, stop);
+    return pool_printf(pool, "failed: %s. The exception was %s%s", hit->entry->name, exception, stop);
+}
+
+const char *exception_advice(Pool *pool, const FaultHit *hit) {
+    const char *advice = hit->entry && hit->entry->advice[0] ? hit->entry->advice[0] : "";
+    if (!*hit->event->file)
+        return advice;
+    return pool_printf(pool, "The traceback is in %s on %s.%s%s", hit->event->file, hit->event->node,
+                       *advice ? " " : "", advice);
+}
+
+Action exception_action(const FaultHit *hit) {
+    bool is_unknown = g_str_has_prefix(hit->event->fault->code, CATALOG_TRACEBACK);
+    return !hit->entry || (is_unknown && !hit_is_job_error(hit)) ? ACTION_INVESTIGATE : hit->entry->action;
+}

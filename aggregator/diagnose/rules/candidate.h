@@ -1,0 +1,107 @@
+// What a rule returns: the findings that it would make if it were the only rule. Each declares what it rests on and
+// what it gives way to; precedence.c decides which of them stand.
+#pragma once
+
+#include "aggregator/diagnose/attempt/waitgraph.h"
+#include "aggregator/diagnose/rules/rules.h"
+
+// The stronger findings that would explain something, so that it is no fault of its own. All zero: none would.
+typedef struct {
+    bool to_any;
+    const Device *to_blame_of[2];   // one that blames either device
+    int64_t to_fault_before_us;     // one whose fault began before this
+    int64_t to_death_before_us;     // one by which a process died before this
+    const Device *to_death_next_to; // any death, if a device of this one's server is blamed
+    bool unless_death;              // it counts only beside a death, as nothing else shows that the job failed
+} GivesWay;
+
+// Strings and arrays last as long as the Candidates that it is in. See Finding for the fields that both have.
+typedef struct {
+    Basis basis;
+    const char *reason;
+    VerdictState state;
+    Action action;
+    int64_t since_us;
+    const char *advice;
+    const char *code;
+    Blame blame; // where the action does not tell it
+    // The cause is common to a server, so one whose ranks are all blamed is named in their place.
+    bool by_server;
+
+    GivesWay gives_way;
+    int64_t held_until_us; // in a running job it is tentative until then; INT64_MAX for as long as it stands
+    int64_t death_us;      // when the fault ended a process, after which others fail because of it; else 0
+    bool is_bare_death;    // a process or a server is gone, and a fault of the server may say why
+
+    // For the rest of the report. Each may be NULL.
+    const WaitGroup *group;           // whose waits it judges
+    const Device *chain_start;        // where the waiting chain shows it best
+    const FaultHit *quoted_exception; // was caught, but is part of the fault
+
+    // Set by the functions below.
+    GPtrArray *devices;   // Device: those that it blames
+    const Server *server; // blamed as a whole, or NULL
+    GArray *places, *evidence;
+    int rank;
+    const char *summary;
+    const Fd__Event *decisive; // the first event cited, or NULL
+    bool tentative;            // set by precedence.c
+} Candidate;
+
+// Where a rule weighs many pieces of evidence together, a stronger finding may explain some of them and not the rest.
+// The rule then returns the pieces as clues, with a function that makes findings of those that are left.
+typedef struct {
+    const void *item;
+    GivesWay gives_way;
+} Clue;
+// `items` is not empty, and in the order of the clues.
+typedef void (*Conclude)(const Attempt *attempt, const GPtrArray *items, Candidates *out);
+
+struct Candidates {
+    const Attempt *attempt;
+    Pool *pool;      // also the rules' scratch memory
+    GPtrArray *list; // Candidate
+    struct {
+        GArray *list; // Clue; NULL if there are none
+        Conclude conclude;
+    } clues[BASIS_COUNT];
+    int64_t recheck_us; // when a rule would answer otherwise with no new event; 0 for never
+};
+
+// `devices` (Device) may be NULL.
+Candidate *candidate_add(Candidates *out, Candidate candidate, const GPtrArray *devices);
+Candidate *candidate_add_one(Candidates *out, Candidate candidate, Device *device);
+Candidate *candidate_add_server(Candidates *out, Candidate candidate, const Server *server);
+void clue_add(Candidates *out, Basis basis, Conclude conclude, Clue clue);
+
+// Sets the summary to the names of those blamed, a space, and the rest of the sentence.
+void candidate_says(Candidates *out, Candidate *candidate, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// The same, starting with "Rank 3 (worker-0 device-3)", and "and 5 more ranks" if it blames several.
+void candidate_says_of_rank(Candidates *out, Candidate *candidate, Place first, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+
+// Each adds evidence if there is such an event, up to a handful of pieces. `text` is NULL for the event's own.
+void candidate_cite(Candidate *candidate, const PlacedEvent *seen, const char *text);
+void candidate_cite_hit(Candidate *candidate, const FaultHit *hit);
+void candidate_cite_exit(Candidates *out, Candidate *candidate, const Device *device);
+// For a rank that left at `left_us` with no exception of its own: adds the last one that was caught and printed just
+// before, by it or by an unnamed process of its node, to the summary and the evidence. Returns whether there was one.
+bool candidate_quote_caught(Candidates *out, Candidate *candidate, const Device *device, int64_t left_us);
+
+// It borrows its strings.
+Evidence evidence_of(const PlacedEvent *seen, const char *text);
+// "a", "a and b", or "a, b, c and 5 more".
+const char *devices_text(Pool *pool, const GPtrArray *devices);
+// "exited with status 1", "ended on signal 9 (Killed)" and so on.
+const char *exit_text(Pool *pool, const Fd__ProcessExit *exit);
+// "raised ValueError: too long." or "failed: NPU out of memory. The exception was RuntimeError: ...".
+const char *exception_text(Pool *pool, const FaultHit *hit);
+// The entry's advice, after where to find the traceback.
+const char *exception_advice(Pool *pool, const FaultHit *hit);
+// The entry's action, but for an unknown exception that may pass on a fault of something else.
+Action exception_action(const FaultHit *hit);
+
+#define DEATH_ADVICE "Find out why the process died or froze: read its console output, and `dmesg -T` on its node."
+#define STUCK_ADVICE                                                                                                   \
+    "Take that rank's stack (`py-spy dump --pid <pid>`) before restarting: its data loader, storage or code is "       \
+    "blocked. Logs cannot tell why."

@@ -1,0 +1,117 @@
+// What HCCL's heartbeat says of devices that logged nothing more: that they were lost, or only a vague summary.
+#include "aggregator/diagnose/rules/candidate.h"
+#include "aggregator/diagnose/rules/queries.h"
+
+static int64_t died_us(const PathFailure *loss) {
+    return loss->seen.time_us ? loss->seen.time_us - LOST_AFTER_US : 0;
+}
+
+static void blame_lost_on_server(const Attempt *attempt, const GPtrArray *losses, Candidates *out) {
+    const PathFailure *first = losses->pdata[0];
+    bool has_other_servers = spans_servers(attempt);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    // Inside one server nobody's death is noticed late, so there the order of the events tells.
+    EACH (const PathFailure, loss, losses)
+        if ((has_other_servers || loss->seen.time_us <= first->seen.time_us + SAME_BEAT_US) &&
+            g_hash_table_add(listed, loss->to))
+            g_ptr_array_add(devices, loss->to);
+    Candidate candidate = {
+        BASIS_LOST_HEARTBEAT,
+        "heartbeat-lost",
+        attempt->gave_up_us ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+        ACTION_INVESTIGATE,
+        .since_us = died_us(first),
+        .advice = DEATH_ADVICE,
+        .gives_way.to_death_before_us = died_us(first) - SAME_BEAT_US,
+        .held_until_us = first->seen.time_us + FLUSH_US,
+        .death_us = died_us(first),
+        .is_bare_death = true,
+    };
+    bool whole_server = devices->len > 1 && has_other_servers && first->to->server;
+    Candidate *found =
+        whole_server ? candidate_add_server(out, candidate, first->to->server) : candidate_add(out, candidate, devices);
+    if (whole_server)
+        candidate_says(out, found,
+                       "stopped answering heartbeats on %u devices: the server failed, or one process died "
+                       "and its launcher killed the rest.",
+                       devices->len);
+    else
+        candidate_says(out, found, "stopped answering heartbeats and logged nothing more: its process died or froze.");
+    EACH (const PathFailure, loss, losses)
+        candidate_cite(found, &loss->seen, NULL);
+    candidate_cite(found, &first->to->own_error, NULL);
+}
+
+// After one process has died, its launcher kills others; only a death elsewhere at the same moment is independent.
+static void blame_lost(const Attempt *attempt, const GPtrArray *losses, Candidates *out) {
+    int64_t first_us = died_us(losses->pdata[0]);
+    KeyedLists by_server = keyed_lists(out->pool);
+    EACH (const PathFailure, loss, losses)
+        if (died_us(loss) <= first_us + SAME_BEAT_US || g_hash_table_contains(by_server.by_key, loss->to->server))
+            keyed_lists_add(&by_server, loss->to->server, loss);
+    EACH (const GPtrArray, group, by_server.lists)
+        blame_lost_on_server(attempt, group, out);
+}
+
+// Of two devices that lost contact, the one that went on to time out was alive, so it was the informer.
+static Device *silent_end(const Attempt *attempt, const HeartbeatLine *report) {
+    Device *one = report->subject, *other = report->informer;
+    if (!one || !other || !one->wait.event == !other->wait.event)
+        return NULL;
+    Device *silent = one->wait.event ? other : one;
+    return silent->run || (attempt->world && (int)attempt->rank_count < attempt->world->size) ? silent : NULL;
+}
+
+static Device *subject_of_summary(const Attempt *attempt, const HeartbeatLine *report) {
+    const Fd__Heartbeat *heartbeat = report->line.event->heartbeat;
+    if (!heartbeat->summary || heartbeat->status == FD__HEARTBEAT__STATUS__LOST)
+        return NULL;
+    return heartbeat->status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY ? silent_end(attempt, report) : report->subject;
+}
+
+// A summary of a CQE names the sender of the traffic that failed, which is one end of the faulty path. A rank
+// that was reported stuck and also timed out counts only here.
+static void blame_by_summaries(const Attempt *attempt, Candidates *out) {
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) devices = g_ptr_array_new();
+    const PlacedEvent *first = NULL;
+    EACH_IN_ARRAY (const HeartbeatLine, report, attempt->heartbeats) {
+        Device *device = subject_of_summary(attempt, report);
+        if (device && g_hash_table_add(listed, device)) {
+            g_ptr_array_add(devices, device);
+            first = first ?: &report->line;
+        }
+    }
+    if (!first || devices->len > 2)
+        return;
+    Candidate *found = candidate_add(out,
+                                     (Candidate){BASIS_HEARTBEAT_SUMMARY, "heartbeat-report", VERDICT_SUSPECTED,
+                                                 ACTION_CHECK_NETWORK, .since_us = first->time_us,
+                                                 .advice = "Read that rank's own plog, which names its peer."},
+                                     devices);
+    Fd__Heartbeat__Status status = first->event->heartbeat->status;
+    const char *what = "reported failed traffic to a peer";
+    if (status == FD__HEARTBEAT__STATUS__INCONSISTENT) {
+        found->action = ACTION_FIX_JOB;
+        what = "reported an operator that its peer did not call";
+    } else if (status == FD__HEARTBEAT__STATUS__STUCK) {
+        found->action = ACTION_INVESTIGATE;
+        found->advice = STUCK_ADVICE;
+        what = "reported standing still";
+    } else if (status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY) {
+        found->action = ACTION_INVESTIGATE;
+        found->advice = DEATH_ADVICE;
+        what = "lost its heartbeat with a live peer";
+    }
+    candidate_says(out, found, "%s before the timeout.", what);
+    candidate_cite(found, first, NULL);
+}
+
+void rule_heartbeat(const Attempt *attempt, Candidates *out) {
+    EACH_IN_ARRAY (const PathFailure, loss, attempt->path_failures)
+        if (!loss->is_cqe && loss->stands && !target_was_alive(loss))
+            clue_add(out, BASIS_LOST_HEARTBEAT, blame_lost,
+                     (Clue){loss, {.to_blame_of = {loss->from, loss->to}, .to_death_next_to = loss->to}});
+    blame_by_summaries(attempt, out);
+}
