@@ -1,6 +1,6 @@
 #include "aggregator/report/alert_text.h"
 
-#include "aggregator/report/culprit_text.h"
+#include "aggregator/report/render.h"
 #include "common/blame.h"
 
 enum { LISTED_CULPRITS = 16 };

@@ -12,5 +12,8 @@ cJSON *report_to_brief_json(const Report *report, const char *task_id);
 // The verdict first, then each section that the JSON has, within `columns`. Safe for a terminal.
 char *report_to_table(const cJSON *report, int columns);
 
+// "worker-0 device-2 (rank 2, pid 4242)". `place` is an item of "places", or NULL where a stored report has none.
+char *culprit_text(const char *name, const cJSON *place);
+
 // What --fail-on-fault asks: whether the report blames something, or cannot explain errors that it found.
 bool report_shows_fault(const cJSON *report);

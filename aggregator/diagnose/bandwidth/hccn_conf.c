@@ -18,19 +18,6 @@ static const char *const own_values[] = {"address",       "gateway",  "netdetect
 static const char *const checked_elsewhere[] = {"tls_enable",     "roce_port",          "udp_port_mode",
                                                 "multi_qp_count", "multi_qp_udp_ports", NULL};
 
-GHashTable *surveyed_hccn_conf(const SurveyedNode *node) {
-    Span rest = span_of(surveyed_setting(node, WHOLE_NODE, SETTING_HCCN_CONF));
-    if (!rest.at)
-        return NULL;
-    GHashTable *conf = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    for (Span line; span_split(&rest, '\n', &line);) {
-        Span key = span_trim(span_before(line, "=")), value = span_trim(span_after(line, "="));
-        if (key.len && key.at[0] != '#')
-            g_hash_table_insert(conf, g_strndup(key.at, key.len), g_strndup(value.at, value.len));
-    }
-    return conf;
-}
-
 typedef struct {
     const SurveyedNode *node;
     GHashTable *conf;
@@ -54,14 +41,14 @@ static void compare_key(const GArray *files, const char *key, Check *check) {
         return;
     bool own_value = g_strv_contains(own_values, name) || g_str_has_prefix(name, "ip_r"); // routes and rules
     int64_t device = span_int(span_skip(span_of(suffix), 1), -1);
-    g_autoptr(GArray) opinions = g_array_new(FALSE, FALSE, sizeof(Opinion));
+    g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(SettingValue));
     EACH_IN_ARRAY (const NodeConf, file, files) {
         const char *value = g_hash_table_lookup(file->conf, key);
-        Opinion opinion = {file->node, WHOLE_NODE, !value ? "not set" : own_value ? "set" : value};
+        SettingValue item = {file->node, WHOLE_NODE, !value ? "not set" : own_value ? "set" : value};
         if (value || !lacks_device(file->node, device))
-            g_array_append_val(opinions, opinion);
+            g_array_append_val(items, item);
     }
-    fail_dissenters(opinions, key, check);
+    fail_odd_values(items, key, check);
 }
 
 void rule_hccn_conf(const Surveyed *surveyed, Check *check) {

@@ -1,18 +1,12 @@
-#include "aggregator/diagnose/bandwidth/surveyed.h"
+#include "aggregator/diagnose/bandwidth/survey.h"
 
+#include "aggregator/diagnose/bandwidth/surveyed.h"
 #include "aggregator/diagnose/bandwidth/test_runs.h"
-#include "aggregator/diagnose/slow/slow.h"
 #include "common/text.h"
-#include "common/walltime.h"
 
 struct Survey {
     GHashTable *nodes; // name -> SurveyedNode
 };
-
-typedef struct {
-    int64_t time_us;
-    char *value;
-} DatedValue;
 
 static const struct {
     const char *id, *title;
@@ -42,27 +36,9 @@ static const struct {
      "compare `hccn_tool -i DEVICE -bandwidth -g` between the ports, and check their routes and switch ports"},
 };
 
-static void dated_value_free(void *dated) {
-    g_free(((DatedValue *)dated)->value);
-    g_free(dated);
-}
-
-static void process_free(void *process) {
-    g_hash_table_unref(((SurveyedProcess *)process)->values);
-    g_free(process);
-}
-
-static void node_free(void *pointer) {
-    SurveyedNode *node = pointer;
-    g_free(node->name);
-    g_hash_table_unref(node->settings);
-    g_hash_table_unref(node->processes);
-    g_free(node);
-}
-
 Survey *survey_new(void) {
     Survey *survey = g_new(Survey, 1);
-    survey->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, node_free);
+    survey->nodes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)surveyed_node_free);
     return survey;
 }
 
@@ -74,10 +50,7 @@ void survey_free(Survey *survey) {
 static SurveyedNode *node_named(Survey *survey, const char *name) {
     SurveyedNode *node = g_hash_table_lookup(survey->nodes, name);
     if (!node) {
-        node = g_new0(SurveyedNode, 1);
-        node->name = g_strdup(name);
-        node->settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, dated_value_free);
-        node->processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, process_free);
+        node = surveyed_node_new(name);
         g_hash_table_insert(survey->nodes, node->name, node);
     }
     return node;
@@ -87,77 +60,8 @@ void survey_add_node(Survey *survey, const char *name) {
     node_named(survey, name);
 }
 
-static void add_process_event(SurveyedNode *node, const Fd__Event *event) {
-    SurveyedProcess *process = g_hash_table_lookup(node->processes, event->process);
-    if (!process) {
-        process = g_new0(SurveyedProcess, 1);
-        process->values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-        g_hash_table_insert(node->processes, g_strdup(event->process), process);
-    }
-    process->exited |= event->fact_case == FD__EVENT__FACT_EXIT;
-    if (event->fact_case == FD__EVENT__FACT_SETTING)
-        g_hash_table_insert(process->values, g_strdup(event->setting->name), g_strdup(event->setting->value));
-    if (event->fact_case != FD__EVENT__FACT_START)
-        return;
-    process->started = true;
-    for (size_t i = 0; i < event->start->n_environment; i++)
-        g_hash_table_insert(process->values, g_strdup(event->start->environment[i]->name),
-                            g_strdup(event->start->environment[i]->value));
-}
-
-static char *setting_key(int device, const char *name) {
-    return g_strdup_printf("%d %s", device, name);
-}
-
-static void add_setting(SurveyedNode *node, const Fd__Event *event) {
-    g_autofree char *key = setting_key(event->device, event->setting->name);
-    const DatedValue *known = g_hash_table_lookup(node->settings, key);
-    if (known && known->time_us > event->time_us)
-        return;
-    DatedValue value = {event->time_us, g_strdup(event->setting->value)};
-    g_hash_table_insert(node->settings, g_steal_pointer(&key), g_memdup2(&value, sizeof value));
-}
-
-static void add_traffic(SurveyedPort *port, const Fd__Metrics *metrics) {
-    if (metrics->interval_us <= 0 || slow_pfc_share(metrics) < 0)
-        return;
-    port->rx_frames += metrics->traffic->rx_frames;
-    port->rx_pfc_frames += metrics->traffic->rx_pfc_frames;
-    if (metrics->traffic->roce_tx_packets >= 0) {
-        port->tx_packets += metrics->traffic->roce_tx_packets;
-        port->tx_seconds += (double)metrics->interval_us / US_PER_S;
-    }
-}
-
 void survey_add(Survey *survey, const Fd__Event *event) {
-    SurveyedNode *node = node_named(survey, event->node);
-    if (*event->process) {
-        add_process_event(node, event);
-        return;
-    }
-    if (event->fact_case == FD__EVENT__FACT_SETTING)
-        add_setting(node, event);
-    if (event->device < 0 || event->device >= SURVEYED_DEVICES)
-        return;
-    node->ports[event->device].exists = true;
-    if (event->fact_case == FD__EVENT__FACT_METRICS && event->metrics->traffic)
-        add_traffic(&node->ports[event->device], event->metrics);
-}
-
-const char *surveyed_setting(const SurveyedNode *node, int device, const char *name) {
-    g_autofree char *key = setting_key(device, name);
-    const DatedValue *known = g_hash_table_lookup(node->settings, key);
-    return known && *known->value ? known->value : NULL;
-}
-
-GPtrArray *surveyed_ranks(const SurveyedNode *node) {
-    g_autoptr(GPtrArray) running = g_ptr_array_new();
-    g_autoptr(GPtrArray) ended = g_ptr_array_new();
-    GHashTableIter processes;
-    g_hash_table_iter_init(&processes, node->processes);
-    for (SurveyedProcess *process; g_hash_table_iter_next(&processes, NULL, (void **)&process);)
-        g_ptr_array_add(process->exited ? ended : running, process);
-    return g_ptr_array_ref(running->len ? running : ended);
+    surveyed_node_add(node_named(survey, event->node), event);
 }
 
 static int by_name(const void *a, const void *b) {

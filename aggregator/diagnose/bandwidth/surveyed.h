@@ -1,7 +1,9 @@
 // What a survey knows, as its rules see it.
 #pragma once
 
-#include "aggregator/diagnose/bandwidth/survey.h"
+#include "aggregator/diagnose/bandwidth/check.h"
+#include "aggregator/diagnose/slow/thresholds.h"
+#include "common/event.h"
 
 enum { SURVEYED_DEVICES = 16, WHOLE_NODE = -1 };
 
@@ -23,6 +25,11 @@ typedef struct {
     GHashTable *processes; // key -> SurveyedProcess
     SurveyedPort ports[SURVEYED_DEVICES];
 } SurveyedNode;
+
+SurveyedNode *surveyed_node_new(const char *name);
+void surveyed_node_free(SurveyedNode *node);
+// See survey_add.
+void surveyed_node_add(SurveyedNode *node, const Fd__Event *event);
 
 // NULL if it was never read, or could not be.
 const char *surveyed_setting(const SurveyedNode *node, int device, const char *name);
@@ -49,9 +56,9 @@ typedef struct {
     const SurveyedNode *node;
     int device;
     const char *value;
-} Opinion;
+} SettingValue;
 
-// Fails those of `opinions` (Opinion) that differ from the commonest value, or all of them if there is a tie.
-void fail_dissenters(const GArray *opinions, const char *subject, Check *check);
+// Fails those of `items` (SettingValue) that differ from the commonest value, or all of them if there is a tie.
+void fail_odd_values(const GArray *items, const char *subject, Check *check);
 // The keys and values of the node's hccn.conf; NULL if that was not read.
 GHashTable *surveyed_hccn_conf(const SurveyedNode *node);

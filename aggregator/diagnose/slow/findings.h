@@ -1,4 +1,4 @@
-// Why a job is slow. Plain data.
+// Why a job is slow: what is asked about, and what is found. Plain data.
 #pragma once
 
 #include <glib.h>
@@ -6,6 +6,16 @@
 #include <stdint.h>
 
 #include "common/action.h"
+
+// What belongs to the attempt. Measurements from collected files always do.
+typedef struct {
+    int64_t start_us, end_us; // 0 where open or unknown
+    int64_t now_us;           // 0 once the job has ended
+    unsigned nodes;           // how many the job has; 0 if unknown
+    // Whether the attempt uses a device. NULL for "all".
+    bool (*uses)(const char *node, int device, void *user);
+    void *user;
+} SlowScope;
 
 // In the order of the report.
 typedef enum {

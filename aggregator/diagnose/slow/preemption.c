@@ -1,6 +1,4 @@
-// Ranks that get less CPU than they want. Where waiting times are known they decide, since a rank whose use falls may
-// only be waiting for a peer. Collected files have nothing but the use.
-#include "aggregator/diagnose/slow/rules.h"
+#include "aggregator/diagnose/slow/preemption.h"
 
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
@@ -11,8 +9,9 @@
 #define LEAST_USUAL_PERCENT 10
 #define USUAL_PERCENTILE 0.9
 
-static const Measure cpu_percent = {"cpu_percent", .tolerance = 0.05F, .floor = 10};
-static const Measure cpu_wait_share = {"cpu_wait_share", .tolerance = 0.05F, .floor = 0.5F, .higher_is_worse = true};
+static const SlowMeasure cpu_percent = {"cpu_percent", .tolerance = 0.05F, .floor = 10};
+static const SlowMeasure cpu_wait_share = {"cpu_wait_share", .tolerance = 0.05F, .floor = 0.5F,
+                                           .higher_is_worse = true};
 
 void preemption_add(SlowRank *rank, const Fd__Event *event) {
     const Fd__CpuUse *cpu = event->metrics->cpu;
@@ -40,71 +39,70 @@ typedef struct {
     SeriesView view;
     double usual_percent; // 0 where waiting times decide
     GArray *episodes;
-} Judged;
+} RankLoad;
 
-static void judged_free(void *judged) {
-    g_array_unref(((Judged *)judged)->episodes);
-    g_free(judged);
+static void rank_load_free(void *load) {
+    g_array_unref(((RankLoad *)load)->episodes);
+    g_free(load);
 }
 
 // NULL for a rank with no samples in the attempt.
-static Judged *judge_rank(const Judging *judging, const SlowRank *rank) {
-    g_autofree Judged *judged = g_new0(Judged, 1);
-    judged->pid = rank->pid;
-    EpisodeRule rule = {judging->thresholds->cpu_wait_share, judging->thresholds->cpu_samples, CPU_WAIT_DIP_S, false};
-    if (!series_view(&rank->wait, judging->scope, &judged->view)) {
-        if (!series_view(&rank->use, judging->scope, &judged->view))
+static RankLoad *rank_load_new(const SlowQuery *query, const SlowRank *rank) {
+    g_autofree RankLoad *load = g_new0(RankLoad, 1);
+    load->pid = rank->pid;
+    EpisodeRule rule = {query->thresholds->cpu_wait_share, query->thresholds->cpu_samples, CPU_WAIT_DIP_S, false};
+    if (!series_view(&rank->wait, query->scope, &load->view)) {
+        if (!series_view(&rank->use, query->scope, &load->view))
             return NULL;
-        judged->usual_percent = series_percentile(&judged->view, USUAL_PERCENTILE);
-        bool is_worker = judged->usual_percent >= LEAST_USUAL_PERCENT;
-        rule.limit = is_worker ? judging->thresholds->cpu_use_share * judged->usual_percent : 0;
+        load->usual_percent = series_percentile(&load->view, USUAL_PERCENTILE);
+        bool is_worker = load->usual_percent >= LEAST_USUAL_PERCENT;
+        rule.limit = is_worker ? query->thresholds->cpu_use_share * load->usual_percent : 0;
         rule.bridge_s = CPU_USE_DIP_S;
         rule.after_good_level = true;
     }
-    judged->episodes = series_episodes(&judged->view, &rule, judging->scope->now_us);
-    return g_steal_pointer(&judged);
+    load->episodes = series_episodes(&load->view, &rule, query->scope->now_us);
+    return g_steal_pointer(&load);
 }
 
-static int64_t length_s(const Stretch *stretch) {
-    return (int64_t)stretch->end_s - stretch->start_s + 1;
+static int64_t length_s(const SeriesSegment *segment) {
+    return (int64_t)segment->end_s - segment->start_s + 1;
 }
 
-static bool covers_most_of(const Stretch *stretch, const Stretch *other) {
-    int64_t shared_s = (int64_t)MIN(stretch->end_s, other->end_s) - MAX(stretch->start_s, other->start_s) + 1;
+static bool covers_most_of(const SeriesSegment *segment, const SeriesSegment *other) {
+    int64_t shared_s = (int64_t)MIN(segment->end_s, other->end_s) - MAX(segment->start_s, other->start_s) + 1;
     return 2 * shared_s > length_s(other);
 }
 
-// An episode of one rank that no finding tells of yet.
 typedef struct {
-    const Judged *rank;
-    const Episode *episode;
-} Untold;
+    const RankLoad *rank;
+    const SlowEpisode *episode;
+} RankEpisode;
 
 static int by_pid(const void *a, const void *b) {
-    int first = (*(Judged *const *)a)->pid, second = (*(Judged *const *)b)->pid;
+    int first = (*(RankLoad *const *)a)->pid, second = (*(RankLoad *const *)b)->pid;
     return ORDER(first, second);
 }
 
 static int longest_first(const void *a, const void *b) {
-    int64_t first = length_s(&((const Untold *)a)->episode->whole);
-    int64_t second = length_s(&((const Untold *)b)->episode->whole);
+    int64_t first = length_s(&((const RankEpisode *)a)->episode->whole);
+    int64_t second = length_s(&((const RankEpisode *)b)->episode->whole);
     return (first < second) - (first > second);
 }
 
 // Helpers that never want much CPU, such as a launcher, do not count towards "all".
-static bool works_during(const SeriesView *view, const Stretch *time) {
-    Stretch run = {.start_s = view->stretches[0].start_s, .end_s = view->stretches[view->count - 1].end_s};
+static bool works_during(const SeriesView *view, const SeriesSegment *time) {
+    SeriesSegment run = {.start_s = view->segments[0].start_s, .end_s = view->segments[view->count - 1].end_s};
     for (unsigned i = 0; i < view->count; i++)
-        run.peak = MAX(run.peak, view->stretches[i].peak);
+        run.peak = MAX(run.peak, view->segments[i].peak);
     return run.peak >= LEAST_USUAL_PERCENT && covers_most_of(&run, time);
 }
 
 // Fills `pids` with the ranks that were starved for most of a time, and says what share of the living ranks they are.
-static SlowKind starved_together(const GPtrArray *ranks, const Stretch *time, GArray *pids) {
+static SlowKind starved_together(const GPtrArray *ranks, const SeriesSegment *time, GArray *pids) {
     unsigned living = 0;
-    EACH (Judged, rank, ranks) {
+    EACH (RankLoad, rank, ranks) {
         living += works_during(&rank->view, time);
-        EACH_IN_ARRAY (Episode, episode, rank->episodes)
+        EACH_IN_ARRAY (SlowEpisode, episode, rank->episodes)
             if (covers_most_of(&episode->whole, time))
                 g_array_append_val(pids, rank->pid);
     }
@@ -112,9 +110,9 @@ static SlowKind starved_together(const GPtrArray *ranks, const Stretch *time, GA
 }
 
 // A score that grows with the length of the episode, and faster when the wait was measured and not inferred.
-static double probability(const Untold *untold) {
-    double samples = untold->episode->whole.samples;
-    return samples / (samples + (untold->rank->usual_percent > 0 ? 2 : 0.25));
+static double probability(const RankEpisode *starved) {
+    double samples = starved->episode->whole.samples;
+    return samples / (samples + (starved->rank->usual_percent > 0 ? 2 : 0.25));
 }
 
 static void summarise(SlowFinding *finding, const char *pids, double usual_percent) {
@@ -131,53 +129,54 @@ static void summarise(SlowFinding *finding, const char *pids, double usual_perce
 }
 
 // `by_pids` holds the node's findings so far, one for each set of processes.
-static void tell(const Judging *judging, const GPtrArray *ranks, const Untold *untold, GHashTable *by_pids) {
+static void report_episode(const SlowQuery *query, const GPtrArray *ranks, const RankEpisode *starved,
+                           GHashTable *by_pids) {
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(int));
-    SlowKind kind = starved_together(ranks, &untold->episode->whole, pids);
+    SlowKind kind = starved_together(ranks, &starved->episode->whole, pids);
     g_autofree char *listed = slow_pid_list(pids);
     SlowFinding *finding = g_hash_table_lookup(by_pids, listed);
     if (!finding) {
-        finding = series_finding(&untold->rank->view, kind, judging->node, -1);
+        finding = series_finding(&starved->rank->view, kind, query->node, -1);
         g_array_append_vals(finding->pids, pids->data, pids->len);
         g_hash_table_insert(by_pids, g_strdup(listed), finding);
-        g_ptr_array_add(judging->result->findings, finding);
+        g_ptr_array_add(query->result->findings, finding);
     }
-    series_add_period(&untold->rank->view, untold->episode, probability(untold), finding);
-    if (untold->episode->whole.note && (!finding->taker || untold->episode->lasting)) {
+    series_add_period(&starved->rank->view, starved->episode, probability(starved), finding);
+    if (starved->episode->whole.note && (!finding->taker || starved->episode->lasting)) {
         g_free(finding->taker);
-        finding->taker = g_strdup(untold->episode->whole.note);
+        finding->taker = g_strdup(starved->episode->whole.note);
     }
-    summarise(finding, listed, untold->rank->usual_percent);
+    summarise(finding, listed, starved->rank->usual_percent);
 }
 
-void preemption_judge(const Judging *judging, GHashTable *node_ranks) {
-    g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(judged_free);
+void preemption_diagnose(const SlowQuery *query, GHashTable *node_ranks) {
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(rank_load_free);
     GHashTableIter each;
     g_hash_table_iter_init(&each, node_ranks);
     for (void *rank; g_hash_table_iter_next(&each, NULL, &rank);) {
-        Judged *judged = judge_rank(judging, rank);
-        if (judged)
-            g_ptr_array_add(ranks, judged);
+        RankLoad *load = rank_load_new(query, rank);
+        if (load)
+            g_ptr_array_add(ranks, load);
     }
-    judging->result->processes += ranks->len;
+    query->result->processes += ranks->len;
     g_ptr_array_sort(ranks, by_pid);
 
-    g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(Untold));
-    EACH (Judged, rank, ranks)
-        EACH_IN_ARRAY (Episode, episode, rank->episodes)
-            g_array_append_vals(episodes, (&(Untold){rank, episode}), 1);
+    g_autoptr(GArray) episodes = g_array_new(FALSE, FALSE, sizeof(RankEpisode));
+    EACH (RankLoad, rank, ranks)
+        EACH_IN_ARRAY (SlowEpisode, episode, rank->episodes)
+            g_array_append_vals(episodes, (&(RankEpisode){rank, episode}), 1);
     g_array_sort(episodes, longest_first);
 
     // The longest episode speaks for all that span about the same time.
     g_autoptr(GHashTable) by_pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) told = g_ptr_array_new();
-    EACH_IN_ARRAY (Untold, untold, episodes) {
-        bool is_told = false;
-        EACH (Episode, longer, told)
-            is_told |= covers_most_of(&untold->episode->whole, &longer->whole);
-        if (!is_told) {
-            tell(judging, ranks, untold, by_pids);
-            g_ptr_array_add(told, (void *)untold->episode);
+    g_autoptr(GPtrArray) reported = g_ptr_array_new();
+    EACH_IN_ARRAY (RankEpisode, starved, episodes) {
+        bool is_reported = false;
+        EACH (SlowEpisode, longer, reported)
+            is_reported |= covers_most_of(&starved->episode->whole, &longer->whole);
+        if (!is_reported) {
+            report_episode(query, ranks, starved, by_pids);
+            g_ptr_array_add(reported, (void *)starved->episode);
         }
     }
 }

@@ -2,14 +2,18 @@
 
 #include <string.h>
 
-#include "aggregator/diagnose/slow/rules.h"
+#include "aggregator/diagnose/slow/devices.h"
+#include "aggregator/diagnose/slow/preemption.h"
 #include "common/each.h"
 #include "common/order.h"
 #include "common/settings.h"
 #include "common/text.h"
+#include "common/walltime.h"
 
 // Far more than a server has, so that a broken sender cannot make the state grow without end.
 enum { MOST_DEVICES = 64, MOST_RANKS = 4096 };
+// With less traffic than this a few pause frames are a large share.
+#define LEAST_FRAMES_PER_S 1000.0
 
 typedef struct {
     GHashTable *devices; // id -> SlowDevice
@@ -100,6 +104,16 @@ static void add_setting(SlowState *state, const Fd__Event *event) {
     *kept = *event->setting->value ? g_strdup(event->setting->value) : NULL;
 }
 
+double slow_pfc_share(const Fd__Metrics *metrics) {
+    const Fd__PortTraffic *traffic = metrics->traffic;
+    if (traffic->has_run_pfc_share)
+        return traffic->run_pfc_share;
+    double least_frames = MAX(LEAST_FRAMES_PER_S * metrics->interval_us / US_PER_S, 1);
+    if (traffic->rx_pfc_frames < 0 || traffic->rx_frames < least_frames)
+        return -1;
+    return (double)traffic->rx_pfc_frames / traffic->rx_frames;
+}
+
 void slow_state_add(SlowState *state, const Fd__Event *event) {
     bool has_device = event->device >= 0 && event->device < MOST_DEVICES;
     if (event->fact_case == FD__EVENT__FACT_SETTING && has_device)
@@ -112,24 +126,24 @@ void slow_state_add(SlowState *state, const Fd__Event *event) {
     if (event->metrics->npu && has_device)
         clock_add(device_of(node, event->device), event);
     if (event->metrics->traffic && has_device)
-        congestion_add(device_of(node, event->device), event);
+        congestion_add(device_of(node, event->device), event, slow_pfc_share(event->metrics));
     if (event->metrics->cpu)
         add_cpu(node, event);
 }
 
-static void judge_node(const Judging *judging, const SlowNode *node) {
-    const SlowScope *scope = judging->scope;
+static void diagnose_node(const SlowQuery *query, const SlowNode *node) {
+    const SlowScope *scope = query->scope;
     GHashTableIter devices;
     g_hash_table_iter_init(&devices, node->devices);
     for (void *value; g_hash_table_iter_next(&devices, NULL, &value);) {
         const SlowDevice *device = value;
         bool collected = device->clock.collected || device->pfc.collected;
-        if (collected || !scope->uses || scope->uses(judging->node, device->id, scope->user)) {
-            clock_judge(judging, device);
-            congestion_judge(judging, device);
+        if (collected || !scope->uses || scope->uses(query->node, device->id, scope->user)) {
+            clock_diagnose(query, device);
+            congestion_diagnose(query, device);
         }
     }
-    preemption_judge(judging, node->ranks);
+    preemption_diagnose(query, node->ranks);
 }
 
 static int by_start(const void *a, const void *b) {
@@ -150,7 +164,7 @@ SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, cons
     GHashTableIter nodes;
     g_hash_table_iter_init(&nodes, state->nodes);
     for (void *name, *node; g_hash_table_iter_next(&nodes, &name, &node);)
-        judge_node(&(Judging){scope, thresholds, name, result}, node);
+        diagnose_node(&(SlowQuery){scope, thresholds, name, result}, node);
     EACH (SlowFinding, finding, result->findings)
         g_array_sort(finding->periods, by_start);
     g_ptr_array_sort(result->findings, in_report_order);

@@ -16,16 +16,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SlowState, slow_state_free)
 // newer than the last is taken for a duplicate.
 void slow_state_add(SlowState *state, const Fd__Event *event);
 
-// What belongs to the attempt. Measurements from collected files always do.
-typedef struct {
-    int64_t start_us, end_us; // 0 where open or unknown
-    int64_t now_us;           // 0 once the job has ended
-    unsigned nodes;           // how many the job has; 0 if unknown
-    // Whether the attempt uses a device. NULL for "all".
-    bool (*uses)(const char *node, int device, void *user);
-    void *user;
-} SlowScope;
-
 SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, const SlowThresholds *thresholds);
 
 // Pause frames as a share of received frames, for Metrics with `traffic`; -1 if there was too little traffic to tell.
