@@ -269,14 +269,25 @@ static bool end_at_one_waiter(const AwaitedDevices *all) {
            (all->stall == STALL_COLLECTIVE || (int)attempt->rank_count >= attempt->world->size);
 }
 
-// No wait names a member of whom nothing is known, so the attempt has no device for it, and the finding gets its own.
-static Device *missing_member(const Attempt *attempt, const Comm *comm, int rank, Pool *pool) {
-    Device *member = comm_known_member(attempt, comm, rank);
-    if (!member) {
-        member = POOL_NEW(pool, Device);
-        member->place = place_of(comm_member_name(pool, comm, rank), NULL, -1);
+// A member of whom nothing is known has a device in the attempt only if a line names it; else it gets one here.
+static GPtrArray *missing_members(const Attempt *attempt, const Comm *comm, Pool *pool) {
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (Device, device, attempt->devices)
+        if (!device->server)
+            g_hash_table_insert(named, (void *)device->place.name, device);
+    GPtrArray *missing = pool_list(pool);
+    for (int rank = 0; rank < comm->size; rank++) {
+        if (g_hash_table_contains(comm->ranks, GINT_TO_POINTER(rank)))
+            continue;
+        const char *name = comm_member_name(pool, comm, rank);
+        Device *member = comm_known_member(attempt, comm, rank) ?: g_hash_table_lookup(named, name);
+        if (!member) {
+            member = POOL_NEW(pool, Device);
+            member->place = place_of(name, NULL, -1);
+        }
+        g_ptr_array_add(missing, member);
     }
-    return member;
+    return missing;
 }
 
 // Every known member waited, so it was for those of whom there is no log; but only if most logs are there.
@@ -288,10 +299,7 @@ static void blame_missing_members(const AwaitedDevices *all, Candidates *out) {
         const Comm *comm = (int)attempt->world->members->len < attempt->world->size ? attempt->world : group->comm;
         if (comm->size > LIMIT_JOB_RANKS || !has_most_logs(comm) || comm->ambiguous)
             return;
-        g_autoptr(GPtrArray) missing = g_ptr_array_new();
-        for (int rank = 0; rank < comm->size; rank++)
-            if (!g_hash_table_contains(comm->ranks, GINT_TO_POINTER(rank)))
-                g_ptr_array_add(missing, missing_member(attempt, comm, rank, out->pool));
+        const GPtrArray *missing = missing_members(attempt, comm, out->pool);
         if (missing->len)
             candidate_cite(blame_awaited(all, missing, BASIS_AWAITED_WITHOUT_LOG, VERDICT_SUSPECTED, out),
                            &g_array_index(group->waiters, Waiter, 0).device->wait, NULL);
