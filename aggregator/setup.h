@@ -4,7 +4,7 @@
 #include "aggregator/alert/settings.h"
 #include "aggregator/diagnose/slow/thresholds.h"
 #include "aggregator/serve/endpoint.h"
-#include "aggregator/store/retention.h"
+#include "aggregator/store/jobs.h"
 #include "common/catalog/catalog.h"
 
 typedef struct {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "aggregator/live/verdict_queue.h"
-#include "aggregator/store/retention.h"
 
 typedef struct {
     const char *path; // of the database

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/handle.h"
 #include "common/limits.h"
 
 enum { IDLE_TIMEOUT_S = 10, MOST_CONNECTIONS = 2048 };
@@ -10,8 +11,8 @@ enum { IDLE_TIMEOUT_S = 10, MOST_CONNECTIONS = 2048 };
 struct Http {
     struct MHD_Daemon *daemon;
     Router router;
-    uv_poll_t poll;
-    uv_timer_t timer;
+    uv_poll_t *poll;
+    uv_timer_t *timer;
     unsigned deferred;
     bool stopping;
 };
@@ -31,7 +32,7 @@ static void run(Http *http) {
     MHD_UNSIGNED_LONG_LONG timeout_ms;
     // Never 0: libuv would run the timer again at once, and nothing else, for as long as there is data to send.
     if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
-        uv_timer_start(&http->timer, on_timer, MAX(timeout_ms, 1), 0);
+        uv_timer_start(http->timer, on_timer, MAX(timeout_ms, 1), 0);
 }
 
 static void take_body(Request *request, const char *data, size_t size) {
@@ -57,6 +58,9 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
                                   G_GNUC_UNUSED const char *version, const char *data, size_t *size, void **state) {
     Http *http = user;
     Request *request = *state;
+    // Or a stream of deferred requests would put the stop off for ever.
+    if (http->stopping && !(request && request->response))
+        return MHD_NO;
     if (!request) {
         *state = request = request_new(http, connection);
         if (!request->too_large)
@@ -114,34 +118,29 @@ Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, Router router, GErro
     int listening = endpoint_listen(endpoint, error);
     if (listening < 0)
         return NULL;
-    Http *http = g_rc_box_new0(Http);
+    Http *http = g_new0(Http, 1);
     http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(router.trust) : NULL);
     if (!http->daemon) {
-        g_rc_box_release(http);
+        g_free(http);
         error_set(error, "cannot serve %s; with TLS, check that the key belongs to the certificate", endpoint->url);
         return NULL;
     }
     http->router = router;
     http->router.loopback_only = endpoint->loopback && !trust_secrets(router.trust);
-    uv_poll_init(loop, &http->poll, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-    uv_timer_init(loop, &http->timer);
-    http->poll.data = http;
-    http->timer.data = g_rc_box_acquire(http);
-    uv_poll_start(&http->poll, UV_READABLE, on_readable);
+    http->poll =
+        poll_new(loop, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, on_readable, http);
+    http->timer = timer_new(loop, http);
     return http;
-}
-
-static void release(uv_handle_t *handle) {
-    g_rc_box_release(handle->data);
 }
 
 void http_stop(Http *http) {
     http->stopping = true;
     if (http->deferred)
         return;
-    uv_close((uv_handle_t *)&http->poll, release);
-    uv_close((uv_handle_t *)&http->timer, release);
+    handle_close(http->poll);
+    handle_close(http->timer);
     MHD_stop_daemon(http->daemon);
+    g_free(http);
 }
 
 void request_defer(Request *request) {

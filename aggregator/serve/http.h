@@ -8,5 +8,5 @@
 
 // What `router` points to must outlive the loop's run. Its `loopback_only` is set here.
 Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, Router router, GError **error);
-// Frees itself once deferred requests are done and the loop has run.
+// Frees itself once deferred requests are done.
 void http_stop(Http *http);

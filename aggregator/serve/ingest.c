@@ -6,6 +6,7 @@
 
 #include "aggregator/serve/listener.h"
 #include "common/error.h"
+#include "common/handle.h"
 #include "common/limits.h"
 #include "common/log.h"
 
@@ -31,7 +32,7 @@ struct Ingest {
     Listener *listener;
     GAsyncQueue *arrived; // BatchSlot
     uv_async_t wake;
-    uv_timer_t watch, gathering;
+    uv_timer_t *watch, *gathering;
     atomic_int wake_at; // the length of `arrived` that is worth waking the loop for
     int64_t complain_us;
     bool stopped;
@@ -139,7 +140,7 @@ static void on_wake(uv_async_t *wake) {
     unsigned gathering_ms = ingest->live->fleet.nodes->len / NODES_PER_GATHERING_MS;
     ingest->wake_at = gathering_ms ? ENOUGH_BATCHES : 1;
     uv_update_time(wake->loop);
-    uv_timer_start(&ingest->gathering, on_gathered, MIN(gathering_ms, LONGEST_GATHERING_MS), 0);
+    uv_timer_start(ingest->gathering, on_gathered, MIN(gathering_ms, LONGEST_GATHERING_MS), 0);
     if (g_async_queue_length(ingest->arrived) >= ingest->wake_at)
         uv_async_send(wake);
 }
@@ -173,17 +174,15 @@ Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, Batc
     ingest->target = target;
     ingest->arrived = g_async_queue_new();
     uv_async_init(loop, &ingest->wake, on_wake);
-    uv_timer_init(loop, &ingest->watch);
-    uv_timer_init(loop, &ingest->gathering);
-    ingest->gathering.data = g_rc_box_acquire(ingest);
     ingest->wake.data = ingest;
-    ingest->watch.data = g_rc_box_acquire(ingest);
+    ingest->watch = timer_new(loop, ingest);
+    ingest->gathering = timer_new(loop, ingest);
     if (!open_socket(ingest, error) ||
         !(ingest->listener = listener_open(ingest->socket, endpoint, target.trust, error))) {
         ingest_stop(ingest);
         return NULL;
     }
-    uv_timer_start(&ingest->watch, on_watch, WATCH_MS, WATCH_MS);
+    uv_timer_start(ingest->watch, on_watch, WATCH_MS, WATCH_MS);
     return ingest;
 }
 
@@ -203,8 +202,8 @@ void ingest_stop(Ingest *ingest) {
         nng_aio_free(slot->operation);
     g_async_queue_unref(ingest->arrived);
     uv_close((uv_handle_t *)&ingest->wake, release);
-    uv_close((uv_handle_t *)&ingest->watch, release);
-    uv_close((uv_handle_t *)&ingest->gathering, release);
+    handle_close(ingest->watch);
+    handle_close(ingest->gathering);
 }
 
 bool ingest_is_listening(const Ingest *ingest) {

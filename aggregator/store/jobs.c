@@ -57,7 +57,8 @@ int64_t store_find_job(Store *store, const char *name) {
     return store_int(store, "SELECT job FROM job_names WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
 }
 
-void store_delete_job(Store *store, int64_t key) {
+// Everything about a job but its events and names.
+static void delete_job(Store *store, int64_t key) {
     store_run(store, "DELETE FROM jobs WHERE key = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM reports WHERE job = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM blames WHERE job = ?", SQL_VALUES(SQL_INT(key)));
@@ -67,7 +68,7 @@ void store_delete_job(Store *store, int64_t key) {
 void store_merge_jobs(Store *store, int64_t from, int64_t into) {
     store_move_events(store, from, into);
     store_run(store, "UPDATE job_names SET job = ? WHERE job = ?", SQL_VALUES(SQL_INT(into), SQL_INT(from)));
-    store_delete_job(store, from);
+    delete_job(store, from);
 }
 
 static GArray *list_keys(Store *store, const char *sql, const SqlValue *values) {
@@ -136,4 +137,33 @@ void store_list_blames(Store *store, const char *node, BlameFn visit, void *user
                                     SQL_VALUES(SQL_TEXT(node)));
     while (store_next(store, &rows))
         visit((int)rows_int(&rows, 0), rows_text(&rows, 1), user);
+}
+
+static int64_t oldest_due(Store *store, int64_t ended_before_us, GHashTable *in_use) {
+    g_auto(Rows) rows = store_query(store, "SELECT key FROM jobs WHERE ended_us BETWEEN 1 AND ? ORDER BY ended_us",
+                                    SQL_VALUES(SQL_INT(ended_before_us)));
+    while (store_next(store, &rows)) {
+        int64_t key = rows_int(&rows, 0);
+        if (!g_hash_table_contains(in_use, &key))
+            return key;
+    }
+    return 0;
+}
+
+bool store_prune(Store *store, const Retention *retention, GHashTable *in_use, int64_t now_us) {
+    int64_t expired_us = now_us - retention->age_us;
+    // A job first loses its names and is marked with an end of -1. From then on nobody finds it, and its events can go
+    // over several steps.
+    int64_t job = store_int(store, "SELECT key FROM jobs WHERE ended_us = -1", NULL);
+    if (!job)
+        job = oldest_due(store, store_size(store) > retention->bytes ? now_us : expired_us, in_use);
+    if (!job) {
+        store_run(store, "DELETE FROM spools WHERE seen_us < ?", SQL_VALUES(SQL_INT(expired_us)));
+        return false;
+    }
+    store_run(store, "DELETE FROM job_names WHERE job = ?", SQL_VALUES(SQL_INT(job)));
+    bool is_marked = store_run(store, "UPDATE jobs SET ended_us = -1 WHERE key = ?", SQL_VALUES(SQL_INT(job)));
+    if (!store_delete_some_events(store, job))
+        delete_job(store, job);
+    return is_marked;
 }

@@ -54,8 +54,6 @@ void store_save_job(Store *store, const JobRecord *job);
 bool store_load_job(Store *store, int64_t key, JobRecord *job);
 // Moves events and names, and deletes `from`.
 void store_merge_jobs(Store *store, int64_t from, int64_t into);
-// Everything about a job but its events and names.
-void store_delete_job(Store *store, int64_t key);
 
 // A job is found by each name that it was given. These return its key; 0 if there is none.
 void store_name_job(Store *store, int64_t key, const char *name);
@@ -87,3 +85,12 @@ void store_list_job(Store *store, int64_t key, JobFn visit, void *user);
 // Each job that blamed a device of the node (-1: the whole server), newest first.
 typedef void (*BlameFn)(int device, const char *job_id, void *user);
 void store_list_blames(Store *store, const char *node, BlameFn visit, void *user);
+
+typedef struct {
+    int64_t age_us; // ended jobs are kept this long
+    int64_t bytes;  // past this size the oldest ended jobs go early
+} Retention;
+
+// Keeps the database from growing for ever, in small steps, so that ingest never waits long. Spares the jobs in
+// `in_use` (a table keyed by &key). Returns whether more is left.
+bool store_prune(Store *store, const Retention *retention, GHashTable *in_use, int64_t now_us);

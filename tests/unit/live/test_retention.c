@@ -1,4 +1,3 @@
-#include "aggregator/store/retention.h"
 #include "tests/unit/live/agents.h"
 
 #define DAY_US (US_PER_S * 24 * 3600)
