@@ -140,7 +140,7 @@ gboolean g_thread_pool_push(GThreadPool *pool, void *item, GError **error) {
 }
 
 void g_thread_pool_free(GThreadPool *pool, gboolean immediate, gboolean wait) {
-    PoolWork *work = pool->user_data;
+    PoolWork *work = UNWATCHED(pool->user_data);
     UNWATCHED((REAL(g_thread_pool_free)(pool, immediate, wait), 0));
     if (wait)
         g_free(acquired(&work->user) - offsetof(PoolWork, user));
