@@ -12,5 +12,8 @@ typedef struct {
     size_t size;
 } EmbeddedFile;
 
+// The day on which the programs were built, as YYYY-MM-DD. The Makefile defines it.
+extern const char build_date[];
+
 // The file of that name in a table, or NULL.
 const EmbeddedFile *embedded_find(const EmbeddedFile *table, const char *name);

@@ -2,7 +2,7 @@
 #include "aggregator/report/fault_json.h"
 #include "aggregator/report/render.h"
 #include "aggregator/report/slow_json.h"
-#include "common/build_date.h"
+#include "common/embed.h"
 #include "common/each.h"
 #include "common/walltime.h"
 

@@ -3,7 +3,7 @@
 
 #include "common/json.h"
 #include "fdctl/comm/analyse/bottleneck.h"
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/write/export.h"
 
 typedef struct {

@@ -1,4 +1,5 @@
-// Times and traffic of communication, and their sums. Sizes are in MB of 10^6 bytes, so MB / ms is GB/s.
+// Times and traffic of communication, their sums, and the bandwidths that healthy links reach.
+// Sizes are in MB of 10^6 bytes, so MB / ms is GB/s.
 #pragma once
 
 #include <glib.h>
@@ -54,3 +55,16 @@ double traffic_sync_ratio(const Traffic *traffic);
 double traffic_time_ms(const Traffic *traffic, LinkType link);
 double traffic_bandwidth(const Traffic *traffic, LinkType link);
 double traffic_large_ratio(const Traffic *traffic, LinkType link);
+
+typedef struct {
+    double gb_per_s[FLOW_LINKS]; // 0 where none is known
+    const char *chip;            // whose values these are
+} Reference;
+
+// The values for a chip. An unknown one gets those of Ascend910A, which are the lowest.
+Reference reference_for_chip(const char *chip);
+bool reference_knows_chip(const char *chip);
+// Sets values from text such as "HCCS=28,RDMA=25".
+bool reference_set(Reference *reference, const char *settings, GError **error);
+// Bandwidth over the reference; 0 if there is none.
+double reference_utilization(const Reference *reference, LinkType link, double gb_per_s);

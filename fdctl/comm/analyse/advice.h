@@ -1,7 +1,7 @@
 // Rules of thumb that read one table of times or one matrix. The verdict weighs more evidence than they do.
 #pragma once
 
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/matrix.h"
 
 typedef struct {

@@ -1,15 +1,192 @@
 #include "fdctl/comm/read/load.h"
 
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "common/each.h"
 #include "common/error.h"
+#include "common/limits.h"
+#include "common/text.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/matrix.h"
+#include "fdctl/comm/profile.h"
 #include "fdctl/comm/progress.h"
-#include "fdctl/comm/read/discover.h"
 #include "fdctl/comm/read/metadata.h"
 #include "fdctl/comm/read/summary.h"
 #include "fdctl/comm/read/timeline_read.h"
 #include "fdctl/comm/statistics.h"
+
+#define FRAMEWORK_OUTPUT "ASCEND_PROFILER_OUTPUT"
+enum { DEEPEST_LEVEL = 5, TIMESTAMP_DIGITS = 14 };
+
+// Paths of the entries of folder/subfolder that match a pattern and pass a test, in natural order.
+static GPtrArray *list(const char *folder, const char *subfolder, const char *pattern, GFileTest test) {
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *parent = g_build_filename(folder, subfolder, NULL);
+    g_autoptr(GDir) dir = g_dir_open(parent, 0, NULL);
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        g_autofree char *path = g_build_filename(parent, name, NULL);
+        if (fnmatch(pattern, name, FNM_PERIOD) == 0 && g_file_test(path, test))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+    text_sort_natural(paths);
+    return paths;
+}
+
+// The last such file, which is the newest where names hold a time, or NULL.
+static char *find(const char *folder, const char *subfolder, const char *pattern) {
+    g_autoptr(GPtrArray) paths = list(folder, subfolder, pattern, G_FILE_TEST_IS_REGULAR);
+    return paths->len ? g_ptr_array_steal_index(paths, paths->len - 1) : NULL;
+}
+
+// Adds the newest export: one file, or all slices of it.
+static void add_export(GPtrArray *files, const char *folder, const char *subfolder, const char *pattern) {
+    g_autoptr(GPtrArray) paths = list(folder, subfolder, pattern, G_FILE_TEST_IS_REGULAR);
+    g_autoptr(GHashTable) slices = g_hash_table_new(NULL, NULL);
+    while (paths->len) {
+        g_autofree char *path = g_ptr_array_steal_index(paths, paths->len - 1);
+        int64_t slice = span_int(span_after(span_of(strrchr(path, '/')), "_slice_"), -1);
+        if ((slice >= 0 || !files->len) && g_hash_table_add(slices, GSIZE_TO_POINTER(slice)))
+            g_ptr_array_add(files, g_steal_pointer(&path));
+        if (slice < 0 && files->len == 1)
+            break;
+    }
+}
+
+// The number that follows `marker` in a file's name, or NO_RANK.
+static int number_in_name(const char *path, const char *marker) {
+    int64_t number = path ? span_int(span_after(span_of(strrchr(path, '/')), marker), NO_RANK) : NO_RANK;
+    return number >= 0 && number <= LIMIT_JOB_RANKS ? (int)number : NO_RANK;
+}
+
+static void find_summaries(ProfileRank *rank, const char *subfolder) {
+    RankFiles *files = &rank->files;
+    files->summary_db =
+        find(rank->folder, subfolder, "analysis.db") ?: find(rank->folder, subfolder, "communication_analyzer.db");
+    files->times_json = find(rank->folder, subfolder, "communication.json");
+    files->matrix_json = find(rank->folder, subfolder, "communication_matrix.json");
+    files->steps_csv = find(rank->folder, subfolder, "step_trace_time.csv");
+}
+
+static ProfileRank *framework_rank(Profile *profile, const char *folder) {
+    ProfileRank *rank = profile_rank_new(folder);
+    find_summaries(rank, FRAMEWORK_OUTPUT);
+    rank->files.timeline_db = find(folder, FRAMEWORK_OUTPUT, "ascend_*_profiler*.db");
+    add_export(rank->files.kernel_csvs, folder, FRAMEWORK_OUTPUT, "kernel_details.csv");
+    add_export(rank->files.traces, folder, FRAMEWORK_OUTPUT, "trace_view.json");
+    g_autofree char *info = find(folder, "", "profiler_info*.json"),
+                    *metadata = find(folder, "", "profiler_metadata.json");
+    rank->id = number_in_name(info, "profiler_info_");
+    if (rank->id == NO_RANK)
+        rank->id = number_in_name(rank->files.timeline_db, "_profiler_");
+    if (info)
+        metadata_read_settings(profile, rank, info);
+    if (metadata)
+        metadata_read_groups(profile, metadata);
+    return rank;
+}
+
+static ProfileRank *msprof_rank(Profile *profile, const char *folder) {
+    ProfileRank *rank = profile_rank_new(folder);
+    find_summaries(rank, "analyze");
+    rank->files.timeline_db = find(folder, "", "msprof_[0-9]*.db");
+    add_export(rank->files.kernel_csvs, folder, "mindstudio_profiler_output", "op_summary_*.csv");
+    add_export(rank->files.traces, folder, "mindstudio_profiler_output", "msprof_[0-9s]*.json");
+    g_autoptr(GPtrArray) devices = list(folder, "", "device_*", G_FILE_TEST_IS_DIR);
+    g_autofree char *info = devices->len ? find(devices->pdata[0], "", "info.json.*[0-9]") : NULL;
+    rank->device = number_in_name(info, "info.json.");
+    if (info)
+        metadata_read_device(profile, rank, info);
+    return rank;
+}
+
+static bool has(const char *folder, const char *pattern) {
+    g_autoptr(GPtrArray) paths = list(folder, "", pattern, G_FILE_TEST_EXISTS);
+    return paths->len;
+}
+
+static bool is_msprof_folder(const char *folder) {
+    g_autofree char *name = g_path_get_basename(folder);
+    return has(folder, "msprof_[0-9]*.db") ||
+           (g_str_has_prefix(name, "PROF_") && (has(folder, "analyze") || has(folder, "device_*")));
+}
+
+static void search(Profile *profile, const char *folder, int level, GHashTable *visited, GPtrArray *ranks) {
+    char *real = realpath(folder, NULL);
+    if (!real || !g_hash_table_add(visited, real))
+        return;
+    if (has(folder, FRAMEWORK_OUTPUT)) {
+        g_ptr_array_add(ranks, framework_rank(profile, folder));
+    } else if (has(folder, "profiler_info*.json")) {
+        profile_note(profile, "Skipped %s: it has no " FRAMEWORK_OUTPUT "; let the profiler analyse it first.", folder);
+    } else if (is_msprof_folder(real)) {
+        g_ptr_array_add(ranks, msprof_rank(profile, folder));
+    } else if (level < DEEPEST_LEVEL) {
+        g_autoptr(GPtrArray) children = list(folder, "", "*", G_FILE_TEST_IS_DIR);
+        EACH (const char, child, children)
+            search(profile, child, level + 1, visited, ranks);
+    }
+}
+
+// The last run of digits in the folder's name that is long enough to be a time.
+static Span timestamp_of(const ProfileRank *rank) {
+    Span rest = span_of(strrchr(rank->folder, '/') ?: rank->folder), field, timestamp = span_of("");
+    while (span_split(&rest, '_', &field)) {
+        if (field.len >= TIMESTAMP_DIGITS && strspn(field.at, "0123456789") == field.len)
+            timestamp = field;
+    }
+    return timestamp;
+}
+
+static int compare_devices(const void *a, const void *b) {
+    const ProfileRank *x = *(ProfileRank *const *)a, *y = *(ProfileRank *const *)b;
+    return text_compare_natural(x->host_uid, y->host_uid) ?: ORDER(x->device, y->device);
+}
+
+static int compare_ids_latest_first(const void *a, const void *b) {
+    const ProfileRank *x = *(ProfileRank *const *)a, *y = *(ProfileRank *const *)b;
+    return ORDER(x->id, y->id) ?: strcmp(timestamp_of(y).at, timestamp_of(x).at);
+}
+
+static void number_by_device(Profile *profile, GPtrArray *ranks) {
+    g_ptr_array_sort(ranks, compare_devices);
+    int id = -1;
+    for (guint i = 0; i < ranks->len; i++) {
+        ProfileRank *rank = ranks->pdata[i];
+        id += !i || rank->device == NO_RANK || compare_devices(&ranks->pdata[i - 1], &ranks->pdata[i]) != 0;
+        rank->id = id;
+    }
+    profile_note(profile, "The capture gives no rank ids; ranks are numbered by host and device.");
+}
+
+// The ProfileRanks in or below `folder`, by id, with their files named but not read. Of two captures of a rank the
+// later one is kept. The caller owns the array and the ranks.
+static GPtrArray *discover_ranks(Profile *profile, const char *folder) {
+    g_autoptr(GPtrArray) found = g_ptr_array_new();
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    search(profile, folder, 0, visited, found);
+    bool any_id = false;
+    EACH (const ProfileRank, rank, found)
+        any_id |= rank->id != NO_RANK;
+    if (found->len && !any_id)
+        number_by_device(profile, found);
+    g_ptr_array_sort(found, compare_ids_latest_first);
+
+    GPtrArray *ranks = g_ptr_array_new();
+    int last_id = NO_RANK;
+    EACH (ProfileRank, rank, found) {
+        if (rank->id != last_id) {
+            last_id = rank->id;
+            g_ptr_array_add(ranks, rank);
+            continue;
+        }
+        profile_note(profile, "Skipped %s: %s.", rank->folder,
+                     rank->id == NO_RANK ? "it gives no rank id" : "there is a later capture of its rank");
+        profile_rank_free(rank);
+    }
+    return ranks;
+}
 
 typedef bool (*SummaryReader)(Summary *summary, const char *path, GError **error);
 

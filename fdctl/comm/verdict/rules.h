@@ -3,7 +3,7 @@
 
 #include "common/json.h"
 #include "fdctl/comm/analyse/bottleneck.h"
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/matrix.h"
 
 // A rank is blamed only for a loss of at least this share of the captured time.
@@ -64,7 +64,3 @@ cJSON *report_slow_rank(CommVerdict *verdict, const ProfileRank *rank, Bound bou
                         const char *evidence);
 // Whether the rank's step times put a loss of this size on its host or on its device.
 Bound bound_from_step_times(const Profile *profile, const ProfileRank *rank, double cost_ms);
-// What to try about a slow wire.
-const char *link_remedy(LinkType link);
-// Whether the cell's time is long enough to hold a retransmission.
-bool cell_holds_stall(const Cell *cell);

@@ -3,7 +3,7 @@
 
 #include "common/json.h"
 #include "fdctl/comm/analyse/bottleneck.h"
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/traffic.h"
 
 // Adds "verdict", "summary", "captured_ms", "findings" (the costliest first) and "checks" to a result.
 void comm_verdict_add(cJSON *result, Profile *profile, const Reference *reference, const Thresholds *thresholds);

@@ -5,7 +5,6 @@
 #include "common/json.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/analyse/critical_path.h"
-#include "fdctl/comm/analyse/operator_links.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/statistics.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/json.h"
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/profile.h"
 
 // `result` must hold the verdict. `rank_id` is the rank whose critical path is shown first.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fdctl/comm/analyse/bottleneck.h"
-#include "fdctl/comm/analyse/outliers.h"
+#include "fdctl/comm/analyse/arrivals.h"
 #include "fdctl/comm/write/export.h"
 
 // Times and bandwidths of each operator and rank, and their totals for each step and group.

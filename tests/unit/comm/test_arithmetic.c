@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "fdctl/comm/analyse/outliers.h"
-#include "fdctl/comm/analyse/reference.h"
+#include "fdctl/comm/analyse/arrivals.h"
+#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/read/timeline_text.h"
 
