@@ -1,7 +1,6 @@
 #include "common/span.h"
 
 #include <glib.h>
-#include <string.h>
 
 Span span_trim(Span text) {
     while (text.len && g_ascii_isspace(text.at[0]))

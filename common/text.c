@@ -1,6 +1,5 @@
 #include "common/text.h"
 
-#include <glib.h>
 #include <string.h>
 
 // Files that were joined hold several. Each removal moves the rest of the text, so their number needs a bound.

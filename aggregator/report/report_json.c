@@ -2,8 +2,8 @@
 #include "aggregator/report/fault_json.h"
 #include "aggregator/report/render.h"
 #include "aggregator/report/slow_json.h"
-#include "common/embed.h"
 #include "common/each.h"
+#include "common/embed.h"
 #include "common/walltime.h"
 
 static void add_chain(cJSON *cluster, const GPtrArray *names) {

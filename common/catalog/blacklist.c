@@ -1,7 +1,7 @@
 #include "common/catalog/blacklist.h"
 
-#include "common/catalog/home.h"
 #include "common/catalog/entry.h"
+#include "common/catalog/home.h"
 #include "common/each.h"
 #include "common/error.h"
 

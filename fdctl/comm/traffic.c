@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "common/error.h"
-#include "fdctl/comm/statistics.h"
+#include "common/order.h"
 
 static const struct {
     const char *name;

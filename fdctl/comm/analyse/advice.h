@@ -1,8 +1,8 @@
 // Rules of thumb that read one table of times or one matrix. The verdict weighs more evidence than they do.
 #pragma once
 
-#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/matrix.h"
+#include "fdctl/comm/traffic.h"
 
 typedef struct {
     const ProfileRank *rank;

@@ -6,7 +6,6 @@
 #include "common/each.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/timeline_read.h"
-#include "fdctl/comm/statistics.h"
 
 // The operators of one name and group.
 typedef struct {

@@ -3,7 +3,6 @@
 #include "common/each.h"
 #include "common/error.h"
 #include "fdctl/comm/format.h"
-#include "fdctl/comm/matrix.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/metadata.h"
 #include "fdctl/comm/statistics.h"

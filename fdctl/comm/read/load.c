@@ -10,7 +10,6 @@
 #include "common/text.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/matrix.h"
-#include "fdctl/comm/profile.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/metadata.h"
 #include "fdctl/comm/read/summary.h"

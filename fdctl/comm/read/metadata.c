@@ -4,8 +4,8 @@
 
 #include "common/error.h"
 #include "common/limits.h"
+#include "common/order.h"
 #include "common/text.h"
-#include "fdctl/comm/statistics.h"
 
 enum { MOST_MIB = 32 };
 

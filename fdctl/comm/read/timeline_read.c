@@ -7,7 +7,6 @@
 #include "fdctl/comm/read/query.h"
 #include "fdctl/comm/read/timeline_text.h"
 #include "fdctl/comm/statistics.h"
-#include "fdctl/comm/timeline.h"
 
 // A rank's open timeline database, and where the rows of the running query go.
 // The first failure sticks: later queries do nothing, and closing makes the rank forget the file.

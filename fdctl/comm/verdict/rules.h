@@ -3,8 +3,8 @@
 
 #include "common/json.h"
 #include "fdctl/comm/analyse/bottleneck.h"
-#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/matrix.h"
+#include "fdctl/comm/traffic.h"
 
 // A rank is blamed only for a loss of at least this share of the captured time.
 #define NOTABLE_SHARE 0.05

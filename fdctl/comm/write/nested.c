@@ -4,9 +4,9 @@
 
 #include "common/each.h"
 #include "common/json.h"
+#include "common/order.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/progress.h"
-#include "fdctl/comm/statistics.h"
 
 void put_json_number(FILE *file, const char *before, double value) {
     fputs_unlocked(before, file);

@@ -2,7 +2,6 @@
 
 #include "aggregator/report/html_shell.h"
 #include "common/each.h"
-#include "common/json.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/analyse/critical_path.h"
 #include "fdctl/comm/progress.h"

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/json.h"
-#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/profile.h"
+#include "fdctl/comm/traffic.h"
 
 // `result` must hold the verdict. `rank_id` is the rank whose critical path is shown first.
 bool page_write(const char *path, Profile *profile, const Reference *reference, cJSON *result, int rank_id,

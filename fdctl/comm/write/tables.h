@@ -1,8 +1,8 @@
 // The tables and files of each mode, with msprof-analyze's names and columns.
 #pragma once
 
-#include "fdctl/comm/analyse/bottleneck.h"
 #include "fdctl/comm/analyse/arrivals.h"
+#include "fdctl/comm/analyse/bottleneck.h"
 #include "fdctl/comm/write/export.h"
 
 // Times and bandwidths of each operator and rank, and their totals for each step and group.

@@ -1,9 +1,9 @@
 #include <criterion/criterion.h>
 
 #include "fdctl/comm/analyse/arrivals.h"
-#include "fdctl/comm/traffic.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/read/timeline_text.h"
+#include "fdctl/comm/traffic.h"
 
 #define ARRAY_WITH(type, ...)                                                                                          \
     g_array_append_vals(ARRAY_OF(type), (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type))
