@@ -14,7 +14,7 @@ static void add_gap(Report *report, const Server *server, const char *file, cons
 }
 
 static void read_node(Report *report, const Attempt *attempt, const Server *server, GHashTable *version_keys) {
-    EACH (const Fd__Event, event, server->node->ledger.events) {
+    EACH (const Fd__Event, event, server->events) {
         bool predates_job =
             event->time_us && attempt->now_us && node_time(server->node, event->time_us) < attempt->start_us;
         if (event->fact_case == FD__EVENT__FACT_GAP && !predates_job)
@@ -26,9 +26,8 @@ static void read_node(Report *report, const Attempt *attempt, const Server *serv
                 &(ReportVersion){report_keep(report, event->setting->name), report_keep(report, event->setting->value)},
                 1);
     }
-    if (server->node->ledger.dropped)
-        add_gap(report, server, "", "sent more distinct events than are kept for one process",
-                server->node->ledger.dropped);
+    if (server->node->dropped)
+        add_gap(report, server, "", "sent more distinct events than are kept for one process", server->node->dropped);
 }
 
 static void list_nodes(Report *report, const Attempt *attempt) {
@@ -62,7 +61,7 @@ static int compare_times(const void *a, const void *b) {
 
 // How far a device's printed times are ahead of the job's clock, through its zone or its node's clock.
 static int64_t printed_offset(const Device *device) {
-    EACH (const Fd__Event, event, device->run->process->ledger.events)
+    EACH (const Fd__Event, event, device->run->process->filed.events)
         if (event->wall_us && event->fact_case == FD__EVENT__FACT_IDENTITY)
             return event->wall_us - node_time(device->server->node, event->time_us);
     return INT64_MIN;

@@ -1,39 +1,97 @@
-// Picks the attempt to report on, and runs the stages over it.
+// Keeps a job's attempts and what is known of each, and picks the one to report on.
 #include "aggregator/diagnose/job.h"
 
-#include "aggregator/diagnose/attempt/waitgraph.h"
-#include "aggregator/diagnose/events/attempts.h"
+#include <string.h>
+
+#include "aggregator/diagnose/attempt/update.h"
+#include "aggregator/diagnose/events/clocks.h"
+#include "aggregator/diagnose/events/split.h"
 #include "aggregator/diagnose/slow/slow.h"
 #include "aggregator/diagnose/verdict.h"
 #include "common/each.h"
 #include "common/text.h"
 
-#define RESTART_SPREAD_US (US_PER_S * 60)
-
 enum { MOST_OTHER_JOBS_NOTED = 8 };
+
+typedef struct {
+    AttemptScope *scope;    // NULL once it has left memory, as is the next
+    Report *report;         // if it has been replaced and diagnosed
+    bool is_diagnosed;      // and nothing has changed since that bears on it
+    AttemptSummary summary; // owns its strings
+} AttemptRecord;
+
+// The attempts of one job, or of one instance.
+typedef struct {
+    GArray *records; // AttemptRecord
+    unsigned left;   // the first so many have left memory
+    Attempt *latest; // kept until the topology changes; else NULL
+} AttemptList;
 
 struct Job {
     char *id;
     JobEvents *events;
     SlowState *slow;
-    GPtrArray *ended; // Report
+    AttemptList attempts;
+    Catalog *catalog; // that they were diagnosed with
+    PastClocks *past_clocks;
+    int64_t left_until_us; // the first attempt that is still in memory began
+    int64_t keep_until_us; // no attempt leaves before this
+    JobCounters counters;
 };
+
+static void attempt_record_clear(void *data) {
+    AttemptRecord *record = data;
+    attempt_scope_free(record->scope);
+    report_unref(record->report);
+    g_free((char *)record->summary.summary);
+    g_clear_pointer(&record->summary.devices, g_ptr_array_unref);
+}
+
+static AttemptList attempt_list_new(void) {
+    GArray *records = g_array_new(FALSE, TRUE, sizeof(AttemptRecord));
+    g_array_set_clear_func(records, attempt_record_clear);
+    return (AttemptList){.records = records};
+}
+
+static void attempt_list_clear(AttemptList *list) {
+    attempt_free(list->latest);
+    g_array_unref(list->records);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AttemptList, attempt_list_clear)
+
+static AttemptRecord *record_at(const AttemptList *list, unsigned index) {
+    return &g_array_index(list->records, AttemptRecord, index);
+}
 
 Job *job_new(const char *id) {
     Job *job = g_new(Job, 1);
-    *job = (Job){g_strdup(id), job_events_new(), slow_state_new(),
-                 g_ptr_array_new_with_free_func((GDestroyNotify)report_unref)};
+    *job =
+        (Job){g_strdup(id), job_events_new(), slow_state_new(), attempt_list_new(), .past_clocks = past_clocks_new()};
     return job;
 }
 
 void job_free(Job *job) {
     if (!job)
         return;
-    g_free(job->id);
+    attempt_list_clear(&job->attempts);
+    past_clocks_free(job->past_clocks);
     job_events_free(job->events);
     slow_state_free(job->slow);
-    g_ptr_array_unref(job->ended);
+    catalog_unref(job->catalog);
+    g_free(job->id);
     g_free(job);
+}
+
+void job_clear(Job *job) {
+    JobEvents *events = job_events_new();
+    g_hash_table_unref(events->late_digests);
+    events->late_digests = g_hash_table_ref(job->events->late_digests);
+    attempt_list_clear(&job->attempts);
+    past_clocks_free(job->past_clocks);
+    job_events_free(job->events);
+    job->attempts = attempt_list_new();
+    job->past_clocks = past_clocks_new();
+    job->events = events;
 }
 
 bool job_add(Job *job, const Fd__Event *event) {
@@ -41,34 +99,10 @@ bool job_add(Job *job, const Fd__Event *event) {
     return job_events_add(job->events, event);
 }
 
-static const char *container_ip_of(const Node *node) {
-    const char *address = NULL;
-    EACH (const Fd__Event, event, node->ledger.events)
-        if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, "container_ip"))
-            address = event->setting->value;
-    return address;
-}
-
-// Node -> the name of its instance. An instance that was restarted elsewhere has a new name; the latest holds.
-static GHashTable *instances_by_node(const JobEvents *events) {
-    g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
-    EACH (const Node, node, events->is_inference ? events->nodes : NULL) {
-        EACH (const Fd__Event, event, node->ledger.events) {
-            for (size_t i = 0; event->fact_case == FD__EVENT__FACT_INSTANCE && i < event->instance->n_container_ips;
-                 i++) {
-                const Fd__Event *known = g_hash_table_lookup(by_address, event->instance->container_ips[i]);
-                if (!known || event->time_us >= known->time_us)
-                    g_hash_table_insert(by_address, event->instance->container_ips[i], (void *)event);
-            }
-        }
-    }
-    GHashTable *instances = g_hash_table_new(NULL, NULL);
-    EACH (Node, node, events->nodes) {
-        const Fd__Event *event = g_hash_table_lookup(by_address, container_ip_of(node));
-        if (event)
-            g_hash_table_insert(instances, node, event->instance->name);
-    }
-    return instances;
+JobCounters job_counters(const Job *job) {
+    JobCounters counters = job->counters;
+    counters.events = g_hash_table_size(job->events->by_digest);
+    return counters;
 }
 
 GPtrArray *job_instances(Job *job) {
@@ -76,8 +110,8 @@ GPtrArray *job_instances(Job *job) {
     if (!job->events->is_inference)
         return names;
     job_events_settle(job->events);
-    g_autoptr(GHashTable) instances = instances_by_node(job->events), seen = g_hash_table_new(NULL, NULL);
-    EACH (const Node, node, job->events->nodes) {
+    g_autoptr(GHashTable) instances = job_events_instances(job->events), seen = g_hash_table_new(NULL, NULL);
+    EACH (const JobNode, node, job->events->nodes) {
         char *name = g_hash_table_lookup(instances, node);
         if (name && g_hash_table_add(seen, name))
             g_ptr_array_add(names, g_strdup(name));
@@ -86,72 +120,66 @@ GPtrArray *job_instances(Job *job) {
     return names;
 }
 
-// One job in the logs.
-typedef struct {
-    const Job *job;
-    const DiagnoseOptions *options;
-    const GPtrArray *nodes;
-    GPtrArray *attempts;
-} JobScope;
-
-static int64_t start_of(const GPtrArray *runs) {
-    int64_t start_us = 0;
-    EACH (const ProcessRun, run, runs)
-        start_us = earliest(start_us, node_time(run->process->node, run->begin_us));
-    return start_us;
-}
-
-// Those that ran a process of the attempt, and those that ran none at all, whose other logs may still tell.
-static GPtrArray *nodes_of(const JobScope *scope, const GPtrArray *runs) {
-    g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
-    EACH (const ProcessRun, run, runs)
-        g_hash_table_add(used, run->process->node);
-    GPtrArray *nodes = g_ptr_array_new();
-    EACH (Node, node, scope->nodes)
-        if (g_hash_table_contains(used, node) || !g_hash_table_size(node->processes))
-            g_ptr_array_add(nodes, node);
-    return nodes;
-}
-
-static void add_slow_findings(const JobScope *scope, Attempt *attempt, Report *report) {
-    SlowScope slow_scope = {.start_us = attempt->start_us,
-                            .end_us = attempt->until_us,
-                            .now_us = attempt->running ? scope->options->now_us : 0,
-                            .nodes = report->nodes->len,
-                            .uses = attempt_uses,
-                            .user = attempt};
-    report->slow = slow_diagnose(scope->job->slow, &slow_scope, scope->options->slow);
-}
-
-// Node -> the first of the runs to begin on it.
-static GHashTable *first_runs(const GPtrArray *runs) {
-    GHashTable *firsts = g_hash_table_new(NULL, NULL);
-    EACH (ProcessRun, run, runs) {
-        const ProcessRun *first = g_hash_table_lookup(firsts, run->process->node);
-        if (run->begin_us && (!first || run->begin_us < first->begin_us))
-            g_hash_table_insert(firsts, run->process->node, run);
+// Sorts the runs into the attempts after those that have left. What is known of one holds if its scope is the same.
+static void regroup(AttemptList *list, GPtrArray *runs, const GPtrArray *nodes, bool is_collected) {
+    g_autoptr(GPtrArray) groups = split_attempts(runs);
+    if (!groups->len)
+        g_ptr_array_add(groups, g_ptr_array_new());
+    g_clear_pointer(&list->latest, attempt_free);
+    g_array_set_size(list->records, list->left + groups->len);
+    for (unsigned i = 0; i < groups->len; i++) {
+        AttemptRecord *record = record_at(list, list->left + i);
+        g_autoptr(AttemptScope) former = record->scope;
+        record->scope = attempt_scope_new(groups->pdata[i], i + 1 < groups->len ? groups->pdata[i + 1] : NULL, nodes,
+                                          list->left + i == 0, is_collected);
+        record->is_diagnosed = record->is_diagnosed && attempt_scope_equal(former, record->scope);
     }
-    return firsts;
 }
 
-// Each node's launcher restarts its ranks in its own time. Only an agent sees the moment itself.
-static int64_t start_on(GHashTable *firsts, const Node *node, int64_t job_start_us) {
-    const ProcessRun *first = g_hash_table_lookup(firsts, node);
-    return first && first->start ? node_time(node, first->begin_us) : job_start_us;
+static GPtrArray *runs_in_memory(const JobEvents *events) {
+    GPtrArray *runs = g_ptr_array_new();
+    EACH (const JobProcess, process, events->processes)
+        EACH (ProcessRun, run, process->runs)
+            if (!run->use.has_left)
+                g_ptr_array_add(runs, run);
+    return runs;
 }
 
-static void bound_consoles(const JobScope *scope, unsigned index, Attempt *attempt) {
-    const GPtrArray *own = index ? scope->attempts->pdata[index] : NULL;
-    const GPtrArray *next = index + 1 < scope->attempts->len ? scope->attempts->pdata[index + 1] : NULL;
-    g_autoptr(GHashTable) own_firsts = first_runs(own), next_firsts = first_runs(next);
-    int64_t from_us = start_of(own);
-    EACH (Server, server, attempt->servers) {
-        server->from_us = start_on(own_firsts, server->node, from_us);
-        server->until_us = start_on(next_firsts, server->node, attempt->until_us);
-        // The ranks of a node that has yet to restart still print what belongs to this attempt.
-        if (next && server->has_launcher && !g_hash_table_contains(next_firsts, server->node))
-            server->until_us += RESTART_SPREAD_US;
+// Whether anything has arrived that bears on a replaced attempt. Clears the news of its runs.
+static bool take_news(const JobEvents *events, const AttemptScope *scope) {
+    bool has_news = events->shared_news_us != NO_NEWS && attempt_scope_reaches(scope, events->shared_news_us);
+    EACH_IN_ARRAY (const NodeScope, part, scope->nodes) {
+        int64_t news_us = part->node->filed.news_us;
+        has_news |= news_us != NO_NEWS && attempt_scope_reaches(scope, node_time(part->node, news_us));
     }
+    EACH (ProcessRun, run, scope->runs) {
+        has_news |= run->use.has_news;
+        run->use.has_news = false;
+    }
+    return has_news;
+}
+
+// Brings the job's own list of attempts up to date with its events, and diagnoses nothing.
+static void catch_up(Job *job) {
+    JobEvents *events = job->events;
+    AttemptList *list = &job->attempts;
+    job_events_settle(events);
+    if (events->topology_changed) {
+        g_autoptr(GPtrArray) runs = runs_in_memory(events);
+        events->has_late_event |= !clocks_estimate(job->past_clocks, events, runs);
+        regroup(list, runs, events->nodes, false);
+        events->has_late_event |=
+            list->left && attempt_start_us(record_at(list, list->left)->scope->runs) != job->left_until_us;
+        events->topology_changed = false;
+    }
+    for (unsigned i = list->left; i + 1 < list->records->len; i++)
+        record_at(list, i)->is_diagnosed &= !take_news(events, record_at(list, i)->scope);
+    EACH (JobNode, node, events->nodes) {
+        // A node without processes takes part in every attempt, even in those that left before it was heard.
+        events->has_late_event |= !node->has_run_process && node->filed.news_us < events->left_horizon_us;
+        node->filed.news_us = NO_NEWS;
+    }
+    events->shared_news_us = NO_NEWS;
 }
 
 static void name_job(Report *report, const GPtrArray *runs) {
@@ -164,76 +192,120 @@ static void name_job(Report *report, const GPtrArray *runs) {
     }
 }
 
-static Report *diagnose_attempt(const JobScope *scope, unsigned index, AttemptSummary *summary) {
-    const GPtrArray *runs = scope->attempts->pdata[index];
-    bool is_last = index + 1 == scope->attempts->len;
-    g_autoptr(Attempt) attempt = attempt_new(scope->job->events, scope->options->catalog, scope->options->now_us);
-    attempt->is_watched = !scope->options->collected;
-    attempt->running = is_last && scope->options->now_us;
-    attempt->has_plog = runs->len > 0;
-    attempt->until_us = is_last ? 0 : start_of(scope->attempts->pdata[index + 1]);
-
-    g_autoptr(GPtrArray) nodes = nodes_of(scope, runs);
-    attempt_place_ranks(attempt, runs, nodes);
-    attempt_join_comms(attempt);
-    attempt_number_ranks(attempt);
-    bound_consoles(scope, index, attempt);
-    attempt_gather_evidence(attempt);
-    attempt_gather_faults(attempt);
-    attempt_gather_exceptions(attempt);
-    attempt_find_teardown(attempt);
-    attempt_gather_path_failures(attempt);
-    waitgraph_build(attempt);
-    attempt_resolve_remaining_peers(attempt);
-    Report *report = verdict_of_attempt(attempt);
-    report->job = report_keep(report, scope->job->id);
-    if (scope->options->slow)
-        add_slow_findings(scope, attempt, report);
-
-    name_job(report, runs);
-    report->instance = report_keep(report, scope->options->instance);
-    report->attempt = (int)index + 1;
-    *summary = (AttemptSummary){report->attempt, .ranks = attempt->rank_count, .start_us = attempt->start_us,
+static void summarise(AttemptSummary *summary, const Attempt *attempt, const Report *report) {
+    g_free((char *)summary->summary);
+    g_clear_pointer(&summary->devices, g_ptr_array_unref);
+    *summary = (AttemptSummary){.number = report->attempt,
+                                .state = report->state,
+                                .summary = g_strdup(report->summary),
+                                .devices = g_ptr_array_new_with_free_func(g_free),
+                                .ranks = attempt->rank_count,
+                                .start_us = attempt->start_us,
                                 .end_us = attempt->end_us};
-    return report;
-}
-
-static void add_attempt(Report *report, AttemptSummary summary, const Report *of) {
-    g_autoptr(GPtrArray) devices = summary.devices = g_ptr_array_new();
-    summary.state = of->state;
-    summary.summary = of->summary;
-    EACH (const Finding, finding, of->findings)
+    EACH (const Finding, finding, report->findings)
         EACH_IN_ARRAY (const Place, place, finding->places)
-            g_ptr_array_add(devices, (void *)place->name);
-    report_add_attempt(report, &summary);
+            g_ptr_array_add(summary->devices, g_strdup(place->name));
 }
 
-static void add_other_attempt(const JobScope *scope, unsigned index, Report *report) {
-    AttemptSummary summary;
-    g_autoptr(Report) other = diagnose_attempt(scope, index, &summary);
-    add_attempt(report, summary, other);
-    if (!scope->options->collected && !scope->options->instance && index == scope->job->ended->len &&
-        index + 1 < scope->attempts->len)
-        g_ptr_array_add(scope->job->ended, g_steal_pointer(&other));
-}
+static Report *diagnose_attempt(Job *job, AttemptList *list, unsigned index, const DiagnoseOptions *options) {
+    AttemptRecord *record = record_at(list, index);
+    g_autoptr(Attempt) replaced = NULL;
+    Attempt **place = record->scope->is_latest ? &list->latest : &replaced;
+    job->counters.layouts += !*place;
+    job->counters.diagnoses++;
+    Attempt *attempt = *place = *place ?: attempt_new(job->events, record->scope);
+    job->counters.wait_readings += attempt_update(attempt, options->catalog, options->now_us);
 
-static Report *diagnose_scope(JobScope *scope, GPtrArray *runs) {
-    estimate_clocks(scope->job->events, runs);
-    g_autoptr(GPtrArray) attempts = scope->attempts = split_attempts(runs);
-    if (!attempts->len)
-        g_ptr_array_add(attempts, g_ptr_array_new());
-    if (scope->options->attempt < 0 || scope->options->attempt > (int)attempts->len)
-        return NULL;
-    unsigned wanted = (scope->options->attempt ? (unsigned)scope->options->attempt : attempts->len) - 1;
-    AttemptSummary own;
-    Report *report = diagnose_attempt(scope, wanted, &own);
-    for (unsigned i = 0; i < attempts->len; i++) {
-        if (i == wanted)
-            add_attempt(report, own, report);
-        else
-            add_other_attempt(scope, i, report);
+    Report *report = verdict_of_attempt(attempt);
+    report->job = report_keep(report, job->id);
+    report->instance = report_keep(report, options->instance);
+    report->attempt = (int)index + 1;
+    name_job(report, record->scope->runs);
+    if (options->slow) {
+        SlowScope scope = {attempt->start_us,  attempt->until_us, attempt->running ? options->now_us : 0,
+                           report->nodes->len, attempt_uses,      attempt};
+        report->slow = slow_diagnose(job->slow, &scope, options->slow);
     }
+    summarise(&record->summary, attempt, report);
     return report;
+}
+
+static Report *diagnose_list(Job *job, AttemptList *list, const DiagnoseOptions *options) {
+    unsigned count = list->records->len, wanted = (options->attempt ? (unsigned)options->attempt : count) - 1;
+    if (wanted >= count || wanted < list->left)
+        return NULL;
+    for (unsigned i = list->left; i + 1 < count; i++) {
+        AttemptRecord *record = record_at(list, i);
+        if (record->is_diagnosed)
+            continue;
+        report_unref(record->report);
+        record->report = diagnose_attempt(job, list, i, &(DiagnoseOptions){.catalog = options->catalog});
+        record->is_diagnosed = true;
+    }
+    if (wanted + 1 < count)
+        report_unref(diagnose_attempt(job, list, count - 1, options));
+    Report *report = diagnose_attempt(job, list, wanted, options);
+    EACH_IN_ARRAY (const AttemptRecord, record, list->records)
+        report_add_attempt(report, &record->summary);
+    return report;
+}
+
+// Whether the attempts from `first` on would still be told apart as they are, without the runs of those before.
+static bool stand_alone(const AttemptList *list, unsigned first) {
+    g_autoptr(GPtrArray) runs = g_ptr_array_new();
+    for (unsigned i = first; i < list->records->len; i++)
+        g_ptr_array_extend(runs, record_at(list, i)->scope->runs, NULL, NULL);
+    g_autoptr(GPtrArray) groups = split_attempts(runs);
+    bool is_same = first + groups->len == list->records->len;
+    for (unsigned i = 0; is_same && i < groups->len; i++) {
+        const GPtrArray *group = groups->pdata[i], *known = record_at(list, first + i)->scope->runs;
+        is_same = group->len == known->len && !memcmp(group->pdata, known->pdata, known->len * sizeof(void *));
+    }
+    return is_same;
+}
+
+// Some of its ranks may have logged on after the next attempt began. 0 if that is not known.
+static int64_t over_since_us(const AttemptRecord *record) {
+    return record->scope->until_us ? MAX(record->scope->until_us, record->summary.end_us) : 0;
+}
+
+static void mark_as_left(Job *job, AttemptRecord *record) {
+    int64_t horizon_us = job->events->left_horizon_us =
+        MAX(job->events->left_horizon_us, over_since_us(record) + AFTERMATH_US);
+    EACH (ProcessRun, run, record->scope->runs)
+        run->use.has_left = true;
+    EACH_IN_ARRAY (const NodeScope, part, record->scope->nodes)
+        part->node->left_horizon_us = horizon_us;
+    job->left_until_us = record->scope->until_us;
+    g_clear_pointer(&record->scope, attempt_scope_free);
+    g_clear_pointer(&record->report, report_unref);
+}
+
+// The attempts of an inference service stay: each instance has its own, and its links lead to any process.
+static void free_old_attempts(Job *job, int64_t now_us) {
+    AttemptList *list = &job->attempts;
+    unsigned kept = list->left;
+    while (over_since_us(record_at(list, kept)) && now_us > over_since_us(record_at(list, kept)) + KEEP_ATTEMPT_US)
+        kept++;
+    if (kept == list->left || now_us < job->keep_until_us || job->events->is_inference)
+        return;
+    if (!stand_alone(list, kept)) {
+        job->keep_until_us = now_us + KEEP_ATTEMPT_US;
+        return;
+    }
+    g_autoptr(GPtrArray) runs = runs_in_memory(job->events);
+    for (; list->left < kept; list->left++)
+        mark_as_left(job, record_at(list, list->left));
+    clocks_remember(job->past_clocks, job->events, runs);
+    g_clear_pointer(&list->latest, attempt_free);
+    job_events_shrink(job->events, job->left_until_us);
+}
+
+static Report *diagnose_runs(Job *job, GPtrArray *runs, const GPtrArray *nodes, const DiagnoseOptions *options) {
+    g_auto(AttemptList) list = attempt_list_new();
+    clocks_estimate(NULL, job->events, runs);
+    regroup(&list, runs, nodes, options->collected || !job->id);
+    return diagnose_list(job, &list, options);
 }
 
 // Of several jobs in one folder, the user is asking about the one that failed, and of those the latest.
@@ -254,46 +326,72 @@ static Report *pick_report(GPtrArray *reports) {
     return report;
 }
 
-Report *job_ended_attempt(Job *job, int number) {
-    return number > 0 && number <= (int)job->ended->len ? report_ref(job->ended->pdata[number - 1]) : NULL;
+static void forget_diagnoses(const AttemptList *list) {
+    for (unsigned i = list->left; i < list->records->len; i++)
+        record_at(list, i)->is_diagnosed = false;
 }
 
-bool job_needs_all_events(G_GNUC_UNUSED Job *job, G_GNUC_UNUSED const DiagnoseOptions *options) {
-    return false;
-}
-
-void job_clear(Job *job) {
-    job_events_free(job->events);
-    job->events = job_events_new();
-}
-
-Report *job_diagnose(Job *job, const DiagnoseOptions *asked) {
-    DiagnoseOptions whole = *asked, *options = &whole;
-    options->collected |= !job->id;
-    if (!options->instance)
-        g_ptr_array_set_size(job->ended, 0);
+// An instance, and each job in collected logs, has attempts and clocks of its own, so nothing is kept.
+static Report *diagnose_part(Job *job, const DiagnoseOptions *options) {
     JobEvents *events = job->events;
     job_events_settle(events);
-    g_autoptr(GHashTable) instances = options->instance ? instances_by_node(events) : NULL;
+    forget_diagnoses(&job->attempts);
+    events->topology_changed = true;
+    g_autoptr(GHashTable) instances = options->instance ? job_events_instances(events) : NULL;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new(), runs = g_ptr_array_new();
-    EACH (Node, node, events->nodes) {
+    EACH (JobNode, node, events->nodes) {
         node->skew_us = 0;
         if (!instances || g_strcmp0(g_hash_table_lookup(instances, node), options->instance) == 0)
             g_ptr_array_add(nodes, node);
     }
-    EACH (const Process, process, events->processes)
+    EACH (const JobProcess, process, events->processes)
         if (!instances || g_strcmp0(g_hash_table_lookup(instances, process->node), options->instance) == 0)
             g_ptr_array_extend(runs, process->runs, NULL, NULL);
+    if (options->instance || events->is_inference || !runs->len)
+        return diagnose_runs(job, runs, nodes, options);
 
-    JobScope scope = {job, options, nodes, NULL};
-    if (!options->collected || events->is_inference || !runs->len)
-        return diagnose_scope(&scope, runs);
     g_autoptr(GPtrArray) jobs = split_jobs(runs);
     g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     EACH (GPtrArray, job_runs, jobs) {
-        Report *report = diagnose_scope(&scope, job_runs);
+        Report *report = diagnose_runs(job, job_runs, nodes, options);
         if (report)
             g_ptr_array_add(reports, report);
     }
     return pick_report(reports);
+}
+
+static bool asks_for_part(const Job *job, const DiagnoseOptions *options) {
+    return options->instance || options->collected || !job->id;
+}
+
+Report *job_diagnose(Job *job, const DiagnoseOptions *options) {
+    if (asks_for_part(job, options))
+        return diagnose_part(job, options);
+    catch_up(job);
+    if (options->catalog != job->catalog) {
+        forget_diagnoses(&job->attempts);
+        catalog_unref(job->catalog);
+        job->catalog = catalog_ref((Catalog *)options->catalog);
+    }
+    Report *report = diagnose_list(job, &job->attempts, options);
+    if (options->now_us && !options->attempt)
+        free_old_attempts(job, options->now_us);
+    return report;
+}
+
+Report *job_ended_attempt(Job *job, int number) {
+    const AttemptList *list = &job->attempts;
+    Report *report = number > 0 && number < (int)list->records->len ? record_at(list, number - 1U)->report : NULL;
+    return report ? report_ref(report) : NULL;
+}
+
+// One late event is seldom alone, so after one the attempts stay for a while.
+bool job_needs_all_events(Job *job, const DiagnoseOptions *options) {
+    if (!job->attempts.left)
+        return false;
+    catch_up(job);
+    if (job->events->has_late_event)
+        job->keep_until_us = options->now_us + KEEP_ATTEMPT_US;
+    return job->events->has_late_event || options->catalog != job->catalog || asks_for_part(job, options) ||
+           (options->attempt > 0 && options->attempt <= (int)job->attempts.left);
 }

@@ -75,6 +75,12 @@
 #define ONE_RECOVERY_US (30 * US_PER_S)
 // It may also make them anew first, and say that it has resumed only then.
 #define REJOIN_TO_RESUME_US (120 * US_PER_S)
+// Each node's launcher restarts its ranks in its own time, at most this long after the first.
+#define RESTART_SPREAD_US (60 * US_PER_S)
+// What a node logs later than this after a restart says nothing about the attempt before.
+#define AFTERMATH_US (600 * US_PER_S)
+// By then the nodes have told all they know of an attempt, no alert is raised for it any more, and it leaves memory.
+#define KEEP_ATTEMPT_US (1200 * US_PER_S)
 
 // Waits
 

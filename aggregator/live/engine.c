@@ -2,8 +2,8 @@
 
 #include "aggregator/diagnose/job.h"
 #include "aggregator/store/events.h"
-#include "common/arena.h"
 #include "common/each.h"
+#include "common/pool.h"
 
 struct Engine {
     int64_t key; // of the job; 0 for a node
@@ -84,12 +84,11 @@ void engine_read(Engine *engine, Store *snapshot) {
     if (engine->key && !engine->has_read_store)
         store_each_event(snapshot, engine->key, add_stored, engine->job);
     engine->has_read_store = true;
-    g_auto(Arena) arena;
-    arena_init(&arena);
+    g_autoptr(Pool) pool = pool_new();
     EACH (GBytes, packed, engine->unread) {
         job_add(engine->job,
-                fd__event__unpack(&arena.allocator, g_bytes_get_size(packed), g_bytes_get_data(packed, NULL)));
-        arena_reset(&arena);
+                fd__event__unpack(pool_allocator(pool), g_bytes_get_size(packed), g_bytes_get_data(packed, NULL)));
+        pool_reset(pool);
     }
     g_ptr_array_set_size(engine->unread, 0);
 }

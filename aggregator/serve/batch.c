@@ -4,7 +4,7 @@
 
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/route.h"
-#include "common/arena.h"
+#include "common/pool.h"
 #include "common/text.h"
 #include "common/token.h"
 
@@ -54,16 +54,15 @@ static void report_bad_events(const BatchTarget *target, FleetNode *node, const 
 // Returns the highest sequence now held.
 static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
     uint64_t held = store_spool_sequence(target->fleet->store, batch->node, batch->spool_id), sequence = held, bad = 0;
-    g_auto(Arena) arena;
-    arena_init(&arena);
-    for (size_t i = 0; i < batch->n_entries; i++, arena_reset(&arena)) {
+    g_autoptr(Pool) pool = pool_new();
+    for (size_t i = 0; i < batch->n_entries; i++, pool_reset(pool)) {
         const Fd__Entry *entry = batch->entries[i];
         if (entry->sequence <= sequence) {
             target->counters->duplicate_events++;
             continue;
         }
         sequence = entry->sequence;
-        const Fd__Event *event = fd__event__unpack(&arena.allocator, entry->event.len, entry->event.data);
+        const Fd__Event *event = fd__event__unpack(pool_allocator(pool), entry->event.len, entry->event.data);
         if (event)
             add_event(target, node, batch, event, now_us);
         target->counters->events += event != NULL;
@@ -84,9 +83,8 @@ static void hear(const BatchTarget *target, FleetNode *node, const Fd__Batch *ba
 }
 
 BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
-    g_auto(Arena) arena;
-    arena_init(&arena);
-    const Fd__Batch *batch = fd__batch__unpack(&arena.allocator, bytes.len, (const uint8_t *)bytes.at);
+    g_autoptr(Pool) pool = pool_new();
+    const Fd__Batch *batch = fd__batch__unpack(pool_allocator(pool), bytes.len, (const uint8_t *)bytes.at);
     BatchResult result = check(target->trust, batch);
     // An empty part of a replay only tries the way in, as `fd-agent --check` does, and leaves no trace.
     if (result.status != FD__ACK__STATUS__STORED || (batch->replay && !batch->replay->last && !batch->n_entries))

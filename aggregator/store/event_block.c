@@ -1,9 +1,9 @@
 #include "aggregator/store/event_block.h"
 
-#include "common/arena.h"
 #include "common/each.h"
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/pool.h"
 
 enum { EVENTS_AT_ONCE = 4096, LARGEST_BLOCK_BYTES = EVENT_BLOCK_BYTES + 2 * LIMIT_BATCH_BYTES };
 // Ranks repeat each other, so that even this fast level costs less than writing the bytes would.
@@ -36,7 +36,7 @@ typedef struct {
 typedef struct {
     GArray *blocks; // CompressedBlock
     GArray *events; // StoredEvent, once they are unpacked
-    Arena arena;
+    Pool *pool;
 } BlockGroup;
 
 static void group_free(BlockGroup *group) {
@@ -44,7 +44,7 @@ static void group_free(BlockGroup *group) {
         g_bytes_unref(block->frame);
     g_array_unref(group->blocks);
     g_array_unref(group->events);
-    arena_clear(&group->arena);
+    pool_free(group->pool);
     g_free(group);
 }
 
@@ -53,7 +53,7 @@ static BlockGroup *fetch(Store *store, Rows *rows, int64_t wanted) {
     BlockGroup *group = g_new(BlockGroup, 1);
     group->blocks = g_array_new(FALSE, FALSE, sizeof(CompressedBlock));
     group->events = g_array_new(FALSE, FALSE, sizeof(StoredEvent));
-    arena_init(&group->arena);
+    group->pool = pool_new();
     for (wanted = MIN(wanted, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
         size_t size;
         const void *frame = rows_blob(rows, 2, &size);
@@ -72,7 +72,7 @@ static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, Z
     size_t room = MIN(ZSTD_getFrameContentSize(frame, frame_size), LARGEST_BLOCK_BYTES);
     g_autofree void *bytes = g_malloc(room);
     size_t size = ZSTD_decompressDCtx(context, bytes, room, frame, frame_size);
-    ProtobufCAllocator *allocator = &group->arena.allocator;
+    ProtobufCAllocator *allocator = pool_allocator(group->pool);
     const Fd__EventBlock *block = ZSTD_isError(size) ? NULL : fd__event_block__unpack(allocator, size, bytes);
     for (size_t i = 0; block && i < block->n_events; i++) {
         StoredEvent stored = {compressed->first + (int64_t)i,

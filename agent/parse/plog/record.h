@@ -1,8 +1,8 @@
 // One plog record on its way through the rules, and the ways of reading values out of it.
 #pragma once
 
-#include "common/arena.h"
 #include "common/event.h"
+#include "common/pool.h"
 #include "common/span.h"
 
 typedef struct {
@@ -10,8 +10,8 @@ typedef struct {
     Span whole;      // with its header: the text of the events that keep one
     Fd__Event stamp; // origin, time and place in the file
     EventSink sink;
-    Arena *strings; // holds what record_keep makes
-    char *text;     // `whole` as events carry it; NULL until one does
+    Pool *strings; // holds what record_keep makes
+    char *text;    // `whole` as events carry it; NULL until one does
 } PlogRecord;
 
 // The value of `key`, which ends in its opening bracket: "rank[" finds rank[3], but not localUserrank[3]. SPAN_NONE if

@@ -24,7 +24,7 @@ typedef struct {
     Span buffer, line;
     RuleHit hits[MOST_HITS_A_LINE];
     unsigned count;
-    Arena *strings;
+    Pool *strings;
 } ScanPass;
 
 static void *compile_rules(G_GNUC_UNUSED void *unused) {
@@ -112,7 +112,7 @@ static void read_record(ScanPass *pass, Span text, const PlogHeader *header) {
             apply(scan, hit->rule, &record);
     if (is_error && !harmless && scan->error)
         scan->error(&record, header->module, scan->user);
-    arena_reset(pass->strings);
+    pool_reset(pass->strings);
 }
 
 // A record that lacks its newline has the next one on the same line.
@@ -144,9 +144,8 @@ static bool on_keyword(unsigned index, size_t end, void *user) {
 
 void plog_scan(PlogScan *scan, Span lines) {
     static GOnce compiled = G_ONCE_INIT;
-    g_auto(Arena) strings;
-    arena_init(&strings);
-    ScanPass pass = {.scan = scan, .set = g_once(&compiled, compile_rules, NULL), .buffer = lines, .strings = &strings};
+    g_autoptr(Pool) strings = pool_new();
+    ScanPass pass = {.scan = scan, .set = g_once(&compiled, compile_rules, NULL), .buffer = lines, .strings = strings};
     keywords_scan(pass.set->keywords, lines, on_keyword, &pass);
     if (pass.count)
         read_line(&pass);

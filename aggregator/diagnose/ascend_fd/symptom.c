@@ -181,7 +181,7 @@ static Symptom symptom_if_all_waited(const Attempt *attempt, Symptom some) {
 }
 
 static bool has_timed_out(const Device *device) {
-    EACH_IN_ARRAY (const Block, block, device->wait.event && device->run ? device->run->blocks : NULL)
+    EACH_IN_ARRAY (const WaitBlock, block, device->wait.event && device->run ? device->run->blocks : NULL)
         if (block->wait.kind != FD__WAIT__KIND__SOCKET && !block->wait.copy_failed && !is_event_wait(&block->wait))
             return true;
     return false;

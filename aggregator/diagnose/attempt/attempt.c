@@ -1,59 +1,5 @@
 #include "aggregator/diagnose/attempt/attempt.h"
 
-#include "common/each.h"
-
-Attempt *attempt_new(const JobEvents *events, const Catalog *catalog, int64_t now_us) {
-    Pool *pool = pool_new();
-    Attempt *attempt = POOL_NEW(pool, Attempt);
-    *attempt = (Attempt){
-        .events = events,
-        .catalog = catalog,
-        .pool = pool,
-        .place_names = g_ptr_array_new_with_free_func(g_free),
-        .now_us = now_us,
-        .servers = pool_list(pool),
-        .devices = pool_list(pool),
-        .ranks = pool_array(pool, sizeof(Rank)),
-        .comms = pool_list(pool),
-        .servers_by_name = g_hash_table_new(g_str_hash, g_str_equal),
-        .servers_by_id = pool_table(pool),
-        .addresses = pool_table(pool),
-        .unknown_devices = pool_table(pool),
-        .cqes = pool_array(pool, sizeof(PlacedEvent)),
-        .heartbeats = pool_array(pool, sizeof(HeartbeatLine)),
-        .mismatches = pool_array(pool, sizeof(MismatchLine)),
-        .marks = pool_array(pool, sizeof(PlacedEvent)),
-        .recoveries = pool_array(pool, sizeof(PlacedEvent)),
-        .ports = pool_array(pool, sizeof(PlacedEvent)),
-        .hits = pool_array(pool, sizeof(FaultHit)),
-        .path_failures = pool_array(pool, sizeof(PathFailure)),
-        .kv_links = pool_array(pool, sizeof(PathFailure)),
-    };
-    return attempt;
-}
-
-void attempt_free(Attempt *attempt) {
-    if (!attempt)
-        return;
-    g_hash_table_unref(attempt->servers_by_name);
-    g_ptr_array_unref(attempt->place_names);
-    pool_free(attempt->pool);
-}
-
-void attempt_resolve_remaining_peers(Attempt *attempt) {
-    unsigned absent = 0;
-    EACH (Server, server, attempt->servers)
-        if (!server->node)
-            attempt->absent_server = absent++ ? NULL : server;
-    EACH_IN_ARRAY (HeartbeatLine, heartbeat, attempt->heartbeats) {
-        const Fd__Heartbeat *fact = heartbeat->line.event->heartbeat;
-        if (fact->status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY)
-            heartbeat->informer = attempt_resolve(attempt, heartbeat->line.server, fact->informer, false);
-    }
-    attempt_resolve_mismatches(attempt);
-    attempt_gather_kv_links(attempt);
-}
-
 int64_t timeout_of(const ProcessRun *run, const Fd__Wait *wait, bool *known) {
     bool executing = wait->kind >= FD__WAIT__KIND__TASK;
     int64_t timeout_us = wait->timeout_s > 0 ? wait->timeout_s * US_PER_S : executing ? run->exec_us : run->connect_us;

@@ -1,9 +1,11 @@
 // One attempt, laid out for the rules: who took part, what each device said, and when things happened.
-// Once built it is only read: functions that take it without `const` are for building it.
+// Its topology, which is its servers, devices, ranks and communicators, is kept between verdicts; see update.h. Rules
+// only read it: functions that take it without `const` are for building it.
 // All times here are on the job's clock, and 0 means "none" or "unknown".
 #pragma once
 
-#include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/events/job_events.h"
+#include "aggregator/diagnose/events/scope.h"
 #include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/faults/hit.h"
 #include "aggregator/diagnose/time_limits.h"
@@ -22,11 +24,12 @@ typedef struct {
 // A node, or a server that only its peers' logs mention.
 struct Server {
     Place place;
-    Node *node;
-    GHashTable *devices; // physical id -> Device
-    GHashTable *logical; // logical id -> Device, or the Server itself where two devices claim the id
-    GHashTable *vnics;   // address -> Device
-    GHashTable *pids;    // pid in the logs -> Device
+    JobNode *node;
+    const GPtrArray *events; // those of the node that the attempt reads
+    GHashTable *devices;     // physical id -> Device
+    GHashTable *logical;     // logical id -> Device, or the Server itself where two devices claim the id
+    GHashTable *vnics;       // address -> Device
+    GHashTable *pids;        // pid in the logs -> Device
     GHashTable *host_pids;
     unsigned ranks; // devices that run a process of the attempt
     // Its console's lines between these belong to the attempt; 0 where there is no attempt before or after.
@@ -42,6 +45,8 @@ struct Device {
     unsigned index;
     Server *server;  // NULL for a bare rank or address
     ProcessRun *run; // its main process; NULL if none was seen
+    // The rest is found anew for each verdict.
+    bool has_news; // its ranks' waits have to be read again
     // Its log reached us, so that its silence means something.
     bool observed;
     int64_t alive_us; // its last sign of life in any log
@@ -64,9 +69,10 @@ typedef struct Comm {
     int size;
     GPtrArray *members; // Device
     GHashTable *ranks;  // rank -> Device
-    Device *root;
+    Device *announced_root;
+    Device *root;                     // by the waits too
     bool ambiguous;                   // several groups go by this name, so its ranks identify nobody
-    struct WaitGroup *wait_groups[3]; // by Stage; see waitgraph.h
+    struct WaitGroup *wait_groups[3]; // by Stage, NULL where nobody waits; see waitgraph.h
 } Comm;
 
 // What HCCL's heartbeat says about a device.
@@ -97,16 +103,30 @@ typedef struct {
 typedef struct {
     ProcessRun *run;
     Device *device;
+    GArray *waits;       // what its blocks add to the waiting graph; NULL until it has any
+    bool names_unplaced; // they lead to a device that is no part of the topology, and so last for one verdict
 } Rank;
 
 typedef struct {
+    GHashTable *table;
+    const void *key;
+} AddedKey;
+
+typedef struct Attempt {
     const JobEvents *events;
+    const AttemptScope *scope;
     const Catalog *catalog;
-    Pool *pool;
+    Pool *topology_pool;
+    Pool *pool; // the same while the topology is built, and then one that lasts for a verdict
+    // The attempt as it was when its topology was complete; NULL until then.
+    const struct Attempt *blank;
+    unsigned placed_servers, placed_devices; // those after so many are named only by evidence, and last for a verdict
+    GArray *added_keys;                      // AddedKey, for those
     // The strings of its places. A report holds a reference instead of copying them, and never reads the array.
     GPtrArray *place_names;
-    int64_t now_us;     // 0 once the job has ended
-    int64_t recheck_us; // when the same events would give another attempt, as evidence is outlived; 0 for never
+    GHashTable *known_names; // the same, as a set
+    int64_t now_us;          // 0 once the job has ended
+    int64_t recheck_us;      // when the same events would give another attempt, as evidence is outlived; 0 for never
     bool running;
     bool has_plog;
     bool is_watched; // by agents, which know the job by an id; else its logs were collected
@@ -147,29 +167,25 @@ typedef struct {
     bool ended_cleanly;
 } Attempt;
 
-Attempt *attempt_new(const JobEvents *events, const Catalog *catalog, int64_t now_us);
-void attempt_free(Attempt *attempt);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Attempt, attempt_free)
+// The steps that build the topology, in order.
+void attempt_place_ranks(Attempt *attempt); // topology.c
+void attempt_join_comms(Attempt *attempt);  // comms.c
+// The steps that fill in the rest for a verdict, in order.
+void attempt_gather_evidence(Attempt *attempt);      // evidence.c
+void attempt_gather_faults(Attempt *attempt);        // faults.c
+void attempt_gather_exceptions(Attempt *attempt);    // exceptions.c
+void attempt_find_teardown(Attempt *attempt);        // evidence.c
+void attempt_gather_path_failures(Attempt *attempt); // path_failures.c
+// After waitgraph_update. The devices that only these lines name are no vertices of the graph.
+void attempt_resolve_mismatches(Attempt *attempt); // mismatches.c
+void attempt_gather_kv_links(Attempt *attempt);    // kv_links.c
 
-// The steps that fill an attempt, in order. `nodes` (Node) take part even if no run of the attempt is on them.
-void attempt_place_ranks(Attempt *attempt, const GPtrArray *runs, const GPtrArray *nodes); // topology.c
-void attempt_join_comms(Attempt *attempt);                                                 // comms.c
-void attempt_number_ranks(Attempt *attempt);                                               // ranks.c
-void attempt_gather_evidence(Attempt *attempt);                                            // evidence.c
-void attempt_gather_faults(Attempt *attempt);                                              // faults.c
-void attempt_gather_exceptions(Attempt *attempt);                                          // exceptions.c
-void attempt_find_teardown(Attempt *attempt);                                              // evidence.c
-void attempt_gather_path_failures(Attempt *attempt);                                       // path_failures.c
-// After waitgraph_build. The devices that only these lines name are no vertices of the graph.
-void attempt_resolve_remaining_peers(Attempt *attempt); // attempt.c
-void attempt_resolve_mismatches(Attempt *attempt);      // mismatches.c
-void attempt_gather_kv_links(Attempt *attempt);         // kv_links.c
-
-Server *attempt_server(Attempt *attempt, Node *node);
+// Adds a new key to one of the topology's tables. Once that is complete, the key lasts for one verdict.
+void attempt_add_key(Attempt *attempt, GHashTable *table, const void *key, void *value);
 // The server's device with that physical id, made if it is new.
 Device *attempt_device(Attempt *attempt, Server *server, int physical);
 // A device of a node that takes no part in the attempt.
-Device *attempt_foreign_device(Attempt *attempt, const Node *node, int physical);
+Device *attempt_foreign_device(Attempt *attempt, const JobNode *node, int physical);
 // A vertex that is known by a name alone, made if it is new.
 Device *attempt_unknown_device(Attempt *attempt, const char *name);
 // The device that a line names by server and id or by address; NULL if it names none that is known. With
@@ -237,9 +253,4 @@ bool attempt_too_early(const Attempt *attempt, int64_t time_us, int64_t delay_us
 // An unknown time precedes nothing.
 static inline bool placed_precedes(const PlacedEvent *a, const PlacedEvent *b) {
     return a->time_us && (!b->time_us || a->time_us < b->time_us);
-}
-
-// The earlier of two times, of which either may be 0.
-static inline int64_t earliest(int64_t a, int64_t b) {
-    return !a ? b : !b ? a : MIN(a, b);
 }

@@ -45,14 +45,14 @@ static void file_event(Attempt *attempt, PlacedEvent seen) {
 
 // A closed socket or a failed copy is the first sign of a peer's death, not a timeout. A device's
 // own log runs on the device's clock.
-static bool is_timeout(const Block *block) {
+static bool is_timeout(const WaitBlock *block) {
     return block->wait.kind != FD__WAIT__KIND__SOCKET && !block->wait.copy_failed && block->event->time_us &&
            !g_str_equal(block->event->source, SOURCE_DEVICE_PLOG);
 }
 
 static void read_waits(Attempt *attempt, const Rank *rank) {
     Device *device = rank->device;
-    EACH_IN_ARRAY (Block, block, rank->run->blocks) {
+    EACH_IN_ARRAY (WaitBlock, block, rank->run->blocks) {
         if (block->wait.copy_failed)
             continue;
         PlacedEvent wait = placed_event(device->server, device, block->event);
@@ -93,7 +93,7 @@ static void read_rank(Attempt *attempt, const Rank *rank) {
 }
 
 static void read_node(Attempt *attempt, Server *server) {
-    EACH (const Fd__Event, event, server->node->ledger.events) {
+    EACH (const Fd__Event, event, server->events) {
         if (attempt->until_us && node_time(server->node, event->time_us) >= attempt->until_us)
             break;
         if (event->fact_case == FD__EVENT__FACT_NODE_STATE && event->time_us) {
@@ -135,7 +135,7 @@ static void find_own_error(Attempt *attempt, const Rank *rank, int64_t teardown_
 }
 
 static bool has_only_closed_sockets(const ProcessRun *run) {
-    EACH_IN_ARRAY (const Block, block, run->blocks)
+    EACH_IN_ARRAY (const WaitBlock, block, run->blocks)
         if (block->wait.kind != FD__WAIT__KIND__SOCKET && !block->wait.copy_failed)
             return false;
     return true;

@@ -28,7 +28,7 @@ static bool is_of_this_attempt(const Server *server, int64_t time_us) {
 }
 
 static void read_node(Attempt *attempt, ConsoleWriters *writers, Server *server, FaultScope *scope) {
-    EACH (const Fd__Event, event, server->node->ledger.events) {
+    EACH (const Fd__Event, event, server->events) {
         int64_t time_us = node_time(server->node, event->time_us);
         scope->has_console |= event_is_mark(event, FD__MARK__KIND__ACTIVE);
         if (event_is_mark(event, FD__MARK__KIND__ACTIVE) && is_of_this_attempt(server, time_us)) {

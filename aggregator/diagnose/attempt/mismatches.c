@@ -7,7 +7,7 @@ static Device *other_end(Attempt *attempt, const PlacedEvent *line) {
     if (line->event->mismatch->peer)
         return attempt_resolve(attempt, line->server, line->event->mismatch->peer, false);
     const ProcessRun *run = line->device->run;
-    EACH_IN_ARRAY (const Block, block, run->blocks) {
+    EACH_IN_ARRAY (const WaitBlock, block, run->blocks) {
         const Fd__Event *event = block->event;
         if (block->wait.kind != FD__WAIT__KIND__TRANSPORT || event->thread != line->event->thread ||
             !block->wait.peer || event->time_us < line->event->time_us ||

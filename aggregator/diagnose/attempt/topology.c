@@ -7,13 +7,25 @@
 // A communicator this small is taken to sit on its root's server when nothing else gives that server's id.
 enum { SMALLEST_SERVER = 8 };
 
-// Takes the name over.
+// Takes the name over. Equal names are the same pointer.
 static const char *keep_name(const Attempt *attempt, char *name) {
+    const char *known = g_hash_table_lookup(attempt->known_names, name);
+    if (known) {
+        g_free(name);
+        return known;
+    }
+    g_hash_table_add(attempt->known_names, name);
     g_ptr_array_add(attempt->place_names, name);
     return name;
 }
 
-static Server *add_server(Attempt *attempt, const char *name, Node *node) {
+void attempt_add_key(Attempt *attempt, GHashTable *table, const void *key, void *value) {
+    g_hash_table_insert(table, (void *)key, value);
+    if (attempt->blank)
+        g_array_append_vals(attempt->added_keys, &(AddedKey){table, key}, 1);
+}
+
+static Server *add_server(Attempt *attempt, const char *name, JobNode *node) {
     Server *server = POOL_NEW(attempt->pool, Server);
     name = keep_name(attempt, g_strdup(name));
     *server = (Server){
@@ -30,12 +42,18 @@ static Server *add_server(Attempt *attempt, const char *name, Node *node) {
     return server;
 }
 
-Server *attempt_server(Attempt *attempt, Node *node) {
-    Server *server = g_hash_table_lookup(attempt->servers_by_name, node->name);
-    if (!server)
-        g_hash_table_insert(attempt->servers_by_name, (void *)node->name,
-                            server = add_server(attempt, node->name, node));
-    return server;
+static void add_node(Attempt *attempt, JobNode *node) {
+    Server *server = add_server(attempt, node->name, node);
+    g_hash_table_insert(attempt->servers_by_name, node->name, server);
+    GPtrArray *reached = attempt->scope->horizon_us ? pool_list(attempt->pool) : NULL;
+    EACH (Fd__Event, event, reached ? node->filed.events : NULL)
+        if (attempt_scope_reaches(attempt->scope, node_time(node, event->time_us)))
+            g_ptr_array_add(reached, event);
+    server->events = reached ?: node->filed.events;
+}
+
+static Server *server_of(const Attempt *attempt, const ProcessRun *run) {
+    return g_hash_table_lookup(attempt->servers_by_name, run->process->node->name);
 }
 
 static Device *add_device(Attempt *attempt, Server *server, Place place) {
@@ -51,21 +69,21 @@ Device *attempt_device(Attempt *attempt, Server *server, int physical) {
         return device;
     const char *name = keep_name(attempt, g_strdup_printf("%s device-%d", server->place.name, physical));
     device = add_device(attempt, server, place_of(name, server->place.node, physical));
-    g_hash_table_insert(server->devices, GINT_TO_POINTER(physical), device);
+    attempt_add_key(attempt, server->devices, GINT_TO_POINTER(physical), device);
     return device;
 }
 
 Device *attempt_unknown_device(Attempt *attempt, const char *name) {
-    name = pool_string(attempt->pool, name);
+    name = keep_name(attempt, g_strdup(name));
     Device *device = g_hash_table_lookup(attempt->unknown_devices, name);
     if (!device) {
-        device = add_device(attempt, NULL, place_of(keep_name(attempt, g_strdup(name)), NULL, -1));
-        g_hash_table_insert(attempt->unknown_devices, (void *)name, device);
+        device = add_device(attempt, NULL, place_of(name, NULL, -1));
+        attempt_add_key(attempt, attempt->unknown_devices, name, device);
     }
     return device;
 }
 
-Device *attempt_foreign_device(Attempt *attempt, const Node *node, int physical) {
+Device *attempt_foreign_device(Attempt *attempt, const JobNode *node, int physical) {
     Device *device = attempt_unknown_device(attempt, pool_printf(attempt->pool, "%s device-%d", node->name, physical));
     device->place = place_of(device->place.name, keep_name(attempt, g_strdup(node->name)), physical);
     return device;
@@ -87,15 +105,19 @@ static Server *server_named(Attempt *attempt, Server *writer, const char *id) {
         return writer;
     Server *server = g_hash_table_lookup(attempt->servers_by_id, id);
     if (!server)
-        g_hash_table_insert(attempt->servers_by_id, (void *)id, server = add_server(attempt, id, NULL));
+        attempt_add_key(attempt, attempt->servers_by_id, id, server = add_server(attempt, id, NULL));
     return (void *)server == attempt ? NULL : server;
+}
+
+static const char *pod_address(const Attempt *attempt, const Server *server, const char *address) {
+    return pool_printf(attempt->topology_pool, "%s %s", server->super_pod, address);
 }
 
 // vNIC addresses repeat across servers: the writer's own server is tried first, then its super pod.
 static Device *device_at(Attempt *attempt, const Server *writer, const char *address) {
     Device *device = writer ? g_hash_table_lookup(writer->vnics, address) : NULL;
     if (!device && writer && *writer->super_pod)
-        device = owner_of(attempt->addresses, pool_printf(attempt->pool, "%s %s", writer->super_pod, address), attempt);
+        device = owner_of(attempt->addresses, pod_address(attempt, writer, address), attempt);
     return device ? device : owner_of(attempt->addresses, address, attempt);
 }
 
@@ -126,7 +148,8 @@ Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event,
 
 static void place_run(Attempt *attempt, ProcessRun *run, Device *device) {
     Server *server = device->server;
-    g_array_append_vals(attempt->ranks, &(Rank){run, device}, 1);
+    g_array_append_vals(attempt->ranks, &(Rank){.run = run, .device = device}, 1);
+    run->use.is_rank = run->use.has_news = true;
     if (!device->run) {
         server->ranks++;
         attempt->rank_count++;
@@ -174,26 +197,19 @@ static int device_among_neighbours(const Server *server, const ProcessRun *run, 
     return physical >= 0 && physical < devices_a_server ? (int)physical : -1;
 }
 
-static int logical_id_in_faults(const ProcessRun *run) {
-    EACH (const Fd__Event, event, run->evidence)
-        if (event->fact_case == FD__EVENT__FACT_FAULT && event->fault->logical_device >= 0)
-            return event->fault->logical_device;
-    return -1;
-}
-
 static bool has_logged(const ProcessRun *run) {
     return run->memberships || run->evidence || run->blocks || run->restarted;
 }
 
 static void place_nameless(Attempt *attempt, ProcessRun *run, int devices_a_server) {
-    Server *server = attempt_server(attempt, run->process->node);
+    Server *server = server_of(attempt, run);
     Device *device = owner_of(server->pids, GINT_TO_POINTER(run->pid), server);
     int physical = device || run->restarted ? -1 : device_among_neighbours(server, run, devices_a_server);
     if (physical >= 0)
         device = attempt_device(attempt, server, physical);
     if (!has_logged(run) && device && device->run)
         return;
-    device = device ? device : device_by_logical_id(attempt, server, logical_id_in_faults(run));
+    device = device ? device : device_by_logical_id(attempt, server, process_run_device_in_faults(run));
     if (!device) {
         const char *name = keep_name(attempt, g_strdup_printf("%s device-Unknown", server->place.name));
         device = add_device(attempt, server, place_of(name, server->place.node, -1));
@@ -263,13 +279,13 @@ static void place_runs(Attempt *attempt, const GPtrArray *runs) {
     EACH (ProcessRun, run, runs) {
         int physical = run->device >= 0 || !run->memberships ? run->device : device_in_rank_table(table, run);
         if (physical >= 0)
-            place_run(attempt, run, attempt_device(attempt, attempt_server(attempt, run->process->node), physical));
+            place_run(attempt, run, attempt_device(attempt, server_of(attempt, run), physical));
         else
             g_ptr_array_add(run->logical_device >= 0 ? by_logical_id : nameless, run);
         devices_a_server = MAX(devices_a_server, MIN(MAX(physical, run->logical_device), 63) + 1);
     }
     EACH (ProcessRun, run, by_logical_id) {
-        Server *server = attempt_server(attempt, run->process->node);
+        Server *server = server_of(attempt, run);
         Device *device = device_by_logical_id(attempt, server, run->logical_device);
         place_run(attempt, run, device ? device : attempt_device(attempt, server, run->logical_device));
     }
@@ -296,8 +312,7 @@ static void learn_addresses(Attempt *attempt, Device *device, const Fd__Event *e
     g_hash_table_insert(server->vnics, identity->vnic_address, device);
     register_owner(attempt->addresses, identity->vnic_address, device, attempt);
     if (*server->super_pod)
-        register_owner(attempt->addresses,
-                       pool_printf(attempt->pool, "%s %s", server->super_pod, identity->vnic_address), device, attempt);
+        register_owner(attempt->addresses, pod_address(attempt, server, identity->vnic_address), device, attempt);
 }
 
 // A generated id starts with its root's server. The guess is interned like the ids that events carry.
@@ -319,13 +334,13 @@ static void learn_server_ids(Attempt *attempt) {
         EACH_IN_ARRAY (Membership, membership, rank->run->memberships)
             guess_server_id(attempt, rank->device->server, membership->generated_id, membership->size);
     EACH (Server, server, attempt->servers)
-        EACH (const Fd__Event, event, server->node->ledger.events)
+        EACH (const Fd__Event, event, server->events)
             if (event->fact_case == FD__EVENT__FACT_IDENTITY)
                 guess_server_id(attempt, server, event->identity->generated_id, event->identity->size);
 }
 
 static void learn_node_addresses(Attempt *attempt, Server *server) {
-    EACH (const Fd__Event, event, server->node->ledger.events) {
+    EACH (const Fd__Event, event, server->events) {
         bool is_address = event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, "device_ip");
         if (is_address && event->device >= 0 && *event->setting->value &&
             !g_hash_table_contains(attempt->addresses, event->setting->value))
@@ -336,10 +351,10 @@ static void learn_node_addresses(Attempt *attempt, Server *server) {
     }
 }
 
-void attempt_place_ranks(Attempt *attempt, const GPtrArray *runs, const GPtrArray *nodes) {
-    EACH (Node, node, nodes)
-        attempt_server(attempt, node);
-    place_runs(attempt, runs);
+void attempt_place_ranks(Attempt *attempt) {
+    EACH_IN_ARRAY (const NodeScope, part, attempt->scope->nodes)
+        add_node(attempt, part->node);
+    place_runs(attempt, attempt->scope->runs);
     learn_server_ids(attempt);
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
         EACH (const Fd__Event, event, rank->run->addresses)

@@ -9,48 +9,73 @@
 // Until the last device is known, groups are numbered from here.
 #define GROUP_BASE (1U << 30)
 
+// One thing that a block adds to the graph.
+typedef struct {
+    enum {
+        WAITS_FOR_DEVICE,
+        WAITS_IN_GROUP,  // the device's first wait there
+        WAITS_FOR_GROUP, // the same, for the group as a whole
+        NAMES_GROUP_PEER,
+        IS_ROOT,
+    } kind;
+    const WaitBlock *block;
+    Comm *comm;
+    WaitGroup *group;        // where it has entered one
+    const Device *from, *to; // of WAITS_FOR_DEVICE, as is the next
+    bool singles_out;
+} RankWait;
+
 static Stage stage_of(const Fd__Wait *wait) {
     return wait->kind >= FD__WAIT__KIND__TASK   ? STAGE_EXECUTION
            : wait->kind >= FD__WAIT__KIND__LINK ? STAGE_LINK
                                                 : STAGE_NEGOTIATION;
 }
 
-static void add_edge(Attempt *attempt, unsigned from, unsigned to, const Block *block, const Comm *comm,
-                     bool singles_out) {
-    if (from != to)
-        g_array_append_vals(attempt->graph->edges, &(Edge){from, to, block, comm, singles_out}, 1);
+static void add_wait(Attempt *attempt, Rank *rank, RankWait wait) {
+    rank->waits = rank->waits ?: pool_array(attempt->topology_pool, sizeof(RankWait));
+    if (wait.kind != WAITS_FOR_DEVICE || wait.from != wait.to)
+        g_array_append_val(rank->waits, wait);
+}
+
+// Passes on a device that the rank's waits name.
+static Device *named(const Attempt *attempt, Rank *rank, Device *device) {
+    rank->names_unplaced |= device && device->index >= attempt->placed_devices;
+    return device;
 }
 
 static WaitGroup *group_of(Attempt *attempt, Comm *comm, Stage stage) {
-    if (comm->wait_groups[stage])
-        return comm->wait_groups[stage];
-    WaitGroup *group = comm->wait_groups[stage] = POOL_NEW(attempt->pool, WaitGroup);
-    *group = (WaitGroup){.comm = comm,
-                         .stage = stage,
-                         .index = attempt->graph->wait_groups->len,
-                         .waiters = pool_array(attempt->pool, sizeof(Waiter)),
-                         .present = pool_table(attempt->pool)};
-    g_ptr_array_add(attempt->graph->wait_groups, group);
-    return group;
+    WaitGroup *groups = g_hash_table_lookup(attempt->graph->all_groups, comm);
+    if (!groups)
+        g_hash_table_insert(attempt->graph->all_groups, comm,
+                            groups =
+                                pool_alloc(attempt->topology_pool, G_N_ELEMENTS(comm->wait_groups) * sizeof *groups));
+    if (!groups[stage].comm)
+        groups[stage] = (WaitGroup){comm, stage, pool_table(attempt->topology_pool),
+                                    .waiters = pool_array(attempt->topology_pool, sizeof(Waiter))};
+    return &groups[stage];
 }
 
-// Returns NULL if the rank is in that group already.
-static WaitGroup *add_waiter(Attempt *attempt, const Rank *rank, Comm *comm, const Block *block) {
-    WaitGroup *group = group_of(attempt, comm, stage_of(&block->wait));
-    if (!g_hash_table_add(group->present, rank->device))
-        return NULL;
-    Waiter waiter = {rank->device, block, node_time(rank->device->server->node, block->event->time_us),
-                     timeout_of(rank->run, &block->wait, NULL)};
-    g_array_append_val(group->waiters, waiter);
-    return group;
+static void enter_group(Attempt *attempt, Rank *rank, RankWait wait) {
+    Stage stage = stage_of(&wait.block->wait);
+    wait.group = wait.comm->wait_groups[stage] ?: group_of(attempt, wait.comm, stage);
+    wait.comm->wait_groups[stage] = wait.group;
+    if (g_hash_table_add(wait.group->present, rank->device))
+        add_wait(attempt, rank, wait);
 }
 
-static void await_group(Attempt *attempt, const Rank *rank, Comm *comm, const Block *block) {
-    WaitGroup *group = comm && !comm->ambiguous ? add_waiter(attempt, rank, comm, block) : NULL;
-    if (!group)
-        return;
-    group->awaited = true;
-    add_edge(attempt, rank->device->index, GROUP_BASE + group->index, block, comm, false);
+// The rank's blocks may be gone by now.
+static void withdraw_waits(Rank *rank) {
+    EACH_IN_ARRAY (const RankWait, wait, rank->waits)
+        if (wait->group && g_hash_table_remove(wait->group->present, rank->device) &&
+            !g_hash_table_size(wait->group->present))
+            wait->comm->wait_groups[wait->group->stage] = NULL;
+    g_array_set_size(rank->waits, 0);
+    rank->names_unplaced = false;
+}
+
+static void await_group(Attempt *attempt, Rank *rank, Comm *comm, const WaitBlock *block) {
+    if (comm && !comm->ambiguous)
+        enter_group(attempt, rank, (RankWait){WAITS_FOR_GROUP, block, .comm = comm});
 }
 
 static Comm *largest_comm(const ProcessRun *run) {
@@ -59,18 +84,18 @@ static Comm *largest_comm(const ProcessRun *run) {
 
 // The lines of a failed negotiation name no communicator: they are about the one that never became ready.
 static Comm *negotiated_comm(const ProcessRun *run, const Fd__Wait *wait) {
-    const Membership *named = *wait->comm ? membership_of(run, wait) : NULL, *open = NULL;
+    const Membership *own = *wait->comm ? membership_of(run, wait) : NULL, *open = NULL;
     EACH_IN_ARRAY (Membership, membership, run->memberships)
         if (membership->failed || (!membership->ready_us && !(open && open->failed)))
             open = membership;
-    return named ? named->comm : open ? open->comm : largest_comm(run);
+    return own ? own->comm : open ? open->comm : largest_comm(run);
 }
 
-static void read_negotiation(Attempt *attempt, const Rank *rank, const Block *block) {
+static void read_negotiation(Attempt *attempt, Rank *rank, const WaitBlock *block) {
     Comm *comm = negotiated_comm(rank->run, &block->wait);
     if (comm && block->wait.kind != FD__WAIT__KIND__NO_ANSWER && block->wait.kind != FD__WAIT__KIND__MISSING_RANKS &&
         block->wait.kind != FD__WAIT__KIND__ROOT_UNREACHABLE)
-        comm->root = rank->device;
+        add_wait(attempt, rank, (RankWait){IS_ROOT, block, .comm = comm});
     await_group(attempt, rank, comm, block);
 }
 
@@ -88,20 +113,21 @@ static Device *ranked_peer(Attempt *attempt, const Membership *membership, int r
     return membership ? comm_member(attempt, membership->graph_group ? attempt->world : membership->comm, rank) : NULL;
 }
 
-static void read_task(Attempt *attempt, const Rank *rank, const Block *block) {
+static void read_task(Attempt *attempt, Rank *rank, const WaitBlock *block) {
     const Fd__Wait *wait = &block->wait;
     const Membership *membership = membership_of(rank->run, wait);
     Comm *comm = membership ? membership->comm : NULL;
     bool pairwise = wait_is_pairwise(wait);
     int peer_rank = wait->peer ? wait->peer->rank : membership ? peer_in_tag(wait->tag, membership->rank) : -1;
-    Device *peer = ranked_peer(attempt, membership, peer_rank);
+    Device *peer = named(attempt, rank, ranked_peer(attempt, membership, peer_rank));
     if (peer)
-        add_edge(attempt, rank->device->index, peer->index, block, comm, pairwise || !peer->run);
+        add_wait(attempt, rank,
+                 (RankWait){WAITS_FOR_DEVICE, block, comm, NULL, rank->device, peer, pairwise || !peer->run});
     if (wait->copy_failed || (wait->local && !peer) || (pairwise && peer))
         return;
     await_group(attempt, rank, comm ? comm : largest_comm(rank->run), block);
-    if (peer && comm && comm->wait_groups[STAGE_EXECUTION])
-        comm->wait_groups[STAGE_EXECUTION]->names_peers = true;
+    if (peer && comm && !comm->ambiguous)
+        add_wait(attempt, rank, (RankWait){NAMES_GROUP_PEER, block, .comm = comm});
 }
 
 // A link table names no communicator, but the transport error of the same failure has its tag.
@@ -111,33 +137,34 @@ static const Membership *link_membership(const ProcessRun *run, const Fd__Wait *
     return membership_of(run, &tagged);
 }
 
-static void read_link(Attempt *attempt, const Rank *rank, const Block *block, const char *tag) {
+static void read_link(Attempt *attempt, Rank *rank, const WaitBlock *block, const char *tag) {
     const Fd__Wait *wait = &block->wait;
     Server *server = rank->device->server;
     const Membership *membership = link_membership(rank->run, wait, tag);
     Device *peer = attempt_resolve(attempt, server, wait->peer, false);
-    Device *by_rank = !peer && wait->peer ? ranked_peer(attempt, membership, wait->peer->rank) : NULL;
+    Device *by_rank =
+        !peer && wait->peer ? named(attempt, rank, ranked_peer(attempt, membership, wait->peer->rank)) : NULL;
     if (by_rank && (by_rank->server || !*wait->peer->address))
         peer = by_rank;
-    peer = peer ? peer : attempt_resolve(attempt, server, wait->peer, true);
+    peer = named(attempt, rank, peer ?: attempt_resolve(attempt, server, wait->peer, true));
     // A probe's finding is relayed, so its source need not be the writer.
     Device *source =
         wait->kind == FD__WAIT__KIND__PROBE ? attempt_resolve(attempt, server, wait->origin, false) : rank->device;
-    if (peer && source)
-        add_edge(attempt, source->index, peer->index, block, membership ? membership->comm : NULL, true);
+    if (named(attempt, rank, source) && peer)
+        add_wait(attempt, rank,
+                 (RankWait){WAITS_FOR_DEVICE, block, membership ? membership->comm : NULL, NULL, source, peer, true});
 }
 
-static void read_blocks(Attempt *attempt, const Rank *rank) {
+static void read_blocks(Attempt *attempt, Rank *rank) {
     const char *link_tag = "";
-    const Block *first_link = NULL, *vague = NULL;
+    const WaitBlock *first_link = NULL, *vague = NULL;
     bool has_task = false;
-    EACH_IN_ARRAY (Block, block, rank->run->blocks) {
+    EACH_IN_ARRAY (WaitBlock, block, rank->run->blocks) {
         has_task |= block->wait.kind == FD__WAIT__KIND__TASK && !block->wait.copy_failed;
         if (stage_of(&block->wait) == STAGE_LINK && !*link_tag)
             link_tag = block->wait.tag;
     }
-    unsigned edges_before = attempt->graph->edges->len;
-    EACH_IN_ARRAY (Block, block, rank->run->blocks) {
+    EACH_IN_ARRAY (WaitBlock, block, rank->run->blocks) {
         Fd__Wait__Kind kind = block->wait.kind;
         if (kind == FD__WAIT__KIND__TASK || kind == FD__WAIT__KIND__AICPU_TASK)
             read_task(attempt, rank, block);
@@ -149,13 +176,48 @@ static void read_blocks(Attempt *attempt, const Rank *rank) {
             read_link(attempt, rank, block, link_tag);
         first_link = first_link || kind != FD__WAIT__KIND__LINK ? first_link : block;
     }
-    bool names_nobody = attempt->graph->edges->len == edges_before;
+    bool names_nobody = true;
+    EACH_IN_ARRAY (const RankWait, wait, rank->waits)
+        names_nobody &= wait->kind != WAITS_FOR_DEVICE && wait->kind != WAITS_FOR_GROUP;
     const Membership *linking = first_link ? link_membership(rank->run, &first_link->wait, link_tag) : NULL;
     Comm *comm = linking ? linking->comm : largest_comm(rank->run);
     if (names_nobody && (first_link || vague))
         await_group(attempt, rank, comm, first_link ? first_link : vague);
     else if (first_link && comm)
-        add_waiter(attempt, rank, comm, first_link);
+        enter_group(attempt, rank, (RankWait){WAITS_IN_GROUP, first_link, .comm = comm});
+}
+
+static void add_edge(Attempt *attempt, unsigned from, unsigned to, const WaitBlock *block, const Comm *comm,
+                     bool singles_out) {
+    g_array_append_vals(attempt->graph->edges, &(Edge){from, to, block, comm, singles_out}, 1);
+}
+
+static void list_waiter(Attempt *attempt, const Rank *rank, const RankWait *wait) {
+    WaitGroup *group = wait->group;
+    if (!group->waiters->len) {
+        *group = (WaitGroup){group->comm, group->stage, group->present, attempt->graph->wait_groups->len,
+                             .waiters = group->waiters};
+        g_ptr_array_add(attempt->graph->wait_groups, group);
+    }
+    Waiter waiter = {rank->device, wait->block, node_time(rank->device->server->node, wait->block->event->time_us),
+                     timeout_of(rank->run, &wait->block->wait, NULL)};
+    g_array_append_val(group->waiters, waiter);
+    group->awaited |= wait->kind == WAITS_FOR_GROUP;
+    if (wait->kind == WAITS_FOR_GROUP)
+        add_edge(attempt, rank->device->index, GROUP_BASE + group->index, wait->block, wait->comm, false);
+}
+
+static void list_waits(Attempt *attempt, const Rank *rank) {
+    EACH_IN_ARRAY (const RankWait, wait, rank->waits) {
+        if (wait->group)
+            list_waiter(attempt, rank, wait);
+        else if (wait->kind == WAITS_FOR_DEVICE)
+            add_edge(attempt, wait->from->index, wait->to->index, wait->block, wait->comm, wait->singles_out);
+        else if (wait->kind == NAMES_GROUP_PEER)
+            wait->comm->wait_groups[STAGE_EXECUTION]->names_peers = true;
+        else
+            wait->comm->root = rank->device;
+    }
 }
 
 // The ranks that the root missed: those listed, or else those left over from a whole list of the connected.
@@ -163,7 +225,7 @@ static void read_missing_list(const WaitGroup *group, GHashTable *missing) {
     g_autoptr(GHashTable) connected = g_hash_table_new(NULL, NULL);
     int64_t announced = -1;
     EACH_IN_ARRAY (Waiter, waiter, group->waiters) {
-        EACH_IN_ARRAY (Block, block, waiter->device->run->blocks) {
+        EACH_IN_ARRAY (WaitBlock, block, waiter->device->run->blocks) {
             const Fd__Wait *wait = &block->wait;
             announced = wait->kind == FD__WAIT__KIND__ROOT_TIMEOUT ? MAX(announced, wait->count) : announced;
             for (size_t i = 0; i < wait->n_ranks; i++)
@@ -255,19 +317,37 @@ static void index_edges(Attempt *attempt) {
         graph->first_edge[vertex + 1] += graph->first_edge[vertex];
 }
 
-void waitgraph_build(Attempt *attempt) {
-    attempt->graph = POOL_NEW(attempt->pool, WaitGraph);
-    attempt->graph->wait_groups = pool_list(attempt->pool);
-    attempt->graph->edges = pool_array(attempt->pool, sizeof(Edge));
+WaitGraph *waitgraph_new(Pool *pool) {
+    WaitGraph *graph = POOL_NEW(pool, WaitGraph);
+    graph->wait_groups = pool_list(pool);
+    graph->all_groups = pool_table(pool);
     // Reserved so that an empty graph still has an edge array to point into.
-    g_array_set_size(g_array_set_size(attempt->graph->edges, 1), 0);
+    graph->edges = g_array_set_size(pool_array(pool, sizeof(Edge)), 1);
+    return graph;
+}
+
+// A device's ranks share its places in groups, so they are read together.
+unsigned waitgraph_update(Attempt *attempt) {
+    unsigned readings = 0;
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
-        if (rank->run->blocks)
+        if (rank->waits && rank->device->has_news)
+            withdraw_waits(rank);
+    EACH (WaitGroup, group, attempt->graph->wait_groups)
+        g_array_set_size(group->waiters, 0);
+    g_ptr_array_set_size(attempt->graph->wait_groups, 0);
+    g_array_set_size(attempt->graph->edges, 0);
+    EACH_IN_ARRAY (Rank, rank, attempt->ranks) {
+        if (rank->device->has_news && rank->run->blocks) {
             read_blocks(attempt, rank);
+            readings++;
+        }
+        list_waits(attempt, rank);
+    }
     EACH (WaitGroup, group, attempt->graph->wait_groups)
         find_absentees(attempt, group);
     drop_waits_of_the_missing(attempt);
     index_edges(attempt);
+    return readings;
 }
 
 Device *waitgraph_device(const Attempt *attempt, unsigned vertex) {

@@ -2,6 +2,9 @@
 //
 // A vertex is a device or a group: the members that wait together in one stage of one communicator. A wait for the
 // whole communicator is one edge to its group, and the group has one edge to each member that stayed away.
+//
+// Each rank keeps its own edges and its places in groups, which change only with its own events. For a verdict they are
+// numbered and set side by side, in the order of the ranks, so that the order of arrival leaves no trace.
 #pragma once
 
 #include "aggregator/diagnose/attempt/attempt.h"
@@ -11,16 +14,17 @@ typedef enum { STAGE_NEGOTIATION, STAGE_LINK, STAGE_EXECUTION } Stage;
 // A member's first wait in a group.
 typedef struct {
     Device *device;
-    const Block *block;
+    const WaitBlock *block;
     int64_t time_us, timeout_us;
 } Waiter;
 
 typedef struct WaitGroup {
     Comm *comm;
     Stage stage;
-    unsigned index;  // among the groups
-    GArray *waiters; // Waiter
-    GHashTable *present;
+    GHashTable *present; // the devices that wait in it
+    // The rest is set for each verdict.
+    unsigned index;        // among the groups
+    GArray *waiters;       // Waiter
     bool awaited;          // some wait is for the group as a whole
     bool names_peers;      // some wait names a member
     bool has_missing_list; // the root said who was missing
@@ -30,8 +34,8 @@ typedef struct WaitGroup {
 
 typedef struct {
     unsigned from, to;
-    const Block *block; // NULL on the way out of a group
-    const Comm *comm;   // may be NULL
+    const WaitBlock *block; // NULL on the way out of a group
+    const Comm *comm;       // may be NULL
     // The target is the only one who can have been meant, and would have given up first had it been waiting too.
     bool singles_out;
 } Edge;
@@ -40,12 +44,14 @@ typedef struct WaitGraph {
     unsigned device_count; // vertices below this are devices, by index; the groups follow
     unsigned vertex_count;
     GPtrArray *wait_groups;
-    GArray *edges;        // Edge, grouped by `from` and otherwise in the order printed
-    unsigned *first_edge; // for each vertex, and one more
+    GArray *edges;          // Edge, grouped by `from` and otherwise in the order printed
+    unsigned *first_edge;   // for each vertex, and one more
+    GHashTable *all_groups; // Comm -> its groups by Stage, empty or not
 } WaitGraph;
 
-// Sets attempt->graph.
-void waitgraph_build(Attempt *attempt);
+WaitGraph *waitgraph_new(Pool *pool);
+// Reads the waits on the devices that have news, and returns for how many ranks that was.
+unsigned waitgraph_update(Attempt *attempt);
 
 // NULL if the vertex is of the other kind.
 Device *waitgraph_device(const Attempt *attempt, unsigned vertex);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "aggregator/diagnose/attempt/attempt.h"
-#include "aggregator/diagnose/events/start_order.h"
 #include "common/each.h"
 
 // The tables are filled at the first line that needs them. A key that two devices claim maps to NULL.

@@ -2,47 +2,36 @@
 // compare pointers.
 #pragma once
 
-#include <stdbool.h>
-
-#include "aggregator/diagnose/events/pool.h"
+#include "aggregator/diagnose/events/process_run.h"
 #include "common/order.h"
-
-// Events in the order of their times; an event without a time comes last.
-typedef struct {
-    GPtrArray *events;
-    bool changed; // since it was last put in order
-    unsigned dropped;
-} Ledger;
+#include "common/pool.h"
 
 typedef struct {
-    const char *name;
-    Ledger ledger;         // facts about the node, and faults from any log but plog
-    GHashTable *processes; // key -> Process
-    unsigned order;        // among the nodes, by name
-    // How far its clock runs ahead of the job's, as estimated for the job being diagnosed.
-    int64_t skew_us;
-    bool skew_known;
-} Node;
-
-typedef struct {
-    Node *node;
-    const char *key;
-    Ledger ledger;
-    GPtrArray *runs; // ProcessRun
-} Process;
-
-typedef struct {
-    Pool *pool;
-    GPtrArray *nodes;
-    GPtrArray *processes;
-    Ledger rank_table; // Member events, once for all nodes
+    Pool *pool;           // holds the events
+    GPtrArray *nodes;     // JobNode; by name, once settled
+    GPtrArray *processes; // JobProcess
+    EventList rank_table; // Member events, once for all nodes
     bool is_inference;
 
+    // Set by a change that may move a run to another attempt, device or communicator, or a node's clock. Whoever acts
+    // on it clears it, and notes the earliest kind of wait that the clocks were then estimated with.
+    bool topology_changed;
+    Fd__Wait__Kind earliest_wait;
+    // As in EventList, but on the job's clock, for what an attempt reads of any node: the rank table, and the addresses
+    // and links of an inference service.
+    int64_t shared_news_us;
+
+    // Events before this bear on an attempt that has left memory; 0 if none has.
+    int64_t left_horizon_us;
+    bool has_late_event;      // one such has come
+    GHashTable *late_digests; // of all that have
+
     GHashTable *nodes_by_name;
-    GHashTable *facts;    // by digest
-    GHashTable *contents; // the digest of a fact alone -> its copy
+    GHashTable *by_digest;
+    GHashTable *facts; // the digest of a fact alone -> its copy
+    GPtrArray *changed_processes;
     GByteArray *packed;
-    bool has_new_node;
+    GChecksum *checksum;
 } JobEvents;
 
 JobEvents *job_events_new(void);
@@ -50,13 +39,13 @@ void job_events_free(JobEvents *events);
 
 // Returns false for a duplicate, and for what is not kept.
 bool job_events_add(JobEvents *events, const Fd__Event *event);
-// Counts a node as part of the job. NULL past LIMIT_NODES.
-Node *job_events_node(JobEvents *events, const char *name);
-
-// Puts what has changed in order, and brings the runs of changed processes up to date.
+// Puts what has changed in order, reads the runs of changed processes again, and sets `has_news` on those that differ.
 void job_events_settle(JobEvents *events);
 
-// A time on the node's clock as one on the job's; 0 stays "unknown".
-static inline int64_t node_time(const Node *node, int64_t time_us) {
-    return time_us ? time_us - node->skew_us : 0;
-}
+// Frees the processes whose runs have all left, and the console lines from before `until_us`. The other events of a
+// node stay, since later attempts inherit its settings, port states and faults. Every event moves, so no attempt may
+// be laid out.
+void job_events_shrink(JobEvents *events, int64_t until_us);
+
+// JobNode -> the name of its inference instance, in a new table.
+GHashTable *job_events_instances(const JobEvents *events);

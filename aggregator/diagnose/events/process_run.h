@@ -1,11 +1,43 @@
-// What one process said and did between two restarts. Rebuilt only when the process has new events.
+// A job's nodes and processes, and what one process said and did between two restarts. Times are on the node's clock.
 #pragma once
 
-#include "aggregator/diagnose/events/job_events.h"
-#include "common/event.h"
-#include "common/walltime.h"
+#include "common/facts.h"
+#include "common/span.h"
 
-// Strings are never NULL, and times are on the node's clock.
+// The events of one node or process.
+typedef struct {
+    GPtrArray *events; // in the order of their times, once settled; an event without a time comes last
+    FactCap cap;
+    bool is_sorted;
+    // The earliest time among the events that were added or changed and have yet to be acted on; else NO_NEWS.
+    int64_t news_us;
+} EventList;
+
+#define NO_NEWS INT64_MAX
+
+typedef struct {
+    char *name;
+    EventList filed;       // facts about the node, and faults from any log but plog
+    unsigned dropped;      // events past a cap, its processes' included
+    GHashTable *processes; // key -> JobProcess
+    bool has_run_process;
+    unsigned order; // among the nodes, by name
+    // How far its clock runs ahead of the job's, as estimated for the job being diagnosed.
+    int64_t skew_us;
+    bool skew_known;
+    // Its events before this, on the job's clock, bear on an attempt that has left memory; 0 if it was in none.
+    int64_t left_horizon_us;
+    GHashTable *left_keys; // of the processes that left memory and were not seen to exit
+} JobNode;
+
+typedef struct {
+    JobNode *node;
+    char *key;
+    EventList filed;
+    GPtrArray *runs; // ProcessRun
+} JobProcess;
+
+// Strings are never NULL.
 typedef struct {
     const char *name, *generated_id, *root_server;
     int rank, size;
@@ -14,17 +46,28 @@ typedef struct {
     bool inherited; // from before a recovery in place
     int thread;
     const Fd__Identity *graph_group; // whose task lines use world ranks; else NULL
-    struct Comm *comm;               // set for the attempt being diagnosed
+    struct Comm *comm;               // set when the run's attempt is laid out
 } Membership;
 
 // One account of giving up, joined from its lines.
 typedef struct {
     const Fd__Event *event; // the first line
     Fd__Wait wait;
-} Block;
+} WaitBlock;
 
+// What has been made of a run, so that a later change to it undoes no more than it must.
 typedef struct {
-    Process *process;
+    bool has_news;       // for its attempt, which clears this
+    bool is_rank;        // it was placed on a device
+    bool has_left;       // its attempt has left memory
+    int64_t compared_us; // the latest moment that its end was compared with, to tell attempts apart
+} RunUse;
+
+// A run stays at its address while its process gains events.
+typedef struct {
+    JobProcess *process;
+    RunUse use;
+    unsigned events_end; // the place among the process's events after its last
     int pid;
     int64_t begin_us, last_us; // `last_us` is its last line, not its exit
     bool restarted;            // a new process under the pid of a rank
@@ -41,13 +84,27 @@ typedef struct {
     // Any of these may be NULL when empty.
     GArray *memberships;  // Membership
     GPtrArray *addresses; // Identity and Member events that tie an address or a server to a device
-    GArray *blocks;       // Block
+    GArray *blocks;       // WaitBlock
     GPtrArray *evidence;  // faults, error lines, CQEs, heartbeat events, mismatches and marks that still stand
     GPtrArray *recovered; // the marks that withdrew something
 } ProcessRun;
 
 // The runs (ProcessRun) of a process whose events are in order. Never empty.
-GPtrArray *process_runs_of(Process *process);
+GPtrArray *process_runs_of(JobProcess *process);
+
+// Whether two readings of one run agree in all that places it on a device and in communicators, apart from its exit.
+bool process_run_is_placed_alike(const ProcessRun *a, const ProcessRun *b);
+// Its membership of the largest communicator, the first of equals; NULL if it has none.
+const Membership *process_run_widest(const ProcessRun *run);
+// The first logical id that its faults give, or -1.
+int process_run_device_in_faults(const ProcessRun *run);
+// The kind of wait that it gave up furthest from execution; TASK if there is none before that.
+Fd__Wait__Kind process_run_earliest_wait(const ProcessRun *run);
+
+// When it first gave up a wait; INT64_MAX if it never did.
+static inline int64_t process_run_gave_up_us(const ProcessRun *run) {
+    return run->blocks ? g_array_index(run->blocks, WaitBlock, 0).event->time_us : INT64_MAX;
+}
 
 // The rank that its launcher gave it, or -1.
 static inline int process_run_launcher_rank(const ProcessRun *run) {
@@ -67,23 +124,15 @@ static inline int process_run_variable(const ProcessRun *run, const char *name) 
     return -1;
 }
 
-// Folds an Identity event, or the group line of a wait, into the run's memberships.
-void process_run_join(ProcessRun *run, const Fd__Event *event, const Fd__Identity *identity);
-// Whether an Identity event makes a communicator anew under a name that the run already uses.
-bool process_run_rejoins(const ProcessRun *run, const Fd__Event *event);
-// A root announces a communicator before the line that shows it to be made anew. Moves that announcement from the run
-// that has ended to the one that was resumed from it.
-void process_run_hand_over_root(ProcessRun *ended, ProcessRun *resumed, int thread);
-// Its membership of the largest communicator, the first of equals; NULL if it has none.
-const Membership *process_run_widest(const ProcessRun *run);
-// Names what is still nameless and drops what never became a membership.
-void process_run_close_memberships(ProcessRun *run);
+// A time on the node's clock as one on the job's; 0 stays "unknown".
+static inline int64_t node_time(const JobNode *node, int64_t time_us) {
+    return time_us ? time_us - node->skew_us : 0;
+}
 
-// Starts a block with a Wait event, or adds it to the block that its thread has open.
-void process_run_add_wait(ProcessRun *run, const Fd__Event *event);
-
-// Takes back the blocks and evidence that a later event shows the process to have survived.
-void process_run_withdraw(ProcessRun *run, const Fd__Event *later);
+// The earlier of two times, of which either may be 0.
+static inline int64_t earliest(int64_t a, int64_t b) {
+    return !a ? b : !b ? a : MIN(a, b);
+}
 
 // Appends to a list that is made on first use.
 static inline void lazy_add(GPtrArray **list, const void *item) {

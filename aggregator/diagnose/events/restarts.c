@@ -18,9 +18,9 @@ typedef struct {
     // Of the current process:
     unsigned begin, first_activity, first_rank;
     unsigned once_lines[LINE_KINDS];
-} Search;
+} RestartSearch;
 
-static const Fd__Event *event_at(const Search *search, unsigned place) {
+static const Fd__Event *event_at(const RestartSearch *search, unsigned place) {
     return search->events->pdata[place];
 }
 
@@ -47,28 +47,28 @@ static bool is_opening(const Fd__Event *event) {
                                                        event->identity->step == FD__IDENTITY__STEP__ENTERED));
 }
 
-static bool joins_next(const Search *search, unsigned place) {
+static bool joins_next(const RestartSearch *search, unsigned place) {
     while (place < search->events->len && is_loading(event_at(search, place)))
         place++;
     return place < search->events->len && is_joining(event_at(search, place));
 }
 
 // A new process opens a new file. Returns where the event's file began, if nothing but a beginning has followed.
-static unsigned new_file_start(const Search *search, unsigned place, unsigned earlier_line) {
+static unsigned new_file_start(const RestartSearch *search, unsigned place, unsigned earlier_line) {
     unsigned start = GPOINTER_TO_UINT(g_hash_table_lookup(search->file_starts, event_at(search, place)->file));
     unsigned after = earlier_line == NOWHERE ? search->begin : earlier_line;
     return start > after && start >= search->openings_from ? start : NOWHERE;
 }
 
 // The mark for a file's first line must not prolong the process before the one that this line starts.
-static bool is_announced(const Search *search, unsigned place) {
+static bool is_announced(const RestartSearch *search, unsigned place) {
     const Fd__Event *before = place > search->begin + 1 ? event_at(search, place - 1) : NULL;
     return before && event_is_mark(before, FD__MARK__KIND__ACTIVE) &&
            event_at(search, place)->time_us - before->time_us < US_PER_S;
 }
 
 // Where the process that printed this line began, if it is not the current one.
-static unsigned find_new_begin(const Search *search, unsigned place, OnceLine line) {
+static unsigned find_new_begin(const RestartSearch *search, unsigned place, OnceLine line) {
     unsigned earlier = search->once_lines[line], file_start = new_file_start(search, place, earlier);
     // Two parts of HCCL print the settings, each when it is first used.
     if (line == LINE_HCCL_SETTINGS && (earlier == NOWHERE || file_start == NOWHERE || !joins_next(search, file_start)))
@@ -82,14 +82,14 @@ static unsigned find_new_begin(const Search *search, unsigned place, OnceLine li
     return has_past ? begin : NOWHERE;
 }
 
-static void begin_process(Search *search, unsigned place) {
+static void begin_process(RestartSearch *search, unsigned place) {
     search->begin = place;
     search->first_activity = search->first_rank = NOWHERE;
     for (OnceLine line = 0; line < LINE_KINDS; line++)
         search->once_lines[line] = NOWHERE;
 }
 
-static void note_event(Search *search, unsigned place) {
+static void note_event(RestartSearch *search, unsigned place) {
     const Fd__Event *event = event_at(search, place);
     if (!is_opening(event))
         search->openings_from = place + 1;
@@ -102,7 +102,7 @@ static void note_event(Search *search, unsigned place) {
 GArray *restarts_find(const GPtrArray *events) {
     GArray *restarts = g_array_new(FALSE, FALSE, sizeof(unsigned));
     g_autoptr(GHashTable) file_starts = g_hash_table_new(NULL, NULL);
-    Search search = {.events = events, .file_starts = file_starts};
+    RestartSearch search = {.events = events, .file_starts = file_starts};
     begin_process(&search, 0);
     for (unsigned place = 0; place < events->len; place++) {
         const Fd__Event *event = event_at(&search, place);

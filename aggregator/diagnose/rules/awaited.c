@@ -32,7 +32,7 @@ typedef struct {
 } AwaitedDevices;
 
 static bool waits_locally(const Device *device) {
-    EACH_IN_ARRAY (const Block, block, device->run->blocks)
+    EACH_IN_ARRAY (const WaitBlock, block, device->run->blocks)
         if (block->wait.local && block->wait.kind != FD__WAIT__KIND__RUNTIME)
             return true;
     return false;

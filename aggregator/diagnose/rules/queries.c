@@ -72,7 +72,7 @@ StallKind stall_kind(const Attempt *attempt) {
     int64_t first_us = 0;
     bool has_transport = false, has_aicpu = false;
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
-        EACH_IN_ARRAY (const Block, block, rank->run->blocks) {
+        EACH_IN_ARRAY (const WaitBlock, block, rank->run->blocks) {
             Fd__Wait__Kind kind = block->wait.kind;
             if (kind == FD__WAIT__KIND__TRANSPORT && block->wait.peer && block->wait.peer->device >= 0)
                 return STALL_TRANSPORT;

@@ -1,6 +1,6 @@
 // Processes that follow each other under one pid, and communicators that one process makes anew.
 #include "agent/parse/stream.h"
-#include "aggregator/diagnose/events/process_run.h"
+#include "aggregator/diagnose/events/job_events.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "tests/unit/engine/story.h"
@@ -30,7 +30,7 @@ static void expect_runs(const char *wanted, const char *const *texts) {
     }
     job_events_settle(job_events);
     g_autoptr(GString) got = g_string_new(NULL);
-    EACH (const ProcessRun, run, ((const Process *)job_events->processes->pdata[0])->runs)
+    EACH (const ProcessRun, run, ((const JobProcess *)job_events->processes->pdata[0])->runs)
         g_string_append_printf(got, "%s%.5s",
                                run->restarted ? " +"
                                : got->len     ? " "

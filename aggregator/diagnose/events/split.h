@@ -9,6 +9,3 @@
 GPtrArray *split_jobs(GPtrArray *runs);
 // A run that takes the place of another starts a new attempt. Estimate the clocks first.
 GPtrArray *split_attempts(GPtrArray *runs);
-
-// Sets each node's skew from the moment at which the members of a communicator all became ready.
-void estimate_clocks(const JobEvents *events, const GPtrArray *runs);
