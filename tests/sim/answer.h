@@ -1,12 +1,20 @@
-// Planting the answer. Each call that returns one opens the next attempt of the run's job.
+// Planting the answer. Each call that returns one opens the next attempt of the run's job. `findings` is as in
+// SimVerdict.
 #pragma once
 
 #include "tests/sim/run.h"
 
-// The culprits are the names of `one` and, unless it is NULL, `other`.
-SimAnswer *sim_blame_both(const SimRun *run, const char *one, const char *other);
-SimAnswer *sim_blame(const SimRank *rank);
-SimAnswer *sim_blame_nobody(const SimRun *run, SimOutcome outcome);
+// A kernel crash is its card's fault or its job's, and one crash cannot show which.
+#define SIM_CRASH_OF_CARD "own-fault drain-node"
+#define SIM_CRASH_OF_JOB "own-fault fix-job"
 
-// Without exits and ports, this set of places is right too.
-void sim_logs_may_say(SimAnswer *answer, const char *places);
+// The culprits are the names of `one` and, unless it is NULL, `other`.
+SimAnswer *sim_blame_both(const SimRun *run, const char *one, const char *other, const char *findings);
+SimAnswer *sim_blame(const SimRank *rank, const char *findings);
+SimAnswer *sim_blame_nobody(const SimRun *run, SimOutcome outcome, const char *findings);
+SimAnswer *sim_blame_kernel_crash(const SimRank *rank);
+
+// These findings about the same culprits are right too.
+void sim_may_also_say(SimAnswer *answer, const char *findings);
+// Without exits and ports, this is right too.
+void sim_logs_may_say(SimAnswer *answer, const char *places, const char *findings);

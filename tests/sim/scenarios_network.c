@@ -5,7 +5,7 @@
 #include "tests/sim/stall.h"
 
 static void blame_network(const SimRun *run, const char *one, const char *other) {
-    sim_blame_both(run, one, other)->action = action_name(ACTION_CHECK_NETWORK);
+    sim_blame_both(run, one, other, "network check-network");
 }
 
 static void kill_ports_of_server(const SimRank *rank) {
@@ -21,7 +21,8 @@ void play_server_loses_power(Sim *sim) {
     kill_ports_of_server(x);
     sim_cut_ports(run, run->fault_us);
     sim_stall(run, run->fault_us);
-    sim_blame_both(run, x->server->name, NULL);
+    SimAnswer *answer = sim_blame_both(run, x->server->name, NULL, "node-silent drain-node");
+    sim_logs_may_say(answer, x->server->name, "heartbeat-lost investigate");
 }
 
 static void take_port_down(SimRank *rank) {
@@ -35,7 +36,7 @@ void play_port_down(Sim *sim) {
     SimRank *x = sim_culprit(run);
     take_port_down(x);
     sim_stall(run, run->fault_us);
-    blame_network(run, x->name, NULL);
+    sim_logs_may_say(sim_blame(x, "port-down check-network"), x->name, "network check-network");
 }
 
 void play_path_broken(Sim *sim) {
@@ -75,7 +76,7 @@ void play_cured_flap_then_ai_core_fault(Sim *sim) {
     int64_t later_us = sim_retry_succeeds(x, run->fault_us) + sim_delay_us(run, 3600);
     sim_ai_core_fails(z, later_us);
     sim_stall(run, later_us);
-    sim_blame(z)->noted = x->name;
+    sim_blame_kernel_crash(z)->noted = x->name;
 }
 
 void play_retry_fails(Sim *sim) {
@@ -92,9 +93,14 @@ void play_ai_core_fault_and_port_down(Sim *sim) {
     sim_ai_core_fails(x, run->fault_us);
     take_port_down(y);
     sim_stall(run, run->fault_us);
-    SimAnswer *answer = sim_blame_both(run, x->name, y->name);
+    SimAnswer *answer = sim_blame_both(run, x->name, y->name, SIM_CRASH_OF_CARD ", port-down check-network");
     answer->findings = 2;
+    sim_may_also_say(answer, SIM_CRASH_OF_JOB ", port-down check-network");
+    sim_logs_may_say(answer, answer->culprits, SIM_CRASH_OF_CARD ", network check-network");
+    sim_logs_may_say(answer, answer->culprits, SIM_CRASH_OF_JOB ", network check-network");
     // The launcher acts before the retransmissions run out.
-    if (sim->options.launcher_kills)
-        sim_logs_may_say(answer, x->name);
+    if (sim->options.launcher_kills) {
+        sim_logs_may_say(answer, x->name, SIM_CRASH_OF_CARD);
+        sim_logs_may_say(answer, x->name, SIM_CRASH_OF_JOB);
+    }
 }

@@ -16,10 +16,10 @@ static SimRank *culprit_of_negotiation(Sim *sim) {
 }
 
 // Only the environment of such a process says which rank it is.
-static SimAnswer *blame_unidentified(const SimRank *x) {
-    SimAnswer *answer = sim_blame(x);
-    sim_logs_may_say(answer, sim_text(x->run->sim, "%s rank-%d", SIM_WORLD, x->rank));
-    sim_logs_may_say(answer, sim_text(x->run->sim, "%s device-Unknown", x->server->name));
+static SimAnswer *blame_unidentified(const SimRank *x, const char *findings) {
+    SimAnswer *answer = sim_blame(x, findings);
+    sim_logs_may_say(answer, sim_text(x->run->sim, "%s rank-%d", SIM_WORLD, x->rank), "no-log investigate");
+    sim_logs_may_say(answer, sim_text(x->run->sim, "%s device-Unknown", x->server->name), findings);
     return answer;
 }
 
@@ -27,9 +27,10 @@ void play_dies_before_init(Sim *sim) {
     SimRank *x = culprit_of_negotiation(sim);
     sim_bad_setting(x, x->run->init_us - sim_delay_us(x->run, 2));
     sim_negotiation_times_out(x->run);
-    SimAnswer *answer = blame_unidentified(x);
+    // Only since CANN 8.5 is the bad setting logged.
+    SimAnswer *answer = blame_unidentified(x, sim->options.dialect == SIM_G3 ? "own-fault fix-job" : "exited fix-job");
     if (sim->options.launcher_kills && sim->options.dialect == SIM_G2)
-        sim_logs_may_say(answer, "");
+        sim_logs_may_say(answer, "", NULL);
 }
 
 void play_late_for_init(Sim *sim) {
@@ -40,9 +41,9 @@ void play_late_for_init(Sim *sim) {
     sim_root_unreachable(x, run->init_us + sim_connect_timeout_us(run) + sim_delay_us(run, 80));
     // A fork has its parent's environment.
     if (sim->options.launcher_kills)
-        blame_unidentified(x)->has_only_logs = x->is_fork;
+        blame_unidentified(x, "absent investigate")->has_only_logs = x->is_fork;
     else
-        sim_blame(x);
+        sim_blame(x, "late fix-job");
 }
 
 void play_wrong_interface(Sim *sim) {
@@ -55,7 +56,7 @@ void play_wrong_interface(Sim *sim) {
         sim_root_unreachable(mate, run->init_us + sim_between_us(run, 0.1, 1));
     }
     sim_negotiation_times_out(run);
-    sim_blame_both(run, x->server->name, NULL);
+    sim_blame_both(run, x->server->name, NULL, "unreachable check-network");
 }
 
 // The communicator is one that the server's ranks make at first use. The mates wait for root info that never comes.
@@ -70,14 +71,14 @@ void play_root_port_taken(Sim *sim) {
             sim_idle(mate, run->fault_us);
     }
     sim_stall(run, run->fault_us);
-    sim_blame(x);
+    sim_blame(x, "own-fault fix-job");
 }
 
 void play_first_collective_skipped(Sim *sim) {
     SimRun *run = sim_training_job(sim);
     SimRank *x = sim_culprit(run);
     sim_links_wait_for_absent(x, run->fault_us);
-    sim_blame(x);
+    sim_blame(x, "absent investigate");
 }
 
 void play_tls_differs(Sim *sim) {
@@ -92,12 +93,12 @@ void play_tls_differs(Sim *sim) {
         sim_start_training(run);
         sim_links_refused_by_tls(x, run->fault_us);
     }
-    sim_blame(x);
+    sim_blame(x, "tls-mismatch check-network");
 }
 
 void play_count_differs(Sim *sim) {
     SimRun *run = sim_training_job(sim);
     SimRank *x = sim_culprit(run);
     sim_links_find_other_count(x, run->fault_us);
-    sim_blame(x)->action = action_name(ACTION_FIX_JOB);
+    sim_blame(x, "mismatch fix-job");
 }

@@ -14,7 +14,7 @@ static void end_cleanly(SimRun *run, int64_t at_us) {
     EACH (SimRank, rank, run->ranks)
         sim_shut_down(rank, at_us + (rank->rank ? sim_between_us(run, 0, 3) : sim_delay_us(run, 40)), 0);
     sim_notice_ends(run, at_us);
-    sim_blame_nobody(run, SIM_HEALTHY);
+    sim_blame_nobody(run, SIM_HEALTHY, "");
 }
 
 void play_clean_end(Sim *sim) {
@@ -32,11 +32,13 @@ void play_harmless_noise(Sim *sim) {
     end_cleanly(run, run->fault_us + 2 * sim_exec_timeout_us(run));
 }
 
-// A launcher that acts before the heartbeat is lost leaves nothing about the victim in any log.
+// Logs cannot tell a kill from a freeze.
 static SimAnswer *blame_killed(const SimRank *x) {
-    SimAnswer *answer = sim_blame(x);
+    SimAnswer *answer = sim_blame(x, "exited restart-job");
+    sim_logs_may_say(answer, x->name, "heartbeat-lost investigate");
+    // A launcher that acts before the heartbeat is lost leaves nothing about the victim in any log.
     if (x->run->options->launcher_kills)
-        sim_logs_may_say(answer, "");
+        sim_logs_may_say(answer, "", NULL);
     return answer;
 }
 
@@ -57,14 +59,15 @@ void play_rank_killed_then_its_server(Sim *sim) {
     EACH (SimRank, mate, x->groups[SIM_TP]->members)
         sim_kill(mate, run->fault_us + sim_between_us(run, 5, 5.1), SIGTERM);
     sim_stall(run, run->fault_us);
-    sim_logs_may_say(blame_killed(x), x->server->name);
+    sim_logs_may_say(blame_killed(x), x->server->name, "heartbeat-lost investigate");
 }
 
+// Without the heartbeat, nothing says that it stood still, only that it did not come.
 static SimAnswer *hang(SimRank *x) {
     x->stopped = true;
     sim_idle(x, x->run->fault_us);
     sim_stall(x->run, x->run->fault_us);
-    return sim_blame(x);
+    return sim_blame(x, x->run->heartbeat_off ? "absent investigate" : "stuck investigate");
 }
 
 void play_host_hang(Sim *sim) {
@@ -89,18 +92,18 @@ void play_host_hang_without_timeout(Sim *sim) {
     sim_cancel(run, cancel_us);
 }
 
-static void fail_by_itself(SimRank *x, void (*fault)(SimRank *rank, int64_t at_us)) {
+static SimRank *fail_by_itself(SimRank *x, void (*fault)(SimRank *rank, int64_t at_us)) {
     fault(x, x->run->fault_us);
     sim_stall(x->run, x->run->fault_us);
-    sim_blame(x);
+    return x;
 }
 
 void play_ai_core_fault(Sim *sim) {
-    fail_by_itself(sim_culprit(sim_training_job(sim)), sim_ai_core_fails);
+    sim_blame_kernel_crash(fail_by_itself(sim_culprit(sim_training_job(sim)), sim_ai_core_fails));
 }
 
 void play_out_of_memory(Sim *sim) {
-    fail_by_itself(sim_culprit(sim_training_job(sim)), sim_memory_runs_out);
+    sim_blame(fail_by_itself(sim_culprit(sim_training_job(sim)), sim_memory_runs_out), "own-fault fix-job");
 }
 
 void play_chip_failure(Sim *sim) {
@@ -108,7 +111,7 @@ void play_chip_failure(Sim *sim) {
     SimRank *x = sim_culprit(run);
     for (int side = -1; side <= 1; side += 2)
         sim_fail_copy(sim_ring_neighbour(x, SIM_TP, side), x, run->fault_us + sim_between_us(run, 0.2, 3));
-    fail_by_itself(x, sim_chip_fails);
+    sim_blame(fail_by_itself(x, sim_chip_fails), "own-fault drain-node");
 }
 
 void play_wrong_operator(Sim *sim) {
@@ -117,7 +120,7 @@ void play_wrong_operator(Sim *sim) {
     x->odd_operator = "AllGather";
     run->world->broken = true;
     sim_stall(run, run->fault_us);
-    sim_blame(x)->action = action_name(ACTION_FIX_JOB);
+    sim_blame(x, "operator-mismatch fix-job");
 }
 
 void play_slower_than_timeout(Sim *sim) {
@@ -132,7 +135,7 @@ void play_deadlock(Sim *sim) {
     SimRun *run = sim_training_job(sim);
     sim_culprit(run)->blocked_in = run->world;
     sim_stall(run, run->fault_us);
-    sim_blame_nobody(run, SIM_DEADLOCK)->action = action_name(ACTION_FIX_JOB);
+    sim_blame_nobody(run, SIM_DEADLOCK, "deadlock fix-job");
 }
 
 void play_host_hang_with_skewed_clocks(Sim *sim) {
@@ -146,7 +149,7 @@ void play_host_hang_with_skewed_clocks(Sim *sim) {
 void play_restart_beside_healthy_job(Sim *sim) {
     SimRun *first = sim_training_job(sim);
     SimRank *x = sim_culprit(first);
-    fail_by_itself(x, sim_ai_core_fails);
+    sim_blame_kernel_crash(fail_by_itself(x, sim_ai_core_fails));
 
     int servers = sim->options.servers;
     SimRun *second = sim_launch(sim, first->job, 0, servers, sim_finish(first) + sim_delay_us(first, 45));
@@ -173,5 +176,8 @@ void play_prefill_device_dies(Sim *sim) {
     sim_kv_link_fails(linking->ranks->pdata[x->device], x, prefill->fault_us + sim_delay_us(prefill, 20));
     sim_cancel(pulling, stop_us);
     sim_cancel(linking, stop_us);
-    sim_blame(x);
+    SimAnswer *answer = sim_blame(x, "exited restart-job");
+    sim_logs_may_say(answer, x->name, "heartbeat-lost investigate");
+    if (sim->options.launcher_kills)
+        sim_logs_may_say(answer, x->name, "kv-link investigate");
 }

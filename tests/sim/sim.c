@@ -51,7 +51,7 @@ static void server_free(void *data) {
 
 static void answer_free(void *data) {
     SimAnswer *answer = data;
-    g_ptr_array_unref(answer->from_logs_alone);
+    g_array_unref(answer->verdicts);
     g_free(answer);
 }
 

@@ -6,7 +6,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "common/action.h"
 #include "common/each.h"
 #include "common/walltime.h"
 
@@ -112,17 +111,23 @@ typedef enum {
     SIM_DEADLOCK, // a cycle is shown and nobody is blamed
 } SimOutcome;
 
-// What was planted in one attempt of a job. A set of places is their names in natural order, joined by ", ".
+// A verdict that is right. A set of places is their names in natural order, joined by ", "; "" is nobody.
+typedef struct {
+    const char *places;
+    // Each finding's reason and action, in order: "own-fault fix-job, port-down check-network". NULL if any will do.
+    const char *findings;
+    bool from_logs_alone; // it is right only for someone who has the logs but saw no exit and no port
+} SimVerdict;
+
+// What was planted in one attempt of a job.
 typedef struct {
     const char *job;
     int attempt;
     SimOutcome outcome;
     const char *culprits;
     int findings;
-    // Other sets that are right for someone who has the logs but saw no exit and no port. "" is "nobody".
-    GPtrArray *from_logs_alone;
-    bool has_only_logs; // an agent knows no more about who the culprit is, so those sets are right for it too
-    const char *action; // NULL where more than one is reasonable
+    GArray *verdicts;   // SimVerdict
+    bool has_only_logs; // an agent knows no more about who the culprit is, so every verdict is right for it too
     const char *noted;  // a name that the report's notes must mention, or NULL
 } SimAnswer;
 

@@ -43,8 +43,9 @@ void print_answers(const Sim *sim, const SimScenario *scenario) {
         cJSON_AddStringToObject(attempt, "outcome", OUTCOMES[answer->outcome]);
         cJSON_AddItemToObject(attempt, "culprits", places_to_json(answer->culprits));
         cJSON *weaker = cJSON_AddArrayToObject(attempt, "from_logs_alone");
-        EACH (char, set, answer->from_logs_alone)
-            cJSON_AddItemToArray(weaker, places_to_json(set));
+        EACH_IN_ARRAY (const SimVerdict, verdict, answer->verdicts)
+            if (!g_str_equal(verdict->places, answer->culprits))
+                cJSON_AddItemToArray(weaker, places_to_json(verdict->places));
     }
     g_autofree char *text = cJSON_Print(json);
     puts(text);

@@ -178,6 +178,19 @@ void go_silent(int node, double at) {
     add_fact(node * 4, at, FD__EVENT__FACT_NODE_STATE, &state);
 }
 
+void lose_lines(int rank, double at, unsigned count) {
+    g_autofree char *file = g_strdup_printf("/logs/plog-%d.log", 100 + rank);
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = "was deleted before it was read";
+    gap.lost = count;
+    Fd__Event event = FD__EVENT__INIT;
+    event.time_us = event.wall_us = time_of(at);
+    event.file = file;
+    event.fact_case = FD__EVENT__FACT_GAP;
+    event.gap = &gap;
+    add_for_rank(&event, GINT_TO_POINTER(rank));
+}
+
 const Report *diagnose(double now) {
     report_unref(report);
     report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog, .now_us = now ? time_of(now) : 0});

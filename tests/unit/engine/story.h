@@ -34,6 +34,8 @@ void print(int node, double at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void set_port(int rank, double at, bool up);
 void fail_kv_link(int rank, double at, int target, bool pull);
 void go_silent(int node, double at);
+// The node's agent could not read all of a rank's plog.
+void lose_lines(int rank, double at, unsigned count);
 
 // `now` is 0 for a job that has ended. The report lasts until the next call.
 const Report *diagnose(double now);

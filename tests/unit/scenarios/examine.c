@@ -95,23 +95,39 @@ static bool notes_mention(const Report *report, const char *name) {
     return false;
 }
 
+// Spelt as in SimVerdict.
+static char *reasons_and_actions(const Report *report) {
+    GString *text = g_string_new(NULL);
+    EACH (const Finding, finding, report->findings)
+        g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", finding->reason, action_name(finding->action));
+    return g_string_free(text, FALSE);
+}
+
+// `findings` is NULL to look at the places alone.
+static bool is_right(const SimAnswer *answer, EvidenceMode mode, const char *places, const char *findings) {
+    EACH_IN_ARRAY (const SimVerdict, verdict, answer->verdicts)
+        if ((!verdict->from_logs_alone || mode == EVIDENCE_COLLECTED || answer->has_only_logs) &&
+            g_str_equal(verdict->places, places) &&
+            (!findings || !verdict->findings || g_str_equal(verdict->findings, findings)))
+            return true;
+    return false;
+}
+
 // What is wrong with a report, or NULL.
-static const char *objection(const SimAnswer *answer, const Report *report, const char *blamed, EvidenceMode mode) {
+static const char *objection(const SimAnswer *answer, const Report *report, const char *blamed, const char *findings,
+                             EvidenceMode mode) {
+    if (!is_right(answer, mode, blamed, NULL))
+        return "wrong culprit";
+    if (!is_right(answer, mode, blamed, findings))
+        return "wrong reason or action";
     if (!g_str_equal(blamed, answer->culprits))
-        return (mode == EVIDENCE_COLLECTED || answer->has_only_logs) &&
-                       g_ptr_array_find_with_equal_func(answer->from_logs_alone, blamed, g_str_equal, NULL)
-                   ? NULL
-                   : "wrong culprit";
+        return NULL;
     if (answer->outcome == SIM_HEALTHY && report->state != VERDICT_HEALTHY)
         return "not called healthy";
     if (answer->outcome == SIM_FAULT && report->state < VERDICT_SUSPECTED)
         return "neither suspected nor confirmed";
     if (answer->outcome == SIM_DEADLOCK && !shows_loop(report))
         return "the waiting chain shows no loop";
-    if ((int)report->findings->len != answer->findings)
-        return "wrong number of findings";
-    if (answer->action && !g_str_equal(action_name(((Finding *)report->findings->pdata[0])->action), answer->action))
-        return "wrong action";
     if (answer->noted && !notes_mention(report, answer->noted))
         return "no note names the skewed server or the recovered device";
     return NULL;
@@ -122,12 +138,13 @@ static void expect_answers(const char *what, const GPtrArray *answers, const GPt
     for (unsigned i = 0; i < MIN(answers->len, reports->len); i++) {
         const SimAnswer *answer = answers->pdata[i];
         const Report *report = reports->pdata[i];
-        g_autofree char *blamed = blamed_places(report);
-        const char *wrong = objection(answer, report, blamed, mode);
+        g_autofree char *blamed = blamed_places(report), *findings = reasons_and_actions(report);
+        const char *wrong = objection(answer, report, blamed, findings, mode);
         if (wrong)
-            cr_expect_fail("%s, attempt %d of %s: %s: wanted [%s], got [%s], %s with %u findings: %s", what,
-                           answer->attempt, answer->job, wrong, answer->culprits, blamed,
-                           verdict_state_name(report->state), report->findings->len, report->summary);
+            cr_expect_fail("%s, attempt %d of %s: %s: wanted [%s] (%s), got [%s] (%s), %s: %s", what, answer->attempt,
+                           answer->job, wrong, answer->culprits,
+                           g_array_index(answer->verdicts, SimVerdict, 0).findings, blamed, findings,
+                           verdict_state_name(report->state), report->summary);
     }
 }
 

@@ -1,4 +1,5 @@
 // Evidence as it really comes: rotated, damaged, and with parts missing.
+#include "tests/sim/answer.h"
 #include "tests/unit/scenarios/examine.h"
 
 // Plays each scenario once with random options, and examines it live or as collected logs in turn.
@@ -97,7 +98,10 @@ Test(disturbances, a_server_lost_with_its_logs_is_named_by_its_address) {
         options.culprit = 16;
         g_auto(Exam) exam = exam_new(sim_scenario_find("server-loses-power"), options);
         const SimServer *lost = exam.sim->servers->pdata[2];
-        ((SimAnswer *)exam.sim->answers->pdata[0])->culprits = lost->address;
+        SimAnswer *answer = exam.sim->answers->pdata[0];
+        answer->culprits = lost->address;
+        g_array_set_size(answer->verdicts, 0);
+        sim_may_also_say(answer, "heartbeat-lost investigate");
         expect_planted_answers(&exam, &(Gathering){EVIDENCE_COLLECTED, .unheard = lost});
     }
 }
