@@ -73,7 +73,7 @@ static void add_occurrence(cJSON *occurrences, int64_t wall_us, const char *text
 }
 
 static void add_fault_event(cJSON *events, const RankedFault *fault, const FaultOccurrence *occurrence,
-                           unsigned number) {
+                            unsigned number) {
     const char *slash = strrchr(occurrence->file, '/');
     g_autofree char *id = g_strdup_printf("key%u", number);
     g_autofree char *device = occurrence->device < 0 ? g_strdup("Unknown") : g_strdup_printf("%d", occurrence->device);

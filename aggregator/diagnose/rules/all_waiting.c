@@ -33,11 +33,15 @@ static bool blame_late(const Attempt *attempt, const WaitGroup *group, Candidate
     const Device *device = late->pdata[0];
     const char *advice = pool_printf(out->pool, "Find what slows that rank down; if the delay is normal, raise %s.",
                                      group->stage == STAGE_EXECUTION ? "HCCL_EXEC_TIMEOUT" : "HCCL_CONNECT_TIMEOUT");
-    Candidate *found = candidate_add(out,
-                                     (Candidate){BASIS_LATE, "late", VERDICT_SUSPECTED, ACTION_INVESTIGATE,
-                                                 .since_us = attempt->wait_began_us, .advice = advice,
-                                                 .by_server = true, .group = group},
-                                     late);
+    Candidate candidate = {BASIS_LATE,
+                           "late",
+                           VERDICT_SUSPECTED,
+                           ACTION_INVESTIGATE,
+                           .since_us = attempt->wait_began_us,
+                           .advice = advice,
+                           .by_server = true,
+                           .group = group};
+    Candidate *found = candidate_add(out, candidate, late);
     candidate_says(out, found,
                    "arrived in %s after the others had given up, and timed out %" G_GINT64_FORMAT
                    " s after the first of them.",
@@ -64,11 +68,13 @@ static bool blame_behind(const Attempt *attempt, const WaitGroup *group, Candida
             g_ptr_array_add(behind, waiter->device);
     if (lowest < 0 || !behind->len || behind->len * 2 > group->waiters->len)
         return false;
-    Candidate *found = candidate_add(
-        out,
-        (Candidate){BASIS_BEHIND, "behind", VERDICT_SUSPECTED, ACTION_INVESTIGATE, .since_us = attempt->wait_began_us,
-                    .advice = "Check whether that rank skipped a collective, then its device and its links."},
-        behind);
+    Candidate candidate = {BASIS_BEHIND,
+                           "behind",
+                           VERDICT_SUSPECTED,
+                           ACTION_INVESTIGATE,
+                           .since_us = attempt->wait_began_us,
+                           .advice = "Check whether that rank skipped a collective, then its device and its links."};
+    Candidate *found = candidate_add(out, candidate, behind);
     candidate_says(out, found, "was still in operator %" G_GINT64_FORMAT " of %s when its peers had moved on.", lowest,
                    group->comm->name);
     candidate_cite(found, &((const Device *)behind->pdata[0])->wait, NULL);

@@ -163,12 +163,14 @@ static void blame_lone_exception(const Attempt *attempt, Candidates *out) {
                          : fault_hit_role(hit) == ROLE_WAIT)
             return;
     }
-    Candidate *found =
-        candidate_add_one(out,
-                          (Candidate){BASIS_LONE_EXCEPTION, "own-error", VERDICT_SUSPECTED, ACTION_FIX_JOB,
-                                      .since_us = exception->time_us, .advice = "Start from that rank's traceback.",
-                                      .code = exception->event->fault->code},
-                          exception->device);
+    Candidate candidate = {BASIS_LONE_EXCEPTION,
+                           "own-error",
+                           VERDICT_SUSPECTED,
+                           ACTION_FIX_JOB,
+                           .since_us = exception->time_us,
+                           .advice = "Start from that rank's traceback.",
+                           .code = exception->event->fault->code};
+    Candidate *found = candidate_add_one(out, candidate, exception->device);
     if (*hit_exception(exception))
         candidate_says(out, found, "%s Other ranks then timed out.", exception_text(out->pool, exception));
     else

@@ -148,11 +148,13 @@ static void blame_failed_restart(const Attempt *attempt, Candidates *out) {
     }
     if (!devices->len || !has_failed || !attempt->world || !is_minority(attempt, devices->len))
         return;
-    Candidate *found = candidate_add(out,
-                                     (Candidate){BASIS_FAILED_RESTART, "restart-failed", VERDICT_SUSPECTED,
-                                                 ACTION_INVESTIGATE, .since_us = attempt->start_us,
-                                                 .advice = "Read that process's console output from the restart on."},
-                                     devices);
+    Candidate candidate = {BASIS_FAILED_RESTART,
+                           "restart-failed",
+                           VERDICT_SUSPECTED,
+                           ACTION_INVESTIGATE,
+                           .since_us = attempt->start_us,
+                           .advice = "Read that process's console output from the restart on."};
+    Candidate *found = candidate_add(out, candidate, devices);
     candidate_says(out, found, "restarted but never joined a communicator again.");
     EACH (const Device, device, devices)
         candidate_cite(found, &device->first_error, NULL);

@@ -85,11 +85,10 @@ static void blame_by_summaries(const Attempt *attempt, Candidates *out) {
     }
     if (!first || devices->len > 2)
         return;
-    Candidate *found = candidate_add(out,
-                                     (Candidate){BASIS_HEARTBEAT_SUMMARY, "heartbeat-report", VERDICT_SUSPECTED,
-                                                 ACTION_CHECK_NETWORK, .since_us = first->time_us,
-                                                 .advice = "Read that rank's own plog, which names its peer."},
-                                     devices);
+    Candidate candidate = {BASIS_HEARTBEAT_SUMMARY,    "heartbeat-report",
+                           VERDICT_SUSPECTED,          ACTION_CHECK_NETWORK,
+                           .since_us = first->time_us, .advice = "Read that rank's own plog, which names its peer."};
+    Candidate *found = candidate_add(out, candidate, devices);
     Fd__Heartbeat__Status status = first->event->heartbeat->status;
     const char *what = "reported failed traffic to a peer";
     if (status == FD__HEARTBEAT__STATUS__INCONSISTENT) {

@@ -101,11 +101,11 @@ static void blame_host_not_waiting(const Attempt *attempt, Candidates *out) {
             g_ptr_array_add(devices, device);
     if (!devices->len || devices->len > g_hash_table_size(waiting))
         return;
-    Candidate *found = candidate_add(out,
-                                     (Candidate){BASIS_HOSTS_WAITING, "stuck", VERDICT_SUSPECTED, ACTION_INVESTIGATE,
-                                                 .since_us = since_us, .advice = STUCK_ADVICE, .by_server = true,
-                                                 .held_until_us = held_while_pause(attempt, since_us)},
-                                     devices);
+    Candidate candidate = {BASIS_HOSTS_WAITING,  "stuck",
+                           VERDICT_SUSPECTED,    ACTION_INVESTIGATE,
+                           .since_us = since_us, .advice = STUCK_ADVICE,
+                           .by_server = true,    .held_until_us = held_while_pause(attempt, since_us)};
+    Candidate *found = candidate_add(out, candidate, devices);
     candidate_says(out, found, "seems to stand still: every other rank's host keeps waiting for its device.");
     candidate_cite(found, latest, NULL);
 }

@@ -22,11 +22,13 @@ static bool blame_lone_error(const Attempt *attempt, Candidates *out) {
     }
     if (!erring || !attempt->gave_up_us || attempt->rank_count < 2)
         return false;
-    Candidate *found = candidate_add_one(out,
-                                         (Candidate){BASIS_UNEXPLAINED_WAIT, "own-error", VERDICT_SUSPECTED,
-                                                     ACTION_INVESTIGATE, .since_us = erring->own_error.time_us,
-                                                     .advice = "Start from that rank's first error line."},
-                                         erring);
+    Candidate candidate = {BASIS_UNEXPLAINED_WAIT,
+                           "own-error",
+                           VERDICT_SUSPECTED,
+                           ACTION_INVESTIGATE,
+                           .since_us = erring->own_error.time_us,
+                           .advice = "Start from that rank's first error line."};
+    Candidate *found = candidate_add_one(out, candidate, erring);
     candidate_says(out, found, "logged an error of its own before the waits timed out.");
     candidate_cite(found, &erring->own_error, NULL);
     return true;
@@ -83,11 +85,13 @@ static void report_waits(const Attempt *attempt, Candidates *out) {
     if (!first || !has_failed || only_echoes_errors(attempt, &first->wait) || blame_lone_error(attempt, out))
         return;
     Doubt doubt = doubt_of(attempt, out->pool);
-    Candidate *found =
-        candidate_add(out,
-                      (Candidate){BASIS_UNEXPLAINED_WAIT, "unexplained-wait", VERDICT_UNDETERMINED, ACTION_INVESTIGATE,
-                                  .since_us = attempt->wait_began_us, .advice = doubt.advice},
-                      NULL);
+    Candidate candidate = {BASIS_UNEXPLAINED_WAIT,
+                           "unexplained-wait",
+                           VERDICT_UNDETERMINED,
+                           ACTION_INVESTIGATE,
+                           .since_us = attempt->wait_began_us,
+                           .advice = doubt.advice};
+    Candidate *found = candidate_add(out, candidate, NULL);
     candidate_says(out, found, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
                    attempt->waiter_count == 1 ? "" : "s", doubt.why);
     candidate_cite(found, &first->wait, NULL);
