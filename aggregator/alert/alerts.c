@@ -83,8 +83,8 @@ static void on_job(const FleetJob *job, const Verdict *verdict, void *user) {
     if (verdict->report->findings->len || job->record.end != JOB_RUNNING)
         follow_merged_jobs(alerts);
     job_review(alerts->incidents, job, verdict, now_us);
-    // An ended job may get no other verdict, so what came of this one is committed with it.
-    incidents_settle(alerts->incidents, now_us);
+    // What came of the verdict is committed with it, since an ended job may get no other.
+    incidents_update(alerts->incidents, now_us);
 }
 
 static void on_idle_node(const FleetNode *node, const Report *report, void *user) {
@@ -145,7 +145,7 @@ static void tick(void *user) {
         remind(alerts);
     if (clock_is_due(alerts->live->clock, &alerts->prune_us, PRUNE_EVERY_US))
         prune(alerts, now_us);
-    incidents_settle(alerts->incidents, now_us);
+    incidents_update(alerts->incidents, now_us);
 }
 
 Alerts *alerts_start(Live *live, const AlertSettings *settings, Sender sender) {
@@ -173,7 +173,7 @@ void alerts_free(Alerts *alerts) {
 
 void alerts_acknowledge(Alerts *alerts, Incident *incident, const char *by) {
     incident_acknowledge(incident, by, alerts->live->clock->real_us());
-    incidents_settle(alerts->incidents, alerts->live->clock->real_us());
+    incidents_update(alerts->incidents, alerts->live->clock->real_us());
 }
 
 void alerts_silence(Alerts *alerts, const Silence *silence) {

@@ -86,7 +86,7 @@ static void announce(const Incidents *incidents, Incident *incident, int64_t now
     incident->unsaved = false;
 }
 
-void incidents_settle(Incidents *incidents, int64_t now_us) {
+void incidents_update(Incidents *incidents, int64_t now_us) {
     for (unsigned i = 0; i < incidents->all->len;) {
         Incident *incident = incidents->all->pdata[i];
         // First, so that one which is over as soon as it is known is still told.

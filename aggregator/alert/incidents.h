@@ -40,4 +40,4 @@ void incident_resolve(Incident *incident, const char *resolution, int64_t now_us
 void incident_acknowledge(Incident *incident, const char *by, int64_t now_us);
 
 // Resolves what is due, and passes every change since the last call to the `changed` hook.
-void incidents_settle(Incidents *incidents, int64_t now_us);
+void incidents_update(Incidents *incidents, int64_t now_us);

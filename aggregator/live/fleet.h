@@ -13,8 +13,8 @@ typedef struct {
     Verdict *latest; // NULL before the first, and for a node with nothing wrong
     Engine *engine;  // NULL until a verdict is wanted; a node has one only while it gets a verdict
     bool outdated;   // something has happened since the last snapshot that may change it
-    bool awaited;    // a request waits for the next, so it needs no pause
-    uint64_t number; // of the latest one's snapshot, among all snapshots
+    bool awaited;    // somebody waits for the next, so it needs no pause
+    uint64_t number; // of the latest, among all verdicts in the order of their starts
     int64_t outdated_us, made_us, cost_us;
     int64_t slow_check_us; // the monotonic time of the next search for reasons why the job is slow
 } VerdictSlot;

@@ -11,7 +11,7 @@
 // It is then kept this long, in case its nodes come back.
 #define JOB_SILENT_LINGER_US (US_PER_S * 24 * 3600)
 // After the last exit, for the kernel's message about it.
-#define JOB_SETTLE_US US_PER_S
+#define AFTER_LAST_EXIT_US US_PER_S
 #define JOB_QUIET_AFTER_US (30 * US_PER_S)
 #define PAST_THE_LIMIT "past the limit on events or on ranks; only the earliest were kept"
 
@@ -208,6 +208,7 @@ static void end_in_memory(Fleet *fleet, FleetJob *job, JobEnd end, int64_t now_u
                 job_part_close_process(part, process, now_us);
     }
     set_end(fleet, job, end, now_us);
+    job->verdict.awaited = true;
 }
 
 void jobs_end(Fleet *fleet, FleetJob *job, JobEnd end, int64_t now_us) {
@@ -261,7 +262,7 @@ static JobEnd end_due(const FleetJob *job, int64_t now_us) {
     if (job->live)
         return is_heard_from(job, now_us) ? JOB_RUNNING : JOB_SILENT;
     if (job->watched || (job->processes && !job->open))
-        return ABS(now_us - job->exit_us) >= JOB_SETTLE_US ? JOB_EXITED : JOB_RUNNING;
+        return ABS(now_us - job->exit_us) >= AFTER_LAST_EXIT_US ? JOB_EXITED : JOB_RUNNING;
     return now_us - job->event_us >= JOB_QUIET_AFTER_US ? JOB_QUIET : JOB_RUNNING;
 }
 
@@ -269,7 +270,7 @@ static JobEnd end_due(const FleetJob *job, int64_t now_us) {
 static bool tick(Fleet *fleet, FleetJob *job, int64_t now_us) {
     if (job->record.end == JOB_RUNNING) {
         JobEnd end = end_due(job, now_us);
-        // The end is saved with the final verdict, so that no listing shows an ended job with a provisional one.
+        // Saved with the final verdict, so that whoever waits for the end finds that too. A restart ends it again.
         if (end != JOB_RUNNING)
             end_in_memory(fleet, job, end, now_us);
         return false;

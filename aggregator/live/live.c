@@ -29,6 +29,7 @@ static void empty_fleet(Fleet *fleet) {
 static void load(Store *store, void *user) {
     Live *live = user;
     empty_fleet(&live->fleet);
+    g_clear_pointer(&live->spare.engine, engine_unref);
     live->fleet.store = store;
     nodes_load(&live->fleet, live->clock->real_us());
     jobs_load(&live->fleet, live->clock->real_us());
@@ -47,6 +48,8 @@ static void tick(void *user) {
     int64_t now_us = live->clock->real_us();
     nodes_tick(fleet, now_us);
     jobs_tick(fleet, now_us);
+    if (live->clock->monotonic_us() >= live->spare.until_us)
+        g_clear_pointer(&live->spare.engine, engine_unref);
     if (clock_is_due(live->clock, &live->prune_us, PRUNE_EVERY_US) &&
         store_prune(fleet->store, &live->retention, fleet->jobs, now_us))
         live->prune_us = 0;
@@ -86,6 +89,7 @@ void live_stop(Live *live) {
 
 void live_free(Live *live) {
     empty_fleet(&live->fleet);
+    g_clear_pointer(&live->spare.engine, engine_unref);
     g_hash_table_unref(live->fleet.jobs);
     g_hash_table_unref(live->fleet.node_names);
     g_ptr_array_unref(live->fleet.nodes);
@@ -99,7 +103,7 @@ void live_free(Live *live) {
 typedef struct {
     Live *live;
     int64_t job;
-    uint64_t snapshots;
+    uint64_t started;
     void (*done)(void *user);
     void *user;
 } VerdictWait;
@@ -108,7 +112,7 @@ static bool try_to_finish(void *user) {
     const VerdictWait *wait = user;
     VerdictQueue *queue = &wait->live->verdicts;
     FleetJob *job = fleet_peek_job(queue->fleet, wait->job);
-    if (job && verdict_queue_is_running(queue) && verdict_queue_awaits(queue, job, wait->snapshots))
+    if (job && verdict_queue_is_running(queue) && verdict_queue_awaits(queue, job, wait->started))
         return false;
     wait->done(wait->user);
     g_free(user);
@@ -116,6 +120,6 @@ static bool try_to_finish(void *user) {
 }
 
 void live_await_verdict(Live *live, int64_t job, void (*done)(void *user), void *user) {
-    VerdictWait wait = {live, job, live->verdicts.snapshots, done, user};
-    transactions_retry(live->transactions, try_to_finish, g_memdup2(&wait, sizeof wait));
+    VerdictWait wait = {live, job, live->verdicts.started, done, user};
+    transactions_when_settled(live->transactions, try_to_finish, g_memdup2(&wait, sizeof wait));
 }

@@ -17,6 +17,11 @@ typedef struct {
     Transactions *transactions;
     Fleet fleet; // filled anew after a failed commit: keep none of its jobs or nodes between calls from the loop
     VerdictQueue verdicts;
+    // Of the last request that could not use a job's own engine. People tend to ask about one job several times.
+    struct {
+        Engine *engine;
+        int64_t job, until_us;
+    } spare;
     char *path;
     Retention retention;
     int64_t prune_us, trim_us; // monotonic times at which they are due

@@ -2,26 +2,26 @@
 
 #include "aggregator/store/reports.h"
 
+// Less than a job stays in memory after an event, so that a spare engine is never behind a job that has left.
+#define SPARE_ENGINE_US (60 * US_PER_S)
+
 typedef struct {
     Live *live;
     ReportRequest request;
-    uint64_t snapshots; // that had been taken when it came
+    uint64_t started; // verdicts, when it came
     // The report is this verdict's, or this engine's answer, or else a stored one.
     Verdict *verdict;
     Engine *engine;
     Question question;
-    bool shares_engine; // with the job's verdicts, which must not wait while it reads the store
-    bool needs_own_engine;
+    WorkKind kind;
+    bool needs_spare_engine; // the job's own lacks the attempt, and its verdicts must not wait while that is read
 } PendingReport;
 
 static void answer(PendingReport *pending, Store *snapshot) {
     engine_read(pending->engine, snapshot);
-    pending->needs_own_engine = pending->shares_engine && engine_needs_store(pending->engine, &pending->question);
-    if (!pending->needs_own_engine)
+    pending->needs_spare_engine = pending->kind != WORK_SCAN && engine_needs_store(pending->engine, &pending->question);
+    if (!pending->needs_spare_engine)
         pending->verdict = engine_answer(pending->engine, snapshot, &pending->question);
-    // Here, since a large one takes long to free.
-    if (!pending->shares_engine)
-        g_clear_pointer(&pending->engine, engine_unref);
 }
 
 static void work(Store *snapshot, void *user) {
@@ -35,7 +35,7 @@ static void work(Store *snapshot, void *user) {
                                    request->choice.revision ?: store_latest_revision(snapshot, request->job),
                                    request->choice.brief);
     g_autoptr(Verdict) verdict = g_steal_pointer(&pending->verdict);
-    if (!pending->needs_own_engine)
+    if (!pending->needs_spare_engine)
         request->deliver(verdict ? verdict_json(verdict, request->choice.brief) : stored, request->user);
 }
 
@@ -47,24 +47,40 @@ static void on_worked(const GError *error, void *user) {
     if (pending->engine)
         engine_take_back(pending->engine);
     g_clear_pointer(&pending->engine, engine_unref);
-    if (pending->needs_own_engine) {
-        transactions_retry(pending->live->transactions, try_to_start, pending);
+    if (pending->needs_spare_engine) {
+        transactions_when_settled(pending->live->transactions, try_to_start, pending);
         return;
     }
     pending->request.done(error, pending->request.user);
     g_free(pending);
 }
 
-// Returns false while the job's engine is lent to another. `job` is NULL if it has left memory.
-static bool prepare_question(PendingReport *pending, const JobRecord *record, const FleetJob *job) {
+static Engine *spare_engine(Live *live, const JobRecord *record, bool is_in_memory) {
+    bool is_kept = live->spare.engine && live->spare.job == record->key;
+    if (!is_kept) {
+        g_clear_pointer(&live->spare.engine, engine_unref);
+        live->spare.engine = engine_of_job(record);
+        live->spare.job = record->key;
+    }
+    // It gets no new events, so it ages while the job can get some.
+    if (!is_kept || !is_in_memory)
+        live->spare.until_us = live->clock->monotonic_us() + SPARE_ENGINE_US;
+    return live->spare.engine;
+}
+
+// Returns false while the engine is lent to another. `job` is NULL if it has left memory.
+static bool prepare_question(PendingReport *pending, const JobRecord *record, FleetJob *job) {
     const ReportChoice *choice = &pending->request.choice;
     const VerdictQueue *queue = &pending->live->verdicts;
-    Engine *shared = job && !pending->needs_own_engine ? job->verdict.engine : NULL;
-    if (shared && engine_is_lent(shared))
+    bool is_own = job && !pending->needs_spare_engine;
+    if (is_own && !job->verdict.engine)
+        job->verdict.engine = engine_of_job(record);
+    Engine *engine = is_own ? job->verdict.engine : spare_engine(pending->live, record, job);
+    if (engine_is_lent(engine))
         return false;
-    pending->shares_engine = shared;
-    pending->engine = shared ? engine_ref(shared) : engine_of_job(record);
-    engine_lend(pending->engine);
+    engine_lend(engine);
+    pending->engine = engine_ref(engine);
+    pending->kind = is_own ? verdict_queue_work_kind(job) : WORK_SCAN;
     pending->question = verdict_queue_question(queue, record, job ? job->replayed : record->end == JOB_REPLAYED);
     pending->question.attempt = choice->attempt;
     pending->question.instance = choice->instance;
@@ -91,7 +107,7 @@ static bool prepare(PendingReport *pending) {
     if (request->choice.attempt || request->choice.instance || request->choice.slow)
         return is_settled && prepare_question(pending, job ? &job->record : &stored, job);
     // With a full disk there is still an answer, though it cannot be kept.
-    if (job && verdict_queue_awaits(queue, job, pending->snapshots))
+    if (job && verdict_queue_awaits(queue, job, pending->started))
         return is_settled && !verdict_queue_is_running(queue) && prepare_question(pending, &job->record, job);
     if (job && job->record.end == JOB_RUNNING)
         pending->verdict = verdict_ref(job->verdict.latest);
@@ -102,14 +118,14 @@ static bool try_to_start(void *user) {
     PendingReport *pending = user;
     if (!prepare(pending))
         return false;
-    pending->needs_own_engine = false;
-    transactions_read(pending->live->transactions, (SnapshotWork){WORK_REQUEST, work, on_worked, pending});
+    pending->needs_spare_engine = false;
+    transactions_read(pending->live->transactions, (SnapshotWork){pending->kind, work, on_worked, pending});
     return true;
 }
 
 void report_request(Live *live, ReportRequest request) {
     PendingReport *pending = g_new(PendingReport, 1);
-    *pending = (PendingReport){live, request, .snapshots = live->verdicts.snapshots};
+    *pending = (PendingReport){live, request, live->verdicts.started, .kind = WORK_REPORT};
     if (!try_to_start(pending))
-        transactions_retry(live->transactions, try_to_start, pending);
+        transactions_when_settled(live->transactions, try_to_start, pending);
 }

@@ -14,19 +14,19 @@
 typedef struct {
     bool (*attempt)(void *user);
     void *user;
-} Retry;
+} SettleWaiter;
 
 struct Transactions {
     char *path;
     const Clock *clock;
     Workers *workers;
-    uv_idle_t *next;        // starts the next transaction
-    Store *writer;          // the worker's while it commits
-    Store *reader;          // the loop's
-    GAsyncQueue *snapshots; // Store: a reader for each other worker
+    uv_idle_t *next;      // starts the next transaction
+    Store *writer;        // the worker's while it commits
+    Store *reader;        // the loop's
+    GAsyncQueue *readers; // Store: a reader for each other worker
     enum { SETTLED, APPLYING, COMMITTING } stage;
     GQueue waiting, waiting_bulk, taken; // Change
-    GQueue retries;                      // Retry
+    GQueue waiters;                      // SettleWaiter
     GArray *observers;                   // TransactionObserver
     GError *commit_failure;              // the worker's while it commits
     GError *failure;                     // yet to be dealt with
@@ -42,7 +42,7 @@ static bool open_readers(Transactions *transactions, GError **error) {
             Store *snapshot = store_open_reader(transactions->path, error);
             if (!snapshot)
                 return false;
-            g_async_queue_push(transactions->snapshots, snapshot);
+            g_async_queue_push(transactions->readers, snapshot);
         }
     }
     return (transactions->reader = store_open_reader(transactions->path, error));
@@ -50,7 +50,7 @@ static bool open_readers(Transactions *transactions, GError **error) {
 
 // The last to close must be the one that can move the write-ahead log into the file.
 static void close_stores(Transactions *transactions) {
-    for (Store *snapshot; (snapshot = g_async_queue_try_pop(transactions->snapshots));)
+    for (Store *snapshot; (snapshot = g_async_queue_try_pop(transactions->readers));)
         store_close(snapshot);
     store_close(transactions->reader);
     store_close(transactions->writer);
@@ -61,10 +61,10 @@ Transactions *transactions_open(uv_loop_t *loop, const char *path, const Clock *
     *transactions = (Transactions){
         .path = g_strdup(path),
         .clock = clock,
-        .workers = workers_new(loop),
+        .workers = workers_new(loop, clock),
         .next = idle_new(loop, transactions),
         .writer = store_open(path, error),
-        .snapshots = g_async_queue_new(),
+        .readers = g_async_queue_new(),
         .observers = g_array_new(FALSE, FALSE, sizeof(TransactionObserver)),
     };
     if (!transactions->writer || !open_readers(transactions, error))
@@ -76,7 +76,7 @@ void transactions_free(Transactions *transactions) {
     workers_free(transactions->workers);
     handle_close(transactions->next);
     close_stores(transactions);
-    g_async_queue_unref(transactions->snapshots);
+    g_async_queue_unref(transactions->readers);
     g_array_unref(transactions->observers);
     g_free(transactions->trouble);
     g_free(transactions->path);
@@ -89,6 +89,10 @@ Store *transactions_store(const Transactions *transactions) {
 
 const char *transactions_trouble(const Transactions *transactions) {
     return transactions->trouble;
+}
+
+bool transactions_are_stuck(const Transactions *transactions) {
+    return workers_are_stuck(transactions->workers);
 }
 
 uint64_t transactions_failures(const Transactions *transactions) {
@@ -168,12 +172,12 @@ static void settle(Transactions *transactions, bool committed) {
         return;
     EACH_IN_ARRAY (const TransactionObserver, observer, transactions->observers)
         observer->settled(observer->user);
-    for (unsigned left = transactions->retries.length; left > 0; left--) {
-        Retry *retry = g_queue_pop_head(&transactions->retries);
-        if (retry->attempt(retry->user))
-            g_free(retry);
+    for (unsigned left = transactions->waiters.length; left > 0; left--) {
+        SettleWaiter *waiter = g_queue_pop_head(&transactions->waiters);
+        if (waiter->attempt(waiter->user))
+            g_free(waiter);
         else
-            g_queue_push_tail(&transactions->retries, retry);
+            g_queue_push_tail(&transactions->waiters, waiter);
     }
 }
 
@@ -195,6 +199,7 @@ static void try_writing(void *user) {
 // What was loaded during the trouble may not have been read whole.
 static void on_try(void *user) {
     Transactions *transactions = user;
+    transactions->retry_us = transactions->clock->monotonic_us() + RETRY_EVERY_US;
     if (!transactions->commit_failure) {
         g_clear_pointer(&transactions->trouble, g_free);
         log_info("%s can be written again", transactions->path);
@@ -219,7 +224,7 @@ static void run_transaction(uv_idle_t *next) {
     recover(transactions);
     if (transactions->failure)
         return;
-    if (transactions->trouble && clock_is_due(transactions->clock, &transactions->retry_us, RETRY_EVERY_US)) {
+    if (transactions->trouble && transactions->clock->monotonic_us() >= transactions->retry_us) {
         transactions->stage = COMMITTING;
         workers_run(transactions->workers, WORK_COMMIT, try_writing, on_try, transactions);
         return;
@@ -264,8 +269,8 @@ void transactions_submit_bulk(Transactions *transactions, Change change) {
     transactions_wake(transactions);
 }
 
-void transactions_retry(Transactions *transactions, bool (*attempt)(void *user), void *user) {
-    g_queue_push_tail(&transactions->retries, g_memdup2(&(Retry){attempt, user}, sizeof(Retry)));
+void transactions_when_settled(Transactions *transactions, bool (*attempt)(void *user), void *user) {
+    g_queue_push_tail(&transactions->waiters, g_memdup2(&(SettleWaiter){attempt, user}, sizeof(SettleWaiter)));
     transactions_wake(transactions);
 }
 
@@ -277,11 +282,11 @@ typedef struct {
 
 static void read_snapshot(void *user) {
     SnapshotRead *read = user;
-    Store *snapshot = g_async_queue_pop(read->transactions->snapshots);
+    Store *snapshot = g_async_queue_pop(read->transactions->readers);
     store_begin(snapshot);
     read->work.work(snapshot, read->work.user);
     store_commit(snapshot, &read->failure);
-    g_async_queue_push(read->transactions->snapshots, snapshot);
+    g_async_queue_push(read->transactions->readers, snapshot);
 }
 
 static void on_read(void *user) {
@@ -291,8 +296,18 @@ static void on_read(void *user) {
     transactions_wake(read->transactions);
 }
 
+static bool start_reading(void *user) {
+    const SnapshotRead *read = user;
+    workers_run(read->transactions->workers, read->work.kind, read_snapshot, on_read, user);
+    return true;
+}
+
 void transactions_read(Transactions *transactions, SnapshotWork work) {
     SnapshotRead *read = g_new(SnapshotRead, 1);
     *read = (SnapshotRead){transactions, work, NULL};
-    workers_run(transactions->workers, work.kind, read_snapshot, on_read, read);
+    // A damaged file is replaced once the workers have left it.
+    if (transactions->failure)
+        transactions_when_settled(transactions, start_reading, read);
+    else
+        start_reading(read);
 }

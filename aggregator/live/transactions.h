@@ -18,6 +18,8 @@ void transactions_free(Transactions *transactions);
 Store *transactions_store(const Transactions *transactions);
 // Why the database cannot be written; NULL while it can.
 const char *transactions_trouble(const Transactions *transactions);
+// See workers_are_stuck.
+bool transactions_are_stuck(const Transactions *transactions);
 uint64_t transactions_failures(const Transactions *transactions);
 
 typedef struct {
@@ -31,7 +33,7 @@ void transactions_submit(Transactions *transactions, Change change);
 // Of these a transaction takes only as many as it has time for.
 void transactions_submit_bulk(Transactions *transactions, Change change);
 // Calls `attempt` each time the state has settled, until it returns true.
-void transactions_retry(Transactions *transactions, bool (*attempt)(void *user), void *user);
+void transactions_when_settled(Transactions *transactions, bool (*attempt)(void *user), void *user);
 bool transactions_are_settled(const Transactions *transactions);
 // Has the state settle again soon, even if nothing is changed.
 void transactions_wake(Transactions *transactions);

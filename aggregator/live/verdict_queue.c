@@ -17,7 +17,7 @@
 // A pause of this many times its cost follows a verdict: after news, without news, and the search for slowness.
 enum { BUSY_PAUSE = 3, IDLE_PAUSE = 25, SLOW_CHECK_PAUSE = 50 };
 // An engine reads so many queued events without waiting for a verdict, since they take more room in the queue.
-enum { MOST_QUEUED_EVENTS = 8192 };
+enum { MOST_QUEUED_EVENTS = 8192, LARGE_JOB_PROCESSES = 1024 };
 
 // One turn of an engine on a worker. Its job or node may be gone by the end, and is then looked up again.
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
     int64_t job; // its key; 0 for a node
     char *node;
     Engine *engine;
-    uint64_t number; // of the snapshot; 0 if the engine is only to read
+    uint64_t number; // 0 if the engine is only to read
     Question question;
     // From the worker.
     Verdict *verdict; // NULL for a node with nothing wrong
@@ -77,7 +77,6 @@ static void keep_verdict(VerdictTask *task, VerdictSlot *slot) {
     g_clear_pointer(&slot->latest, verdict_unref);
     slot->latest = g_steal_pointer(&task->verdict);
     slot->number = task->number;
-    slot->made_us = queue->clock->real_us();
     slot->cost_us = task->cost_us;
     if (task->question.slow)
         slot->slow_check_us = queue->clock->monotonic_us() + MAX(SLOW_CHECK_GAP_US, SLOW_CHECK_PAUSE * task->cost_us);
@@ -97,7 +96,7 @@ static void record_on_job(void *user) {
     store_save_verdict(store, task->job, task->outline, verdict->report);
     if (task->report) {
         log_info("job %s, report %d: %s", job->record.id, (int)task->report->revision, verdict->report->summary);
-        task->report->written_us = job->verdict.made_us;
+        task->report->written_us = task->queue->clock->real_us();
         store_save_report(store, g_steal_pointer(&task->report));
     }
     if (job->record.end != JOB_RUNNING) {
@@ -122,6 +121,9 @@ static void record_on_node(void *user) {
 static void finish(bool succeeded, void *user) {
     g_autofree VerdictTask *task = user;
     VerdictSlot *slot = slot_of(task);
+    // The pause begins only now, which leaves requests a turn at the engine however slow the disk is.
+    if (slot && task->number && slot->number == task->number)
+        slot->made_us = task->queue->clock->real_us();
     // After a failure it may lack some of the stored events. The fleet is then loaded again, and gets new verdicts.
     if (slot && (!succeeded || task->node))
         g_clear_pointer(&slot->engine, engine_unref);
@@ -148,12 +150,16 @@ static VerdictTask *task_new(VerdictQueue *queue, VerdictSlot *slot, const Quest
     *task = (VerdictTask){queue, .engine = engine_ref(slot->engine)};
     engine_lend(slot->engine);
     if (question) {
-        task->number = ++queue->snapshots;
+        task->number = ++queue->started;
         task->question = *question;
         catalog_ref(question->catalog);
         slot->outdated = slot->awaited = false;
     }
     return task;
+}
+
+WorkKind verdict_queue_work_kind(const FleetJob *job) {
+    return job->processes > LARGE_JOB_PROCESSES ? WORK_LARGE_VERDICT : WORK_VERDICT;
 }
 
 Question verdict_queue_question(const VerdictQueue *queue, const JobRecord *job, bool is_replayed) {
@@ -172,7 +178,7 @@ static void start_on_job(VerdictQueue *queue, FleetJob *job, bool only_reads) {
     job->verdict.engine = job->verdict.engine ?: engine_of_job(&job->record);
     VerdictTask *task = task_new(queue, &job->verdict, only_reads ? NULL : &question);
     task->job = job->record.key;
-    transactions_read(queue->transactions, (SnapshotWork){WORK_JOB_VERDICT, work, on_worked, task});
+    transactions_read(queue->transactions, (SnapshotWork){verdict_queue_work_kind(job), work, on_worked, task});
 }
 
 static void queue_if_idle(StoredEvent stored, void *user) {
@@ -262,13 +268,13 @@ void verdict_queue_use_catalog(VerdictQueue *queue, Catalog *catalog) {
         node->verdict.outdated = true;
 }
 
-bool verdict_queue_awaits(VerdictQueue *queue, FleetJob *job, uint64_t snapshots) {
+bool verdict_queue_awaits(VerdictQueue *queue, FleetJob *job, uint64_t started) {
     VerdictSlot *slot = &job->verdict;
     bool running = job->record.end == JOB_RUNNING;
     bool has_one = slot->latest && slot->latest->report->provisional == running;
     bool may_lag = (slot->outdated || is_under_way(slot)) && slot->cost_us <= QUICK_US;
     bool is_behind = running ? !has_one || may_lag || slot->latest->catalog != queue->catalog : job->record.stale;
-    if (!is_behind || (has_one && slot->number > snapshots))
+    if (!is_behind || (has_one && slot->number > started))
         return false;
     if (!slot->awaited && !is_under_way(slot) && verdict_queue_is_running(queue)) {
         slot->awaited = true;

@@ -21,8 +21,8 @@ typedef struct {
     const Clock *clock;
     Catalog *catalog;
     SlowThresholds slow;
-    GArray *observers;  // VerdictObserver
-    uint64_t snapshots; // taken so far
+    GArray *observers; // VerdictObserver
+    uint64_t started;  // verdicts so far
     uint64_t made, cpu_us;
     bool stopped; // it starts no more
 } VerdictQueue;
@@ -34,8 +34,11 @@ void verdict_queue_run(VerdictQueue *queue);
 // Running jobs and nodes get new verdicts from it.
 void verdict_queue_use_catalog(VerdictQueue *queue, Catalog *catalog);
 
-// Whether a request that came when `snapshots` had been taken should wait for the job's next verdict, which is then
-// made without a pause. An ended job's must cover all its evidence. A running job's may lag if verdicts on it are slow.
-bool verdict_queue_awaits(VerdictQueue *queue, FleetJob *job, uint64_t snapshots);
+// Whether a request that came when `started` verdicts had been begun should wait for the job's next verdict, which is
+// then made without a pause. An ended job's must cover all its evidence. A running job's may lag if verdicts on it are
+// slow.
+bool verdict_queue_awaits(VerdictQueue *queue, FleetJob *job, uint64_t started);
+// Where the job's engine runs. A large job keeps no small one waiting.
+WorkKind verdict_queue_work_kind(const FleetJob *job);
 // What the usual verdict on the job asks of its engine just now. The catalogue is borrowed.
 Question verdict_queue_question(const VerdictQueue *queue, const JobRecord *job, bool is_replayed);

@@ -2,21 +2,25 @@
 
 #include "common/handle.h"
 
-// libuv's own pool has one queue, in which a commit would wait behind hundreds of verdicts. A large job's verdict or a
-// backup takes one thread for long, so those kinds have more.
-static const int THREADS[WORK_KINDS] = {
-    [WORK_COMMIT] = 1, [WORK_JOB_VERDICT] = 2, [WORK_NODE_VERDICT] = 1, [WORK_REQUEST] = 3};
+#define STUCK_AFTER_US (300 * US_PER_S)
+
+// libuv's own pool has one queue, in which a commit would wait behind hundreds of verdicts.
+static const int THREADS[WORK_KINDS] = {[WORK_COMMIT] = 1,       [WORK_VERDICT] = 2, [WORK_LARGE_VERDICT] = 2,
+                                        [WORK_NODE_VERDICT] = 1, [WORK_REPORT] = 2,  [WORK_SCAN] = 2};
 
 typedef struct {
     void (*work)(void *user), (*done)(void *user);
     void *user;
+    int64_t stuck_us; // monotonic
+    GList link;       // in `unfinished`
 } WorkItem;
 
 struct Workers {
     GThreadPool *pools[WORK_KINDS];
     GAsyncQueue *finished; // WorkItem
     uv_async_t *wake;
-    unsigned unfinished;
+    const Clock *clock;
+    GQueue unfinished; // WorkItem
 };
 
 static void work_on(void *data, void *user) {
@@ -30,15 +34,16 @@ static void work_on(void *data, void *user) {
 static void on_finished(uv_async_t *wake) {
     Workers *workers = wake->data;
     for (WorkItem *item; (item = g_async_queue_try_pop(workers->finished)); g_free(item)) {
-        if (--workers->unfinished == 0)
+        g_queue_unlink(&workers->unfinished, &item->link);
+        if (!workers->unfinished.length)
             uv_unref((uv_handle_t *)wake);
         item->done(item->user);
     }
 }
 
-Workers *workers_new(uv_loop_t *loop) {
+Workers *workers_new(uv_loop_t *loop, const Clock *clock) {
     Workers *workers = g_new(Workers, 1);
-    *workers = (Workers){.finished = g_async_queue_new(), .wake = g_new0(uv_async_t, 1)};
+    *workers = (Workers){.clock = clock, .finished = g_async_queue_new(), .wake = g_new0(uv_async_t, 1)};
     uv_async_init(loop, workers->wake, on_finished);
     workers->wake->data = workers;
     uv_unref((uv_handle_t *)workers->wake);
@@ -57,8 +62,9 @@ void workers_free(Workers *workers) {
 
 void workers_run(Workers *workers, WorkKind kind, void (*work)(void *user), void (*done)(void *user), void *user) {
     WorkItem *item = g_new(WorkItem, 1);
-    *item = (WorkItem){work, done, user};
-    workers->unfinished++;
+    int64_t stuck_us = kind < WORK_REPORT ? workers->clock->monotonic_us() + STUCK_AFTER_US : INT64_MAX;
+    *item = (WorkItem){work, done, user, stuck_us, .link.data = item};
+    g_queue_push_tail_link(&workers->unfinished, &item->link);
     uv_ref((uv_handle_t *)workers->wake);
     g_thread_pool_push(workers->pools[kind], item, NULL);
 }
@@ -68,5 +74,12 @@ int workers_of_kind(WorkKind kind) {
 }
 
 bool workers_are_busy(const Workers *workers) {
-    return workers->unfinished;
+    return workers->unfinished.length;
+}
+
+bool workers_are_stuck(const Workers *workers) {
+    for (const GList *link = workers->unfinished.head; link; link = link->next)
+        if (((const WorkItem *)link->data)->stuck_us < workers->clock->monotonic_us())
+            return true;
+    return false;
 }

@@ -11,6 +11,7 @@ static struct {
     const char *path;
 } running;
 
+// SQLite makes the copy only outside a transaction, so it has a connection of its own.
 static void copy_database(G_GNUC_UNUSED Store *snapshot, G_GNUC_UNUSED void *user) {
     g_autofree char *copy_path = g_strconcat(running.path, ".backup", NULL);
     g_autoptr(GError) error = NULL;
@@ -39,7 +40,7 @@ static void back_up(Request *request, void *user) {
     running.request = request;
     running.path = api->live->path;
     request_defer(request);
-    transactions_read(api->live->transactions, (SnapshotWork){WORK_REQUEST, copy_database, finish, NULL});
+    transactions_read(api->live->transactions, (SnapshotWork){WORK_SCAN, copy_database, finish, NULL});
 }
 
 const Route api_backup_routes[] = {

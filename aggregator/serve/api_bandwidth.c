@@ -77,7 +77,7 @@ static void check_bandwidth(Request *request, void *user) {
         return;
     request_defer(request);
     transactions_read(api->live->transactions,
-                      (SnapshotWork){WORK_REQUEST, reply, finish, g_memdup2(&check, sizeof check)});
+                      (SnapshotWork){WORK_SCAN, reply, finish, g_memdup2(&check, sizeof check)});
 }
 
 const Route api_bandwidth_routes[] = {

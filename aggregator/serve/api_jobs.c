@@ -89,6 +89,8 @@ static void apply_ending(void *user) {
     FleetJob *job = jobs_recall(&live->fleet, ending->key, live->clock->real_us());
     if (job && (job->record.end == JOB_RUNNING || job->open))
         jobs_end(&live->fleet, job, JOB_COMMANDED, live->clock->real_us());
+    else if (job)
+        store_save_job(live->fleet.store, &job->record); // it may have ended by itself a moment ago
 }
 
 static void on_final_verdict(void *user) {

@@ -107,9 +107,11 @@ static void show_metrics(Request *request, void *user) {
 }
 
 static void show_health(Request *request, void *user) {
-    const char *trouble = transactions_trouble(((const Api *)user)->live->transactions);
-    request_reply(request, trouble ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK, "text/plain",
-                  span_of(trouble ? "the database cannot be written\n" : "ok\n"));
+    const Transactions *transactions = ((const Api *)user)->live->transactions;
+    const char *fault = transactions_trouble(transactions)     ? "the database cannot be written\n"
+                        : transactions_are_stuck(transactions) ? "a commit or a verdict does not end\n"
+                                                               : NULL;
+    request_reply(request, fault ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK, "text/plain", span_of(fault ?: "ok\n"));
 }
 
 const Route api_monitoring_routes[] = {

@@ -67,10 +67,6 @@ static cJSON *test_alert(const Alerts *alerts) {
 
 static void test_sinks(Request *request, void *user) {
     const Alerts *alerts = ((const Api *)user)->alerts;
-    if (alerts->live->verdicts.stopped) {
-        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the aggregator is stopping");
-        return;
-    }
     SinkTest *test = g_new(SinkTest, 1);
     *test = (SinkTest){request, cJSON_CreateObject(), alerts->outboxes->len};
     cJSON *items = cJSON_AddArrayToObject(test->results, "sinks");

@@ -67,7 +67,7 @@ static GPtrArray *findings(const char *spec) {
 
 static void pass(int seconds) {
     now_us += seconds * US_PER_S;
-    incidents_settle(incidents, now_us);
+    incidents_update(incidents, now_us);
 }
 
 static void job_shows(const char *spec) {

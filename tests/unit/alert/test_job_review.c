@@ -51,7 +51,7 @@ static Finding *add_exit(void) {
 
 static void judge(void) {
     job_review(incidents, &job, &(Verdict){report}, NOW_US);
-    incidents_settle(incidents, NOW_US);
+    incidents_update(incidents, NOW_US);
 }
 
 static void expect_members(const cJSON *alert, const char *members) {
@@ -105,7 +105,7 @@ Test(job_reviews, a_slow_job_has_a_blame_a_name_and_an_owner) {
     g_autoptr(GPtrArray) findings = alert_findings_of_slowness(slow);
     review_slowness(incidents, &(ReviewedAttempt){"uid-1", 1, 1, .job_name = "llama", .owner = "team-a"}, findings,
                     NOW_US);
-    incidents_settle(incidents, NOW_US);
+    incidents_update(incidents, NOW_US);
     for (SlowKind kind = 0; kind < SLOW_KIND_COUNT; kind++)
         cr_expect_str_neq(json_string(messages->pdata[kind], "blame", "unknown"), "unknown");
     expect_members(messages->pdata[SLOW_CLOCK], "{'blame': 'device', 'job_name': 'llama', 'owner': 'team-a'}");

@@ -42,8 +42,12 @@ Test(transactions, the_loop_goes_on_during_a_commit_and_reads_only_what_is_commi
     cr_expect_eq(g_hash_table_size(FLEET->jobs), 1, "the second change waits for the next transaction");
     cr_expect_not(is_on_record("first"));
     cr_expect_eq(committed_changes, 0);
+    cr_expect_not(transactions_are_stuck(rig_live->transactions));
+    rig_now_us += 301 * US_PER_S;
+    cr_expect(transactions_are_stuck(rig_live->transactions));
     g_async_queue_push(disk, disk);
     live_rig_settle();
+    cr_expect_not(transactions_are_stuck(rig_live->transactions));
     cr_expect(is_on_record("first") && is_on_record("second"));
     cr_expect_eq(committed_changes, 2);
     g_async_queue_unref(disk);

@@ -120,19 +120,26 @@ Test(verdicts, a_job_that_is_merged_during_one_loses_no_event) {
     cr_expect_eq(in_report("b", (ReportChoice){0}, "ranks"), 2);
 }
 
+Test(verdicts, the_final_one_needs_no_pause) {
+    start_job();
+    jobs_end(FLEET, job_named("j"), JOB_COMMANDED, rig_now_us);
+    live_rig_settle();
+    cr_expect_eq(store_latest_revision(STORE, job_named("j")->record.key), 1);
+}
+
 static void expect_verdict_of_its_state(const JobRecord *job, const char *outline, G_GNUC_UNUSED void *user) {
     cr_expect_eq(job->end != JOB_RUNNING, store_latest_revision(STORE, job->key) > 0, "%s", outline);
+}
+
+static void expect_listing_to_agree(G_GNUC_UNUSED void *user) {
+    store_list_job(STORE, store_find_job(STORE, "j"), expect_verdict_of_its_state, NULL);
 }
 
 Test(verdicts, an_end_is_listed_together_with_the_final_one) {
     start_job();
     send_exit("a", "j", "p");
-    for (int i = 0; i < 150; i++) {
-        // News keeps the pause going when the job ends.
-        send_error("a", "j", "p");
-        pass_ms(10);
-        store_list_job(STORE, job_named("j")->record.key, expect_verdict_of_its_state, NULL);
-    }
+    transactions_observe(rig_live->transactions, (TransactionObserver){.settled = expect_listing_to_agree});
+    rig_pass(2, "a");
     cr_expect_gt(store_latest_revision(STORE, job_named("j")->record.key), 0);
 }
 
@@ -143,6 +150,13 @@ Test(verdicts, an_attempt_of_a_job_that_has_left_memory_is_answered_without_brin
     cr_expect_eq(in_report("j", (ReportChoice){.attempt = 1}, "ranks"), 1);
     cr_expect_null(live_rig_report("j", (ReportChoice){.attempt = 2}));
     cr_expect_eq(g_hash_table_size(FLEET->jobs), 0);
+
+    send_identity("b", "q", 0, "");
+    send_error("b", "j", "q");
+    cr_expect_eq(in_report("j", (ReportChoice){.attempt = 1}, "ranks"), 2);
+    rig_pass(160, "a");
+    cr_assert_eq(g_hash_table_size(FLEET->jobs), 0);
+    cr_expect_eq(in_report("j", (ReportChoice){.attempt = 1}, "ranks"), 2, "no answer from before the late events");
 }
 
 Test(verdicts, idle_devices_have_one_only_while_something_is_wrong) {
