@@ -3,7 +3,7 @@ import json
 import subprocess
 import sys
 
-from tests.conftest import BUILD
+from tests.cluster import BUILD
 
 
 def test_root_cause_and_symptom_floors(shared):
