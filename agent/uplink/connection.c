@@ -1,11 +1,13 @@
 #include "agent/uplink/connection.h"
 
+#include <nng/nng.h>
 #include <nng/protocol/reqrep0/req.h>
+#include <nng/supplemental/tls/tls.h>
 
 #include "common/error.h"
 #include "common/handle.h"
 
-enum { GRACE_MS = 500 };
+enum { GRACE_MS = 500, NEVER_MS = 24 * 3600 * 1000, ACK_BYTES = 64 * 1024 };
 
 // nng reports why a dial failed only to a caller that blocks, so each exchange runs on a worker thread. Closing the
 // socket ends it.
@@ -97,6 +99,25 @@ void connection_request(Connection *connection, GBytes *request, uint64_t deadli
     uv_queue_work(connection->deadline->loop, &connection->work, run_exchange, after_exchange);
 }
 
+// The dialer's own configuration already holds the server's name, which the certificate must match.
+static bool require_authority(const char *ca_file, nng_dialer dialer, GError **error) {
+    int status = nng_dialer_set_string(dialer, NNG_OPT_TLS_CA_FILE, ca_file);
+    if (status == 0)
+        status = nng_dialer_set_int(dialer, NNG_OPT_TLS_AUTH_MODE, NNG_TLS_AUTH_MODE_REQUIRED);
+    return status == 0 ||
+           error_set(error, "cannot load %s: %s; --ca-file takes a PEM certificate", ca_file, nng_strerror(status));
+}
+
+// The dialer is not yet started, and leaves redialling to the caller.
+static bool create_dialer(const UplinkEndpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error) {
+    nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, NEVER_MS);
+    nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, ACK_BYTES);
+    int status = nng_dialer_create(dialer, socket, endpoint->url);
+    if (status != 0)
+        return error_set(error, "cannot dial %s: %s", endpoint->url, nng_strerror(status));
+    return !endpoint_uses_tls(endpoint) || require_authority(endpoint->ca_file, *dialer, error);
+}
+
 Connection *connection_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, ConnectionFn done, void *user,
                            GError **error) {
     nng_socket socket;
@@ -114,7 +135,7 @@ Connection *connection_new(uv_loop_t *loop, const UplinkEndpoint *endpoint, Conn
     connection->broken->data = connection;
     nng_socket_set_ms(socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE);
     nng_pipe_notify(socket, NNG_PIPE_EV_REM_POST, on_pipe_removed, connection->broken);
-    if (endpoint_create_dialer(endpoint, socket, &connection->dialer, error))
+    if (create_dialer(endpoint, socket, &connection->dialer, error))
         return connection;
     connection_close(connection);
     return NULL;

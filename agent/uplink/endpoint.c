@@ -1,11 +1,9 @@
 #include "agent/uplink/endpoint.h"
 
 #include <arpa/inet.h>
-#include <nng/supplemental/tls/tls.h>
+#include <nng/nng.h>
 
 #include "common/error.h"
-
-enum { NEVER_MS = 24 * 3600 * 1000, ACK_BYTES = 64 * 1024 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(nng_url, nng_url_free)
 
@@ -48,22 +46,4 @@ char *endpoint_read_token(const UplinkEndpoint *endpoint, GError **error) {
         return g_steal_pointer(&token);
     error_set(error, "%s is empty; write the output of `fdctl enroll %s` to it", endpoint->token_file, endpoint->node);
     return NULL;
-}
-
-// The dialer's own configuration already holds the server's name, which the certificate must match.
-static bool require_authority(const char *ca_file, nng_dialer dialer, GError **error) {
-    int status = nng_dialer_set_string(dialer, NNG_OPT_TLS_CA_FILE, ca_file);
-    if (status == 0)
-        status = nng_dialer_set_int(dialer, NNG_OPT_TLS_AUTH_MODE, NNG_TLS_AUTH_MODE_REQUIRED);
-    return status == 0 ||
-           error_set(error, "cannot load %s: %s; --ca-file takes a PEM certificate", ca_file, nng_strerror(status));
-}
-
-bool endpoint_create_dialer(const UplinkEndpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error) {
-    nng_socket_set_ms(socket, NNG_OPT_RECONNMINT, NEVER_MS);
-    nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, ACK_BYTES);
-    int status = nng_dialer_create(dialer, socket, endpoint->url);
-    if (status != 0)
-        return error_set(error, "cannot dial %s: %s", endpoint->url, nng_strerror(status));
-    return !endpoint_uses_tls(endpoint) || require_authority(endpoint->ca_file, *dialer, error);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <nng/nng.h>
 #include <stdbool.h>
 
 typedef struct {
@@ -19,6 +18,3 @@ bool endpoint_uses_tls(const UplinkEndpoint *endpoint);
 
 // The node's token; empty without a token file.
 char *endpoint_read_token(const UplinkEndpoint *endpoint, GError **error);
-
-// Makes a dialer for the socket, not yet started, that leaves redialling to the caller.
-bool endpoint_create_dialer(const UplinkEndpoint *endpoint, nng_socket socket, nng_dialer *dialer, GError **error);

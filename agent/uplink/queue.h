@@ -1,6 +1,6 @@
 // Numbered events that wait for the aggregator's ack, in a SQLite database of bounded size.
 //
-// A full queue drops its oldest metrics, then refuses new events but those that say who a process is and how it ended.
+// A full queue drops its oldest metrics, then refuses new events but those that common/facts.c calls essential.
 // Each loss is counted, and becomes a Gap event once there is room.
 #pragma once
 

@@ -79,24 +79,11 @@ bool hccl_is_generated_id(Span identifier) {
     return epoch_digits >= SHORTEST_EPOCH;
 }
 
-// As nearly every line is. Takes eight bytes at a time; a byte of 0 borrows, and so sets its high bit too.
-static bool is_plain_ascii(Span text) {
-    uint64_t all = 0;
-    size_t at = 0;
-    for (uint64_t word; at + sizeof word <= text.len; at += sizeof word) {
-        memcpy(&word, text.at + at, sizeof word);
-        all |= word | (word - UINT64_C(0x0101010101010101));
-    }
-    for (; at < text.len; at++)
-        all |= (uint8_t)text.at[at] | (uint8_t)(text.at[at] - 1);
-    return !(all & UINT64_C(0x8080808080808080));
-}
-
 static char *keep_up_to(PlogRecord *record, Span text, size_t limit) {
     if (!text.len)
         return EVENT_STRING("");
     Span kept = {text.at, MIN(text.len, limit)};
-    if (is_plain_ascii(kept))
+    if (g_utf8_validate_len(kept.at, kept.len, NULL))
         return pool_copy(record->strings, kept.at, kept.len);
     g_autofree char *clean = text_clean(text, limit);
     return pool_copy(record->strings, clean, strlen(clean));
