@@ -33,7 +33,8 @@ typedef struct {
 
 // A new report, or NULL if there is no such attempt. It owns all that it points to, apart from entries of the
 // catalogue. An attempt that a later one has replaced is diagnosed once, and again only when something changes that
-// bears on it. In a running job it leaves memory 20 minutes after its end, and only its summary stays.
+// bears on it. 20 minutes after its end, a report on the latest attempt of a running job makes it leave memory, and
+// only its summary stays. The attempts of an inference service stay whole.
 Report *job_diagnose(Job *job, const DiagnoseOptions *options);
 
 // A new reference to the report on a replaced attempt, as of the last job_diagnose of the whole job. It lists no

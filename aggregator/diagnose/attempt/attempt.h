@@ -177,8 +177,7 @@ void attempt_gather_exceptions(Attempt *attempt);    // exceptions.c
 void attempt_find_teardown(Attempt *attempt);        // evidence.c
 void attempt_gather_path_failures(Attempt *attempt); // path_failures.c
 // After waitgraph_update. The devices that only these lines name are no vertices of the graph.
-void attempt_resolve_mismatches(Attempt *attempt); // mismatches.c
-void attempt_gather_kv_links(Attempt *attempt);    // kv_links.c
+void attempt_resolve_remaining_peers(Attempt *attempt); // peers.c
 
 // Adds a new key to one of the topology's tables. Once that is complete, the key lasts for one verdict.
 void attempt_add_key(Attempt *attempt, GHashTable *table, const void *key, void *value);
@@ -193,12 +192,6 @@ Device *attempt_unknown_device(Attempt *attempt, const char *name);
 Device *attempt_resolve(Attempt *attempt, Server *writer, const Fd__Peer *peer, bool or_unknown);
 // The device behind an event of a node, by its physical id, pid or logical id; or NULL.
 Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event, int logical);
-
-// A console may hold the lines of many ranks, and of other nodes. This finds each line's writer.
-typedef struct ConsoleWriters ConsoleWriters;
-ConsoleWriters *writers_new(Attempt *attempt);
-// `server` is where the console is.
-PlacedEvent writers_locate(ConsoleWriters *writers, Server *server, const Fd__Event *fault);
 
 // The ranks that the job was started with, by its launcher or its largest communicator; 0 if unknown.
 unsigned attempt_world_size(const Attempt *attempt);

@@ -71,20 +71,6 @@ static void forget_last_verdict(Attempt *attempt) {
         comm->root = comm->announced_root;
 }
 
-static void resolve_remaining_peers(Attempt *attempt) {
-    unsigned absent = 0;
-    EACH (Server, server, attempt->servers)
-        if (!server->node)
-            attempt->absent_server = absent++ ? NULL : server;
-    EACH_IN_ARRAY (HeartbeatLine, heartbeat, attempt->heartbeats) {
-        const Fd__Heartbeat *fact = heartbeat->line.event->heartbeat;
-        if (fact->status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY)
-            heartbeat->informer = attempt_resolve(attempt, heartbeat->line.server, fact->informer, false);
-    }
-    attempt_resolve_mismatches(attempt);
-    attempt_gather_kv_links(attempt);
-}
-
 unsigned attempt_update(Attempt *attempt, const Catalog *catalog, int64_t now_us) {
     forget_last_verdict(attempt);
     attempt->catalog = catalog;
@@ -109,6 +95,6 @@ unsigned attempt_update(Attempt *attempt, const Catalog *catalog, int64_t now_us
     attempt_find_teardown(attempt);
     attempt_gather_path_failures(attempt);
     unsigned readings = waitgraph_update(attempt);
-    resolve_remaining_peers(attempt);
+    attempt_resolve_remaining_peers(attempt);
     return readings;
 }

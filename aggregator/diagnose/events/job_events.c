@@ -131,6 +131,7 @@ static EventList *touch_list(JobEvents *events, JobNode *node, const Fd__Event *
     return list;
 }
 
+// 64 bits of MD5, which only has to tell events apart.
 static uint64_t take_digest(GChecksum *checksum) {
     uint64_t words[2];
     gsize size = sizeof words;

@@ -17,7 +17,7 @@ static void add_event(const Fd__Event *event, void *job_events) {
     job_events_add(job_events, event);
 }
 
-// When each life begins, with a + for a rank that was restarted. The texts are one pid's files, and end with NULL.
+// When each run begins, with a + for a rank that was restarted. The texts are one pid's files, and end with NULL.
 static void expect_runs(const char *wanted, const char *const *texts) {
     g_autoptr(Catalog) catalog = catalog_load(NULL, NULL);
     JobEvents *job_events = job_events_new();
