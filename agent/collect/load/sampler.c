@@ -1,12 +1,92 @@
 #include "agent/collect/load/sampler.h"
 
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "agent/collect/load/cpu_competitors.h"
-#include "agent/collect/load/procfs.h"
 #include "agent/collect/process/launcher_command.h"
 #include "agent/parse/tools/hccl_test.h"
+#include "common/each.h"
 #include "common/handle.h"
 #include "common/settings.h"
+#include "common/span.h"
 #include "common/text.h"
+
+#define CGROUP_ROOT "/sys/fs/cgroup"
+
+typedef struct {
+    char bytes[4096];
+} FileStart;
+
+// Three system calls and no allocation, since this runs for every thread of every rank.
+static Span read_start(FileStart *start, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static Span read_start(FileStart *start, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_vsnprintf(start->bytes, sizeof start->bytes, format, arguments);
+    va_end(arguments);
+    int fd = open(start->bytes, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return SPAN_NONE;
+    ssize_t size = read(fd, start->bytes, sizeof start->bytes);
+    close(fd);
+    return size > 0 ? (Span){start->bytes, (size_t)size} : SPAN_NONE;
+}
+
+// Each thread's time on a run queue so far, in microseconds (int64_t), by thread id. Empty if the kernel keeps none.
+static GHashTable *read_thread_waits(int pid) {
+    GHashTable *waits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GArray) threads = process_list_numbers(path, G_MAXUINT);
+    EACH_IN_ARRAY (const int, thread, threads) {
+        FileStart start;
+        Span line = read_start(&start, "%s/%d/schedstat", path, *thread);
+        int64_t waited_us = span_int(span_after(line, " "), 0) / 1000;
+        if (span_int(line, 0) > 0)
+            g_hash_table_insert(waits, GINT_TO_POINTER(*thread), g_memdup2(&waited_us, sizeof waited_us));
+    }
+    return waits;
+}
+
+bool throttling_read(const char *file, Throttling *throttling) {
+    FileStart start;
+    Span text = read_start(&start, "%s", file);
+    int64_t version_1_ns = span_int(span_after(text, "throttled_time "), 0);
+    *throttling = (Throttling){
+        .periods = span_int(span_after(text, "nr_periods "), 0),
+        .throttled_periods = span_int(span_after(text, "nr_throttled "), 0),
+        .throttled_us = span_int(span_after(text, "throttled_usec "), version_1_ns / 1000),
+    };
+    return throttling->periods > 0;
+}
+
+// Version 1 has a line and a tree for the cpu controller; version 2 has one of each for all.
+static char *cpu_cgroup(int pid) {
+    FileStart start;
+    Span text = read_start(&start, "/proc/%d/cgroup", pid);
+    static const struct {
+        const char *mark, *tree;
+    } layouts[] = {{":cpu,cpuacct:", "/cpu"}, {":cpuacct,cpu:", "/cpu"}, {":cpu:", "/cpu"}, {"0::", ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
+        Span path = span_until(span_after(text, layouts[i].mark), "\n");
+        if (path.at)
+            return g_strdup_printf(CGROUP_ROOT "%s%.*s", layouts[i].tree, (int)path.len, path.at);
+    }
+    return NULL;
+}
+
+// The cpu.stat of the nearest cgroup at or above the process's that has a CPU limit; NULL if none has.
+static char *find_throttling_file(int pid) {
+    g_autofree char *folder = cpu_cgroup(pid);
+    for (; folder && g_str_has_prefix(folder, CGROUP_ROOT); *strrchr(folder, '/') = '\0') {
+        g_autofree char *file = g_build_filename(folder, "cpu.stat", NULL);
+        Throttling throttling;
+        if (throttling_read(file, &throttling))
+            return g_steal_pointer(&file);
+    }
+    return NULL;
+}
 
 // Of the CPU time that a rank wants, or of one core if that is more. Under this nobody is looked for.
 #define NOTABLE_WAIT_SHARE 0.15
@@ -44,7 +124,7 @@ static Fd__Event rank_event(const SampledRank *rank) {
 // Goes thread by thread, because a thread that ends takes its total with it. -1 if the kernel keeps no such times.
 static int64_t sample_waiting_us(SampledRank *rank) {
     g_autoptr(GHashTable) before = rank->thread_waits;
-    rank->thread_waits = procfs_thread_waits(rank->pid);
+    rank->thread_waits = read_thread_waits(rank->pid);
     int64_t waited_us = 0;
     GHashTableIter threads;
     g_hash_table_iter_init(&threads, rank->thread_waits);
@@ -60,8 +140,8 @@ static int64_t sample_waiting_us(SampledRank *rank) {
 static float sample_throttled_percent(SampledRank *rank, int64_t interval_us) {
     Throttling before = rank->throttling;
     if (!rank->throttling_file)
-        rank->throttling_file = procfs_throttling_file(rank->pid);
-    if (!rank->throttling_file || !procfs_throttling(rank->throttling_file, &rank->throttling))
+        rank->throttling_file = find_throttling_file(rank->pid);
+    if (!rank->throttling_file || !throttling_read(rank->throttling_file, &rank->throttling))
         return 0;
     int64_t periods = rank->throttling.periods - before.periods;
     if (!before.periods || periods <= 0)
@@ -135,7 +215,7 @@ void load_sampler_watch(LoadSampler *sampler, int host_pid, const LogOrigin *ori
         .origin = log_origin_copy(origin),
         .sampled_us = g_get_monotonic_time(),
         .stat = stat,
-        .thread_waits = procfs_thread_waits(host_pid),
+        .thread_waits = read_thread_waits(host_pid),
     };
     g_hash_table_insert(sampler->ranks, GINT_TO_POINTER(host_pid), rank);
     report_test_size(sampler, rank);

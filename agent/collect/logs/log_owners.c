@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "agent/collect/process/mounts.h"
 #include "agent/collect/storage/files.h"
 #include "agent/parse/plog/header.h"
 #include "common/each.h"

@@ -1,6 +1,5 @@
 #include "agent/collect/logs/log_roots.h"
 
-#include "agent/collect/process/mounts.h"
 #include "agent/collect/storage/files.h"
 #include "common/each.h"
 

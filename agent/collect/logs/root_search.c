@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/storage/files.h"
 #include "common/each.h"
@@ -215,7 +214,7 @@ static bool is_python(const HostProcess *process) {
 
 static bool is_in_a_job(HostProcess *process) {
     g_autofree char *job = environment_job(process->environment, "");
-    return ancestry_worker(process) == process ||
+    return process_worker(process) == process ||
            (is_python(process) && (*job || environment_get(process->environment, "RAY_RAYLET_PID")));
 }
 

@@ -1,7 +1,5 @@
 #include "agent/collect/process/environment.h"
 
-#include <string.h>
-
 #include "common/text.h"
 
 enum { VARIABLE_BYTES = 4096, JOB_ID_BYTES = 200 };

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/ray.h"
 
 enum { MAX_STAGES = 8, FIRST_FILE_OF_TEE = 3 };
@@ -49,7 +48,7 @@ static bool find_own_consoles(const Processes *processes, HostProcess *process) 
 }
 
 static bool find_launchers_consoles(const Processes *processes, HostProcess *process) {
-    HostProcess *launcher = ancestry_launcher(process);
+    HostProcess *launcher = process_launcher(process);
     if (!launcher || launcher->rootfs != process->rootfs)
         return false;
     bool found = false;

@@ -109,3 +109,14 @@ bool process_started_before(const HostProcess *process, int64_t time_us);
 bool process_was_launched_with(const HostProcess *process, int64_t time_us);
 // Where to begin in a console file: at its start if it was made for this process's job, else at its present end.
 uint64_t process_first_offset(const HostProcess *process, const char *path);
+
+// The process that a launcher of single ranks started: this one, or the ancestor whose variables it has. Else NULL.
+HostProcess *process_worker(HostProcess *process);
+// The process whose program this one is a part of, such as the caller of mp.spawn. It may be the process itself.
+HostProcess *process_main(HostProcess *process);
+// The worker's parent, else the program if that is another process, else Ray's driver, else NULL.
+HostProcess *process_launcher(HostProcess *process);
+// Whether the other started it, directly or not, or is the driver of its Ray job.
+bool process_descends_from(const HostProcess *process, const HostProcess *ancestor);
+// Whether its arguments show a program that only starts workers. False once it is gone.
+bool process_runs_launcher(const HostProcess *process);

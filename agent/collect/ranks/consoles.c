@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/containers.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/ranks/rank_record.h"
@@ -82,8 +81,8 @@ static bool has_same_job(const ConsoleWriter *a, const ConsoleWriter *b) {
 }
 
 static bool has_launched(const ConsoleWriter *a, const ConsoleWriter *b) {
-    return !has_same_job(a, b) && (!b->lacks_job_id || ancestry_worker(b->process)) &&
-           ancestry_descends_from(b->process, a->process);
+    return !has_same_job(a, b) && (!b->lacks_job_id || process_worker(b->process)) &&
+           process_descends_from(b->process, a->process);
 }
 
 static void append_writer(GPtrArray *writers, HostProcess *process, const LogOrigin *rank) {
@@ -100,7 +99,7 @@ static void append_writer(GPtrArray *writers, HostProcess *process, const LogOri
 
 // The aggregator may yet join programs that lack a job id, by their rank table or their communicator.
 static bool may_be_one_job(const ConsoleWriter *a, const ConsoleWriter *b) {
-    return has_same_job(a, b) || ancestry_descends_from(b->process, a->process) ||
+    return has_same_job(a, b) || process_descends_from(b->process, a->process) ||
            (a->lacks_job_id && b->lacks_job_id && a->process->rootfs == b->process->rootfs &&
             a->process->uid == b->process->uid);
 }
@@ -109,7 +108,7 @@ static bool may_be_one_job(const ConsoleWriter *a, const ConsoleWriter *b) {
 static const ConsoleWriter *find_owner(const GPtrArray *writers, bool *mixed) {
     const ConsoleWriter *owner = NULL;
     EACH (const ConsoleWriter, writer, writers)
-        if (!writer->is_launcher && (!owner || ancestry_descends_from(owner->process, writer->process)))
+        if (!writer->is_launcher && (!owner || process_descends_from(owner->process, writer->process)))
             owner = writer;
     *mixed = false;
     EACH (const ConsoleWriter, writer, writers)
@@ -288,7 +287,7 @@ static bool prints_to_files(const HostProcess *process) {
 }
 
 void consoles_attach(Consoles *consoles, HostProcess *process, const LogOrigin *rank) {
-    HostProcess *launcher = ancestry_launcher(process);
+    HostProcess *launcher = process_launcher(process);
     for (PathKind kind = PATH_STDOUT; kind <= PATH_STDERR; kind++) {
         if (!process->paths[kind])
             continue;
@@ -319,7 +318,7 @@ bool consoles_are_drained(const Consoles *consoles, const HostProcess *process) 
 
 static void note_pending_launcher(Console *console, HostProcess *launcher) {
     EACH (const ConsoleWriter, writer, console->writers)
-        if (ancestry_descends_from(writer->process, launcher))
+        if (process_descends_from(writer->process, launcher))
             return;
     g_ptr_array_add(console->pending_launchers, process_ref(launcher));
 }
@@ -329,7 +328,7 @@ void consoles_detach(Consoles *consoles, const HostProcess *process) {
         ConsoleWriter *writer = find_writer(console->writers, process);
         if (!writer)
             continue;
-        HostProcess *launcher = ancestry_launcher(writer->process);
+        HostProcess *launcher = process_launcher(writer->process);
         g_ptr_array_remove(console->writers, writer);
         if (console->mixed && launcher)
             note_pending_launcher(console, launcher);

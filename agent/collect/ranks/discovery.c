@@ -1,6 +1,5 @@
 #include "agent/collect/ranks/discovery.h"
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/pipelines.h"
 #include "agent/collect/ranks/launches.h"
@@ -60,8 +59,7 @@ static void announce(const Discovery *discovery, TrackedRank *rank) {
 
 // What a rank starts stays in its launch, even once the next has begun.
 static char *launch_of(const Discovery *discovery, HostProcess *process) {
-    const TrackedRank *leader =
-        ranks_find(discovery->ranks, ancestry_worker(process) ?: ancestry_main_process(process));
+    const TrackedRank *leader = ranks_find(discovery->ranks, process_worker(process) ?: process_main(process));
     if (leader && *rank_record(leader)->launch && !environment_has_job_id(process->environment))
         return g_strdup(rank_record(leader)->launch);
     return launches_join(discovery->launches, process);
@@ -70,11 +68,11 @@ static char *launch_of(const Discovery *discovery, HostProcess *process) {
 // A launcher that imports torch_npu has a plog, often before it has workers. It is a part of their job.
 static void join_launchers(const Discovery *discovery, const TrackedRank *rank) {
     HostProcess *worker = rank_process(rank);
-    if (ancestry_worker(worker) != worker)
+    if (process_worker(worker) != worker)
         return;
     for (const HostProcess *each = worker->parent; each && each->uid == worker->uid; each = each->parent) {
         TrackedRank *launcher = ranks_find(discovery->ranks, each);
-        if (!launcher || *rank_record(launcher)->job || (each != worker->parent && !ancestry_runs_launcher(each)))
+        if (!launcher || *rank_record(launcher)->job || (each != worker->parent && !process_runs_launcher(each)))
             continue;
         rank_join_job(launcher, rank);
         announce(discovery, launcher);
@@ -91,14 +89,14 @@ static bool make_rank(const Discovery *discovery, HostProcess *process) {
     if (deadline_misses() != misses)
         return false;
     // The rendezvous in a launcher's own environment need not be its workers', and its RANK counts pods.
-    if (*launch && ancestry_runs_launcher(process))
+    if (*launch && process_runs_launcher(process))
         *record->job = '\0';
     TrackedRank *added = add_rank(discovery, process, g_steal_pointer(&record), false);
     announce(discovery, added);
     // A launcher may be found before its workers, or after them.
     g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
     EACH (const TrackedRank, rank, ranks)
-        if (rank == added || ancestry_descends_from(rank_process(rank), process))
+        if (rank == added || process_descends_from(rank_process(rank), process))
             join_launchers(discovery, rank);
     sample_load(discovery, added);
     return true;
@@ -168,7 +166,7 @@ static void on_appeared(HostProcess *process, void *user) {
     Discovery *discovery = user;
     log_owners_add(discovery->owners, process);
     root_search_add(discovery->root_search, process);
-    if (ancestry_worker(process) != process)
+    if (process_worker(process) != process)
         return;
     process_read_container_and_cwd(process);
     pipelines_find_consoles(discovery->processes, process);

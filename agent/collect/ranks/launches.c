@@ -1,6 +1,5 @@
 #include "agent/collect/ranks/launches.h"
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/environment.h"
 #include "common/each.h"
 
@@ -101,7 +100,7 @@ static char *join(Launches *launches, const HostProcess *process, HostProcess *l
 }
 
 static char *find(Launches *launches, HostProcess *process, const char *known_name) {
-    HostProcess *worker = ancestry_worker(process), *program = ancestry_main_process(process);
+    HostProcess *worker = process_worker(process), *program = process_main(process);
     if (worker && launcher_restarts(worker))
         return name_after(launches, worker->parent, value_of(worker, "TORCHELASTIC_RUN_ID"));
     g_autofree char *job = environment_job(process->environment, "");

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/containers.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/ray.h"
@@ -132,7 +131,7 @@ void rank_announce(TrackedRank *rank, int world_rank) {
     start.world_rank = world_rank;
     g_autofree char *valid_name = start.job_name = text_clean(span_of(name), NAME_BYTES);
     g_autofree char *valid_owner = start.owner = text_clean(span_of(owner), NAME_BYTES);
-    start.has_is_worker = start.is_worker = ancestry_worker(process) == process;
+    start.has_is_worker = start.is_worker = process_worker(process) == process;
     start.launch = rank->record->launch;
     start.network = network;
     start.n_environment = variables->len;

@@ -1,6 +1,5 @@
 #include "agent/collect/ranks/ranks.h"
 
-#include "agent/collect/process/ancestry.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/pipelines.h"
 #include "agent/collect/ranks/side_logs.h"
@@ -144,7 +143,7 @@ TrackedRank *ranks_add(Ranks *ranks, HostProcess *process, RankRecord *record, b
 }
 
 void ranks_take_file(Ranks *ranks, const OwnedFile *owned) {
-    RankEntry *entry = find_entry(ranks, owned->process), *worker = find_entry(ranks, ancestry_worker(owned->process));
+    RankEntry *entry = find_entry(ranks, owned->process), *worker = find_entry(ranks, process_worker(owned->process));
     if (!entry)
         return;
     if (worker)
@@ -190,7 +189,7 @@ static bool parents_are_drained(const Ranks *ranks, const HostProcess *process) 
 // A worker that fails where its log root was given has most likely failed before it could log.
 static bool should_have_logged(HostProcess *process) {
     g_autofree char *given_root = environment_plog_root(process->environment, NULL);
-    return ancestry_worker(process) == process && !environment_logs_to_stdout(process->environment) &&
+    return process_worker(process) == process && !environment_logs_to_stdout(process->environment) &&
            (process->wait_status == 0 || !given_root);
 }
 

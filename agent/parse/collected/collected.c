@@ -10,7 +10,6 @@
 #include "agent/parse/collected/hardware.h"
 #include "agent/parse/collected/layout.h"
 #include "agent/parse/collected/metric_files.h"
-#include "agent/parse/collected/process_logs.h"
 #include "agent/parse/collected/rank_table.h"
 #include "agent/parse/collected/snapshot.h"
 #include "common/catalog/config.h"

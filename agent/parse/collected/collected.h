@@ -1,7 +1,7 @@
 // One server's collected logs, in ascend-fd's folder layout, as events. `fdctl` and `fd-agent --replay` share this.
 #pragma once
 
-#include "agent/parse/collected/log_file.h"
+#include "agent/parse/collected/log_files.h"
 
 // Work on one server's files, cut into parts that share nothing, so that threads can read them side by side.
 typedef struct Collected Collected;

@@ -1,4 +1,4 @@
-// Fault events from an excerpt: catalogue matches, tracebacks, and the ends of faults.
+// Fault events from an excerpt: catalogue matches, tracebacks and the ends of faults, each with the lines it quotes.
 #pragma once
 
 #include "agent/parse/text/excerpt.h"

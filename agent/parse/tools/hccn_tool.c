@@ -1,5 +1,7 @@
 #include "agent/parse/tools/hccn_tool.h"
 
+#include <math.h>
+
 #include "agent/parse/tools/readings.h"
 #include "common/facts.h"
 #include "common/settings.h"
@@ -13,6 +15,32 @@
 // Smaller differences between the clocks come from the delay in asking: a call's, or a collection script's.
 #define POLLED_SKEW_US (3 * US_PER_S)
 #define SNAPSHOT_SKEW_US (600 * US_PER_S)
+
+// The first line with text below the one that holds `heading`, trimmed.
+static Span parse_below(Span output, const char *heading) {
+    return span_trim(span_until(span_trim(span_after(span_after(output, heading), "\n")), "\n"));
+}
+
+static bool parse_link_history(Span output, LinkHistory *history) {
+    *history = (LinkHistory){.now_us = walltime_parse_ctime(span_after(span_after(output, "current time"), ":"))};
+    Span records = span_after(output, "link change records");
+    for (Span rest = records, line; history->count < LINK_RECORDS && span_split(&rest, '\n', &line);) {
+        LinkRecord record = {walltime_parse_ctime(span_after(line, "]")), span_has(line, "LINK UP")};
+        if (record.printed_us && (record.up || span_has(line, "LINK DOWN")))
+            history->records[history->count++] = record;
+    }
+    return history->now_us && records.at;
+}
+
+// NaN, which compares false with everything, for "NA" and the like.
+static double milliwatts(Span value) {
+    g_autofree char *number = g_strndup(value.at, value.len);
+    return span_has(value, "mW") ? g_ascii_strtod(number, NULL) : NAN;
+}
+
+static bool flag_set(Span value) {
+    return span_starts(value, "0x") && span_until(span_skip(value, 2), "123456789abcdefABCDEF").len < value.len - 2;
+}
 
 // What to add to a printed time to get the host's wall clock.
 static int64_t clock_correction_us(const ToolAnswer *answer, const LinkHistory *history) {
@@ -82,7 +110,7 @@ static void apply_record(const ToolReading *reading, TrackedLink *link, const Li
 // Turns successive link histories of a port into Port events, and a long outage into the link-down fault.
 static void read_link_history(const ToolReading *reading) {
     LinkHistory history;
-    if (!output_link_history(reading->answer->output, &history))
+    if (!parse_link_history(reading->answer->output, &history))
         return;
     TrackedDevice *device = &reading->tracker->devices[reading->command.id];
     TrackedLink *link = &device->link;
@@ -99,16 +127,21 @@ static void read_link_history(const ToolReading *reading) {
     link->known = true;
 }
 
-static TrackedDevice *device_of(const ToolReading *reading) {
-    return &reading->tracker->devices[reading->command.id];
-}
-
 static Span field(const ToolReading *reading, const char *label) {
     return output_field(reading->answer->output, label);
 }
 
+static int64_t counter(const ToolReading *reading, const char *name) {
+    return MAX(span_int(field(reading, name), -1), -1);
+}
+
 static void read_counters(const ToolReading *reading) {
-    PortCounters counters = output_port_counters(reading->answer->output);
+    PortCounters counters = {
+        .rx_frames = counter(reading, "mac_rx_total_pkt_num"),
+        .rx_pfc_frames = counter(reading, "mac_rx_pfc_pkt_num"),
+        .tx_frames = counter(reading, "mac_tx_total_pkt_num"),
+        .roce_tx_packets = counter(reading, "roce_tx_all_pkt_num"),
+    };
     if (reading->answer->kind == ANSWER_POLLED && counters.rx_frames >= 0)
         reading_port_counters(reading, reading->command.id, counters, false);
 }
@@ -137,11 +170,35 @@ static void read_fec(const ToolReading *reading) {
         reading_set_fault(reading, reading->command.id, FAULT_NO_FEC, span_starts(mode, "no FEC"));
 }
 
+static bool power_is_out_of_range(Span output) {
+    bool out_of_range = false;
+    static const struct {
+        const char *lane, *low, *high;
+    } directions[] = {
+        {"Tx Power", "TxPower Low Thres", "TxPower High Thres"},
+        {"Rx Power", "RxPower Low Thres", "RxPower High Thres"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(directions); i++) {
+        double low = milliwatts(output_field(output, directions[i].low));
+        double high = milliwatts(output_field(output, directions[i].high));
+        for (Span rest = output, line, label, value; span_split(&rest, '\n', &line);)
+            if (output_split_field(line, &label, &value) && span_starts(label, directions[i].lane))
+                out_of_range |= milliwatts(value) < low || milliwatts(value) > high;
+    }
+    return out_of_range;
+}
+
 static void read_optical(const ToolReading *reading) {
-    OpticalState state;
-    if (reading->tracker->pod_board || !output_optical(reading->answer->output, &state))
+    Span presence = field(reading, "present");
+    if (reading->tracker->pod_board || !presence.at)
         return;
-    const bool active[] = {state.absent, state.power_out_of_range, state.signal_lost, state.lock_lost};
+    // In the order of optical_fault_codes.
+    const bool active[] = {
+        span_is(presence, "not present"),
+        power_is_out_of_range(reading->answer->output),
+        flag_set(field(reading, "Tx Los Flag")) || flag_set(field(reading, "Rx Los Flag")),
+        flag_set(field(reading, "Tx LoL Flag")) || flag_set(field(reading, "Rx LoL Flag")),
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(active); i++)
         reading_set_fault(reading, reading->command.id, optical_fault_codes[i], active[i]);
 }
@@ -167,14 +224,15 @@ static void read_lldp(const ToolReading *reading) {
     if (!interface.len)
         return;
     reading_setting(reading, reading->command.id, SETTING_SWITCH,
-                    output_below(reading->answer->output, "System Name TLV"));
+                    parse_below(reading->answer->output, "System Name TLV"));
     reading_setting(reading, reading->command.id, SETTING_SWITCH_PORT, interface);
 }
 
 static void read_presence(const ToolReading *reading) {
     Span output = reading->answer->output;
-    bool gone = span_has(output, "The device is not exist") ||
-                (device_of(reading)->address.has_port && span_has(output, "Get invalid device id"));
+    bool gone =
+        span_has(output, "The device is not exist") ||
+        (reading->tracker->devices[reading->command.id].address.has_port && span_has(output, "Get invalid device id"));
     if (gone || span_has(output, "link change records"))
         reading_device_lost(reading, reading->command.id, REPORTER_HCCN_TOOL, gone);
 }

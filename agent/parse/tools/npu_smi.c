@@ -7,6 +7,36 @@
 
 enum { MOST_HEALTH_CODES = 64 };
 
+static Span next_paragraph(Span *rest) {
+    Span paragraph = span_trim(*rest), line;
+    *rest = paragraph;
+    while (span_split(rest, '\n', &line) && span_trim(line).len)
+        continue;
+    paragraph.len -= rest->len;
+    return paragraph;
+}
+
+// Cuts the next chip's block off a report on a card, whether its "Chip ID" line opens or closes it.
+static bool parse_next_chip(Span *rest, int *chip, Span *block) {
+    while (rest->len) {
+        *block = next_paragraph(rest);
+        *chip = span_id(output_field(*block, "Chip ID"));
+        if (*chip >= 0)
+            return true;
+    }
+    return false;
+}
+
+// A block of npu-smi info -t common. A failed reading prints a clock of 0, which becomes "not known".
+static Fd__NpuReading parse_npu_reading(Span block) {
+    Fd__NpuReading reading = FD__NPU_READING__INIT;
+    reading.clock_mhz = span_id(output_field(block, "Aicore curFreq(MHZ)")) ?: -1;
+    reading.rated_mhz = span_id(output_field(block, "Aicore Freq(MHZ)")) ?: -1;
+    reading.load_percent = span_id(output_field(block, "Aicore Usage Rate(%)"));
+    reading.temperature_c = span_id(output_field(block, "Temperature(C)"));
+    return reading;
+}
+
 // The physical id of a chip of the card that was asked about, or -1. Without a map, every card is taken to be one chip.
 static int device_at(const ToolReading *reading, int chip) {
     int card = reading->command.id;
@@ -81,7 +111,7 @@ static void read_chip(const ToolReading *reading, int chip, Span block) {
     else if (g_str_equal(topic, "npu-smi usages"))
         reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
     else if (g_str_equal(topic, "npu-smi common"))
-        reading_clock(reading, device, output_npu_reading(block));
+        reading_clock(reading, device, parse_npu_reading(block));
 }
 
 // Either one chip was asked about, or a whole card.
@@ -89,7 +119,7 @@ static void read_chips(const ToolReading *reading) {
     Span rest = reading->answer->output, block;
     if (reading->command.chip >= 0)
         read_chip(reading, reading->command.chip, rest);
-    for (int chip; reading->command.chip < 0 && output_next_chip(&rest, &chip, &block);)
+    for (int chip; reading->command.chip < 0 && parse_next_chip(&rest, &chip, &block);)
         read_chip(reading, chip, block);
 }
 

@@ -1,10 +1,7 @@
 #include "agent/parse/tools/output.h"
 
 #include <glib.h>
-#include <math.h>
 #include <string.h>
-
-#include "common/walltime.h"
 
 static void read_arguments(Span tool, Span rest, ToolCommand *command) {
     g_snprintf(command->topic, sizeof command->topic, "%.*s", (int)tool.len, tool.at);
@@ -50,10 +47,6 @@ Span output_field(Span output, const char *label) {
     return SPAN_NONE;
 }
 
-Span output_below(Span output, const char *heading) {
-    return span_trim(span_until(span_trim(span_after(span_after(output, heading), "\n")), "\n"));
-}
-
 Span output_refusal(Span output) {
     // Older drivers answer -8005, and not -8020, when a container holds the device; so no code here means a fault.
     static const char *const refusals[] = {
@@ -70,30 +63,6 @@ Span output_refusal(Span output) {
             if (span_has(line, refusals[i]))
                 return span_trim(line);
     return SPAN_NONE;
-}
-
-bool output_link_history(Span output, LinkHistory *history) {
-    *history = (LinkHistory){.now_us = walltime_parse_ctime(span_after(span_after(output, "current time"), ":"))};
-    Span records = span_after(output, "link change records");
-    for (Span rest = records, line; history->count < LINK_RECORDS && span_split(&rest, '\n', &line);) {
-        LinkRecord record = {walltime_parse_ctime(span_after(line, "]")), span_has(line, "LINK UP")};
-        if (record.printed_us && (record.up || span_has(line, "LINK DOWN")))
-            history->records[history->count++] = record;
-    }
-    return history->now_us && records.at;
-}
-
-static int64_t counter(Span output, const char *name) {
-    return MAX(span_int(output_field(output, name), -1), -1);
-}
-
-PortCounters output_port_counters(Span output) {
-    return (PortCounters){
-        .rx_frames = counter(output, "mac_rx_total_pkt_num"),
-        .rx_pfc_frames = counter(output, "mac_rx_pfc_pkt_num"),
-        .tx_frames = counter(output, "mac_tx_total_pkt_num"),
-        .roce_tx_packets = counter(output, "roce_tx_all_pkt_num"),
-    };
 }
 
 static bool fell(int64_t before, int64_t after) {
@@ -120,39 +89,6 @@ bool port_counters_rise(const PortCounters *before, const PortCounters *after, F
     return true;
 }
 
-// NaN, which compares false with everything, for "NA" and the like.
-static double milliwatts(Span value) {
-    g_autofree char *number = g_strndup(value.at, value.len);
-    return span_has(value, "mW") ? g_ascii_strtod(number, NULL) : NAN;
-}
-
-static bool flag_set(Span value) {
-    return span_starts(value, "0x") && span_until(span_skip(value, 2), "123456789abcdefABCDEF").len < value.len - 2;
-}
-
-bool output_optical(Span output, OpticalState *state) {
-    Span presence = output_field(output, "present");
-    *state = (OpticalState){
-        .absent = span_is(presence, "not present"),
-        .signal_lost = flag_set(output_field(output, "Tx Los Flag")) || flag_set(output_field(output, "Rx Los Flag")),
-        .lock_lost = flag_set(output_field(output, "Tx LoL Flag")) || flag_set(output_field(output, "Rx LoL Flag")),
-    };
-    static const struct {
-        const char *lane, *low, *high;
-    } directions[] = {
-        {"Tx Power", "TxPower Low Thres", "TxPower High Thres"},
-        {"Rx Power", "RxPower Low Thres", "RxPower High Thres"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(directions); i++) {
-        double low = milliwatts(output_field(output, directions[i].low));
-        double high = milliwatts(output_field(output, directions[i].high));
-        for (Span rest = output, line, label, value; span_split(&rest, '\n', &line);)
-            if (output_split_field(line, &label, &value) && span_starts(label, directions[i].lane))
-                state->power_out_of_range |= milliwatts(value) < low || milliwatts(value) > high;
-    }
-    return presence.at;
-}
-
 int output_chip_map(Span output, ChipRow rows[NODE_DEVICES]) {
     bool has_physical_ids = span_has(output, "Phy-ID");
     int count = 0;
@@ -165,32 +101,4 @@ int output_chip_map(Span output, ChipRow rows[NODE_DEVICES]) {
             rows[count++] = (ChipRow){device, card, chip, span_trim(line)};
     }
     return count;
-}
-
-static Span next_paragraph(Span *rest) {
-    Span paragraph = span_trim(*rest), line;
-    *rest = paragraph;
-    while (span_split(rest, '\n', &line) && span_trim(line).len)
-        continue;
-    paragraph.len -= rest->len;
-    return paragraph;
-}
-
-bool output_next_chip(Span *rest, int *chip, Span *block) {
-    while (rest->len) {
-        *block = next_paragraph(rest);
-        *chip = span_id(output_field(*block, "Chip ID"));
-        if (*chip >= 0)
-            return true;
-    }
-    return false;
-}
-
-Fd__NpuReading output_npu_reading(Span block) {
-    Fd__NpuReading reading = FD__NPU_READING__INIT;
-    reading.clock_mhz = span_id(output_field(block, "Aicore curFreq(MHZ)")) ?: -1;
-    reading.rated_mhz = span_id(output_field(block, "Aicore Freq(MHZ)")) ?: -1;
-    reading.load_percent = span_id(output_field(block, "Aicore Usage Rate(%)"));
-    reading.temperature_c = span_id(output_field(block, "Temperature(C)"));
-    return reading;
 }

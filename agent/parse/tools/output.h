@@ -1,5 +1,5 @@
-// Parsers for the command lines of the driver's tools, and for what hccn_tool and npu-smi print. Values are found by
-// label, since drivers add and drop lines.
+// What the readers of the driver's tools share: command lines, labelled values, refusals and counters. Values are found
+// by label, since drivers add and drop lines.
 #pragma once
 
 #include "common/event.h"
@@ -22,8 +22,6 @@ bool tool_command_parse(Span line, ToolCommand *command);
 bool output_split_field(Span line, Span *label, Span *value);
 // The value of the first line with that label; SPAN_NONE if there is none.
 Span output_field(Span output, const char *label);
-// The first line with text below the one that holds `heading`, trimmed.
-Span output_below(Span output, const char *heading);
 
 // The line in which a tool says that it could not get at the driver or a device, trimmed; SPAN_NONE if there is none.
 Span output_refusal(Span output);
@@ -42,23 +40,13 @@ typedef struct {
     LinkRecord records[LINK_RECORDS]; // newest first
 } LinkHistory;
 
-bool output_link_history(Span output, LinkHistory *history);
-
 // hccn_tool -stat: running totals, -1 where the driver has no such counter.
 typedef struct {
     int64_t rx_frames, rx_pfc_frames, tx_frames, roce_tx_packets;
 } PortCounters;
 
-PortCounters output_port_counters(Span output);
 // How much the counters rose, allowing for RoCE's wrap at 2^32. False if they were cleared in between.
 bool port_counters_rise(const PortCounters *before, const PortCounters *after, Fd__PortTraffic *rise);
-
-// hccn_tool -optical
-typedef struct {
-    bool absent, power_out_of_range, signal_lost, lock_lost;
-} OpticalState;
-
-bool output_optical(Span output, OpticalState *state);
 
 // npu-smi info -m
 typedef struct {
@@ -68,9 +56,3 @@ typedef struct {
 
 // Returns how many rows it filled. Management controllers and unavailable cards are left out.
 int output_chip_map(Span output, ChipRow rows[NODE_DEVICES]);
-
-// Cuts the next chip's block off a report on a card, whether its "Chip ID" line opens or closes it.
-bool output_next_chip(Span *rest, int *chip, Span *block);
-
-// A block of npu-smi info -t common. A failed reading prints a clock of 0, which becomes "not known".
-Fd__NpuReading output_npu_reading(Span block);

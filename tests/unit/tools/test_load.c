@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/collect/load/procfs.h"
 #include "agent/collect/load/sampler.h"
 #include "aggregator/diagnose/slow/slow.h"
 #include "tests/unit/tools/live.h"
@@ -90,7 +89,7 @@ Test(load, throttling_is_read_from_both_versions_of_cgroups) {
         close(g_file_open_tmp(NULL, &path, NULL));
         cr_assert(g_file_set_contents(path, versions[i], -1, NULL));
         Throttling read;
-        cr_expect(procfs_throttling(path, &read));
+        cr_expect(throttling_read(path, &read));
         unlink(path);
         cr_expect(read.periods == 40 && read.throttled_periods == 30 && read.throttled_us == 2500000);
     }

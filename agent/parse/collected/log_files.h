@@ -1,0 +1,28 @@
+// Reads collected logs from end to end, and says so if one does not look whole.
+#pragma once
+
+#include "agent/parse/collected/device_table.h"
+#include "agent/parse/collected/layout.h"
+#include "common/catalog/catalog.h"
+
+typedef struct {
+    Catalog *catalog;
+    const char *job;  // for every event; may be NULL
+    bool performance; // also read the metric files
+    FolderReadFn read;
+} CollectedOptions;
+
+// Whatever can be read is read. The error is a phrase for a Gap: unreadable, binary or half-written.
+// `ends_every_line` says that the writer never leaves a line without its newline.
+bool log_file_read(const FolderFile *file, const LogOrigin *origin, bool ends_every_line,
+                   const CollectedOptions *options, EventSink sink, GError **error);
+
+typedef struct {
+    const FolderFile *file;
+    const FileType *type;
+} ProcessLog;
+
+// Reads the plog and device logs that are named after one pid, and gives each event to the process that it is about.
+// `logs` (ProcessLog) share a log root. A file that cannot be read whole gives a Gap event.
+// `devices` may be NULL; it supplies the physical id where the logs have only a logical one.
+void process_logs_read(const GArray *logs, const DeviceTable *devices, const CollectedOptions *options, EventSink sink);
