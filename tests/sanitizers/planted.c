@@ -37,7 +37,7 @@ static void make_mistake(const char *mistake) {
         for (int i = 0; i < 100; i++)
             g_string_new("lost");
     else if (g_str_equal(mistake, "overrun"))
-        counter = g_strdup(mistake)[strlen(mistake) + 1];
+        counter = (unsigned char)g_strdup(mistake)[strlen(mistake) + 1];
     else if (g_str_equal(mistake, "overflow"))
         counter = INT_MAX, counter++;
     else if (g_str_equal(mistake, "race"))

@@ -28,7 +28,7 @@ test-threads: ## Run the threaded code under ThreadSanitizer; THREADED_E2E="aler
 coverage: ## Run the unit and end-to-end tests under gcov, and print the share of lines run in each folder
 	$(Q)deploy/deps.sh install coverage
 	$(Q)[ ! -d $(BUILD)/coverage ] || find $(BUILD)/coverage -name '*.gcda' -delete
-	$(Q)$(MAKE) BUILD=$(BUILD)/coverage SANITIZER=none SANITIZE='-O0 --coverage' test
+	$(Q)$(MAKE) BUILD=$(BUILD)/coverage SANITIZER=none SANITIZE='-O0 --coverage -fprofile-update=atomic' test
 	$(Q)$(MAKE) coverage-report
 
 coverage-report:
