@@ -3,7 +3,7 @@ import re
 import subprocess
 import sys
 
-from conftest import BUILD
+from tests.cluster import BUILD
 
 
 def score(shared, folder, *options):
