@@ -125,7 +125,7 @@ static void add_moment(Report *report, const PlacedEvent *seen, const char *text
 // The finding quotes the line itself.
 static void add_first_evidence(Report *report, const Finding *finding) {
     Evidence moment = finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0) : (Evidence){0};
-    moment.text = report_printf(report, "evidence for the finding (%s)", finding->reason);
+    moment.text = pool_printf(report->pool, "evidence for the finding (%s)", finding->reason);
     if (moment.time_us)
         g_array_append_val(report->timeline, moment);
 }
@@ -202,8 +202,8 @@ void context_add_graph(Report *report, const Attempt *attempt, const Findings *f
         Span name = operator_of(edge->block ? edge->block->wait.tag : "", edge->comm);
         g_autofree char *op = g_strndup(name.at, name.len);
         WaitEdge exported = {.from = export_vertex(report, attempt, findings, numbers, edge->from),
-                             .comm = g_string_chunk_insert_const(report->strings, edge->comm ? edge->comm->name : ""),
-                             .op = g_string_chunk_insert_const(report->strings, op)};
+                             .comm = pool_string(report->pool, edge->comm ? edge->comm->name : ""),
+                             .op = pool_string(report->pool, op)};
         exported.to = export_vertex(report, attempt, findings, numbers, edge->to);
         g_array_append_val(report->edges, exported);
     }

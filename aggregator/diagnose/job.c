@@ -320,8 +320,8 @@ static Report *pick_report(GPtrArray *reports) {
     for (unsigned i = 0; i < MIN(reports->len, MOST_OTHER_JOBS_NOTED); i++) {
         const Report *other = reports->pdata[i];
         g_ptr_array_add(report->notes,
-                        (void *)report_printf(report, "The logs also hold another job, of %u ranks (%s): %s",
-                                              other->ranks, verdict_state_name(other->state), other->summary));
+                        (void *)pool_printf(report->pool, "The logs also hold another job, of %u ranks (%s): %s",
+                                            other->ranks, verdict_state_name(other->state), other->summary));
     }
     return report;
 }

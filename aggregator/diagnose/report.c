@@ -12,63 +12,45 @@ const char *verdict_state_name(VerdictState state) {
     return names[state];
 }
 
-static void free_finding(void *data) {
-    Finding *finding = data;
-    g_array_unref(finding->places);
-    g_array_unref(finding->evidence);
-    g_free(finding);
-}
-
-static void clear_attempt(void *attempt) {
-    g_ptr_array_unref(((AttemptSummary *)attempt)->devices);
-}
-
 Report *report_new(void) {
+    Pool *pool = pool_new();
     Report *report = g_atomic_rc_box_new(Report);
     *report = (Report){
-        .attempts = g_array_new(FALSE, FALSE, sizeof(AttemptSummary)),
-        .nodes = g_ptr_array_new(),
-        .processes = g_array_new(FALSE, FALSE, sizeof(Place)),
+        .attempts = pool_array(pool, sizeof(AttemptSummary)),
+        .nodes = pool_list(pool),
+        .processes = pool_array(pool, sizeof(Place)),
         .summary = "",
-        .findings = g_ptr_array_new_with_free_func(free_finding),
-        .unheard = g_ptr_array_new(),
-        .notes = g_ptr_array_new(),
-        .gaps = g_array_new(FALSE, FALSE, sizeof(ReportGap)),
-        .timeline = g_array_new(FALSE, FALSE, sizeof(Evidence)),
+        .findings = pool_list(pool),
+        .unheard = pool_list(pool),
+        .notes = pool_list(pool),
+        .gaps = pool_array(pool, sizeof(ReportGap)),
+        .timeline = pool_array(pool, sizeof(Evidence)),
         .symptom = "",
-        .root_cause_devices = g_ptr_array_new(),
-        .retransmissions = g_ptr_array_new(),
-        .waiting_chain = g_ptr_array_new(),
-        .inference_devices = g_ptr_array_new(),
-        .vertices = g_array_new(FALSE, FALSE, sizeof(WaitVertex)),
-        .edges = g_array_new(FALSE, FALSE, sizeof(WaitEdge)),
-        .versions = g_array_new(FALSE, FALSE, sizeof(ReportVersion)),
-        .strings = g_string_chunk_new(4096),
+        .root_cause_devices = pool_list(pool),
+        .retransmissions = pool_list(pool),
+        .waiting_chain = pool_list(pool),
+        .inference_devices = pool_list(pool),
+        .vertices = pool_array(pool, sizeof(WaitVertex)),
+        .edges = pool_array(pool, sizeof(WaitEdge)),
+        .versions = pool_array(pool, sizeof(ReportVersion)),
+        .faults = pool_list(pool),
+        .pool = pool,
     };
     report->first_error = report->last_error = report->error_lines = (Evidence){.text = "", .file = ""};
-    g_array_set_clear_func(report->attempts, clear_attempt);
     return report;
 }
 
 const char *report_keep(Report *report, const char *text) {
-    return text ? g_string_chunk_insert(report->strings, text) : NULL;
+    return text ? pool_string(report->pool, text) : NULL;
 }
 
 void report_add_attempt(Report *report, const AttemptSummary *attempt) {
     AttemptSummary copy = *attempt;
     copy.summary = report_keep(report, attempt->summary);
-    copy.devices = g_ptr_array_new();
+    copy.devices = pool_list(report->pool);
     EACH (const char, name, attempt->devices)
         g_ptr_array_add(copy.devices, (void *)report_keep(report, name));
     g_array_append_val(report->attempts, copy);
-}
-
-const char *report_printf(Report *report, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    return report_keep(report, text);
 }
 
 Evidence report_keep_evidence(Report *report, Evidence evidence) {
@@ -88,13 +70,13 @@ void report_note(Report *report, unsigned *count, const char *format, ...) {
 }
 
 Finding *report_add_finding(Report *report, const Finding *finding) {
-    Finding *copy = g_new(Finding, 1);
+    Finding *copy = POOL_NEW(report->pool, Finding);
     *copy = *finding;
-    copy->summary = report_keep(report, finding->summary ?: "");
-    copy->advice = report_keep(report, finding->advice ?: "");
+    copy->summary = pool_string(report->pool, finding->summary);
+    copy->advice = pool_string(report->pool, finding->advice);
     copy->code = report_keep(report, finding->code);
-    copy->places = g_array_new(FALSE, FALSE, sizeof(Place));
-    copy->evidence = g_array_new(FALSE, FALSE, sizeof(Evidence));
+    copy->places = pool_array(report->pool, sizeof(Place));
+    copy->evidence = pool_array(report->pool, sizeof(Evidence));
     EACH_IN_ARRAY (const Place, place, finding->places) {
         Place kept = {report_keep(report, place->name), report_keep(report, place->node), place->device, place->rank,
                       place->pid};
@@ -106,28 +88,10 @@ Finding *report_add_finding(Report *report, const Finding *finding) {
     return copy;
 }
 
-void fault_events_free(FaultEvents *events) {
-    if (!events)
-        return;
-    g_ptr_array_unref(events->faults);
-    g_string_chunk_free(events->strings);
-    g_free(events);
-}
-
 static void clear_report(void *data) {
     Report *report = data;
-    GPtrArray *lists[] = {report->nodes,         report->findings,           report->unheard,
-                          report->notes,         report->root_cause_devices, report->retransmissions,
-                          report->waiting_chain, report->inference_devices};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_ptr_array_unref(lists[i]);
-    GArray *tables[] = {report->attempts, report->gaps,     report->timeline, report->vertices,
-                        report->edges,    report->versions, report->processes};
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-        g_array_unref(tables[i]);
-    fault_events_free(report->faults);
     slow_findings_free(report->slow);
-    g_string_chunk_free(report->strings);
+    pool_free(report->pool);
     g_clear_pointer(&report->place_names, g_ptr_array_unref);
 }
 

@@ -7,6 +7,7 @@
 #include "aggregator/diagnose/slow/findings.h"
 #include "common/blame.h"
 #include "common/catalog/catalog.h"
+#include "common/pool.h"
 
 #define UNKNOWN_DEVICE "Unknown Device"
 
@@ -121,15 +122,6 @@ typedef struct {
 } RankedFault;
 
 typedef struct {
-    GPtrArray *faults;              // RankedFault, the suspected root cause first
-    const RankedFault *propagation; // the head of the longest chain, or NULL
-    GStringChunk *strings;
-} FaultEvents;
-
-void fault_events_free(FaultEvents *events);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FaultEvents, fault_events_free)
-
-typedef struct {
     const char *job;      // NULL for collected logs
     const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
     const char *owner;    // its Kubernetes namespace, else its user
@@ -164,18 +156,18 @@ typedef struct {
     GArray *vertices; // WaitVertex
     GArray *edges;    // WaitEdge
 
-    GArray *versions; // ReportVersion
-    FaultEvents *faults;
-    SlowFindings *slow; // NULL unless asked for
+    GArray *versions;               // ReportVersion
+    GPtrArray *faults;              // RankedFault, the suspected root cause first
+    const RankedFault *propagation; // the head of the longest chain of them, or NULL
+    SlowFindings *slow;             // NULL unless asked for
 
-    GStringChunk *strings;
+    Pool *pool;             // holds its strings and arrays
     GPtrArray *place_names; // keeps the strings of its places, which it shares with the attempt; may be NULL
 } Report;
 
 Report *report_new(void);
-// Strings that live as long as the report. report_keep passes NULL through.
+// Copies that live as long as the report. NULL stays NULL.
 const char *report_keep(Report *report, const char *text);
-const char *report_printf(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 Evidence report_keep_evidence(Report *report, Evidence evidence);
 // Adds a note, unless there are enough of its kind. `count` is of those, from 0.
 void report_note(Report *report, unsigned *count, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -2,7 +2,7 @@
 
 #include "aggregator/diagnose/ascend_fd/root_cluster.h"
 #include "aggregator/diagnose/context.h"
-#include "aggregator/diagnose/faults/order.h"
+#include "aggregator/diagnose/faults/faults.h"
 #include "common/each.h"
 
 static void add_finding(Report *report, const Candidate *found) {
@@ -57,12 +57,12 @@ static void add_faults(Report *report, const Attempt *attempt, const Findings *f
             report_note(report, &count, "An exception was printed on %s and did not end the job: %s", hit->place.name,
                         hit_exception(hit));
     }
-    report->faults = fault_events_rank(attempt->catalog, faults, report);
+    fault_events_rank(report, attempt->catalog, faults);
 }
 
 // A fault that singles out no device still says why a job stopped. A job that runs on, or ended well, survived it.
 static void explain_by_first_fault(Report *report, const Attempt *attempt) {
-    const RankedFault *fault = report->faults->faults->len ? report->faults->faults->pdata[0] : NULL;
+    const RankedFault *fault = report->faults->len ? report->faults->pdata[0] : NULL;
     const CatalogFault *entry = fault ? fault->entry : NULL;
     if (!fault || !attempt_has_stopped(attempt) || attempt->cancelled_us || (entry && entry->role == ROLE_WARNING))
         return;
@@ -71,12 +71,12 @@ static void explain_by_first_fault(Report *report, const Attempt *attempt) {
         return;
     const char *name = entry ? entry->name : fault->code;
     if (finding) {
-        finding->summary = report_printf(report, "%s The first fault in the logs: %s.", finding->summary, name);
+        finding->summary = pool_printf(report->pool, "%s The first fault in the logs: %s.", finding->summary, name);
     } else {
         const FaultOccurrence *first = &g_array_index(fault->occurrences, FaultOccurrence, 0);
         finding = report_add_finding(report, &(Finding){"fault-event", VERDICT_UNDETERMINED, .rank = -1});
-        finding->summary =
-            report_printf(report, "The logs of %s show a fault that singles out no device: %s.", first->place, name);
+        finding->summary = pool_printf(report->pool, "The logs of %s show a fault that singles out no device: %s.",
+                                       first->place, name);
         Evidence evidence = report_keep_evidence(
             report, (Evidence){first->place, first->wall_us, first->wall_us, first->key_log, first->file});
         g_array_append_val(finding->evidence, evidence);
@@ -108,9 +108,9 @@ static void state_without_finding(Report *report, const Attempt *attempt) {
     } else if (attempt->cancelled_us && exit) {
         report->state = VERDICT_CANCELLED;
         int signal = exit_signal(exit->event->exit);
-        report->summary =
-            report_printf(report, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.",
-                          signal, g_strsignal(signal));
+        report->summary = pool_printf(
+            report->pool, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.", signal,
+            g_strsignal(signal));
     } else if (attempt->ended_cleanly) {
         report->summary = "The job ended cleanly.";
     } else if (all_are_silent(attempt)) {
@@ -150,13 +150,13 @@ static void state_by_findings(Report *report) {
     }
     const Finding *first = report->findings->pdata[0];
     unsigned more = report->findings->len - 1;
-    report->summary = more ? report_printf(report, "%s There %s %u more finding%s.", first->summary,
-                                           more == 1 ? "is" : "are", more, more == 1 ? "" : "s")
+    report->summary = more ? pool_printf(report->pool, "%s There %s %u more finding%s.", first->summary,
+                                         more == 1 ? "is" : "are", more, more == 1 ? "" : "s")
                            : first->summary;
 }
 
 Report *verdict_of_attempt(const Attempt *attempt) {
-    Pool *scratch = pool_new();
+    g_autoptr(Pool) scratch = pool_new();
     Findings findings = findings_of(attempt, scratch);
     Report *report = report_new();
     report->place_names = g_ptr_array_ref(attempt->place_names);
@@ -173,6 +173,5 @@ Report *verdict_of_attempt(const Attempt *attempt) {
         state_without_finding(report, attempt);
     context_add(report, attempt, scratch);
     root_cluster_fill(report, attempt, &findings);
-    pool_free(scratch);
     return report;
 }

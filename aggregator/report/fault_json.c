@@ -1,4 +1,5 @@
-#include "aggregator/report/fault_json.h"
+// The fault events of a report, as JSON.
+#include "aggregator/report/render.h"
 
 #include <string.h>
 
@@ -148,8 +149,7 @@ static void append_ranked(cJSON *faults, const RankedFault *fault, bool brief, u
 }
 
 cJSON *fault_events_to_json(const Report *report, bool brief) {
-    const FaultEvents *events = report->faults;
-    unsigned count = events ? events->faults->len : 0;
+    unsigned count = report->faults->len;
     cJSON *json = cJSON_CreateObject();
     cJSON_AddTrueToObject(json, "analyze_success");
     cJSON *versions = cJSON_AddObjectToObject(json, "version_info");
@@ -165,9 +165,9 @@ cJSON *fault_events_to_json(const Report *report, bool brief) {
         return json;
     }
     unsigned event_count = 0;
-    EACH (const RankedFault, fault, events->faults)
+    EACH (const RankedFault, fault, report->faults)
         append_ranked(faults, fault, brief, &event_count);
-    if (events->propagation)
-        add_chain(json, "key_fault_propagation", events->propagation);
+    if (report->propagation)
+        add_chain(json, "key_fault_propagation", report->propagation);
     return json;
 }

@@ -9,6 +9,14 @@ cJSON *report_to_json(const Report *report, const char *task_id);
 // All that the table needs: each fault has the key log of only its first device, not of thousands.
 cJSON *report_to_brief_json(const Report *report, const char *task_id);
 
+// The `Knowledge_Graph` object: ascend-fd's keys, plus each fault's `action` and, where faults form chains, the longest
+// as `key_fault_propagation`. Without faults it lists NORMAL_OR_UNSUPPORTED alone.
+// If `brief`, a fault's `event_attr` has only its first device.
+cJSON *fault_events_to_json(const Report *report, bool brief);
+// Adds `Node_Anomaly` and `Net_Congestion` with ascend-fd's keys. Each entry of `fault_details` also has a `summary`
+// sentence, which is all that a table needs to print, and `lasting`.
+void slow_json_add(cJSON *report, const SlowFindings *findings);
+
 // The verdict first, then each section that the JSON has, within `columns`. Safe for a terminal.
 char *report_to_table(const cJSON *report, int columns);
 

@@ -1,7 +1,5 @@
-// The report's top level and ascend-fd's Root_Cluster.
-#include "aggregator/report/fault_json.h"
+// The report's top level, ascend-fd's Root_Cluster and the Verdict.
 #include "aggregator/report/render.h"
-#include "aggregator/report/slow_json.h"
 #include "common/each.h"
 #include "common/embed.h"
 #include "common/walltime.h"

@@ -1,4 +1,5 @@
-#include "aggregator/report/slow_json.h"
+// The report's sections on slow jobs.
+#include "aggregator/report/render.h"
 
 #include <math.h>
 #include <string.h>

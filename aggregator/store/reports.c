@@ -47,7 +47,7 @@ static void save_terms(Store *store, int64_t job, const Report *report) {
     add_verdicts(terms, report);
     EACH (const char, node, report->nodes)
         add_term(terms, node);
-    const GPtrArray *faults = report->faults ? report->faults->faults : NULL;
+    const GPtrArray *faults = report->faults ? report->faults : NULL;
     EACH (const RankedFault, fault, faults) {
         add_term(terms, fault->code);
         add_term(terms, fault->entry ? fault->entry->name : NULL);

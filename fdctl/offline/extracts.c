@@ -5,7 +5,7 @@
 #include "agent/parse/collected/cleaned_ranks.h"
 #include "agent/parse/collected/hardware.h"
 #include "aggregator/diagnose/job.h"
-#include "aggregator/report/fault_json.h"
+#include "aggregator/report/render.h"
 #include "common/each.h"
 #include "common/event.h"
 #include "common/json.h"
@@ -252,7 +252,7 @@ static void add_causes(cJSON *json, const Report *report) {
     cJSON *response = cJSON_AddObjectToObject(json, "response");
     g_autoptr(cJSON) graph = fault_events_to_json(report, false);
     const cJSON *fault = json_get(graph, "fault")->child, *events = NULL;
-    EACH (const RankedFault, ranked, report->faults ? report->faults->faults : NULL) {
+    EACH (const RankedFault, ranked, report->faults ? report->faults : NULL) {
         const cJSON *places = ranked->is_effect ? NULL : json_get(fault, "event_attr");
         cJSON_ArrayForEach (events, places)
             add_cause(response, fault, events);

@@ -87,8 +87,7 @@ static void list_retransmissions(Report *report, const Attempt *attempt, const F
     EACH_IN_ARRAY (const PathFailure, failure, attempt->ended_cleanly ? NULL : attempt->path_failures) {
         if (!failure->is_cqe || !failure->from || !(failure->stands || finding_against(findings, failure->from)))
             continue;
-        g_autofree char *text = g_strdup_printf("%s -> %s", failure->from->place.name, failure->to->place.name);
-        char *link = g_string_chunk_insert_const(report->strings, text);
+        void *link = (void *)pool_printf(report->pool, "%s -> %s", failure->from->place.name, failure->to->place.name);
         if (g_hash_table_add(listed, link))
             g_ptr_array_add(report->retransmissions, link);
     }

@@ -244,6 +244,6 @@ void symptom_state(Report *report, const Attempt *attempt, const Findings *findi
     Symptom symptom = has_kv_pull ? SYMPTOM_KV_PULL : symptom_of(attempt, findings, culprit, first_to_err);
     report->symptom_code = (int)symptom;
     report->symptom = has_kv_link && !has_kv_pull
-                          ? report_printf(report, "%s %s", texts[symptom], texts[SYMPTOM_KV_LINK])
+                          ? pool_printf(report->pool, "%s %s", texts[symptom], texts[SYMPTOM_KV_LINK])
                           : texts[symptom];
 }

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "aggregator/diagnose/attempt/attempt.h"
-#include "aggregator/diagnose/faults/select.h"
+#include "aggregator/diagnose/faults/faults.h"
 #include "common/each.h"
 
 // Finds the process that a console line is from or about, by the host, rank and pid that the line gives.

@@ -2,6 +2,7 @@
 
 #include "aggregator/diagnose/bandwidth/surveyed.h"
 #include "aggregator/diagnose/bandwidth/test_runs.h"
+#include "common/each.h"
 #include "common/text.h"
 
 struct Survey {
@@ -70,9 +71,7 @@ static int by_name(const void *a, const void *b) {
 
 GPtrArray *survey_check(const Survey *survey, const SlowThresholds *thresholds) {
     g_autoptr(GPtrArray) nodes = g_ptr_array_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, survey->nodes);
-    for (void *node; g_hash_table_iter_next(&each, NULL, &node);)
+    EACH_VALUE (SurveyedNode, node, survey->nodes)
         g_ptr_array_add(nodes, node);
     g_ptr_array_sort(nodes, by_name);
 

@@ -100,9 +100,7 @@ const char *surveyed_setting(const SurveyedNode *node, int device, const char *n
 GPtrArray *surveyed_ranks(const SurveyedNode *node) {
     g_autoptr(GPtrArray) running = g_ptr_array_new();
     g_autoptr(GPtrArray) ended = g_ptr_array_new();
-    GHashTableIter processes;
-    g_hash_table_iter_init(&processes, node->processes);
-    for (SurveyedProcess *process; g_hash_table_iter_next(&processes, NULL, (void **)&process);)
+    EACH_VALUE (SurveyedProcess, process, node->processes)
         g_ptr_array_add(process->exited ? ended : running, process);
     return g_ptr_array_ref(running->len ? running : ended);
 }

@@ -1,4 +1,5 @@
-#include "aggregator/diagnose/faults/select.h"
+// Decides which catalogue matches are faults of the job.
+#include "aggregator/diagnose/faults/faults.h"
 
 #include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/time_limits.h"

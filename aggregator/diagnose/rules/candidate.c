@@ -69,7 +69,7 @@ static const char *list_text(Pool *pool, const char *const *names, unsigned coun
 }
 
 const char *devices_text(Pool *pool, const GPtrArray *devices) {
-    const char *names[MOST_NAMES + 1];
+    const char *names[MOST_NAMES + 1] = {0};
     for (unsigned i = 0; i < MIN(devices->len, G_N_ELEMENTS(names)); i++)
         names[i] = ((const Device *)devices->pdata[i])->place.name;
     return list_text(pool, names, devices->len);
@@ -80,7 +80,7 @@ void candidate_says(Candidates *out, Candidate *candidate, const char *format, .
     va_start(arguments, format);
     g_autofree char *rest = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    const char *names[MOST_NAMES + 1];
+    const char *names[MOST_NAMES + 1] = {0};
     unsigned count = candidate->places->len;
     for (unsigned i = 0; i < MIN(count, G_N_ELEMENTS(names)); i++)
         names[i] = g_array_index(candidate->places, Place, i).name;

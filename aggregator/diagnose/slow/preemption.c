@@ -151,9 +151,7 @@ static void report_episode(const SlowQuery *query, const GPtrArray *ranks, const
 
 void preemption_diagnose(const SlowQuery *query, GHashTable *node_ranks) {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(rank_load_free);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, node_ranks);
-    for (void *rank; g_hash_table_iter_next(&each, NULL, &rank);) {
+    EACH_VALUE (const SlowRank, rank, node_ranks) {
         RankLoad *load = rank_load_new(query, rank);
         if (load)
             g_ptr_array_add(ranks, load);

@@ -133,10 +133,7 @@ void slow_state_add(SlowState *state, const Fd__Event *event) {
 
 static void diagnose_node(const SlowQuery *query, const SlowNode *node) {
     const SlowScope *scope = query->scope;
-    GHashTableIter devices;
-    g_hash_table_iter_init(&devices, node->devices);
-    for (void *value; g_hash_table_iter_next(&devices, NULL, &value);) {
-        const SlowDevice *device = value;
+    EACH_VALUE (const SlowDevice, device, node->devices) {
         bool collected = device->clock.collected || device->pfc.collected;
         if (collected || !scope->uses || scope->uses(query->node, device->id, scope->user)) {
             clock_diagnose(query, device);
@@ -161,10 +158,8 @@ static int in_report_order(const void *a, const void *b) {
 SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, const SlowThresholds *thresholds) {
     SlowFindings *result = slow_findings_new();
     result->single_server = MAX(scope->nodes, state->nodes_with_metrics) == 1;
-    GHashTableIter nodes;
-    g_hash_table_iter_init(&nodes, state->nodes);
-    for (void *name, *node; g_hash_table_iter_next(&nodes, &name, &node);)
-        diagnose_node(&(SlowQuery){scope, thresholds, name, result}, node);
+    EACH_KEY (const char, name, state->nodes)
+        diagnose_node(&(SlowQuery){scope, thresholds, name, result}, g_hash_table_lookup(state->nodes, name));
     EACH (SlowFinding, finding, result->findings)
         g_array_sort(finding->periods, by_start);
     g_ptr_array_sort(result->findings, in_report_order);

@@ -36,13 +36,13 @@ static void tear_down(void) {
 TestSuite(job_reviews, .init = set_up, .fini = tear_down);
 
 static Finding *add_exit(void) {
-    Finding *finding = g_new(Finding, 1);
+    Finding *finding = POOL_NEW(report->pool, Finding);
     *finding = (Finding){"exited",
                          VERDICT_CONFIRMED,
                          ACTION_FIX_JOB,
                          .summary = "It exited with status 1.",
-                         .places = g_array_new(FALSE, FALSE, sizeof(Place)),
-                         .evidence = g_array_new(FALSE, FALSE, sizeof(Evidence))};
+                         .places = pool_array(report->pool, sizeof(Place)),
+                         .evidence = pool_array(report->pool, sizeof(Evidence))};
     const Place places[] = {{"n device-3", "n", 3, 0, 4242}, place_of("m", "m", -1)};
     g_array_append_vals(finding->places, places, G_N_ELEMENTS(places));
     g_ptr_array_add(report->findings, finding);

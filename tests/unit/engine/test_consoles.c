@@ -68,7 +68,7 @@ static const Finding *expect(double now, VerdictState state, const char *summary
 }
 
 static const char *first_fault(const Report *report) {
-    const GPtrArray *faults = report->faults->faults;
+    const GPtrArray *faults = report->faults;
     return faults->len ? ((const RankedFault *)faults->pdata[0])->code : "";
 }
 
@@ -85,7 +85,7 @@ Test(consoles, the_verdict_has_the_rank_the_exception_and_the_console) {
     cr_expect_str_eq(report->job_name, "llama");
     cr_expect_str_eq(report->owner, "research");
     cr_expect_eq(report->processes->len, RANKS);
-    cr_expect_str_eq(report->faults->propagation->code, "AISW_TRACEBACK_ValueError");
+    cr_expect_str_eq(report->propagation->code, "AISW_TRACEBACK_ValueError");
 }
 
 Test(consoles, what_a_rank_said_outranks_the_order_of_exits) {

@@ -1,8 +1,7 @@
 #include <criterion/criterion.h>
 
-#include "aggregator/diagnose/faults/order.h"
-#include "aggregator/diagnose/faults/select.h"
-#include "aggregator/report/fault_json.h"
+#include "aggregator/diagnose/faults/faults.h"
+#include "aggregator/report/render.h"
 #include "common/each.h"
 #include "common/event.h"
 #include "common/walltime.h"
@@ -25,17 +24,14 @@ typedef struct {
 static Catalog *catalog;
 static GPtrArray *events;
 static GArray *hits;
-static Report report;
+static Report *report;
 static FaultScope scope;
 
 static void set_up(void) {
     catalog = catalog_load(NULL, NULL);
     events = event_array_new();
     hits = g_array_new(false, false, sizeof(FaultHit));
-    report = (Report){.findings = g_ptr_array_new(),
-                      .vertices = g_array_new(false, false, sizeof(WaitVertex)),
-                      .edges = g_array_new(false, false, sizeof(WaitEdge)),
-                      .strings = g_string_chunk_new(256)};
+    report = report_new();
     scope = (FaultScope){.start_us = START_US, .end_us = START_US + 3600 * US_PER_S};
 }
 
@@ -43,7 +39,7 @@ TestSuite(faults, .init = set_up);
 
 static Place place_on(const char *node, int device) {
     g_autofree char *name = g_strdup_printf("%s device-%d", node, device);
-    return place_of(g_string_chunk_insert(report.strings, name), node, device);
+    return place_of(report_keep(report, name), node, device);
 }
 
 static void add(Line line) {
@@ -72,9 +68,11 @@ static void add(Line line) {
 
 static void expect_order(const char *expected) {
     fault_hits_select(hits, &scope);
-    report.faults = fault_events_rank(catalog, hits, &report);
+    g_ptr_array_set_size(report->faults, 0);
+    report->propagation = NULL;
+    fault_events_rank(report, catalog, hits);
     g_autoptr(GString) codes = g_string_new(NULL);
-    EACH (const RankedFault, fault, report.faults->faults)
+    EACH (const RankedFault, fault, report->faults)
         g_string_append_printf(codes, "%s%s", codes->len ? " " : "", fault->code);
     cr_expect_str_eq(codes->str, expected, "got %s", codes->str);
 }
@@ -94,7 +92,7 @@ Test(faults, all_count_where_only_the_node_logged) {
 Test(faults, without_a_year_take_the_jobs) {
     add((Line){HOST_MEMORY, 365 * 86400 + 60, .year_guessed = true});
     expect_order(HOST_MEMORY);
-    const RankedFault *fault = report.faults->faults->pdata[0];
+    const RankedFault *fault = report->faults->pdata[0];
     cr_expect_eq(g_array_index(fault->occurrences, FaultOccurrence, 0).wall_us, START_US + 60 * US_PER_S);
 }
 
@@ -139,7 +137,7 @@ Test(faults, put_the_cause_before_an_earlier_symptom) {
     add((Line){RETRANSMISSIONS, 20, .from_job = true});
     add((Line){PORT_DOWN, 30});
     expect_order(PORT_DOWN " " RETRANSMISSIONS " " WAIT);
-    g_autoptr(cJSON) json = fault_events_to_json(&report, false);
+    g_autoptr(cJSON) json = fault_events_to_json(report, false);
     cr_expect(g_pattern_match_simple(PORT_DOWN "(*)-> " RETRANSMISSIONS "(*)-> " WAIT "(*)",
                                      json_string(json, "key_fault_propagation", "")));
     cr_expect_str_eq(json_string(json_get(json, "fault")->child, "action", ""), "check-network");
@@ -147,7 +145,7 @@ Test(faults, put_the_cause_before_an_earlier_symptom) {
 
 Test(faults, behind_a_finding_come_first) {
     Finding finding = {.code = RETRANSMISSIONS};
-    g_ptr_array_add(report.findings, &finding);
+    g_ptr_array_add(report->findings, &finding);
     add((Line){HOST_MEMORY, 10, .node = "b"});
     add((Line){RETRANSMISSIONS, 20, .from_job = true});
     expect_order(RETRANSMISSIONS " " HOST_MEMORY);
@@ -157,7 +155,7 @@ Test(faults, on_unrelated_servers_form_no_chain) {
     add((Line){PORT_DOWN, 10});
     add((Line){WAIT, 20, .node = "b", .from_job = true});
     expect_order(PORT_DOWN " " WAIT);
-    cr_expect_null(report.faults->propagation);
+    cr_expect_null(report->propagation);
 }
 
 Test(faults, chain_across_servers_along_a_long_waiting_graph) {
@@ -165,12 +163,12 @@ Test(faults, chain_across_servers_along_a_long_waiting_graph) {
     for (unsigned i = 0; i < DEVICES; i++) {
         WaitVertex vertex = {place_on(i ? "b" : "a", (int)i), .is_culprit = i == 0};
         WaitEdge edge = {.from = i, .to = i - 1};
-        g_array_append_val(report.vertices, vertex);
-        g_array_append_vals(report.edges, &edge, i > 0);
+        g_array_append_val(report->vertices, vertex);
+        g_array_append_vals(report->edges, &edge, i > 0);
     }
     add((Line){AI_CORE, 10, .from_job = true});
     add((Line){WAIT, 1900, DEVICES - 1, "b", .from_job = true});
     expect_order(AI_CORE " " WAIT);
-    cr_assert_not_null(report.faults->propagation);
-    cr_expect_eq(report.faults->propagation->chain->len, 2);
+    cr_assert_not_null(report->propagation);
+    cr_expect_eq(report->propagation->chain->len, 2);
 }

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "aggregator/diagnose/slow/slow.h"
-#include "aggregator/report/slow_json.h"
+#include "aggregator/report/render.h"
 #include "common/each.h"
 #include "common/settings.h"
 #include "common/walltime.h"

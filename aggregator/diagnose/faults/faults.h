@@ -1,4 +1,4 @@
-// Which catalogue matches are faults of the job.
+// Which catalogue matches are faults of the job, and in which order they are reported.
 #pragma once
 
 #include "aggregator/diagnose/faults/hit.h"
@@ -20,3 +20,6 @@ typedef struct {
 // device. Leaves the rest in an order that does not depend on their arrival, and moves the time of a line without a
 // year into the job's year.
 void fault_hits_select(GArray *hits, const FaultScope *scope);
+
+// Adds selected hits (FaultHit) to the report's faults. It must have its findings and its waiting graph already.
+void fault_events_rank(Report *report, const Catalog *catalog, const GArray *hits);
