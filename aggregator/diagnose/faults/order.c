@@ -376,7 +376,8 @@ static FaultOccurrence occurrence_of(const GPtrArray *hits, Pool *pool) {
     int64_t until_us = fault_hit_last_us(first);
     EACH (const FaultHit, hit, hits) {
         occurrence.count += hit->event->count;
-        if (hit->time_us - until_us > LIMIT_REPEAT_GAP_S * US_PER_S && occurrence.repeats->len + 1 < MOST_OCCURRENCES)
+        if (occurrence.repeats && hit->time_us - until_us > LIMIT_REPEAT_GAP_S * US_PER_S &&
+            occurrence.repeats->len + 1 < MOST_OCCURRENCES)
             g_array_append_vals(occurrence.repeats,
                                 &(FaultRepeat){printed_us(hit), pool_string(pool, hit->event->text)}, 1);
         until_us = MAX(until_us, fault_hit_last_us(hit));

@@ -37,7 +37,9 @@ static Dissent count_votes(const GArray *votes, Pool *pool) {
         dissent.usual = count > most ? vote->value : dissent.usual;
         most = MAX(most, count);
     }
-    EACH (const Vote, vote, g_hash_table_size(counts) > 1 ? counted : NULL) {
+    if (g_hash_table_size(counts) < 2)
+        return dissent;
+    EACH (const Vote, vote, counted) {
         bool differs = !g_str_equal(vote->value, dissent.usual);
         dissent.odd = differs ? vote->value : dissent.odd;
         if (vote->device && (differs || tied))

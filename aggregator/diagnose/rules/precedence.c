@@ -96,6 +96,8 @@ static void admit(Resolver *resolver, Candidate *finding) {
 }
 
 static void conclude_from_clues(const Resolver *stronger, Basis basis, Candidates *offered) {
+    if (!offered->clues[basis].conclude)
+        return;
     g_autoptr(GPtrArray) left = g_ptr_array_new();
     EACH_IN_ARRAY (const Clue, clue, offered->clues[basis].list)
         if (!is_explained(stronger, &clue->gives_way))
