@@ -165,7 +165,11 @@ static int compare_times(const void *a, const void *b) {
 
 // A start gives the rank of a process whose log does not, and one without its exit denies a restart.
 static bool starts_tell_more(const Sim *sim) {
-    return sim->answers->len > 1 || ((const SimAnswer *)sim->answers->pdata[0])->from_logs_alone->len;
+    const SimAnswer *first = sim->answers->pdata[0];
+    EACH_IN_ARRAY (const SimVerdict, verdict, first->verdicts)
+        if (!g_str_equal(verdict->places, first->culprits))
+            return true;
+    return sim->answers->len > 1;
 }
 
 // The agents tail the logs, and keep back what no log shows: exits, ports and some starts.
