@@ -10,7 +10,8 @@ enum {
     ROOM = LIMIT_PROCESS_EVENTS,
     // For states and identities, of which the latest matters as much as the first.
     WIDE_ROOM = 10 * ROOM,
-    RECOUNT_ROOM = 4 * ROOM,
+    // A line that goes on for a month is sent again 8,640 times. The copies cost no memory.
+    RECOUNT_ROOM = 20 * ROOM,
     RESERVE_A_MINUTE = 32,
     RESERVE_CODES = 1000,
 };
@@ -53,15 +54,16 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_RETRY_SUCCEEDED] = {PROCESS, ESSENTIAL, ROOM, NEVER, .ends_repeats = true, .is_routine = true,
                               .reach_us = 300 * US_PER_S},
     [FACT_RETRY_FAILED] = {PROCESS, ORDINARY, ROOM, 50, .is_routine = true},
-    [FACT_SLOW_PROGRESS] = {PROCESS, ORDINARY, ROOM, 50, .is_routine = true},
+    [FACT_SLOW_PROGRESS] = {PROCESS, ORDINARY, ROOM, 50, .may_be_noise = true, .is_routine = true},
     // A report shows the first ten, which may be the rows of one table.
-    [FACT_ERROR_LINE] = {PROCESS, ORDINARY, ROOM, 10, .folds_by_text = true},
+    [FACT_ERROR_LINE] = {PROCESS, ORDINARY, ROOM, 10, .may_be_noise = true, .folds_by_text = true},
 
     [FACT_LOGGED_FAULT] = {WRITER, ORDINARY, ROOM, 0, LOGGED_TROUBLE},
-    [FACT_INCIDENTAL_FAULT] = {WRITER, ORDINARY, ROOM, 0, LOGGED_TROUBLE},
-    [FACT_UNLISTED_FAULT] = {WRITER, ORDINARY, ROOM, 0, .folds_by_text = true, LOGGED_TROUBLE},
+    [FACT_INCIDENTAL_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, LOGGED_TROUBLE},
+    [FACT_UNLISTED_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, .folds_by_text = true, LOGGED_TROUBLE},
     // Each traceback may be the last words of another process, so they fold only in a flood.
-    [FACT_CAUGHT_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .folds_by_text = true, LOGGED_TROUBLE},
+    [FACT_CAUGHT_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .may_be_noise = true, .folds_by_text = true,
+                               LOGGED_TROUBLE},
     [FACT_FATAL_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .folds_by_text = true, LOGGED_TROUBLE},
     [FACT_DRIVER_FAULT] = {WRITER, ORDINARY, ROOM, 0, .is_trouble = true, .stands_us = FACT_FOREVER},
     // A job that restarts must still learn that the fault of its last attempt is over.
@@ -121,7 +123,8 @@ static FactKind kind_of_fault(const Fd__Event *event) {
         return FACT_INCIDENTAL_FAULT;
     if (fault->console && *fault->console->exception)
         return fault->console->reach == FD__CONSOLE_LINE__REACH__CAUGHT ? FACT_CAUGHT_EXCEPTION : FACT_FATAL_EXCEPTION;
-    return g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) ? FACT_UNLISTED_FAULT : FACT_LOGGED_FAULT;
+    bool is_unlisted = g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) && !fault->unexplained;
+    return is_unlisted ? FACT_UNLISTED_FAULT : FACT_LOGGED_FAULT;
 }
 
 static bool is_node_setting(const Fd__Setting *setting) {

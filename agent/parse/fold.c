@@ -198,10 +198,13 @@ static void release_held(Fold *fold, Repeat *repeat) {
         send_anew(fold, repeat, held);
 }
 
-// A verdict on other news needs to know whether a line was still being repeated by then.
+// A verdict needs to know whether a wait or a fault is still being repeated, and with other news, whether any line is.
 static bool is_count_due(const Fold *fold, const Repeat *repeat) {
-    return repeat->event->count / 2 >= repeat->sent_count ||
-           (fold->has_news && latest_us(repeat->event) - repeat->sent_last_us > REPEAT_GAP_US);
+    const FactPolicy *policy = fact_policy(repeat->event);
+    bool is_evidence = !policy->folds_by_text && !policy->reach_us && !repeat->is_withdrawn;
+    int64_t unsent_us = latest_us(repeat->event) - repeat->sent_last_us;
+    return repeat->event->count / 2 >= repeat->sent_count || (fold->has_news && unsent_us > REPEAT_GAP_US) ||
+           (is_evidence && unsent_us > SAMPLE_GAP_US);
 }
 
 static void send_unsent(Fold *fold, bool all) {
@@ -252,6 +255,7 @@ static bool absorb(Fold *fold, Repeat *repeat, const Fd__Event *event) {
     if (!repeat || repeat->events < policy->unfolded)
         return false;
     unsigned doublings = MIN((repeat->events - policy->unfolded) / EVENTS_A_DOUBLING, MOST_DOUBLINGS);
+    int64_t gap_us = REPEAT_GAP_US << (policy->may_be_noise ? doublings : 0);
     if (repeat->held && !follows(event, repeat->held, REPEAT_GAP_US))
         release_held(fold, repeat);
     if (repeat->held) {
@@ -259,8 +263,7 @@ static bool absorb(Fold *fold, Repeat *repeat, const Fd__Event *event) {
     } else if (repeat->is_withdrawn && doublings) {
         repeat->held = event_copy(event);
         fold->has_unsent = true;
-    } else if (!repeat->is_withdrawn &&
-               (policy->reach_us || follows(event, repeat->event, REPEAT_GAP_US << doublings))) {
+    } else if (!repeat->is_withdrawn && (policy->reach_us || follows(event, repeat->event, gap_us))) {
         add_count(fold, repeat->event, event);
     } else {
         return false;

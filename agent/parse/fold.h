@@ -1,9 +1,9 @@
 // Folds repeats of an event into one with a count, and holds each writer to its cap, as common/facts.h lays down.
 //
 // The first occurrence passes at once. Repeats that follow within a minute of each other only raise its count, which
-// is sent again each time it has doubled, when there is other news, and at the end. The allowed gap doubles with every
-// fifty events that one line has made, so a line that comes every few minutes for a month makes a few hundred, while
-// one that returns after an unusual silence is still news. What the cap refuses is counted in a Gap event.
+// is sent again when it has doubled or grown stale, and at the end. For a line that may be noise, the allowed gap
+// doubles with every fifty events: one that comes every few minutes for a month makes a few hundred, while one that
+// returns after an unusual silence is still news. What the cap refuses is counted in a Gap event.
 #pragma once
 
 #include "common/facts.h"

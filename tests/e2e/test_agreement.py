@@ -12,8 +12,8 @@ from tests.sim.tools import NodeTools
 
 KERNEL_FAULT = "Aicore kernel execute failed, device_id=1, stream_id=2, fault kernel_name=MatMul_35, hash=5."
 LAST_ERROR = "Aicpu kernel execute failed, device_id=1, stream_id=2, task_id=9."
-HARMLESS = ("Get a block from the existing pool failed. Try to free cached blocks and reallocate. This error log can be "
-            "ignored.")
+HARMLESS = ("Get a block from the existing pool failed. Try to free cached blocks and reallocate. This error log can "
+            "be ignored.")
 
 
 @pytest.fixture

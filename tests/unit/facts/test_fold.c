@@ -107,7 +107,7 @@ Test(fold, harmless_lines_become_a_count_however_far_apart) {
     log_stream_finish(stream);
     cr_expect_eq(tally(FACT_ALLOCATION_RECOVERED).lines, LIMIT_PROCESS_EVENTS + 50);
     cr_expect_eq(tally(FACT_SLOW_PROGRESS).lines, LIMIT_PROCESS_EVENTS + 50);
-    cr_expect_lt(events->len, 2 * FEW);
+    cr_expect_lt(tally(FACT_ALLOCATION_RECOVERED).events + tally(FACT_SLOW_PROGRESS).events, FEW);
     cr_expect_eq(tally(FACT_ERROR_LINE).events + tally(FACT_GAP).events, 0);
 }
 
@@ -134,20 +134,29 @@ Test(fold, noise_without_a_pause_hides_no_later_error) {
     cr_expect(g_str_has_suffix(tally(FACT_UNLISTED_FAULT).latest->text, "melted"));
 }
 
-Test(fold, a_line_that_returns_after_an_unusual_silence_is_news) {
+Test(fold, a_long_wait_stays_fresh_and_is_news_after_an_unusual_silence) {
     for (int i = 0; i < 500; i++) {
-        say("ERROR", KERNEL_FAULT);
-        pass(STEP_S);
+        say("INFO", "ReportTimeoutProc: report timeout! streamId=1");
+        pass(180);
+        const Fd__Event *latest = tally(FACT_SLOW_PROGRESS).latest;
+        cr_assert_lt(now_us - MAX(latest->time_us, latest->last_us), 600 * US_PER_S, "line %d", i);
     }
     pass(3600);
-    say("ERROR", KERNEL_FAULT);
-    cr_expect(is_just_sent(FACT_LOGGED_FAULT));
-    cr_expect_geq(tally(FACT_LOGGED_FAULT).events, 50, "a report lists the first fifty");
+    say("INFO", "ReportTimeoutProc: report timeout! streamId=1");
+    cr_expect(is_just_sent(FACT_SLOW_PROGRESS));
+}
+
+Test(fold, a_fault_is_news_each_time_since_the_job_may_have_restarted) {
+    for (int i = 0; i < 500; i++) {
+        pass(STEP_S);
+        say("ERROR", KERNEL_FAULT);
+    }
+    cr_expect_eq(tally(FACT_LOGGED_FAULT).events, 500);
 }
 
 Test(fold, other_news_brings_the_time_of_the_latest_repeat) {
     for (int i = 0; i < 45; i++) {
-        pass(50);
+        pass(10);
         say("ERROR", KERNEL_FAULT);
     }
     int64_t last_us = now_us;

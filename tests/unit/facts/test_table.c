@@ -110,7 +110,7 @@ Test(cap, higher_counts_use_no_room_of_new_events_and_are_bounded_too) {
     event.count = 2;
     cr_expect_eq(admit_many(&cap, event, 2 * ROOM, 0), 2 * ROOM);
     cr_expect_not(fact_cap_is_full(&cap, FACT_CQE, 1));
-    cr_expect_lt(admit_many(&cap, event, 10 * ROOM, 0), 4 * ROOM);
+    cr_expect_lt(admit_many(&cap, event, 40 * ROOM, 0), 20 * ROOM);
     fact_cap_clear(&cap);
 }
 
