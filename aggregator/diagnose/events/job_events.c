@@ -100,10 +100,10 @@ static JobNode *node_named(JobEvents *events, const char *name) {
     return node;
 }
 
-// NULL past LIMIT_JOB_RANKS.
+// NULL past LIMIT_JOB_RANKS. Those that have exited do not count, or a job would lose its latest restarts.
 static JobProcess *process_named(JobEvents *events, JobNode *node, const char *key) {
     JobProcess *process = g_hash_table_lookup(node->processes, key);
-    if (process || events->processes->len == LIMIT_JOB_RANKS)
+    if (process || events->processes->len - events->exited >= LIMIT_JOB_RANKS)
         return process;
     process = g_new(JobProcess, 1);
     *process = (JobProcess){.node = node, .key = g_strdup(key), .filed = event_list_new()};
@@ -317,6 +317,8 @@ bool job_events_add(JobEvents *events, const Fd__Event *event) {
         g_ptr_array_remove(touch_list(events, node_named(events, known->event.node), &known->event)->events, known);
     g_ptr_array_add(list->events, keep_event(events, event, fact, digest));
     list->is_sorted = false;
+    events->exited +=
+        fact_kind(event) == FACT_EXIT && fact_owner(event) == FACT_OF_PROCESS && list->cap.admitted[FACT_EXIT] == 1;
     note_news(events, node, event);
     return true;
 }
@@ -455,6 +457,7 @@ void job_events_shrink(JobEvents *events, int64_t until_us) {
     events->processes = g_ptr_array_new();
     EACH (JobProcess, process, former_processes) {
         if (can_leave(events, process)) {
+            events->exited -= process->filed.cap.admitted[FACT_EXIT] > 0;
             drop_process(process);
             continue;
         }

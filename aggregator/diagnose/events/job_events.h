@@ -10,6 +10,7 @@ typedef struct {
     Pool *pool;           // holds the events
     GPtrArray *nodes;     // JobNode; by name, once settled
     GPtrArray *processes; // JobProcess
+    unsigned exited;      // of those
     EventList rank_table; // Member events, once for all nodes
     bool is_inference;
 

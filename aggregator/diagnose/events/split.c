@@ -130,12 +130,13 @@ static void find_predecessors(const Replacements *replacements) {
         int old = same_process;
         if (old < 0 && same_launch >= 0 && was_restarted(run_at(runs, (unsigned)same_launch), run))
             old = same_launch;
-        if (old < 0 && run->begin_us && same_device >= 0 &&
-            was_over(run_at(runs, (unsigned)same_device), begin_of(run), true))
-            old = same_device;
-        if (old < 0 && run->begin_us && same_rank >= 0 &&
-            was_over(run_at(runs, (unsigned)same_rank), begin_of(run), false))
-            old = same_rank;
+        // A job may return to the devices of an attempt before the last, so the later of the two counts.
+        if (old < 0 && run->begin_us) {
+            if (same_device >= 0 && was_over(run_at(runs, (unsigned)same_device), begin_of(run), true))
+                old = same_device;
+            if (same_rank > old && was_over(run_at(runs, (unsigned)same_rank), begin_of(run), false))
+                old = same_rank;
+        }
         if (old >= 0 && sets_find(replacements->starts, (unsigned)old) == sets_find(replacements->starts, i))
             old = -1;
         replacements->predecessors[i] = old;

@@ -12,7 +12,7 @@ enum { RANKS = 6, HOUR = 3600, LEFT = 1800 };
 
 static Catalog *catalog;
 static KeptJob kept;
-static int last_node_ahead_s;
+static int first_node, last_node_ahead_s;
 
 static void begin(void) {
     catalog = catalog_load(NULL, NULL);
@@ -28,7 +28,7 @@ TestSuite(kept_attempts, .init = begin, .fini = end);
 
 // `attempt` names the rank's process; it is 0 for a fact about the rank's node.
 static void add_event(Fd__Event event, int attempt, int rank, int second, Fd__Event__FactCase kind, void *fact) {
-    g_autofree char *node = event.node = g_strdup_printf("n%d", rank / 2);
+    g_autofree char *node = event.node = g_strdup_printf("n%d", first_node + rank / 2);
     g_autofree char *process = event.process = attempt ? g_strdup_printf("%d@%d", rank, attempt) : g_strdup("");
     event.device = rank % 2;
     event.time_us = event.wall_us = EPOCH_US + (second + (rank / 2 == 2) * last_node_ahead_s) * US_PER_S;
@@ -213,7 +213,7 @@ Test(kept_attempts, later_attempts_inherit_ports_and_clocks_from_one_that_has_le
     restart_once();
     diagnose(2 * HOUR + LEFT);
     cr_assert_not(is_in_memory(1));
-    // By the first attempt's offset the last node's rank still gave up first.
+    // The offset found in the first attempt goes on to date these.
     last_node_ahead_s = 30;
     give_up(2, 4, 2 * HOUR + 3000);
     give_up(2, 0, 2 * HOUR + 3000);
@@ -221,6 +221,15 @@ Test(kept_attempts, later_attempts_inherit_ports_and_clocks_from_one_that_has_le
     diagnose(3 * HOUR + LEFT);
     cr_expect_not(is_in_memory(2));
     cr_expect_eq(kept.reloads, 0);
+}
+
+Test(kept_attempts, a_return_to_the_servers_of_one_that_has_left_is_another_attempt) {
+    for (int attempt = 1; attempt <= 3; attempt++) {
+        first_node = attempt == 2 ? RANKS : 0;
+        launch(attempt);
+        cr_expect_eq(diagnose(attempt * HOUR + LEFT)->attempt, attempt);
+        hang(attempt);
+    }
 }
 
 Test(kept_attempts, ranks_that_recover_in_place_keep_their_communicators) {

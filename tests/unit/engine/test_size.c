@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "aggregator/diagnose/job.h"
+#include "common/limits.h"
 #include "common/walltime.h"
 
 enum { RANKS = 100000 };
@@ -37,4 +38,19 @@ Test(size, a_chain_through_every_rank_is_followed_to_its_end) {
     g_autoptr(Report) report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog});
     cr_expect_str_eq(report->root_cause_devices->pdata[0], "n12499 device-7");
     cr_expect_eq(report->waiting_chain->len, RANKS);
+}
+
+Test(size, processes_that_have_exited_leave_room_for_more) {
+    g_autoptr(Job) job = job_new("restarting");
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    for (int rank = 0; rank <= LIMIT_JOB_RANKS; rank++) {
+        g_autofree char *process = g_strdup_printf("%d", rank);
+        Fd__Event event = FD__EVENT__INIT;
+        event.node = "n0";
+        event.process = process;
+        event.fact_case = FD__EVENT__FACT_EXIT;
+        event.exit = &exit;
+        job_add(job, &event);
+    }
+    cr_expect_eq(job_counters(job).events, LIMIT_JOB_RANKS + 1);
 }
