@@ -15,6 +15,7 @@ enum { FLOOD_LINES = LIMIT_PROCESS_EVENTS + 50, VERDICTS_ON_THE_WAY = 6 };
 
 typedef enum { FLOOD_NONE, FLOOD_HARMLESS, FLOOD_NUMBERED, FLOOD_DISTINCT, FLOOD_WAITS, FLOOD_KINDS } FloodKind;
 
+static SimFileOptions layout;
 static FloodKind flood;
 static const SimRank *flooded;
 static GHashTable *file_texts; // FolderFile -> GString
@@ -73,7 +74,7 @@ static void free_listed_file(void *file) {
 static GPtrArray *list_files(const Sim *sim, const SimServer *server) {
     GPtrArray *listed = g_ptr_array_new_with_free_func(free_listed_file);
     EACH (const SimRank, owner, sim->log_owners) {
-        g_autoptr(GPtrArray) files = owner->server == server ? sim_files(owner, &(SimFileOptions){0}) : NULL;
+        g_autoptr(GPtrArray) files = owner->server == server ? sim_files(owner, &layout) : NULL;
         if (files)
             add_flood(owner, files);
         EACH (const SimFile, file, files) {
@@ -174,7 +175,7 @@ static bool starts_tell_more(const Sim *sim) {
 
 // The agents tail the logs, and keep back what no log shows: exits, ports and some starts.
 static char *live_verdicts(const Sim *sim, Feed feed) {
-    Gathering gathering = {EVIDENCE_LIVE, feed, .damage = add_flood, .agents_late = starts_tell_more(sim)};
+    Gathering gathering = {EVIDENCE_LIVE, feed, layout, add_flood, .agents_late = starts_tell_more(sim)};
     g_autoptr(GPtrArray) events = gather_evidence(sim, &gathering);
     g_ptr_array_sort(events, compare_times);
     live_rig_open(built_in_catalog(), sim->options.epoch_us);
@@ -197,6 +198,8 @@ static char *live_verdicts(const Sim *sim, Feed feed) {
 static void expect_agreement(const SimScenario *scenario, GRand *random, FloodKind kind) {
     SimOptions options = random_options_and_layout(random);
     options.servers = MAX(scenario->min_servers, 2) + g_rand_int_range(random, 0, 3);
+    options.devices = options.seed % 5 ? 8 : 16;
+    layout.rotate_bytes = options.seed % 4 ? 0 : 4000;
     // Long enough for each line of the noise to begin a burst.
     if (kind != FLOOD_NONE && kind != FLOOD_WAITS)
         options.warm_up_s = 2 * 40 * FLOOD_LINES;
@@ -213,6 +216,13 @@ static void expect_agreement(const SimScenario *scenario, GRand *random, FloodKi
     cr_expect(g_str_equal(replayed, offline) && g_str_equal(live, offline),
               "%s, flood %d in %s, feed %d\n  offline:%s\n  replayed:%s\n  live:%s", what, kind, flooded->name, feed,
               offline, replayed, live);
+    if (kind == FLOOD_NONE)
+        return;
+    flood = FLOOD_NONE;
+    g_autoptr(GPtrArray) unflooded = collect_events(exam.sim);
+    g_autofree char *plain = offline_verdicts(unflooded);
+    cr_expect_str_eq(offline, plain, "%s, flood %d in %s:%s\n  without it:%s", what, kind, flooded->name, offline,
+                     plain);
 }
 
 static int rounds(void) {
