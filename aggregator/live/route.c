@@ -10,7 +10,7 @@
 // The year 3000. A time beyond it is nonsense, and would overflow sums.
 #define LATEST_TIME_US (US_PER_S * INT64_C(32503680000))
 // What a node says about the moments just after a job left it may still be about the job.
-#define AFTERMATH_US (5 * US_PER_S)
+#define AFTER_END_US (5 * US_PER_S)
 
 // 0 for no time, or one that makes no sense.
 static int64_t corrected_time(int64_t time_us, int64_t offset_us) {
@@ -61,13 +61,14 @@ static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *ev
 static bool concerns(const JobPart *part, const Fd__Event *event, int64_t now_us) {
     const JobRecord *job = &part->job->record;
     bool running = job->end == JOB_RUNNING;
+    bool is_measurement = fact_policy(event)->worth == WORTH_METRICS;
     if (part->open && (running || job->end == JOB_QUIET))
-        return running || event->fact_case != FD__EVENT__FACT_METRICS;
-    if (job->end == JOB_REPLAYED || event->fact_case == FD__EVENT__FACT_METRICS)
+        return running || !is_measurement;
+    if (job->end == JOB_REPLAYED || is_measurement)
         return false;
     if (running)
         return now_us - part->left_us < JOB_LINGER_US;
-    return event->time_us && event->time_us <= job->ended_us + AFTERMATH_US && event->time_us >= job->started_us;
+    return event->time_us && event->time_us <= job->ended_us + AFTER_END_US && event->time_us >= job->started_us;
 }
 
 static void give(Fleet *fleet, JobPart *part, StoredEvent stored, int64_t now_us) {
