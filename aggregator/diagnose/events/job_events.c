@@ -1,6 +1,7 @@
 #include "aggregator/diagnose/events/job_events.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
@@ -64,7 +65,6 @@ JobEvents *job_events_new(void) {
         .nodes_by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .changed_processes = g_ptr_array_new(),
         .packed = g_byte_array_new(),
-        .checksum = g_checksum_new(G_CHECKSUM_MD5),
     };
     begin_pool(events);
     return events;
@@ -79,7 +79,6 @@ void job_events_free(JobEvents *events) {
     g_hash_table_unref(events->by_digest);
     g_ptr_array_unref(events->changed_processes);
     g_byte_array_unref(events->packed);
-    g_checksum_free(events->checksum);
     pool_free(events->pool);
     g_free(events);
 }
@@ -131,15 +130,6 @@ static EventList *touch_list(JobEvents *events, JobNode *node, const Fd__Event *
     return list;
 }
 
-// 64 bits of MD5, which only has to tell events apart.
-static uint64_t take_digest(GChecksum *checksum) {
-    uint64_t words[2];
-    gsize size = sizeof words;
-    g_checksum_get_digest(checksum, (guint8 *)words, &size);
-    g_checksum_reset(checksum);
-    return words[0];
-}
-
 // Of the event's fact alone, without the count of a gap, which rises.
 static uint64_t digest_of_fact(JobEvents *events, const Fd__Event *event) {
     const ProtobufCMessage *fact = &event->start->base; // every member of the union is a message
@@ -149,27 +139,23 @@ static uint64_t digest_of_fact(JobEvents *events, const Fd__Event *event) {
         fact = &gap.base;
     }
     g_byte_array_set_size(events->packed, (guint)protobuf_c_message_get_packed_size(fact) + 1);
-    events->packed->data[protobuf_c_message_pack(fact, events->packed->data)] = (guint8)event->fact_case;
-    g_checksum_update(events->checksum, events->packed->data, events->packed->len);
-    return take_digest(events->checksum);
+    return XXH3_64bits_withSeed(events->packed->data, protobuf_c_message_pack(fact, events->packed->data),
+                                event->fact_case);
 }
 
 // Equal for events that say the same thing. Every rank repeats a relayed event and every node has the rank table, so
 // their writers are left out.
-static uint64_t digest_of(JobEvents *events, const Fd__Event *event, uint64_t fact) {
+static uint64_t digest_of(const Fd__Event *event, uint64_t fact) {
     if (fact_owner(event) == FACT_OF_JOB)
         return fact;
-    if (fact_policy(event)->is_relayed) {
-        const uint64_t numbers[] = {fact, (uint64_t)(event->time_us / FLOOD_BUCKET_US)};
-        g_checksum_update(events->checksum, (const guchar *)numbers, sizeof numbers);
-        return take_digest(events->checksum);
-    }
-    const int64_t numbers[] = {(int64_t)fact, event->time_us, (int64_t)event->offset, event->device, event->pid};
-    g_checksum_update(events->checksum, (const guchar *)numbers, sizeof numbers);
+    if (fact_policy(event)->is_relayed)
+        return XXH3_64bits_withSeed(&(int64_t){event->time_us / FLOOD_BUCKET_US}, sizeof(int64_t), fact);
+    const int64_t numbers[] = {event->time_us, (int64_t)event->offset, event->device, event->pid};
+    uint64_t digest = XXH3_64bits_withSeed(numbers, sizeof numbers, fact);
     const char *const strings[] = {event->node, event->process, event->file};
     for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
-        g_checksum_update(events->checksum, (const guchar *)strings[i], (gssize)strlen(strings[i]) + 1);
-    return take_digest(events->checksum);
+        digest = XXH3_64bits_withSeed(strings[i], strlen(strings[i]), digest);
+    return digest;
 }
 
 static void *copy_message(Pool *pool, const ProtobufCMessage *message);
@@ -300,7 +286,7 @@ bool job_events_add(JobEvents *events, const Fd__Event *event) {
     if (!node || !event->start || fact_policy(event)->worth == WORTH_METRICS || event->time_us < 0 ||
         event->time_us > LATEST_US || event->wall_us < 0 || event->wall_us > LATEST_US)
         return false;
-    uint64_t fact = digest_of_fact(events, event), digest = digest_of(events, event, fact);
+    uint64_t fact = digest_of_fact(events, event), digest = digest_of(event, fact);
     FiledEvent *known = g_hash_table_lookup(events->by_digest, &(FiledEvent){.digest = digest});
     if (known && !fact_policy(event)->is_relayed)
         return fact_owner(event) != FACT_OF_JOB && merge_counts(events, node, known, event);

@@ -32,7 +32,6 @@ typedef struct {
     GHashTable *facts; // the digest of a fact alone -> its copy
     GPtrArray *changed_processes;
     GByteArray *packed;
-    GChecksum *checksum;
 } JobEvents;
 
 JobEvents *job_events_new(void);
