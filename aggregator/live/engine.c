@@ -2,28 +2,23 @@
 
 #include "aggregator/diagnose/job.h"
 #include "aggregator/store/events.h"
-#include "common/each.h"
 #include "common/pool.h"
 
 struct Engine {
     int64_t key; // of the job; 0 for a node
     char *note;  // for each report; may be NULL
     // The loop's.
-    GPtrArray *queued; // GBytes
+    GByteArray *queued; // a packed EventBlock: thousands of small pieces would leave the heap in fragments
     bool is_lent;
     // The worker's.
-    GPtrArray *unread; // GBytes
+    GByteArray *unread; // the same, while it is lent
     Job *job;
     bool has_read_store;
 };
 
-static GPtrArray *packed_events_new(void) {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-}
-
 Engine *engine_of_node(const char *name) {
     Engine *engine = g_rc_box_new(Engine);
-    *engine = (Engine){.queued = packed_events_new(), .unread = packed_events_new(), .job = job_new(name)};
+    *engine = (Engine){.queued = g_byte_array_new(), .job = job_new(name)};
     return engine;
 }
 
@@ -42,8 +37,8 @@ Engine *engine_ref(Engine *engine) {
 
 static void engine_clear(void *data) {
     Engine *engine = data;
-    g_ptr_array_unref(engine->queued);
-    g_ptr_array_unref(engine->unread);
+    g_byte_array_unref(engine->queued);
+    g_clear_pointer(&engine->unread, g_byte_array_unref);
     job_free(engine->job);
     g_free(engine->note);
 }
@@ -52,11 +47,16 @@ void engine_unref(Engine *engine) {
     g_rc_box_release_full(engine, engine_clear);
 }
 
-void engine_queue(Engine *engine, GBytes *packed_event) {
-    g_ptr_array_add(engine->queued, g_bytes_ref(packed_event));
+void engine_preload(Engine *engine, const Fd__Event *event) {
+    engine->has_read_store = true;
+    job_add(engine->job, event);
 }
 
-unsigned engine_queued(const Engine *engine) {
+void engine_queue(Engine *engine, GBytes *packed_event) {
+    event_block_append(engine->queued, packed_event);
+}
+
+size_t engine_queued_bytes(const Engine *engine) {
     return engine->queued->len;
 }
 
@@ -67,8 +67,8 @@ bool engine_is_lent(const Engine *engine) {
 void engine_lend(Engine *engine) {
     g_assert(!engine->is_lent);
     engine->is_lent = true;
-    g_ptr_array_extend_and_steal(engine->unread, engine->queued);
-    engine->queued = packed_events_new();
+    engine->unread = engine->queued;
+    engine->queued = g_byte_array_new();
 }
 
 void engine_take_back(Engine *engine) {
@@ -84,13 +84,12 @@ void engine_read(Engine *engine, Store *snapshot) {
     if (engine->key && !engine->has_read_store)
         store_each_event(snapshot, engine->key, add_stored, engine->job);
     engine->has_read_store = true;
-    g_autoptr(Pool) pool = pool_new();
-    EACH (GBytes, packed, engine->unread) {
+    g_autoptr(GByteArray) unread = g_steal_pointer(&engine->unread);
+    g_autoptr(Pool) block_pool = pool_new(), event_pool = pool_new();
+    const Fd__EventBlock *block = fd__event_block__unpack(pool_allocator(block_pool), unread->len, unread->data);
+    for (size_t i = 0; i < block->n_events; i++, pool_reset(event_pool))
         job_add(engine->job,
-                fd__event__unpack(pool_allocator(pool), g_bytes_get_size(packed), g_bytes_get_data(packed, NULL)));
-        pool_reset(pool);
-    }
-    g_ptr_array_set_size(engine->unread, 0);
+                fd__event__unpack(pool_allocator(event_pool), block->events[i].len, block->events[i].data));
 }
 
 static DiagnoseOptions options_of(const Question *question) {

@@ -7,6 +7,7 @@
 #include "aggregator/diagnose/slow/thresholds.h"
 #include "aggregator/live/verdict.h"
 #include "aggregator/store/jobs.h"
+#include "common/event.h"
 
 typedef struct Engine Engine;
 
@@ -19,8 +20,10 @@ void engine_unref(Engine *engine);
 
 // For the loop.
 
+// Instead of the first worker, adds one of the stored events; the caller adds them all. Only before it is first lent.
+void engine_preload(Engine *engine, const Fd__Event *event);
 void engine_queue(Engine *engine, GBytes *packed_event);
-unsigned engine_queued(const Engine *engine);
+size_t engine_queued_bytes(const Engine *engine);
 bool engine_is_lent(const Engine *engine);
 void engine_lend(Engine *engine);
 void engine_take_back(Engine *engine);

@@ -77,14 +77,19 @@ typedef struct {
     FleetJob *job;
     int64_t closed_serial;
     int64_t now_us;
+    bool has_new_engine;
 } JobReload;
 
 static void reload_event(StoredEvent stored, void *user) {
     const JobReload *reload = user;
     const Fd__Event *event = stored.event;
-    g_autoptr(GBytes) packed = reload->job->verdict.engine ? event_pack(event) : NULL;
-    if (packed)
-        engine_queue(reload->job->verdict.engine, packed);
+    Engine *engine = reload->job->verdict.engine;
+    if (reload->has_new_engine) {
+        engine_preload(engine, event);
+    } else if (engine) {
+        g_autoptr(GBytes) packed = event_pack(event);
+        engine_queue(engine, packed);
+    }
     FleetNode *node = fleet_find_node(reload->fleet, event->node);
     if (!node)
         return;
@@ -101,22 +106,27 @@ static void reload_event(StoredEvent stored, void *user) {
 }
 
 // Measurements are most of the events, and only an engine needs them.
-static void reload_events(Fleet *fleet, FleetJob *job, const JobRecord *from, int64_t now_us) {
-    JobReload reload = {fleet, job, from->closed_serial, now_us};
-    store_list_events(fleet->store, from->key, LANE_EVIDENCE, ALL_EVENTS, reload_event, &reload);
-    if (job->verdict.engine)
-        store_list_events(fleet->store, from->key, LANE_METRICS, ALL_EVENTS, reload_event, &reload);
+static void reload_events(JobReload reload, int64_t key) {
+    store_list_events(reload.fleet->store, key, LANE_EVIDENCE, ALL_EVENTS, reload_event, &reload);
+    if (reload.job->verdict.engine)
+        store_list_events(reload.fleet->store, key, LANE_METRICS, ALL_EVENTS, reload_event, &reload);
+}
+
+static FleetJob *load_job(Fleet *fleet, int64_t key, bool with_engine, int64_t now_us) {
+    JobRecord record;
+    if (!key || !store_load_job(fleet->store, key, &record))
+        return NULL;
+    FleetJob *job = job_from(fleet, &record, now_us);
+    if (record.end == JOB_RUNNING || record.stale) {
+        verdict_outdate(&job->verdict, now_us);
+        job->verdict.engine = with_engine ? engine_of_job(&record) : NULL;
+    }
+    reload_events((JobReload){fleet, job, record.closed_serial, now_us, job->verdict.engine}, key);
+    return job;
 }
 
 FleetJob *jobs_recall(Fleet *fleet, int64_t key, int64_t now_us) {
-    FleetJob *job = fleet_peek_job(fleet, key);
-    JobRecord record;
-    if (!job && key && store_load_job(fleet->store, key, &record)) {
-        job = job_from(fleet, &record, now_us);
-        if (record.end == JOB_RUNNING || record.stale)
-            verdict_outdate(&job->verdict, now_us);
-        reload_events(fleet, job, &record, now_us);
-    }
+    FleetJob *job = fleet_peek_job(fleet, key) ?: load_job(fleet, key, false, now_us);
     if (job)
         job->used_us = now_us;
     return job;
@@ -128,8 +138,9 @@ FleetJob *jobs_find(Fleet *fleet, const char *id, int64_t now_us) {
 
 void jobs_load(Fleet *fleet, int64_t now_us) {
     g_autoptr(GArray) keys = store_recent_jobs(fleet->store, now_us - JOB_LINGER_US, now_us - JOB_SILENT_LINGER_US);
+    // One reading for both the fleet and the engines takes half the time of two, and nothing can be served before it.
     EACH_IN_ARRAY (const int64_t, key, keys)
-        jobs_recall(fleet, *key, now_us);
+        load_job(fleet, *key, true, now_us);
 }
 
 static void outdate(Fleet *fleet, FleetJob *job, int64_t now_us) {
@@ -236,7 +247,7 @@ static bool outranks(const FleetJob *a, const FleetJob *b) {
 
 FleetJob *jobs_merge(Fleet *fleet, FleetJob *a, FleetJob *b, int64_t now_us) {
     FleetJob *into = outranks(a, b) ? a : b, *from = into == a ? b : a;
-    reload_events(fleet, into, &from->record, now_us);
+    reload_events((JobReload){fleet, into, from->record.closed_serial, now_us, false}, from->record.key);
     store_merge_jobs(fleet->store, from->record.key, into->record.key);
     if (from->record.run && !g_str_equal(from->record.rendezvous, into->record.rendezvous))
         store_name_job(fleet->store, into->record.key, from->record.rendezvous);

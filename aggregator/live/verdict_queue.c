@@ -16,8 +16,8 @@
 #define QUICK_US (US_PER_S / 50)
 // A pause of this many times its cost follows a verdict: after news, without news, and the search for slowness.
 enum { BUSY_PAUSE = 3, IDLE_PAUSE = 25, SLOW_CHECK_PAUSE = 50 };
-// An engine reads so many queued events without waiting for a verdict, since they take more room in the queue.
-enum { MOST_QUEUED_EVENTS = 8192, LARGE_JOB_PROCESSES = 1024 };
+// An engine reads this much of its queue without waiting for a verdict, since events take more room there.
+enum { MOST_QUEUED_BYTES = 1024 * 1024, LARGE_JOB_PROCESSES = 1024 };
 
 // One turn of an engine on a worker. Its job or node may be gone by the end, and is then looked up again.
 typedef struct {
@@ -248,7 +248,7 @@ void verdict_queue_run(VerdictQueue *queue) {
         int64_t due_us = due_time(&job->verdict, job->record.end == JOB_RUNNING, now_us);
         if (due_us <= now_us || needs_slow_check(queue, job))
             g_array_append_vals(due, (&(DueJob){due_us, job}), 1);
-        else if (job->verdict.engine && engine_queued(job->verdict.engine) >= MOST_QUEUED_EVENTS)
+        else if (job->verdict.engine && engine_queued_bytes(job->verdict.engine) >= MOST_QUEUED_BYTES)
             start_on_job(queue, job, true);
     }
     g_array_sort(due, compare_due);

@@ -5,7 +5,8 @@
 #define STUCK_AFTER_US (300 * US_PER_S)
 
 // libuv's own pool has one queue, in which a commit would wait behind hundreds of verdicts.
-static const int THREADS[WORK_KINDS] = {[WORK_COMMIT] = 1,       [WORK_VERDICT] = 2, [WORK_LARGE_VERDICT] = 2,
+// Large verdicts share one thread, which leaves the loop a core.
+static const int THREADS[WORK_KINDS] = {[WORK_COMMIT] = 1,       [WORK_VERDICT] = 2, [WORK_LARGE_VERDICT] = 1,
                                         [WORK_NODE_VERDICT] = 1, [WORK_REPORT] = 2,  [WORK_SCAN] = 2};
 
 typedef struct {

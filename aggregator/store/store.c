@@ -29,7 +29,9 @@ static Store *store_new(void) {
 Store *store_open_reader(const char *path, GError **error) {
     g_autoptr(Store) store = store_new();
     store->database = database_open_to_read(path, error);
-    bool is_open = store->database && database_exec(store->database, "SELECT 1 FROM counter", error);
+    // Each commit empties its cache, so that need not be large.
+    bool is_open =
+        store->database && database_exec(store->database, "PRAGMA cache_size = -256; SELECT 1 FROM counter", error);
     return is_open ? g_steal_pointer(&store) : NULL;
 }
 
