@@ -77,8 +77,8 @@ static void add_cpu_keys(cJSON *detail, const SlowFinding *finding) {
     g_autofree char *pids = g_strconcat("[", listed, "]", NULL);
     cJSON_AddStringToObject(detail, "process_id", pids);
     cJSON_AddStringToObject(detail, "worker", finding->node);
-    if (finding->taker)
-        cJSON_AddStringToObject(detail, "taken_by", finding->taker);
+    if (finding->competitor)
+        cJSON_AddStringToObject(detail, "taken_by", finding->competitor);
 }
 
 static cJSON *add_fault(cJSON *faults, const char *code, const char *name, const char *description) {

@@ -66,7 +66,7 @@ static void finding_free(void *pointer) {
     g_array_unref(finding->periods);
     g_array_unref(finding->series);
     g_free(finding->summary);
-    g_free(finding->taker);
+    g_free(finding->competitor);
     g_free(finding->switch_name);
     g_free(finding->switch_port);
     g_free(finding);

@@ -63,7 +63,7 @@ typedef struct {
     uint64_t samples;    // in the periods
     GArray *series;      // SlowStep, at most 64; of the first process for CPU findings
 
-    char *taker;                     // who or what took the CPU, or NULL
+    char *competitor;                // who or what took the CPU, or NULL
     char *switch_name, *switch_port; // the far end of a congested port, or NULL
 } SlowFinding;
 

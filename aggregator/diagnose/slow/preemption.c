@@ -26,12 +26,13 @@ void preemption_add(SlowRank *rank, const Fd__Event *event) {
     // A limit holds back only those in the cgroup that want to run.
     if (cpu->used_percent + waiting < LEAST_USUAL_PERCENT)
         throttled = 0;
-    g_autofree char *taker = NULL;
+    g_autofree char *competitor = NULL;
     if (throttled > share / 2)
-        taker = g_strdup("the CPU limit of its cgroup");
+        competitor = g_strdup("the CPU limit of its cgroup");
     else if (cpu->taker_pid >= 0)
-        taker = g_strdup_printf("%.32s (host pid %d)", cpu->taker_name, cpu->taker_pid);
-    series_add(&rank->wait, &cpu_wait_share, event, MIN(MAX(share, throttled), 1), cpu->used_percent + waiting, taker);
+        competitor = g_strdup_printf("%.32s (host pid %d)", cpu->taker_name, cpu->taker_pid);
+    series_add(&rank->wait, &cpu_wait_share, event, MIN(MAX(share, throttled), 1), cpu->used_percent + waiting,
+               competitor);
 }
 
 typedef struct {
@@ -122,8 +123,8 @@ static void summarise(SlowFinding *finding, const char *pids, double usual_perce
         g_string_append_printf(text, "fell to %.0f%% of a core from the usual %.0f%%", finding->value, usual_percent);
     else
         g_string_append_printf(text, "waited for a core %.0f%% of the time", 100 * finding->value);
-    if (finding->taker)
-        g_string_append_printf(text, "; the CPU was taken by %s", finding->taker);
+    if (finding->competitor)
+        g_string_append_printf(text, "; the CPU was taken by %s", finding->competitor);
     g_free(finding->summary);
     finding->summary = g_string_free(text, FALSE);
 }
@@ -142,9 +143,9 @@ static void report_episode(const SlowQuery *query, const GPtrArray *ranks, const
         g_ptr_array_add(query->result->findings, finding);
     }
     series_add_period(&starved->rank->view, starved->episode, probability(starved), finding);
-    if (starved->episode->whole.note && (!finding->taker || starved->episode->lasting)) {
-        g_free(finding->taker);
-        finding->taker = g_strdup(starved->episode->whole.note);
+    if (starved->episode->whole.note && (!finding->competitor || starved->episode->lasting)) {
+        g_free(finding->competitor);
+        finding->competitor = g_strdup(starved->episode->whole.note);
     }
     summarise(finding, listed, starved->rank->usual_percent);
 }

@@ -142,7 +142,7 @@ Test(slow, a_cgroups_limit_is_named) {
     add_cpu(0, 5, 1, 100, 0, 60);
     add_cpu(0, 5, 2, 100, 0, 60);
     expect_findings("NODE_RES_ABNORMAL_03 [1, 2] 0-4");
-    cr_assert_str_eq(first_finding()->taker, "the CPU limit of its cgroup");
+    cr_assert_str_eq(first_finding()->competitor, "the CPU limit of its cgroup");
 }
 
 Test(slow, without_waiting_times_a_fall_in_use_tells_one_some_and_all) {

@@ -49,7 +49,7 @@ static SlowFindings *diagnose(const SlowState *state) {
 
 static bool has_competitor(const SlowState *state) {
     g_autoptr(SlowFindings) result = diagnose(state);
-    return result->findings->len && ((SlowFinding *)result->findings->pdata[0])->taker;
+    return result->findings->len && ((SlowFinding *)result->findings->pdata[0])->competitor;
 }
 
 Test(load, the_starved_rank_is_found_and_not_the_one_that_sleeps) {
