@@ -146,6 +146,11 @@ void g_thread_pool_free(GThreadPool *pool, gboolean immediate, gboolean wait) {
         g_free(acquired(&work->user) - offsetof(PoolWork, user));
 }
 
+// It keeps each name for ever, in a table with a lock of GLib's own.
+const char *g_strsignal(int number) {
+    return UNWATCHED(REAL(g_strsignal)(number));
+}
+
 // Counted references: whoever drops the last one comes after all the other holders.
 
 static _Thread_local GDestroyNotify clear_box;
