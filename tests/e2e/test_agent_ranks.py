@@ -255,3 +255,15 @@ def test_links_fifos_and_files_of_other_users_leak_nothing(node):
     subprocess.run(["ln", "-sf", secret, rank.plog()], check=True)
     node.settle()
     assert node.errors() == ["own"]
+
+
+def test_a_log_that_is_seen_before_the_news_of_an_exec_goes_to_the_new_programs_job(node):
+    node.start()
+    rank = node.rank(FD_JOB_ID=None)
+    rank.plog().parent.mkdir(parents=True)
+    node.settle()
+    with node.starved():
+        rank.log("the first line")
+        rank.send("exec env FD_JOB_ID=after sh -c 'echo END >&2; exec sh'")
+        assert rank.process.stderr.readline() == "END\n"
+    assert node.receiver.wait("error", "the first line").job == "after"

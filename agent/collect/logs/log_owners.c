@@ -58,13 +58,17 @@ static bool passes_filter(const LogOwner *owner) {
     return false;
 }
 
-static bool may_own(const HostProcess *process, const struct stat *file) {
-    return !process->replaced && process->uid == file->st_uid && process_started_before(process, file_changed_us(file));
+// A first file can be seen before the news of its writer's exec. It then waits for the record with the job's id.
+static bool may_own(const LogOwner *owner, const struct stat *file) {
+    const HostProcess *process = owner->process;
+    return !process->replaced && process->uid == file->st_uid &&
+           process_started_before(process, file_changed_us(file)) &&
+           (owner->has_files || !process_has_called_exec(process));
 }
 
 static bool could_have_written(const LogOwner *owner, const LogRoot *root, const struct stat *file) {
     LogRoot *own = owner->roots[root->kind];
-    if (!own || !may_own(owner->process, file))
+    if (!own || !may_own(owner, file))
         return false;
     if (own->fd < 0)
         log_root_poll(own);
@@ -124,7 +128,7 @@ static bool move_writer_here(LogOwners *owners, const LogRoot *root, const LogFi
     EACH (LogOwner, owner, candidates) {
         HostProcess *process = owner->process;
         if (owner->has_files || owner->roots[PATH_PLOG] == root || process->rootfs != root->rootfs ||
-            !may_own(process, status) || !begins_with_line_of(owners, file, process) ||
+            !may_own(owner, status) || !begins_with_line_of(owners, file, process) ||
             !is_written_here(root, process, file, status))
             continue;
         g_free(process->paths[PATH_PLOG]);

@@ -114,6 +114,12 @@ bool process_started_before(const HostProcess *process, int64_t time_us) {
            (process->stat.start_ticks && ticks_to_real_us(process->stat.start_ticks) <= time_us);
 }
 
+bool process_has_called_exec(const HostProcess *process) {
+    ProcessStat now;
+    return !process->exit_us && process_read_stat(process->host_pid, &now) && now.environment_address &&
+           now.start_ticks == process->stat.start_ticks && now.environment_address != process->stat.environment_address;
+}
+
 static int64_t last_status_number(const char *status, const char *label, int64_t fallback) {
     Span line = span_until(span_after(span_of(status), label), "\n");
     for (Span field; span_split(&line, '\t', &field);)
@@ -277,11 +283,14 @@ static bool is_part_of_parent(const HostProcess *process) {
 
 HostProcess *process_read(int host_pid, HostProcess *parent) {
     g_autoptr(HostProcess) process = process_new(host_pid);
+    // First, so that an exec during the reading shows later as a change of the environment's address.
+    if (!process_read_stat(host_pid, &process->stat) || process->stat.ended)
+        return NULL;
     gsize size = 0;
     g_autofree char *environment = process_read_entry(host_pid, "environ", &size);
     process->rootfs = environment ? rootfs_of_process(host_pid) : NULL;
     g_autofree char *status = process_read_entry(host_pid, "status", NULL);
-    if (!status || !process_read_stat(host_pid, &process->stat) || process->stat.ended)
+    if (!status)
         return NULL;
     process->start_us = ticks_to_real_us(process->stat.start_ticks);
     process->pid = (int)last_status_number(status, "\nNSpid:", host_pid);

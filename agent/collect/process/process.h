@@ -105,6 +105,8 @@ const char *process_boot_id(void);
 
 // Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
 bool process_started_before(const HostProcess *process, int64_t time_us);
+// Since it was read, so that its record shows another program's environment.
+bool process_has_called_exec(const HostProcess *process);
 // Whether something that was made at `time_us` is recent enough to have been made for the process's job.
 bool process_was_launched_with(const HostProcess *process, int64_t time_us);
 // Where to begin in a console file: at its start if it was made for this process's job, else at its present end.
