@@ -2,6 +2,7 @@
 #include "tests/fuzz/harness.h"
 
 #include "common/catalog/blacklist.h"
+#include "common/catalog/config.h"
 #include "common/catalog/expression.h"
 #include "common/catalog/knowledge.h"
 
