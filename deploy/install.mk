@@ -66,7 +66,9 @@ deb-arm: ## Cross-build the packages into build/arm64/deb, as root
 	$(Q)deploy/cross.sh deploy/deb.sh build/arm64/deb --host-arch=arm64
 
 # The sanitizers' shadow memory is too slow under emulation, so this tests the very objects that are in the packages.
+# The emulator is slow, so the simulator plays one scenario for each kind of evidence.
+ARM_SCENARIOS ?= ai-core-fault,host-hang,port-down,rank-killed,tls-differs,wrong-operator,restart-beside-healthy-job
 test-arm: deb-arm ## Cross-build the unit tests and run them under qemu-user, as root
 	$(Q)deploy/cross.sh make -j$(JOBS) BUILD=build/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
-		PKG_CONFIG=aarch64-linux-gnu-pkg-config SANITIZE=-O1 \
+		PKG_CONFIG=aarch64-linux-gnu-pkg-config SANITIZE=-O1 SCENARIOS=$(ARM_SCENARIOS) \
 		TESTED_LIBRARY=build/arm64/deb/objects/obj/libfaultd.a test-unit

@@ -28,7 +28,8 @@ Candidate *candidate_add(Candidates *out, Candidate candidate, const GPtrArray *
     EACH (const Device, device, candidate.by_server && spans_servers(out->attempt) ? devices : NULL)
         if (device->server)
             g_hash_table_insert(counts, device->server, GUINT_TO_POINTER(count_on(counts, device->server) + 1));
-    EACH (Device, device, devices) {
+    for (unsigned i = 0; devices && i < devices->len; i++) {
+        Device *device = devices->pdata[i];
         g_ptr_array_add(added->devices, device);
         if (!device->server || !is_whole_server(device->server, count_on(counts, device->server)))
             g_array_append_val(added->places, device->place);

@@ -139,7 +139,7 @@ Test(fold, a_long_wait_stays_fresh_and_is_news_after_an_unusual_silence) {
         say("INFO", "ReportTimeoutProc: report timeout! streamId=1");
         pass(180);
         const Fd__Event *latest = tally(FACT_SLOW_PROGRESS).latest;
-        cr_assert_lt(now_us - MAX(latest->time_us, latest->last_us), 600 * US_PER_S, "line %d", i);
+        cr_assert(latest && now_us - MAX(latest->time_us, latest->last_us) < 600 * US_PER_S, "line %d", i);
     }
     pass(3600);
     say("INFO", "ReportTimeoutProc: report timeout! streamId=1");
