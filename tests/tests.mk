@@ -6,7 +6,7 @@ SUITES := $(notdir $(patsubst %/,%,$(sort $(dir $(wildcard tests/unit/*/test_*.c
 TEST_SUPPORT := $(wildcard tests/unit/*.c tests/sim/*.c)
 TESTED_LIBRARY ?= $(BUILD)/san/libfaultd.a
 SANITIZER ?= address
-export ASAN_OPTIONS := abort_on_error=1
+export ASAN_OPTIONS := abort_on_error=1:quarantine_size_mb=32
 export UBSAN_OPTIONS := print_stacktrace=1
 
 $(BUILD)/obj/tests/%.o $(BUILD)/san/tests/%.o: WARNINGS := -Wall
@@ -41,7 +41,7 @@ E2E_WORKERS ?= 5
 E2E_FIRST := simulated_jobs alerts driver_access
 E2E ?= $(E2E_FIRST) $(filter-out $(E2E_FIRST),$(patsubst tests/e2e/test_%.py,%,$(wildcard tests/e2e/test_*.py)))
 # To see all of a leak's stack, through GLib, set this to fast_unwind_on_malloc=0.
-E2E_ASAN_OPTIONS ?= quarantine_size_mb=32
+E2E_ASAN_OPTIONS ?=
 
 # The programs as they are shipped, and under sanitizers. Fragments add the stand-ins that tests need to both.
 test-programs: all

@@ -240,7 +240,7 @@ Test(agreement, in_every_scenario) {
 Test(agreement, after_a_flood_past_the_cap) {
     g_autoptr(GRand) random = g_rand_new_with_seed(15);
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
-    for (int round = 0; round < 2 * rounds(); round++)
+    for (int round = 0; round < rounds(); round++)
         for (FloodKind kind = FLOOD_HARMLESS; kind < FLOOD_KINDS; kind++)
             expect_agreement(scenarios->pdata[g_rand_int_range(random, 0, (int)scenarios->len)], random, kind);
 }

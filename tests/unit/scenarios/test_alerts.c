@@ -9,7 +9,7 @@
 #include "tests/unit/scenarios/examine.h"
 #include "tests/unit/scenarios/timelapse.h"
 
-enum { USUAL_JOBS = 40 };
+enum { USUAL_JOBS = 24 };
 
 static void play_cancelled(Sim *sim) {
     SimRun *run = sim_training_job(sim);

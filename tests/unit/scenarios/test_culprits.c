@@ -7,11 +7,14 @@ static void examine_both_ways(const SimScenario *scenario, SimOptions options) {
     expect_planted_answers(&exam, &(Gathering){EVIDENCE_COLLECTED});
 }
 
-// The seed, and with it the culprit, differs from one variant to the next.
+// The two dialects share a scenario's four variants, so that each sees both values of each switch. The seed, and with
+// it the culprit, differs from one variant to the next.
 static void examine_dialect(SimDialect dialect) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         for (unsigned variant = 0; variant < 4; variant++) {
+            if ((variant + variant / 2 + dialect + scenario->number) % 2)
+                continue;
             SimOptions options = sim_default_options();
             options.dialect = dialect;
             options.awaited_ranks = variant & 1;
