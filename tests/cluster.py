@@ -1,6 +1,8 @@
 """Runs an aggregator and its agents on free loopback ports. Needs only the standard library, so scripts use it too."""
+import contextlib
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -13,11 +15,13 @@ PATIENCE_S = 60
 
 
 def free_ports(count):
-    probes = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [probe.getsockname()[1] for probe in probes]
-    for probe in probes:
-        probe.close()
-    return ports
+    """Below the range of outgoing connections, so that none of those takes one before the daemon does."""
+    ports = set()
+    while len(ports) < count:
+        with contextlib.suppress(OSError):
+            with socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(22_000))) as probe:
+                ports.add(probe.getsockname()[1])
+    return list(ports)
 
 
 def wait_for(condition, what, timeout_s=PATIENCE_S, pause_s=0.02):
