@@ -27,7 +27,6 @@ typedef struct {
 
 Incidents *incidents_new(IncidentHooks hooks);
 void incidents_free(Incidents *incidents);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Incidents, incidents_free)
 
 Incident *incidents_find(const Incidents *incidents, const char *id);
 

@@ -32,9 +32,6 @@
 #define ONE_CREATION_US (600 * US_PER_S)
 // Copies of one heartbeat event, which every rank prints.
 #define FLOOD_BUCKET_US (60 * US_PER_S)
-// How far back a recovered allocation, and a successful retry of an operator, take errors back.
-#define ALLOCATION_REACH_US (30 * US_PER_S)
-#define RETRY_REACH_US (300 * US_PER_S)
 
 // Clocks
 

@@ -122,7 +122,6 @@ void profile_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3)
 
 ProfileRank *profile_rank_new(const char *folder);
 void profile_rank_free(ProfileRank *rank);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileRank, profile_rank_free)
 // Takes the rank. Ranks are added, and then filled, in order of their ids.
 void profile_add_rank(Profile *profile, ProfileRank *rank);
 // NULL if it was not captured.

@@ -41,7 +41,7 @@ static bool was_retried(const Attempt *attempt, const PlacedEvent *cqe, unsigned
     for (; *next < attempt->recoveries->len; ++*next) {
         const PlacedEvent *recovery = &g_array_index(attempt->recoveries, PlacedEvent, *next);
         if (recovery->time_us >= cqe->time_us && event_is_mark(recovery->event, FD__MARK__KIND__RETRY_SUCCEEDED))
-            return recovery->time_us - cqe->time_us <= RETRY_REACH_US;
+            return recovery->time_us - cqe->time_us <= fact_policy(recovery->event)->reach_us;
     }
     return false;
 }
