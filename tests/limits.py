@@ -8,6 +8,8 @@ from pathlib import Path
 
 # The rest is left to everything else that runs here.
 MOST_SHARE = 0.75
+# A command prefix, for what would otherwise outlive a test run that is killed.
+ENDS_WITH_CALLER = ["setpriv", "--pdeathsig", "KILL"]
 
 
 class MachineTooSmall(OSError):
@@ -28,6 +30,17 @@ def signal_descendant(pid: int, how: signal.Signals) -> None:
         signal.pidfd_send_signal(handle, how)
     finally:
         os.close(handle)
+
+
+def new_cgroup(name: str) -> Path:
+    """Of version 2 and inside our own, whose limits then hold for it too."""
+    own = Path("/proc/self/cgroup").read_text().split("0::")[-1].strip()
+    for _, folder, kind, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
+        if kind == "cgroup2":
+            group = Path(folder + own, name)
+            group.mkdir()
+            return group
+    raise FileNotFoundError("no cgroup2 file system is mounted")
 
 
 def cgroup_room(controller: str, *files: tuple[str, str]) -> Iterator[int]:

@@ -1,14 +1,15 @@
 """A throw-away copy of a minimal Debian, in which packages can be installed and real systemd can run."""
 import contextlib
 import ctypes
+import os
 import re
 import shutil
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.cluster import wait_for
+from tests.limits import ENDS_WITH_CALLER, new_cgroup, require
 
 SOURCE = Path(__file__).parent.parent
 PATIENCE_S = 1800
@@ -40,10 +41,12 @@ class PrivateRoot:
     def __init__(self, folder):
         self.path = folder / "root"
         self.home = self.path / "root"
-        self.init_pid = None
+        # Of the process that started its systemd. That is our own child, so its pid cannot become another's.
+        self.namespaces = None
         self.cleanups = contextlib.ExitStack()
 
     def __enter__(self):
+        require("A private root", memory_mb=1000, disk_mb=2000, folder=self.path.parent)
         output_of("cp", "-a", pristine_root(), self.path)
         self.cleanups.callback(shutil.rmtree, self.path)
         return self
@@ -52,8 +55,11 @@ class PrivateRoot:
         self.cleanups.close()
 
     def command(self, script):
-        if self.init_pid:
-            enter = ["nsenter", "--all", "--target", str(self.init_pid),
+        if self.namespaces:
+            files = {"mount": "mnt", "pid": "pid_for_children", "net": "net", "uts": "uts", "ipc": "ipc",
+                     "cgroup": "cgroup"}
+            enter = [SOURCE / "deploy/root.sh", "limit", "nsenter",
+                     *(f"--{kind}={self.namespaces / file}" for kind, file in files.items()),
                      "env", "-i", "-C", "/root", "HOME=/root", "PATH=/usr/sbin:/usr/bin", "LANG=C.UTF-8"]
         else:
             enter = [SOURCE / "deploy/root.sh", "run", self.path, self.home, "env"]
@@ -63,14 +69,14 @@ class PrivateRoot:
         return output_of(*self.command(script), status=status, stdin=subprocess.DEVNULL)
 
     def boot(self):
-        hierarchy = output_of("findmnt", "--types=cgroup2", "--first-only", "--noheadings", "--output=TARGET").strip()
-        own = re.search(r"^0::(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[1]
-        cgroup = Path(tempfile.mkdtemp(prefix="faultd-test-", dir=hierarchy + own))
+        cgroup = new_cgroup(f"faultd-test-{os.urandom(8).hex()}")
         self.cleanups.callback(wait_for, lambda: self._remove(cgroup), "the root's processes to end")
-        parent = subprocess.Popen([SOURCE / "tests/system/boot.sh", self.path, cgroup], stdin=subprocess.DEVNULL)
+        parent = subprocess.Popen([*ENDS_WITH_CALLER, SOURCE / "tests/system/boot.sh", self.path, cgroup],
+                                  stdin=subprocess.DEVNULL)
         self.cleanups.callback(parent.wait)
         self.cleanups.callback(parent.kill)
-        self.init_pid = int(wait_for(lambda: output_of("pgrep", "-xP", parent.pid, "systemd", status=None), "systemd"))
+        wait_for(lambda: output_of("pgrep", "-xP", parent.pid, "systemd", status=None), "systemd")
+        self.namespaces = Path(f"/proc/{parent.pid}/ns")
         wait_for(lambda: self.run("systemctl is-active basic.target", status=None) == "active\n", "the boot")
 
     @staticmethod
@@ -81,7 +87,7 @@ class PrivateRoot:
     def in_its_network(self, function):
         """Calls `function` on a thread that has joined the booted root's network namespace."""
         def call():
-            with open(f"/proc/{self.init_pid}/ns/net") as namespace:
+            with open(self.namespaces / "net") as namespace:
                 assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
             return function()
         with ThreadPoolExecutor(1) as thread:

@@ -59,6 +59,12 @@ def run_round(seed):
     return outcome
 
 
+def pool_for(rounds):
+    """To play so many side by side."""
+    require(f"Playing {rounds} rounds at a time", memory_mb=rounds * ROUND_MB, processes=rounds * ROUND_PROCESSES)
+    return ThreadPoolExecutor(rounds)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200, help="play seeds 0 to ROUNDS - 1 (200)")
@@ -66,9 +72,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=4 * len(os.sched_getaffinity(0)),
                         help="rounds at a time (4 for each core)")
     arguments = parser.parse_args()
-    require(f"--jobs {arguments.jobs}", memory_mb=arguments.jobs * ROUND_MB, processes=arguments.jobs * ROUND_PROCESSES)
     outcomes = []
-    pool = ThreadPoolExecutor(arguments.jobs)
+    pool = pool_for(arguments.jobs)
     try:
         for done in as_completed([pool.submit(run_round, seed) for seed in arguments.seed or range(arguments.rounds)]):
             outcomes.append(done.result())

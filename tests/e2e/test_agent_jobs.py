@@ -7,6 +7,7 @@ import pytest
 
 from tests.agent.node import CONTAINER, Rank, append, needs_namespaces
 from tests.cluster import Cluster, wait_for
+from tests.limits import new_cgroup
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 1, in <module>\nValueError: sample too long\n'
 MEETING = {"MASTER_ADDR": "localhost", "MASTER_PORT": "6000", "WORLD_SIZE": "2"}
@@ -173,11 +174,9 @@ def test_console_of_two_jobs_is_a_gap_until_one_leaves(site):
 @pytest.fixture
 def container_group():
     """A cgroup that is named as a container's."""
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
     try:
-        group = next(Path(mount[1]) for mount in mounts if mount[2] == "cgroup2") / f"test-{os.urandom(32).hex()}.scope"
-        group.mkdir()
-    except (StopIteration, OSError):
+        group = new_cgroup(f"test-{os.urandom(32).hex()}.scope")
+    except OSError:
         pytest.skip("needs root that may create cgroups")
     yield group
     wait_for(lambda: not (group / "cgroup.procs").read_text(), "the group to be empty")

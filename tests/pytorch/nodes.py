@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.cluster import PATIENCE_S, Cluster, free_ports, wait_for
+from tests.limits import require
 from tests.webhook import Webhook
 
 HERE = Path(__file__).parent
@@ -126,5 +127,6 @@ def stop(launcher: subprocess.Popen[bytes]) -> None:
 
 @contextlib.contextmanager
 def nodes_in(folder: Path) -> Iterator[Nodes]:
+    require("A PyTorch job", memory_mb=3000, processes=500)
     with Webhook() as webhook, Cluster(folder, "--webhook", webhook.url) as cluster, contextlib.ExitStack() as stack:
         yield Nodes(cluster, webhook, stack)

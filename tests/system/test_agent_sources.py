@@ -3,11 +3,12 @@ import os
 import random
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
+from tests.agent.mount import Mount
 from tests.agent.node import FAULT, append, error_line
+from tests.limits import new_cgroup
 
 pytest_plugins = ["tests.agent.fixtures"]
 
@@ -34,13 +35,11 @@ def test_journal_gives_kernel_messages_once_and_no_history(node):
 
 def test_container_log_is_the_console_of_its_ranks(node):
     container = os.urandom(32).hex()
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    group = Path(next(mount[1] for mount in mounts if mount[2] == "cgroup2")) / f"cri-containerd-{container}.scope"
     log = node.host / "pods/train/0.log"
     append(log, "")
     (node.host / "containers").mkdir()
     (node.host / f"containers/train_default_main-{container}.log").symlink_to(log)
-    group.mkdir()
+    group = new_cgroup(f"cri-containerd-{container}.scope")
     rank = node.rank(prefix=["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "-"])
     try:
         rank.log("hello")
@@ -56,12 +55,9 @@ def test_container_log_is_the_console_of_its_ranks(node):
 @pytest.fixture
 def server(node):
     """Mounts the log folder through FUSE. What is written to the returned folder comes as from another node."""
-    folder = node.folder / "server"
-    (folder / "debug/plog").mkdir(parents=True)
-    node.logs.mkdir()
-    subprocess.run(["bindfs", "-o", "attr_timeout=0,entry_timeout=0", folder, node.logs], check=True)
-    yield folder
-    subprocess.run(["umount", "--lazy", node.logs], check=True)
+    with Mount(node.folder / "server", node.logs, cache_s=0) as mount:
+        (mount.server / "debug/plog").mkdir(parents=True)
+        yield mount.server
 
 
 def test_shared_storage_is_polled_when_it_sends_no_change_events(node, server):

@@ -1,16 +1,14 @@
 """One chaos round for each kind of disturbance. `make chaos` plays many more."""
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from tests.chaos.disturbances import DISTURBANCES
-from tests.chaos.run import run_round
+from tests.chaos.run import pool_for, run_round
 
 
 @pytest.fixture(scope="module")
 def rounds():
     """Futures of the outcomes. Rounds mostly sleep, so they run side by side."""
-    with ThreadPoolExecutor(3) as pool:
+    with pool_for(3) as pool:
         yield {name: pool.submit(run_round, seed) for seed, name in enumerate(DISTURBANCES)}
 
 

@@ -14,7 +14,7 @@ while :; do :; done"""
 
 @pytest.fixture
 def tenth_of_a_core():
-    """A new cgroup of either version."""
+    """A new cgroup of either version. It is at the top, as version 2 gives no limits below one that has processes."""
     version_1 = Path("/sys/fs/cgroup/cpu")
     group = (version_1 if version_1.exists() else version_1.parent) / f"faultd-test-{os.getpid()}"
     try:
@@ -39,12 +39,12 @@ def test_the_limit_is_named_as_what_took_the_cpu(tenth_of_a_core, tmp_path):
         rank = subprocess.Popen(["/bin/sh", "-c", BUSY_RANK], env=environment,
                                 preexec_fn=lambda: (tenth_of_a_core / "cgroup.procs").write_text("0"))
 
-        def takers():
+        def competitors():
             fault = cluster.json("report", "limited", "-p")["Node_Anomaly"]["fault"][0]
             return [detail.get("taken_by") for detail in fault.get("fault_details", [])]
         try:
             wait_for(lambda: cluster.json("jobs"), "the job")
-            wait_for(lambda: takers() == ["the CPU limit of its cgroup"], "the limit to be named")
+            wait_for(lambda: competitors() == ["the CPU limit of its cgroup"], "the limit to be named")
         finally:
             rank.kill()
             rank.wait()

@@ -1,52 +1,20 @@
 """Logs on a mount that stops answering. A FUSE server that is stopped plays the part."""
-import contextlib
-import os
 import signal
-import subprocess
 
 import pytest
 
-from tests.agent.node import FAULT, append, error_line
+from tests.agent.mount import Mount
+from tests.agent.node import FAULT, append
 from tests.agent.receiver import until
 from tests.cluster import Cluster
 
 pytest_plugins = ["tests.agent.fixtures"]
 
 
-class Mount:
-    """What is written to `server` shows under `path`, also while that hangs."""
-
-    def __init__(self, server, path, cache_s):
-        self.server, self.path = server, path
-        server.mkdir()
-        path.mkdir(parents=True)
-        self.daemon = subprocess.Popen(["bindfs", "-f", "-o", f"attr_timeout={cache_s},entry_timeout={cache_s}",
-                                        server, path])
-        until(path.is_mount)
-
-    @contextlib.contextmanager
-    def hung(self):
-        self.daemon.send_signal(signal.SIGSTOP)
-        os.waitpid(self.daemon.pid, os.WUNTRACED)
-        try:
-            yield
-        finally:
-            self.daemon.send_signal(signal.SIGCONT)
-
-    def behind(self, path):
-        return self.server / path.relative_to(self.path)
-
-    def log(self, rank, text):
-        append(self.behind(rank.plog()), error_line(rank.pid, text))
-
-
 @pytest.fixture(params=[0, 1], ids=["uncached", "cached"])
 def mount(node, request):
-    mount = Mount(node.folder / "server", node.logs / "shared", request.param)
-    yield mount
-    subprocess.run(["umount", "--lazy", mount.path], check=True)
-    mount.daemon.kill()
-    mount.daemon.wait()
+    with Mount(node.folder / "server", node.logs / "shared", request.param) as mount:
+        yield mount
 
 
 def stall_gap(node, **fields):

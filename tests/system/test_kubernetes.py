@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster import PROGRAMS, Daemon, free_ports, wait_for
+from tests.limits import require
 from tests.private_root import SOURCE, documented, output_of
 
 TOOLS = Path(os.environ.get("FAULTD_CACHE", "/var/cache/faultd")) / "kubernetes"
@@ -26,6 +27,7 @@ def install_tools():
 
 def start_servers(folder):
     """Returns their Daemons, and writes `folder`/kubeconfig."""
+    require("Kubernetes' API server", memory_mb=1000, disk_mb=500, folder=folder)
     clients, peers, api = free_ports(3)
     etcd, key, token = f"http://127.0.0.1:{clients}", folder / "accounts.key", secrets.token_hex()
     output_of("openssl", "genrsa", "-out", key)

@@ -120,7 +120,7 @@ def test_the_spool_stays_under_512_mib_and_counts_what_it_drops(node):
 @pytest.fixture
 def logs_in_memory(node):
     node.logs.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "nr_inodes=0", "logs", node.logs], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "nr_inodes=0,size=64m", "logs", node.logs], check=True)
     yield
     subprocess.run(["umount", "--lazy", node.logs], check=True)
 

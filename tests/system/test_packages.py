@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 from tests.cluster import BUILD
+from tests.limits import require
 from tests.private_root import SOURCE, PrivateRoot, documented, output_of, pristine_root
 from tests.sim.live import FD_SIM
 
@@ -32,6 +33,15 @@ def test_a_clone_installs_in_a_clean_root_and_diagnoses_without_its_source(tmp_p
         root.run("systemd-analyze verify --man=no --recursive-errors=no fd-agent.service fd-aggregator.service")
 
 
+def test_a_private_root_reaches_no_disk_kernel_setting_or_clock(tmp_path):
+    restart_and_clock = 1 << 22 | 1 << 25
+    with PrivateRoot(tmp_path) as root:
+        for start in (lambda: None), root.boot:
+            start()
+            assert not root.run("find /dev -type b -o -name kmsg -type c; find /proc/sys/kernel/panic -writable")
+            assert not int(root.run("sed -n 's/^CapBnd://p' /proc/self/status"), 16) & restart_and_clock
+
+
 def test_the_tarball_builds_three_rpms(tmp_path):
     output_of("make", "-C", SOURCE, "dist", f"BUILD={BUILD}")
     # Debian's rpm knows neither the installed libraries nor systemd's macros.
@@ -51,6 +61,7 @@ def test_the_containerfile_builds_an_image_with_all_programs(tmp_path, request):
         return output_of("buildah", f"--root={tmp_path}/images", f"--runroot={tmp_path}/run", "--storage-driver=vfs",
                          *arguments).strip()
 
+    require("Building the image", memory_mb=1000, disk_mb=5000, folder=tmp_path)
     request.addfinalizer(lambda: shutil.rmtree(tmp_path))
     base = buildah("from", "scratch")
     buildah("add", base, pristine_root(), "/")
