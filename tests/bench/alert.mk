@@ -1,5 +1,5 @@
 # Without sanitizers, which make a thousand jobs take many minutes.
-HEALTHY_JOBS_SOURCES := $(wildcard tests/sim/*.c) $(addprefix tests/unit/scenarios/,test_alerts.c timelapse.c evidence.c examine.c)
+HEALTHY_JOBS_SOURCES := $(wildcard tests/sim/*.c) $(addprefix tests/unit/scenarios/,test_alerts.c playback.c evidence.c scenario_run.c)
 $(BUILD)/bench/healthy-jobs: $(HEALTHY_JOBS_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfaultd.a
 	$(call link,$(CFLAGS),-lcriterion)
 

@@ -1,4 +1,4 @@
-"""Compares what the disturbed cluster stored and concluded with the witness, and with the lines that were written."""
+"""Compares what the disturbed cluster stored and concluded with the reference, and with the lines that were written."""
 import json
 from collections import Counter
 
@@ -42,17 +42,17 @@ def blamed(report):
 
 
 def evidence_gaps(report):
-    """A hung tool is stated too, but excuses nothing here: the witness has no tools at all."""
+    """A hung tool is stated too, but excuses nothing here: the reference has no tools at all."""
     return [gap for gap in report["Verdict"]["gaps"] if "hccn_tool" not in gap["reason"]]
 
 
 class Audit:
     """`problems` is empty if the round is sound. `gaps` are the reasons that the reports gave for any difference."""
 
-    def __init__(self, stage):
+    def __init__(self, testbed):
         self.problems, self.gaps, self.events = [], set(), 0
-        self._check_job(stage)
-        self._check_load(stage)
+        self._check_job(testbed)
+        self._check_load(testbed)
 
     def _expect_none(self, what, items):
         if items:
@@ -69,13 +69,13 @@ class Audit:
         if missing:
             self.gaps.update(gap["reason"] for gap in gaps)
 
-    def _check_job(self, stage):
-        report, expected = stage.subject.json("report", JOB), stage.witness.json("report", JOB)
-        events = process_events(stage.subject, JOB)
-        stored, seen = set(map(identity, events)), set(map(identity, process_events(stage.witness, JOB)))
+    def _check_job(self, testbed):
+        report, expected = testbed.subject.json("report", JOB), testbed.reference.json("report", JOB)
+        events = process_events(testbed.subject, JOB)
+        stored, seen = set(map(identity, events)), set(map(identity, process_events(testbed.reference, JOB)))
         self._check_events(events, seen - stored, report)
         # Only the first error lines of a burst are kept, and a restarted agent sees a new burst.
-        self._expect_none("events that the witness lacks", [key for key in stored - seen if key[2] != "error"])
+        self._expect_none("events that the reference lacks", [key for key in stored - seen if key[2] != "error"])
         if conclusion(report) == conclusion(expected):
             return
         gaps = evidence_gaps(report)
@@ -84,8 +84,8 @@ class Audit:
         if not gaps or not blamed(report) <= blamed(expected):
             self.problems.append(f"the verdict is {conclusion(report)}, not {conclusion(expected)}")
 
-    def _check_load(self, stage):
-        events = process_events(stage.subject, load.JOB)
+    def _check_load(self, testbed):
+        events = process_events(testbed.subject, load.JOB)
         stored = {(event["node"], int(event["text"].split()[-1])) for event in events if event["type"] == "mark"}
-        written = {(node, number) for node, rank in stage.loads.items() for number in range(rank.written)}
-        self._check_events(events, written - stored, stage.subject.json("report", load.JOB))
+        written = {(node, number) for node, rank in testbed.loads.items() for number in range(rank.written)}
+        self._check_events(events, written - stored, testbed.subject.json("report", load.JOB))

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from tests.chaos.stage import NODES
+from tests.chaos.testbed import NODES
 
 
 def outage_s(chance):
@@ -29,22 +29,22 @@ def kill_repeatedly(daemon, chance):
         time.sleep(chance.uniform(0, 1.5))
 
 
-def kill_agent(stage, chance):
-    kill_repeatedly(stage.subject.agents[chance.choice(NODES)], chance)
+def kill_agent(testbed, chance):
+    kill_repeatedly(testbed.subject.agents[chance.choice(NODES)], chance)
 
 
-def kill_aggregator(stage, chance):
-    kill_repeatedly(stage.subject.aggregator, chance)
+def kill_aggregator(testbed, chance):
+    kill_repeatedly(testbed.subject.aggregator, chance)
 
 
-def partition(stage, chance):
+def partition(testbed, chance):
     directions = chance.choice([["input"], ["output"], ["input", "output"]])
-    with stage.network.dropping(stage.subject.agent_port, 100, directions):
+    with testbed.network.dropping(testbed.subject.agent_port, 100, directions):
         time.sleep(outage_s(chance))
 
 
-def lose_packets(stage, chance):
-    with stage.network.dropping(stage.subject.agent_port, chance.randint(10, 60), ["input", "output"]):
+def lose_packets(testbed, chance):
+    with testbed.network.dropping(testbed.subject.agent_port, chance.randint(10, 60), ["input", "output"]):
         time.sleep(chance.uniform(4, 12))
 
 
@@ -56,16 +56,16 @@ def keep_full(disk, seconds):
     disk.free()
 
 
-def fill_agent_disk(stage, chance):
-    keep_full(stage.agent_disks[chance.choice(NODES)], chance.uniform(3, 10))
+def fill_agent_disk(testbed, chance):
+    keep_full(testbed.agent_disks[chance.choice(NODES)], chance.uniform(3, 10))
 
 
-def fill_aggregator_disk(stage, chance):
-    keep_full(stage.aggregator_disk, outage_s(chance))
+def fill_aggregator_disk(testbed, chance):
+    keep_full(testbed.aggregator_disk, outage_s(chance))
 
 
-def step_clock(stage, chance):
-    stage.clock.step(chance.choice([-1, 1]) * chance.choice([5, 90, 3600, 86400]))
+def step_clock(testbed, chance):
+    testbed.clock.step(chance.choice([-1, 1]) * chance.choice([5, 90, 3600, 86400]))
 
 
 def open_files(daemon):
@@ -76,14 +76,14 @@ def open_files(daemon):
     return paths
 
 
-def move_logs(stage, chance):
+def move_logs(testbed, chance):
     """Takes only files that both agents have found: no reader can see one that comes and goes before it looks."""
-    with killed(stage.subject.aggregator):
+    with killed(testbed.subject.aggregator):
         time.sleep(chance.uniform(1, 4))
         for node in NODES:
-            found = open_files(stage.subject.agents[node]) & open_files(stage.witness.agents[node])
-            with stage.loads[node].between_writes:
-                for path in sorted(found & set(stage.logs.glob("**/*.log"))):
+            found = open_files(testbed.subject.agents[node]) & open_files(testbed.reference.agents[node])
+            with testbed.loads[node].between_writes:
+                for path in sorted(found & set(testbed.logs.glob("**/*.log"))):
                     if chance.random() < 0.5:
                         path.rename(f"{path}.1")
                     else:
@@ -91,8 +91,8 @@ def move_logs(stage, chance):
         time.sleep(chance.uniform(0, 2))
 
 
-def hang_tool(stage, chance):
-    tools = stage.tools[chance.choice(NODES)]
+def hang_tool(testbed, chance):
+    tools = testbed.tools[chance.choice(NODES)]
     hung = [f"{device}.hang" for device in chance.sample(range(8), chance.choice([1, 8]))]
     for name in hung:
         tools.set(name)

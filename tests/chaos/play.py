@@ -11,7 +11,7 @@ from tests.chaos import load
 from tests.chaos.audit import JOB, Audit
 from tests.chaos.disturbances import DISTURBANCES
 from tests.chaos.plan import Plan
-from tests.chaos.stage import NODES, Stage
+from tests.chaos.testbed import NODES, Testbed
 from tests.cluster import PATIENCE_S
 from tests.sim.live import FD_SIM
 
@@ -31,42 +31,42 @@ def await_state(cluster, job, reached, what):
         time.sleep(1)
 
 
-def disturb(stage, plan, name):
+def disturb(testbed, plan, name):
     chance = random.Random(f"{plan.seed} {name}")
     time.sleep(chance.uniform(0, LATEST_ONSET_S))
-    DISTURBANCES[name].act(stage, chance)
+    DISTURBANCES[name].act(testbed, chance)
 
 
-def run_job(stage, plan):
-    command = [FD_SIM, "run", plan.scenario, "--job", JOB, "--servers", len(NODES), "--output", stage.logs,
+def run_job(testbed, plan):
+    command = [FD_SIM, "run", plan.scenario, "--job", JOB, "--servers", len(NODES), "--output", testbed.logs,
                "--seed", plan.seed, "--dialect", plan.dialect, "--exec-timeout", 6, "--warm-up", 4, "--launcher-kills",
                "--rotate-bytes", 4000]
     subprocess.run([str(word) for word in command], capture_output=True, check=True, timeout=PATIENCE_S)
 
 
-def play(stage, plan):
-    await_state(stage.subject, load.JOB, lambda row: row["nodes"] == len(NODES), "started")
+def play(testbed, plan):
+    await_state(testbed.subject, load.JOB, lambda row: row["nodes"] == len(NODES), "started")
     with ThreadPoolExecutor() as pool:
-        troubles = [pool.submit(disturb, stage, plan, name) for name in plan.disturbances]
-        run_job(stage, plan)
+        troubles = [pool.submit(disturb, testbed, plan, name) for name in plan.disturbances]
+        run_job(testbed, plan)
         for trouble in troubles:
             trouble.result()
     # The load ends last, and spools keep their order: once its end has arrived, so has nearly everything else.
-    for rank in stage.loads.values():
+    for rank in testbed.loads.values():
         rank.stop()
-    for cluster in stage.witness, stage.subject:
+    for cluster in testbed.reference, testbed.subject:
         for job in load.JOB, JOB:
             await_state(cluster, job, lambda row: row["ending"] == "exited", "ended")
             cluster.final_report(job)
-    return Audit(stage)
+    return Audit(testbed)
 
 
 def main():
     plan = Plan(int(sys.argv[1]))
-    with Stage(Path(sys.argv[2]), plan.needs, plan.secure) as stage:
-        stage.build()
-        audit = play(stage, plan)
-        for cluster in (stage.subject, stage.witness) if audit.problems else ():
+    with Testbed(Path(sys.argv[2]), plan.needs, plan.secure) as testbed:
+        testbed.build()
+        audit = play(testbed, plan)
+        for cluster in (testbed.subject, testbed.reference) if audit.problems else ():
             for command in "report", "events":
                 (cluster.folder / f"{command}.json").write_text(cluster.fdctl(command, JOB, "--json").stdout)
     print(json.dumps({"problems": audit.problems, "gaps": sorted(audit.gaps), "events": audit.events}))

@@ -6,41 +6,41 @@ enum { G2_SUMMARY_LINES = 3 };
 static const struct {
     const char *status, *type, *reason;
 } WORDS[] = {
-    [NEWS_NO_RETRY] = {"OPRETRY NOT SUPPORT", "OpRetry Not Supported Occurred", "OpRetry is not supported"},
-    [NEWS_CQE] = {"ERROR CQE", "Error cqe Occurred", "1.Network Disconnected, 2.Remote Rank Coredown"},
-    [NEWS_STUCK] = {"STUCK", "Stuck Occurred", "1.Host process is stuck, 2.Device task is stuck"},
-    [NEWS_LOST] = {"LOST", "Heartbeat Lost Occurred", "1. Process has exited, 2. Network Disconnected"},
+    [HEARTBEAT_NO_RETRY] = {"OPRETRY NOT SUPPORT", "OpRetry Not Supported Occurred", "OpRetry is not supported"},
+    [HEARTBEAT_CQE] = {"ERROR CQE", "Error cqe Occurred", "1.Network Disconnected, 2.Remote Rank Coredown"},
+    [HEARTBEAT_STUCK] = {"STUCK", "Stuck Occurred", "1.Host process is stuck, 2.Device task is stuck"},
+    [HEARTBEAT_LOST] = {"LOST", "Heartbeat Lost Occurred", "1. Process has exited, 2. Network Disconnected"},
 };
 
 static bool reaches(const SimRank *from, const SimRank *to) {
     return from->server == to->server || (!from->server->cut_off && !to->server->cut_off);
 }
 
-static bool is_known(const SimNews *news) {
-    EACH_IN_ARRAY (SimNews, old, news->subject->run->news)
-        if (old->subject == news->subject && old->kind == news->kind && reaches(old->informer, news->informer))
+static bool is_known(const SimHeartbeatEvent *event) {
+    EACH_IN_ARRAY (SimHeartbeatEvent, old, event->subject->run->heartbeat_events)
+        if (old->subject == event->subject && old->kind == event->kind && reaches(old->informer, event->informer))
             return true;
     return false;
 }
 
-void sim_flood(SimNews news) {
-    SimRun *run = news.subject->run;
-    if (run->heartbeat_off || is_known(&news))
+void sim_flood(SimHeartbeatEvent event) {
+    SimRun *run = event.subject->run;
+    if (run->heartbeat_off || is_known(&event))
         return;
-    g_array_append_val(run->news, news);
+    g_array_append_val(run->heartbeat_events, event);
     EACH (SimRank, rank, run->ranks) {
-        if (!reaches(news.informer, rank) || (news.kind == NEWS_LOST && rank == news.subject))
+        if (!reaches(event.informer, rank) || (event.kind == HEARTBEAT_LOST && rank == event.subject))
             continue;
         SimThread thread = {rank, THREAD_HEARTBEAT,
-                            news.at_us + (rank == news.informer ? 0 : sim_between_us(run, 0.001, 0.2))};
+                            event.at_us + (rank == event.informer ? 0 : sim_between_us(run, 0.001, 0.2))};
         if (run->options->dialect == SIM_G3)
             sim_say(
                 &thread, SAY_HEARTBEAT,
                 "[TaskExecStage][HeartbeatAbnormal]local rank [%s]: crimer rank [%s] status[%s] by informer rank [%s]",
-                rank->id, news.subject->id, WORDS[news.kind].status, news.informer->id);
+                rank->id, event.subject->id, WORDS[event.kind].status, event.informer->id);
         else
             sim_say(&thread, SAY_HEARTBEAT, "[HCCL_TRACE]rank [%s]: rank [%s] status[%s] by rank [%s]", rank->id,
-                    news.subject->id, WORDS[news.kind].status, news.informer->id);
+                    event.subject->id, WORDS[event.kind].status, event.informer->id);
     }
 }
 
@@ -48,37 +48,37 @@ static int64_t stuck_poll_us(const SimRun *run) {
     return MAX(sim_exec_timeout_us(run) / 3, sim_delay_us(run, 60));
 }
 
-// The news is as old as the wait, counting the time that it took to detect.
-static bool fits_wait(const SimNews *news, const SimThread *thread) {
+// The event is as old as the wait, counting the time that it took to detect.
+static bool fits_wait(const SimHeartbeatEvent *event, const SimThread *thread) {
     const SimRun *run = thread->rank->run;
-    int64_t detection_us = news->kind == NEWS_LOST    ? sim_delay_us(run, LOST_AFTER_S)
-                           : news->kind == NEWS_STUCK ? 2 * stuck_poll_us(run)
-                                                      : 0;
-    int64_t age_us = thread->at_us - news->at_us;
+    int64_t detection_us = event->kind == HEARTBEAT_LOST    ? sim_delay_us(run, LOST_AFTER_S)
+                           : event->kind == HEARTBEAT_STUCK ? 2 * stuck_poll_us(run)
+                                                            : 0;
+    int64_t age_us = thread->at_us - event->at_us;
     return age_us >= 0 && ABS(age_us + detection_us - sim_exec_timeout_us(run)) <= sim_delay_us(run, SUMMARY_WINDOW_S);
 }
 
-static void say_summary_line(SimThread *thread, const SimNews *news) {
+static void say_summary_line(SimThread *thread, const SimHeartbeatEvent *event) {
     const SimRank *rank = thread->rank;
-    time_t arrival_s = sim_wall_us(rank->run->sim, rank->server, news->at_us) / US_PER_S;
+    time_t arrival_s = sim_wall_us(rank->run->sim, rank->server, event->at_us) / US_PER_S;
     struct tm fields;
     char arrival[32];
     strftime(arrival, sizeof arrival, "%a %b %e %T %Y", gmtime_r(&arrival_s, &fields));
     g_autofree char *discoverer =
-        news->kind == NEWS_LOST ? g_strdup_printf("Discoverer:[%s], ", news->informer->id) : g_strdup("");
+        event->kind == HEARTBEAT_LOST ? g_strdup_printf("Discoverer:[%s], ", event->informer->id) : g_strdup("");
     sim_say(thread, SAY_TASK_ERROR,
             "%sCluster Exception Location[IP/ID]:[%s], Arrival Time:[%s], %sExceptionType:[%s], Possible Reason:%s",
-            sim_spell(rank, "", "[TaskExecStage][HeartbeatAbnormal]"), news->subject->id, arrival, discoverer,
-            WORDS[news->kind].type, WORDS[news->kind].reason);
+            sim_spell(rank, "", "[TaskExecStage][HeartbeatAbnormal]"), event->subject->id, arrival, discoverer,
+            WORDS[event->kind].type, WORDS[event->kind].reason);
 }
 
 void sim_say_summary(SimThread *thread) {
     const SimRun *run = thread->rank->run;
     int room = run->options->dialect == SIM_G2 ? G2_SUMMARY_LINES : INT_MAX;
-    for (SimNewsKind kind = 0; kind < NEWS_KINDS; kind++)
-        EACH_IN_ARRAY (SimNews, news, run->news)
-            if (news->kind == kind && reaches(news->informer, thread->rank) && fits_wait(news, thread) && room-- > 0)
-                say_summary_line(thread, news);
+    for (SimHeartbeatKind kind = 0; kind < HEARTBEAT_KINDS; kind++)
+        EACH_IN_ARRAY (SimHeartbeatEvent, event, run->heartbeat_events)
+            if (event->kind == kind && reaches(event->informer, thread->rank) && fits_wait(event, thread) && room-- > 0)
+                say_summary_line(thread, event);
 }
 
 void sim_idle(SimRank *rank, int64_t since_us) {
@@ -88,7 +88,7 @@ void sim_idle(SimRank *rank, int64_t since_us) {
     double polls = g_rand_double_range(run->sim->random, 1, 1.9);
     SimThread thread = {rank, THREAD_HEARTBEAT, since_us + (int64_t)(polls * (double)stuck_poll_us(run))};
     sim_say(&thread, SAY_HEARTBEAT, "[HCCL_TRACE]rank:%s, count of currently executed operators:5120", rank->id);
-    sim_flood((SimNews){NEWS_STUCK, rank, rank, thread.at_us});
+    sim_flood((SimHeartbeatEvent){HEARTBEAT_STUCK, rank, rank, thread.at_us});
 }
 
 GPtrArray *sim_remote_neighbours(const SimRank *rank) {
@@ -106,7 +106,7 @@ GPtrArray *sim_remote_neighbours(const SimRank *rank) {
 void sim_lose(const SimRank *rank, const SimRank *silent, int64_t since_us) {
     int64_t at_us = since_us + sim_between_us(rank->run, LOST_AFTER_S, LOST_AFTER_S + 0.9);
     if (at_us < rank->end_us)
-        sim_flood((SimNews){NEWS_LOST, silent, rank, at_us});
+        sim_flood((SimHeartbeatEvent){HEARTBEAT_LOST, silent, rank, at_us});
 }
 
 static void notice_end(const SimRank *gone) {

@@ -4,17 +4,17 @@
 #include "tests/sim/say.h"
 
 // In the order of the summary after a timeout.
-typedef enum { NEWS_NO_RETRY, NEWS_CQE, NEWS_STUCK, NEWS_LOST, NEWS_KINDS } SimNewsKind;
+typedef enum { HEARTBEAT_NO_RETRY, HEARTBEAT_CQE, HEARTBEAT_STUCK, HEARTBEAT_LOST, HEARTBEAT_KINDS } SimHeartbeatKind;
 
 typedef struct {
-    SimNewsKind kind;
+    SimHeartbeatKind kind;
     const SimRank *subject, *informer;
     int64_t at_us;
-} SimNews;
+} SimHeartbeatEvent;
 
 // Every rank that the informer can reach logs it, unless it has heard the same of the subject before.
-void sim_flood(SimNews news);
-// Repeats the news that fits the wait which the thread has just given up.
+void sim_flood(SimHeartbeatEvent event);
+// Repeats the events that fit the wait which the thread has just given up.
 void sim_say_summary(SimThread *thread);
 
 // The rank stays outside all collectives from `since_us`, long enough to report itself stuck.

@@ -23,7 +23,7 @@ int64_t sim_retransmit(SimRank *sender, const SimRank *remote, int64_t since_us)
     else
         sim_say(&thread, SAY_HEARTBEAT_ERROR, "[Heartbeat]cqe error status[12], time:[%s],localIP[%s], remoteIP:[%s]",
                 time, sender->ip, remote->ip);
-    sim_flood((SimNews){NEWS_CQE, sender, sender, thread.at_us});
+    sim_flood((SimHeartbeatEvent){HEARTBEAT_CQE, sender, sender, thread.at_us});
     return thread.at_us;
 }
 
@@ -71,7 +71,7 @@ void sim_retry_fails(SimRank *sender, int64_t since_us) {
     int64_t over_us = sim_retransmit(sender, sim_remote_peer(sender), since_us) + sim_delay_us(run, 5);
     sim_say(&(SimThread){sender, THREAD_RUNTIME, over_us}, SAY_AICPU_ERROR,
             "[OpRetry][AICPU]hccl aicpu can not retry, tag[%s_%s]", sim_operator(group), group->name);
-    sim_flood((SimNews){NEWS_NO_RETRY, sender, sender, over_us});
+    sim_flood((SimHeartbeatEvent){HEARTBEAT_NO_RETRY, sender, sender, over_us});
     sim_say(
         &(SimThread){group->members->pdata[0], THREAD_ROOT, over_us + sim_delay_us(run, 0.3)}, SAY_HEARTBEAT_ERROR,
         "[OpRetry][Server]OpRetryServerWaitResp dst rank[%d] with IpInfo[%s] retry fail, command all rank retry fail",

@@ -134,7 +134,7 @@ SimRun *sim_launch(Sim *sim, const char *job, int first, int count, int64_t at_u
     run->ranks = g_ptr_array_new_with_free_func(rank_free);
     run->parents = g_ptr_array_new_with_free_func(rank_free);
     run->groups = g_ptr_array_new_with_free_func(group_free);
-    run->news = g_array_new(FALSE, FALSE, sizeof(SimNews));
+    run->heartbeat_events = g_array_new(FALSE, FALSE, sizeof(SimHeartbeatEvent));
     run->init_us = at_us + sim_delay_us(run, 10);
     run->fault_us = run->init_us + sim_delay_us(run, 10) + sim->options.warm_up_s * US_PER_S;
     for (int server = first; server < first + count; server++)
@@ -148,7 +148,7 @@ SimRun *sim_launch(Sim *sim, const char *job, int first, int count, int64_t at_u
 }
 
 void sim_run_free(SimRun *run) {
-    g_array_unref(run->news);
+    g_array_unref(run->heartbeat_events);
     g_ptr_array_unref(run->groups);
     g_ptr_array_unref(run->parents);
     g_ptr_array_unref(run->ranks);

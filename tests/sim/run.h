@@ -23,7 +23,7 @@ struct SimRun {
     int64_t init_us;  // when the ranks begin to create communicators
     int64_t fault_us; // after the warm-up
     bool heartbeat_off;
-    GArray *news; // SimNews
+    GArray *heartbeat_events; // SimHeartbeatEvent
 };
 
 // Processes on `count` servers from `first`, which have logged nothing yet. A job's launches all get the same pids.

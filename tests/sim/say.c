@@ -24,17 +24,17 @@ static const struct {
     [SAY_MINDIE_ERROR] = {SIM_MINDIE_LOG, "ERROR", "llm", "separate_deployment_engine.py:244", " [", "] : "},
 };
 
-void sim_say(SimThread *thread, SimVoice voice, const char *format, ...) {
+void sim_say(SimThread *thread, SimLogSource source, const char *format, ...) {
     SimRank *rank = thread->rank;
     char text[SIM_RECORD_BYTES];
-    int used = g_snprintf(text, sizeof text, "[%s]%s%d%s", VOICES[voice].source, VOICES[voice].before_thread,
-                          rank->pid + thread->thread, VOICES[voice].after_thread);
+    int used = g_snprintf(text, sizeof text, "[%s]%s%d%s", VOICES[source].source, VOICES[source].before_thread,
+                          rank->pid + thread->thread, VOICES[source].after_thread);
     va_list arguments;
     va_start(arguments, format);
     g_vsnprintf(text + used, sizeof text - used, format, arguments);
     va_end(arguments);
 
-    SimLine line = {thread->at_us, VOICES[voice].log, VOICES[voice].level, VOICES[voice].module,
+    SimLine line = {thread->at_us, VOICES[source].log, VOICES[source].level, VOICES[source].module,
                     g_string_chunk_insert(rank->run->sim->strings, text)};
     g_array_append_val(rank->lines, line);
     thread->at_us += 17;

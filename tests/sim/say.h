@@ -24,7 +24,7 @@ typedef enum {
     SAY_AICPU_ERROR,
     SAY_MINDIE,
     SAY_MINDIE_ERROR,
-} SimVoice;
+} SimLogSource;
 
 // Threads of a process. Each link is set up by a thread of its own, from THREAD_LINK on.
 enum { THREAD_MAIN, THREAD_ROOT, THREAD_HEARTBEAT, THREAD_RUNTIME, THREAD_LINK };
@@ -36,7 +36,7 @@ typedef struct {
     int64_t at_us;
 } SimThread;
 
-void sim_say(SimThread *thread, SimVoice voice, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void sim_say(SimThread *thread, SimLogSource source, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 // The spelling of the rank's dialect.
 const char *sim_spell(const SimRank *rank, const char *g2, const char *g3);

@@ -11,8 +11,8 @@
 #include "common/exit_status.h"
 #include "common/json.h"
 #include "common/token.h"
+#include "tests/bench/load/load_uplink.h"
 #include "tests/bench/load/script.h"
-#include "tests/bench/load/sender.h"
 
 static const char SUMMARY[] = "Commands on standard input, of which the first four send their part of the job:\n"
                               "  start, flood, timeout, exit\n"
@@ -23,14 +23,14 @@ static const char SUMMARY[] = "Commands on standard input, of which the first fo
 enum { CHECK_MS = 5, TLS_GAP_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READING_INTERVAL_S * 1000 / READINGS };
 
 typedef struct {
-    Sender *sender;
+    LoadUplink *uplink;
     Script script;
     uv_timer_t sampler;
     unsigned samples;
 } Agent;
 
 static struct {
-    Crowd crowd;
+    LoadFleet fleet;
     GArray *agents; // Agent
     const char *culprits;
     int64_t measured_us; // when the last round of `measure` was taken; they begin with the job
@@ -41,7 +41,7 @@ static struct {
 
 static void measure(Agent *agent, Reading reading, int64_t time_us) {
     for (unsigned rank = 0; rank < agent->script.starts->len; rank++)
-        sender_queue(agent->sender, script_reading(&agent->script, rank, reading, time_us));
+        load_uplink_queue(agent->uplink, script_reading(&agent->script, rank, reading, time_us));
 }
 
 static void on_sample(uv_timer_t *timer) {
@@ -50,27 +50,27 @@ static void on_sample(uv_timer_t *timer) {
 }
 
 static void obey(Agent *agent, const char *command) {
-    static const char *const acts[ACTS] = {"start", "flood", "timeout", "exit"};
-    for (Act act = 0; act < ACTS; act++)
-        while (g_str_equal(command, acts[act]) && agent->script.acts[act].length)
-            sender_queue(agent->sender, g_queue_pop_head(&agent->script.acts[act]));
+    static const char *const phases[PHASES] = {"start", "flood", "timeout", "exit"};
+    for (LoadPhase phase = 0; phase < PHASES; phase++)
+        while (g_str_equal(command, phases[phase]) && agent->script.phases[phase].length)
+            load_uplink_queue(agent->uplink, g_queue_pop_head(&agent->script.phases[phase]));
     for (Reading reading = 0; g_str_equal(command, "measure") && reading < READINGS; reading++)
         measure(agent, reading, load.measured_us);
     // Heartbeats that came all together would share their commits, which those of real agents do not.
     bool steady = g_str_equal(command, "steady");
-    sender_wake(agent->sender, steady ? g_random_int_range(0, READING_GAP_MS) : 0);
+    load_uplink_wake(agent->uplink, steady ? g_random_int_range(0, READING_GAP_MS) : 0);
     if (steady)
         uv_timer_start(&agent->sampler, on_sample, g_random_int_range(0, READING_GAP_MS), READING_GAP_MS);
 }
 
 static void answer_if_done(uv_timer_t *timer) {
-    if (load.crowd.connected < load.agents->len || load.crowd.acknowledged < load.awaited)
+    if (load.fleet.connected < load.agents->len || load.fleet.acknowledged < load.awaited)
         return;
     uv_timer_stop(timer);
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "culprits", load.culprits);
-    cJSON_AddNumberToObject(json, "events", (double)load.crowd.acknowledged);
-    cJSON_AddNumberToObject(json, "redials", (double)load.crowd.redials);
+    cJSON_AddNumberToObject(json, "events", (double)load.fleet.acknowledged);
+    cJSON_AddNumberToObject(json, "redials", (double)load.fleet.redials);
     g_autofree char *line = cJSON_PrintUnformatted(json);
     puts(line);
     fflush(stdout);
@@ -84,7 +84,7 @@ static void on_input(G_GNUC_UNUSED uv_poll_t *poll, G_GNUC_UNUSED int status, G_
     load.measured_us += g_str_equal(command, "measure") ? READING_INTERVAL_S * US_PER_S : 0;
     EACH_IN_ARRAY (Agent, agent, load.agents)
         obey(agent, command);
-    load.awaited = load.crowd.queued;
+    load.awaited = load.fleet.queued;
     uv_timer_start(&load.check, answer_if_done, 0, CHECK_MS);
 }
 
@@ -103,8 +103,8 @@ static void start_agents(const Sim *sim) {
     uv_update_time(uv_default_loop());
     EACH (SimServer, server, sim->servers) {
         Agent *agent = &g_array_index(load.agents, Agent, server->index);
-        agent->sender =
-            sender_new(&load.crowd, server->name, load.crowd.secret ? server->index * TLS_GAP_MS : server->index / 2);
+        agent->uplink = load_uplink_new(&load.fleet, server->name,
+                                        load.fleet.secret ? server->index * TLS_GAP_MS : server->index / 2);
         uv_timer_init(uv_default_loop(), &agent->sampler);
         agent->sampler.data = agent;
     }
@@ -115,7 +115,7 @@ static bool prepare(char **argv, GError **error) {
     SimOptions options = sim_default_options();
     g_autofree char *scenario_name = NULL, *job = NULL, *secret_file = NULL;
     const GOptionEntry flags[] = {
-        {"port", 0, 0, G_OPTION_ARG_INT, &load.crowd.port, "The aggregator's port for agents", "N"},
+        {"port", 0, 0, G_OPTION_ARG_INT, &load.fleet.port, "The aggregator's port for agents", "N"},
         {"secret", 0, 0, G_OPTION_ARG_FILENAME, &secret_file, "Use TLS, with tokens made from this secret", "FILE"},
         {"scenario", 0, 0, G_OPTION_ARG_STRING, &scenario_name, "Of `fd-sim list`, with one attempt", "NAME"},
         {"job", 0, 0, G_OPTION_ARG_STRING, &job, "The job's id", "ID"},
@@ -128,10 +128,10 @@ static bool prepare(char **argv, GError **error) {
     g_option_context_add_main_entries(context, flags, NULL);
     g_auto(GStrv) words = g_strdupv(argv);
     if (!g_option_context_parse_strv(context, &words, error) ||
-        (secret_file && !(load.crowd.secret = token_read(secret_file, error))))
+        (secret_file && !(load.fleet.secret = token_read(secret_file, error))))
         return false;
     const SimScenario *scenario = scenario_name ? sim_scenario_find(scenario_name) : NULL;
-    if (!scenario || !job || !load.crowd.port)
+    if (!scenario || !job || !load.fleet.port)
         return error_set(error, "give --port, --job and a --scenario that `fd-sim list` names");
 
     options.job = job;

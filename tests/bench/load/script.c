@@ -4,13 +4,13 @@
 #include "common/source.h"
 #include "tests/unit/scenarios/evidence.h"
 
-static Act act_of(const Sim *sim, const Fd__Event *event) {
+static LoadPhase phase_of(const Sim *sim, const Fd__Event *event) {
     int64_t since_fault_us = event->time_us - sim->options.epoch_us - sim->fault_us;
     if (event->fact_case == FD__EVENT__FACT_EXIT)
-        return ACT_EXIT;
+        return PHASE_EXIT;
     if (since_fault_us < 0)
-        return ACT_START;
-    return since_fault_us < sim->options.exec_timeout_s * US_PER_S * 9 / 10 ? ACT_FLOOD : ACT_TIMEOUT;
+        return PHASE_START;
+    return since_fault_us < sim->options.exec_timeout_s * US_PER_S * 9 / 10 ? PHASE_FLOOD : PHASE_TIMEOUT;
 }
 
 void script_write(Script *script, const Sim *sim, SimServer *server, GPtrArray *ranks) {
@@ -19,13 +19,13 @@ void script_write(Script *script, const Sim *sim, SimServer *server, GPtrArray *
     Sim part = *sim;
     part.servers = servers;
     part.ranks = part.log_owners = ranks;
-    g_autoptr(GPtrArray) events = gather_evidence(&part, &(Gathering){.mode = EVIDENCE_LIVE, .feed = FEED_WHOLE});
+    g_autoptr(GPtrArray) events = gather_evidence(&part, &(EvidenceOptions){.mode = EVIDENCE_LIVE, .feed = FEED_WHOLE});
 
     *script = (Script){.starts = event_array_new()};
     EACH (Fd__Event, event, events) {
         Fd__Event sent = *event;
         sent.node = NULL;
-        g_queue_push_tail(&script->acts[act_of(sim, event)], event_pack(&sent));
+        g_queue_push_tail(&script->phases[phase_of(sim, event)], event_pack(&sent));
         if (event->fact_case == FD__EVENT__FACT_START) {
             sent.device = ((SimRank *)ranks->pdata[script->starts->len])->device;
             g_ptr_array_add(script->starts, event_copy(&sent));

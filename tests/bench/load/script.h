@@ -4,18 +4,18 @@
 #include "tests/sim/sim.h"
 
 typedef enum {
-    ACT_START,   // up to the fault
-    ACT_FLOOD,   // until the first wait expires: the heartbeat's news
-    ACT_TIMEOUT, // every later line
-    ACT_EXIT,
-    ACTS,
-} Act;
+    PHASE_START,   // up to the fault
+    PHASE_FLOOD,   // until the first wait expires: the heartbeat events
+    PHASE_TIMEOUT, // every later line
+    PHASE_EXIT,
+    PHASES,
+} LoadPhase;
 
 typedef enum { READING_CPU, READING_NPU, READING_TRAFFIC, READINGS } Reading;
 
 typedef struct {
-    GQueue acts[ACTS]; // GBytes
-    GPtrArray *starts; // the Fd__Event that began each rank, with its device
+    GQueue phases[PHASES]; // GBytes
+    GPtrArray *starts;     // the Fd__Event that began each rank, with its device
 } Script;
 
 // Puts the logs of the server's ranks (SimRank) through the real parsers.

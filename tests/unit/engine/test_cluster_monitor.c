@@ -1,7 +1,7 @@
 // The cluster monitor floods an error CQE with its sender as the subject, and the far end as the "informer".
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(cluster_monitor);
+SCRIPTED_SUITE(cluster_monitor);
 
 static void hear_cqe(double at, int sender, int remote) {
     info(1, at, "local rank [s0/1]: crimer rank [s%d/%d] status[CQE ERROR] by informer rank [s%d/%d]", sender / 4,

@@ -1,9 +1,9 @@
 // Ranks of PyTorch jobs that fail in Python: what they print, and the order in which they then leave.
 #include <signal.h>
 
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(consoles);
+SCRIPTED_SUITE(consoles);
 
 #define BUG "ValueError: sample has 4097 tokens"
 #define CLOSED "RuntimeError: [third_party/gloo/gloo/transport/tcp/pair.cc:547] Connection closed by peer [10.0.0.2]:81"
@@ -43,7 +43,7 @@ static void cut_off_all_but(int culprit, double at) {
     for (int rank = 0; rank < RANKS; rank++) {
         if (rank != culprit) {
             raise_in(rank, at + rank * 0.01, CLOSED);
-            leave(rank, at + 0.5 + rank * 0.05, 1, 0);
+            exit_rank(rank, at + 0.5 + rank * 0.05, 1, 0);
         }
     }
 }
@@ -51,7 +51,7 @@ static void cut_off_all_but(int culprit, double at) {
 static void stop_all_but(int spared, double at) {
     for (int rank = 0; rank < RANKS; rank++)
         if (rank != spared)
-            leave(rank, at, -1, SIGTERM);
+            exit_rank(rank, at, -1, SIGTERM);
 }
 
 static void report_failure(int rank, double at, int code) {
@@ -75,7 +75,7 @@ static const char *first_fault(const Report *report) {
 Test(consoles, the_verdict_has_the_rank_the_exception_and_the_console) {
     train();
     raise_in(6, 100, BUG);
-    leave(6, 100.5, 1, 0);
+    exit_rank(6, 100.5, 1, 0);
     cut_off_all_but(6, 100.4);
     const Finding *finding = expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
     cr_expect(finding->action == ACTION_FIX_JOB && finding->blame == BLAME_JOB);
@@ -94,7 +94,7 @@ Test(consoles, what_a_rank_said_outranks_the_order_of_exits) {
     cut_off_all_but(6, 100.01);
     cr_expect(only_finding(diagnose(104))->tentative);
     raise_in(6, 105, BUG);
-    leave(6, 105.5, 1, 0);
+    exit_rank(6, 105.5, 1, 0);
     expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
 }
 
@@ -109,7 +109,7 @@ Test(consoles, a_rank_that_raised_has_failed_even_if_it_never_exits) {
 }
 
 Test(consoles, ranks_that_all_close_their_communicators_have_not_ended_well_after_an_exception) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     for (int rank = 0; rank < RANKS; rank++)
         close_communicators(rank, rank == 6 ? 100 : 100.1);
@@ -123,10 +123,10 @@ Test(consoles, a_rank_that_is_stopped_while_it_cleans_up_is_known_by_closing_fir
     close_communicators(7, 100.02);
     for (int rank = 0; rank < 6; rank++) {
         raise_in(rank, 100.03, CLOSED);
-        leave(rank, 100.5, 1, 0);
+        exit_rank(rank, 100.5, 1, 0);
     }
-    leave(6, 100.6, -1, SIGTERM);
-    leave(7, 100.6, -1, SIGTERM);
+    exit_rank(6, 100.6, -1, SIGTERM);
+    exit_rank(7, 100.6, -1, SIGTERM);
     expect(0, VERDICT_SUSPECTED,
            "Rank 6 (n1 device-2) closed its communicators in mid-run, and the other ranks then lost their connection "
            "to it.");
@@ -137,7 +137,7 @@ Test(consoles, an_exception_that_a_rank_logs_before_it_cleans_up_is_shown) {
     print_traceback(1, 99.9, "", "main", BUG);
     close_communicators(6, 100);
     cut_off_all_but(6, 100.03);
-    leave(6, 101, -1, SIGTERM);
+    exit_rank(6, 101, -1, SIGTERM);
     const Finding *finding =
         expect(0, VERDICT_SUSPECTED,
                "Rank 6 (n1 device-2) closed its communicators in mid-run, and the other ranks then lost their "
@@ -151,7 +151,7 @@ Test(consoles, an_exception_that_a_rank_logs_before_it_cleans_up_is_shown) {
 Test(consoles, an_exception_that_a_rank_logs_before_it_exits_is_shown) {
     train();
     print_traceback(1, 99.9, "[default2]:", "main", BUG);
-    leave(6, 100, 3, 0);
+    exit_rank(6, 100, 3, 0);
     cut_off_all_but(6, 100.03);
     expect(0, VERDICT_CONFIRMED, EXITED_WITH_3 " Just before, it logged: " BUG);
 }
@@ -161,15 +161,15 @@ Test(consoles, an_exception_of_long_ago_or_of_another_rank_explains_no_exit) {
     print_traceback(1, 80, "", "main", BUG);
     print_traceback(0, 99.9, "", "main", BUG);
     print_traceback(1, 99.9, "[default1]:", "main", "KeyError: 'lr'");
-    leave(6, 100, 3, 0);
+    exit_rank(6, 100, 3, 0);
     stop_all_but(6, 100.5);
     expect(0, VERDICT_CONFIRMED, EXITED_WITH_3);
 }
 
 Test(consoles, ranks_that_exit_before_they_open_a_device_are_named_by_number) {
     start_job(0);
-    leave(4, 1, 2, 0);
-    leave(5, 1.1, 2, 0);
+    exit_rank(4, 1, 2, 0);
+    exit_rank(5, 1.1, 2, 0);
     expect(60, VERDICT_CONFIRMED,
            "Rank 4 (n1) and 1 more rank exited with status 2 while the other ranks were still running.");
 }
@@ -180,7 +180,7 @@ Test(consoles, of_several_silent_ranks_none_is_blamed) {
         bool is_silent = rank == 1 || rank == 6;
         if (!is_silent)
             raise_in(rank, 100, CLOSED);
-        leave(rank, is_silent ? 100.7 : 100.5, is_silent ? -1 : 1, is_silent ? SIGTERM : 0);
+        exit_rank(rank, is_silent ? 100.7 : 100.5, is_silent ? -1 : 1, is_silent ? SIGTERM : 0);
     }
     const Finding *finding =
         expect(0, VERDICT_UNDETERMINED, "6 ranks lost a peer, and n0 device-1 and n1 device-2 reported nothing.");
@@ -190,13 +190,13 @@ Test(consoles, of_several_silent_ranks_none_is_blamed) {
 Test(consoles, the_one_rank_that_lost_no_peer_is_suspected) {
     train();
     cut_off_all_but(2, 100);
-    leave(2, 101, -1, SIGTERM);
+    exit_rank(2, 101, -1, SIGTERM);
     expect(0, VERDICT_SUSPECTED, "Rank 2 (n0 device-2) is the only rank that did not report losing a peer.");
 }
 
 Test(consoles, a_rank_that_exits_with_0_in_mid_run) {
     train();
-    leave(5, 100.2, 0, 0);
+    exit_rank(5, 100.2, 0, 0);
     cut_off_all_but(5, 100);
     expect(0, VERDICT_CONFIRMED, "Rank 5 (n1 device-1) exited with status 0 while the other ranks still needed it.");
 }
@@ -204,25 +204,25 @@ Test(consoles, a_rank_that_exits_with_0_in_mid_run) {
 Test(consoles, a_rank_that_goes_on_after_the_rest_have_finished) {
     train();
     for (int rank = 0; rank < RANKS - 1; rank++)
-        leave(rank, 100, 0, 0);
+        exit_rank(rank, 100, 0, 0);
     cr_expect_eq(diagnose(110)->state, VERDICT_HEALTHY);
     raise_in(7, 120, CLOSED);
-    leave(7, 120.5, 1, 0);
+    exit_rank(7, 120.5, 1, 0);
     expect(0, VERDICT_SUSPECTED, "Rank 7 (n1 device-3) still communicated after 7 ranks had exited with status 0.");
 }
 
 Test(consoles, a_kill_that_is_reported_after_its_victims_exits) {
     train();
     cut_off_all_but(5, 100);
-    leave(5, 103, -1, SIGKILL);
+    exit_rank(5, 103, -1, SIGKILL);
     expect(0, VERDICT_CONFIRMED, "n1 device-1 ended on signal 9 (Killed) while the other ranks were still running.");
 }
 
 Test(consoles, an_unknown_exception_just_after_a_kill_is_its_consequence) {
     train();
-    leave(5, 100.05, -1, SIGKILL);
+    exit_rank(5, 100.05, -1, SIGKILL);
     raise_in(2, 100, "LookupError: the ring is broken");
-    leave(2, 100.8, 1, 0);
+    exit_rank(2, 100.8, 1, 0);
     expect(0, VERDICT_CONFIRMED, "n1 device-1 ended on signal 9 (Killed) while the other ranks were still running.");
 }
 
@@ -248,7 +248,7 @@ Test(consoles, a_victim_that_fails_again_while_cleaning_up_is_still_a_victim) {
           "\n\n[rank1]: During handling of the above exception, another exception occurred:\n\n"
           "[rank1]: Traceback (most recent call last):\n[rank1]:   File \"t.py\", line 3, in <module>\n"
           "[rank1]: KeyError: 'step'\n");
-    leave(1, 100.5, 1, 0);
+    exit_rank(1, 100.5, 1, 0);
     raise_in(6, 104, BUG);
     expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
 }
@@ -256,7 +256,7 @@ Test(consoles, a_victim_that_fails_again_while_cleaning_up_is_still_a_victim) {
 Test(consoles, a_rank_that_dies_at_import_fails_the_job) {
     start_job(0);
     print_traceback(1, 0.2, "", "<module>", "ImportError: libspindle.so.1: wrong ELF class");
-    leave(5, 0.3, 1, 0);
+    exit_rank(5, 0.3, 1, 0);
     report_failure(5, 0.4, 1);
     stop_all_but(5, 0.4);
     const Finding *finding =
@@ -269,7 +269,7 @@ Test(consoles, tracebacks_without_a_rank_blame_none_if_a_victim_may_have_left_fi
     train();
     print_traceback(1, 100, "", "<module>", CLOSED);
     print_traceback(1, 100.1, "", "<module>", BUG);
-    leave(4, 100.5, 1, 0);
+    exit_rank(4, 100.5, 1, 0);
     stop_all_but(4, 100.6);
     const Finding *finding = expect(0, VERDICT_SUSPECTED, "A process on n1" RAISED);
     cr_expect_str_eq(g_array_index(finding->places, Place, 0).name, "n1");
@@ -279,15 +279,15 @@ Test(consoles, tracebacks_without_a_rank_go_to_the_exits_in_their_order) {
     train();
     print_traceback(1, 100, "", "<module>", BUG);
     print_traceback(1, 100.4, "", "<module>", CLOSED);
-    leave(6, 100.5, 1, 0);
-    leave(4, 100.9, 1, 0);
+    exit_rank(6, 100.5, 1, 0);
+    exit_rank(4, 100.9, 1, 0);
     expect(0, VERDICT_SUSPECTED, "Rank 6 (n1 device-2)" RAISED);
 }
 
 Test(consoles, a_known_cause_stays_when_its_rank_exits) {
     train();
     print_traceback(1, 100, "", "<module>", "RuntimeError: DataLoader worker (pid 912) is killed by signal: Killed.");
-    leave(6, 100.5, 1, 0);
+    exit_rank(6, 100.5, 1, 0);
     const Finding *finding = expect(
         0, VERDICT_CONFIRMED,
         "Rank 6 (n1 device-2) failed: Data loader worker died or stalled. The exception was RuntimeError: DataLoader "
@@ -305,7 +305,7 @@ Test(consoles, a_caught_exception_is_at_most_a_note) {
     cr_assert_eq(report->notes->len, 2);
     cr_expect_str_eq(report->notes->pdata[0], "An exception was printed on n1 and did not end the job: " BUG);
 
-    leave(5, 71, 0, 0);
+    exit_rank(5, 71, 0, 0);
     cut_off_all_but(5, 71);
     cr_expect_str_eq(first_fault(diagnose(0)), "FD_PEER_DISCONNECTED");
 }
@@ -323,7 +323,7 @@ Test(consoles, a_cancelled_job_has_no_fault_even_if_a_victim_leaves_first) {
     train();
     print(0, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
     raise_in(6, 100.1, CLOSED);
-    leave(6, 100.2, 1, 0);
+    exit_rank(6, 100.2, 1, 0);
     stop_all_but(6, 100.5);
     print_traceback(0, 101, "", "<module>",
                     "torch.distributed.elastic.multiprocessing.api.SignalException: Process 7 got signal: 15");
@@ -334,7 +334,7 @@ Test(consoles, a_cancelled_job_has_no_fault_even_if_a_victim_leaves_first) {
 
 Test(consoles, one_rank_that_is_terminated_is_no_cancellation) {
     train();
-    leave(6, 100, -1, SIGTERM);
+    exit_rank(6, 100, -1, SIGTERM);
     report_failure(6, 100.1, -SIGTERM);
     stop_all_but(6, 100.1);
     expect(0, VERDICT_CONFIRMED,
@@ -344,7 +344,7 @@ Test(consoles, one_rank_that_is_terminated_is_no_cancellation) {
 Test(consoles, with_no_console_the_first_exit_is_in_doubt_if_another_rank_had_begun_to_leave) {
     train();
     close_communicators(6, 100);
-    leave(2, 100.5, 1, 0);
+    exit_rank(2, 100.5, 1, 0);
     stop_all_but(2, 100.6);
     cr_expect_neq(diagnose(0)->state, VERDICT_CONFIRMED);
 }
@@ -353,14 +353,14 @@ Test(consoles, each_node_restarts_in_its_own_time) {
     train();
     raise_in(6, 100, BUG);
     for (int rank = 4; rank < RANKS; rank++) {
-        leave(rank, 100.5, rank == 6 ? 1 : -1, rank == 6 ? 0 : SIGTERM);
+        exit_rank(rank, 100.5, rank == 6 ? 1 : -1, rank == 6 ? 0 : SIGTERM);
         start_under_launcher(rank, 100.6, RANKS);
     }
     for (int rank = 0; rank < 4; rank++)
         raise_in(rank, 100.8, CLOSED);
     cr_expect_eq(diagnose(101)->state, VERDICT_HEALTHY, "%s", diagnose(101)->summary);
     for (int rank = 0; rank < 4; rank++) {
-        leave(rank, 101.3, 1, 0);
+        exit_rank(rank, 101.3, 1, 0);
         start_under_launcher(rank, 101.4, RANKS);
     }
     const Report *report = diagnose(103);
@@ -375,7 +375,7 @@ Test(consoles, a_crash_loop_without_any_plog_has_an_attempt_for_each_start) {
     for (int attempt = 0; attempt < 3; attempt++) {
         start_job(attempt * 2);
         print_traceback(0, attempt * 2 + 1, "", "<module>", BUG);
-        leave(1, attempt * 2 + 1.1, 1, 0);
+        exit_rank(1, attempt * 2 + 1.1, 1, 0);
         stop_all_but(1, attempt * 2 + 1.2);
     }
     expect(0, VERDICT_CONFIRMED, "Rank 1 (n0)" RAISED);
@@ -429,7 +429,7 @@ Test(consoles, spawn_names_its_child_by_index) {
 }
 
 Test(consoles, torchruns_table_has_the_traceback_of_a_rank_whose_output_went_elsewhere) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     print(1, 100,
           "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n=====\ntrain.py FAILED\n-----\n"
@@ -442,7 +442,7 @@ Test(consoles, torchruns_table_has_the_traceback_of_a_rank_whose_output_went_els
 }
 
 Test(consoles, in_collected_logs_the_launcher_names_a_killed_rank) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     report_failure(6, 100, -SIGKILL);
     raise_in(1, 100, CLOSED);
@@ -451,7 +451,7 @@ Test(consoles, in_collected_logs_the_launcher_names_a_killed_rank) {
 }
 
 Test(consoles, a_console_alone_gives_the_rank_and_no_device) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     print_traceback(1, 100, "", "<module>", BUG);
     print(1, 101,
           "E0304 05:00:00.000000 7 api.py:984] failed (exitcode: 1) local_rank: 2 (pid: 106) of binary: python\n"
@@ -462,7 +462,7 @@ Test(consoles, a_console_alone_gives_the_rank_and_no_device) {
 
 Test(consoles, the_exception_with_which_spawn_reports_a_kill_is_not_the_ranks) {
     train_without_launcher();
-    leave(6, 100, -1, SIGKILL);
+    exit_rank(6, 100, -1, SIGKILL);
     stop_all_but(6, 100.1);
     print_traceback(1, 100.2, "", "<module>",
                     "torch.multiprocessing.spawn.ProcessExitedException: process 2 terminated with signal SIGKILL");
@@ -472,12 +472,12 @@ Test(consoles, the_exception_with_which_spawn_reports_a_kill_is_not_the_ranks) {
 Test(consoles, a_traceback_without_a_rank_explains_an_abort_on_the_way_out) {
     train();
     print_traceback(1, 100, "", "<module>", BUG);
-    leave(6, 100.5, -1, SIGABRT);
+    exit_rank(6, 100.5, -1, SIGABRT);
     expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
 }
 
 Test(consoles, a_console_alone_shows_a_cancellation) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     print(0, 100, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
     cr_expect_eq(diagnose(0)->state, VERDICT_CANCELLED);
 }
@@ -491,7 +491,7 @@ Test(consoles, a_worker_that_fails_before_it_has_a_rank_is_no_cancellation) {
                  "nicDeploy[1] identifier[world], deviceLogicId[%d]",
                  rank, rank % 4);
     }
-    leave(6, 2, 1, 0);
+    exit_rank(6, 2, 1, 0);
     stop_all_but(6, 2.1);
     expect(0, VERDICT_CONFIRMED, "n1 device-2 exited with status 1 while the other ranks were still running.");
 }
@@ -499,20 +499,20 @@ Test(consoles, a_worker_that_fails_before_it_has_a_rank_is_no_cancellation) {
 Test(consoles, a_program_that_never_says_who_it_is_can_still_fail) {
     start_worker(0, 0);
     print_traceback(0, 5, "", "<module>", BUG);
-    leave(0, 5.5, 1, 0);
+    exit_rank(0, 5.5, 1, 0);
     cr_expect(g_str_has_suffix(diagnose(0)->summary, RAISED), "%s", diagnose(0)->summary);
 }
 
 Test(consoles, a_helper_that_is_stopped_fails_no_program) {
     start_worker(0, 0);
     start_worker(1, 1);
-    leave(1, 5, -1, SIGTERM);
-    leave(0, 5.5, 0, 0);
+    exit_rank(1, 5, -1, SIGTERM);
+    exit_rank(0, 5.5, 0, 0);
     cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
 }
 
 static void collect_a_clean_run(double at) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, at);
     for (int rank = 0; rank < RANKS; rank++)
         close_communicators(rank, at + 600);
@@ -543,7 +543,7 @@ Test(consoles, closed_communicators_are_no_clean_end_if_the_launcher_reports_a_f
 }
 
 Test(consoles, an_exception_after_a_kill_that_the_launcher_reports_is_its_consequence) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     report_failure(6, 100, -SIGKILL);
     raise_in(1, 110, "LookupError: the ring is broken");
@@ -551,14 +551,14 @@ Test(consoles, an_exception_after_a_kill_that_the_launcher_reports_is_its_conseq
 }
 
 Test(consoles, an_exception_about_a_connection_blames_no_rank_by_itself) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     raise_in(1, 100, "BrokenPipeError: [Errno 32] Broken pipe");
     cr_expect_eq(diagnose(0)->state, VERDICT_UNDETERMINED, "%s", diagnose(0)->summary);
 }
 
 Test(consoles, torchruns_own_exception_is_no_ranks) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     report_failure(6, 100, -SIGKILL);
     print_traceback(
@@ -569,7 +569,7 @@ Test(consoles, torchruns_own_exception_is_no_ranks) {
 }
 
 Test(consoles, an_exception_just_above_a_cancellation_is_no_consequence_of_it) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(RANKS, RANKS, 1);
     print(0, 99.9, "W0304 05:00:00.000000 7 api.py:739] Received 15 death signal, shutting down workers\n");
     raise_in(6, 100, BUG);

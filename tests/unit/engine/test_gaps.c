@@ -1,9 +1,9 @@
 // Evidence with a hole in it: the report says what was not read, and what was read still counts.
 #include <signal.h>
 
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(gaps);
+SCRIPTED_SUITE(gaps);
 
 enum { RANKS = 8 };
 
@@ -44,7 +44,7 @@ Test(gaps, a_victim_whose_timeout_was_read_is_not_suspected_for_its_gap) {
 
 Test(gaps, an_exit_names_the_culprit_where_a_victims_timeout_was_lost) {
     launch(RANKS, RANKS, 0);
-    leave(6, 100, -1, SIGKILL);
+    exit_rank(6, 100, -1, SIGKILL);
     lose_lines(1, 1936, 0);
     for (int rank = 0; rank < RANKS; rank++)
         if (rank != 6 && rank != 1)

@@ -1,7 +1,7 @@
 // Translating what a line names into a device, and telling attempts apart.
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(identities);
+SCRIPTED_SUITE(identities);
 
 Test(identities, a_tag_picks_the_longest_name_among_the_writers_own_groups) {
     launch(8, 8, 0);

@@ -1,7 +1,7 @@
 // Jobs of which some ranks' logs were not collected, and the 2024 form of the heartbeat summary.
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(missing);
+SCRIPTED_SUITE(missing);
 
 #define SUMMARY "server:%s, server:%s, Heartbeat Lost Occurred, Possible Reason: 1. Process has exited"
 

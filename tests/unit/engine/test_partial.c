@@ -1,9 +1,9 @@
 // Logs that hold only some of the lines that a job prints, or whose evidence is easy to misread.
 #include <string.h>
 
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(partial);
+SCRIPTED_SUITE(partial);
 
 #define CQE "[Heartbeat]cqe error status[12], time:[2026-03-04 10:0:34.7],localIP[172.31.0.%d], remoteIP:[172.31.0.%d]"
 #define ENTER                                                                                                          \
@@ -17,7 +17,7 @@ static void all_but_one_time_out(int count, int absent, double at) {
 }
 
 Test(partial, the_generated_id_of_a_small_group_does_not_split_the_job) {
-    story_without_job_id();
+    scripted_job_without_job_id();
     launch(8, 8, 0);
     for (int rank = 0; rank < 8; rank++) {
         if (rank % 4 == 0)
@@ -124,8 +124,8 @@ Test(partial, an_ascend_950_server_is_known_by_its_network_instance) {
 Test(partial, an_exit_that_nobody_watched_adds_no_culprit) {
     launch(8, 8, 0);
     fail(4, 100, "Device[0] lost heartbeat.");
-    leave(5, 100.1, -1, 0);
-    leave(4, 100.2, -1, 0);
+    exit_rank(5, 100.1, -1, 0);
+    exit_rank(4, 100.2, -1, 0);
     expect_culprits("n1 device-0", 101);
 }
 

@@ -3,7 +3,7 @@
 #include "aggregator/diagnose/events/job_events.h"
 #include "common/each.h"
 #include "common/source.h"
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
 #define AT(time, text) "[INFO] HCCL(7,python3):2026-03-04-" time ".000.000 [a.cc:1] [7]" text "\n"
 #define LOADED(time) AT(time, "attr init success, timeout=0ms.")
@@ -64,7 +64,7 @@ Test(restarts, settings_that_one_process_prints_twice_are_no_restart) {
     EXPECT_LIVES("01:00", JOINS("01:00:00"), AT("02:00:00", "rotated") SETTINGS("02:07:00"));
 }
 
-STORY_SUITE(remaking);
+SCRIPTED_SUITE(remaking);
 
 static void make_world(double at, const char *id) {
     info(0, at, "HcclGetRootInfo success, take time [1]us, identifier[%s]", id);

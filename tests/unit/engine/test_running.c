@@ -1,13 +1,13 @@
 // Verdicts that depend on the present time and on how processes ended.
 #include <signal.h>
 
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(running);
+SCRIPTED_SUITE(running);
 
 Test(running, a_kill_is_held_only_until_the_other_exits_could_have_arrived) {
     launch(8, 8, 0);
-    leave(5, 100, -1, SIGKILL);
+    exit_rank(5, 100, -1, SIGKILL);
     const Report *report = diagnose(100.2);
     cr_expect(only_finding(report)->tentative);
     cr_expect_neq(report->recheck_us, 0);
@@ -20,7 +20,7 @@ Test(running, a_stop_that_goes_node_by_node_is_a_cancellation) {
     launch(12, 12, 0);
     for (int rank = 0; rank < 12; rank++) {
         int node = rank / 4;
-        leave(rank, 100 + node * 6, -1, SIGTERM);
+        exit_rank(rank, 100 + node * 6, -1, SIGTERM);
         const Report *report = diagnose(102 + node * 6);
         cr_expect(!report->findings->len || only_finding(report)->tentative);
     }
@@ -30,13 +30,13 @@ Test(running, a_stop_that_goes_node_by_node_is_a_cancellation) {
 Test(running, one_bug_on_every_rank_blames_no_card) {
     launch(8, 8, 0);
     for (int rank = 0; rank < 8; rank++)
-        leave(rank, 100 + rank, 1, 0);
+        exit_rank(rank, 100 + rank, 1, 0);
     cr_expect_eq(only_finding(expect_culprits(UNKNOWN_DEVICE, 102))->action, ACTION_FIX_JOB);
 }
 
 Test(running, a_rank_that_leaves_early_is_blamed_only_once_others_wait_for_it) {
     launch(4, 4, 0);
-    leave(3, 100, 0, 0);
+    exit_rank(3, 100, 0, 0);
     cr_expect_eq(diagnose(500)->state, VERDICT_HEALTHY);
     for (int rank = 0; rank < 3; rank++)
         time_out(rank, 1936, "AllReduce", 5, NULL);

@@ -1,7 +1,7 @@
-// One story for each of ascend-fd's situations that the simulator's scenarios leave out.
-#include "tests/unit/engine/story.h"
+// One job for each of ascend-fd's situations that the simulator's scenarios leave out.
+#include "tests/unit/engine/scripted_job.h"
 
-STORY_SUITE(symptoms);
+SCRIPTED_SUITE(symptoms);
 
 #define ENTER                                                                                                          \
     "Entry-HcclCommInitRootInfo:ranks[4], rank[%d], rootinfo: host ip[s0] port[1] identifier[world], "                 \

@@ -15,13 +15,13 @@ static const char *const SOURCES[] = {
 
 typedef struct {
     const Sim *sim;
-    const Gathering *gathering;
+    const EvidenceOptions *evidence;
     const SimServer *server;
     GPtrArray *events;
     GRand *random;
     const SimRank *owner; // of the files being read
     Forks *forks;
-} Agent;
+} SimulatedAgent;
 
 Catalog *built_in_catalog(void) {
     static Catalog *catalog;
@@ -32,15 +32,15 @@ Catalog *built_in_catalog(void) {
 }
 
 static void keep(const Fd__Event *event, void *user) {
-    Agent *agent = user;
+    SimulatedAgent *agent = user;
     Fd__Event sent = *event;
     sent.node = EVENT_STRING(agent->server->name);
     g_ptr_array_add(agent->events, event_copy(&sent));
 }
 
 // Sends what the agent saw for itself, if that has happened yet. Its time is by the server's clock.
-static void observe(Agent *agent, Fd__Event *event, int64_t at_us) {
-    int64_t until_us = agent->gathering->files.until_us;
+static void observe(SimulatedAgent *agent, Fd__Event *event, int64_t at_us) {
+    int64_t until_us = agent->evidence->files.until_us;
     event->wall_us = sim_wall_us(agent->sim, agent->server, at_us);
     event->time_us = event->wall_us - agent->server->zone_us;
     if (!until_us || at_us <= until_us)
@@ -48,13 +48,13 @@ static void observe(Agent *agent, Fd__Event *event, int64_t at_us) {
 }
 
 // Only an agent can tell two processes with one pid apart.
-static char *process_key(const Agent *agent, int pid) {
-    bool live = agent->gathering->mode == EVIDENCE_LIVE;
+static char *process_key(const SimulatedAgent *agent, int pid) {
+    bool live = agent->evidence->mode == EVIDENCE_LIVE;
     return g_strdup_printf("%d@%" G_GINT64_FORMAT, pid, live ? agent->owner->start_us : 0);
 }
 
 static void keep_for_writer(const Fd__Event *event, void *user) {
-    Agent *agent = user;
+    SimulatedAgent *agent = user;
     Fd__Event sent = *event;
     if (g_str_equal(event->source, SOURCE_PLOG))
         forks_add_event(agent->forks, event);
@@ -64,8 +64,8 @@ static void keep_for_writer(const Fd__Event *event, void *user) {
     keep(&sent, agent);
 }
 
-static void read_file(Agent *agent, const LogOrigin *origin, const GString *text) {
-    Feed feed = agent->gathering->feed;
+static void read_file(SimulatedAgent *agent, const LogOrigin *origin, const GString *text) {
+    Feed feed = agent->evidence->feed;
     EventSink sink = {origin->process ? keep_for_writer : keep, agent};
     g_autoptr(LogStream) stream = log_stream_new(built_in_catalog(), origin, 0, sink);
     for (size_t fed = 0, written = 0; written < text->len;) {
@@ -84,7 +84,7 @@ static void read_file(Agent *agent, const LogOrigin *origin, const GString *text
     log_stream_finish(stream);
 }
 
-static void watch_process(Agent *agent, const SimRank *rank, LogOrigin origin) {
+static void watch_process(SimulatedAgent *agent, const SimRank *rank, LogOrigin origin) {
     g_autofree char *process = process_key(agent, rank->pid);
     origin.process = process;
     origin.pid = rank->pid;
@@ -94,7 +94,7 @@ static void watch_process(Agent *agent, const SimRank *rank, LogOrigin origin) {
     Fd__Event event = log_origin_event(&origin, 0);
     event.fact_case = FD__EVENT__FACT_START;
     event.start = &start;
-    if (!agent->gathering->agents_late)
+    if (!agent->evidence->agents_late)
         observe(agent, &event, rank->start_us);
 
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
@@ -106,7 +106,7 @@ static void watch_process(Agent *agent, const SimRank *rank, LogOrigin origin) {
         observe(agent, &event, rank->end_us);
 }
 
-static void read_files(Agent *agent, const GPtrArray *files, LogOrigin origin, bool device_logs) {
+static void read_files(SimulatedAgent *agent, const GPtrArray *files, LogOrigin origin, bool device_logs) {
     g_autofree char *process = process_key(agent, agent->owner->pid);
     EACH (SimFile, file, files) {
         origin.source = SOURCES[file->log];
@@ -118,8 +118,8 @@ static void read_files(Agent *agent, const GPtrArray *files, LogOrigin origin, b
     }
 }
 
-static void gather_owner(Agent *agent, const SimRank *owner) {
-    bool live = agent->gathering->mode == EVIDENCE_LIVE;
+static void gather_owner(SimulatedAgent *agent, const SimRank *owner) {
+    bool live = agent->evidence->mode == EVIDENCE_LIVE;
     LogOrigin origin = {
         .job = live ? sim_rank_job(owner) : NULL, .device = -1, .zone_offset_us = live ? owner->server->zone_us : 0};
     g_autoptr(Forks) forks = agent->forks = forks_new(owner->pid);
@@ -130,16 +130,16 @@ static void gather_owner(Agent *agent, const SimRank *owner) {
             watch_process(agent, rank, origin);
     }
 
-    g_autoptr(GPtrArray) files = sim_files(owner, &agent->gathering->files);
-    if (agent->gathering->damage)
-        agent->gathering->damage(owner, files);
+    g_autoptr(GPtrArray) files = sim_files(owner, &agent->evidence->files);
+    if (agent->evidence->damage)
+        agent->evidence->damage(owner, files);
     EACH (const SimFile, file, files)
         forks_add_device_log(forks, file->path);
     read_files(agent, files, origin, false);
     read_files(agent, files, origin, true);
 }
 
-static void watch_server(Agent *agent) {
+static void watch_server(SimulatedAgent *agent) {
     EACH_IN_ARRAY (SimPortChange, change, agent->server->port_changes) {
         Fd__Port port = FD__PORT__INIT;
         port.up = change->up;
@@ -159,17 +159,17 @@ static void watch_server(Agent *agent) {
     }
 }
 
-GPtrArray *gather_evidence(const Sim *sim, const Gathering *gathering) {
+GPtrArray *gather_evidence(const Sim *sim, const EvidenceOptions *evidence) {
     g_autoptr(GRand) random = g_rand_new_with_seed(sim->options.seed);
-    Agent agent = {sim, gathering, NULL, event_array_new(), random};
+    SimulatedAgent agent = {sim, evidence, NULL, event_array_new(), random};
     EACH (SimRank, owner, sim->log_owners) {
         agent.server = owner->server;
-        if (owner->server != gathering->unheard)
+        if (owner->server != evidence->unheard)
             gather_owner(&agent, owner);
     }
     EACH (SimServer, server, sim->servers) {
         agent.server = server;
-        if (server != gathering->unheard && gathering->mode == EVIDENCE_LIVE)
+        if (server != evidence->unheard && evidence->mode == EVIDENCE_LIVE)
             watch_server(&agent);
     }
     return agent.events;

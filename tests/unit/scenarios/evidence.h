@@ -25,10 +25,10 @@ typedef struct {
     void (*damage)(const SimRank *rank, GPtrArray *files);
     const SimServer *unheard; // has no agent, or was not collected; may be NULL
     bool agents_late;         // no agent saw a process start
-} Gathering;
+} EvidenceOptions;
 
 // Loaded once for each test.
 Catalog *built_in_catalog(void);
 
 // The events (Fd__Event), each with its node.
-GPtrArray *gather_evidence(const Sim *sim, const Gathering *gathering);
+GPtrArray *gather_evidence(const Sim *sim, const EvidenceOptions *evidence);

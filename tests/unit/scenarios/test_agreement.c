@@ -9,7 +9,7 @@
 #include "common/order.h"
 #include "tests/sim/run.h"
 #include "tests/unit/live_rig.h"
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 enum { FLOOD_LINES = LIMIT_PROCESS_EVENTS + 50, VERDICTS_ON_THE_WAY = 6 };
 
@@ -175,8 +175,8 @@ static bool starts_tell_more(const Sim *sim) {
 
 // The agents tail the logs, and keep back what no log shows: exits, ports and some starts.
 static char *live_verdicts(const Sim *sim, Feed feed) {
-    Gathering gathering = {EVIDENCE_LIVE, feed, layout, add_flood, .agents_late = starts_tell_more(sim)};
-    g_autoptr(GPtrArray) events = gather_evidence(sim, &gathering);
+    EvidenceOptions evidence = {EVIDENCE_LIVE, feed, layout, add_flood, .agents_late = starts_tell_more(sim)};
+    g_autoptr(GPtrArray) events = gather_evidence(sim, &evidence);
     g_ptr_array_sort(events, compare_times);
     live_rig_open(built_in_catalog(), sim->options.epoch_us);
     unsigned sent = 0;
@@ -203,23 +203,23 @@ static void expect_agreement(const SimScenario *scenario, GRand *random, FloodKi
     // Long enough for each line of the noise to begin a burst.
     if (kind != FLOOD_NONE && kind != FLOOD_WAITS)
         options.warm_up_s = 2 * 40 * FLOOD_LINES;
-    g_auto(Exam) exam = exam_new(scenario, options);
+    g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
     flood = kind;
-    flooded = exam.sim->log_owners->pdata[g_rand_int_range(random, 0, (int)exam.sim->log_owners->len)];
+    flooded = run.sim->log_owners->pdata[g_rand_int_range(random, 0, (int)run.sim->log_owners->len)];
     Feed feed = g_rand_boolean(random) ? FEED_FLUSHED : FEED_RESTARTED;
 
-    g_autoptr(GPtrArray) collected = collect_events(exam.sim);
+    g_autoptr(GPtrArray) collected = collect_events(run.sim);
     g_autofree char *offline = offline_verdicts(collected);
-    g_autofree char *replayed = replayed_verdicts(exam.sim, collected);
-    g_autofree char *live = live_verdicts(exam.sim, feed);
-    g_autofree char *what = exam_describe(&exam, &(Gathering){0});
+    g_autofree char *replayed = replayed_verdicts(run.sim, collected);
+    g_autofree char *live = live_verdicts(run.sim, feed);
+    g_autofree char *what = scenario_run_describe(&run, &(EvidenceOptions){0});
     cr_expect(g_str_equal(replayed, offline) && g_str_equal(live, offline),
               "%s, flood %d in %s, feed %d\n  offline:%s\n  replayed:%s\n  live:%s", what, kind, flooded->name, feed,
               offline, replayed, live);
     if (kind == FLOOD_NONE)
         return;
     flood = FLOOD_NONE;
-    g_autoptr(GPtrArray) unflooded = collect_events(exam.sim);
+    g_autoptr(GPtrArray) unflooded = collect_events(run.sim);
     g_autofree char *plain = offline_verdicts(unflooded);
     cr_expect_str_eq(offline, plain, "%s, flood %d in %s:%s\n  without it:%s", what, kind, flooded->name, offline,
                      plain);

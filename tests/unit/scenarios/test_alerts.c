@@ -6,8 +6,8 @@
 #include "tests/sim/network.h"
 #include "tests/sim/scenarios.h"
 #include "tests/sim/startup.h"
-#include "tests/unit/scenarios/examine.h"
-#include "tests/unit/scenarios/timelapse.h"
+#include "tests/unit/scenarios/playback.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 enum { USUAL_JOBS = 24 };
 
@@ -48,7 +48,7 @@ static void play_port_flap(Sim *sim) {
 
 static const struct {
     SimScenario scenario;
-    Arrival arrival;
+    PlaybackMode mode;
 } NOISE[] = {
     {{.name = "clean end", play_clean_end}},
     {{.name = "checkpoint pause", play_harmless_noise}},
@@ -56,8 +56,8 @@ static const struct {
     {{.name = "slow cancellation", play_cancelled_server_by_server}},
     {{.name = "recovered retry", play_recovered_retry}},
     {{.name = "port flap", play_port_flap}},
-    {{.name = "replayed logs", play_ai_core_fault}, ARRIVAL_REPLAYED},
-    {{.name = "old logs", play_chip_failure}, ARRIVAL_STALE},
+    {{.name = "replayed logs", play_ai_core_fault}, PLAYBACK_REPLAYED},
+    {{.name = "old logs", play_chip_failure}, PLAYBACK_STALE},
 };
 
 static char *describe(const GPtrArray *messages) {
@@ -78,10 +78,10 @@ Test(alerts, healthy_jobs_raise_none) {
         SimOptions options = random_options(random);
         options.servers = g_rand_int_range(random, 2, 5);
         options.warm_up_s = 30;
-        g_auto(Exam) exam = exam_new(&NOISE[kind].scenario, options);
-        g_autoptr(GPtrArray) messages = timelapse_messages(exam.sim, NOISE[kind].arrival);
+        g_auto(ScenarioRun) run = scenario_run_new(&NOISE[kind].scenario, options);
+        g_autoptr(GPtrArray) messages = playback_messages(run.sim, NOISE[kind].mode);
         g_autofree char *text = describe(messages);
-        cr_expect_eq(messages->len, 0, "%s, seed %u:%s", exam.scenario->name, options.seed, text);
+        cr_expect_eq(messages->len, 0, "%s, seed %u:%s", run.scenario->name, options.seed, text);
         alerted += messages->len > 0;
     }
     if (g_getenv("HEALTHY_JOBS"))
@@ -123,11 +123,12 @@ Test(alerts, each_planted_fault_is_one_incident_that_ends_up_naming_it) {
         SimOptions options = random_options(random);
         options.warm_up_s = 30;
         options.exec_timeout_s = 120;
-        g_auto(Exam) exam = exam_new(scenario, options);
-        g_autoptr(GPtrArray) messages = timelapse_messages(exam.sim, ARRIVAL_LIVE);
-        g_autofree char *arguments = exam_describe(&exam, &(Gathering){EVIDENCE_LIVE}), *told = describe(messages);
+        g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
+        g_autoptr(GPtrArray) messages = playback_messages(run.sim, PLAYBACK_LIVE);
+        g_autofree char *arguments = scenario_run_describe(&run, &(EvidenceOptions){EVIDENCE_LIVE}),
+                        *told = describe(messages);
         g_autofree char *context = g_strconcat(arguments, told, NULL);
-        EACH (const SimAnswer, answer, exam.sim->answers)
+        EACH (const SimAnswer, answer, run.sim->answers)
             expect_alerts(answer, messages, context);
     }
 }

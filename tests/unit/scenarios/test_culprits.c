@@ -1,10 +1,10 @@
 // Every scenario gives exactly what was planted, from live evidence and from collected logs.
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 static void examine_both_ways(const SimScenario *scenario, SimOptions options) {
-    g_auto(Exam) exam = exam_new(scenario, options);
-    expect_planted_answers(&exam, &(Gathering){EVIDENCE_LIVE});
-    expect_planted_answers(&exam, &(Gathering){EVIDENCE_COLLECTED});
+    g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
+    expect_planted_answers(&run, &(EvidenceOptions){EVIDENCE_LIVE});
+    expect_planted_answers(&run, &(EvidenceOptions){EVIDENCE_COLLECTED});
 }
 
 // The two dialects share a scenario's four variants, so that each sees both values of each switch. The seed, and with
@@ -78,13 +78,13 @@ Test(culprits, among_hundreds_of_ranks) {
 
 // The report on a job that still runs, `after_s` after the fault.
 static void expect_while_running(const char *name, int after_s, bool tentative) {
-    g_auto(Exam) exam = exam_new(sim_scenario_find(name), sim_default_options());
-    Gathering gathering = {EVIDENCE_LIVE, .files.until_us = exam.sim->fault_us + after_s * US_PER_S};
-    g_autoptr(GPtrArray) events = gather_evidence(exam.sim, &gathering);
+    g_auto(ScenarioRun) run = scenario_run_new(sim_scenario_find(name), sim_default_options());
+    EvidenceOptions evidence = {EVIDENCE_LIVE, .files.until_us = run.sim->fault_us + after_s * US_PER_S};
+    g_autoptr(GPtrArray) events = gather_evidence(run.sim, &evidence);
     g_autoptr(GPtrArray) reports =
-        diagnose_attempts(events, exam.options.job, exam.options.epoch_us + gathering.files.until_us);
+        diagnose_attempts(events, run.options.job, run.options.epoch_us + evidence.files.until_us);
     const Report *report = reports->pdata[0];
-    const SimAnswer *answer = exam.sim->answers->pdata[0];
+    const SimAnswer *answer = run.sim->answers->pdata[0];
     g_autofree char *blamed = blamed_places(report);
     cr_expect(report->provisional, "%s", name);
     if (tentative) {

@@ -1,7 +1,7 @@
 // A job that is kept between verdicts reports what a new job with the same events does.
 #include "common/order.h"
 #include "tests/unit/kept_job.h"
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 enum { VERDICTS = 14, ATTEMPTS = 4 };
 #define ATTEMPT_US (3 * 3600 * US_PER_S)
@@ -17,11 +17,11 @@ static SimOptions small_options(const SimScenario *scenario, GRand *random) {
 }
 
 // Those of the simulation's own job, in order of time.
-static GPtrArray *events_of(const Exam *exam, const Gathering *gathering) {
-    GPtrArray *events = gather_evidence(exam->sim, gathering);
+static GPtrArray *events_of(const ScenarioRun *run, const EvidenceOptions *evidence) {
+    GPtrArray *events = gather_evidence(run->sim, evidence);
     for (unsigned i = events->len; i-- > 0;) {
         const Fd__Event *event = events->pdata[i];
-        if (*event->process && !g_str_equal(event->job, exam->options.job))
+        if (*event->process && !g_str_equal(event->job, run->options.job))
             g_ptr_array_remove_index(events, i);
     }
     g_ptr_array_sort(events, compare_times);
@@ -37,8 +37,8 @@ static void shuffle(GPtrArray *events, unsigned from, GRand *random) {
     }
 }
 
-static unsigned count_start_up(const GPtrArray *events, const Exam *exam) {
-    int64_t end_us = exam->options.epoch_us + exam->sim->fault_us;
+static unsigned count_start_up(const GPtrArray *events, const ScenarioRun *run) {
+    int64_t end_us = run->options.epoch_us + run->sim->fault_us;
     unsigned count = 0;
     while (count < events->len && ((const Fd__Event *)events->pdata[count])->time_us < end_us)
         count++;
@@ -73,16 +73,16 @@ static void feed_each_scenario(ArrivalOrder order) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         g_autoptr(GRand) random = random_for(100 * order + scenario->number);
-        g_auto(Exam) exam = exam_new(scenario, small_options(scenario, random));
+        g_auto(ScenarioRun) run = scenario_run_new(scenario, small_options(scenario, random));
         // Without a server's logs, waits lead to devices that are no part of the topology.
-        Gathering gathering = {EVIDENCE_LIVE,
-                               .unheard = g_rand_int_range(random, 0, 3) ? NULL : exam.sim->servers->pdata[1]};
-        g_autoptr(GPtrArray) events = events_of(&exam, &gathering);
-        unsigned start_up = order == ALL_SHUFFLED ? 0 : count_start_up(events, &exam);
+        EvidenceOptions evidence = {EVIDENCE_LIVE,
+                                    .unheard = g_rand_int_range(random, 0, 3) ? NULL : run.sim->servers->pdata[1]};
+        g_autoptr(GPtrArray) events = events_of(&run, &evidence);
+        unsigned start_up = order == ALL_SHUFFLED ? 0 : count_start_up(events, &run);
         if (order != IN_ORDER)
             shuffle(events, start_up, random);
         g_auto(KeptJob) kept = kept_job_new(built_in_catalog());
-        g_autofree char *what = exam_describe(&exam, &gathering);
+        g_autofree char *what = scenario_run_describe(&run, &evidence);
         feed(&kept, events, start_up, order == ALL_SHUFFLED ? VERDICTS / 2 : VERDICTS, random, what);
         kept_job_diagnose(&kept, 0, what);
     }
@@ -113,12 +113,12 @@ Test(kept_jobs, through_restarts_that_leave_memory) {
             const SimScenario *scenario = scenarios->pdata[(first + i) % scenarios->len];
             SimOptions options = small_options(scenario, random);
             options.epoch_us += i * ATTEMPT_US;
-            g_auto(Exam) exam = exam_new(scenario, options);
-            Gathering gathering = {EVIDENCE_LIVE};
-            g_autoptr(GPtrArray) events = events_of(&exam, &gathering);
-            g_autofree char *description = exam_describe(&exam, &gathering);
+            g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
+            EvidenceOptions evidence = {EVIDENCE_LIVE};
+            g_autoptr(GPtrArray) events = events_of(&run, &evidence);
+            g_autofree char *description = scenario_run_describe(&run, &evidence);
             g_string_append_printf(what, "\n%s", description);
-            feed(&kept, events, count_start_up(events, &exam), 2, random, what->str);
+            feed(&kept, events, count_start_up(events, &run), 2, random, what->str);
             const Report *report = kept_job_diagnose(&kept, options.epoch_us + ATTEMPT_US, what->str);
             g_autoptr(Report) replaced = job_ended_attempt(kept.job, report->attempt - 1);
             left += report->attempt > 1 && !replaced;

@@ -1,23 +1,23 @@
 // The report depends on the evidence alone, and not on how it arrived.
 #include "aggregator/report/render.h"
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
-static char *reports_as_json(const Exam *exam, const GPtrArray *events, EvidenceMode mode) {
-    g_autoptr(GPtrArray) reports = diagnose_attempts(events, mode == EVIDENCE_LIVE ? exam->options.job : NULL, 0);
+static char *reports_as_json(const ScenarioRun *run, const GPtrArray *events, EvidenceMode mode) {
+    g_autoptr(GPtrArray) reports = diagnose_attempts(events, mode == EVIDENCE_LIVE ? run->options.job : NULL, 0);
     g_autoptr(cJSON) list = cJSON_CreateArray();
     EACH (Report, report, reports)
-        cJSON_AddItemToArray(list, report_to_json(report, exam->options.job));
+        cJSON_AddItemToArray(list, report_to_json(report, run->options.job));
     return cJSON_Print(list);
 }
 
-static void expect_same_reports(const Exam *exam, const Gathering *gathering, const char *change, const char *wanted,
-                                const GPtrArray *events) {
-    g_autofree char *got = reports_as_json(exam, events, gathering->mode);
+static void expect_same_reports(const ScenarioRun *run, const EvidenceOptions *evidence, const char *change,
+                                const char *wanted, const GPtrArray *events) {
+    g_autofree char *got = reports_as_json(run, events, evidence->mode);
     size_t same = 0;
     while (wanted[same] && wanted[same] == got[same])
         same++;
     size_t shown = same - MIN(same, 150);
-    g_autofree char *what = exam_describe(exam, gathering);
+    g_autofree char *what = scenario_run_describe(run, evidence);
     cr_expect(wanted[same] == got[same], "%s, %s:\nwanted ...%.300s\ngot    ...%.300s", what, change, wanted + shown,
               got + shown);
 }
@@ -42,24 +42,24 @@ static void vary_arrival(EvidenceMode mode) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
     EACH (SimScenario, scenario, scenarios) {
         g_autoptr(GRand) random = g_rand_new_with_seed(1000 * (mode + 1) + scenario->number);
-        g_auto(Exam) exam = exam_new(scenario, random_options_and_layout(random));
-        Gathering gathering = {mode};
-        g_autoptr(GPtrArray) events = gather_evidence(exam.sim, &gathering);
-        g_autofree char *wanted = reports_as_json(&exam, events, mode);
+        g_auto(ScenarioRun) run = scenario_run_new(scenario, random_options_and_layout(random));
+        EvidenceOptions evidence = {mode};
+        g_autoptr(GPtrArray) events = gather_evidence(run.sim, &evidence);
+        g_autofree char *wanted = reports_as_json(&run, events, mode);
 
         g_autoptr(GPtrArray) mixed = shuffled_with_repeats(events, random);
-        expect_same_reports(&exam, &gathering, "shuffled and duplicated", wanted, mixed);
+        expect_same_reports(&run, &evidence, "shuffled and duplicated", wanted, mixed);
 
-        gathering.feed = FEED_PIECES + (scenario->number + mode) % 3;
-        g_autoptr(GPtrArray) pieces = gather_evidence(exam.sim, &gathering);
-        expect_same_reports(&exam, &gathering, FEEDS[gathering.feed], wanted, pieces);
+        evidence.feed = FEED_PIECES + (scenario->number + mode) % 3;
+        g_autoptr(GPtrArray) pieces = gather_evidence(run.sim, &evidence);
+        expect_same_reports(&run, &evidence, FEEDS[evidence.feed], wanted, pieces);
     }
 }
 
-Test(arrival, changes_no_live_report) {
+Test(mode, changes_no_live_report) {
     vary_arrival(EVIDENCE_LIVE);
 }
 
-Test(arrival, changes_no_report_on_collected_logs) {
+Test(mode, changes_no_report_on_collected_logs) {
     vary_arrival(EVIDENCE_COLLECTED);
 }

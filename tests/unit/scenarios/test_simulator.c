@@ -1,6 +1,6 @@
 // The simulator keeps the promises that the other tests rest on.
 #include "tests/sim/say.h"
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 static char *all_logs(const Sim *sim) {
     GString *text = g_string_new(NULL);
@@ -13,8 +13,8 @@ static char *all_logs(const Sim *sim) {
 }
 
 static char *logs_of(const char *name, SimOptions options) {
-    g_auto(Exam) exam = exam_new(sim_scenario_find(name), options);
-    return all_logs(exam.sim);
+    g_auto(ScenarioRun) run = scenario_run_new(sim_scenario_find(name), options);
+    return all_logs(run.sim);
 }
 
 Test(simulator, the_seed_alone_decides) {
@@ -49,11 +49,11 @@ Test(simulator, a_quick_launcher_leaves_no_trace_of_a_killed_rank) {
 static unsigned lines_per_rank(const SimScenario *scenario, int servers) {
     SimOptions options = sim_default_options();
     options.servers = servers;
-    g_auto(Exam) exam = exam_new(scenario, options);
+    g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
     unsigned lines = 0;
-    EACH (SimRank, rank, exam.sim->ranks)
+    EACH (SimRank, rank, run.sim->ranks)
         lines += rank->lines->len;
-    return lines / exam.sim->ranks->len;
+    return lines / run.sim->ranks->len;
 }
 
 Test(simulator, a_rank_of_a_larger_job_logs_no_more) {
@@ -64,9 +64,9 @@ Test(simulator, a_rank_of_a_larger_job_logs_no_more) {
 Test(simulator, files_rotate_below_the_size_and_records_are_cut) {
     SimOptions options = sim_default_options();
     options.servers = 32;
-    g_auto(Exam) exam = exam_new(sim_scenario_find("tls-differs"), options);
+    g_auto(ScenarioRun) run = scenario_run_new(sim_scenario_find("tls-differs"), options);
     g_autoptr(GPtrArray) files =
-        sim_files(exam.sim->ranks->pdata[0], &(SimFileOptions){.rotate_bytes = SIM_RECORD_BYTES});
+        sim_files(run.sim->ranks->pdata[0], &(SimFileOptions){.rotate_bytes = SIM_RECORD_BYTES});
     size_t largest = 0;
     EACH (SimFile, file, files)
         largest = MAX(largest, file->text->len);

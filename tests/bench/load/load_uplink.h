@@ -12,13 +12,13 @@ typedef struct {
     char *secret; // the cluster's, for TLS and tokens; NULL for plain TCP
     unsigned connected;
     uint64_t redials, queued, acknowledged;
-} Crowd;
+} LoadFleet;
 
-typedef struct Sender Sender;
+typedef struct LoadUplink LoadUplink;
 
 // First dials after `delay_ms`. Lasts as long as the program.
-Sender *sender_new(Crowd *crowd, const char *node, unsigned delay_ms);
+LoadUplink *load_uplink_new(LoadFleet *fleet, const char *node, unsigned delay_ms);
 
-// Takes a packed event, which goes with the next heartbeat unless the sender is woken.
-void sender_queue(Sender *sender, GBytes *event);
-void sender_wake(Sender *sender, unsigned delay_ms);
+// Takes a packed event, which goes with the next heartbeat unless the uplink is woken.
+void load_uplink_queue(LoadUplink *uplink, GBytes *event);
+void load_uplink_wake(LoadUplink *uplink, unsigned delay_ms);

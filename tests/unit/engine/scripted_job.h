@@ -1,4 +1,4 @@
-// Tells the engine a short story, line by line, for the cases that the simulator does not play.
+// Gives the engine a small job, line by line, for the cases that the simulator does not play.
 // Rank r runs on node n<r / 4> (server s<r / 4>), device r % 4, with the address 172.31.0.<r>. Times are in seconds.
 #pragma once
 
@@ -6,16 +6,16 @@
 
 #include "aggregator/diagnose/job.h"
 
-void story_begin(void);
-void story_end(void);
-#define STORY_SUITE(name) TestSuite(name, .init = story_begin, .fini = story_end)
+void scripted_job_begin(void);
+void scripted_job_end(void);
+#define SCRIPTED_SUITE(name) TestSuite(name, .init = scripted_job_begin, .fini = scripted_job_end)
 
-// Makes the story one of collected logs, which may hold several jobs. Call it before the first line.
-void story_without_job_id(void);
+// Makes it one of collected logs, which may hold several jobs. Call it before the first line.
+void scripted_job_without_job_id(void);
 
-void say(int rank, double at, const char *level, const char *format, ...) G_GNUC_PRINTF(4, 5);
-#define info(rank, at, ...) say(rank, at, "INFO", __VA_ARGS__)
-#define fail(rank, at, ...) say(rank, at, "ERROR", __VA_ARGS__)
+void log_line(int rank, double at, const char *level, const char *format, ...) G_GNUC_PRINTF(4, 5);
+#define info(rank, at, ...) log_line(rank, at, "INFO", __VA_ARGS__)
+#define fail(rank, at, ...) log_line(rank, at, "ERROR", __VA_ARGS__)
 
 // The first `count` ranks start, and join the communicator "world" of `size`.
 void launch(int count, int size, double at);
@@ -23,7 +23,7 @@ void join(int rank, double at, const char *comm, int local_rank, int size);
 // A wait block of "world". `remote` is NULL where the awaited rank is not printed.
 void time_out(int rank, double at, const char *op, int index, const char *remote);
 void lose_heartbeat(int writer, double at, int subject);
-void leave(int rank, double at, int status, int signal);
+void exit_rank(int rank, double at, int status, int signal);
 // As an agent sees a rank that torchrun started, with the pid 100 + r and the host's pid 5000 + r.
 void start_under_launcher(int rank, double at, int size);
 // The same for a worker whose environment gives no rank.

@@ -1,4 +1,4 @@
-"""What a round runs on: the cluster that is disturbed, and a witness that watches the same ranks in peace."""
+"""What a round runs on: the cluster that is disturbed, and an undisturbed reference that watches the same ranks."""
 import contextlib
 import os
 
@@ -16,7 +16,7 @@ def own_loopback_address():
     return f"127.{high + 1}.{middle}.{low}"
 
 
-class Stage(contextlib.ExitStack):
+class Testbed(contextlib.ExitStack):
     """`needs` names the parts to build: "network", "disks", "clock" and "tools"."""
 
     def __init__(self, folder, needs, secure):
@@ -36,11 +36,11 @@ class Stage(contextlib.ExitStack):
         self.subject = self.enter_context(Cluster(
             home, *trust, secure=self.secure, host=Network.FAR if self.network else own_loopback_address(),
             prefix=[word for part in (self.network, self.clock) if part for word in part.prefix]))
-        self.witness = self.enter_context(Cluster(self.folder / "witness", host=own_loopback_address()))
+        self.reference = self.enter_context(Cluster(self.folder / "reference", host=own_loopback_address()))
         no_tools = [f"--{flag}={self.folder / 'missing'}" for flag in ("hccn-tool", "npu-smi", "hccn-conf")]
         for node in NODES:
             tools = [*self.tools[node].agent_flags(), "--tool-deadline=3"]
             self.subject.start_agent(node, "--plog-dir", self.logs / node, *trust,
                                      *(tools if "tools" in self.needs else no_tools))
-            self.witness.start_agent(node, "--plog-dir", self.logs / node, *no_tools)
+            self.reference.start_agent(node, "--plog-dir", self.logs / node, *no_tools)
         self.loads = {node: Load(self.logs / node / "load") for node in NODES}

@@ -1,4 +1,4 @@
-#include "tests/unit/scenarios/timelapse.h"
+#include "tests/unit/scenarios/playback.h"
 
 #include "aggregator/alert/alerts.h"
 #include "aggregator/live/nodes.h"
@@ -14,24 +14,24 @@
 typedef struct {
     int64_t at_us;
     const Fd__Event *event;
-} Delivery;
+} TimedEvent;
 
 static int compare_deliveries(const void *a, const void *b) {
-    const Delivery *first = a, *second = b;
+    const TimedEvent *first = a, *second = b;
     return ORDER(first->at_us, second->at_us);
 }
 
 // Silence is left for the fleet to notice.
-static GArray *plan(const Sim *sim, const GPtrArray *events, Arrival arrival) {
+static GArray *plan(const Sim *sim, const GPtrArray *events, PlaybackMode mode) {
     g_autoptr(GRand) random = g_rand_new_with_seed(sim->options.seed);
-    GArray *deliveries = g_array_new(FALSE, FALSE, sizeof(Delivery));
+    GArray *deliveries = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
     EACH (const SimServer, server, sim->servers) {
         int64_t delay_us = g_rand_int_range(random, 0, LONGEST_DELAY_US) - server->clock_ahead_us;
         EACH (const Fd__Event, event, events) {
-            int64_t at_us = arrival == ARRIVAL_LIVE ? MAX(event->time_us + delay_us, sim->options.epoch_us)
-                                                    : sim->options.epoch_us + WEEK_US;
+            int64_t at_us = mode == PLAYBACK_LIVE ? MAX(event->time_us + delay_us, sim->options.epoch_us)
+                                                  : sim->options.epoch_us + WEEK_US;
             if (g_str_equal(event->node, server->name) && event->fact_case != FD__EVENT__FACT_NODE_STATE)
-                g_array_append_vals(deliveries, (&(Delivery){at_us, event}), 1);
+                g_array_append_vals(deliveries, (&(TimedEvent){at_us, event}), 1);
         }
     }
     g_array_sort(deliveries, compare_deliveries);
@@ -54,19 +54,19 @@ static void hear_agents(const Sim *sim) {
     }
 }
 
-static void deliver(const Fd__Event *event, Arrival arrival) {
+static void deliver(const Fd__Event *event, PlaybackMode mode) {
     FleetNode *node = nodes_admit(&rig_live->fleet, event->node);
-    if (arrival == ARRIVAL_REPLAYED)
+    if (mode == PLAYBACK_REPLAYED)
         route_replayed(&rig_live->fleet, node, "replayed", event, rig_now_us);
     else
         route_event(&rig_live->fleet, node, event, rig_now_us);
 }
 
-GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival) {
+GPtrArray *playback_messages(const Sim *sim, PlaybackMode mode) {
     g_autoptr(GPtrArray) events =
-        gather_evidence(sim, &(Gathering){arrival == ARRIVAL_LIVE ? EVIDENCE_LIVE : EVIDENCE_COLLECTED});
-    g_autoptr(GArray) deliveries = plan(sim, events, arrival);
-    const Delivery *next = (Delivery *)deliveries->data, *end = next + deliveries->len;
+        gather_evidence(sim, &(EvidenceOptions){mode == PLAYBACK_LIVE ? EVIDENCE_LIVE : EVIDENCE_COLLECTED});
+    g_autoptr(GArray) deliveries = plan(sim, events, mode);
+    const TimedEvent *next = (TimedEvent *)deliveries->data, *end = next + deliveries->len;
 
     GPtrArray *messages = g_ptr_array_new_with_free_func((GDestroyNotify)incident_free);
     g_auto(AlertSettings) settings = {0};
@@ -76,7 +76,7 @@ GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival) {
     while (rig_now_us < end[-1].at_us + 60 * US_PER_S) {
         hear_agents(sim);
         for (; next < end && next->at_us <= rig_now_us; next++)
-            deliver(next->event, arrival);
+            deliver(next->event, mode);
         live_rig_tick();
         rig_now_us += next < end ? CLAMP(next->at_us - rig_now_us, BUSY_STEP_US, US_PER_S) : US_PER_S;
     }

@@ -1,4 +1,4 @@
-#include "tests/unit/engine/story.h"
+#include "tests/unit/engine/scripted_job.h"
 
 #include "agent/parse/stream.h"
 #include "common/source.h"
@@ -12,18 +12,18 @@ static Report *report;
 static uint64_t lines_said;
 static int starts[64]; // by a launcher; each makes a new process
 
-void story_begin(void) {
+void scripted_job_begin(void) {
     catalog = catalog_load(NULL, NULL);
     job = job_new("job");
 }
 
-void story_end(void) {
+void scripted_job_end(void) {
     report_unref(report);
     job_free(job);
     catalog_unref(catalog);
 }
 
-void story_without_job_id(void) {
+void scripted_job_without_job_id(void) {
     job_free(job);
     job = job_new(NULL);
 }
@@ -44,7 +44,7 @@ static void add_for_rank(const Fd__Event *event, void *rank) {
     job_add(job, &placed);
 }
 
-void say(int rank, double at, const char *level, const char *format, ...) {
+void log_line(int rank, double at, const char *level, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
@@ -92,7 +92,7 @@ static void add_fact(int rank, double at, Fd__Event__FactCase kind, void *fact) 
     add_for_rank(&event, GINT_TO_POINTER(rank));
 }
 
-void leave(int rank, double at, int status, int signal) {
+void exit_rank(int rank, double at, int status, int signal) {
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     exit.status = status;
     exit.signal = signal;

@@ -18,14 +18,14 @@ typedef struct {
     const SimScenario *scenario;
     Sim *sim;
     SimOptions options; // as asked for
-} Exam;
+} ScenarioRun;
 
-Exam exam_new(const SimScenario *scenario, SimOptions options);
-void exam_clear(Exam *exam);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Exam, exam_clear)
+ScenarioRun scenario_run_new(const SimScenario *scenario, SimOptions options);
+void scenario_run_clear(ScenarioRun *run);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ScenarioRun, scenario_run_clear)
 
 // The arguments of `fd-sim write` that give the same logs, and how they were gathered.
-char *exam_describe(const Exam *exam, const Gathering *gathering);
+char *scenario_run_describe(const ScenarioRun *run, const EvidenceOptions *evidence);
 
 // The report on each attempt (Report) of a job; `job` is NULL for collected logs.
 GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job, int64_t now_us);
@@ -33,4 +33,4 @@ GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job, int64_t n
 char *blamed_places(const Report *report);
 
 // Fails the test, and goes on, wherever a verdict is not the planted one.
-void expect_planted_answers(const Exam *exam, const Gathering *gathering);
+void expect_planted_answers(const ScenarioRun *run, const EvidenceOptions *evidence);

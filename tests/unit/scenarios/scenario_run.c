@@ -1,4 +1,4 @@
-#include "tests/unit/scenarios/examine.h"
+#include "tests/unit/scenarios/scenario_run.h"
 
 GPtrArray *chosen_scenarios(void) {
     GPtrArray *chosen = g_ptr_array_new();
@@ -32,27 +32,27 @@ SimOptions random_options_and_layout(GRand *random) {
     return options;
 }
 
-Exam exam_new(const SimScenario *scenario, SimOptions options) {
+ScenarioRun scenario_run_new(const SimScenario *scenario, SimOptions options) {
     g_autoptr(GError) error = NULL;
-    Exam exam = {scenario, sim_play(scenario, &options, &error), options};
-    cr_assert_not_null(exam.sim, "%s", error ? error->message : "");
-    return exam;
+    ScenarioRun run = {scenario, sim_play(scenario, &options, &error), options};
+    cr_assert_not_null(run.sim, "%s", error ? error->message : "");
+    return run;
 }
 
-void exam_clear(Exam *exam) {
-    sim_free(exam->sim);
+void scenario_run_clear(ScenarioRun *run) {
+    sim_free(run->sim);
 }
 
-char *exam_describe(const Exam *exam, const Gathering *gathering) {
-    const SimOptions *options = &exam->options;
+char *scenario_run_describe(const ScenarioRun *run, const EvidenceOptions *evidence) {
+    const SimOptions *options = &run->options;
     return g_strdup_printf("%s --servers %d --devices %d --dialect G%d --seed %u --culprit %d%s%s%s%s%s%s%s (%d, %s)",
-                           exam->scenario->name, options->servers, options->devices, options->dialect, options->seed,
+                           run->scenario->name, options->servers, options->devices, options->dialect, options->seed,
                            options->culprit, options->awaited_ranks ? " --awaited-ranks" : "",
                            options->launcher_kills ? " --launcher-kills" : "",
                            options->shifted_ids ? " --shifted-ids" : "", options->ipv6 ? " --ipv6" : "",
                            options->rank_table ? " --rank-table" : "", options->forked ? " --forked" : "",
-                           options->parent_is_rank ? " --parent-is-rank" : "", exam->scenario->number,
-                           gathering->mode == EVIDENCE_LIVE ? "live" : "collected");
+                           options->parent_is_rank ? " --parent-is-rank" : "", run->scenario->number,
+                           evidence->mode == EVIDENCE_LIVE ? "live" : "collected");
 }
 
 GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job_id, int64_t now_us) {
@@ -163,17 +163,17 @@ static void drop_healthy_neighbours(GPtrArray *reports, unsigned wanted) {
             g_ptr_array_remove_index(reports, i);
 }
 
-void expect_planted_answers(const Exam *exam, const Gathering *gathering) {
-    g_autofree char *what = exam_describe(exam, gathering);
-    g_autoptr(GPtrArray) events = gather_evidence(exam->sim, gathering);
-    bool live = gathering->mode == EVIDENCE_LIVE;
-    EACH (SimAnswer, first, exam->sim->answers) {
-        if (first->attempt > 1 || (!live && !g_str_equal(first->job, exam->options.job)))
+void expect_planted_answers(const ScenarioRun *run, const EvidenceOptions *evidence) {
+    g_autofree char *what = scenario_run_describe(run, evidence);
+    g_autoptr(GPtrArray) events = gather_evidence(run->sim, evidence);
+    bool live = evidence->mode == EVIDENCE_LIVE;
+    EACH (SimAnswer, first, run->sim->answers) {
+        if (first->attempt > 1 || (!live && !g_str_equal(first->job, run->options.job)))
             continue;
-        g_autoptr(GPtrArray) answers = answers_of_job(exam->sim, first->job);
+        g_autoptr(GPtrArray) answers = answers_of_job(run->sim, first->job);
         g_autoptr(GPtrArray) reports = diagnose_attempts(events, live ? first->job : NULL, 0);
-        if (!live && answers->len < exam->sim->answers->len)
+        if (!live && answers->len < run->sim->answers->len)
             drop_healthy_neighbours(reports, answers->len);
-        expect_answers(what, answers, reports, gathering->mode);
+        expect_answers(what, answers, reports, evidence->mode);
     }
 }

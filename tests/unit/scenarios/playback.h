@@ -6,10 +6,10 @@
 #include "tests/sim/sim.h"
 
 typedef enum {
-    ARRIVAL_LIVE,
-    ARRIVAL_REPLAYED, // through fd-agent --replay
-    ARRIVAL_STALE,    // logs without processes turn up under an agent a week later
-} Arrival;
+    PLAYBACK_LIVE,
+    PLAYBACK_REPLAYED, // through fd-agent --replay
+    PLAYBACK_STALE,    // logs without processes turn up under an agent a week later
+} PlaybackMode;
 
 // Every message (Incident) that the sinks would get, up to a minute after the last event.
-GPtrArray *timelapse_messages(const Sim *sim, Arrival arrival);
+GPtrArray *playback_messages(const Sim *sim, PlaybackMode mode);
