@@ -35,19 +35,12 @@ static void run(Http *http) {
         uv_timer_start(http->timer, on_timer, MAX(timeout_ms, 1), 0);
 }
 
-static void take_body(Request *request, const char *data, size_t size) {
-    request->too_large = request->too_large || request->body->len + size > LIMIT_HTTP_BODY_BYTES;
-    if (!request->too_large)
-        g_string_append_len(request->body, data, (gssize)size);
-}
-
 static Request *request_new(Http *http, struct MHD_Connection *connection) {
     const char *length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
     Request *request = g_new(Request, 1);
     *request = (Request){
         .http = http,
         .connection = connection,
-        .body = g_string_new(NULL),
         .too_large = length && g_ascii_strtoull(length, NULL, 10) > LIMIT_HTTP_BODY_BYTES,
     };
     return request;
@@ -55,7 +48,8 @@ static Request *request_new(Http *http, struct MHD_Connection *connection) {
 
 // Called once with the headers, then for each piece of the body, then once more.
 static enum MHD_Result on_request(void *user, struct MHD_Connection *connection, const char *path, const char *method,
-                                  G_GNUC_UNUSED const char *version, const char *data, size_t *size, void **state) {
+                                  G_GNUC_UNUSED const char *version, G_GNUC_UNUSED const char *data, size_t *size,
+                                  void **state) {
     Http *http = user;
     Request *request = *state;
     // Or a stream of deferred requests would put the stop off for ever.
@@ -66,7 +60,8 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
         if (!request->too_large)
             return MHD_YES;
     } else if (*size) {
-        take_body(request, data, *size);
+        request->body_bytes += *size;
+        request->too_large = request->too_large || request->body_bytes > LIMIT_HTTP_BODY_BYTES;
         *size = 0;
         // No reply can be sent in the middle of a body, and a chunked one need never end.
         return request->too_large ? MHD_NO : MHD_YES;
@@ -84,7 +79,6 @@ static void on_completed(G_GNUC_UNUSED void *user, G_GNUC_UNUSED struct MHD_Conn
     if (!request)
         return;
     g_clear_pointer(&request->response, MHD_destroy_response);
-    g_string_free(request->body, TRUE);
     g_free(request->subject);
     g_free(request);
 }

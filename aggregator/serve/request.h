@@ -11,8 +11,8 @@ typedef struct Http Http;
 typedef struct {
     Http *http;
     struct MHD_Connection *connection;
-    char *subject; // what stood for the `*` of the route, decoded; NULL if it has none
-    GString *body;
+    char *subject;     // what stood for the `*` of the route, decoded; NULL if it has none
+    size_t body_bytes; // received so far; no route reads a body
     bool too_large, deferred;
     unsigned status;
     struct MHD_Response *response;
