@@ -5,7 +5,6 @@
 
 #include "aggregator/alert/poster.h"
 #include "aggregator/check.h"
-#include "aggregator/serve/api.h"
 #include "aggregator/serve/http.h"
 #include "aggregator/serve/ingest.h"
 #include "common/exit_status.h"
@@ -82,7 +81,7 @@ static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
     api->alerts = alerts_start(api->live, &setup->alerts, (Sender){poster_send, aggregator->poster});
     BatchTarget target = {&api->live->fleet, api->trust, &api->ingest};
     if (!(aggregator->ingest = ingest_start(loop, &setup->agents, api->live, target, error)) ||
-        !(aggregator->http = http_start(loop, &setup->http, (Router){api_routes, api, .trust = api->trust}, error)))
+        !(aggregator->http = http_start(loop, &setup->http, api, error)))
         return false;
     aggregator->tick.data = aggregator;
     uv_timer_start(&aggregator->tick, on_tick, 0, TICK_MS);

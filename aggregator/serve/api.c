@@ -8,7 +8,7 @@
 enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3 };
 
 // It holds no data, so anyone may load it; its scripts then call the API with the read token.
-static void show_web_page(Request *request, G_GNUC_UNUSED void *user) {
+static void show_web_page(Request *request, G_GNUC_UNUSED const Api *api) {
     g_autofree char *html = html_live_page(), *policy = html_live_policy();
     request_reply_html(request, html, policy);
 }
@@ -46,8 +46,8 @@ void api_finish_read(Request *request, const GError *error) {
 
 typedef struct {
     Request *request;
-    Api *api;
-    void (*handle)(Request *request, Api *api);
+    const Api *api;
+    RequestHandler handle;
 } RequestedChange;
 
 static void apply_change(void *user) {
@@ -60,7 +60,7 @@ static void on_changed(bool committed, void *user) {
     api_finish_change(change->request, change->api, committed);
 }
 
-void api_change(Request *request, Api *api, void (*handle)(Request *request, Api *api)) {
+void api_change(Request *request, const Api *api, RequestHandler handle) {
     RequestedChange change = {request, api, handle};
     request_defer(request);
     transactions_submit(api->live->transactions, (Change){apply_change, on_changed, g_memdup2(&change, sizeof change)});

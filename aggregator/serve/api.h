@@ -3,9 +3,8 @@
 
 #include "aggregator/alert/alerts.h"
 #include "aggregator/serve/batch.h"
-#include "aggregator/serve/router.h"
+#include "aggregator/serve/request.h"
 
-// Each handler's `user`.
 typedef struct {
     Live *live;
     Alerts *alerts;
@@ -13,7 +12,16 @@ typedef struct {
     IngestCounters ingest;
 } Api;
 
-// Each is in the file of its name, and the last lists them all for Router.tables.
+typedef void (*RequestHandler)(Request *request, const Api *api);
+
+typedef struct {
+    const char *method; // a GET route also answers HEAD
+    const char *path;   // one `*` may stand for one segment
+    Access access;
+    RequestHandler handle;
+} Route;
+
+// Each is in the file of its name, and ends with a route without a path. `api_routes` lists them all, up to a NULL.
 extern const Route api_job_routes[], api_report_routes[], api_node_routes[], api_bandwidth_routes[], api_alert_routes[],
     api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[];
 extern const Route *const api_routes[];
@@ -23,7 +31,7 @@ static inline Store *api_store(const Api *api) {
 }
 
 // Runs a handler inside a transaction, and holds its reply back until the commit. Replies 503 if that fails.
-void api_change(Request *request, Api *api, void (*handle)(Request *request, Api *api));
+void api_change(Request *request, const Api *api, RequestHandler handle);
 // Ends a deferred request, with 503 if there is an error or the change that it made was not committed.
 void api_finish_change(Request *request, const Api *api, bool committed);
 void api_finish_read(Request *request, const GError *error);

@@ -28,8 +28,7 @@ static void add_to_page(const char *packed, void *user) {
         cJSON_AddItemToArray(page->items, describe(page->api, incident));
 }
 
-static void list_alerts(Request *request, void *user) {
-    const Api *api = user;
+static void list_alerts(Request *request, const Api *api) {
     int64_t limit;
     if (!api_page_size(request, &limit))
         return;
@@ -55,7 +54,7 @@ static Incident *stored_incident(Request *request, const Api *api, const char *i
     return incident;
 }
 
-static void show_alert(Request *request, void *api) {
+static void show_alert(Request *request, const Api *api) {
     g_autoptr(Incident) incident = stored_incident(request, api, request->subject);
     g_autoptr(cJSON) json = incident ? describe(api, incident) : NULL;
     if (json)
@@ -73,7 +72,7 @@ static Incident *firing_incident(Request *request, const Api *api, const char *i
     return NULL;
 }
 
-static void apply_acknowledgement(Request *request, Api *api) {
+static void apply_acknowledgement(Request *request, const Api *api) {
     Incident *incident = firing_incident(request, api, request->subject);
     if (!incident)
         return;
@@ -83,7 +82,7 @@ static void apply_acknowledgement(Request *request, Api *api) {
     show_alert(request, api);
 }
 
-static void acknowledge(Request *request, void *api) {
+static void acknowledge(Request *request, const Api *api) {
     api_change(request, api, apply_acknowledgement);
 }
 
@@ -93,8 +92,7 @@ static void write_silence(cJSON *json, const Silence *silence) {
     json_add_utc(json, "until", silence->until_us);
 }
 
-static void list_silences(Request *request, void *user) {
-    const Api *api = user;
+static void list_silences(Request *request, const Api *api) {
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(json, "silences");
     EACH_IN_ARRAY (const Silence, silence, api->alerts->incidents->silences)
@@ -153,21 +151,21 @@ static void silence_until(Request *request, const Api *api, int64_t until_us) {
     request_reply_json(request, json);
 }
 
-static void apply_silence(Request *request, Api *api) {
+static void apply_silence(Request *request, const Api *api) {
     int64_t seconds = USUAL_SILENCE_S;
     if (request_int(request, "seconds", 1, LONGEST_SILENCE_S, &seconds))
         silence_until(request, api, g_get_real_time() + seconds * US_PER_S);
 }
 
-static void add_silence(Request *request, void *api) {
+static void add_silence(Request *request, const Api *api) {
     api_change(request, api, apply_silence);
 }
 
-static void apply_lift(Request *request, Api *api) {
+static void apply_lift(Request *request, const Api *api) {
     silence_until(request, api, 0);
 }
 
-static void lift_silence(Request *request, void *api) {
+static void lift_silence(Request *request, const Api *api) {
     api_change(request, api, apply_lift);
 }
 

@@ -31,8 +31,7 @@ static void finish(const GError *error, G_GNUC_UNUSED void *user) {
     api_finish_read(g_steal_pointer(&running.request), error);
 }
 
-static void back_up(Request *request, void *user) {
-    const Api *api = user;
+static void back_up(Request *request, const Api *api) {
     if (running.request) {
         request_fail(request, MHD_HTTP_CONFLICT, "another backup is being made; try again when it is done");
         return;

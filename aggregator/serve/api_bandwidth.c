@@ -70,8 +70,7 @@ static void finish(const GError *error, void *user) {
     api_finish_read(check->request, error);
 }
 
-static void check_bandwidth(Request *request, void *user) {
-    const Api *api = user;
+static void check_bandwidth(Request *request, const Api *api) {
     BandwidthRequest check = {request, &api->live->verdicts.slow, .job = request->subject ? api_job(request, api) : 0};
     if (request->response)
         return;

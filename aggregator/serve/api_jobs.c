@@ -34,8 +34,7 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
     api_add_serial(json, job->key);
 }
 
-static void list_jobs(Request *request, void *user) {
-    const Api *api = user;
+static void list_jobs(Request *request, const Api *api) {
     g_autofree char *state = request_text(request, "state");
     g_autofree char *text = request_text(request, "q"), *blamed = request_text(request, "blamed");
     JobQuery query = {
@@ -70,7 +69,7 @@ static void reply_job(Request *request, const Api *api, int64_t key) {
         request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the job cannot be read; see the aggregator's log");
 }
 
-static void show_job(Request *request, void *api) {
+static void show_job(Request *request, const Api *api) {
     int64_t key = api_job(request, api);
     if (key)
         reply_job(request, api, key);
@@ -78,7 +77,7 @@ static void show_job(Request *request, void *api) {
 
 typedef struct {
     Request *request;
-    Api *api;
+    const Api *api;
     int64_t key;
 } JobEnding;
 
@@ -109,11 +108,10 @@ static void on_ended(bool committed, void *user) {
     g_free(ending);
 }
 
-static void end_job(Request *request, void *user) {
-    JobEnding ending = {request, user, 0};
+static void end_job(Request *request, const Api *api) {
+    JobEnding ending = {request, api, 0};
     request_defer(request);
-    transactions_submit(ending.api->live->transactions,
-                        (Change){apply_ending, on_ended, g_memdup2(&ending, sizeof ending)});
+    transactions_submit(api->live->transactions, (Change){apply_ending, on_ended, g_memdup2(&ending, sizeof ending)});
 }
 
 static void append_event(StoredEvent stored, void *events) {
@@ -122,8 +120,7 @@ static void append_event(StoredEvent stored, void *events) {
     cJSON_AddItemToArray(events, json);
 }
 
-static void list_events(Request *request, void *user) {
-    Api *api = user;
+static void list_events(Request *request, const Api *api) {
     int64_t job = api_job(request, api), limit, after = 0;
     if (!job || !api_page_size(request, &limit) || !request_int(request, "after", 0, INT64_MAX, &after))
         return;

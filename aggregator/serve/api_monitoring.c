@@ -93,8 +93,7 @@ static void write_sinks(GString *text, const Api *api) {
     }
 }
 
-static void show_metrics(Request *request, void *user) {
-    const Api *api = user;
+static void show_metrics(Request *request, const Api *api) {
     g_autoptr(GString) text = g_string_new(NULL);
     metric_describe(text, "build_info", "The aggregator's version.");
     g_string_append(text, "faultd_build_info{version=\"" FAULTD_VERSION "\"} 1\n");
@@ -106,8 +105,8 @@ static void show_metrics(Request *request, void *user) {
     request_reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", span_of(text->str));
 }
 
-static void show_health(Request *request, void *user) {
-    const Transactions *transactions = ((const Api *)user)->live->transactions;
+static void show_health(Request *request, const Api *api) {
+    const Transactions *transactions = api->live->transactions;
     const char *fault = transactions_trouble(transactions)     ? "the database cannot be written\n"
                         : transactions_are_stuck(transactions) ? "a commit or a verdict does not end\n"
                                                                : NULL;

@@ -83,8 +83,7 @@ static cJSON *brief_node_json(const FleetNode *node) {
     return json;
 }
 
-static void list_nodes(Request *request, void *user) {
-    const Api *api = user;
+static void list_nodes(Request *request, const Api *api) {
     int64_t limit, listed = 0;
     if (!api_page_size(request, &limit))
         return;
@@ -104,8 +103,7 @@ static void list_nodes(Request *request, void *user) {
     api_reply_page(request, page, items, limit, "name");
 }
 
-static void show_node(Request *request, void *user) {
-    const Api *api = user;
+static void show_node(Request *request, const Api *api) {
     const FleetNode *node = api_node(request, api, request->subject);
     if (!node)
         return;
@@ -131,8 +129,7 @@ static void append_change(const LinkChange *change, void *changes) {
     api_add_serial(json, change->serial);
 }
 
-static void list_links(Request *request, void *user) {
-    const Api *api = user;
+static void list_links(Request *request, const Api *api) {
     PortId port;
     int64_t limit, before = INT64_MAX;
     if (!read_port(request, api, &port) || !api_page_size(request, &limit) ||
@@ -152,8 +149,7 @@ static void append_period(const PfcPeriod *period, void *periods) {
     cJSON_AddNumberToObject(json, "samples", (double)period->samples);
 }
 
-static void show_pfc(Request *request, void *user) {
-    const Api *api = user;
+static void show_pfc(Request *request, const Api *api) {
     PortId port;
     if (!read_port(request, api, &port))
         return;

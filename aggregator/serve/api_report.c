@@ -23,8 +23,7 @@ static void finish(const GError *error, void *user) {
     api_finish_read(to->request, error);
 }
 
-static void show_report(Request *request, void *user) {
-    const Api *api = user;
+static void show_report(Request *request, const Api *api) {
     int64_t key = api_job(request, api), attempt = 0, revision = 0;
     if (!key || !request_int(request, "attempt", 1, INT_MAX, &attempt) ||
         !request_int(request, "revision", 1, INT_MAX, &revision))

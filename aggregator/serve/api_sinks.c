@@ -11,8 +11,7 @@ static cJSON *add_sink(cJSON *items, const Sink *sink) {
     return item;
 }
 
-static void list_sinks(Request *request, void *user) {
-    const Api *api = user;
+static void list_sinks(Request *request, const Api *api) {
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON *items = cJSON_AddArrayToObject(json, "sinks");
     EACH (const Outbox, outbox, api->alerts->outboxes) {
@@ -65,8 +64,8 @@ static cJSON *test_alert(const Alerts *alerts) {
     return alert;
 }
 
-static void test_sinks(Request *request, void *user) {
-    const Alerts *alerts = ((const Api *)user)->alerts;
+static void test_sinks(Request *request, const Api *api) {
+    const Alerts *alerts = api->alerts;
     SinkTest *test = g_new(SinkTest, 1);
     *test = (SinkTest){request, cJSON_CreateObject(), alerts->outboxes->len};
     cJSON *items = cJSON_AddArrayToObject(test->results, "sinks");

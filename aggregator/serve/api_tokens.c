@@ -25,21 +25,19 @@ static void reply(Request *request, const char *token, const GError *error) {
     request_reply_json(request, json);
 }
 
-static void enroll(Request *request, void *api) {
-    Trust *trust = ((Api *)api)->trust;
-    if (!can_have_token(request, trust))
+static void enroll(Request *request, const Api *api) {
+    if (!can_have_token(request, api->trust))
         return;
     g_autoptr(GError) error = NULL;
-    g_autofree char *token = trust_enroll(trust, request->subject, &error);
+    g_autofree char *token = trust_enroll(api->trust, request->subject, &error);
     reply(request, token, error);
 }
 
-static void revoke_tokens(Request *request, void *api) {
-    Trust *trust = ((Api *)api)->trust;
-    if (!can_have_token(request, trust))
+static void revoke_tokens(Request *request, const Api *api) {
+    if (!can_have_token(request, api->trust))
         return;
     g_autoptr(GError) error = NULL;
-    trust_revoke(trust, request->subject, &error);
+    trust_revoke(api->trust, request->subject, &error);
     reply(request, NULL, error);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/serve/router.h"
 #include "common/error.h"
 #include "common/handle.h"
 #include "common/limits.h"
@@ -10,7 +11,8 @@ enum { IDLE_TIMEOUT_S = 10, MOST_CONNECTIONS = 2048 };
 
 struct Http {
     struct MHD_Daemon *daemon;
-    Router router;
+    const Api *api;
+    bool loopback_only;
     uv_poll_t *poll;
     uv_timer_t *timer;
     unsigned deferred;
@@ -69,7 +71,7 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     if (request->too_large)
         request_fail(request, MHD_HTTP_CONTENT_TOO_LARGE, "a request's body may have at most 1 MiB");
     else if (!request->response)
-        router_dispatch(&http->router, request, method, path);
+        router_dispatch(http->api, http->loopback_only, request, method, path);
     return request->deferred ? MHD_YES : MHD_queue_response(connection, request->status, request->response);
 }
 
@@ -108,19 +110,19 @@ static struct MHD_Daemon *start_daemon(Http *http, int listening, const Secrets 
                             on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, Router router, GError **error) {
+Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, const Api *api, GError **error) {
     int listening = endpoint_listen(endpoint, error);
     if (listening < 0)
         return NULL;
     Http *http = g_new0(Http, 1);
-    http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(router.trust) : NULL);
+    http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(api->trust) : NULL);
     if (!http->daemon) {
         g_free(http);
         error_set(error, "cannot serve %s; with TLS, check that the key belongs to the certificate", endpoint->url);
         return NULL;
     }
-    http->router = router;
-    http->router.loopback_only = endpoint->loopback && !trust_secrets(router.trust);
+    http->api = api;
+    http->loopback_only = endpoint->loopback && !trust_secrets(api->trust);
     http->poll =
         poll_new(loop, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, on_readable, http);
     http->timer = timer_new(loop, http);

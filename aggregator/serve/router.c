@@ -40,25 +40,25 @@ static bool path_matches(const char *pattern, const char *path, char **subject) 
     return end > start && g_str_equal(end, star + 1) && (*subject = g_uri_unescape_segment(start, end, NULL));
 }
 
-static void call(const Router *router, const Route *route, Request *request) {
-    Access granted = trust_access(router->trust, bearer_token(request));
+static void call(const Api *api, const Route *route, Request *request) {
+    Access granted = trust_access(api->trust, bearer_token(request));
     if (granted >= route->access)
-        route->handle(request, router->user);
+        route->handle(request, api);
     else if (granted == ACCESS_PUBLIC)
         request_fail(request, MHD_HTTP_UNAUTHORIZED, "the token is missing or wrong");
     else
         request_fail(request, MHD_HTTP_FORBIDDEN, "this takes the admin token, not the read token");
 }
 
-static void dispatch(const Router *router, Request *request, const char *method, const char *path) {
+static void dispatch(const Api *api, Request *request, const char *method, const char *path) {
     g_autoptr(GString) allowed = g_string_new(NULL);
-    for (const Route *const *table = router->tables; *table; table++) {
+    for (const Route *const *table = api_routes; *table; table++) {
         for (const Route *route = *table; route->path; route++) {
             g_clear_pointer(&request->subject, g_free);
             if (!path_matches(route->path, path, &request->subject))
                 continue;
             if (g_str_equal(route->method, method)) {
-                call(router, route, request);
+                call(api, route, request);
                 return;
             }
             g_string_append_printf(allowed, "%s%s%s", allowed->len ? ", " : "", route->method,
@@ -73,11 +73,11 @@ static void dispatch(const Router *router, Request *request, const char *method,
     }
 }
 
-void router_dispatch(const Router *router, Request *request, const char *method, const char *path) {
-    if (router->loopback_only && !is_addressed_to_loopback(request))
+void router_dispatch(const Api *api, bool loopback_only, Request *request, const char *method, const char *path) {
+    if (loopback_only && !is_addressed_to_loopback(request))
         request_fail(request, MHD_HTTP_FORBIDDEN, "without tokens the API answers only to localhost and 127.0.0.1");
-    else if (!trust_secrets(router->trust) && is_cross_site(request))
+    else if (!trust_secrets(api->trust) && is_cross_site(request))
         request_fail(request, MHD_HTTP_FORBIDDEN, "requests from other sites' pages are refused");
     else
-        dispatch(router, request, g_str_equal(method, MHD_HTTP_METHOD_HEAD) ? MHD_HTTP_METHOD_GET : method, path);
+        dispatch(api, request, g_str_equal(method, MHD_HTTP_METHOD_HEAD) ? MHD_HTTP_METHOD_GET : method, path);
 }
