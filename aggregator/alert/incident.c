@@ -134,7 +134,7 @@ GArray *silences_new(void) {
     return silences;
 }
 
-static int64_t silence_end(const GArray *silences, SilenceScope scope, const char *name) {
+int64_t silence_end(const GArray *silences, SilenceScope scope, const char *name) {
     EACH_IN_ARRAY (const Silence, silence, silences)
         if (silence->scope == scope && g_strcmp0(silence->name, name) == 0)
             return silence->until_us;

@@ -50,6 +50,8 @@ typedef struct {
 
 // An empty array of Silence that frees their names.
 GArray *silences_new(void);
+// When the silence on that very thing ends, or ended; 0 if there is none.
+int64_t silence_end(const GArray *silences, SilenceScope scope, const char *name);
 // When the last of the silences that cover the incident ends; 0 if none does now. A silenced node covers an incident
 // only if all its other culprits are silenced too.
 int64_t silences_cover(const GArray *silences, const Incident *incident, int64_t now_us);

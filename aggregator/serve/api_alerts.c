@@ -118,16 +118,9 @@ static char *silence_subject(Request *request, SilenceScope *scope) {
     return NULL;
 }
 
-static bool is_silenced(const Api *api, const Silence *wanted) {
-    EACH_IN_ARRAY (const Silence, silence, api->alerts->incidents->silences)
-        if (silence->scope == wanted->scope && g_str_equal(silence->name, wanted->name))
-            return true;
-    return false;
-}
-
 // A job may be silenced before it starts, but a misspelt node or alert would silence nothing.
 static bool can_silence(Request *request, const Api *api, const Silence *silence) {
-    if (is_silenced(api, silence))
+    if (silence_end(api->alerts->incidents->silences, silence->scope, silence->name))
         return true;
     if (!silence->until_us)
         request_fail(request, MHD_HTTP_NOT_FOUND, "%s '%s' is not silenced; 'fdctl alerts silences' lists what is",
