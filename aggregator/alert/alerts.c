@@ -35,13 +35,6 @@ static void record(const Incident *incident, bool tell, void *user) {
         queue(alerts, incident, false);
 }
 
-static void load_incident(const char *packed, void *user) {
-    const Incidents *incidents = user;
-    Incident *incident = incident_unpack(packed);
-    if (incident)
-        g_ptr_array_add(incidents->all, incident);
-}
-
 static void load_silence(const char *scope, const char *name, int64_t until_us, void *silences) {
     for (SilenceScope known = 0; known < SILENCE_SCOPES; known++)
         if (g_str_equal(scope, silence_scope_names[known]))
@@ -57,8 +50,12 @@ static void load(Store *store, void *user) {
     Alerts *alerts = user;
     g_clear_pointer(&alerts->incidents, incidents_free);
     alerts->incidents = incidents_new((IncidentHooks){persists, record, alerts});
-    store_each_recent_incident(store, alerts->live->clock->real_us() - INCIDENT_HOLD_US, load_incident,
-                               alerts->incidents);
+    g_autoptr(GPtrArray) stored = store_recent_incidents(store, alerts->live->clock->real_us() - INCIDENT_HOLD_US);
+    EACH (const char, packed, stored) {
+        Incident *incident = incident_unpack(packed);
+        if (incident)
+            g_ptr_array_add(alerts->incidents->all, incident);
+    }
     load_silences(alerts, store);
     EACH (Outbox, outbox, alerts->outboxes)
         outbox->is_empty = false;
@@ -100,17 +97,16 @@ static void send_what_is_due(void *user) {
 }
 
 // The first release did not record what it left firing, so its incidents must tell before they are saved again.
-static void adopt_incident(const char *packed, void *user) {
+static void adopt_incidents(void *user) {
     const Alerts *alerts = user;
-    g_autoptr(cJSON) json = json_parse(span_of(packed), NULL);
-    if (!alertmanager_has_old_labels(json) || !cJSON_IsTrue(json_get(json, "told_firing")))
-        return;
-    EACH (Outbox, outbox, alerts->outboxes)
-        outbox_adopt(outbox, json);
-}
-
-static void adopt_incidents(void *alerts) {
-    store_each_recent_incident(store_of(alerts), INT64_MAX, adopt_incident, alerts);
+    g_autoptr(GPtrArray) stored = store_recent_incidents(store_of(alerts), INT64_MAX);
+    EACH (const char, packed, stored) {
+        g_autoptr(cJSON) json = json_parse(span_of(packed), NULL);
+        if (!alertmanager_has_old_labels(json) || !cJSON_IsTrue(json_get(json, "told_firing")))
+            continue;
+        EACH (Outbox, outbox, alerts->outboxes)
+            outbox_adopt(outbox, json);
+    }
 }
 
 static void remind(const Alerts *alerts) {

@@ -16,18 +16,6 @@ static cJSON *describe(const Api *api, const Incident *incident) {
     return json;
 }
 
-typedef struct {
-    const Api *api;
-    cJSON *items;
-} AlertPage;
-
-static void add_to_page(const char *packed, void *user) {
-    const AlertPage *page = user;
-    g_autoptr(Incident) incident = incident_unpack(packed);
-    if (incident)
-        cJSON_AddItemToArray(page->items, describe(page->api, incident));
-}
-
 static void list_alerts(Request *request, const Api *api) {
     int64_t limit;
     if (!api_page_size(request, &limit))
@@ -39,10 +27,15 @@ static void list_alerts(Request *request, const Api *api) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "'status' takes firing or resolved");
         return;
     }
-    g_autoptr(cJSON) json = cJSON_CreateObject();
-    AlertPage page = {api, cJSON_AddArrayToObject(json, "alerts")};
-    store_list_incidents(api_store(api), &query, add_to_page, &page);
-    api_reply_page(request, json, page.items, limit, "id");
+    g_autoptr(cJSON) page = cJSON_CreateObject();
+    cJSON *items = cJSON_AddArrayToObject(page, "alerts");
+    g_autoptr(GPtrArray) stored = store_list_incidents(api_store(api), &query);
+    EACH (const char, packed, stored) {
+        g_autoptr(Incident) incident = incident_unpack(packed);
+        if (incident)
+            cJSON_AddItemToArray(items, describe(api, incident));
+    }
+    api_reply_page(request, page, items, limit, "id");
 }
 
 // Replies 404 and returns NULL if there is none.

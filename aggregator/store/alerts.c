@@ -11,27 +11,28 @@ char *store_load_incident(Store *store, const char *id) {
     return store_text(store, "SELECT json FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
 }
 
-static void visit_texts(Store *store, const char *sql, const SqlValue *values, PackedFn visit, void *user) {
+static GPtrArray *list_texts(Store *store, const char *sql, const SqlValue *values) {
+    GPtrArray *texts = g_ptr_array_new_with_free_func(g_free);
     g_auto(Rows) rows = store_query(store, sql, values);
     while (store_next(store, &rows))
-        visit(rows_text(&rows, 0), user);
+        g_ptr_array_add(texts, g_strdup(rows_text(&rows, 0)));
+    return texts;
 }
 
-void store_each_recent_incident(Store *store, int64_t resolved_us, PackedFn visit, void *user) {
-    visit_texts(store, "SELECT json FROM incidents WHERE resolved_us = 0 OR resolved_us > ? ORDER BY serial",
-                SQL_VALUES(SQL_INT(resolved_us)), visit, user);
+GPtrArray *store_recent_incidents(Store *store, int64_t resolved_us) {
+    return list_texts(store, "SELECT json FROM incidents WHERE resolved_us = 0 OR resolved_us > ? ORDER BY serial",
+                      SQL_VALUES(SQL_INT(resolved_us)));
 }
 
-void store_list_incidents(Store *store, const IncidentQuery *query, PackedFn visit, void *user) {
+GPtrArray *store_list_incidents(Store *store, const IncidentQuery *query) {
     int64_t before =
         query->after ? store_int(store, "SELECT serial FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(query->after)))
                      : INT64_MAX;
-    visit_texts(store,
-                "SELECT json FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
-                "ORDER BY serial DESC LIMIT ?",
-                SQL_VALUES(SQL_INT(before), SQL_INT(!query->firing), SQL_INT(query->resolved ? INT64_MAX : 0),
-                           SQL_INT(query->limit)),
-                visit, user);
+    return list_texts(store,
+                      "SELECT json FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
+                      "ORDER BY serial DESC LIMIT ?",
+                      SQL_VALUES(SQL_INT(before), SQL_INT(!query->firing), SQL_INT(query->resolved ? INT64_MAX : 0),
+                                 SQL_INT(query->limit)));
 }
 
 void store_save_silence(Store *store, const char *scope, const char *name, int64_t until_us) {
@@ -66,7 +67,7 @@ char *store_next_message(Store *store, const char *sink, int64_t *serial) {
     return g_strdup(rows_text(&rows, 1));
 }
 
-int64_t store_each_message(Store *store, const char *sink, PackedFn visit, void *user) {
+int64_t store_each_message(Store *store, const char *sink, void (*visit)(const char *json, void *user), void *user) {
     g_auto(Rows) rows = store_query(store, "SELECT serial, json FROM messages WHERE sink = ? ORDER BY serial",
                                     SQL_VALUES(SQL_TEXT(sink)));
     int64_t serial = 0;

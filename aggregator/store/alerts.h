@@ -3,13 +3,11 @@
 
 #include "aggregator/store/store.h"
 
-typedef void (*PackedFn)(const char *packed, void *user);
-
 void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed);
 // NULL if there is none.
 char *store_load_incident(Store *store, const char *id);
-// Those that are open or were resolved after `resolved_us`, the oldest first.
-void store_each_recent_incident(Store *store, int64_t resolved_us, PackedFn visit, void *user);
+// The packed texts of those that are open or were resolved after `resolved_us`, the oldest first.
+GPtrArray *store_recent_incidents(Store *store, int64_t resolved_us);
 
 typedef struct {
     bool firing, resolved;
@@ -17,8 +15,8 @@ typedef struct {
     int64_t limit;
 } IncidentQuery;
 
-// The newest first.
-void store_list_incidents(Store *store, const IncidentQuery *query, PackedFn visit, void *user);
+// Their packed texts, the newest first.
+GPtrArray *store_list_incidents(Store *store, const IncidentQuery *query);
 
 void store_save_silence(Store *store, const char *scope, const char *name, int64_t until_us);
 // Those that have not run out.
@@ -31,7 +29,7 @@ void store_queue_message(Store *store, const char *sink, const char *incident, c
 // The oldest of those put off least often, but never ahead of its incident's earlier ones. NULL if none waits.
 char *store_next_message(Store *store, const char *sink, int64_t *serial);
 // All that wait, the oldest first. Returns the serial of the last.
-int64_t store_each_message(Store *store, const char *sink, PackedFn visit, void *user);
+int64_t store_each_message(Store *store, const char *sink, void (*visit)(const char *json, void *user), void *user);
 void store_put_off_message(Store *store, int64_t serial);
 void store_delete_message(Store *store, int64_t serial);
 void store_delete_messages_up_to(Store *store, const char *sink, int64_t serial);
