@@ -5,48 +5,39 @@
 #include "common/text.h"
 #include "common/walltime.h"
 
-enum { MOST_CULPRITS = 256, TEXT_BYTES = 1000 };
+enum { MOST_CULPRITS = 256, TEXT_BYTES = 1000, CHUNK_BYTES = 512 };
 #define QUIET_US (5 * US_PER_S)
 
-static void culprit_clear(void *data) {
-    Culprit *culprit = data;
-    g_free(culprit->name);
-    g_free(culprit->node);
-}
-
-static char *keep(const char *text) {
-    return text_clean(span_of(text ? text : ""), TEXT_BYTES);
+static const char *keep(GStringChunk *strings, const char *text) {
+    g_autofree char *clean = text_clean(span_of(text), TEXT_BYTES);
+    return g_string_chunk_insert(strings, clean);
 }
 
 static AlertFinding *alert_finding_new(const Finding *source, const Evidence *decisive) {
+    GStringChunk *strings = g_string_chunk_new(CHUNK_BYTES);
     AlertFinding *finding = g_rc_box_new(AlertFinding);
     *finding = (AlertFinding){
         .state = source->state,
         .action = source->action,
         .blame = source->blame,
         .rank = source->rank,
-        .reason = keep(source->reason),
-        .code = keep(source->code),
-        .summary = keep(source->summary),
-        .advice = keep(source->advice),
-        .evidence = keep(decisive ? decisive->text : NULL),
-        .evidence_file = keep(decisive ? decisive->file : NULL),
-        .culprits = g_array_new(FALSE, FALSE, sizeof(Culprit)),
+        .reason = keep(strings, source->reason),
+        .code = keep(strings, source->code),
+        .summary = keep(strings, source->summary),
+        .advice = keep(strings, source->advice),
+        .evidence = keep(strings, decisive ? decisive->text : NULL),
+        .evidence_file = keep(strings, decisive ? decisive->file : NULL),
+        .culprits = g_array_new(FALSE, FALSE, sizeof(Place)),
         .since_us = source->since_us,
         .tentative = source->tentative,
+        .strings = strings,
     };
-    g_array_set_clear_func(finding->culprits, culprit_clear);
     return finding;
 }
 
 static void alert_finding_clear(void *data) {
     AlertFinding *finding = data;
-    g_free(finding->reason);
-    g_free(finding->code);
-    g_free(finding->summary);
-    g_free(finding->advice);
-    g_free(finding->evidence);
-    g_free(finding->evidence_file);
+    g_string_chunk_free(finding->strings);
     g_array_unref(finding->culprits);
 }
 
@@ -61,12 +52,14 @@ void alert_finding_unref(AlertFinding *finding) {
 static void add_culprit(AlertFinding *finding, const Place *place) {
     if (finding->culprits->len == MOST_CULPRITS)
         return;
-    Culprit culprit = {keep(place->name), g_strdup(place->node), place->device, place->rank, place->pid};
+    Place culprit = *place;
+    culprit.name = keep(finding->strings, place->name);
+    culprit.node = place->node ? g_string_chunk_insert(finding->strings, place->node) : NULL;
     g_array_append_val(finding->culprits, culprit);
 }
 
 static int first_pid(const AlertFinding *finding) {
-    return finding->culprits->len ? g_array_index(finding->culprits, Culprit, 0).pid : -1;
+    return finding->culprits->len ? g_array_index(finding->culprits, Place, 0).pid : -1;
 }
 
 static AlertFinding *alert_finding_of_finding(const Finding *source) {
@@ -142,15 +135,15 @@ bool alert_finding_blames_hardware(const AlertFinding *finding) {
            finding->action == ACTION_CHECK_NETWORK;
 }
 
-static bool culprits_overlap(const Culprit *a, const Culprit *b) {
+static bool culprits_overlap(const Place *a, const Place *b) {
     if (!a->node || !b->node)
         return g_str_equal(a->name, b->name);
     return (a->device == b->device || a->device < 0 || b->device < 0) && g_str_equal(a->node, b->node);
 }
 
 bool alert_findings_overlap(const AlertFinding *a, const AlertFinding *b) {
-    EACH_IN_ARRAY (const Culprit, ours, a->culprits)
-        EACH_IN_ARRAY (const Culprit, theirs, b->culprits)
+    EACH_IN_ARRAY (const Place, ours, a->culprits)
+        EACH_IN_ARRAY (const Place, theirs, b->culprits)
             if (culprits_overlap(ours, theirs))
                 return true;
     return false;
@@ -159,7 +152,7 @@ bool alert_findings_overlap(const AlertFinding *a, const AlertFinding *b) {
 bool alert_findings_blame_alike(const AlertFinding *a, const AlertFinding *b) {
     bool alike = a->culprits->len == b->culprits->len;
     for (unsigned i = 0; alike && i < a->culprits->len; i++)
-        alike = g_str_equal(g_array_index(a->culprits, Culprit, i).name, g_array_index(b->culprits, Culprit, i).name);
+        alike = g_str_equal(g_array_index(a->culprits, Place, i).name, g_array_index(b->culprits, Place, i).name);
     return alike;
 }
 
@@ -187,7 +180,7 @@ void alert_finding_write(const AlertFinding *finding, cJSON *object) {
     json_add_text(object, "evidence_file", finding->evidence_file);
     json_add_utc(object, "since", finding->since_us);
     cJSON *places = cJSON_AddArrayToObject(object, "places");
-    EACH_IN_ARRAY (const Culprit, culprit, finding->culprits) {
+    EACH_IN_ARRAY (const Place, culprit, finding->culprits) {
         cJSON_AddItemToArray(devices, cJSON_CreateString(culprit->name));
         cJSON *place = json_append_object(places);
         cJSON_AddStringToObject(place, "name", culprit->name);

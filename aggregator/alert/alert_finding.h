@@ -8,24 +8,18 @@
 #define REASON_SLOW "slow"
 
 typedef struct {
-    char *name;
-    char *node;    // NULL if unknown
-    int device;    // -1 if unknown or the whole server
-    int rank, pid; // -1 if unknown
-} Culprit;
-
-typedef struct {
     VerdictState state;
     Action action;
     Blame blame;
-    int rank;     // as in a Finding
-    char *reason; // a Finding's, or REASON_SLOW
-    char *code;   // may be empty, as may the four below
-    char *summary, *advice, *evidence, *evidence_file;
-    GArray *culprits; // Culprit: the first 256
+    int rank;           // as in a Finding
+    const char *reason; // a Finding's, or REASON_SLOW
+    const char *code;   // may be empty, as may the four below
+    const char *summary, *advice, *evidence, *evidence_file;
+    GArray *culprits; // Place: the first 256
     int64_t since_us;
-    int64_t latest_us; // of its evidence; 0 if unknown
-    bool tentative;    // may keep an incident open, but neither opens nor changes one
+    int64_t latest_us;     // of its evidence; 0 if unknown
+    bool tentative;        // may keep an incident open, but neither opens nor changes one
+    GStringChunk *strings; // holds its own and those of its culprits
 } AlertFinding;
 
 // Arrays of them: one for each finding of `report` (which may be NULL), and one for each kind of slowness that lasts.

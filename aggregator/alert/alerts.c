@@ -119,7 +119,7 @@ static void remind(const Alerts *alerts) {
 static void release_forgotten_nodes(const Alerts *alerts, int64_t now_us) {
     g_autoptr(GPtrArray) none = g_ptr_array_new();
     EACH (const Incident, incident, alerts->incidents->all) {
-        EACH_IN_ARRAY (const Culprit, culprit, incident->finding->culprits)
+        EACH_IN_ARRAY (const Place, culprit, incident->finding->culprits)
             if (culprit->node && !fleet_find_node(&alerts->live->fleet, culprit->node))
                 review_idle(alerts->incidents, culprit->node, none, now_us);
     }

@@ -50,8 +50,8 @@ static char *job_in_url(const Incident *incident) {
 
 static char *page_url(const Incident *incident, const char *public_url) {
     GString *url = g_string_new(public_url);
-    const Culprit *first =
-        incident->finding->culprits->len ? (Culprit *)(void *)incident->finding->culprits->data : NULL;
+    const Place *first =
+        incident->finding->culprits->len ? &g_array_index(incident->finding->culprits, Place, 0) : NULL;
     g_string_append(url, "/#/");
     if (incident->job) {
         g_autofree char *job = job_in_url(incident);
@@ -143,7 +143,7 @@ int64_t silence_end(const GArray *silences, SilenceScope scope, const char *name
 
 int64_t silences_cover(const GArray *silences, const Incident *incident, int64_t now_us) {
     int64_t until_us = incident->finding->culprits->len ? INT64_MAX : 0;
-    EACH_IN_ARRAY (const Culprit, culprit, incident->finding->culprits)
+    EACH_IN_ARRAY (const Place, culprit, incident->finding->culprits)
         until_us = MIN(until_us, silence_end(silences, SILENCE_NODE, culprit->node));
     until_us = MAX(until_us, silence_end(silences, SILENCE_ALERT, incident->id));
     until_us = MAX(until_us, silence_end(silences, SILENCE_JOB, incident->job));

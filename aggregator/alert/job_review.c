@@ -101,7 +101,7 @@ static bool has_port_down(const FleetNode *node, int device) {
 }
 
 bool fault_persists(const Fleet *fleet, const AlertFinding *finding) {
-    EACH_IN_ARRAY (const Culprit, culprit, finding->culprits) {
+    EACH_IN_ARRAY (const Place, culprit, finding->culprits) {
         const FleetNode *node = culprit->node ? fleet_find_node(fleet, culprit->node) : NULL;
         if (node && g_str_equal(finding->reason, "node-silent") && node->record.silent)
             return true;

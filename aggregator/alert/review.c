@@ -255,7 +255,7 @@ void review_slowness(Incidents *incidents, const ReviewedAttempt *attempt, const
 }
 
 static bool is_on_node(const Incident *incident, const char *node) {
-    EACH_IN_ARRAY (const Culprit, culprit, incident->finding->culprits)
+    EACH_IN_ARRAY (const Place, culprit, incident->finding->culprits)
         if (g_strcmp0(culprit->node, node) == 0)
             return true;
     return false;

@@ -23,7 +23,7 @@ static void changed(const Incident *incident, bool tell, G_GNUC_UNUSED void *use
         return;
     g_string_append_printf(told, "%s%c%c%s", told->len ? " " : "", 'A' + index, incident->resolved_us ? '-' : '+',
                            incident->resolved_us ? incident->resolution : "");
-    EACH_IN_ARRAY (const Culprit, culprit, incident->finding->culprits)
+    EACH_IN_ARRAY (const Place, culprit, incident->finding->culprits)
         g_string_append(told, incident->resolved_us ? "" : culprit->name);
 }
 

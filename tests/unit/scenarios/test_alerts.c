@@ -105,9 +105,9 @@ static void expect_alerts(const SimAnswer *answer, const GPtrArray *messages, co
             message->attempt != answer->attempt)
             continue;
         incidents++;
-        EACH_IN_ARRAY (const Culprit, culprit, message->finding->culprits)
+        EACH_IN_ARRAY (const Place, culprit, message->finding->culprits)
             if (g_strcmp0(message->resolution, "cleared") != 0)
-                g_ptr_array_add(names, culprit->name);
+                g_ptr_array_add(names, (void *)culprit->name);
         incidents -= answer->noted && g_strcmp0(message->resolution, "cleared") == 0;
     }
     g_autofree char *blamed = sim_name_set(names);
