@@ -14,11 +14,11 @@ GOptionEntry *alert_options(AlertSettings *settings) {
 }
 
 static bool add_sink(AlertSettings *settings, Sink *sink, GError **error) {
-    const Sink *twin = NULL;
-    EACH (const Sink, other, settings->sinks)
-        twin = g_str_equal(other->key, sink->key) ? other : twin;
     g_ptr_array_add(settings->sinks, sink);
-    return !twin || error_set(error, "%s has the same URL as %s; remove one", sink->name, twin->name);
+    EACH (const Sink, other, settings->sinks)
+        if (other != sink && g_str_equal(other->key, sink->key))
+            return error_set(error, "%s has the same URL as %s; remove one", sink->name, other->name);
+    return true;
 }
 
 bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError **error) {

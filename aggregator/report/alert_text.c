@@ -46,7 +46,8 @@ char *alert_culprits(const cJSON *alert, int most) {
     return g_string_free(text, FALSE);
 }
 
-const char *alert_resolution_words(const cJSON *alert) {
+// Empty while the alert fires.
+static const char *resolution_words(const cJSON *alert) {
     static const char *const words[][2] = {
         {"cleared", "The verdict no longer shows this fault."},
         {"recovered", "A later attempt of the job ran without a fault."},
@@ -83,7 +84,7 @@ GArray *alert_lines(const cJSON *alert) {
     bool is_rank_placed = json_int(cJSON_GetArrayItem(json_get(alert, "places"), 0), "rank", -1) >= 0;
     g_autofree char *unplaced_rank = rank < 0 || is_rank_placed ? g_strdup("") : g_strdup_printf("%d", rank);
     bool fires = !json_string(alert, "resolution", NULL);
-    add_line(lines, "", alert_resolution_words(alert), false);
+    add_line(lines, "", resolution_words(alert), false);
     add_line(lines, fires ? "" : "It was: ", json_string(alert, "summary", ""), false);
     add_line(lines, "Job: ", json_string(alert, "job", ""), false);
     add_line(lines, "Job name: ", json_string(alert, "job_name", ""), false);

@@ -12,8 +12,6 @@ char *alert_headline(const cJSON *alert);
 char *alert_devices(const cJSON *alert);
 // The first `most`, and how many more there are: "worker-0 device-2 (rank 2, pid 4242) and 3 more".
 char *alert_culprits(const cJSON *alert, int most);
-// What its resolution means, in a sentence; empty while it fires.
-const char *alert_resolution_words(const cJSON *alert);
 
 typedef struct {
     const char *label; // such as "Owner: "; may be empty

@@ -1,6 +1,5 @@
 #include "aggregator/store/reports.h"
 
-#include "aggregator/diagnose/report.h"
 #include "common/each.h"
 
 enum { REVISIONS_KEPT = 5 };
@@ -47,8 +46,7 @@ static void save_terms(Store *store, int64_t job, const Report *report) {
     add_verdicts(terms, report);
     EACH (const char, node, report->nodes)
         add_term(terms, node);
-    const GPtrArray *faults = report->faults ? report->faults : NULL;
-    EACH (const RankedFault, fault, faults) {
+    EACH (const RankedFault, fault, report->faults) {
         add_term(terms, fault->code);
         add_term(terms, fault->entry ? fault->entry->name : NULL);
     }

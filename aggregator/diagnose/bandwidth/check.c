@@ -16,7 +16,7 @@ Check *check_new(const char *id, const char *title, const char *remedy) {
     return check;
 }
 
-void check_free(Check *check) {
+static void check_free(Check *check) {
     g_free(check->note);
     g_hash_table_unref(check->listed);
     g_ptr_array_unref(check->problems);

@@ -18,7 +18,6 @@ typedef struct {
 } Check;
 
 Check *check_new(const char *id, const char *title, const char *remedy);
-void check_free(Check *check);
 // An array that owns its Checks.
 GPtrArray *check_array_new(void);
 

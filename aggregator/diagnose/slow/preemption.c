@@ -87,7 +87,7 @@ static int by_pid(const void *a, const void *b) {
 static int longest_first(const void *a, const void *b) {
     int64_t first = length_s(&((const RankEpisode *)a)->episode->whole);
     int64_t second = length_s(&((const RankEpisode *)b)->episode->whole);
-    return (first < second) - (first > second);
+    return ORDER(second, first);
 }
 
 // Helpers that never want much CPU, such as a launcher, do not count towards "all".
