@@ -73,7 +73,7 @@ static AlertFinding *alert_finding_of_finding(const Finding *source) {
     return finding;
 }
 
-// A finding that blames nobody is often the first echo of news that is still on its way.
+// A finding that blames nobody often comes from a victim, while the evidence of the cause is still on its way.
 static bool is_premature(const Report *report, const Finding *source, int64_t now_us) {
     return report->provisional && source->state == VERDICT_UNDETERMINED &&
            (ABS(now_us - source->since_us) < QUIET_US || ABS(now_us - report->last_error.time_us) < QUIET_US);

@@ -21,14 +21,14 @@ static void cut(GString *text, size_t limit) {
 
 static void append_safely(GString *text, const char *label, const char *value, size_t limit) {
     // Full-width forms read the same and mean nothing to any of the four services.
-    static const char *const defused[][2] = {{"<", "＜"},   {">", "＞"},    {"@", "＠"},
-                                             {"](", "]（"}, {"**", "＊＊"}, {"~~", "～～"}};
+    static const char *const replacements[][2] = {{"<", "＜"},   {">", "＞"},    {"@", "＠"},
+                                                  {"](", "]（"}, {"**", "＊＊"}, {"~~", "～～"}};
     if (!*value)
         return;
     g_autofree char *line = text_one_line(value);
     g_autoptr(GString) safe = g_string_new(line);
-    for (size_t i = 0; i < G_N_ELEMENTS(defused); i++)
-        g_string_replace(safe, defused[i][0], defused[i][1], 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(replacements); i++)
+        g_string_replace(safe, replacements[i][0], replacements[i][1], 0);
     cut(safe, limit);
     g_string_append_printf(text, "%s%s", label, safe->str);
 }

@@ -18,11 +18,11 @@ typedef struct {
     const Clock *clock;
     Sender sender;
     uint64_t sent, failures, dropped;
-    char *failure;              // of the latest try, or NULL
-    bool is_empty;              // nothing was queued at the last look, nor since
-    bool has_news;              // something was queued since the last try began
-    unsigned failures_in_a_row; // failures in a row
-    unsigned refusals;          // those of them that may have been the message's fault
+    char *failure; // of the latest try, or NULL
+    bool is_empty; // nothing was queued at the last look, nor since
+    bool has_news; // something was queued since the last try began
+    unsigned failures_in_a_row;
+    unsigned refusals; // those of the failures in a row that may have been the message's fault
     // Monotonic. Nothing goes before the first, and nothing that has failed goes before the second.
     int64_t turn_us, retry_us;
     Message message;       // under way; it has no alerts if none is

@@ -86,7 +86,8 @@ BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
     g_autoptr(Pool) pool = pool_new();
     const Fd__Batch *batch = fd__batch__unpack(pool_allocator(pool), bytes.len, (const uint8_t *)bytes.at);
     BatchResult result = check(target->trust, batch);
-    // An empty part of a replay only tries the way in, as `fd-agent --check` does, and leaves no trace.
+    // An empty part of a replay only tests the connection and the token, as `fd-agent --check` does, and leaves no
+    // trace.
     if (result.status != FD__ACK__STATUS__STORED || (batch->replay && !batch->replay->last && !batch->n_entries))
         return result;
     FleetNode *node = nodes_admit(target->fleet, batch->node);

@@ -12,7 +12,7 @@
 
 // Each slot holds one batch, so their number bounds memory; other agents wait in their sockets.
 enum { SLOTS = 256, HEADER_ROOM_BYTES = 64, ACK_TIMEOUT_MS = 5000, WATCH_MS = 1000 };
-// In a large fleet batches wait a moment for company, since a commit costs far more than a batch.
+// In a large fleet a batch waits a moment to share a commit with others, since a commit costs far more than a batch.
 enum { NODES_PER_GATHERING_MS = 100, LONGEST_GATHERING_MS = 40, ENOUGH_BATCHES = SLOTS / 2 };
 #define COMPLAIN_EVERY_US (10 * US_PER_S)
 

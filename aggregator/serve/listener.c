@@ -79,7 +79,7 @@ static void start_probe(Listener *listener) {
         nng_dialer_start(listener->probe, NNG_FLAG_NONBLOCK);
 }
 
-static void rest(Listener *listener) {
+static void stop_probe(Listener *listener) {
     if (listener->probing)
         nng_dialer_close(listener->probe);
     listener->probing = false;
@@ -89,7 +89,7 @@ static void rest(Listener *listener) {
 bool listener_watch(Listener *listener) {
     if (atomic_exchange(&listener->accepted, false)) {
         listener->replacements = 0;
-        rest(listener);
+        stop_probe(listener);
     }
     if (++listener->quiet_ticks == PROBE_AFTER_TICKS)
         start_probe(listener);
@@ -97,7 +97,7 @@ bool listener_watch(Listener *listener) {
     if (listener->quiet_ticks < REPLACE_AFTER_TICKS * (listener->replacements + 1))
         return false;
     log_warning("%s accepts no connection any more; listening anew", listener->endpoint->url);
-    rest(listener);
+    stop_probe(listener);
     listener->replacements++;
     nng_listener_close(listener->handle);
     g_autoptr(GError) error = NULL;

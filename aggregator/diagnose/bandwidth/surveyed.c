@@ -126,16 +126,16 @@ static char *place_text(const SettingValue *item) {
 // NULL if there is a tie.
 static const char *commonest(const GArray *items) {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
-    const char *leader = NULL;
+    const char *usual = NULL;
     unsigned most = 0;
     EACH_IN_ARRAY (const SettingValue, item, items) {
         unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, item->value)) + 1;
         g_hash_table_insert(counts, (void *)item->value, GUINT_TO_POINTER(count));
         if (count >= most)
-            leader = count > most ? item->value : NULL;
+            usual = count > most ? item->value : NULL;
         most = MAX(most, count);
     }
-    return leader;
+    return usual;
 }
 
 void fail_odd_values(const GArray *items, const char *subject, Check *check) {

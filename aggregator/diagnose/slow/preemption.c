@@ -98,16 +98,16 @@ static bool works_during(const SeriesView *view, const SeriesSegment *time) {
     return run.peak >= LEAST_USUAL_PERCENT && covers_most_of(&run, time);
 }
 
-// Fills `pids` with the ranks that were starved for most of a time, and says what share of the living ranks they are.
+// Fills `pids` with the ranks that were starved for most of a time, and says what share of the working ranks they are.
 static SlowKind starved_together(const GPtrArray *ranks, const SeriesSegment *time, GArray *pids) {
-    unsigned living = 0;
+    unsigned working = 0;
     EACH (RankLoad, rank, ranks) {
-        living += works_during(&rank->view, time);
+        working += works_during(&rank->view, time);
         EACH_IN_ARRAY (SlowEpisode, episode, rank->episodes)
             if (covers_most_of(&episode->whole, time))
                 g_array_append_val(pids, rank->pid);
     }
-    return pids->len == 1 ? SLOW_CPU_ONE : pids->len >= living ? SLOW_CPU_ALL : SLOW_CPU_SOME;
+    return pids->len == 1 ? SLOW_CPU_ONE : pids->len >= working ? SLOW_CPU_ALL : SLOW_CPU_SOME;
 }
 
 // A score that grows with the length of the episode, and faster when the wait was measured and not inferred.
@@ -166,7 +166,7 @@ void preemption_diagnose(const SlowQuery *query, GHashTable *node_ranks) {
             g_array_append_vals(episodes, (&(RankEpisode){rank, episode}), 1);
     g_array_sort(episodes, longest_first);
 
-    // The longest episode speaks for all that span about the same time.
+    // Of episodes that span about the same time, only the longest is reported.
     g_autoptr(GHashTable) by_pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) reported = g_ptr_array_new();
     EACH_IN_ARRAY (RankEpisode, starved, episodes) {
