@@ -41,7 +41,7 @@ static bool write_seed(const SimScenario *scenario, const char *folder) {
     g_autoptr(Sim) sim = sim_play(scenario, &options, NULL);
     if (!sim)
         return false;
-    g_autoptr(GPtrArray) events = gather_evidence(sim, &(Gathering){.files.rotate_bytes = SIM_ROTATE_BYTES});
+    g_autoptr(GPtrArray) events = gather_evidence(sim, &(EvidenceOptions){.files.rotate_bytes = SIM_ROTATE_BYTES});
     g_autoptr(GString) seed = g_string_new(NULL);
     g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     EACH (const Fd__Event, event, events)
