@@ -20,27 +20,33 @@ static void flags_clear(AlertsFlags *flags) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AlertsFlags, flags_clear)
 
-static const char *status_of(const cJSON *alert) {
+static char *cell_status(const cJSON *alert, G_GNUC_UNUSED const char *key) {
     if (json_string(alert, "resolved", NULL))
-        return "resolved";
+        return g_strdup("resolved");
     if (json_string(alert, "silenced_until", NULL))
-        return "silenced";
-    return json_string(alert, "acknowledged", NULL) ? "acked" : "firing";
+        return g_strdup("silenced");
+    return g_strdup(json_string(alert, "acknowledged", NULL) ? "acked" : "firing");
 }
 
-static void fill_alert(const cJSON *alert, GPtrArray *cells) {
-    g_ptr_array_add(cells, cell_text(alert, "id"));
-    g_ptr_array_add(cells, g_strdup(status_of(alert)));
-    g_ptr_array_add(cells, cell_time(alert, "opened"));
-    g_ptr_array_add(cells, cell_text(alert, "job"));
-    g_ptr_array_add(cells, cell_text(alert, "job_name"));
-    g_ptr_array_add(cells, cell_text(alert, "owner"));
-    g_ptr_array_add(cells, cell_text(alert, "reason"));
-    g_ptr_array_add(cells, cell_text(alert, "blame"));
-    g_ptr_array_add(cells, cell_text(alert, "action"));
+static char *cell_culprits(const cJSON *alert, G_GNUC_UNUSED const char *key) {
     g_autofree char *culprits = alert_culprits(alert, CULPRITS_IN_A_CELL);
-    g_ptr_array_add(cells, g_strdup(*culprits ? culprits : "-"));
+    return g_strdup(*culprits ? culprits : "-");
 }
+
+static const ListingColumn alert_columns[] = {
+    {"ID", cell_text, "id"},
+    {"STATUS", cell_status, NULL},
+    {"OPENED", cell_time, "opened"},
+    {"JOB", cell_text, "job"},
+    {"NAME", cell_text, "job_name"},
+    {"OWNER", cell_text, "owner"},
+    {"REASON", cell_text, "reason"},
+    {"BLAME", cell_text, "blame"},
+    {"ACTION", cell_text, "action"},
+    {"DEVICES", cell_culprits, NULL},
+    {0},
+};
+static const Listing alert_listing = {"alerts", alert_columns, "no alerts"};
 
 static void print_line(const char *label, const char *value) {
     g_autofree char *line = text_one_line(value);
@@ -70,43 +76,27 @@ static int list_alerts(const AlertsFlags *flags) {
         g_autofree char *path = client_path("alerts", flags->id, "");
         return call(flags, "GET", path, print_alert);
     }
-    const Listing listing = {
-        .key = "alerts",
-        .headings = (const char *const[]){"ID", "STATUS", "OPENED", "JOB", "NAME", "OWNER", "REASON", "BLAME", "ACTION",
-                                          "DEVICES", NULL},
-        .fill = fill_alert,
-        .when_empty = "no alerts",
-    };
-    return listing_print(&listing, flags->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts", flags->limit,
-                         flags->json);
-}
-
-static void fill_silence(const cJSON *silence, GPtrArray *cells) {
-    g_ptr_array_add(cells, cell_text(silence, "scope"));
-    g_ptr_array_add(cells, cell_text(silence, "name"));
-    g_ptr_array_add(cells, cell_time(silence, "until"));
+    return listing_print(&alert_listing, flags->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts",
+                         flags->limit, flags->json);
 }
 
 static int list_silences(const AlertsFlags *flags) {
-    const Listing listing = {"silences", (const char *const[]){"SCOPE", "NAME", "UNTIL", NULL}, fill_silence,
-                             "nothing is silenced"};
-    return listing_print(&listing, "/api/v1/silences", 0, flags->json);
-}
-
-static void fill_sink(const cJSON *sink, GPtrArray *cells) {
-    g_ptr_array_add(cells, cell_text(sink, "name"));
-    g_ptr_array_add(cells, cell_number(sink, "sent"));
-    g_ptr_array_add(cells, cell_number(sink, "queued"));
-    g_ptr_array_add(cells, cell_number(sink, "dropped"));
-    g_ptr_array_add(cells, cell_text(sink, "failure"));
-    g_ptr_array_add(cells, cell_time(sink, "paused_until"));
+    static const ListingColumn columns[] = {
+        {"SCOPE", cell_text, "scope"}, {"NAME", cell_text, "name"}, {"UNTIL", cell_time, "until"}, {0}};
+    return listing_print(&(Listing){"silences", columns, "nothing is silenced"}, "/api/v1/silences", 0, flags->json);
 }
 
 static int list_sinks(const AlertsFlags *flags) {
-    const Listing listing = {
-        "sinks", (const char *const[]){"SINK", "SENT", "QUEUED", "DROPPED", "FAILURE", "PAUSED UNTIL", NULL}, fill_sink,
-        "no sinks"};
-    return listing_print(&listing, "/api/v1/sinks", 0, flags->json);
+    static const ListingColumn columns[] = {
+        {"SINK", cell_text, "name"},
+        {"SENT", cell_number, "sent"},
+        {"QUEUED", cell_number, "queued"},
+        {"DROPPED", cell_number, "dropped"},
+        {"FAILURE", cell_text, "failure"},
+        {"PAUSED UNTIL", cell_time, "paused_until"},
+        {0},
+    };
+    return listing_print(&(Listing){"sinks", columns, "no sinks"}, "/api/v1/sinks", 0, flags->json);
 }
 
 static void print_acknowledged(const cJSON *alert) {

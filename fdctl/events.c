@@ -5,7 +5,7 @@
 enum { DETAIL_BYTES = 200 };
 
 // The line that it came from, else its fields.
-static char *event_detail(const cJSON *event) {
+static char *cell_detail(const cJSON *event, G_GNUC_UNUSED const char *key) {
     const cJSON *fact = json_get(event, json_string(event, "type", ""));
     const char *line = json_string(event, "text", NULL);
     g_autofree char *fields = fact && !line ? cJSON_PrintUnformatted(fact) : NULL;
@@ -14,14 +14,16 @@ static char *event_detail(const cJSON *event) {
     return count > 1 ? g_strdup_printf("(%" G_GINT64_FORMAT " times) %s", count, detail) : g_steal_pointer(&detail);
 }
 
-static void fill_event(const cJSON *event, GPtrArray *cells) {
-    g_ptr_array_add(cells, cell_time(event, "time"));
-    g_ptr_array_add(cells, cell_text(event, "node"));
-    g_ptr_array_add(cells, cell_number(event, "device"));
-    g_ptr_array_add(cells, cell_number(event, "pid"));
-    g_ptr_array_add(cells, cell_text(event, "type"));
-    g_ptr_array_add(cells, event_detail(event));
-}
+static const ListingColumn event_columns[] = {
+    {"TIME", cell_time, "time"},
+    {"NODE", cell_text, "node"},
+    {"DEVICE", cell_number, "device"},
+    {"PID", cell_number, "pid"},
+    {"TYPE", cell_text, "type"},
+    {"DETAIL", cell_detail, NULL},
+    {0},
+};
+static const Listing event_listing = {"events", event_columns, "the job has no such events"};
 
 static int run_events(int argc, char **argv) {
     gboolean json = FALSE, metrics = FALSE;
@@ -37,14 +39,8 @@ static int run_events(int argc, char **argv) {
                       "The table cuts long lines; --json has every field.",
                       options))
         return EXIT_USAGE;
-    const Listing listing = {
-        .key = "events",
-        .headings = (const char *const[]){"TIME", "NODE", "DEVICE", "PID", "TYPE", "DETAIL", NULL},
-        .fill = fill_event,
-        .when_empty = "the job has no such events",
-    };
     g_autofree char *path = client_path("jobs", argv[1], metrics ? "/events?metrics=1" : "/events");
-    return listing_print(&listing, path, limit, json);
+    return listing_print(&event_listing, path, limit, json);
 }
 
 FDCTL_COMMAND("events", COMMAND_LIVE, "List a job's events", run_events)

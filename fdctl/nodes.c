@@ -2,12 +2,12 @@
 #include "fdctl/api/listing.h"
 
 // One character for each device, in order of their numbers.
-static char *device_strip(const cJSON *devices) {
+static char *cell_devices(const cJSON *node, const char *key) {
     static const char *const symbols[][2] = {
         {"idle", "."}, {"busy", "o"}, {"port-down", "D"}, {"suspected", "?"}, {"faulty", "X"},
     };
     GString *strip = g_string_new(NULL);
-    const cJSON *device;
+    const cJSON *devices = json_get(node, key), *device;
     cJSON_ArrayForEach (device, devices) {
         while ((int64_t)strip->len < MIN(json_int(device, "device", 0), UCHAR_MAX))
             g_string_append_c(strip, '-');
@@ -26,7 +26,7 @@ static void add_remarks(GString *remarks, const char *name, const char *state, c
         g_string_append_printf(remarks, "%s%s blamed in %d jobs", remarks->len ? "; " : "", name, blames);
 }
 
-static char *node_remarks(const cJSON *node) {
+static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
     GString *remarks = g_string_new(NULL);
     add_remarks(remarks, "server", json_string(node, "fault", NULL) ? "faulty" : NULL, node);
     const cJSON *devices = json_get(node, "devices"), *device;
@@ -45,13 +45,12 @@ static char *node_remarks(const cJSON *node) {
     return g_string_free(remarks, FALSE);
 }
 
-static void fill_node(const cJSON *node, GPtrArray *cells) {
-    g_ptr_array_add(cells, cell_text(node, "name"));
-    g_ptr_array_add(cells, cell_text(node, "state"));
-    g_ptr_array_add(cells, device_strip(json_get(node, "devices")));
-    g_ptr_array_add(cells, cell_list(node, "jobs"));
-    g_ptr_array_add(cells, node_remarks(node));
-}
+static const ListingColumn node_columns[] = {
+    {"NODE", cell_text, "name"}, {"STATE", cell_text, "state"},   {"DEVICES", cell_devices, "devices"},
+    {"JOBS", cell_list, "jobs"}, {"REMARKS", cell_remarks, NULL}, {0},
+};
+static const Listing node_listing = {"nodes", node_columns,
+                                     "no agent has reported yet; 'fd-agent --check' on a node says why"};
 
 static int run_nodes(int argc, char **argv) {
     gboolean json = FALSE;
@@ -62,13 +61,7 @@ static int run_nodes(int argc, char **argv) {
                       "  . idle   o busy   D port down   ? suspected   X faulty   - not seen",
                       options))
         return EXIT_USAGE;
-    const Listing listing = {
-        .key = "nodes",
-        .headings = (const char *const[]){"NODE", "STATE", "DEVICES", "JOBS", "REMARKS", NULL},
-        .fill = fill_node,
-        .when_empty = "no agent has reported yet; 'fd-agent --check' on a node says why",
-    };
-    return listing_print(&listing, "/api/v1/nodes", 0, json);
+    return listing_print(&node_listing, "/api/v1/nodes", 0, json);
 }
 
 FDCTL_COMMAND("nodes", COMMAND_LIVE, "List nodes and the state of their devices", run_nodes)

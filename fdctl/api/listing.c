@@ -9,34 +9,29 @@
 enum { LISTED_IN_A_CELL = 2 };
 
 typedef struct {
-    const Listing *listing;
+    const ListingColumn *columns;
     struct libscols_table *table;
-    size_t count;
 } ListingTable;
 
 static void add_row(const cJSON *item, void *user) {
-    ListingTable *output = user;
-    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func(g_free);
-    output->listing->fill(item, cells);
-    if (!cells->len)
-        return;
+    const ListingTable *output = user;
     struct libscols_line *line = scols_table_new_line(output->table, NULL);
-    for (unsigned i = 0; i < cells->len; i++) {
-        g_autofree char *printable = text_one_line(cells->pdata[i]);
-        scols_line_set_data(line, i, printable);
+    for (const ListingColumn *column = output->columns; column->heading; column++) {
+        g_autofree char *cell = column->cell(item, column->key);
+        g_autofree char *printable = text_one_line(cell);
+        scols_line_set_data(line, column - output->columns, printable);
     }
-    output->count++;
 }
 
 static bool print_table(const Listing *listing, const char *path, int most, GError **error) {
-    ListingTable output = {listing, scols_new_table(), 0};
+    ListingTable output = {listing->columns, scols_new_table()};
     scols_table_set_column_separator(output.table, "  ");
     // Wrapping is left to the terminal: an id that is cut short is of no use.
     scols_table_set_termforce(output.table, SCOLS_TERMFORCE_NEVER);
-    for (const char *const *heading = listing->headings; *heading; heading++)
-        scols_table_new_column(output.table, *heading, 0, 0);
+    for (const ListingColumn *column = listing->columns; column->heading; column++)
+        scols_table_new_column(output.table, column->heading, 0, 0);
     bool done = client_each(path, listing->key, most, add_row, &output, error);
-    if (done && output.count)
+    if (done && scols_table_get_nlines(output.table))
         scols_print_table(output.table);
     else if (done)
         log_info("%s", listing->when_empty);

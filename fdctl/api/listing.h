@@ -4,11 +4,16 @@
 #include "fdctl/api/client.h"
 
 typedef struct {
-    const char *key;             // of the array in each page
-    const char *const *headings; // NULL-terminated
-    // Appends an item's cells to `cells`, as new strings in the order of the headings. None leaves the item out.
-    void (*fill)(const cJSON *item, GPtrArray *cells);
-    const char *when_empty; // for standard error
+    const char *heading;
+    // Returns a new string. `key` is the column's own.
+    char *(*cell)(const cJSON *item, const char *key);
+    const char *key;
+} ListingColumn;
+
+typedef struct {
+    const char *key;              // of the array in each page
+    const ListingColumn *columns; // ends with {0}
+    const char *when_empty;       // for standard error
 } Listing;
 
 // `most` is the value of --limit, or 0 for all. Returns the exit status.
