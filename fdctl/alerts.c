@@ -1,7 +1,6 @@
 // fdctl alerts
 #include "aggregator/report/alert_text.h"
 #include "common/each.h"
-#include "common/text.h"
 #include "fdctl/api/listing.h"
 
 enum { CULPRITS_IN_A_CELL = 2 };
@@ -48,33 +47,18 @@ static const ListingColumn alert_columns[] = {
 };
 static const Listing alert_listing = {"alerts", alert_columns, "no alerts"};
 
-static void print_line(const char *label, const char *value) {
-    g_autofree char *line = text_one_line(value);
-    printf("%s%s\n", label, line);
-}
-
 static void print_alert(const cJSON *alert) {
     g_autofree char *headline = alert_headline(alert);
-    print_line("", headline);
+    command_print_line("%s", headline);
     g_autoptr(GArray) lines = alert_lines(alert);
     EACH_IN_ARRAY (const AlertLine, line, lines)
-        print_line(line->label, line->value);
-}
-
-// Prints the answer as JSON, or in the words of `print`.
-static int call(const AlertsFlags *flags, const char *method, const char *path, void (*print)(const cJSON *answer)) {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(cJSON) answer = client_call(method, path, &error);
-    if (!answer)
-        return command_failed(error);
-    (flags->json ? listing_print_json : print)(answer);
-    return EXIT_DONE;
+        command_print_line("%s%s", line->label, line->value);
 }
 
 static int list_alerts(const AlertsFlags *flags) {
     if (flags->id) {
         g_autofree char *path = client_path("alerts", flags->id, "");
-        return call(flags, "GET", path, print_alert);
+        return listing_print_answer("GET", path, flags->json, print_alert);
     }
     return listing_print(&alert_listing, flags->firing ? "/api/v1/alerts?status=firing" : "/api/v1/alerts",
                          flags->limit, flags->json);
@@ -100,10 +84,8 @@ static int list_sinks(const AlertsFlags *flags) {
 }
 
 static void print_acknowledged(const cJSON *alert) {
-    g_autofree char *sentence =
-        g_strdup_printf("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
-                        json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
-    print_line("", sentence);
+    command_print_line("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
+                       json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
 }
 
 static int acknowledge(const AlertsFlags *flags) {
@@ -112,16 +94,16 @@ static int acknowledge(const AlertsFlags *flags) {
     g_autofree char *route = client_path("alerts", flags->id, "/ack");
     g_autoptr(GString) path = g_string_new(route);
     client_add_parameter(path, "by", g_get_user_name());
-    return call(flags, "POST", path->str, print_acknowledged);
+    return listing_print_answer("POST", path->str, flags->json, print_acknowledged);
 }
 
 static void print_silence(const cJSON *silence) {
     g_autofree char *until = cell_time(silence, "until");
     const char *scope = json_string(silence, "scope", ""), *name = json_string(silence, "name", "");
-    g_autofree char *sentence = json_string(silence, "until", NULL)
-                                    ? g_strdup_printf("Silenced %s %s until %s.", scope, name, until)
-                                    : g_strdup_printf("Lifted the silence on %s %s.", scope, name);
-    print_line("", sentence);
+    if (json_string(silence, "until", NULL))
+        command_print_line("Silenced %s %s until %s.", scope, name, until);
+    else
+        command_print_line("Lifted the silence on %s %s.", scope, name);
 }
 
 // `seconds` may be NULL.
@@ -134,7 +116,7 @@ static int change_silence(const AlertsFlags *flags, const char *method, const ch
     for (size_t i = 0; i < G_N_ELEMENTS(parameters); i++)
         if (parameters[i][1])
             client_add_parameter(path, parameters[i][0], parameters[i][1]);
-    return call(flags, method, path->str, print_silence);
+    return listing_print_answer(method, path->str, flags->json, print_silence);
 }
 
 // 0 unless it is a positive number and a unit.

@@ -7,7 +7,6 @@
 #include "common/catalog/home.h"
 #include "common/error.h"
 #include "common/log.h"
-#include "common/text.h"
 #include "fdctl/command.h"
 
 // The stored document, checked, and with its list present.
@@ -33,8 +32,7 @@ static bool show_rules(const char *home, GError **error) {
     puts("[BLACKLIST]");
     for (guint i = 0; i < rules->len; i++) {
         g_autofree char *words = g_strjoinv(", ", rules->pdata[i]);
-        g_autofree char *printable = text_one_line(words);
-        printf("%u. %s\n", i, printable);
+        command_print_line("%u. %s", i, words);
     }
     return true;
 }

@@ -36,6 +36,8 @@ int command_failed(const GError *error);
 
 // Asks on standard error and reads "y" from standard input, unless forced.
 bool command_confirm(const char *question, bool force, GError **error);
+// Prints one line, which may quote untrusted text, safely for a terminal.
+void command_print_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // Prints a file of the home folder, or a part of one, safely for a terminal.
 void command_print_settings(const cJSON *document);
 

@@ -9,7 +9,6 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/log.h"
-#include "common/text.h"
 #include "fdctl/command.h"
 
 enum { ENTITIES_MAX_PER_FILE = 1000 };
@@ -233,12 +232,9 @@ static bool show_codes(const CustomEntities *own, char **operands, char **parts,
 static bool list_faults(const CatalogPaths *paths, GError **error) {
     g_autoptr(Catalog) catalog = catalog_load(paths, error);
     g_autoptr(GPtrArray) faults = catalog ? catalog_list(catalog) : NULL;
-    EACH (const CatalogFault, fault, faults) {
-        g_autofree char *line = g_strdup_printf("%-40s %-8s %-13s %s", fault->code, catalog_role_name(fault->role),
-                                                action_name(fault->action), fault->name);
-        g_autofree char *printable = text_one_line(line);
-        puts(printable);
-    }
+    EACH (const CatalogFault, fault, faults)
+        command_print_line("%-40s %-8s %-13s %s", fault->code, catalog_role_name(fault->role),
+                           action_name(fault->action), fault->name);
     return catalog != NULL;
 }
 

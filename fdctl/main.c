@@ -58,6 +58,15 @@ bool command_confirm(const char *question, bool force, GError **error) {
     return error_set(error, "nothing was changed; answer y, or pass --force");
 }
 
+void command_print_line(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *line = text_one_line(text);
+    puts(line);
+}
+
 void command_print_settings(const cJSON *document) {
     g_autofree char *text = cJSON_Print(document);
     g_autofree char *printable = text_printable(text);

@@ -61,6 +61,15 @@ int listing_print(const Listing *listing, const char *path, int most, bool json)
     return (json ? print_array : print_table)(listing, path, most, &error) ? EXIT_DONE : command_failed(error);
 }
 
+int listing_print_answer(const char *method, const char *path, bool json, void (*print)(const cJSON *answer)) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(cJSON) answer = client_call(method, path, &error);
+    if (!answer)
+        return command_failed(error);
+    (json ? listing_print_json : print)(answer);
+    return EXIT_DONE;
+}
+
 void listing_print_json(const cJSON *json) {
     g_autoptr(GString) text = run_format_json(json);
     fputs(text->str, stdout);

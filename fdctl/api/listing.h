@@ -1,4 +1,4 @@
-// Prints a paged listing of the API as a table or as a JSON array.
+// Prints the API's answers: a paged listing as a table or as a JSON array, and others in words or as JSON.
 #pragma once
 
 #include "fdctl/api/client.h"
@@ -18,6 +18,9 @@ typedef struct {
 
 // `most` is the value of --limit, or 0 for all. Returns the exit status.
 int listing_print(const Listing *listing, const char *path, int most, bool json);
+
+// Makes one request, and prints the answer as JSON or in the words of `print`. Returns the exit status.
+int listing_print_answer(const char *method, const char *path, bool json, void (*print)(const cJSON *answer));
 
 // Indented, with a final newline.
 void listing_print_json(const cJSON *json);
