@@ -9,38 +9,31 @@
 #include "common/log.h"
 #include "fdctl/command.h"
 
-// The stored document, checked, and with its list present.
-static cJSON *read_stored(const char *home, GError **error) {
-    g_autoptr(cJSON) document = home_read(home, HOME_BLACKLIST, error);
+// The file at `path`, or else the stored one with its list present, once it has passed the checks.
+static cJSON *read_checked(const char *home, const char *path, GError **error) {
+    g_autoptr(cJSON) document = path ? home_read_file(path, error) : home_read(home, HOME_BLACKLIST, error);
     if (!document)
         return NULL;
     g_autoptr(GPtrArray) rules = blacklist_read(document, error);
     if (!rules) {
-        g_prefix_error(error, "%s/" HOME_BLACKLIST ": ", home);
+        g_prefix_error(error, "%s%s: ", path ? path : home, path ? "" : "/" HOME_BLACKLIST);
         return NULL;
     }
-    if (!document->child)
+    if (!path && !document->child)
         cJSON_AddArrayToObject(document, BLACKLIST_KEY);
     return g_steal_pointer(&document);
 }
 
-static bool show_rules(const char *home, GError **error) {
-    g_autoptr(cJSON) document = read_stored(home, error);
-    if (!document)
-        return false;
+static void show_rules(const cJSON *document) {
     g_autoptr(GPtrArray) rules = blacklist_read(document, NULL);
     puts("[BLACKLIST]");
     for (guint i = 0; i < rules->len; i++) {
         g_autofree char *words = g_strjoinv(", ", rules->pdata[i]);
         command_print_line("%u. %s", i, words);
     }
-    return true;
 }
 
-static bool add_rule(const char *home, char **words, GError **error) {
-    g_autoptr(cJSON) document = read_stored(home, error);
-    if (!document)
-        return false;
+static bool add_rule(cJSON *document, char **words, GError **error) {
     cJSON *list = cJSON_GetObjectItemCaseSensitive(document, BLACKLIST_KEY);
     bool full = cJSON_GetArraySize(list) == BLACKLIST_MAX_RULES;
     if (full)
@@ -49,13 +42,10 @@ static bool add_rule(const char *home, char **words, GError **error) {
     g_autoptr(GPtrArray) rules = blacklist_read(document, error);
     if (rules && full)
         log_warning("the blacklist holds %d rules at most; the oldest is dropped", BLACKLIST_MAX_RULES);
-    return rules && home_write(home, HOME_BLACKLIST, document, error);
+    return rules != NULL;
 }
 
-static bool delete_rules(const char *home, char **numbers, bool force, GError **error) {
-    g_autoptr(cJSON) document = read_stored(home, error);
-    if (!document)
-        return false;
+static bool delete_rules(cJSON *document, char **numbers, bool force, GError **error) {
     cJSON *list = cJSON_GetObjectItemCaseSensitive(document, BLACKLIST_KEY);
     bool chosen[BLACKLIST_MAX_RULES] = {false};
     for (; *numbers; numbers++) {
@@ -68,20 +58,7 @@ static bool delete_rules(const char *home, char **numbers, bool force, GError **
     for (int i = BLACKLIST_MAX_RULES - 1; i >= 0; i--)
         if (chosen[i])
             cJSON_DeleteItemFromArray(list, i);
-    return command_confirm("Delete these rules?", force, error) && home_write(home, HOME_BLACKLIST, document, error);
-}
-
-static bool replace_rules(const char *home, const char *path, bool force, GError **error) {
-    g_autoptr(cJSON) document = home_read_file(path, error);
-    if (!document)
-        return false;
-    g_autoptr(GPtrArray) rules = blacklist_read(document, error);
-    if (!rules) {
-        g_prefix_error(error, "%s: ", path);
-        return false;
-    }
-    return command_confirm("Replace the whole blacklist?", force, error) &&
-           home_write(home, HOME_BLACKLIST, document, error);
+    return command_confirm("Delete these rules?", force, error);
 }
 
 static int run_blacklist(int argc, char **argv) {
@@ -107,14 +84,19 @@ static int run_blacklist(int argc, char **argv) {
 
     g_autofree char *home = catalog_default_home();
     g_autoptr(GError) error = NULL;
-    if (show)
-        return show_rules(home, &error) ? EXIT_DONE : command_failed(error);
-    if (!home_lock(home, &error))
+    if (!show && !home_lock(home, &error))
         return command_failed(error);
-    if (file)
-        return replace_rules(home, file, force, &error) ? EXIT_DONE : command_failed(error);
-    bool done = add ? add_rule(home, argv + 1, &error) : delete_rules(home, argv + 1, force, &error);
-    return done ? EXIT_DONE : command_failed(error);
+    g_autoptr(cJSON) document = read_checked(home, file, &error);
+    if (!document)
+        return command_failed(error);
+    if (show) {
+        show_rules(document);
+        return EXIT_DONE;
+    }
+    bool accepted = file  ? command_confirm("Replace the whole blacklist?", force, &error)
+                    : add ? add_rule(document, argv + 1, &error)
+                          : delete_rules(document, argv + 1, force, &error);
+    return accepted && home_write(home, HOME_BLACKLIST, document, &error) ? EXIT_DONE : command_failed(error);
 }
 
 FDCTL_COMMAND("blacklist", COMMAND_SETUP, "Choose CANN log lines to ignore", run_blacklist)
