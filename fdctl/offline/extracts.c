@@ -109,15 +109,6 @@ static int compare_pids(const void *a, const void *b, G_GNUC_UNUSED void *unused
     return ORDER(GPOINTER_TO_INT(a), GPOINTER_TO_INT(b));
 }
 
-static gboolean name_record(void *pid, void *value, G_GNUC_UNUSED void *unused) {
-    const ProcessExtract *record = value;
-    bool has_errors = cJSON_GetArraySize(json_get(json_get(record->json, "show_logs"), "error")) > 0;
-    g_autofree char *name = g_strdup_printf("plog-parser-%d-%d.log", GPOINTER_TO_INT(pid), has_errors);
-    set_id(record->json, "pid", GPOINTER_TO_INT(pid));
-    set_string(record->json, "plog_parsed_name", name);
-    return FALSE;
-}
-
 // pid -> ProcessExtract, in order of pid. It borrows from the events.
 static GTree *extract_processes(const GPtrArray *events) {
     GTree *records = g_tree_new_full(compare_pids, NULL, NULL, record_free);
@@ -132,7 +123,6 @@ static GTree *extract_processes(const GPtrArray *events) {
         }
         add_to_process(record, event);
     }
-    g_tree_foreach(records, name_record, NULL);
     return records;
 }
 
@@ -212,8 +202,13 @@ static bool write_processes(const char *folder, GTree *records, GError **error) 
     g_autoptr(cJSON) all = cJSON_CreateObject();
     for (GTreeNode *node = g_tree_node_first(records); node; node = g_tree_node_next(node)) {
         const ProcessExtract *record = g_tree_node_value(node);
+        int pid = GPOINTER_TO_INT(g_tree_node_key(node));
+        bool has_errors = cJSON_GetArraySize(json_get(json_get(record->json, "show_logs"), "error")) > 0;
+        g_autofree char *name = g_strdup_printf("plog-parser-%d-%d.log", pid, has_errors);
+        set_id(record->json, "pid", pid);
+        set_string(record->json, "plog_parsed_name", name);
         cJSON_AddItemReferenceToObject(all, json_string(record->json, "pid", ""), record->json);
-        if (!run_write(folder, json_string(record->json, "plog_parsed_name", ""), record->lines, error))
+        if (!run_write(folder, name, record->lines, error))
             return false;
     }
     return !all->child || run_write_json(folder, "ascend-rc-parser.json", all, error);
@@ -252,7 +247,7 @@ static void add_causes(cJSON *json, const Report *report) {
     cJSON *response = cJSON_AddObjectToObject(json, "response");
     g_autoptr(cJSON) graph = fault_events_to_json(report, false);
     const cJSON *fault = json_get(graph, "fault")->child, *events = NULL;
-    EACH (const RankedFault, ranked, report->faults ? report->faults : NULL) {
+    EACH (const RankedFault, ranked, report->faults) {
         const cJSON *places = ranked->is_effect ? NULL : json_get(fault, "event_attr");
         cJSON_ArrayForEach (events, places)
             add_cause(response, fault, events);
