@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "common/order.h"
 #include "common/text.h"
-#include "fdctl/comm/statistics.h"
 
 enum { NAME_BYTES = 1024 };
 
@@ -31,50 +31,33 @@ static gboolean same_operator(const void *a, const void *b) {
     return x->step == y->step && x->group == y->group && strcmp(x->name, y->name) == 0;
 }
 
-static void free_operator(void *op) {
-    g_ptr_array_unref(((Operator *)op)->records);
-    g_free(op);
-}
-
-static void free_group(void *data) {
-    Group *group = data;
-    g_array_unref(group->members);
-    g_array_unref(group->captured);
-    g_hash_table_unref(group->positions);
-    g_free(group);
-}
-
 static void free_record(void *record) {
     traffic_clear(&((OpRecord *)record)->traffic);
     g_free(record);
 }
 
 Profile *profile_new(void) {
-    Profile *profile = g_new(Profile, 1);
+    Pool *pool = pool_new();
+    Profile *profile = POOL_NEW(pool, Profile);
     *profile = (Profile){
-        .ranks = g_ptr_array_new_with_free_func((GDestroyNotify)profile_rank_free),
-        .groups = g_ptr_array_new_with_free_func(free_group),
-        .operators = g_ptr_array_new(),
-        .steps = ARRAY_OF(int),
+        .pool = pool,
+        .ranks = pool_list(pool),
+        .groups = pool_list(pool),
+        .operators = pool_list(pool),
+        .steps = pool_array(pool, sizeof(int)),
         .chip = "",
-        .notes = g_ptr_array_new_with_free_func(g_free),
+        .notes = pool_list(pool),
         .group_by_key = g_hash_table_new(g_str_hash, g_str_equal),
-        .operator_set = g_hash_table_new_full(hash_operator, same_operator, free_operator, NULL),
-        .rank_by_id = g_hash_table_new(NULL, NULL),
+        .operator_set = g_hash_table_new(hash_operator, same_operator),
+        .rank_by_id = pool_table(pool),
     };
     return profile;
 }
 
 void profile_free(Profile *profile) {
-    g_ptr_array_unref(profile->ranks);
-    g_ptr_array_unref(profile->groups);
-    g_ptr_array_unref(profile->operators);
-    g_array_unref(profile->steps);
-    g_ptr_array_unref(profile->notes);
     g_hash_table_unref(profile->group_by_key);
     g_hash_table_unref(profile->operator_set);
-    g_hash_table_unref(profile->rank_by_id);
-    g_free(profile);
+    pool_free(profile->pool);
 }
 
 const char *profile_name(const char *text) {
@@ -91,41 +74,26 @@ void profile_note(Profile *profile, const char *format, ...) {
     va_end(arguments);
     g_autofree char *note = text_one_line(text);
     if (!g_ptr_array_find_with_equal_func(profile->notes, note, g_str_equal, NULL))
-        g_ptr_array_add(profile->notes, g_steal_pointer(&note));
+        g_ptr_array_add(profile->notes, (char *)pool_string(profile->pool, note));
 }
 
-ProfileRank *profile_rank_new(const char *folder) {
-    ProfileRank *rank = g_new(ProfileRank, 1);
+ProfileRank *profile_rank_new(Profile *profile, const char *folder) {
+    Pool *pool = profile->pool;
+    ProfileRank *rank = POOL_NEW(pool, ProfileRank);
     *rank = (ProfileRank){
         .id = NO_RANK,
         .device = NO_RANK,
-        .folder = g_strdup(folder),
-        .files = {.kernel_csvs = g_ptr_array_new_with_free_func(g_free),
-                  .traces = g_ptr_array_new_with_free_func(g_free)},
+        .folder = pool_string(pool, folder),
+        .files = {.kernel_csvs = pool_list(pool), .traces = pool_list(pool)},
         .host = "",
         .host_uid = "",
-        .costly_settings = g_ptr_array_new(),
-        .records = g_ptr_array_new_with_free_func(free_record),
-        .cells = ARRAY_OF(Cell),
-        .steps = ARRAY_OF(StepTimes),
+        .costly_settings = pool_list(pool),
+        .records = pool_list(pool),
+        .cells = pool_array(pool, sizeof(Cell)),
+        .steps = pool_array(pool, sizeof(StepTimes)),
     };
+    g_ptr_array_set_free_func(rank->records, free_record);
     return rank;
-}
-
-void profile_rank_free(ProfileRank *rank) {
-    g_free(rank->folder);
-    g_free(rank->files.timeline_db);
-    g_free(rank->files.summary_db);
-    g_free(rank->files.times_json);
-    g_free(rank->files.matrix_json);
-    g_free(rank->files.steps_csv);
-    g_ptr_array_unref(rank->files.kernel_csvs);
-    g_ptr_array_unref(rank->files.traces);
-    g_ptr_array_unref(rank->costly_settings);
-    g_ptr_array_unref(rank->records);
-    g_array_unref(rank->cells);
-    g_array_unref(rank->steps);
-    g_free(rank);
 }
 
 void profile_add_rank(Profile *profile, ProfileRank *rank) {
@@ -141,13 +109,13 @@ Group *profile_group(Profile *profile, const char *key) {
     Group *group = g_hash_table_lookup(profile->group_by_key, key);
     if (group || (group = g_hash_table_lookup(profile->group_by_key, key = profile_name(key))))
         return group;
-    group = g_new(Group, 1);
+    group = POOL_NEW(profile->pool, Group);
     *group = (Group){.key = key,
                      .id = "",
                      .role = "",
-                     .members = ARRAY_OF(int),
-                     .positions = g_hash_table_new(NULL, NULL),
-                     .captured = ARRAY_OF(int)};
+                     .members = pool_array(profile->pool, sizeof(int)),
+                     .positions = pool_table(profile->pool),
+                     .captured = pool_array(profile->pool, sizeof(int))};
     g_ptr_array_add(profile->groups, group);
     g_hash_table_insert(profile->group_by_key, (char *)key, group);
     return group;
@@ -160,9 +128,9 @@ static Operator *find_operator(Profile *profile, Operator wanted) {
     wanted.name = profile_name(wanted.name);
     if ((op = g_hash_table_lookup(profile->operator_set, &wanted)))
         return op;
-    op = g_new(Operator, 1);
+    op = POOL_NEW(profile->pool, Operator);
     *op = wanted;
-    op->records = g_ptr_array_new();
+    op->records = pool_list(profile->pool);
     g_hash_table_add(profile->operator_set, op);
     g_ptr_array_add(profile->operators, op);
     return op;
@@ -263,8 +231,8 @@ static void finish_rank(ProfileRank *rank) {
 }
 
 static void finish_operators(Profile *profile) {
-    g_autoptr(GPtrArray) all = g_steal_pointer(&profile->operators);
-    profile->operators = g_ptr_array_new();
+    GPtrArray *all = profile->operators;
+    profile->operators = pool_list(profile->pool);
     g_ptr_array_sort(all, compare_steps);
     EACH (Operator, op, all) {
         if (!op->records->len)

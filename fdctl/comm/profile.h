@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "common/pool.h"
 #include "fdctl/comm/traffic.h"
 
 #define NO_RANK (-1)
@@ -76,13 +77,13 @@ typedef struct {
 
 // Paths of a rank's files. NULL or empty where there is none, or it proved to be damaged.
 typedef struct {
-    char *timeline_db, *summary_db, *times_json, *matrix_json, *steps_csv;
+    const char *timeline_db, *summary_db, *times_json, *matrix_json, *steps_csv;
     GPtrArray *kernel_csvs, *traces;
 } RankFiles;
 
 struct ProfileRank {
     int id, device; // the device is NO_RANK if unknown
-    char *folder;
+    const char *folder;
     RankFiles files;
     const char *host, *host_uid;   // empty if unknown
     bool has_settings;             // the profiler's settings are known
@@ -100,6 +101,7 @@ typedef struct {
 } Layout;
 
 typedef struct {
+    Pool *pool;           // owns the ranks, groups and operators, and their containers and paths
     GPtrArray *ranks;     // by id
     GPtrArray *groups;    // in order of appearance
     GPtrArray *operators; // by step, then in order of appearance
@@ -120,9 +122,9 @@ const char *profile_name(const char *text);
 // Adds a note, unless it is there already.
 void profile_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-ProfileRank *profile_rank_new(const char *folder);
-void profile_rank_free(ProfileRank *rank);
-// Takes the rank. Ranks are added, and then filled, in order of their ids.
+// The rank lasts as long as the profile, but is no part of the capture until it is added.
+ProfileRank *profile_rank_new(Profile *profile, const char *folder);
+// Ranks are added, and then filled, in order of their ids.
 void profile_add_rank(Profile *profile, ProfileRank *rank);
 // NULL if it was not captured.
 ProfileRank *profile_rank(const Profile *profile, int id);

@@ -34,20 +34,20 @@ static GPtrArray *list(const char *folder, const char *subfolder, const char *pa
 }
 
 // The last such file, which is the newest where names hold a time, or NULL.
-static char *find(const char *folder, const char *subfolder, const char *pattern) {
+static const char *find(Pool *pool, const char *folder, const char *subfolder, const char *pattern) {
     g_autoptr(GPtrArray) paths = list(folder, subfolder, pattern, G_FILE_TEST_IS_REGULAR);
-    return paths->len ? g_ptr_array_steal_index(paths, paths->len - 1) : NULL;
+    return paths->len ? pool_string(pool, paths->pdata[paths->len - 1]) : NULL;
 }
 
 // Adds the newest export: one file, or all slices of it.
-static void add_export(GPtrArray *files, const char *folder, const char *subfolder, const char *pattern) {
+static void add_export(Pool *pool, GPtrArray *files, const char *folder, const char *subfolder, const char *pattern) {
     g_autoptr(GPtrArray) paths = list(folder, subfolder, pattern, G_FILE_TEST_IS_REGULAR);
     g_autoptr(GHashTable) slices = g_hash_table_new(NULL, NULL);
-    while (paths->len) {
-        g_autofree char *path = g_ptr_array_steal_index(paths, paths->len - 1);
+    for (guint i = paths->len; i-- > 0;) {
+        const char *path = paths->pdata[i];
         int64_t slice = span_int(span_after(span_of(strrchr(path, '/')), "_slice_"), -1);
         if ((slice >= 0 || !files->len) && g_hash_table_add(slices, GSIZE_TO_POINTER(slice)))
-            g_ptr_array_add(files, g_steal_pointer(&path));
+            g_ptr_array_add(files, (char *)pool_string(pool, path));
         if (slice < 0 && files->len == 1)
             break;
     }
@@ -59,23 +59,24 @@ static int number_in_name(const char *path, const char *marker) {
     return number >= 0 && number <= LIMIT_JOB_RANKS ? (int)number : NO_RANK;
 }
 
-static void find_summaries(ProfileRank *rank, const char *subfolder) {
+static void find_summaries(Pool *pool, ProfileRank *rank, const char *subfolder) {
     RankFiles *files = &rank->files;
-    files->summary_db =
-        find(rank->folder, subfolder, "analysis.db") ?: find(rank->folder, subfolder, "communication_analyzer.db");
-    files->times_json = find(rank->folder, subfolder, "communication.json");
-    files->matrix_json = find(rank->folder, subfolder, "communication_matrix.json");
-    files->steps_csv = find(rank->folder, subfolder, "step_trace_time.csv");
+    files->summary_db = find(pool, rank->folder, subfolder, "analysis.db")
+                            ?: find(pool, rank->folder, subfolder, "communication_analyzer.db");
+    files->times_json = find(pool, rank->folder, subfolder, "communication.json");
+    files->matrix_json = find(pool, rank->folder, subfolder, "communication_matrix.json");
+    files->steps_csv = find(pool, rank->folder, subfolder, "step_trace_time.csv");
 }
 
 static ProfileRank *framework_rank(Profile *profile, const char *folder) {
-    ProfileRank *rank = profile_rank_new(folder);
-    find_summaries(rank, FRAMEWORK_OUTPUT);
-    rank->files.timeline_db = find(folder, FRAMEWORK_OUTPUT, "ascend_*_profiler*.db");
-    add_export(rank->files.kernel_csvs, folder, FRAMEWORK_OUTPUT, "kernel_details.csv");
-    add_export(rank->files.traces, folder, FRAMEWORK_OUTPUT, "trace_view.json");
-    g_autofree char *info = find(folder, "", "profiler_info*.json"),
-                    *metadata = find(folder, "", "profiler_metadata.json");
+    Pool *pool = profile->pool;
+    ProfileRank *rank = profile_rank_new(profile, folder);
+    find_summaries(pool, rank, FRAMEWORK_OUTPUT);
+    rank->files.timeline_db = find(pool, folder, FRAMEWORK_OUTPUT, "ascend_*_profiler*.db");
+    add_export(pool, rank->files.kernel_csvs, folder, FRAMEWORK_OUTPUT, "kernel_details.csv");
+    add_export(pool, rank->files.traces, folder, FRAMEWORK_OUTPUT, "trace_view.json");
+    const char *info = find(pool, folder, "", "profiler_info*.json"),
+               *metadata = find(pool, folder, "", "profiler_metadata.json");
     rank->id = number_in_name(info, "profiler_info_");
     if (rank->id == NO_RANK)
         rank->id = number_in_name(rank->files.timeline_db, "_profiler_");
@@ -87,13 +88,14 @@ static ProfileRank *framework_rank(Profile *profile, const char *folder) {
 }
 
 static ProfileRank *msprof_rank(Profile *profile, const char *folder) {
-    ProfileRank *rank = profile_rank_new(folder);
-    find_summaries(rank, "analyze");
-    rank->files.timeline_db = find(folder, "", "msprof_[0-9]*.db");
-    add_export(rank->files.kernel_csvs, folder, "mindstudio_profiler_output", "op_summary_*.csv");
-    add_export(rank->files.traces, folder, "mindstudio_profiler_output", "msprof_[0-9s]*.json");
+    Pool *pool = profile->pool;
+    ProfileRank *rank = profile_rank_new(profile, folder);
+    find_summaries(pool, rank, "analyze");
+    rank->files.timeline_db = find(pool, folder, "", "msprof_[0-9]*.db");
+    add_export(pool, rank->files.kernel_csvs, folder, "mindstudio_profiler_output", "op_summary_*.csv");
+    add_export(pool, rank->files.traces, folder, "mindstudio_profiler_output", "msprof_[0-9s]*.json");
     g_autoptr(GPtrArray) devices = list(folder, "", "device_*", G_FILE_TEST_IS_DIR);
-    g_autofree char *info = devices->len ? find(devices->pdata[0], "", "info.json.*[0-9]") : NULL;
+    const char *info = devices->len ? find(pool, devices->pdata[0], "", "info.json.*[0-9]") : NULL;
     rank->device = number_in_name(info, "info.json.");
     if (info)
         metadata_read_device(profile, rank, info);
@@ -160,7 +162,7 @@ static void number_by_device(Profile *profile, GPtrArray *ranks) {
 }
 
 // The ProfileRanks in or below `folder`, by id, with their files named but not read. Of two captures of a rank the
-// later one is kept. The caller owns the array and the ranks.
+// later one is kept.
 static GPtrArray *discover_ranks(Profile *profile, const char *folder) {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
@@ -175,14 +177,12 @@ static GPtrArray *discover_ranks(Profile *profile, const char *folder) {
     GPtrArray *ranks = g_ptr_array_new();
     int last_id = NO_RANK;
     EACH (ProfileRank, rank, found) {
-        if (rank->id != last_id) {
-            last_id = rank->id;
+        if (rank->id != last_id)
             g_ptr_array_add(ranks, rank);
-            continue;
-        }
-        profile_note(profile, "Skipped %s: %s.", rank->folder,
-                     rank->id == NO_RANK ? "it gives no rank id" : "there is a later capture of its rank");
-        profile_rank_free(rank);
+        else
+            profile_note(profile, "Skipped %s: %s.", rank->folder,
+                         rank->id == NO_RANK ? "it gives no rank id" : "there is a later capture of its rank");
+        last_id = rank->id;
     }
     return ranks;
 }
@@ -190,7 +190,7 @@ static GPtrArray *discover_ranks(Profile *profile, const char *folder) {
 typedef bool (*SummaryReader)(Summary *summary, const char *path, GError **error);
 
 // Reads one file, if the rank has it. Nothing is kept of a damaged one.
-static void try_file(Summary *summary, char **path, SummaryReader read) {
+static void try_file(Summary *summary, const char **path, SummaryReader read) {
     ProfileRank *rank = summary->rank;
     guint records = rank->records->len, cells = rank->cells->len, steps = rank->steps->len;
     g_autoptr(GArray) operator_cells = summary->operator_cells = ARRAY_OF(Cell);
@@ -292,8 +292,6 @@ Profile *profile_load(const LoadRequest *request, GError **error) {
     EACH (ProfileRank, rank, found) {
         if (!request->ranks || g_hash_table_contains(request->ranks, GINT_TO_POINTER(rank->id)))
             profile_add_rank(profile, rank);
-        else
-            profile_rank_free(rank);
     }
     if (!profile->ranks->len) {
         error_set(error, "%s holds no profile%s: expected *_ascend_pt, *_ascend_ms or PROF_* folders%s%s",

@@ -23,9 +23,9 @@ void note_damaged_file(Profile *profile, const char *path, const GError *error) 
     profile_note(profile, "Skipped %s: %s.", path, error->message);
 }
 
-void rank_forget_file(Profile *profile, char **path, const GError *error) {
+void rank_forget_file(Profile *profile, const char **path, const GError *error) {
     note_damaged_file(profile, *path, error);
-    g_clear_pointer(path, g_free);
+    *path = NULL;
 }
 
 static cJSON *parse_or_note(Profile *profile, const char *path) {

@@ -17,4 +17,4 @@ void metadata_apply(Profile *profile, const char *key, const cJSON *value);
 // Names a file that cannot be used, and the cause, in the notes.
 void note_damaged_file(Profile *profile, const char *path, const GError *error);
 // The same for one of a rank's files, whose path is then cleared so that it is not tried again.
-void rank_forget_file(Profile *profile, char **path, const GError *error);
+void rank_forget_file(Profile *profile, const char **path, const GError *error);

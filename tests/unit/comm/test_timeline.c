@@ -127,7 +127,7 @@ Test(matrix, a_copy_within_the_chip_proves_a_position) {
     g_autoptr(Profile) profile = profile_new();
     Group *group = profile_group(profile, "7");
     for (int position = 0; position < 2; position++) {
-        ProfileRank *rank = profile_rank_new("");
+        ProfileRank *rank = profile_rank_new(profile, "");
         rank->id = 8 + 4 * position;
         profile_add_rank(profile, rank);
         g_array_append_vals(rank->cells, &(Cell){.group = group, .src = position, .dst = position}, 1);
