@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "common/pool.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/timeline_read.h"
 
@@ -24,17 +25,12 @@ static gboolean same_turns(const void *a, const void *b) {
     return x->name == y->name && x->group_key == y->group_key;
 }
 
-static void free_turns(void *named) {
-    g_ptr_array_unref(((OpTurns *)named)->turns);
-    g_free(named);
-}
-
-static void add_arrival(GHashTable *by_name, GPtrArray *operators, const Arrival *arrival) {
+static void add_arrival(Pool *pool, GHashTable *by_name, GPtrArray *operators, const Arrival *arrival) {
     OpTurns wanted = {.name = arrival->op.task.name, .group_key = arrival->op.group_key};
     OpTurns *named = g_hash_table_lookup(by_name, &wanted);
     if (!named) {
-        wanted.turns = g_ptr_array_new();
-        g_hash_table_add(by_name, named = g_memdup2(&wanted, sizeof wanted));
+        wanted.turns = pool_list(pool);
+        g_hash_table_add(by_name, named = pool_copy(pool, &wanted, sizeof wanted));
     }
     if (named->rank != arrival->rank)
         named->next_turn = 0;
@@ -48,13 +44,14 @@ static void add_arrival(GHashTable *by_name, GPtrArray *operators, const Arrival
 
 GPtrArray *arrivals_read(Profile *profile, int step, const char *names) {
     GPtrArray *operators = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_autoptr(GHashTable) by_name = g_hash_table_new_full(hash_turns, same_turns, free_turns, NULL);
+    g_autoptr(Pool) pool = pool_new();
+    g_autoptr(GHashTable) by_name = g_hash_table_new(hash_turns, same_turns);
     for (guint i = 0; i < profile->ranks->len; i++) {
         ProfileRank *rank = profile->ranks->pdata[i];
         progress_show("Matching operators", i, profile->ranks->len);
         g_autoptr(GArray) ops = timeline_read_operators(profile, rank, step, names);
         EACH_IN_ARRAY (const CommOp, op, ops)
-            add_arrival(by_name, operators, &(Arrival){rank, *op});
+            add_arrival(pool, by_name, operators, &(Arrival){rank, *op});
     }
     return operators;
 }

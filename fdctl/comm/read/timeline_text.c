@@ -28,19 +28,6 @@ typedef struct {
     GString *name;
 } Trace;
 
-static Trace *trace_new(void) {
-    Trace *trace = g_new(Trace, 1);
-    *trace = (Trace){.events = ARRAY_OF(TraceEvent), .process = -1, .name = g_string_new(NULL)};
-    return trace;
-}
-
-static void trace_free(Trace *trace) {
-    g_array_unref(trace->events);
-    g_string_free(trace->name, TRUE);
-    g_free(trace);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
-
 int64_t microseconds_as_ns(const char *text) {
     char *end;
     long double ns = strtold(text, &end) * 1000;
@@ -245,7 +232,9 @@ void timeline_read_text(Profile *profile, ProfileRank *rank, bool with_subtasks,
               &(KernelReader){.profile = profile, .timeline = timeline});
     if (timeline->ops->len && !with_subtasks)
         return;
-    g_autoptr(Trace) trace = trace_new();
-    read_each(profile, rank->files.traces, trace_read, trace);
-    trace_add_to_timeline(trace, timeline);
+    g_autoptr(GArray) events = ARRAY_OF(TraceEvent);
+    g_autoptr(GString) name = g_string_new(NULL);
+    Trace trace = {.events = events, .process = -1, .name = name};
+    read_each(profile, rank->files.traces, trace_read, &trace);
+    trace_add_to_timeline(&trace, timeline);
 }

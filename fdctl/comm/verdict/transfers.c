@@ -15,17 +15,8 @@ typedef struct {
     guint count, all_count; // of operators
     double size_mb, time_ms, other_size_mb, other_time_ms;
     double serial_ms; // time_ms without counting parallel planes twice
-    cJSON *operators;
+    const char *operators[MOST_OPERATORS_LISTED];
 } TrafficSplit;
-
-static TrafficSplit split_new(void) {
-    return (TrafficSplit){.operators = cJSON_CreateArray()};
-}
-
-static void split_clear(TrafficSplit *split) {
-    cJSON_Delete(split->operators);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TrafficSplit, split_clear)
 
 // Adds an operator's flow, of which `size_mb` and `time_ms` are objected to.
 static void split_add(TrafficSplit *split, const OpRecord *record, const Flow *flow, double size_mb, double time_ms) {
@@ -37,12 +28,13 @@ static void split_add(TrafficSplit *split, const OpRecord *record, const Flow *f
     split->size_mb += size_mb;
     split->time_ms += time_ms;
     split->serial_ms += time_ms * MIN(quotient(record->traffic.elapse_ms, flow->time_ms), 1);
-    if (split->count++ < MOST_OPERATORS_LISTED)
-        cJSON_AddItemToArray(split->operators, cJSON_CreateString(record->op->name));
+    if (split->count < MOST_OPERATORS_LISTED)
+        split->operators[split->count] = record->op->name;
+    split->count++;
 }
 
 // Reports the check. It is a finding too if the traffic would have gone notably faster at the bandwidth of the rest.
-static void split_report(CommVerdict *verdict, TrafficSplit *split, const char *name, double usual_gb_per_s,
+static void split_report(CommVerdict *verdict, const TrafficSplit *split, const char *name, double usual_gb_per_s,
                          const char *text, const char *action) {
     double rest_gb_per_s =
         split->other_size_mb >= 1 ? quotient(split->other_size_mb, split->other_time_ms) : usual_gb_per_s;
@@ -52,7 +44,8 @@ static void split_report(CommVerdict *verdict, TrafficSplit *split, const char *
                                   duration_text(cost_ms).text);
     cJSON_AddNumberToObject(check, "cost_ms", ratio(cost_ms, 1));
     cJSON_AddNumberToObject(check, "operator_count", split->count);
-    cJSON_AddItemToObject(check, "operators", g_steal_pointer(&split->operators));
+    cJSON_AddItemToObject(check, "operators",
+                          cJSON_CreateStringArray(split->operators, MIN(split->count, MOST_OPERATORS_LISTED)));
     if (cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
         comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, "%s", text);
 }
@@ -80,7 +73,7 @@ static ProfileRank *choose_rank(const Profile *profile, LinkType link, bool need
 
 static bool find_small_packets(CommVerdict *verdict, const ProfileRank *rank, LinkType link) {
     double small_mb = link == LINK_RDMA ? SMALL_RDMA_MB : SMALL_SDMA_MB;
-    g_auto(TrafficSplit) split = split_new();
+    TrafficSplit split = {0};
     EACH (const OpRecord, record, rank->records) {
         const Flow *flow = record->traffic.flows[link];
         bool small = flow && flow->size_mb < small_mb;
@@ -114,7 +107,7 @@ static void check_alignment(CommVerdict *verdict) {
         comm_add_check(verdict, "misalignment", CHECK_UNKNOWN, NULL, "Needs Level1 data of SDMA traffic.");
         return;
     }
-    g_auto(TrafficSplit) split = split_new();
+    TrafficSplit split = {0};
     EACH (const OpRecord, record, rank->records) {
         double size_mb = 0, time_ms = 0;
         for (LinkType link = 0; link < FLOW_LINKS; link++) {
@@ -170,7 +163,7 @@ static void check_contention(CommVerdict *verdict) {
                        "Needs SDMA traffic, and a timeline database or kernel_details.csv.");
         return;
     }
-    g_auto(TrafficSplit) split = split_new();
+    TrafficSplit split = {0};
     split_by_contention(&split, rank, timeline);
     g_autofree char *text =
         g_strdup_printf("%u of %u operators on rank %d run beside a matrix multiplication, at %.2f GB/s.", split.count,
