@@ -62,23 +62,16 @@ extern const EmbeddedFile embedded_fdctl_comm_assets[];
 // The page holds the totals, and single operators until they come to this many records.
 enum { MOST_RECORDS = 40000 };
 
-// An operator, and what decides whether it gets a place on the page.
+// What decides whether an operator gets a place on the page.
 typedef struct {
-    Operator *op;
     guint critical_ranks;
     double longest_ms;
-    GArray *edges; // NULL if it gets no place
 } PageOperator;
 
-static void free_candidate(void *candidate) {
-    g_clear_pointer(&((PageOperator *)candidate)->edges, g_array_unref);
-    g_free(candidate);
-}
-
 static GHashTable *list_candidates(const Profile *profile) {
-    GHashTable *candidates = g_hash_table_new_full(NULL, NULL, NULL, free_candidate);
+    GHashTable *candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     EACH (Operator, op, profile->operators) {
-        PageOperator candidate = {.op = op};
+        PageOperator candidate = {0};
         EACH (const OpRecord, record, op->records)
             candidate.longest_ms = MAX(candidate.longest_ms, record->traffic.elapse_ms);
         g_hash_table_insert(candidates, op, g_memdup2(&candidate, sizeof candidate));
@@ -115,18 +108,16 @@ static int most_notable_first(const void *a, const void *b, void *candidates) {
     return ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
 }
 
-// Returns the Candidates that get a place, by Operator.
+// Maps each Operator that gets a place to an empty array for its MatrixEdges.
 static GHashTable *choose(const Profile *profile, GHashTable *candidates) {
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy(profile->operators, NULL, NULL);
     g_ptr_array_sort_with_data(sorted, most_notable_first, candidates);
-    GHashTable *chosen = g_hash_table_new(NULL, NULL);
+    GHashTable *chosen = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     guint records = 0;
     EACH (Operator, op, sorted) {
         if ((records += op->records->len) > MOST_RECORDS)
             break;
-        PageOperator *candidate = g_hash_table_lookup(candidates, op);
-        candidate->edges = ARRAY_OF(MatrixEdge);
-        g_hash_table_insert(chosen, op, candidate);
+        g_hash_table_insert(chosen, op, ARRAY_OF(MatrixEdge));
     }
     return chosen;
 }
@@ -140,17 +131,16 @@ static void gather_edges(Profile *profile, ProfileRank *rank, GHashTable *chosen
         cell->op_name = cell->name;
         const Operator *op = profile_operator_of(profile, cell);
         MatrixEdge edge = edge_of(cell, g_hash_table_lookup(sent, op));
-        g_array_append_val(((PageOperator *)g_hash_table_lookup(chosen, op))->edges, edge);
+        g_array_append_val(g_hash_table_lookup(chosen, op), edge);
     }
 }
 
-static cJSON *operator_view(const PageOperator *candidate, const Reference *reference) {
-    const Operator *op = candidate->op;
+static cJSON *operator_view(const Operator *op, GArray *edges, const Reference *reference) {
     g_autoptr(GArray) rows = ARRAY_OF(RankTraffic);
     EACH (const OpRecord, record, op->records)
         g_array_append_vals(rows, &(RankTraffic){record->rank, &record->traffic}, 1);
-    edges_merge(candidate->edges);
-    cJSON *view = page_view(rows, candidate->edges, reference);
+    edges_merge(edges);
+    cJSON *view = page_view(rows, edges, reference);
     g_autofree char *id = operator_id(op);
     cJSON_AddStringToObject(view, "id", id);
     cJSON_AddStringToObject(view, "name", op->name);
@@ -169,7 +159,7 @@ static void add_step(cJSON *steps, const Profile *profile, int step, GHashTable 
     EACH (const Operator, op, profile->operators) {
         count += op->step == step;
         if (op->step == step && g_hash_table_contains(chosen, op))
-            cJSON_AddItemToArray(operators, operator_view(g_hash_table_lookup(chosen, op), reference));
+            cJSON_AddItemToArray(operators, operator_view(op, g_hash_table_lookup(chosen, op), reference));
     }
     cJSON_AddNumberToObject(entry, "operator_count", count);
 }
