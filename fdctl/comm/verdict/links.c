@@ -32,6 +32,7 @@ typedef struct {
     const Cell *cell;
     MatrixEdge edge;
     double expected_ms;
+    int end; // if it is slow: the global rank that it is reported under
 } LinkComparison;
 
 // Bandwidth depends on what is sent. Links are alike if they do the same work in groups of the same kind.
@@ -84,22 +85,17 @@ static GArray *slow_links(const CommVerdict *verdict) {
 }
 
 // Slow links that share an end are one fault.
-typedef struct {
-    int end; // a global rank
-    LinkComparison link;
-} SlowLinkEnd;
-
 static int compare_ends(const void *a, const void *b) {
-    const SlowLinkEnd *x = a, *y = b;
-    return ORDER(x->end, y->end) ?: ORDER(x->link.edge.link, y->link.edge.link);
+    const LinkComparison *x = a, *y = b;
+    return ORDER(x->end, y->end) ?: ORDER(x->edge.link, y->edge.link);
 }
 
 // Links of one group run side by side, so only the worst of them costs time.
-static double cost_of(const SlowLinkEnd *ends, guint count) {
+static double cost_of(const LinkComparison *links, guint count) {
     g_autoptr(GHashTable) worst_by_group = g_hash_table_new(NULL, NULL);
     double cost_ms = 0;
-    for (const SlowLinkEnd *slow = ends; slow < ends + count; slow++) {
-        const LinkComparison *link = &slow->link, *worst = g_hash_table_lookup(worst_by_group, link->cell->group);
+    for (const LinkComparison *link = links; link < links + count; link++) {
+        const LinkComparison *worst = g_hash_table_lookup(worst_by_group, link->cell->group);
         double more_ms =
             link->edge.time_ms - link->expected_ms - (worst ? worst->edge.time_ms - worst->expected_ms : 0);
         if (more_ms > 0) {
@@ -112,28 +108,28 @@ static double cost_of(const SlowLinkEnd *ends, guint count) {
 
 static void report_slow_links(void *first, guint count, void *context) {
     CommVerdict *verdict = context;
-    const SlowLinkEnd *ends = first;
-    double cost_ms = cost_of(ends, count), size_mb = 0, time_ms = 0, expected_ms = 0;
+    const LinkComparison *links = first;
+    double cost_ms = cost_of(links, count), size_mb = 0, time_ms = 0, expected_ms = 0;
     if (cost_ms < comm_threshold_ms(verdict, NOTABLE_LINK_SHARE))
         return;
     g_autoptr(GString) labels = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
-        g_autofree char *label = edge_label(&ends[i].link.edge);
+        g_autofree char *label = edge_label(&links[i].edge);
         if (i <= MOST_LINKS_NAMED)
             g_string_append_printf(labels, "%s%s", i ? ", " : "", i < MOST_LINKS_NAMED ? label : "...");
-        size_mb += ends[i].link.edge.size_mb;
-        time_ms += ends[i].link.edge.time_ms;
-        expected_ms += ends[i].link.expected_ms;
+        size_mb += links[i].edge.size_mb;
+        time_ms += links[i].edge.time_ms;
+        expected_ms += links[i].expected_ms;
     }
-    const ProfileRank *rank = profile_rank(verdict->profile, ends->end);
-    g_autofree char *owner = rank ? rank_phrase(rank) : g_strdup_printf("rank %d", ends->end);
-    LinkType type = ends->link.edge.link;
+    const ProfileRank *rank = profile_rank(verdict->profile, links->end);
+    g_autofree char *owner = rank ? rank_phrase(rank) : g_strdup_printf("rank %d", links->end);
+    LinkType type = links->edge.link;
     cJSON *finding = comm_add_finding(
         verdict, SLOW_TRANSMISSION, "slow_link", cost_ms, remedies[type],
         "%s link%s %s of %s reach%s %.2f GB/s, where other links doing the same work reach %.2f GB/s.", link_name(type),
         count == 1 ? "" : "s", labels->str, owner, count == 1 ? "es" : "", size_mb / time_ms, size_mb / expected_ms);
     for (guint i = 0; i < count; i++)
-        comm_blame_link(finding, &ends[i].link.edge);
+        comm_blame_link(finding, &links[i].edge);
 }
 
 static guint count_end(GHashTable *counts, int end, guint more) {
@@ -149,14 +145,13 @@ void find_slow_links(CommVerdict *verdict) {
         count_end(counts, group_rank_at(link->cell->group, link->cell->src), 1);
         count_end(counts, group_rank_at(link->cell->group, link->cell->dst), 1);
     }
-    g_autoptr(GArray) ends = ARRAY_OF(SlowLinkEnd);
-    EACH_IN_ARRAY (const LinkComparison, link, slow) {
+    EACH_IN_ARRAY (LinkComparison, link, slow) {
         int src = group_rank_at(link->cell->group, link->cell->src),
             dst = group_rank_at(link->cell->group, link->cell->dst);
         bool at_dst = dst != NO_RANK && count_end(counts, dst, 0) > count_end(counts, src, 0);
-        g_array_append_vals(ends, &(SlowLinkEnd){at_dst ? dst : src, *link}, 1);
+        link->end = at_dst ? dst : src;
     }
-    array_each_run(ends, compare_ends, report_slow_links, verdict);
+    array_each_run(slow, compare_ends, report_slow_links, verdict);
 }
 
 // With no link standing out, a type of link can still be slow throughout. Small packets would explain that.
