@@ -32,7 +32,7 @@ static void analyse_times(Analysis *analysis) {
     write_times(analysis->export, analysis->profile);
 }
 
-static void analyse_matrix(Analysis *analysis) {
+static void run_matrix(Analysis *analysis) {
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_matrix");
     EACH_IN_ARRAY (const int, step, analysis->profile->steps) {
         g_autoptr(GArray) edges = matrix_of_step(analysis->profile, *step);
@@ -41,15 +41,11 @@ static void analyse_matrix(Analysis *analysis) {
             add_step_item(list, *step, text);
     }
     write_matrix(analysis->export, analysis->profile);
+    write_cluster(analysis->export, analysis->profile);
 }
 
 static void run_time(Analysis *analysis) {
     analyse_times(analysis);
-    write_cluster(analysis->export, analysis->profile);
-}
-
-static void run_matrix(Analysis *analysis) {
-    analyse_matrix(analysis);
     write_cluster(analysis->export, analysis->profile);
 }
 

@@ -193,8 +193,8 @@ const char *step_name(int step) {
 }
 
 int step_from_name(const char *name) {
-    int64_t step = span_int(span_skip(span_of(name), g_str_has_prefix(name, "step") ? strlen("step") : 0), NO_STEP);
-    return step >= 0 && step <= G_MAXINT ? (int)step : NO_STEP;
+    int step = span_id(span_skip(span_of(name), g_str_has_prefix(name, "step") ? strlen("step") : 0));
+    return step >= 0 ? step : NO_STEP;
 }
 
 double rank_figure_ms(const ProfileRank *rank, StepFigure figure) {

@@ -22,8 +22,8 @@ void timeline_free(Timeline *timeline) {
     g_free(timeline);
 }
 
-static int compare_ops(const void *a, const void *b) {
-    return ORDER(((const CommOp *)a)->task.start_ns, ((const CommOp *)b)->task.start_ns);
+int task_compare_starts(const void *a, const void *b) {
+    return ORDER(((const TimedTask *)a)->start_ns, ((const TimedTask *)b)->start_ns);
 }
 
 static int compare_subtasks(const void *a, const void *b) {
@@ -32,7 +32,7 @@ static int compare_subtasks(const void *a, const void *b) {
 }
 
 void timeline_sort(Timeline *timeline) {
-    g_array_sort(timeline->ops, compare_ops);
+    g_array_sort(timeline->ops, task_compare_starts);
     g_array_sort(timeline->subtasks, compare_subtasks);
 }
 

@@ -62,6 +62,8 @@ void timeline_sort(Timeline *timeline);
 
 SubtaskKind subtask_kind(const char *task_type, bool rdma_payload);
 int64_t task_duration_ns(const TimedTask *task);
+// Orders TimedTasks or CommOps by their start.
+int task_compare_starts(const void *a, const void *b);
 
 OpDetail timeline_detail(const Timeline *timeline, const CommOp *op);
 void op_detail_clear(OpDetail *detail);

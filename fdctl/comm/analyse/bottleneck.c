@@ -146,13 +146,9 @@ static const char *find_earlier_hold(Profile *profile, const Bottleneck *bottlen
     return excess_ns > delay_ns(bottleneck) / 2 ? slow_name : NULL;
 }
 
+// For CommOps and Bottlenecks, which both begin with a TimedTask.
 static int longest_first(const void *a, const void *b) {
-    return ORDER(task_duration_ns(&((const CommOp *)b)->task), task_duration_ns(&((const CommOp *)a)->task));
-}
-
-static int longest_target_first(const void *a, const void *b) {
-    return ORDER(task_duration_ns(&((const Bottleneck *)b)->target),
-                 task_duration_ns(&((const Bottleneck *)a)->target));
+    return ORDER(task_duration_ns(b), task_duration_ns(a));
 }
 
 // The names of the rank's longest operators, as a JSON array.
@@ -179,7 +175,7 @@ GArray *bottleneck_find(Profile *profile, ProfileRank *rank, int step, guint cou
                                     1);
         }
     }
-    g_array_sort(found, longest_target_first);
+    g_array_sort(found, longest_first);
     g_array_set_size(found, MIN(count, found->len));
     for (guint i = 0; i < found->len; i++) {
         Bottleneck *bottleneck = &g_array_index(found, Bottleneck, i);

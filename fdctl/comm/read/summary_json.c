@@ -103,11 +103,6 @@ static void on_time_value(const JsonPlace *place, const char *text, void *contex
         set_packets(place, reader, text);
 }
 
-static int position(Span text) {
-    int64_t number = span_int(text, NO_RANK);
-    return number <= G_MAXINT ? (int)MAX(number, NO_RANK) : NO_RANK;
-}
-
 static void enter_matrix(const JsonPlace *place, void *context) {
     SummaryJsonReader *reader = context;
     if (begin_operator(place, reader) || level(place, reader) != 0)
@@ -116,8 +111,8 @@ static void enter_matrix(const JsonPlace *place, void *context) {
     reader->cell = (Cell){.name = profile_name(reader->name),
                           .op_name = "",
                           .group = profile_group(reader->summary->profile, reader->group_key),
-                          .src = position(ends),
-                          .dst = position(span_after(ends, "-")),
+                          .src = span_id(ends),
+                          .dst = span_id(span_after(ends, "-")),
                           .link = LINK_UNKNOWN};
 }
 

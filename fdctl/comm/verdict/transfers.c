@@ -133,13 +133,9 @@ static void check_alignment(CommVerdict *verdict) {
                        ALIGNMENT_BYTES);
 }
 
-static int compare_starts(const void *a, const void *b) {
-    return ORDER(((const TimedTask *)a)->start_ns, ((const TimedTask *)b)->start_ns);
-}
-
 static void split_by_contention(TrafficSplit *split, const ProfileRank *rank, const Timeline *timeline) {
     g_autoptr(GHashTable) matches = timeline_match(timeline, rank);
-    g_array_sort(timeline->kernels, compare_starts);
+    g_array_sort(timeline->kernels, task_compare_starts);
     const TimedTask *kernel = (const TimedTask *)(void *)timeline->kernels->data,
                     *end = kernel + timeline->kernels->len;
     EACH (const OpRecord, record, rank->records) {
