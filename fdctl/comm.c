@@ -106,7 +106,7 @@ static bool parse_rank_list(CommFlags *flags, GError **error) {
     return true;
 }
 
-static bool settle_number(int *value, const char *flag, int least, int otherwise, GError **error) {
+static bool resolve_number(int *value, const char *flag, int least, int otherwise, GError **error) {
     if (*value == NOT_GIVEN)
         *value = otherwise;
     else if (*value < least)
@@ -114,7 +114,7 @@ static bool settle_number(int *value, const char *flag, int least, int otherwise
     return true;
 }
 
-static bool settle_mode(CommFlags *flags, GError **error) {
+static bool resolve_mode(CommFlags *flags, GError **error) {
     bool wants_tables = flags->output || flags->export_type || flags->critical_path;
     if (!flags->mode_name && !wants_tables)
         return true;
@@ -126,7 +126,7 @@ static bool settle_mode(CommFlags *flags, GError **error) {
     return true;
 }
 
-static bool settle(CommFlags *flags, GError **error) {
+static bool resolve_flags(CommFlags *flags, GError **error) {
     if (!flags->folder)
         return error_set(error, "-d must name the folder that holds the profiles");
     if (flags->export_type && !g_str_equal(flags->export_type, "db") && !g_str_equal(flags->export_type, "text"))
@@ -135,10 +135,10 @@ static bool settle(CommFlags *flags, GError **error) {
         return error_set(error, "--chip is Ascend910A or Ascend910B; for another, give --bandwidth");
     if (flags->step == -1) // msprof-analyze's way to say "all"
         flags->step = NOT_GIVEN;
-    return settle_mode(flags, error) && parse_rank_list(flags, error) &&
-           settle_number(&flags->rank_id, "--rank_id", 0, NO_RANK, error) &&
-           settle_number(&flags->step, "--step_id", 0, EVERY_STEP, error) &&
-           settle_number(&flags->top, "--top_num", 1, flags->mode ? (int)flags->mode->default_top : 0, error) &&
+    return resolve_mode(flags, error) && parse_rank_list(flags, error) &&
+           resolve_number(&flags->rank_id, "--rank_id", 0, NO_RANK, error) &&
+           resolve_number(&flags->step, "--step_id", 0, EVERY_STEP, error) &&
+           resolve_number(&flags->top, "--top_num", 1, flags->mode ? (int)flags->mode->default_top : 0, error) &&
            (!flags->bandwidths || reference_set(&(Reference){0}, flags->bandwidths, error));
 }
 
@@ -179,7 +179,7 @@ static bool flags_parse(CommFlags *flags, int argc, char **argv) {
                        options, NULL))
         return false;
     g_autoptr(GError) error = NULL;
-    if (argc > 1 ? error_set(&error, "unexpected argument '%s'", argv[1]) : settle(flags, &error))
+    if (argc > 1 ? error_set(&error, "unexpected argument '%s'", argv[1]) : resolve_flags(flags, &error))
         return true;
     command_usage_error("%s", error->message);
     return false;

@@ -53,7 +53,7 @@ static void set_id(cJSON *object, const char *key, int id) {
 }
 
 // Keeps the earlier time if `direction` is negative, else the later. Returns whether that is the new one.
-static bool stretch_time(cJSON *object, const char *key, int64_t wall_us, int direction) {
+static bool keep_outer_time(cJSON *object, const char *key, int64_t wall_us, int direction) {
     WallText time = walltime_format(wall_us, '-');
     int order = strcmp(time.text, json_string(object, key, ""));
     bool is_further = wall_us && (direction < 0 ? order < 0 : order > 0);
@@ -82,7 +82,7 @@ static void add_identity(cJSON *base, const Fd__Event *event) {
 
 static void add_error(cJSON *json, const Fd__Event *event) {
     cJSON *error = cJSON_GetObjectItem(json, "error");
-    if (stretch_time(error, "first_error_time", event->wall_us, -1))
+    if (keep_outer_time(error, "first_error_time", event->wall_us, -1))
         set_string(error, "first_error_module", event->error->module);
     cJSON *shown = cJSON_GetObjectItem(cJSON_GetObjectItem(json, "show_logs"), "error");
     if (cJSON_GetArraySize(shown) < SHOWN_ERRORS)
@@ -90,8 +90,8 @@ static void add_error(cJSON *json, const Fd__Event *event) {
 }
 
 static void add_to_process(ProcessExtract *record, const Fd__Event *event) {
-    stretch_time(record->json, "start_train_time", event->wall_us, -1);
-    stretch_time(record->json, "end_train_time", event->wall_us, +1);
+    keep_outer_time(record->json, "start_train_time", event->wall_us, -1);
+    keep_outer_time(record->json, "end_train_time", event->wall_us, +1);
     if (event->fact_case == FD__EVENT__FACT_IDENTITY)
         add_identity(cJSON_GetObjectItem(record->json, "base"), event);
     else if (event->fact_case == FD__EVENT__FACT_ERROR)

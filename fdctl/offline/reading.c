@@ -28,7 +28,7 @@ typedef struct {
 } WorkerPart;
 
 // Needs the lock, as does the next.
-static void hand_over(const WorkerPart *task, const Fd__Event *anonymous) {
+static void emit_event(const WorkerPart *task, const Fd__Event *anonymous) {
     Fd__Event event = *anonymous;
     event.node = task->worker->name;
     if (event.fact_case == FD__EVENT__FACT_GAP)
@@ -39,10 +39,10 @@ static void hand_over(const WorkerPart *task, const Fd__Event *anonymous) {
     event_emit(task->reader->sink, &event);
 }
 
-static void hand_over_held(WorkerPart *task) {
+static void emit_held_events(WorkerPart *task) {
     g_autoptr(GPtrArray) held = g_steal_pointer(&task->held);
     EACH (const Fd__Event, event, held)
-        hand_over(task, event);
+        emit_event(task, event);
 }
 
 // Copying an event costs less than sleeping on the lock.
@@ -55,8 +55,8 @@ static void deliver(const Fd__Event *event, void *user) {
         event_emit(event_array_sink(task->held), event);
         return;
     }
-    hand_over_held(task);
-    hand_over(task, event);
+    emit_held_events(task);
+    emit_event(task, event);
     g_mutex_unlock(&task->reader->lock);
 }
 
@@ -65,7 +65,7 @@ static void run_task(void *data, G_GNUC_UNUSED void *unused) {
     collected_read_part(task->worker->files, task->part, (EventSink){deliver, task});
     WorkersReader *reader = task->reader;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
-    hand_over_held(task);
+    emit_held_events(task);
     reader->bytes_done += task->bytes;
     if (++reader->parts_done == reader->parts)
         g_cond_signal(&reader->finished);

@@ -126,7 +126,7 @@ void bottleneck_explain(Profile *profile, Bottleneck *bottleneck, const Threshol
 
 // The time that a rank spent in other groups' operators since its last one of this group, and the longest of them.
 static int64_t time_elsewhere_ns(Profile *profile, const Arrival *arrival, const char **longest_name) {
-    g_autoptr(GArray) ops = timeline_read_since_group_met(profile, arrival->rank, &arrival->op);
+    g_autoptr(GArray) ops = timeline_read_since_previous(profile, arrival->rank, &arrival->op);
     int64_t total_ns = 0, longest_ns = 0, until_ns = arrival->op.task.start_ns;
     for (guint i = ops->len; i-- > 0;) {
         const TimedTask *op = &g_array_index(ops, CommOp, i).task;

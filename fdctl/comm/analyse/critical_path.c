@@ -9,13 +9,13 @@
 #include "fdctl/comm/read/timeline_read.h"
 #include "fdctl/comm/statistics.h"
 
-enum { BACK_TO_BACK_NS = 1000, COMMUNICATION_LANE = -1 };
+enum { BACK_TO_BACK_NS = 1000, COMMUNICATION_STREAM = -1 };
 
 typedef struct PathTask {
     const TimedTask *task;
     const CommOp *op; // NULL for a kernel
-    int lane;
-    const struct PathTask *previous_in_lane;
+    int stream;
+    const struct PathTask *previous_in_stream;
     int64_t serial_ns;
 } PathTask;
 
@@ -51,17 +51,17 @@ static void measure_serial_time(PathTask *tasks, guint count) {
     furthest->serial_ns += MAX(furthest->task->end_ns - alone_from_ns, 0);
 }
 
-static void link_lanes(PathTask *tasks, guint count) {
+static void link_streams(PathTask *tasks, guint count) {
     qsort(tasks, count, sizeof *tasks, compare_ends);
-    g_autoptr(GHashTable) last_in_lane = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) last_in_stream = g_hash_table_new(NULL, NULL);
     for (PathTask *entry = tasks; entry < tasks + count; entry++) {
-        entry->previous_in_lane = g_hash_table_lookup(last_in_lane, GINT_TO_POINTER(entry->lane));
-        g_hash_table_insert(last_in_lane, GINT_TO_POINTER(entry->lane), entry);
+        entry->previous_in_stream = g_hash_table_lookup(last_in_stream, GINT_TO_POINTER(entry->stream));
+        g_hash_table_insert(last_in_stream, GINT_TO_POINTER(entry->stream), entry);
     }
 }
 
 static const PathTask *predecessor(const PathTask *first, const PathTask *entry) {
-    const PathTask *previous = entry->previous_in_lane;
+    const PathTask *previous = entry->previous_in_stream;
     if (previous && entry->task->start_ns - previous->task->end_ns <= BACK_TO_BACK_NS)
         return previous;
     for (previous = entry; previous > first;) {
@@ -74,7 +74,7 @@ static const PathTask *predecessor(const PathTask *first, const PathTask *entry)
 static void walk_step(void *first, guint count, void *critical) {
     PathTask *tasks = first;
     measure_serial_time(tasks, count);
-    link_lanes(tasks, count);
+    link_streams(tasks, count);
     g_autoptr(GArray) chain = ARRAY_OF(CriticalOp);
     for (const PathTask *entry = tasks + count - 1; entry; entry = predecessor(tasks, entry)) {
         if (entry->op && !name_is_p2p(entry->task->name))
@@ -87,9 +87,9 @@ static void walk_step(void *first, guint count, void *critical) {
 GArray *critical_path(const Timeline *timeline) {
     g_autoptr(GArray) tasks = ARRAY_OF(PathTask);
     EACH_IN_ARRAY (const TimedTask, kernel, timeline->kernels)
-        g_array_append_vals(tasks, &(PathTask){.task = kernel, .lane = kernel->stream}, 1);
+        g_array_append_vals(tasks, &(PathTask){.task = kernel, .stream = kernel->stream}, 1);
     EACH_IN_ARRAY (const CommOp, op, timeline->ops)
-        g_array_append_vals(tasks, &(PathTask){.task = &op->task, .op = op, .lane = COMMUNICATION_LANE}, 1);
+        g_array_append_vals(tasks, &(PathTask){.task = &op->task, .op = op, .stream = COMMUNICATION_STREAM}, 1);
     GArray *critical = ARRAY_OF(CriticalOp);
     array_each_run(tasks, compare_steps, walk_step, critical);
     return critical;

@@ -44,6 +44,7 @@ static void timeline_db_close(TimelineDb *source) {
     g_hash_table_unref(source->group_keys);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TimelineDb, timeline_db_close)
+
 static void on_name(sqlite3_stmt *row, void *name) {
     *(const char **)name = row_name(row, 0);
 }
@@ -199,7 +200,7 @@ GArray *timeline_read_operators(Profile *profile, ProfileRank *rank, int step, c
     return ops;
 }
 
-GArray *timeline_read_since_group_met(Profile *profile, ProfileRank *rank, const CommOp *op) {
+GArray *timeline_read_since_previous(Profile *profile, ProfileRank *rank, const CommOp *op) {
     g_auto(TimelineDb) source = timeline_db_open(profile, rank);
     GArray *ops = ARRAY_OF(CommOp);
     long long start_ns = op->task.start_ns;

@@ -20,7 +20,7 @@ Timeline *timeline_read(Profile *profile, ProfileRank *rank, TimelineParts parts
 GArray *timeline_read_operators(Profile *profile, ProfileRank *rank, int step, const char *names);
 
 // Likewise, the CommOps that started before `op` and after the previous one of its group.
-GArray *timeline_read_since_group_met(Profile *profile, ProfileRank *rank, const CommOp *op);
+GArray *timeline_read_since_previous(Profile *profile, ProfileRank *rank, const CommOp *op);
 
 typedef enum { ACTIVITY_DEVICE, ACTIVITY_PYTORCH, ACTIVITY_CANN, ACTIVITY_KINDS } Activity;
 // From the database: the TimedTasks that the device ran, or the calls of one layer of the host, that lie wholly within

@@ -25,7 +25,7 @@ typedef struct {
     const OpRecord *worst, *prompt;
 } RankDelay;
 
-// A running total, and what it was when each group last met.
+// A running total, and what it was at the latest operator of each group.
 typedef struct {
     double total_ms;
     GHashTable *marks;
