@@ -1,11 +1,9 @@
 #include "fdctl/offline/diagnosis.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "aggregator/report/html.h"
 #include "aggregator/report/render.h"
-#include "common/each.h"
 #include "common/error.h"
 #include "fdctl/command.h"
 #include "fdctl/offline/reading.h"

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <yajl/yajl_parse.h>
 
 #include "common/error.h"
