@@ -124,32 +124,29 @@ static char *full_code(const CatalogEntry *entry, GHashTable *attributes) {
     return g_strconcat(entry->family_prefix, upper, NULL);
 }
 
-static CatalogMatch *match_new(const Catalog *catalog, const CatalogEntry *entry, Span line, unsigned following_lines) {
+static CatalogMatch *match_new(const Catalog *catalog, const CatalogEntry *entry, Span line) {
     CatalogMatch *match = g_new(CatalogMatch, 1);
     match->attributes = entry->capture ? pattern_capture(entry->capture, line) : NULL;
     match->code = full_code(entry, match->attributes);
     match->fault = entry->family_prefix ? catalog_find(catalog, match->code) : &entry->fault;
-    match->following_lines = following_lines;
     return match;
 }
 
 CatalogMatch *catalog_match(const Catalog *catalog, const char *source, Span line, Span following) {
-    unsigned reached = 0;
-    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, following, &reached);
-    return entry ? match_new(catalog, entry, line, reached) : NULL;
+    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, following);
+    return entry ? match_new(catalog, entry, line) : NULL;
 }
 
 CatalogMatch *catalog_match_foreign(const Catalog *catalog, const char *source, Span line, Span following) {
     const CatalogEntry *entry = matcher_match_foreign(catalog->matcher, source, line, following);
-    return entry ? match_new(catalog, entry, line, 0) : NULL;
+    return entry ? match_new(catalog, entry, line) : NULL;
 }
 
 const CatalogFault *catalog_match_line(const Catalog *catalog, const char *source, Span line) {
-    unsigned reached = 0;
-    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, SPAN_NONE, &reached);
+    const CatalogEntry *entry = matcher_match(catalog->matcher, source, line, SPAN_NONE);
     if (!entry || !entry->family_prefix)
         return entry ? &entry->fault : NULL;
-    g_autoptr(CatalogMatch) match = match_new(catalog, entry, line, reached);
+    g_autoptr(CatalogMatch) match = match_new(catalog, entry, line);
     return match->fault;
 }
 

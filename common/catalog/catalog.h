@@ -54,9 +54,8 @@ const CatalogFault *catalog_match_line(const Catalog *catalog, const char *sourc
 
 typedef struct {
     const CatalogFault *fault;
-    char *code;               // with its suffix, if the entry is generic
-    GHashTable *attributes;   // captured name -> value, such as source_device, device_id, kernel_name; may be NULL
-    unsigned following_lines; // how many of the following lines the match reaches into
+    char *code;             // with its suffix, if the entry is generic
+    GHashTable *attributes; // captured name -> value, such as source_device, device_id, kernel_name; may be NULL
 } CatalogMatch;
 
 // Like catalog_match_line, for faults that span lines too. `following` holds the next lines, joined by newlines, and

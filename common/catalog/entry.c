@@ -45,25 +45,19 @@ static Words consume(Words words, Span *text) {
     return words;
 }
 
-bool pattern_matches(const Pattern *pattern, Span line, Span following, unsigned *reached) {
-    *reached = 0;
+bool pattern_matches(const Pattern *pattern, Span line, Span following) {
     if (pattern->regex)
         return pattern_search(pattern->regex, line);
 
     Span window = first_lines(following, pattern->following_lines);
     bool starts_here = false;
-    size_t used = 0;
     EACH (Word, group, pattern->groups) {
         Span here = line, below = window;
         Words left = consume(group, &here);
         starts_here |= left != group;
         if (*consume(left, &below))
             return false;
-        used = MAX(used, window.len - below.len);
     }
-    Span rest = used ? (Span){window.at, used} : SPAN_NONE, skipped;
-    while (span_split(&rest, '\n', &skipped))
-        ++*reached;
     return starts_here;
 }
 

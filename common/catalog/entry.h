@@ -29,8 +29,8 @@ void pattern_free(Pattern *pattern);
 // Adds keywords of which a line must hold one for the pattern to match there. A regex adds none.
 void pattern_add_anchors(const Pattern *pattern, bool multi_line, GPtrArray *anchors);
 
-// On a match, `reached` is the number of `following` lines that it reaches into.
-bool pattern_matches(const Pattern *pattern, Span line, Span following, unsigned *reached);
+// A match starts in `line`, and may go on in `following`.
+bool pattern_matches(const Pattern *pattern, Span line, Span following);
 
 // Patterns match bytes, since logs need not be UTF-8.
 GRegex *pattern_compile_regex(const char *text, GError **error);

@@ -145,33 +145,29 @@ static GPtrArray *patterns_to_try(const SourceIndex *index, Span line) {
     return patterns;
 }
 
-static const CatalogEntry *choose(const GPtrArray *patterns, Span line, Span following, unsigned *reached) {
+static const CatalogEntry *choose(const GPtrArray *patterns, Span line, Span following) {
     const CatalogEntry *found = NULL;
     EACH (const Pattern, pattern, patterns) {
-        unsigned lines = 0;
         if (pattern->never_blames || (found && (!pattern->foreign || pattern->entry->fault.generic)) ||
-            !pattern_matches(pattern, line, following, &lines) || !entry_accepts(pattern->entry, line))
+            !pattern_matches(pattern, line, following) || !entry_accepts(pattern->entry, line))
             continue;
         found = pattern->entry;
-        *reached = lines;
         if (pattern->foreign || !gives_way(found))
             break;
     }
     return found;
 }
 
-const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following,
-                                  unsigned *reached) {
+const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following) {
     const SourceIndex *index = compiled_index(matcher, source);
     g_autoptr(GPtrArray) patterns = index ? patterns_to_try(index, line) : NULL;
-    return patterns ? choose(patterns, line, index->multi_line ? following : SPAN_NONE, reached) : NULL;
+    return patterns ? choose(patterns, line, index->multi_line ? following : SPAN_NONE) : NULL;
 }
 
 static const Pattern *first_match(const GPtrArray *patterns, bool (*is_wanted)(const Pattern *), Span line,
                                   Span following) {
-    unsigned lines = 0;
     EACH (const Pattern, pattern, patterns)
-        if (is_wanted(pattern) && pattern_matches(pattern, line, following, &lines) &&
+        if (is_wanted(pattern) && pattern_matches(pattern, line, following) &&
             (pattern->never_blames || entry_accepts(pattern->entry, line)))
             return pattern;
     return NULL;
@@ -191,8 +187,7 @@ const CatalogEntry *matcher_match_foreign(const Matcher *matcher, const char *so
     if (!patterns)
         return NULL;
     following = index->multi_line ? following : SPAN_NONE;
-    unsigned lines = 0;
-    const CatalogEntry *chosen = choose(patterns, line, following, &lines);
+    const CatalogEntry *chosen = choose(patterns, line, following);
     const Pattern *other = first_match(patterns, is_foreign, line, following);
     if (!other || other->entry == chosen)
         other = first_match(patterns, is_of_shared_family, line, SPAN_NONE);

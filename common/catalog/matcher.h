@@ -9,9 +9,8 @@ typedef struct Matcher Matcher;
 Matcher *matcher_new(const GPtrArray *patterns);
 void matcher_free(Matcher *matcher);
 
-// The entry that takes the line, or NULL. `reached` is as for pattern_matches.
-const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following,
-                                  unsigned *reached);
+// The entry that takes the line, or NULL.
+const CatalogEntry *matcher_match(const Matcher *matcher, const char *source, Span line, Span following);
 // An entry other than that one: the first of the --catalog file, else the family of the line's error number; or NULL.
 const CatalogEntry *matcher_match_foreign(const Matcher *matcher, const char *source, Span line, Span following);
 

@@ -124,7 +124,6 @@ Test(builtin, a_match_takes_attributes_and_reaches_into_later_lines) {
     cr_assert_not_null(match);
     cr_expect_str_eq(match->code, "FD_AICORE_BAD_ADDRESS");
     cr_expect_str_eq(g_hash_table_lookup(match->attributes, "chip_id"), "6");
-    cr_expect_eq(match->following_lines, 2);
 }
 
 static bool keep_line(Span line, void *lines) {
