@@ -55,7 +55,8 @@ void keywords_free(Keywords *keywords) {
 static int on_match(unsigned id, G_GNUC_UNUSED unsigned long long from, unsigned long long to,
                     G_GNUC_UNUSED unsigned flags, void *context) {
     const KeywordScan *scan = context;
-    return !scan->found(id, (size_t)to, scan->user);
+    scan->found(id, (size_t)to, scan->user);
+    return 0;
 }
 
 // Neighbouring slots share a cache line, so the first few threads get distant ones.

@@ -8,8 +8,8 @@
 typedef struct Keywords Keywords;
 
 // Called for each occurrence, in order of its end. `index` is the keyword's place in the list given to keywords_new;
-// `end` is the offset just past it. Return false to stop the scan.
-typedef bool (*KeywordFn)(unsigned index, size_t end, void *user);
+// `end` is the offset just past it.
+typedef void (*KeywordFn)(unsigned index, size_t end, void *user);
 
 // Keywords are case-sensitive, not empty, and may repeat. The list may be empty.
 Keywords *keywords_new(const char *const *words, size_t count, GError **error);

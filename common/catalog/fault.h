@@ -47,8 +47,8 @@ const char *catalog_role_name(FaultRole role);
 // No fault looks further ahead than this.
 enum { CATALOG_MAX_FOLLOWING_LINES = 50 };
 
-// Gets a line of the buffer, without its newline. Return false to stop.
-typedef bool (*CatalogCandidateFn)(Span line, void *user);
+// Gets a line of the buffer, without its newline.
+typedef void (*CatalogCandidateFn)(Span line, void *user);
 
 // One end of a link: a full code and its captured attributes, which may be NULL.
 typedef struct {

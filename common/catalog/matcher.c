@@ -107,10 +107,9 @@ static void shortlist_add(const PatternSet *shortlist, guint place) {
     shortlist->bits[place / WORD_BITS] |= UINT64_C(1) << (place % WORD_BITS);
 }
 
-static bool on_anchor(unsigned anchor, G_GNUC_UNUSED size_t end, void *user) {
+static void on_anchor(unsigned anchor, G_GNUC_UNUSED size_t end, void *user) {
     const PatternSet *shortlist = user;
     shortlist_add(shortlist, g_array_index(shortlist->index->anchor_owners, guint, anchor));
-    return true;
 }
 
 static bool entry_accepts(const CatalogEntry *entry, Span line) {
@@ -201,15 +200,15 @@ typedef struct {
     void *user;
 } LineScan;
 
-static bool on_anchor_in_buffer(G_GNUC_UNUSED unsigned anchor, size_t end, void *user) {
+static void on_anchor_in_buffer(G_GNUC_UNUSED unsigned anchor, size_t end, void *user) {
     LineScan *scan = user;
     if (end <= scan->done)
-        return true;
+        return;
     const char *newline = memrchr(scan->buffer.at + scan->done, '\n', end - scan->done);
     size_t start = newline ? (size_t)(newline + 1 - scan->buffer.at) : scan->done;
     Span line = span_until(span_skip(scan->buffer, start), "\n");
     scan->done = start + line.len + 1;
-    return scan->candidate(line, scan->user);
+    scan->candidate(line, scan->user);
 }
 
 void matcher_scan(const Matcher *matcher, const char *source, Span buffer, CatalogCandidateFn candidate, void *user) {
@@ -221,8 +220,8 @@ void matcher_scan(const Matcher *matcher, const char *source, Span buffer, Catal
         return;
     }
     for (Span line; span_split(&buffer, '\n', &line);)
-        if (line.len && !candidate(line, user))
-            return;
+        if (line.len)
+            candidate(line, user);
 }
 
 bool matcher_covers(const Matcher *matcher, const char *source, const char *other) {

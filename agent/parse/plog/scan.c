@@ -127,7 +127,7 @@ static void read_line(ScanPass *pass) {
     read_record(pass, span_skip(pass->line, (size_t)(header.start - pass->line.at)), &header);
 }
 
-static bool on_keyword(unsigned index, size_t end, void *user) {
+static void on_keyword(unsigned index, size_t end, void *user) {
     ScanPass *pass = user;
     RuleHit hit = {g_ptr_array_index(pass->set->rules, index), pass->buffer.at + end};
     if (!pass->count || !holds(pass->line, &hit)) {
@@ -139,7 +139,6 @@ static bool on_keyword(unsigned index, size_t end, void *user) {
     }
     if (pass->count < MOST_HITS_A_LINE)
         pass->hits[pass->count++] = hit;
-    return true;
 }
 
 void plog_scan(PlogScan *scan, Span lines) {

@@ -59,15 +59,14 @@ typedef struct {
     GArray *offsets; // size_t: offsets inside lines of interest
 } KeywordHits;
 
-static bool note_candidate(Span line, void *user) {
+static void note_candidate(Span line, void *user) {
     KeywordHits *hits = user;
     size_t place = (size_t)(line.at - hits->buffer.at);
     g_array_append_val(hits->offsets, place);
-    return true;
 }
 
-static bool note_word(G_GNUC_UNUSED unsigned index, size_t end, void *user) {
-    return note_candidate(span_skip(((KeywordHits *)user)->buffer, end - 1), user);
+static void note_word(G_GNUC_UNUSED unsigned index, size_t end, void *user) {
+    note_candidate(span_skip(((KeywordHits *)user)->buffer, end - 1), user);
 }
 
 static int compare_offsets(const void *a, const void *b) {

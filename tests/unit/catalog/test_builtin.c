@@ -25,9 +25,8 @@ static bool leads_to(const char *cause, const char *effect) {
     return catalog_leads_to(catalog, (CatalogEvent){cause, NULL}, (CatalogEvent){effect, NULL});
 }
 
-static bool count_line(G_GNUC_UNUSED Span line, void *count) {
+static void count_line(G_GNUC_UNUSED Span line, void *count) {
     ++*(int *)count;
-    return true;
 }
 
 static void check_example(const CatalogFault *fault, const char *source, const char *example) {
@@ -126,9 +125,8 @@ Test(builtin, a_match_takes_attributes_and_reaches_into_later_lines) {
     cr_expect_str_eq(g_hash_table_lookup(match->attributes, "chip_id"), "6");
 }
 
-static bool keep_line(Span line, void *lines) {
+static void keep_line(Span line, void *lines) {
     g_string_append_printf(lines, "<%.*s>", (int)line.len, line.at);
-    return true;
 }
 
 Test(builtin, the_scan_yields_each_candidate_line_once) {
