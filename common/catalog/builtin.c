@@ -127,23 +127,21 @@ static bool read_unless(BuiltinReader *reader, const char *value) {
 }
 
 static bool read_require(BuiltinReader *reader, const char *value) {
-    return !reader->entry->require && (reader->entry->require = pattern_compile_regex(value, NULL));
+    return !reader->entry->require && (reader->entry->require = entry_set_regex(reader->set, value, NULL));
 }
 
 static bool read_capture(BuiltinReader *reader, const char *value) {
-    return !reader->entry->capture && (reader->entry->capture = pattern_compile_regex(value, NULL));
+    return !reader->entry->capture && (reader->entry->capture = entry_set_regex(reader->set, value, NULL));
 }
 
 // A shared list may stand last, and may itself end with one.
 static bool read_leads_to(BuiltinReader *reader, const char *value) {
     Span rest = span_of(value), code;
     while (span_split(&rest, ' ', &code)) {
-        if (!span_starts(code, "@")) {
-            g_autofree char *effect = g_strndup(code.at, code.len);
-            g_array_append_vals(reader->entry->links, &(CatalogLink){.effect = g_intern_string(effect)}, 1);
-        } else if (!(rest = span_of(g_hash_table_lookup(reader->shared, code.at))).at) {
+        if (!span_starts(code, "@"))
+            g_array_append_vals(reader->entry->links, &(CatalogLink){.effect = entry_set_string(reader->set, code)}, 1);
+        else if (!(rest = span_of(g_hash_table_lookup(reader->shared, code.at))).at)
             return false;
-        }
     }
     return true;
 }

@@ -7,13 +7,6 @@
 
 enum { MAX_CAPTURE_BYTES = 300 };
 
-void pattern_free(Pattern *pattern) {
-    g_ptr_array_unref(pattern->groups);
-    if (pattern->regex)
-        g_regex_unref(pattern->regex);
-    g_free(pattern);
-}
-
 static const char *longest(Words words) {
     const char *best = *words;
     for (; *words; words++)
@@ -61,10 +54,6 @@ bool pattern_matches(const Pattern *pattern, Span line, Span following) {
     return starts_here;
 }
 
-GRegex *pattern_compile_regex(const char *text, GError **error) {
-    return g_regex_new(text, G_REGEX_RAW, 0, error);
-}
-
 bool pattern_search(const GRegex *regex, Span line) {
     return line.at && g_regex_match_full(regex, line.at, (gssize)line.len, 0, 0, NULL, NULL);
 }
@@ -93,50 +82,44 @@ const char *catalog_role_name(FaultRole role) {
     return names[role];
 }
 
-static void entry_free(void *data) {
-    CatalogEntry *entry = data;
-    g_array_unref(entry->links);
-    g_clear_pointer(&entry->require, g_regex_unref);
-    g_clear_pointer(&entry->capture, g_regex_unref);
-    g_free(entry);
-}
-
 EntrySet *entry_set_new(void) {
-    EntrySet *set = g_new(EntrySet, 1);
+    Pool *pool = pool_new();
+    EntrySet *set = POOL_NEW(pool, EntrySet);
     *set = (EntrySet){
-        .entries = g_ptr_array_new_with_free_func(entry_free),
-        .patterns = g_ptr_array_new_with_free_func((GDestroyNotify)pattern_free),
-        .families = g_ptr_array_new(),
+        .entries = pool_list(pool),
+        .patterns = pool_list(pool),
+        .families = pool_list(pool),
         .by_code = g_hash_table_new(g_str_hash, g_str_equal),
-        .strings = g_string_chunk_new(16384),
-        .lists = g_ptr_array_new_with_free_func(g_free),
+        .regexes = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
+        .pool = pool,
     };
     return set;
 }
 
 void entry_set_free(EntrySet *set) {
-    g_ptr_array_unref(set->entries);
-    g_ptr_array_unref(set->patterns);
-    g_ptr_array_unref(set->families);
     g_hash_table_unref(set->by_code);
-    g_string_chunk_free(set->strings);
-    g_ptr_array_unref(set->lists);
-    g_free(set);
+    g_ptr_array_unref(set->regexes);
+    pool_free(set->pool);
 }
 
 const char *entry_set_string(EntrySet *set, Span text) {
-    return text.len ? g_string_chunk_insert_len(set->strings, text.at, (gssize)text.len) : "";
+    return text.len ? pool_copy(set->pool, text.at, text.len) : "";
 }
 
 const char **entry_set_words(EntrySet *set, size_t count) {
-    const char **words = g_new0(const char *, count + 1);
-    g_ptr_array_add(set->lists, (void *)words);
-    return words;
+    return (const char **)pool_alloc(set->pool, (count + 1) * sizeof(const char *));
+}
+
+GRegex *entry_set_regex(EntrySet *set, const char *text, GError **error) {
+    GRegex *regex = g_regex_new(text, G_REGEX_RAW, 0, error);
+    if (regex)
+        g_ptr_array_add(set->regexes, regex);
+    return regex;
 }
 
 CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
     static const char *const none[] = {NULL};
-    CatalogEntry *entry = g_new0(CatalogEntry, 1);
+    CatalogEntry *entry = POOL_NEW(set->pool, CatalogEntry);
     entry->fault = (CatalogFault){
         .code = entry_set_string(set, code),
         .class_name = "",
@@ -151,7 +134,7 @@ CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin) {
         .sources = none,
         .examples = none,
     };
-    entry->links = g_array_new(FALSE, FALSE, sizeof(CatalogLink));
+    entry->links = pool_array(set->pool, sizeof(CatalogLink));
     entry->unless = none;
     g_ptr_array_add(set->entries, entry);
     g_hash_table_insert(set->by_code, (void *)entry->fault.code, entry);
@@ -165,8 +148,8 @@ void entry_set_add_family(EntrySet *set, CatalogEntry *entry, Span prefix) {
 }
 
 Pattern *entry_set_add_pattern(EntrySet *set, CatalogEntry *entry, Words sources) {
-    Pattern *pattern = g_new(Pattern, 1);
-    *pattern = (Pattern){.sources = sources, .groups = g_ptr_array_new(), .entry = entry};
+    Pattern *pattern = POOL_NEW(set->pool, Pattern);
+    *pattern = (Pattern){.sources = sources, .groups = pool_list(set->pool), .entry = entry};
     g_ptr_array_add(set->patterns, pattern);
     return pattern;
 }

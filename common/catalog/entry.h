@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "common/catalog/fault.h"
+#include "common/pool.h"
 #include "common/span.h"
 
 // How many lines below its first keyword a multi-line pattern looks, unless it says otherwise.
@@ -24,16 +25,12 @@ typedef struct {
     const struct CatalogEntry *entry;
 } Pattern;
 
-void pattern_free(Pattern *pattern);
-
 // Adds keywords of which a line must hold one for the pattern to match there. A regex adds none.
 void pattern_add_anchors(const Pattern *pattern, bool multi_line, GPtrArray *anchors);
 
 // A match starts in `line`, and may go on in `following`.
 bool pattern_matches(const Pattern *pattern, Span line, Span following);
 
-// Patterns match bytes, since logs need not be UTF-8.
-GRegex *pattern_compile_regex(const char *text, GError **error);
 bool pattern_search(const GRegex *regex, Span line);
 // The named groups that took part in the first match, as a table of strings; NULL without a match.
 GHashTable *pattern_capture(const GRegex *regex, Span line);
@@ -59,8 +56,8 @@ typedef struct {
     GPtrArray *patterns; // Pattern, in the order read
     GPtrArray *families; // the entries with a family_prefix
     GHashTable *by_code;
-    GStringChunk *strings;
-    GPtrArray *lists;
+    GPtrArray *regexes;
+    Pool *pool; // holds the entries, the patterns, and their lists and strings
 } EntrySet;
 
 EntrySet *entry_set_new(void);
@@ -70,6 +67,8 @@ void entry_set_free(EntrySet *set);
 const char *entry_set_string(EntrySet *set, Span text);
 // Room for `count` words, and the NULL after them.
 const char **entry_set_words(EntrySet *set, size_t count);
+// Patterns match bytes, since logs need not be UTF-8.
+GRegex *entry_set_regex(EntrySet *set, const char *text, GError **error);
 // A new entry with empty texts. It takes the code over from any earlier one.
 CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin);
 void entry_set_add_family(EntrySet *set, CatalogEntry *entry, Span prefix);

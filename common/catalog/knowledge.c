@@ -73,12 +73,12 @@ static bool read_sources(KnowledgeReader *reader, const cJSON *entity, GError **
     return true;
 }
 
-static GRegex *read_regex(const cJSON *value, GError **error) {
+static GRegex *read_regex(const KnowledgeReader *reader, const cJSON *value, GError **error) {
     if (!cJSON_IsString(value) || strlen(value->valuestring) > MAX_REGEX_BYTES) {
         error_set(error, "%s: must be a string of at most %d bytes", value->string, MAX_REGEX_BYTES);
         return NULL;
     }
-    GRegex *regex = pattern_compile_regex(value->valuestring, error);
+    GRegex *regex = entry_set_regex(reader->set, value->valuestring, error);
     if (!regex)
         g_prefix_error(error, "%s: ", value->string);
     return regex;
@@ -141,7 +141,7 @@ static bool read_form(const KnowledgeReader *reader, const cJSON *form, GError *
         return false;
     if (all && !read_all(reader, all, json_int(form, "max_lines", PATTERN_DEFAULT_LINES), error))
         return false;
-    return !regex || (add_pattern(reader)->regex = read_regex(regex, error));
+    return !regex || (add_pattern(reader)->regex = read_regex(reader, regex, error));
 }
 
 static bool read_options(const KnowledgeReader *reader, const cJSON *options, GError **error) {
@@ -156,7 +156,7 @@ static bool read_options(const KnowledgeReader *reader, const cJSON *options, GE
 
 static bool read_capture(const KnowledgeReader *reader, const cJSON *value, GError **error) {
     CatalogEntry *entry = reader->entry;
-    g_autoptr(GRegex) regex = read_regex(value, error);
+    GRegex *regex = read_regex(reader, value, error);
     if (!regex)
         return false;
     if (entry->capture)
@@ -165,7 +165,7 @@ static bool read_capture(const KnowledgeReader *reader, const cJSON *value, GErr
         g_autofree char *prefix = g_strconcat(entry->fault.code, "_", NULL);
         entry_set_add_family(reader->set, entry, span_of(prefix));
     }
-    entry->capture = g_steal_pointer(&regex);
+    entry->capture = regex;
     return true;
 }
 
