@@ -164,8 +164,3 @@ const CatalogEntry *entry_set_find(const EntrySet *set, const char *code) {
             found = family;
     return found;
 }
-
-bool entry_blames(const CatalogEntry *entry) {
-    FaultRole role = entry->fault.role;
-    return role == ROLE_DEVICE || role == ROLE_PROCESS || role == ROLE_PORT || role == ROLE_HOST;
-}

@@ -76,6 +76,3 @@ Pattern *entry_set_add_pattern(EntrySet *set, CatalogEntry *entry, Words sources
 
 // The entry with this code, else the narrowest family that holds it, else NULL.
 const CatalogEntry *entry_set_find(const EntrySet *set, const char *code);
-
-// Whether the root-cause analysis blames the device or server that shows this fault.
-bool entry_blames(const CatalogEntry *entry);

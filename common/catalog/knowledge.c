@@ -84,6 +84,11 @@ static GRegex *read_regex(const KnowledgeReader *reader, const cJSON *value, GEr
     return regex;
 }
 
+// Whether the root-cause analysis blames the device or server that shows such a fault.
+static bool is_blamed(FaultRole role) {
+    return role == ROLE_DEVICE || role == ROLE_PROCESS || role == ROLE_PORT || role == ROLE_HOST;
+}
+
 static Pattern *add_pattern(const KnowledgeReader *reader) {
     const CatalogEntry *entry = reader->entry;
     // Our keywords for a family are complete, and those for a fault that blames someone are narrow on purpose.
@@ -91,7 +96,7 @@ static Pattern *add_pattern(const KnowledgeReader *reader) {
     Pattern *pattern = entry_set_add_pattern(reader->set, reader->entry,
                                              keeps_own ? entry_set_words(reader->set, 0) : reader->sources);
     pattern->foreign = reader->origin == FAULT_FOREIGN;
-    pattern->never_blames = has_own && entry_blames(entry);
+    pattern->never_blames = has_own && is_blamed(entry->fault.role);
     pattern->following_lines = PATTERN_DEFAULT_LINES;
     return pattern;
 }
