@@ -72,7 +72,7 @@ static Fd__Peer read_cqe_end(PlogRecord *record, Span text) {
     Span device = field(text, "deviceId[|LocalId[|remoteLocalId[");
     // Some builds print an address where the id belongs.
     if (*end.server && !span_has(device, ".") && !span_has(device, ":"))
-        end.device = field_id(device);
+        end.device = span_id(device);
     return end;
 }
 
@@ -87,16 +87,16 @@ static void parse_cqe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
         self.address = record_address(record, field(text, "localIP["));
     record_emit_self(record, &self, -1);
     Fd__Cqe cqe = FD__CQE__INIT;
-    cqe.status = field_id(field(text, "status["));
+    cqe.status = span_id(field(text, "status["));
     cqe.remote = &remote;
     record_emit_with_text(record, FD__EVENT__FACT_CQE, &cqe);
 }
 
 static void parse_retried_cqe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer remote = FD__PEER__INIT;
-    remote.rank = field_id(field(record->message, "dstrank["));
+    remote.rank = span_id(field(record->message, "dstrank["));
     Fd__Cqe cqe = FD__CQE__INIT;
-    cqe.status = field_id(field(record->message, "cqe error ["));
+    cqe.status = span_id(field(record->message, "cqe error ["));
     cqe.remote = &remote;
     cqe.comm = record_keep(record, field(record->message, "identifier["));
     cqe.retrying = true;

@@ -6,9 +6,9 @@
 static void emit_identity(PlogRecord *record, Fd__Identity *identity) {
     Span text = record->message;
     identity->server = record_address(record, field(text, "server[|serverId["));
-    identity->logical_device = field_id(field(text, "logicDevId[|deviceLogicId[|devLogicId[|userDevId[|device["));
+    identity->logical_device = span_id(field(text, "logicDevId[|deviceLogicId[|devLogicId[|userDevId[|device["));
     int32_t device_of_file = record->stamp.device;
-    int32_t physical = field_id(field(text, "phydevId[|devicePhyId[|devPhyId["));
+    int32_t physical = span_id(field(text, "phydevId[|devicePhyId[|devPhyId["));
     record->stamp.device = physical >= 0 ? physical : device_of_file;
     record_emit(record, FD__EVENT__FACT_IDENTITY, identity);
     record->stamp.device = device_of_file;
@@ -19,8 +19,8 @@ static void parse_membership(PlogRecord *record, const PlogRule *rule) {
     Span text = record->message;
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.step = (Fd__Identity__Step)rule->kind;
-    identity.rank = field_id(field(text, "rank[|userRank["));
-    identity.size = field_id(field(text, "rankNum[|ranks[|totalRanks[|rankSize[|nRanks["));
+    identity.rank = span_id(field(text, "rank[|userRank["));
+    identity.size = span_id(field(text, "rankNum[|ranks[|totalRanks[|rankSize[|nRanks["));
     identity.address = record_address(record, field(text, "deviceIp["));
     identity.super_pod = record_keep(record, field(text, "superPodId["));
     identity.root_server = record_address(record, field(text, "host ip["));
@@ -51,7 +51,7 @@ static void parse_graph_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule *
     Fd__Identity identity = FD__IDENTITY__INIT;
     identity.step = FD__IDENTITY__STEP__ENTERED;
     identity.comm = record_keep(record, field(record->message, "group["));
-    identity.size = field_id(field(record->message, "rankNum["));
+    identity.size = span_id(field(record->message, "rankNum["));
     g_autoptr(GArray) ranks = field_ranks(field(record->message, "rankIds["));
     identity.world_ranks = (int32_t *)(void *)ranks->data;
     identity.n_world_ranks = ranks->len;
@@ -65,8 +65,8 @@ static void parse_quoted_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule 
     identity.step = FD__IDENTITY__STEP__JOINING;
     identity.comm = record_keep(record, name);
     identity.generated_id = hccl_is_generated_id(name) ? identity.comm : identity.generated_id;
-    identity.rank = field_id(field(record->message, "rankId["));
-    identity.size = field_id(field(record->message, "rankSize["));
+    identity.rank = span_id(field(record->message, "rankId["));
+    identity.size = span_id(field(record->message, "rankSize["));
     emit_identity(record, &identity);
 }
 
@@ -82,10 +82,10 @@ static void parse_heartbeat_link(PlogRecord *record, G_GNUC_UNUSED const PlogRul
 
 static void parse_eid(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Peer peer = FD__PEER__INIT;
-    peer.rank = field_id(field(record->message, "rankId["));
+    peer.rank = span_id(field(record->message, "rankId["));
     peer.address = record_address(record, field(record->message, "AddrStr["));
     // Heartbeat lines name a server by its network instance of the lowest level.
-    if (field_id(field(record->message, "level[")) == 0)
+    if (span_id(field(record->message, "level[")) == 0)
         peer.server = record_address(record, field(record->message, "netInstId["));
     Fd__Member member = FD__MEMBER__INIT;
     member.peer = &peer;

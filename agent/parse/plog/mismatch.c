@@ -95,7 +95,7 @@ static void parse_rank_table_check(PlogRecord *record, const PlogRule *rule) {
     Span rest = record->message;
     for (Span value; (value = field(rest, "rankId[|rank[")).at; rest = span_skip(rest, (size_t)(value.at - rest.at))) {
         Fd__Peer peer = FD__PEER__INIT;
-        peer.rank = field_id(value);
+        peer.rank = span_id(value);
         g_array_append_val(peers, peer);
     }
     Fd__Mismatch mismatch = mismatch_of(rule, rule->name);

@@ -91,8 +91,8 @@ static void emit_fault(PlogRecord *record, const char *code, bool second_name) {
     Fd__Fault fault = FD__FAULT__INIT;
     fault.code = EVENT_STRING(code);
     fault.incidental = fault.has_second_name = fault.second_name = second_name;
-    fault.logical_device = field_id(field_plain(record->message, "device_id="));
-    int32_t physical = field_id(field_plain(record->message, "phy_id("));
+    fault.logical_device = span_id(field_plain(record->message, "device_id="));
+    int32_t physical = span_id(field_plain(record->message, "phy_id("));
     if (physical >= 0)
         record->stamp.device = physical;
     record_emit_with_text(record, FD__EVENT__FACT_FAULT, &fault);

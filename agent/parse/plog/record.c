@@ -48,16 +48,11 @@ Span field_plain(Span text, const char *key) {
     return span_until(after_key(text, span_of(key)), ",");
 }
 
-int32_t field_id(Span value) {
-    int64_t id = span_int(value, -1);
-    return id >= 0 && id <= INT32_MAX ? (int32_t)id : -1;
-}
-
 GArray *field_ranks(Span list) {
     GArray *ranks = g_array_new(FALSE, FALSE, sizeof(int32_t));
     for (Span entry; span_split(&list, ',', &entry);) {
         entry = span_trim(entry);
-        int32_t rank = field_id(span_starts(entry, "[") ? up_to_closing_bracket(span_skip(entry, 1)) : entry);
+        int32_t rank = span_id(span_starts(entry, "[") ? up_to_closing_bracket(span_skip(entry, 1)) : entry);
         if (rank >= 0 && !span_has(entry, "/"))
             g_array_append_val(ranks, rank);
     }
@@ -109,7 +104,7 @@ Fd__Peer record_peer(PlogRecord *record, Span text) {
     const char *slash = text.len ? memrchr(text.at, '/', text.len) : NULL;
     if (slash) {
         size_t len = (size_t)(slash - text.at);
-        peer.device = field_id(span_skip(text, len + 1));
+        peer.device = span_id(span_skip(text, len + 1));
         text.len = len;
     }
     peer.server = record_address(record, text);

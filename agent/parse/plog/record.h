@@ -16,11 +16,10 @@ typedef struct {
 
 // The value of `key`, which ends in its opening bracket: "rank[" finds rank[3], but not localUserrank[3]. SPAN_NONE if
 // the key is absent or the record was cut inside the value. Several keys, separated by '|', are tried in turn.
+// HCCL prints 4294967295 for no id, which span_id reads as -1.
 Span field(Span text, const char *keys);
 // The value of a key written without brackets, such as "localRank:", up to the next comma.
 Span field_plain(Span text, const char *key);
-// An id, rank or size; -1 if absent or out of range, as 4294967295 is.
-int32_t field_id(Span value);
 // The ranks (int32_t) in a list such as "2,5," or "[0000000000000002],[0000000000000005];". Other entries are left out.
 GArray *field_ranks(Span list);
 

@@ -7,7 +7,7 @@ enum { MOST_CELLS = 12 };
 static void parse_bare_wait(PlogRecord *record, const PlogRule *rule) {
     Fd__Wait wait = FD__WAIT__INIT;
     wait.kind = (Fd__Wait__Kind)rule->kind;
-    wait.timeout_s = field_id(field(record->message, "timeout["));
+    wait.timeout_s = span_id(field(record->message, "timeout["));
     record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
 }
 
@@ -36,8 +36,8 @@ static void parse_missing(PlogRecord *record, const PlogRule *rule) {
 static void parse_root_count(PlogRecord *record, const PlogRule *rule) {
     Fd__Wait wait = FD__WAIT__INIT;
     wait.kind = (Fd__Wait__Kind)rule->kind;
-    wait.count = field_id(field(record->message, "connected num is ["));
-    wait.size = field_id(field(record->message, "rankNum is ["));
+    wait.count = span_id(field(record->message, "connected num is ["));
+    wait.size = span_id(field(record->message, "rankNum is ["));
     record_emit(record, FD__EVENT__FACT_WAIT, &wait);
 }
 
@@ -60,7 +60,7 @@ static size_t split_row(Span text, Span cells[MOST_CELLS]) {
 // "10.1.1.3(3)"
 static bool read_end(PlogRecord *record, Span cell, Fd__Peer *end) {
     end->address = record_address(record, span_before(cell, "("));
-    end->rank = field_id(span_after(cell, "("));
+    end->rank = span_id(span_after(cell, "("));
     return end->rank >= 0;
 }
 
@@ -79,9 +79,9 @@ static void parse_channel_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *
     if (split_row(record->message, cells) < 7 || span_has(record->message, "ChannelStatus::READY"))
         return;
     Fd__Peer local = FD__PEER__INIT, remote = FD__PEER__INIT;
-    local.rank = field_id(cells[1]);
+    local.rank = span_id(cells[1]);
     local.address = record_address(record, cells[2]);
-    remote.rank = field_id(cells[3]);
+    remote.rank = span_id(cells[3]);
     remote.address = record_address(record, cells[4]);
     emit_link(record, FD__WAIT__KIND__LINK, &local, &remote);
 }
@@ -91,7 +91,7 @@ static void parse_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) 
     Span target_text = span_before(span_after(record->message, "dstRank (server "), ")");
     Fd__Peer source = FD__PEER__INIT, target = FD__PEER__INIT;
     source.server = record_address(record, span_until(source_text, ","));
-    source.device = field_id(span_after(source_text, "device ID"));
+    source.device = span_id(span_after(source_text, "device ID"));
     target.server = record_address(record, span_until(target_text, ","));
     Span list = field(target_text, "device ID [");
     g_autoptr(GArray) devices = field_ranks(list.at ? list : span_after(target_text, "device ID"));
@@ -112,18 +112,18 @@ static void parse_transport(PlogRecord *record, G_GNUC_UNUSED const PlogRule *ru
     Fd__Peer self = record_peer(record, field(record->message, "localIpAddr["));
     Fd__Peer peer = record_peer(record, field(record->message, "remoteIpAddr[|remote_ip_addr["));
     record_emit_self(record, &self, -1);
-    self.rank = field_id(field(record->message, "localUserrank["));
-    peer.rank = field_id(field(record->message, "remoteUserrank["));
+    self.rank = span_id(field(record->message, "localUserrank["));
+    peer.rank = span_id(field(record->message, "remoteUserrank["));
     emit_link(record, FD__WAIT__KIND__TRANSPORT, &self, &peer);
 }
 
 static void parse_p2p(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Span text = record->message;
     Fd__Peer self = FD__PEER__INIT, peer = FD__PEER__INIT;
-    self.device = field_id(field(text, "src devicePhyId["));
-    record_emit_self(record, &self, field_id(span_after(text, "local logicDevid:")));
+    self.device = span_id(field(text, "src devicePhyId["));
+    record_emit_self(record, &self, span_id(span_after(text, "local logicDevid:")));
     Span remote = field(text, "dst devicePhyId[");
-    peer.device = field_id(remote.at ? remote : span_after(text, "remote physic id:"));
+    peer.device = span_id(remote.at ? remote : span_after(text, "remote physic id:"));
     emit_link(record, FD__WAIT__KIND__LINK, NULL, &peer);
 }
 

@@ -19,7 +19,7 @@ static bool is_transfer(Span task_type) {
 // `remote` is a rank, "local" or 4294967295, or absent.
 static void emit_awaiting(PlogRecord *record, Fd__Wait *wait, Span remote, bool with_text) {
     Fd__Peer peer = FD__PEER__INIT;
-    peer.rank = field_id(remote);
+    peer.rank = span_id(remote);
     wait->peer = peer.rank >= 0 ? &peer : NULL;
     wait->local = remote.len && peer.rank < 0;
     (with_text ? record_emit_with_text : record_emit)(record, FD__EVENT__FACT_WAIT, wait);
@@ -28,7 +28,7 @@ static void emit_awaiting(PlogRecord *record, Fd__Wait *wait, Span remote, bool 
 
 static void parse_aicpu_base(PlogRecord *record) {
     Fd__Wait wait = wait_of(FD__WAIT__KIND__AICPU_TASK, record);
-    wait.rank = field_id(field_plain(record->message, "localRank:"));
+    wait.rank = span_id(field_plain(record->message, "localRank:"));
     wait.copy_failed = is_transfer(field_plain(record->message, "type:"));
     // The other lines describe streams that were merely unfinished; only this form is the task that failed.
     wait.copy_failed &= span_has(record->message, "[AICPU]");
@@ -45,7 +45,7 @@ static void parse_base(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
     Fd__Wait wait = wait_of(continues ? FD__WAIT__KIND__TASK_DETAIL : FD__WAIT__KIND__TASK, record);
     wait.index = span_int(field(text, "index["), -1);
     wait.copy_failed = is_transfer(field(text, "taskType[|taskType:["));
-    record_emit_self(record, NULL, field_id(field(text, "deviceID:[")));
+    record_emit_self(record, NULL, span_id(field(text, "deviceID:[")));
     emit_awaiting(record, &wait, SPAN_NONE, !continues);
 }
 
@@ -60,11 +60,11 @@ static void parse_group(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) 
     Fd__Wait wait = wait_of(FD__WAIT__KIND__TASK_DETAIL, record);
     Span ranks = span_trim(field(text, "rankId[|localRank["));
     wait.comm = record_keep(record, field(text, "group:["));
-    wait.size = field_id(field(text, "rankSize["));
-    wait.rank = field_id(ranks);
+    wait.size = span_id(field(text, "rankSize["));
+    wait.rank = span_id(ranks);
     Span remote = field(text, "peerRankId[|remoteRank[");
     remote = remote.at ? remote : span_after(ranks, " ");
-    emit_awaiting(record, &wait, field_id(remote) >= 0 ? remote : SPAN_NONE, false);
+    emit_awaiting(record, &wait, span_id(remote) >= 0 ? remote : SPAN_NONE, false);
 }
 
 static void parse_operator(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
@@ -81,7 +81,7 @@ static void parse_operator(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rul
         wait.index = span_int(field(text, "index[|opIndex["), -1);
         wait.count = span_int(field(text, "count["), -1);
         wait.data_type = record_keep(record, field(text, "dataType["));
-        record_emit_self(record, NULL, field_id(field(text, "deviceId[|deviceId:[")));
+        record_emit_self(record, NULL, span_id(field(text, "deviceId[|deviceId:[")));
     }
     emit_awaiting(record, &wait, SPAN_NONE, false);
 }
@@ -93,7 +93,7 @@ static void parse_runtime_wait(PlogRecord *record, G_GNUC_UNUSED const PlogRule 
     wait.kind = FD__WAIT__KIND__RUNTIME;
     wait.local = span_has(text, "event wait") || span_has(text, "EVENT_WAIT");
     if (!wait.local && !span_has(text, "min(default)"))
-        wait.timeout_s = MAX(field_id(field_plain(text, "timeout=")), field_id(field_plain(text, "timeout:")));
+        wait.timeout_s = MAX(span_id(field_plain(text, "timeout=")), span_id(field_plain(text, "timeout:")));
     record_emit_with_text(record, FD__EVENT__FACT_WAIT, &wait);
 }
 
