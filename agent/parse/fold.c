@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/parse/origin.h"
 #include "common/each.h"
 #include "common/limits.h"
 
@@ -340,9 +341,7 @@ static void report_refused(Fold *fold) {
     gap.lost = writer->reported = writer->refused;
     Fd__Event event = *writer->first_refused;
     event.text = EVENT_STRING("");
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
-    event_emit(fold->output, &event);
+    emit_fact(fold->output, event, &gap.base);
 }
 
 void fold_flush(Fold *fold, bool finished) {

@@ -78,10 +78,7 @@ static void hold(LogStream *stream, Span piece) {
 static void report_cut(LogStream *stream) {
     Fd__Gap gap = FD__GAP__INIT;
     gap.reason = EVENT_STRING("has a line over 64 KiB, which was cut");
-    Fd__Event event = log_origin_event(stream->origin, 0);
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
-    event_emit(fold_sink(stream->fold), &event);
+    emit_fact(fold_sink(stream->fold), log_origin_event(stream->origin, 0), &gap.base);
 }
 
 static void read_held_line(LogStream *stream) {

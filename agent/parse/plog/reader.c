@@ -127,9 +127,7 @@ static void emit_active(const PlogReader *reader, const PlogWriter *writer, int6
     Fd__Mark mark = FD__MARK__INIT;
     Fd__Event event = log_origin_event(reader->origin, wall_us);
     event.pid = writer->pid;
-    event.fact_case = FD__EVENT__FACT_MARK;
-    event.mark = &mark;
-    event_emit(reader->scan.sink, &event);
+    emit_fact(reader->scan.sink, event, &mark.base);
 }
 
 static int64_t last_time(Span lines) {
