@@ -29,7 +29,6 @@ typedef struct {
 
 typedef struct {
     LineReader base;
-    const Catalog *catalog;
     const LogOrigin *origin;
     EventSink output;
     PlogScan scan;
@@ -63,11 +62,6 @@ static void fold_by_pid(const Fd__Event *event, void *reader) {
 
 static bool refuses_task_waits(const PlogRecord *record, void *reader) {
     return fold_is_full(writer_of(reader, record->stamp.pid)->fold, FACT_TASK_WAIT, record->stamp.wall_us);
-}
-
-static bool is_hidden(Span record, void *user) {
-    const PlogReader *reader = user;
-    return catalog_ignores(reader->catalog, record);
 }
 
 // Returns whether the line opens a burst. One that only raises a count is no part of any, so that steady noise cannot
@@ -107,7 +101,7 @@ static void emit_unlisted(PlogRecord *record) {
 
 static void read_error(PlogRecord *record, Span module, void *user) {
     PlogReader *reader = user;
-    const CatalogFault *entry = catalog_match_line(reader->catalog, reader->origin->source, record->whole);
+    const CatalogFault *entry = catalog_match_line(reader->scan.catalog, reader->origin->source, record->whole);
     if (entry && entry->role == ROLE_HARMLESS)
         return;
     bool opens_burst = emit_error_line(writer_of(reader, record->stamp.pid), record, module);
@@ -116,7 +110,7 @@ static void read_error(PlogRecord *record, Span module, void *user) {
     else if (opens_burst)
         emit_unlisted(record);
     g_autoptr(CatalogMatch) foreign =
-        catalog_match_foreign(reader->catalog, reader->origin->source, record->whole, SPAN_NONE);
+        catalog_match_foreign(reader->scan.catalog, reader->origin->source, record->whole, SPAN_NONE);
     if (foreign)
         emit_fault(record, foreign->code, true);
 }
@@ -202,7 +196,6 @@ static void destroy(LineReader *base) {
 LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink) {
     PlogReader *reader = g_new0(PlogReader, 1);
     reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
-    reader->catalog = catalog;
     reader->origin = origin;
     reader->output = sink;
     reader->writers = g_ptr_array_new_with_free_func(free_writer);
@@ -211,7 +204,7 @@ LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, Eve
                               .zone_offset_us = origin->zone_offset_us,
                               .sink = {fold_by_pid, reader},
                               .pid_in_headers = g_str_equal(origin->source, SOURCE_PLOG) && !origin->is_extract,
-                              .hidden = is_hidden,
+                              .catalog = catalog,
                               .error = read_error,
                               .refuses_task_waits = refuses_task_waits,
                               .user = reader};

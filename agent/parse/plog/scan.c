@@ -96,7 +96,7 @@ static void read_record(ScanPass *pass, Span text, const PlogHeader *header) {
     if (header)
         plog_scan_follow(scan, header);
     bool is_error = header && span_is(header->level, "ERROR");
-    if (is_error && scan->hidden && scan->hidden(text, scan->user))
+    if (is_error && scan->catalog && catalog_ignores(scan->catalog, text))
         return;
     PlogRecord record = {
         .message = text, .whole = text, .stamp = scan->stamp, .sink = scan->sink, .strings = pass->strings};

@@ -3,6 +3,7 @@
 
 #include "agent/parse/plog/header.h"
 #include "agent/parse/plog/record.h"
+#include "common/catalog/catalog.h"
 
 typedef struct {
     // Origin and offset of the buffer. Its time and thread follow the records, for lines that have no header.
@@ -10,8 +11,8 @@ typedef struct {
     int64_t zone_offset_us;
     EventSink sink;
     bool pid_in_headers; // the stamp's pid follows the records too
-    // Each may be NULL. `hidden` says whether to skip an error record; `error` gets those that are not harmless.
-    bool (*hidden)(Span record, void *user);
+    // The rest may be NULL. The catalogue's blacklist hides error records; `error` gets the others, unless harmless.
+    const Catalog *catalog;
     void (*error)(PlogRecord *record, Span module, void *user);
     // The writer has passed its limit, so the lines of wait blocks are only counted.
     bool (*refuses_task_waits)(const PlogRecord *record, void *user);
