@@ -41,9 +41,9 @@ static void parse_root_count(PlogRecord *record, const PlogRule *rule) {
     record_emit(record, FD__EVENT__FACT_WAIT, &wait);
 }
 
-static void emit_link(PlogRecord *record, Fd__Wait__Kind kind, Fd__Peer *origin, Fd__Peer *peer) {
+static void emit_link(PlogRecord *record, const PlogRule *rule, Fd__Peer *origin, Fd__Peer *peer) {
     Fd__Wait wait = FD__WAIT__INIT;
-    wait.kind = kind;
+    wait.kind = (Fd__Wait__Kind)rule->kind;
     wait.origin = origin;
     wait.peer = peer;
     wait.tag = record_keep(record, field(record->message, "tag["));
@@ -65,16 +65,16 @@ static bool read_end(PlogRecord *record, Span cell, Fd__Peer *end) {
 }
 
 // The destination comes first; newer tables put its port before the source.
-static void parse_table_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_table_row(PlogRecord *record, const PlogRule *rule) {
     Span cells[MOST_CELLS];
     Fd__Peer source = FD__PEER__INIT, destination = FD__PEER__INIT;
     if (split_row(record->message, cells) >= 4 && read_end(record, cells[0], &destination) &&
         (read_end(record, cells[1], &source) || read_end(record, cells[2], &source)))
-        emit_link(record, FD__WAIT__KIND__LINK, &source, &destination);
+        emit_link(record, rule, &source, &destination);
 }
 
 // A5's table starts with the local side.
-static void parse_channel_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_channel_row(PlogRecord *record, const PlogRule *rule) {
     Span cells[MOST_CELLS];
     if (split_row(record->message, cells) < 7 || span_has(record->message, "ChannelStatus::READY"))
         return;
@@ -83,10 +83,10 @@ static void parse_channel_row(PlogRecord *record, G_GNUC_UNUSED const PlogRule *
     local.address = record_address(record, cells[2]);
     remote.rank = span_id(cells[3]);
     remote.address = record_address(record, cells[4]);
-    emit_link(record, FD__WAIT__KIND__LINK, &local, &remote);
+    emit_link(record, rule, &local, &remote);
 }
 
-static void parse_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_probe(PlogRecord *record, const PlogRule *rule) {
     Span source_text = span_after(record->message, "srcRank (server ");
     Span target_text = span_before(span_after(record->message, "dstRank (server "), ")");
     Fd__Peer source = FD__PEER__INIT, target = FD__PEER__INIT;
@@ -97,82 +97,78 @@ static void parse_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) 
     g_autoptr(GArray) devices = field_ranks(list.at ? list : span_after(target_text, "device ID"));
     for (unsigned i = 0; i < devices->len; i++) {
         target.device = g_array_index(devices, int32_t, i);
-        emit_link(record, FD__WAIT__KIND__PROBE, &source, &target);
+        emit_link(record, rule, &source, &target);
     }
 }
 
-static void parse_early_probe(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_early_probe(PlogRecord *record, const PlogRule *rule) {
     Fd__Peer source = record_peer(record, field(record->message, "srcRank["));
     Fd__Peer target = record_peer(record, field(record->message, "destRank["));
-    emit_link(record, FD__WAIT__KIND__PROBE, &source, &target);
+    emit_link(record, rule, &source, &target);
 }
 
 // The "IpAddr" fields hold server ids, not device addresses.
-static void parse_transport(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_transport(PlogRecord *record, const PlogRule *rule) {
     Fd__Peer self = record_peer(record, field(record->message, "localIpAddr["));
     Fd__Peer peer = record_peer(record, field(record->message, "remoteIpAddr[|remote_ip_addr["));
     record_emit_self(record, &self, -1);
     self.rank = span_id(field(record->message, "localUserrank["));
     peer.rank = span_id(field(record->message, "remoteUserrank["));
-    emit_link(record, FD__WAIT__KIND__TRANSPORT, &self, &peer);
+    emit_link(record, rule, &self, &peer);
 }
 
-static void parse_p2p(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
+static void parse_p2p(PlogRecord *record, const PlogRule *rule) {
     Span text = record->message;
     Fd__Peer self = FD__PEER__INIT, peer = FD__PEER__INIT;
     self.device = span_id(field(text, "src devicePhyId["));
     record_emit_self(record, &self, span_id(span_after(text, "local logicDevid:")));
     Span remote = field(text, "dst devicePhyId[");
     peer.device = span_id(remote.at ? remote : span_after(text, "remote physic id:"));
-    emit_link(record, FD__WAIT__KIND__LINK, NULL, &peer);
+    emit_link(record, rule, NULL, &peer);
 }
 
-static void parse_failed_operator(PlogRecord *record, G_GNUC_UNUSED const PlogRule *rule) {
-    emit_link(record, FD__WAIT__KIND__LINK, NULL, NULL);
+static void parse_failed_operator(PlogRecord *record, const PlogRule *rule) {
+    emit_link(record, rule, NULL, NULL);
 }
 
-#define NEGOTIATION(keyword, parse, wait_kind)                                                                         \
+#define WAIT(keyword, parse, wait_kind)                                                                                \
     { keyword, parse, FD__WAIT__KIND__##wait_kind, .level = RULE_ERROR_ONLY }
-#define LINK(keyword, parse)                                                                                           \
-    { keyword, parse, FD__WAIT__KIND__LINK, .level = RULE_ERROR_ONLY }
-#define SOCKET(keyword)                                                                                                \
-    { keyword, parse_bare_wait, FD__WAIT__KIND__SOCKET, .level = RULE_ERROR_ONLY }
 
 const PlogRule plog_setup_rules[] = {
-    NEGOTIATION("topo exchange server get socket timeout", parse_bare_wait, ROOT_TIMEOUT),
-    NEGOTIATION("total connected num is [", parse_root_count, ROOT_TIMEOUT),
-    NEGOTIATION("need connect rankNum is [", parse_root_count, ROOT_TIMEOUT),
-    NEGOTIATION("connected rankinfo[LINE", parse_connected, CONNECTED_RANKS),
-    NEGOTIATION("failed to connect rankList:", parse_missing, MISSING_RANKS),
-    NEGOTIATION("GetRankBasicInfo from ", parse_missing, MISSING_RANKS),
-    NEGOTIATION("TopoDetect ERROR occur", parse_missing, MISSING_RANKS),
-    NEGOTIATION("from fdhandle failed", parse_bare_wait, NO_ANSWER),
-    NEGOTIATION("topo exchange agent get socket timeout", parse_bare_wait, ROOT_UNREACHABLE),
-    NEGOTIATION("TopoExchangeAgent: connect server[", parse_bare_wait, ROOT_UNREACHABLE),
+    WAIT("topo exchange server get socket timeout", parse_bare_wait, ROOT_TIMEOUT),
+    WAIT("total connected num is [", parse_root_count, ROOT_TIMEOUT),
+    WAIT("need connect rankNum is [", parse_root_count, ROOT_TIMEOUT),
+    WAIT("connected rankinfo[LINE", parse_connected, CONNECTED_RANKS),
+    WAIT("failed to connect rankList:", parse_missing, MISSING_RANKS),
+    WAIT("GetRankBasicInfo from ", parse_missing, MISSING_RANKS),
+    WAIT("TopoDetect ERROR occur", parse_missing, MISSING_RANKS),
+    WAIT("from fdhandle failed", parse_bare_wait, NO_ANSWER),
+    WAIT("topo exchange agent get socket timeout", parse_bare_wait, ROOT_UNREACHABLE),
+    WAIT("TopoExchangeAgent: connect server[", parse_bare_wait, ROOT_UNREACHABLE),
 
-    LINK("wait socket establish timeout", parse_bare_wait),
-    LINK("Wait links establish completed failed", parse_bare_wait),
-    LINK("the connection failure between this device and", parse_bare_wait),
-    LINK("[Wait][AllClientSocketEstab", parse_bare_wait),
-    LINK("channel connect timeout after", parse_bare_wait),
-    LINK("This node detects no exception event", parse_bare_wait),
-    LINK("Alloc transports failed", parse_failed_operator),
+    WAIT("wait socket establish timeout", parse_bare_wait, LINK),
+    WAIT("Wait links establish completed failed", parse_bare_wait, LINK),
+    WAIT("the connection failure between this device and", parse_bare_wait, LINK),
+    WAIT("[Wait][AllClientSocketEstab", parse_bare_wait, LINK),
+    WAIT("channel connect timeout after", parse_bare_wait, LINK),
+    WAIT("This node detects no exception event", parse_bare_wait, LINK),
+    WAIT("Alloc transports failed", parse_failed_operator, LINK),
 
-    LINK(" time out", parse_table_row),
-    LINK(" no connect", parse_table_row),
-    LINK(" connecting", parse_table_row),
-    LINK(" connect failed", parse_table_row),
-    LINK("ChannelStatus::", parse_channel_row),
+    WAIT(" time out", parse_table_row, LINK),
+    WAIT(" no connect", parse_table_row, LINK),
+    WAIT(" connecting", parse_table_row, LINK),
+    WAIT(" connect failed", parse_table_row, LINK),
+    WAIT("ChannelStatus::", parse_channel_row, LINK),
 
-    LINK("detects that srcRank", parse_probe),
-    LINK("DETECT EVENT[", parse_early_probe),
-    LINK("Transport init error!", parse_transport),
-    LINK("connected p2p timeout", parse_p2p),
-    LINK("Wait Enable P2P Failed", parse_p2p),
+    WAIT("detects that srcRank", parse_probe, PROBE),
+    WAIT("DETECT EVENT[", parse_early_probe, PROBE),
+    WAIT("Transport init error!", parse_transport, TRANSPORT),
+    WAIT("connected p2p timeout", parse_p2p, LINK),
+    WAIT("Wait Enable P2P Failed", parse_p2p, LINK),
 
-    SOCKET("[Recv][RaSocket]"),
-    SOCKET("get rasocket timeout"),
-    SOCKET("transport create fail in thread"),
+    WAIT("[Recv][RaSocket]", parse_bare_wait, SOCKET),
+    WAIT("get rasocket timeout", parse_bare_wait, SOCKET),
+    WAIT("transport create fail in thread", parse_bare_wait, SOCKET),
     // A heartbeat link that cannot be made does not fail the job.
     {"establish rank[", .level = RULE_HARMLESS},
     {0},
