@@ -55,6 +55,12 @@ static inline Span span_before(Span text, const char *needle) {
     return found ? (Span){text.at, (size_t)(found - text.at)} : SPAN_NONE;
 }
 
+// The offset at which the line that holds `offset` starts.
+static inline size_t span_line_start(Span text, size_t offset) {
+    const char *newline = memrchr(text.at, '\n', offset);
+    return newline ? (size_t)(newline - text.at) + 1 : 0;
+}
+
 Span span_trim(Span text);
 // The text up to the first of the characters in `stops`, or all of it.
 Span span_until(Span text, const char *stops);

@@ -1,7 +1,5 @@
 #include "common/catalog/matcher.h"
 
-#include <string.h>
-
 #include "common/each.h"
 #include "common/keywords.h"
 #include "common/source.h"
@@ -204,8 +202,7 @@ static void on_anchor_in_buffer(G_GNUC_UNUSED unsigned anchor, size_t end, void 
     LineScan *scan = user;
     if (end <= scan->done)
         return;
-    const char *newline = memrchr(scan->buffer.at + scan->done, '\n', end - scan->done);
-    size_t start = newline ? (size_t)(newline + 1 - scan->buffer.at) : scan->done;
+    size_t start = span_line_start(scan->buffer, end);
     Span line = span_until(span_skip(scan->buffer, start), "\n");
     scan->done = start + line.len + 1;
     scan->candidate(line, scan->user);

@@ -126,8 +126,7 @@ static void emit_active(const PlogReader *reader, const PlogWriter *writer, int6
 
 static int64_t last_time(Span lines) {
     for (PlogHeader header; lines.at && lines.len;) {
-        const char *newline = memrchr(lines.at, '\n', lines.len - 1);
-        size_t start = newline ? (size_t)(newline - lines.at) + 1 : 0;
+        size_t start = span_line_start(lines, lines.len - 1);
         if (plog_header_find(span_skip(lines, start), &header))
             return header.wall_us;
         lines.len = start;

@@ -1,7 +1,5 @@
 #include "agent/parse/plog/scan.h"
 
-#include <string.h>
-
 #include "agent/parse/plog/rules.h"
 #include "common/keywords.h"
 
@@ -133,8 +131,7 @@ static void on_keyword(unsigned index, size_t end, void *user) {
     if (!pass->count || !holds(pass->line, &hit)) {
         if (pass->count)
             read_line(pass);
-        const char *newline = memrchr(pass->buffer.at, '\n', end);
-        pass->line = span_until(span_skip(pass->buffer, newline ? (size_t)(newline - pass->buffer.at) + 1 : 0), "\n");
+        pass->line = span_until(span_skip(pass->buffer, span_line_start(pass->buffer, end)), "\n");
         pass->count = 0;
     }
     if (pass->count < MOST_HITS_A_LINE)

@@ -114,16 +114,11 @@ static void hold_line(TextReader *reader, Span line, uint64_t offset) {
     reader->context_due--;
 }
 
-static size_t line_start(Span buffer, size_t place) {
-    const char *newline = memrchr(buffer.at, '\n', place);
-    return newline ? (size_t)(newline - buffer.at) + 1 : 0;
-}
-
 // Lines without a word of interest are not read, but the last of them show whether the job went on after an error.
 static void hold_progress(TextReader *reader, Span buffer, size_t from, size_t until, uint64_t offset) {
     size_t at = until;
     for (int i = 0; i < PROGRESS_WITHIN_LINES && at > from; i++)
-        at = line_start(buffer, at - 1);
+        at = span_line_start(buffer, at - 1);
     while (at < until) {
         Span line = span_until(span_skip(buffer, at), "\n");
         if (console_progress_kind(line) != LINE_PLAIN)
@@ -172,7 +167,7 @@ static void note_times(TextReader *reader, Span buffer, uint64_t offset) {
     }
     at = buffer.len;
     for (int i = 0; i < TIMED_WITHIN_LINES && at; i++) {
-        at = line_start(buffer, at - 1);
+        at = span_line_start(buffer, at - 1);
         if (take_time(reader, &reader->latest, buffer, at, offset))
             return;
     }
@@ -190,7 +185,7 @@ static unsigned lines_wanted(const SourceTraits *traits, Span line) {
 }
 
 static void note_line_before(TextReader *reader, Span buffer, size_t start, uint64_t offset) {
-    size_t at = line_start(buffer, start - 1);
+    size_t at = span_line_start(buffer, start - 1);
     g_array_set_size(reader->file.line_before, 0);
     text_lines_add(reader->file.line_before, (Span){buffer.at + at, start - 1 - at}, offset + at);
 }
@@ -204,7 +199,7 @@ static void read_lines(LineReader *base, Span buffer, uint64_t offset) {
     EACH_IN_ARRAY (const size_t, place, offsets) {
         if (*place < at)
             continue;
-        size_t start = line_start(buffer, *place);
+        size_t start = span_line_start(buffer, *place);
         take_due_lines(reader, buffer, at, start, offset);
         Span line = span_until(span_skip(buffer, start), "\n");
         unsigned wanted = lines_wanted(reader->file.traits, line);
