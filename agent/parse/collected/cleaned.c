@@ -2,14 +2,9 @@
 
 #include "agent/parse/collected/hardware.h"
 #include "agent/parse/collected/layout.h"
+#include "common/event_json.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "common/walltime.h"
-
-// ascend-fd dates a line that has no year in 1900, which says nothing about its order.
-static int64_t occurrence_time(const cJSON *record) {
-    return MAX(walltime_parse(span_of(json_string(record, "occur_time", "")), NULL), 0);
-}
 
 static void emit_fault(const char *code, const cJSON *record, const LogOrigin *file, EventSink sink) {
     static const char *const captured[] = {"error_code", "module"};
@@ -32,7 +27,8 @@ static void emit_fault(const char *code, const cJSON *record, const LogOrigin *f
     origin.file = json_string(record, "source_file", file->file);
     origin.device = json_id(record, "source_device");
     g_autofree char *key_log = text_clean(span_of(json_string(record, "key_info", "")), LIMIT_KEY_LOG_BYTES);
-    Fd__Event event = log_origin_event(&origin, occurrence_time(record));
+    // ascend-fd dates a line that has no year in 1900. That says nothing about its order, and reads as no time.
+    Fd__Event event = log_origin_event(&origin, json_utc(record, "occur_time"));
     event.text = key_log;
     if (fault.code)
         emit_fact(sink, event, &fault.base);

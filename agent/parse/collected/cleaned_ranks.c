@@ -6,11 +6,11 @@
 #include "agent/parse/plog/header.h"
 #include "agent/parse/plog/scan.h"
 #include "agent/parse/stream.h"
+#include "common/event_json.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "common/walltime.h"
 
-// One process's record.
+// One process's record. Its times give "never" as the year 9999, which json_utc reads as 0, like a missing one.
 typedef struct {
     const cJSON *json;
     const LogOrigin *origin;
@@ -19,12 +19,6 @@ typedef struct {
     uint64_t offset;
     int thread;
 } CleanedRecord;
-
-// 0 for a time that is missing or means "never".
-static int64_t cleaned_time(const cJSON *object, const char *key) {
-    Span text = span_of(json_string(object, key, ""));
-    return span_starts(text, "9999") ? 0 : MAX(walltime_parse(text, NULL), 0);
-}
 
 // An event with no fact yet, in the record's current block.
 static Fd__Event cleaned_record_event(CleanedRecord *record, int64_t wall_us) {
@@ -105,7 +99,7 @@ static void emit_settings(const CleanedRecord *record, const cJSON *base) {
 static void emit_mark(CleanedRecord *record, Fd__Mark__Kind kind, const char *time_key) {
     Fd__Mark mark = FD__MARK__INIT;
     mark.kind = kind;
-    Fd__Event event = cleaned_record_event(record, cleaned_time(record->json, time_key));
+    Fd__Event event = cleaned_record_event(record, json_utc(record->json, time_key));
     if (event.wall_us)
         emit_fact(record->sink, event, &mark.base);
 }
@@ -118,7 +112,7 @@ static void emit_marks(CleanedRecord *record, const cJSON *base) {
     emit_mark(record, FD__MARK__KIND__HOST_WAITING, "lagging_time");
     if (has_identity(base)) {
         emit_mark(record, FD__MARK__KIND__RESUME, resumed);
-    } else if (cleaned_time(record->json, resumed)) {
+    } else if (json_utc(record->json, resumed)) {
         // It was restarted, and logged no rank or device.
         emit_mark(record, FD__MARK__KIND__START, "start_train_time");
         emit_mark(record, FD__MARK__KIND__START, resumed);
@@ -248,7 +242,7 @@ static void emit_connected_ranks(const CleanedFailure *failure, const cJSON *lis
 
 static void emit_timeout(const CleanedFailure *failure, const cJSON *timeout) {
     failure->record->thread++;
-    int64_t wall_us = cleaned_time(timeout, "error_time") ?: failure->first_us;
+    int64_t wall_us = json_utc(timeout, "error_time") ?: failure->first_us;
     const char *lines = json_string(timeout, "key_info", "");
     const char *comm = json_string(timeout, "identifier", "");
     Fd__Peer peer = FD__PEER__INIT;
@@ -324,7 +318,7 @@ static void emit_cluster_exception(const CleanedFailure *failure, const char *lo
 static void emit_errors(CleanedRecord *record, Catalog *catalog) {
     CleanedFailure failure = {.record = record, .error = json_get(record->json, "error")};
     failure.lines = json_get(json_get(record->json, "show_logs"), "error");
-    failure.first_us = cleaned_time(failure.error, "first_error_time");
+    failure.first_us = json_utc(failure.error, "first_error_time");
     if (failure.first_us || *json_string(failure.error, "first_error_module", ""))
         emit_error_lines(&failure, catalog);
     const cJSON *item;
@@ -350,7 +344,7 @@ void cleaned_read_ranks(const cJSON *json, Catalog *catalog, const LogOrigin *or
             continue;
         CleanedRecord record = {.json = entry, .origin = process, .sink = sink};
         const cJSON *base = json_get(entry, "base");
-        emit_identities(&record, base, cleaned_time(entry, "start_train_time"));
+        emit_identities(&record, base, json_utc(entry, "start_train_time"));
         emit_settings(&record, base);
         emit_marks(&record, base);
         emit_errors(&record, catalog);
