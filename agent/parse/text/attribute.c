@@ -177,12 +177,6 @@ static void share_devices(GHashTable *known, ErrorBlock *block) {
     }
 }
 
-static void forget_writer(ErrorBlock *block) {
-    block->writer = block->pid = block->rank = block->chip = block->die = -1;
-    block->world_rank = block->local_rank = -1;
-    block->devices = (DeviceIds){-1, -1};
-}
-
 void console_attribute(Excerpt *excerpt) {
     g_autoptr(GHashTable) last_lines = g_hash_table_new(NULL, NULL);
     EACH_IN_ARRAY (LogEntry, entry, excerpt->entries) {
@@ -200,5 +194,5 @@ void console_attribute(Excerpt *excerpt) {
         share_devices(excerpt->file->devices, block);
     EACH_IN_ARRAY (LogEntry, entry, excerpt->entries)
         if (entry->line->many_writers)
-            forget_writer(entry->block);
+            error_block_forget_writer(entry->block);
 }

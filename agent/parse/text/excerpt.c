@@ -59,16 +59,16 @@ static void add_entries(Excerpt *excerpt, const GArray *lines) {
     }
 }
 
+void error_block_forget_writer(ErrorBlock *block) {
+    block->writer = block->pid = block->rank = block->chip = block->die = -1;
+    block->world_rank = block->local_rank = -1;
+    block->devices = (DeviceIds){-1, -1};
+}
+
 ErrorBlock *excerpt_open_block(Excerpt *excerpt, int writer) {
-    ErrorBlock *block = g_new(ErrorBlock, 1);
-    *block = (ErrorBlock){.writer = writer,
-                          .pid = -1,
-                          .rank = -1,
-                          .world_rank = -1,
-                          .local_rank = -1,
-                          .devices = {-1, -1},
-                          .chip = -1,
-                          .die = -1};
+    ErrorBlock *block = g_new0(ErrorBlock, 1);
+    error_block_forget_writer(block);
+    block->writer = writer;
     g_ptr_array_add(excerpt->blocks, block);
     return block;
 }

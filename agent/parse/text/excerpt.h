@@ -121,6 +121,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Excerpt, excerpt_free)
 
 // A new block that knows nothing yet.
 ErrorBlock *excerpt_open_block(Excerpt *excerpt, int writer);
+// Makes its process, ranks and devices unknown.
+void error_block_forget_writer(ErrorBlock *block);
 
 // The first entry, and one past the last.
 const LogEntry *excerpt_begin(const Excerpt *excerpt);
