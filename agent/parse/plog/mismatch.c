@@ -49,18 +49,15 @@ static void parse_operator_check(PlogRecord *record, const PlogRule *rule) {
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);
 }
 
-static void emit_odd_ranks(PlogRecord *record, Fd__Mismatch *mismatch, GArray *peers) {
-    g_autoptr(GPtrArray) pointers = g_ptr_array_new();
-    EACH_IN_ARRAY (Fd__Peer, peer, peers)
-        g_ptr_array_add(pointers, peer);
-    mismatch->odd = (Fd__Peer **)pointers->pdata;
-    mismatch->n_odd = pointers->len;
+static void emit_odd_ranks(PlogRecord *record, Fd__Mismatch *mismatch, const GPtrArray *peers) {
+    mismatch->odd = (Fd__Peer **)peers->pdata;
+    mismatch->n_odd = peers->len;
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, mismatch);
 }
 
 // "[10.0.0.11/0,1,2];[10.0.0.12/9];" holds ranks, not device ids.
-static GArray *read_tls_list(PlogRecord *record, const char *heading) {
-    GArray *peers = g_array_new(FALSE, FALSE, sizeof(Fd__Peer));
+static GPtrArray *read_tls_list(PlogRecord *record, const char *heading) {
+    GPtrArray *peers = g_ptr_array_new_with_free_func(g_free);
     Span list = span_after(record->message, heading);
     Span before_next = span_before(list, "rankList");
     list = before_next.at ? before_next : list;
@@ -71,7 +68,7 @@ static GArray *read_tls_list(PlogRecord *record, const char *heading) {
         g_autoptr(GArray) ranks = field_ranks(span_after(entry, "/"));
         EACH_IN_ARRAY (int32_t, rank, ranks) {
             peer.rank = *rank;
-            g_array_append_val(peers, peer);
+            g_ptr_array_add(peers, g_memdup2(&peer, sizeof peer));
         }
     }
     return peers;
@@ -80,8 +77,8 @@ static GArray *read_tls_list(PlogRecord *record, const char *heading) {
 // The line's own "Value" is the state of fewer servers, which cannot tell the ranks of one server apart. Counting
 // ranks can, but only while the record is whole.
 static void parse_tls(PlogRecord *record, const PlogRule *rule) {
-    g_autoptr(GArray) enabled = read_tls_list(record, "for enabled tls:");
-    g_autoptr(GArray) disabled = read_tls_list(record, "for disabled tls:");
+    g_autoptr(GPtrArray) enabled = read_tls_list(record, "for enabled tls:");
+    g_autoptr(GPtrArray) disabled = read_tls_list(record, "for disabled tls:");
     bool countable = span_has(record->message, "for query failure") && enabled->len != disabled->len;
     bool odd_is_on = countable ? enabled->len < disabled->len : span_has(record->message, "Value Enable");
     Fd__Mismatch mismatch = mismatch_of(rule, "TLS switch");
@@ -91,12 +88,12 @@ static void parse_tls(PlogRecord *record, const PlogRule *rule) {
 }
 
 static void parse_rank_table_check(PlogRecord *record, const PlogRule *rule) {
-    g_autoptr(GArray) peers = g_array_new(FALSE, FALSE, sizeof(Fd__Peer));
+    g_autoptr(GPtrArray) peers = g_ptr_array_new_with_free_func(g_free);
     Span rest = record->message;
     for (Span value; (value = field(rest, "rankId[|rank[")).at; rest = span_skip(rest, (size_t)(value.at - rest.at))) {
         Fd__Peer peer = FD__PEER__INIT;
         peer.rank = span_id(value);
-        g_array_append_val(peers, peer);
+        g_ptr_array_add(peers, g_memdup2(&peer, sizeof peer));
     }
     Fd__Mismatch mismatch = mismatch_of(rule, rule->name);
     emit_odd_ranks(record, &mismatch, peers);

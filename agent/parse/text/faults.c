@@ -194,14 +194,14 @@ static size_t quote_from(const Excerpt *excerpt, const FaultLine *line) {
     return 0;
 }
 
-static void add_attribute(GArray *attributes, const char *name, const char *value) {
+static void add_attribute(GPtrArray *attributes, const char *name, const char *value) {
     Fd__Variable attribute = FD__VARIABLE__INIT;
     attribute.name = EVENT_STRING(name);
     attribute.value = EVENT_STRING(value);
-    g_array_append_val(attributes, attribute);
+    g_ptr_array_add(attributes, g_memdup2(&attribute, sizeof attribute));
 }
 
-static void add_captures(GArray *attributes, GHashTable *captured) {
+static void add_captures(GPtrArray *attributes, GHashTable *captured) {
     g_autoptr(GList) names = captured ? g_list_sort(g_hash_table_get_keys(captured), (GCompareFunc)g_strcmp0) : NULL;
     for (const GList *name = names; name; name = name->next)
         add_attribute(attributes, name->data, g_hash_table_lookup(captured, name->data));
@@ -222,16 +222,6 @@ static char *take_killed_program(Fd__Event *event, Span text) {
 static int captured_device(GHashTable *captured, int fallback) {
     int device = span_id(span_of(captured ? g_hash_table_lookup(captured, "source_device") : NULL));
     return device >= 0 ? device : fallback;
-}
-
-static void emit_fault(const Excerpt *excerpt, Fd__Event *event, Fd__Fault *fault, GArray *attributes) {
-    g_autoptr(GPtrArray) pointers = g_ptr_array_new();
-    EACH_IN_ARRAY (Fd__Variable, attribute, attributes)
-        g_ptr_array_add(pointers, attribute);
-    fault->attributes = (Fd__Variable **)pointers->pdata;
-    fault->n_attributes = pointers->len;
-    fault->during_job = excerpt->file->traits->of_job;
-    emit_fact(excerpt->file->sink, *event, &fault->base);
 }
 
 // A pod relays its engine's output at level INFO, and the --catalog file's keywords for pods are meant for such lines.
@@ -261,6 +251,7 @@ static void emit_fault_line(const Excerpt *excerpt, const FaultLine *line, bool 
     fault.has_second_name = fault.second_name = line->second_name;
     fault.incidental = is_incidental(excerpt, line);
     fault.unexplained = unexplained;
+    fault.during_job = traits->of_job;
 
     const ErrorBlock *block = entry->block;
     Fd__ConsoleLine console = FD__CONSOLE_LINE__INIT;
@@ -274,7 +265,7 @@ static void emit_fault_line(const Excerpt *excerpt, const FaultLine *line, bool 
     console.exit_code = entry->line->exit_code;
     fault.console = traits->console ? &console : NULL;
 
-    g_autoptr(GArray) attributes = g_array_new(false, false, sizeof(Fd__Variable));
+    g_autoptr(GPtrArray) attributes = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *rank = block->rank >= 0 ? g_strdup_printf("%d", block->rank) : NULL;
     bool is_vague =
         unexplained || fault_line_is_logged_error(line) ||
@@ -289,7 +280,9 @@ static void emit_fault_line(const Excerpt *excerpt, const FaultLine *line, bool 
         add_attribute(attributes, "outlived", "true");
     if (rank)
         add_attribute(attributes, "rank", rank);
-    emit_fault(excerpt, &event, &fault, attributes);
+    fault.attributes = (Fd__Variable **)attributes->pdata;
+    fault.n_attributes = attributes->len;
+    emit_fact(excerpt->file->sink, event, &fault.base);
 }
 
 // Whether the line says that the job recovered or finished, which clears its earlier errors.
@@ -307,7 +300,8 @@ static void emit_repair(const Excerpt *excerpt, const LogEntry *entry) {
     g_autofree char *key_log = event.text = key_log_new(excerpt, entry, 0);
     Fd__Fault fault = FD__FAULT__INIT;
     fault.cleared = true;
-    emit_fault(excerpt, &event, &fault, NULL);
+    fault.during_job = excerpt->file->traits->of_job;
+    emit_fact(excerpt->file->sink, event, &fault.base);
 }
 
 // Someone saved a failure's plog lines in place of the console.
