@@ -53,21 +53,16 @@ static bool is_source_code(const Excerpt *excerpt, const LogEntry *entry) {
 }
 
 static void add_match(GArray *matches, const Excerpt *excerpt, LogEntry *entry, const char *source, MatchFn match) {
-    FaultLine next = {entry, match_in(excerpt, entry, source, match), source, match == catalog_match_foreign};
-    if (!next.match)
+    g_autoptr(CatalogMatch) found = match_in(excerpt, entry, source, match);
+    if (!found || (is_source_code(excerpt, entry) && found->fault->role != ROLE_ECHO))
         return;
-    if (is_source_code(excerpt, entry) && next.match->fault->role != ROLE_ECHO) {
-        clear_fault_line(&next);
-        return;
-    }
+    bool second_name = match == catalog_match_foreign;
     for (unsigned i = matches->len; i-- > 0 && g_array_index(matches, FaultLine, i).entry == entry;) {
-        const FaultLine *other = &g_array_index(matches, FaultLine, i);
-        if (g_str_equal(other->match->code, next.match->code) ||
-            (other->match->fault->role == ROLE_HARMLESS && !next.second_name)) {
-            clear_fault_line(&next);
+        const CatalogMatch *other = g_array_index(matches, FaultLine, i).match;
+        if (g_str_equal(other->code, found->code) || (other->fault->role == ROLE_HARMLESS && !second_name))
             return;
-        }
     }
+    FaultLine next = {entry, g_steal_pointer(&found), source, second_name};
     g_array_append_val(matches, next);
 }
 
