@@ -1,7 +1,6 @@
 #include "common/walltime.h"
 
 #include <glib.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 

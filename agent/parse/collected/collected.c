@@ -12,7 +12,6 @@
 #include "agent/parse/collected/metric_files.h"
 #include "agent/parse/collected/rank_table.h"
 #include "agent/parse/collected/snapshot.h"
-#include "common/catalog/config.h"
 #include "common/each.h"
 #include "common/error.h"
 #include "common/text.h"

@@ -3,7 +3,6 @@
 #include "agent/parse/fold.h"
 #include "agent/parse/forks.h"
 #include "agent/parse/stream.h"
-#include "common/catalog/config.h"
 #include "common/each.h"
 #include "common/error.h"
 #include "common/source.h"

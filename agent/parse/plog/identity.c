@@ -1,6 +1,4 @@
 // Lines that say who the writer is, and who its peers are.
-#include <string.h>
-
 #include "agent/parse/plog/rules.h"
 
 static void emit_identity(PlogRecord *record, Fd__Identity *identity) {
