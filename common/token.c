@@ -28,10 +28,10 @@ bool token_equal(const char *a, const char *b) {
 }
 
 char *token_for_node(const char *secret, const char *node, int64_t issued_us) {
-    g_autofree char *claim = g_strdup_printf("node\n%" G_GINT64_FORMAT "\n%s", issued_us, node);
-    g_autofree char *seal =
-        g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), claim, -1);
-    return g_strdup_printf(NODE_TOKEN_PREFIX "%" G_GINT64_FORMAT ".%s", issued_us, seal);
+    g_autofree char *payload = g_strdup_printf("node\n%" G_GINT64_FORMAT "\n%s", issued_us, node);
+    g_autofree char *signature =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, (const guchar *)secret, strlen(secret), payload, -1);
+    return g_strdup_printf(NODE_TOKEN_PREFIX "%" G_GINT64_FORMAT ".%s", issued_us, signature);
 }
 
 int64_t token_issue_time(const char *secret, const char *node, const char *token) {

@@ -157,7 +157,7 @@ static Impact impact_of(const FaultLine *line) {
                : IMPACT_FATAL;
 }
 
-static void weigh_outcome(Excerpt *excerpt, const GArray *matches) {
+static void mark_impacts(Excerpt *excerpt, const GArray *matches) {
     EACH_IN_ARRAY (const FaultLine, line, matches) {
         LogEntry *entry = line->entry;
         entry->impact = MAX(entry->impact, impact_of(line));
@@ -177,6 +177,6 @@ GArray *excerpt_find_faults(Excerpt *excerpt) {
         if (!is_skipped(excerpt->file, entry))
             find_in_line(matches, excerpt, entry);
     if (excerpt->file->traits->console)
-        weigh_outcome(excerpt, matches);
+        mark_impacts(excerpt, matches);
     return matches;
 }

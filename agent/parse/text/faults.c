@@ -327,14 +327,14 @@ void excerpt_emit_faults(Excerpt *excerpt) {
             const FaultLine *line = &g_array_index(matches, FaultLine, next);
             Relevance relevance = fault_line_relevance(line);
             bool best = relevance == GPOINTER_TO_UINT(g_hash_table_lookup(highest_relevance, entry->block));
-            bool only_lead = fault_line_is_unlisted(line) && !entry->outlived && next + 1 == matches->len &&
-                             console_ends_with(excerpt, entry);
-            only_lead |= fault_line_is_unlisted(line) && !entry->outlived && next == 0 && is_pasted_plog(excerpt);
-            bool is_lead =
+            bool is_only_error = fault_line_is_unlisted(line) && !entry->outlived && next + 1 == matches->len &&
+                                 console_ends_with(excerpt, entry);
+            is_only_error |= fault_line_is_unlisted(line) && !entry->outlived && next == 0 && is_pasted_plog(excerpt);
+            bool is_best_message =
                 best && !entry->outlived && (relevance == RELEVANCE_EXCEPTION || relevance == RELEVANCE_CANN_MESSAGE);
             if (line->match->fault->role != ROLE_HARMLESS &&
                 (relevance != RELEVANCE_LOGGED_ERROR || (best && !entry->outlived)))
-                emit_fault_line(excerpt, line, only_lead || is_lead);
+                emit_fault_line(excerpt, line, is_only_error || is_best_message);
         }
         if (is_repair(entry))
             emit_repair(excerpt, entry);

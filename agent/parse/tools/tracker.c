@@ -111,7 +111,7 @@ static void emit_quoting(const ToolReading *reading, Fd__Event event, const char
     emit_fault(reading->tracker, event, code, cleared, during_job);
 }
 
-static void announce(const ToolReading *reading, int device, const char *code, bool cleared) {
+static void emit_change(const ToolReading *reading, int device, const char *code, bool cleared) {
     if (reading->answer->kind == ANSWER_POLLED)
         emit_quoting(reading, reading_event(reading, device), code, cleared, false);
 }
@@ -142,7 +142,7 @@ void reading_set_fault(const ToolReading *reading, int device, const char *code,
     ActiveFault *fault = find_fault(reading->tracker, device, code);
     if (!active) {
         if (fault) {
-            announce(reading, device, code, true);
+            emit_change(reading, device, code, true);
             g_ptr_array_remove(reading->tracker->faults, fault);
         }
         return;
@@ -151,7 +151,7 @@ void reading_set_fault(const ToolReading *reading, int device, const char *code,
     if (fault && !fault->key_log) {
         fault->key_log = key_log_of(reading->answer);
         fault->file = g_strdup(reading->answer->origin->file);
-        announce(reading, device, code, false);
+        emit_change(reading, device, code, false);
     }
 }
 
