@@ -16,8 +16,6 @@
 #include "common/error.h"
 #include "common/text.h"
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ToolPollConfig, tool_poll_config_clear)
-
 // Each returns what it found, or NULL with an error that gives the remedy.
 typedef char *(*CheckFn)(const Settings *settings, GError **error);
 
@@ -199,13 +197,13 @@ static char *check_devices(const char *path, int (*probe)(const ToolPollConfig *
 }
 
 static char *check_dcmi(const Settings *settings, GError **error) {
-    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
-    if (!tools.dcmi)
+    const ToolPollConfig *tools = &settings->tools;
+    if (!tools->dcmi)
         return g_strdup("off (--dcmi)");
-    if (access(tools.dcmi, F_OK) != 0)
+    if (access(tools->dcmi, F_OK) != 0)
         return FAILURE(error, "there is no %s, so no fault is pushed; install the NPU driver, or give --dcmi",
-                       tools.dcmi);
-    return check_devices(tools.dcmi, probe_dcmi, &tools, error);
+                       tools->dcmi);
+    return check_devices(tools->dcmi, probe_dcmi, tools, error);
 }
 
 static char *check_tool(const char *path, const char *flag, GError **error) {
@@ -214,16 +212,15 @@ static char *check_tool(const char *path, const char *flag, GError **error) {
 }
 
 static char *check_hccn_tool(const Settings *settings, GError **error) {
-    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
-    return check_tool(tools.hccn_tool, "--hccn-tool", error);
+    return check_tool(settings->tools.hccn_tool, "--hccn-tool", error);
 }
 
 static char *check_npu_smi(const Settings *settings, GError **error) {
-    g_auto(ToolPollConfig) tools = tool_poll_config_complete(&settings->tools);
-    g_autofree char *program = check_tool(tools.npu_smi, "--npu-smi", error);
-    if (!program || (tools.dcmi && access(tools.dcmi, F_OK) == 0))
+    const ToolPollConfig *tools = &settings->tools;
+    g_autofree char *program = check_tool(tools->npu_smi, "--npu-smi", error);
+    if (!program || (tools->dcmi && access(tools->dcmi, F_OK) == 0))
         return g_steal_pointer(&program);
-    return check_devices(program, probe_npu_smi, &tools, error);
+    return check_devices(program, probe_npu_smi, tools, error);
 }
 
 static char *check_lspci(const Settings *settings G_GNUC_UNUSED, GError **error) {

@@ -134,9 +134,8 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
                                 &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon});
     daemon->tails = tails_new(loop, daemon->spool, catalog);
     daemon->tools = tool_poller_start(loop, &settings->tools, confinement_of_self(), settings->state_dir, sink);
-    double metrics_interval_s = metrics_interval_or_default_s(settings->tools.metrics_interval_s);
-    uplink_beat_within(daemon->uplink, metrics_interval_s);
-    daemon->sampler = load_sampler_start(loop, metrics_interval_s, sink);
+    uplink_beat_within(daemon->uplink, settings->tools.metrics_interval_s);
+    daemon->sampler = load_sampler_start(loop, settings->tools.metrics_interval_s, sink);
     start_host_logs(daemon, loop, catalog);
     daemon->discovery =
         discovery_new(loop, &(DiscoveryContext){daemon->tails, daemon->spool, daemon->sampler, settings->endpoint.node,

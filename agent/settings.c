@@ -70,6 +70,7 @@ static void apply_defaults(Settings *settings) {
     clear_if_off(&settings->device_log_dir);
     if (!settings->catalog_home)
         settings->catalog_home = catalog_default_home();
+    tool_poll_config_apply_defaults(&settings->tools);
 
     settings->messages_is_fallback = !settings->messages_file;
     clear_if_off(&settings->messages_file);

@@ -26,7 +26,7 @@ typedef struct {
     void *user;
 } DcmiPollerHooks;
 
-// Borrows `config`, which is complete, and `recorder`. Call it only where the driver may be used.
+// Borrows `config` and `recorder`. Call it only where the driver may be used.
 DcmiPoller *dcmi_poller_start(uv_loop_t *loop, const ToolPollConfig *config, DeviceRecorder *recorder,
                               DcmiPollerHooks hooks);
 void dcmi_poller_stop(DcmiPoller *poller);

@@ -39,29 +39,22 @@ static double seconds_or(double given_s, double default_s) {
     return given_s > 0 ? CLAMP(given_s, SHORTEST_INTERVAL_S, LONGEST_INTERVAL_S) : default_s;
 }
 
-double metrics_interval_or_default_s(double given_s) {
-    return seconds_or(given_s, 15);
-}
-
-ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given) {
-    const char *hccn_tool = given->hccn_tool ?: "/usr/local/Ascend/driver/tools/hccn_tool";
+void tool_poll_config_apply_defaults(ToolPollConfig *config) {
     const char *npu_smi =
         access("/usr/local/sbin/npu-smi", X_OK) ? "/usr/local/bin/npu-smi" : "/usr/local/sbin/npu-smi";
-    const char *dcmi = given->dcmi ?: DEFAULT_DCMI;
-    g_autofree char *tools_folder = g_path_get_dirname(hccn_tool);
-    return (ToolPollConfig){
-        .hccn_tool = g_strdup(hccn_tool),
-        .npu_smi = g_strdup(given->npu_smi ?: npu_smi),
-        .msnpureport = g_strdup(given->msnpureport) ?: g_build_filename(tools_folder, "msnpureport", NULL),
-        .hccn_conf = g_strdup(given->hccn_conf ?: "/etc/hccn.conf"),
-        .link_interval_s = seconds_or(given->link_interval_s, 5),
-        .metrics_interval_s = metrics_interval_or_default_s(given->metrics_interval_s),
-        .health_interval_s = seconds_or(given->health_interval_s, 60),
-        .settings_interval_s = seconds_or(given->settings_interval_s, 600),
-        .deadline_s = seconds_or(given->deadline_s, 10),
-        // dlopen would search for a name that has no slash.
-        .dcmi = g_str_equal(dcmi, "none") ? NULL : g_canonicalize_filename(dcmi, NULL),
-    };
+    config->npu_smi = config->npu_smi ?: g_strdup(npu_smi);
+    config->hccn_tool = config->hccn_tool ?: g_strdup("/usr/local/Ascend/driver/tools/hccn_tool");
+    g_autofree char *tools_folder = g_path_get_dirname(config->hccn_tool);
+    config->msnpureport = config->msnpureport ?: g_build_filename(tools_folder, "msnpureport", NULL);
+    config->hccn_conf = config->hccn_conf ?: g_strdup("/etc/hccn.conf");
+    config->link_interval_s = seconds_or(config->link_interval_s, 5);
+    config->metrics_interval_s = seconds_or(config->metrics_interval_s, 15);
+    config->health_interval_s = seconds_or(config->health_interval_s, 60);
+    config->settings_interval_s = seconds_or(config->settings_interval_s, 600);
+    config->deadline_s = seconds_or(config->deadline_s, 10);
+    g_autofree char *dcmi = config->dcmi ?: g_strdup(DEFAULT_DCMI);
+    // dlopen would search for a name that has no slash.
+    config->dcmi = g_str_equal(dcmi, "none") ? NULL : g_canonicalize_filename(dcmi, NULL);
 }
 
 uint64_t tool_poll_interval_ms(const ToolPollConfig *config, PollInterval interval) {

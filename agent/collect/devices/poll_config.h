@@ -6,20 +6,17 @@
 
 typedef enum { INTERVAL_LINK, INTERVAL_METRICS, INTERVAL_HEALTH, INTERVAL_SETTINGS } PollInterval;
 
-// Zeroed fields take their defaults.
 typedef struct {
     char *hccn_tool, *npu_smi, *msnpureport, *hccn_conf;
     double link_interval_s, metrics_interval_s, health_interval_s, settings_interval_s;
     double deadline_s;
-    char *dcmi; // "none" switches the library off, and becomes NULL in a complete copy
+    char *dcmi; // "none" switches the library off, and becomes NULL with the defaults
 } ToolPollConfig;
 
 // The flags that fill `config`, from --dcmi to --tool-deadline. Free the array with g_free.
 GOptionEntry *tool_poll_options(ToolPollConfig *config);
 void tool_poll_config_clear(ToolPollConfig *config);
 
-// A copy with the defaults filled in.
-ToolPollConfig tool_poll_config_complete(const ToolPollConfig *given);
-// Of a complete copy.
+// Fills in the zeroed fields. Call it once, before any other use.
+void tool_poll_config_apply_defaults(ToolPollConfig *config);
 uint64_t tool_poll_interval_ms(const ToolPollConfig *config, PollInterval interval);
-double metrics_interval_or_default_s(double given_s);

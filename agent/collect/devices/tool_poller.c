@@ -81,7 +81,7 @@ struct ToolPoller {
     uv_timer_t *tick;
     uv_idle_t *starter;
     int next_channel;
-    ToolPollConfig config;
+    const ToolPollConfig *config;
     DeviceRecorder *recorder;
     bool may_use_driver;
     DcmiPoller *library; // NULL if it is not used
@@ -92,7 +92,7 @@ struct ToolPoller {
 };
 
 static uint64_t interval_ms(const ToolPoller *poller, PollInterval interval) {
-    return tool_poll_interval_ms(&poller->config, interval);
+    return tool_poll_interval_ms(poller->config, interval);
 }
 
 static DeviceAddress address_of(const ToolPoller *poller, int device) {
@@ -104,7 +104,7 @@ static void report_timeout(ToolChannel *channel) {
         return;
     channel->timed_out_command = g_strdup(channel->command);
     g_autofree char *reason =
-        g_strdup_printf("`%s` gave no answer within %g s", channel->command, channel->poller->config.deadline_s);
+        g_strdup_printf("`%s` gave no answer within %g s", channel->command, channel->poller->config->deadline_s);
     device_recorder_gap(channel->poller->recorder, channel->command, device_of_target(channel->target), reason);
 }
 
@@ -191,8 +191,8 @@ static char **command_words(const ToolPoller *poller, const ToolQuery *query, in
 
 static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
     const ToolQuery *query = &queries[index];
-    const char *const paths[TOOL_COUNT] = {poller->config.hccn_tool, poller->config.npu_smi, poller->config.msnpureport,
-                                           tool_names[TOOL_LSPCI]};
+    const char *const paths[TOOL_COUNT] = {poller->config->hccn_tool, poller->config->npu_smi,
+                                           poller->config->msnpureport, tool_names[TOOL_LSPCI]};
     g_auto(GStrv) argv = command_words(poller, query, channel->target);
     g_free(channel->command);
     channel->command = g_strjoinv(" ", argv);
@@ -202,7 +202,7 @@ static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
 
     g_autofree char *program = g_find_program_in_path(argv[0]);
     int failure = !program ? UV_ENOENT
-                           : tool_call_start(poller->tick->loop, argv, (uint64_t)(poller->config.deadline_s * 1000),
+                           : tool_call_start(poller->tick->loop, argv, (uint64_t)(poller->config->deadline_s * 1000),
                                              (ToolCallbacks){on_answer, on_call_ended, channel}, &channel->call);
     if (failure && !poller->missing[query->tool])
         log_warning("cannot run %s: %s; going on without it", argv[0], uv_strerror(failure));
@@ -274,7 +274,7 @@ static void read_conf_if_due(ToolPoller *poller) {
         return;
     poller->conf_due_ms = uv_now(poller->tick->loop) + interval_ms(poller, INTERVAL_HEALTH);
     g_autofree char *text = NULL;
-    if (g_file_get_contents(poller->config.hccn_conf, &text, NULL, NULL))
+    if (g_file_get_contents(poller->config->hccn_conf, &text, NULL, NULL))
         device_recorder_add_output(poller->recorder, "cat hccn.conf", span_of(text));
 }
 
@@ -303,10 +303,10 @@ static void open_driver(ToolPoller *poller, uv_loop_t *loop, Confinement confine
     if (!poller->may_use_driver) {
         log_warning("%s", error->message);
         device_recorder_no_access(poller->recorder, DRIVER_ACCESS_GAP);
-    } else if (poller->config.dcmi) {
-        if (access(poller->config.dcmi, F_OK) != 0)
-            log_warning("there is no %s; going on with npu-smi, and without pushed faults", poller->config.dcmi);
-        poller->library = dcmi_poller_start(loop, &poller->config, poller->recorder,
+    } else if (poller->config->dcmi) {
+        if (access(poller->config->dcmi, F_OK) != 0)
+            log_warning("there is no %s; going on with npu-smi, and without pushed faults", poller->config->dcmi);
+        poller->library = dcmi_poller_start(loop, poller->config, poller->recorder,
                                             (DcmiPollerHooks){on_coverage_changed, on_link_changed, poller});
     }
 }
@@ -314,7 +314,7 @@ static void open_driver(ToolPoller *poller, uv_loop_t *loop, Confinement confine
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
                               const char *state_dir, EventSink sink) {
     ToolPoller *poller = g_new0(ToolPoller, 1);
-    poller->config = tool_poll_config_complete(config);
+    poller->config = config;
     poller->starter = idle_new(loop, poller);
     poller->recorder = device_recorder_new(state_dir, sink);
     open_driver(poller, loop, confinement);
@@ -341,7 +341,6 @@ void tool_poller_stop(ToolPoller *poller) {
     handle_close(poller->starter);
     g_clear_pointer(&poller->library, dcmi_poller_stop);
     device_recorder_free(poller->recorder);
-    tool_poll_config_clear(&poller->config);
     handle_close(poller->tick);
     g_free(poller);
 }

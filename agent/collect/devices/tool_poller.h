@@ -11,7 +11,7 @@
 
 typedef struct ToolPoller ToolPoller;
 
-// Copies `config`. A missing tool is a warning. Active faults are noted in `state_dir`, so that one which ends while
+// Borrows `config`. A missing tool is a warning. Active faults are noted in `state_dir`, so that one which ends while
 // the agent is down is still cleared. The sink is called on the loop's thread.
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
                               const char *state_dir, EventSink sink);

@@ -9,6 +9,7 @@
 
 static char *folder;
 static GPtrArray *events;
+static ToolPollConfig config;
 static ToolPoller *poller;
 
 static char *path_of(const char *name) {
@@ -34,15 +35,16 @@ static void set_up(void) {
 }
 
 static void start(double deadline_s) {
-    ToolPollConfig config = {path_of("hccn_tool"),   path_of("npu-smi"),       .hccn_conf = path_of("hccn.conf"),
-                             .link_interval_s = 0.2, .deadline_s = deadline_s, .dcmi = g_strdup("none")};
+    config = (ToolPollConfig){path_of("hccn_tool"),   path_of("npu-smi"),       .hccn_conf = path_of("hccn.conf"),
+                              .link_interval_s = 0.2, .deadline_s = deadline_s, .dcmi = g_strdup("none")};
+    tool_poll_config_apply_defaults(&config);
     Confinement host = {.sees_host_pids = true, .shares_init_mounts = true};
     poller = tool_poller_start(uv_default_loop(), &config, host, folder, event_array_sink(events));
-    tool_poll_config_clear(&config);
 }
 
 static void tear_down(void) {
     tool_poller_stop(poller);
+    tool_poll_config_clear(&config);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     for (const char *name; (name = g_dir_read_name(files));) {
