@@ -72,10 +72,10 @@ static void call_free(void *data) {
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SystemCall, call_free)
 
-static SystemCall *call_new(long (*make)(SystemCall *), int fd, const char *path) {
-    SystemCall *call = g_new(SystemCall, 1);
-    *call = (SystemCall){make, fd, .path = g_strdup(path), .owned_fd = -1};
-    return call;
+// Takes the strings and arrays among the arguments.
+static SystemCall *call_new(SystemCall arguments) {
+    arguments.owned_fd = -1;
+    return g_memdup2(&arguments, sizeof arguments);
 }
 
 static void work(void *data) {
@@ -133,7 +133,7 @@ static long make_statfs(SystemCall *call) {
 unsigned long storage_type(int fd) {
     FileSystem *system = file_system_of(fd);
     if (system && !system->type) {
-        g_autoptr(SystemCall) call = call_on_device(system->device, call_new(make_statfs, fd, NULL));
+        g_autoptr(SystemCall) call = call_on_device(system->device, call_new((SystemCall){make_statfs, .fd = fd}));
         system->type = call ? call->result : 0;
     }
     return system ? system->type : 0;
@@ -147,7 +147,7 @@ void fd_clear(int *fd) {
     int earlier_failure = errno;
     const FileSystem *system = file_system_of(*fd);
     if (system && system->type && !is_local_type(system->type)) {
-        SystemCall *call = call_new(make_close, *fd, NULL);
+        SystemCall *call = call_new((SystemCall){.make = make_close});
         call->owned_fd = *fd;
         if ((call = call_on_device(system->device, call)))
             call_free(call);
@@ -246,13 +246,11 @@ static int look_up(SystemCall *call, struct stat *status) {
 }
 
 int storage_open(int folder_fd, const char *path, int flags, struct stat *status) {
-    SystemCall *call = call_new(make_open, folder_fd, path);
-    call->flags = flags;
-    return look_up(call, status);
+    return look_up(call_new((SystemCall){make_open, folder_fd, flags, .path = g_strdup(path)}), status);
 }
 
 int storage_resolve(int root_fd, const char *path, struct stat *status) {
-    return look_up(call_new(make_resolve, root_fd, path), status);
+    return look_up(call_new((SystemCall){make_resolve, root_fd, .path = g_strdup(path)}), status);
 }
 
 static long make_reopen(SystemCall *call) {
@@ -260,9 +258,7 @@ static long make_reopen(SystemCall *call) {
 }
 
 int storage_reopen(int fd, int flags) {
-    SystemCall *call = call_new(make_reopen, fd, NULL);
-    call->flags = flags;
-    g_autoptr(SystemCall) done = call_on_fd(call);
+    g_autoptr(SystemCall) done = call_on_fd(call_new((SystemCall){make_reopen, fd, .flags = flags}));
     return done ? fd_remember(g_steal_fd(&done->owned_fd), file_system_of(fd)) : -1;
 }
 
@@ -275,7 +271,7 @@ static long make_statx(SystemCall *call) {
 }
 
 bool storage_stat_path(const char *path, const char *target, struct statx *status) {
-    g_autoptr(SystemCall) done = call_on_path(target, call_new(make_statx, -1, path));
+    g_autoptr(SystemCall) done = call_on_path(target, call_new((SystemCall){make_statx, .path = g_strdup(path)}));
     if (done)
         *status = done->details;
     return done != NULL;
@@ -289,10 +285,7 @@ static long make_read(SystemCall *call) {
 ssize_t storage_read(int fd, void *bytes, size_t size, off_t offset) {
     if (!fd_may_hang(fd))
         return pread(fd, bytes, size, offset);
-    SystemCall *call = call_new(make_read, fd, NULL);
-    call->size = size;
-    call->offset = offset;
-    g_autoptr(SystemCall) done = call_on_fd(call);
+    g_autoptr(SystemCall) done = call_on_fd(call_new((SystemCall){make_read, fd, .offset = offset, .size = size}));
     if (done && done->result > 0)
         memcpy(bytes, done->bytes, done->result);
     return done ? done->result : -1;
@@ -303,10 +296,7 @@ static long make_seek(SystemCall *call) {
 }
 
 off_t storage_seek(int fd, off_t offset, int whence) {
-    SystemCall *call = call_new(make_seek, fd, NULL);
-    call->offset = offset;
-    call->flags = whence;
-    g_autoptr(SystemCall) done = call_on_fd(call);
+    g_autoptr(SystemCall) done = call_on_fd(call_new((SystemCall){make_seek, fd, .flags = whence, .offset = offset}));
     return done ? done->result : -1;
 }
 
@@ -316,7 +306,7 @@ static long make_list(SystemCall *call) {
 }
 
 GPtrArray *storage_list(int fd) {
-    g_autoptr(SystemCall) done = call_on_fd(call_new(make_list, fd, NULL));
+    g_autoptr(SystemCall) done = call_on_fd(call_new((SystemCall){make_list, .fd = fd}));
     GPtrArray *entries = g_ptr_array_new_with_free_func(g_free);
     for (long at = 0; done && at < done->result;) {
         const struct dirent64 *entry = (const void *)(done->bytes + at);
@@ -339,8 +329,8 @@ static long make_glob(SystemCall *call) {
 }
 
 GPtrArray *storage_glob(const char *folder, const char *const *patterns) {
-    SystemCall *call = call_new(make_glob, -1, folder);
-    call->patterns = g_strdupv((char **)patterns);
+    SystemCall *call =
+        call_new((SystemCall){make_glob, .path = g_strdup(folder), .patterns = g_strdupv((char **)patterns)});
     g_autoptr(SystemCall) done = call_on_path(folder, call);
     return done ? g_steal_pointer(&done->matches) : NULL;
 }
@@ -380,8 +370,7 @@ static long make_lookups(SystemCall *call) {
 }
 
 void storage_look_up_all(GArray *lookups) {
-    SystemCall *call = call_new(make_lookups, -1, NULL);
-    call->batch = g_array_copy(lookups);
+    SystemCall *call = call_new((SystemCall){make_lookups, .batch = g_array_copy(lookups)});
     g_array_set_clear_func(call->batch, lookup_clear);
     unsigned digest = 0;
     EACH_IN_ARRAY (PathLookup, lookup, call->batch) {
@@ -430,8 +419,7 @@ static long make_stats(SystemCall *call) {
 }
 
 static gboolean prefetch(void *device, void *queue, void *unused G_GNUC_UNUSED) {
-    SystemCall *call = call_new(make_stats, -1, NULL);
-    call->batch = queue;
+    SystemCall *call = call_new((SystemCall){make_stats, .batch = queue});
     g_autoptr(SystemCall) done = call_on_device(GPOINTER_TO_SIZE(device), call);
     prefetched = prefetched ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (long i = 0; done && i < done->result; i++) {
@@ -453,7 +441,7 @@ bool storage_stat(int fd, const char *name, struct stat *status) {
         *status = answer->status;
         return (errno = answer->failure) == 0;
     }
-    g_autoptr(SystemCall) done = call_on_fd(call_new(make_stat, fd, name));
+    g_autoptr(SystemCall) done = call_on_fd(call_new((SystemCall){make_stat, fd, .path = g_strdup(name)}));
     if (done)
         *status = done->status;
     return done != NULL;
