@@ -196,17 +196,6 @@ static void owner_free(void *data) {
     g_free(owner);
 }
 
-static void add_fork_parent(LogOwners *owners, LogOwner *owner) {
-    HostProcess *former = owner->parent;
-    owner->parent = owner->process->stat.forked ? owner->process->parent : NULL;
-    if (owner->parent) {
-        log_owners_add(owners, owner->parent);
-        lookup(owners, owner->parent)->has_forked = true;
-    }
-    if (former)
-        log_owners_remove(owners, former);
-}
-
 void log_owners_add(LogOwners *owners, HostProcess *process) {
     LogOwner *owner = lookup(owners, process);
     if (owner) {
@@ -215,12 +204,10 @@ void log_owners_add(LogOwners *owners, HostProcess *process) {
     }
     owner = g_new(LogOwner, 1);
     *owner = (LogOwner){.process = process_ref(process), .adds = 1};
-    for (int kind = 0; kind < ROOT_KINDS; kind++)
-        owner->roots[kind] = log_roots_acquire(owners->roots, process, kind);
     if (!with_pid(owners, process->pid))
         g_hash_table_insert(owners->by_pid, GINT_TO_POINTER(process->pid), g_ptr_array_new_with_free_func(owner_free));
     g_ptr_array_add(with_pid(owners, process->pid), owner);
-    add_fork_parent(owners, owner);
+    log_owners_update(owners, process);
 }
 
 unsigned log_owners_count_adds(const LogOwners *owners, const HostProcess *process) {
@@ -237,7 +224,14 @@ void log_owners_update(LogOwners *owners, const HostProcess *process) {
         else
             log_root_release(former, process);
     }
-    add_fork_parent(owners, owner);
+    HostProcess *former_parent = owner->parent;
+    owner->parent = process->stat.forked ? process->parent : NULL;
+    if (owner->parent) {
+        log_owners_add(owners, owner->parent);
+        lookup(owners, owner->parent)->has_forked = true;
+    }
+    if (former_parent)
+        log_owners_remove(owners, former_parent);
 }
 
 void log_owners_remove(LogOwners *owners, const HostProcess *process) {
