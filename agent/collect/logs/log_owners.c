@@ -302,15 +302,13 @@ void log_owners_poll_process(LogOwners *owners, const HostProcess *process) {
             log_root_poll(owner->roots[kind]);
 }
 
-const Stall *log_owners_stall(const LogOwners *owners, const HostProcess *process, PathKind *kind) {
+const LogRoot *log_owners_stalled_root(const LogOwners *owners, const HostProcess *process) {
     const LogOwner *owner = lookup(owners, process);
-    const Stall *longest = NULL;
-    for (int each = 0; each < ROOT_KINDS; each++) {
-        const LogRoot *root = owner->roots[each];
-        if (root && root->stall.since_us && (!longest || root->stall.since_us < longest->since_us)) {
-            longest = &root->stall;
-            *kind = each;
-        }
+    const LogRoot *longest = NULL;
+    for (int kind = 0; kind < ROOT_KINDS; kind++) {
+        const LogRoot *root = owner->roots[kind];
+        if (root && root->stall.since_us && (!longest || root->stall.since_us < longest->stall.since_us))
+            longest = root;
     }
     return longest;
 }
@@ -321,9 +319,8 @@ GPtrArray *log_owners_list_stalled(const LogOwners *owners) {
         return stalled;
     EACH_VALUE (GPtrArray, same_pid, owners->by_pid) {
         EACH (LogOwner, owner, same_pid) {
-            PathKind kind;
-            const Stall *stall = log_owners_stall(owners, owner->process, &kind);
-            if (stall && stall_is_lasting(stall) && passes_filter(owner))
+            const LogRoot *root = log_owners_stalled_root(owners, owner->process);
+            if (root && stall_is_lasting(&root->stall) && passes_filter(owner))
                 g_ptr_array_add(stalled, owner->process);
         }
     }

@@ -54,8 +54,8 @@ HostProcess *log_owners_find_fork(const LogOwners *owners, const HostProcess *pr
 // Looks for roots, folders and files that came without a change event.
 void log_owners_poll(LogOwners *owners);
 void log_owners_poll_process(LogOwners *owners, const HostProcess *process);
-// Of the process's roots, the one that has gone longest without an answer, and its kind; NULL if all answer.
-const Stall *log_owners_stall(const LogOwners *owners, const HostProcess *process, PathKind *kind);
+// Of the process's roots, the one that has gone longest without an answer; NULL if all answer.
+const LogRoot *log_owners_stalled_root(const LogOwners *owners, const HostProcess *process);
 // The processes (not owned) that pass `only_under` and have a root in a lasting stall.
 GPtrArray *log_owners_list_stalled(const LogOwners *owners);
 // Whether more files of this process may be about to be found.

@@ -80,12 +80,12 @@ static void report_stalled_root(const Ranks *ranks, const HostProcess *process) 
     const TrackedRank *rank = ranks_find(ranks, process);
     g_autofree char *job =
         ranks_contain(ranks, process) ? NULL : environment_job(process->environment, ranks->context.node);
-    PathKind kind = PATH_PLOG;
-    log_owners_stall(ranks->context.owners, process, &kind);
+    const LogRoot *root = log_owners_stalled_root(ranks->context.owners, process);
+    const char *path = process->paths[root ? root->kind : PATH_PLOG];
     if (rank)
-        report_stall(ranks, rank_origin(rank), SOURCE_PLOG, process->paths[kind]);
+        report_stall(ranks, rank_origin(rank), SOURCE_PLOG, path);
     else if (job && *job)
-        report_stall(ranks, (LogOrigin){.job = job, .pid = -1, .device = -1}, SOURCE_PLOG, process->paths[kind]);
+        report_stall(ranks, (LogOrigin){.job = job, .pid = -1, .device = -1}, SOURCE_PLOG, path);
 }
 
 static void attach_consoles(Ranks *ranks, RankEntry *entry) {
@@ -212,10 +212,9 @@ static bool try_to_report_exit(Ranks *ranks, RankEntry *entry) {
     const HostProcess *process = entry->process;
     LogOwners *owners = ranks->context.owners;
     log_owners_poll_process(owners, process);
-    PathKind kind;
-    const Stall *root_stall = log_owners_stall(owners, process, &kind);
-    bool root_hangs = root_stall && stall_is_lasting(root_stall);
-    bool drained = rank_is_drained(entry->rank) && !root_stall;
+    const LogRoot *stalled_root = log_owners_stalled_root(owners, process);
+    bool root_hangs = stalled_root && stall_is_lasting(&stalled_root->stall);
+    bool drained = rank_is_drained(entry->rank) && !stalled_root;
     bool quiet = consoles_are_drained(ranks->consoles, process) && !log_owners_are_listing(owners, process) &&
                  !entry->skipped_files && parents_are_drained(ranks, process) &&
                  !root_search_is_pending(ranks->context.root_search, process);
