@@ -15,12 +15,6 @@
 // The driver asks for none of the later ones.
 #define ADMINISTRATOR_CAPABILITIES ((UINT64_C(1) << (CAP_AUDIT_READ + 1)) - 1)
 
-// Empty if it cannot be read.
-static char *contents_of(const char *path) {
-    char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
-}
-
 // Kernel threads show only among the host's pids, where the first of them is pid 2.
 static bool sees_host_pids(void) {
     ProcessStat stat;
@@ -29,7 +23,8 @@ static bool sees_host_pids(void) {
 
 // No two namespaces share a mount's id. Unlike /proc/1/ns/mnt, the table can be read without the right to trace pid 1.
 static bool shares_init_mounts(void) {
-    g_autofree char *ours = contents_of("/proc/self/mountinfo"), *theirs = contents_of("/proc/1/mountinfo");
+    g_autofree char *ours = NULL, *theirs = process_read_entry(1, "mountinfo", NULL);
+    g_file_get_contents("/proc/self/mountinfo", &ours, NULL, NULL);
     int64_t id = span_int(span_of(ours), -1);
     for (Span rest = span_of(theirs), line; id >= 0 && span_split(&rest, '\n', &line);)
         if (span_int(line, -1) == id)
@@ -42,7 +37,8 @@ static uint64_t capability_set(const char *status, const char *label) {
 }
 
 static uint64_t inheritable_capabilities(void) {
-    g_autofree char *status = contents_of("/proc/self/status");
+    g_autofree char *status = NULL;
+    g_file_get_contents("/proc/self/status", &status, NULL, NULL);
     return capability_set(status, "\nCapEff:") & capability_set(status, geteuid() == 0 ? "\nCapBnd:" : "\nCapAmb:");
 }
 

@@ -164,14 +164,9 @@ uint64_t process_first_offset(const HostProcess *process, const char *path) {
     return storage_stat_path(path, path, &file) ? first_offset_in(process, &file) : G_MAXUINT64;
 }
 
-static char *read_descriptor(int host_pid, int fd, char **link) {
-    *link = g_strdup_printf("/proc/%d/fd/%d", host_pid, fd);
-    return g_file_read_link(*link, NULL);
-}
-
 bool process_read_console(HostProcess *process, PathKind kind, int host_pid, int fd) {
-    g_autofree char *link = NULL;
-    g_autofree char *target = read_descriptor(host_pid, fd, &link);
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", host_pid, fd);
+    g_autofree char *target = g_file_read_link(link, NULL);
     if (!target || !g_path_is_absolute(target) || g_str_equal(target, "/dev/null"))
         return false;
     struct statx file;
@@ -190,8 +185,7 @@ static uint64_t pipe_in(const char *target) {
 
 bool process_read_output(HostProcess *process, PathKind kind) {
     int fd = kind == PATH_STDOUT ? STDOUT_FILENO : STDERR_FILENO;
-    g_autofree char *link = NULL;
-    g_autofree char *target = read_descriptor(process->host_pid, fd, &link);
+    g_autofree char *target = process_read_link(process->host_pid, fd == STDOUT_FILENO ? "fd/1" : "fd/2");
     if (!target || g_strcmp0(target, process->paths[kind]) == 0)
         return false;
     process->pipes[kind] = pipe_in(target);
