@@ -111,14 +111,15 @@ static void start_host_logs(Daemon *daemon, uv_loop_t *loop, Catalog *catalog) {
     const Settings *settings = daemon->settings;
     g_autoptr(GError) error = NULL;
     daemon->journal = settings->reads_journal ? journal_open(settings->journal_dir, &error) : NULL;
-    HostLogPaths paths = {settings->messages_file, settings->host_log_dir, settings->device_log_dir};
+    const char *messages_file = settings->messages_file;
     if (daemon->journal) {
         journal_follow(daemon->journal, loop, daemon->spool, catalog);
-        paths.messages_file = settings->messages_is_fallback ? NULL : paths.messages_file;
-    } else if (error && !(paths.messages_file && g_file_test(paths.messages_file, G_FILE_TEST_EXISTS))) {
+        messages_file = settings->messages_is_fallback ? NULL : messages_file;
+    } else if (error && !(messages_file && g_file_test(messages_file, G_FILE_TEST_EXISTS))) {
         log_warning("%s", error->message);
     }
-    daemon->host_logs = host_logs_new(daemon->tails, daemon->spool, &paths);
+    daemon->host_logs =
+        host_logs_new(daemon->tails, daemon->spool, messages_file, settings->host_log_dir, settings->device_log_dir);
 }
 
 static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {

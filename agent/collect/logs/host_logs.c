@@ -167,15 +167,16 @@ static int64_t note_first_run_us(Spool *spool) {
     return first_run_us;
 }
 
-HostLogs *host_logs_new(Tails *tails, Spool *spool, const HostLogPaths *paths) {
+HostLogs *host_logs_new(Tails *tails, Spool *spool, const char *messages_file, const char *host_log_dir,
+                        const char *device_log_dir) {
     HostLogs *logs = g_new(HostLogs, 1);
     *logs = (HostLogs){
         .tails = tails,
         .spool = spool,
         .first_run_us = note_first_run_us(spool),
-        .roots = {{.path = paths->messages_file},
-                  {.path = paths->host_log_dir, .locations = host_locations},
-                  {.path = paths->device_log_dir, .locations = device_locations}},
+        .roots = {{.path = messages_file},
+                  {.path = host_log_dir, .locations = host_locations},
+                  {.path = device_log_dir, .locations = device_locations}},
         .files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)tail_free),
     };
     host_logs_poll(logs);

@@ -6,14 +6,9 @@
 
 typedef struct HostLogs HostLogs;
 
-// NULL switches one off.
-typedef struct {
-    const char *messages_file;
-    const char *host_log_dir;
-    const char *device_log_dir;
-} HostLogPaths;
-
-HostLogs *host_logs_new(Tails *tails, Spool *spool, const HostLogPaths *paths);
+// Borrows its arguments. NULL switches a path off.
+HostLogs *host_logs_new(Tails *tails, Spool *spool, const char *messages_file, const char *host_log_dir,
+                        const char *device_log_dir);
 void host_logs_free(HostLogs *logs);
 
 // Looks for new files, if it has not just done so.
