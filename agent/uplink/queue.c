@@ -28,11 +28,12 @@ static const char *const migrations[] = {
     NULL,
 };
 
-struct QueueItem {
+// An event that is packed and ready to be stored.
+typedef struct {
     GBytes *event;
     char *job;
     FactWorth worth;
-};
+} QueueItem;
 
 // What a transaction changes in memory, to be put back if it fails.
 typedef struct {
@@ -197,11 +198,8 @@ static bool store_bookmark(Queue *queue, const char *key, const char *value, GEr
 }
 
 static bool store_bookmarks(Queue *queue, GHashTable *bookmarks, GError **error) {
-    GHashTableIter each;
-    void *key, *value;
-    g_hash_table_iter_init(&each, bookmarks);
-    while (g_hash_table_iter_next(&each, &key, &value))
-        if (!store_bookmark(queue, key, value, error))
+    EACH_KEY (const char, key, bookmarks)
+        if (!store_bookmark(queue, key, g_hash_table_lookup(bookmarks, key), error))
             return false;
     return true;
 }

@@ -29,8 +29,7 @@ int64_t queue_bytes(const Queue *queue);
 // Whether a damaged file was set aside to open this queue.
 bool queue_was_replaced(const Queue *queue);
 
-// An event that is packed and ready to be stored.
-typedef struct QueueItem QueueItem;
+// A list of events that are packed and ready to be stored, and a sink that appends to it.
 GPtrArray *queue_items_new(void);
 EventSink queue_items_sink(GPtrArray *items);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/uplink/gap.h"
+#include "common/each.h"
 #include "common/error.h"
 #include "common/handle.h"
 #include "common/limits.h"
@@ -48,14 +49,11 @@ static void report_damage(Spool *spool) {
     gap_report(spool_sink(spool), &(LogOrigin)LOG_ORIGIN_INIT, SPOOL_DAMAGE_REASON);
 }
 
-static void mark_changed(void *key, void *value, void *changed) {
-    g_hash_table_replace(changed, g_strdup(key), g_strdup(value));
-}
-
 static bool set_aside(Spool *spool, const GError *damage, GError **error) {
     g_clear_pointer(&spool->disk, queue_close);
     spool->reserved = false;
-    g_hash_table_foreach(spool->bookmarks, mark_changed, spool->changed);
+    EACH_KEY (const char, key, spool->bookmarks)
+        g_hash_table_replace(spool->changed, g_strdup(key), g_strdup(g_hash_table_lookup(spool->bookmarks, key)));
     report_damage(spool);
     spool->lost_events = true;
     return database_set_aside(spool->path, damage->message, error);
@@ -159,10 +157,9 @@ GVariant *spool_bookmark(const Spool *spool, const char *key, const char *type) 
 
 GStrv spool_bookmark_keys(const Spool *spool, const char *prefix) {
     g_autoptr(GStrvBuilder) matching = g_strv_builder_new();
-    g_autoptr(GList) keys = g_hash_table_get_keys(spool->bookmarks);
-    for (const GList *key = keys; key; key = key->next)
-        if (g_str_has_prefix(key->data, prefix))
-            g_strv_builder_add(matching, key->data);
+    EACH_KEY (const char, key, spool->bookmarks)
+        if (g_str_has_prefix(key, prefix))
+            g_strv_builder_add(matching, key);
     return g_strv_builder_end(matching);
 }
 
