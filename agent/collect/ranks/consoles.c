@@ -36,13 +36,13 @@ typedef struct {
     char *shown_path;
     LogOrigin *owner;   // a rank of the job that its lines go to
     GPtrArray *writers; // ConsoleWriter, in the order of their arrival
-    GPtrArray
-        *pending_launchers; // HostProcess; of jobs that left it while it was mixed, and whose summary is still to come
-    HostProcess *launcher;  // or NULL
-    bool shared;            // by several ranks, or with their launcher
-    bool mixed;             // by several jobs, so that a line says nothing about any
-    int64_t left_at_us;     // monotonic; when its last rank left, or its launcher was last seen after that
-    int64_t idle_at_us;     // monotonic; when its last rank left
+    // HostProcess; of jobs that left it while it was mixed, and whose summary is still to come.
+    GPtrArray *pending_launchers;
+    HostProcess *launcher; // or NULL
+    bool shared;           // by several ranks, or with their launcher
+    bool mixed;            // by several jobs, so that a line says nothing about any
+    int64_t left_at_us;    // monotonic; when its last rank left, or its launcher was last seen after that
+    int64_t idle_at_us;    // monotonic; when its last rank left
 } Console;
 
 struct Consoles {
@@ -104,15 +104,12 @@ static bool may_be_one_job(const ConsoleWriter *a, const ConsoleWriter *b) {
             a->process->uid == b->process->uid);
 }
 
-// The writer whose job the lines are; NULL if only launchers are left. `mixed` says that another job writes too.
-static const ConsoleWriter *find_owner(const GPtrArray *writers, bool *mixed) {
+// The writer whose job the lines are; NULL if only launchers are left.
+static const ConsoleWriter *find_owner(const GPtrArray *writers) {
     const ConsoleWriter *owner = NULL;
     EACH (const ConsoleWriter, writer, writers)
         if (!writer->is_launcher && (!owner || process_descends_from(owner->process, writer->process)))
             owner = writer;
-    *mixed = false;
-    EACH (const ConsoleWriter, writer, writers)
-        *mixed |= owner && !writer->is_launcher && !may_be_one_job(owner, writer);
     return owner;
 }
 
@@ -179,11 +176,12 @@ static bool is_forked_from_writer(const Console *console, const HostProcess *pro
 }
 
 static void choose_owner(Console *console) {
-    bool mixed = false;
-    const ConsoleWriter *owner = find_owner(console->writers, &mixed);
+    const ConsoleWriter *owner = find_owner(console->writers);
     if (!owner)
         return;
-    mixed |= console->pending_launchers->len > 0;
+    bool mixed = console->pending_launchers->len > 0;
+    EACH (const ConsoleWriter, writer, console->writers)
+        mixed |= !writer->is_launcher && !may_be_one_job(owner, writer);
     // What is unread, or held by the parser, may be the other job's.
     if (console->mixed && !mixed) {
         tail_catch_up(console->tail);
