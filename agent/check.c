@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <unistd.h>
 
 #include "agent/collect/devices/access.h"
 #include "agent/collect/devices/dcmi_session.h"
@@ -11,7 +12,7 @@
 #include "agent/collect/logs/journal.h"
 #include "agent/collect/process/connector.h"
 #include "agent/collect/process/rootfs.h"
-#include "agent/collect/storage/files.h"
+#include "agent/collect/storage/storage.h"
 #include "agent/uplink/delivery.h"
 #include "common/error.h"
 #include "common/text.h"

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include "agent/collect/devices/tool_poller.h"
+#include "agent/collect/logs/host_logs.h"
 #include "agent/collect/logs/journal.h"
 #include "agent/collect/ranks/discovery.h"
 #include "agent/uplink/uplink.h"

@@ -1,9 +1,9 @@
 // fd-agent's flags and configuration file.
 #pragma once
 
-#include "agent/collect/devices/tool_poller.h"
-#include "agent/collect/logs/host_logs.h"
+#include "agent/collect/devices/poll_config.h"
 #include "agent/uplink/endpoint.h"
+#include "common/catalog/catalog.h"
 
 typedef struct {
     UplinkEndpoint endpoint;

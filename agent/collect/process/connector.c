@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "agent/collect/storage/files.h"
+#include "agent/collect/storage/storage.h"
 #include "common/error.h"
 
 enum { RECEIVE_BUFFER_BYTES = 4 * 1024 * 1024, PAYLOAD_AT = NLMSG_HDRLEN + sizeof(struct cn_msg) };
