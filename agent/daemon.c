@@ -137,7 +137,7 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
                                 &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon});
     daemon->tails = tails_new(loop, daemon->spool, catalog);
     daemon->tools = tool_poller_start(loop, &settings->tools, confinement_of_self(), settings->state_dir, sink);
-    uplink_beat_within(daemon->uplink, settings->tools.metrics_interval_s);
+    uplink_limit_heartbeat(daemon->uplink, settings->tools.metrics_interval_s);
     daemon->sampler = load_sampler_start(loop, settings->tools.metrics_interval_s, sink);
     start_host_logs(daemon, loop, catalog);
     daemon->discovery =

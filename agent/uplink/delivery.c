@@ -3,7 +3,7 @@
 #include "agent/uplink/uplink.h"
 #include "common/limits.h"
 
-enum { REPLAY_PATIENCE_US = 5 * G_USEC_PER_SEC };
+enum { REPLAY_RETRY_US = 5 * G_USEC_PER_SEC };
 
 typedef struct {
     Uplink *uplink;
@@ -40,7 +40,7 @@ static void on_failed(const GError *error, void *user) {
     delivery->acks_since_failure = 0;
     if (!delivery->failing_since_us)
         delivery->failing_since_us = g_get_monotonic_time();
-    if (delivery->probing || g_get_monotonic_time() - delivery->failing_since_us > REPLAY_PATIENCE_US)
+    if (delivery->probing || g_get_monotonic_time() - delivery->failing_since_us > REPLAY_RETRY_US)
         give_up(error, delivery);
 }
 

@@ -41,7 +41,7 @@ typedef struct {
     int64_t last_sequence;
     int64_t last_urgent; // the sequence of the latest event that is no measurement
     bool has_losses;
-} Fill;
+} QueueUsage;
 
 struct Queue {
     Database *database;
@@ -49,7 +49,7 @@ struct Queue {
     int64_t limit_bytes;
     int64_t acknowledged;
     int64_t slack_bytes; // what the pages in use take beyond the events; up to as much again
-    Fill fill;
+    QueueUsage usage;
 };
 
 static bool load(Queue *queue, GError **error) {
@@ -59,7 +59,7 @@ static bool load(Queue *queue, GError **error) {
                                        SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES)));
     if (rows_next(&rows)) {
         queue->id = g_strdup(rows_text(&rows, 0));
-        queue->fill = (Fill){rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 2), rows_int(&rows, 3) > 0};
+        queue->usage = (QueueUsage){rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 2), rows_int(&rows, 3) > 0};
     }
     return rows_ok(&rows, error);
 }
@@ -88,15 +88,16 @@ const char *queue_id(const Queue *queue) {
 }
 
 bool queue_is_empty(const Queue *queue) {
-    return queue->acknowledged >= queue->fill.last_sequence;
+    return queue->acknowledged >= queue->usage.last_sequence;
 }
 
 bool queue_is_urgent(const Queue *queue) {
-    return queue->acknowledged < queue->fill.last_urgent || (!queue_is_empty(queue) && queue->fill.bytes > BATCH_BYTES);
+    return queue->acknowledged < queue->usage.last_urgent ||
+           (!queue_is_empty(queue) && queue->usage.bytes > BATCH_BYTES);
 }
 
 int64_t queue_bytes(const Queue *queue) {
-    return queue->fill.bytes;
+    return queue->usage.bytes;
 }
 
 bool queue_was_replaced(const Queue *queue) {
@@ -124,7 +125,7 @@ EventSink queue_items_sink(GPtrArray *items) {
 }
 
 static bool has_room(const Queue *queue, int64_t bytes, int percent) {
-    return queue->fill.bytes + queue->slack_bytes + bytes <= queue->limit_bytes * percent / 100;
+    return queue->usage.bytes + queue->slack_bytes + bytes <= queue->limit_bytes * percent / 100;
 }
 
 static bool insert(Queue *queue, GBytes *event, FactWorth worth, GError **error) {
@@ -132,17 +133,17 @@ static bool insert(Queue *queue, GBytes *event, FactWorth worth, GError **error)
     if (!database_run(queue->database, "INSERT INTO events (worth, event) VALUES (?, ?)",
                       SQL_VALUES(SQL_INT(worth), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
         return false;
-    queue->fill.bytes += size + ROW_OVERHEAD_BYTES;
-    queue->fill.last_sequence = database_last_id(queue->database);
+    queue->usage.bytes += size + ROW_OVERHEAD_BYTES;
+    queue->usage.last_sequence = database_last_id(queue->database);
     if (worth != WORTH_METRICS)
-        queue->fill.last_urgent = queue->fill.last_sequence;
+        queue->usage.last_urgent = queue->usage.last_sequence;
     return true;
 }
 
 static bool count_loss(Queue *queue, const char *job, GError **error) {
-    if (!queue->fill.has_losses)
+    if (!queue->usage.has_losses)
         log_warning("the spool is full and drops events, metrics first; check that the aggregator can be reached");
-    queue->fill.has_losses = true;
+    queue->usage.has_losses = true;
     return database_run(queue->database,
                         "INSERT INTO losses VALUES (?, 1) ON CONFLICT (job) DO UPDATE SET count = count + 1",
                         SQL_VALUES(SQL_TEXT(job)), error);
@@ -155,7 +156,7 @@ static bool drop_metrics(Queue *queue, int64_t needed_bytes, GError **error) {
             NULL);
         if (!rows_next(&oldest))
             return rows_ok(&oldest, error);
-        queue->fill.bytes -= rows_int(&oldest, 1) + ROW_OVERHEAD_BYTES;
+        queue->usage.bytes -= rows_int(&oldest, 1) + ROW_OVERHEAD_BYTES;
         if (!database_run(queue->database, "DELETE FROM events WHERE sequence = ?",
                           SQL_VALUES(SQL_INT(rows_int(&oldest, 0))), error) ||
             !count_loss(queue, "", error))
@@ -175,7 +176,7 @@ static bool store_item(Queue *queue, const QueueItem *item, GError **error) {
 }
 
 static bool report_losses(Queue *queue, GError **error) {
-    if (!queue->fill.has_losses || !has_room(queue, 0, GAP_PERCENT))
+    if (!queue->usage.has_losses || !has_room(queue, 0, GAP_PERCENT))
         return true;
     g_auto(Rows) rows = database_query(queue->database, "SELECT job, count FROM losses", NULL);
     while (rows_next(&rows)) {
@@ -186,7 +187,7 @@ static bool report_losses(Queue *queue, GError **error) {
         if (!insert(queue, packed, WORTH_ESSENTIAL, error))
             return false;
     }
-    queue->fill.has_losses = false;
+    queue->usage.has_losses = false;
     return rows_ok(&rows, error) && database_run(queue->database, "DELETE FROM losses", NULL, error);
 }
 
@@ -209,7 +210,7 @@ static bool delete_acknowledged(Queue *queue, GError **error) {
     if (!database_int(queue->database, "SELECT total(length(event) + ?) FROM events WHERE sequence <= ?",
                       SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES), SQL_INT(queue->acknowledged)), &bytes, error))
         return false;
-    queue->fill.bytes -= bytes;
+    queue->usage.bytes -= bytes;
     return database_run(queue->database, "DELETE FROM events WHERE sequence <= ?",
                         SQL_VALUES(SQL_INT(queue->acknowledged)), error);
 }
@@ -218,7 +219,7 @@ static bool measure_slack(Queue *queue, GError **error) {
     int64_t used_bytes = 0;
     if (!database_used_bytes(queue->database, &used_bytes, error))
         return false;
-    queue->slack_bytes = MAX(used_bytes - EMPTY_FILE_BYTES - queue->fill.bytes, 0);
+    queue->slack_bytes = MAX(used_bytes - EMPTY_FILE_BYTES - queue->usage.bytes, 0);
     return true;
 }
 
@@ -233,12 +234,12 @@ static bool write_changes(Queue *queue, const GPtrArray *items, GHashTable *book
 }
 
 bool queue_store(Queue *queue, const GPtrArray *items, GHashTable *bookmarks, GError **error) {
-    Fill before = queue->fill;
+    QueueUsage before = queue->usage;
     if (database_begin(queue->database, error) && write_changes(queue, items, bookmarks, error) &&
         database_commit(queue->database, error))
         return true;
     database_rollback(queue->database);
-    queue->fill = before;
+    queue->usage = before;
     return false;
 }
 
@@ -269,7 +270,7 @@ GArray *queue_peek(Queue *queue, GError **error) {
     if (!rows_ok(&rows, error))
         return NULL;
     if (entries->len == 0) // the newest entries were metrics that had to make room
-        queue->acknowledged = MAX(queue->acknowledged, queue->fill.last_sequence);
+        queue->acknowledged = MAX(queue->acknowledged, queue->usage.last_sequence);
     return g_steal_pointer(&entries);
 }
 

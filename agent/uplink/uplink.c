@@ -19,9 +19,9 @@ static const Backoff tls_backoff = {2000, 20000};
 typedef struct {
     char *queue_id; // NULL if there is none
     uint64_t last_sequence;
-    int64_t sent_at_us; // monotonic
+    int64_t at_us; // monotonic
     bool ends_replay;
-} Flight;
+} SentBatch;
 
 struct Uplink {
     const UplinkEndpoint *endpoint;
@@ -30,7 +30,7 @@ struct Uplink {
     uv_timer_t *timer;
     Connection *connection; // NULL while backing off
     char *token;
-    Flight flight;
+    SentBatch sent;
     Fd__Clock clock;
     bool greeted; // this connection has had an ack, so `clock` is fresh
     bool replay_complete;
@@ -41,7 +41,7 @@ static void send_next(uv_timer_t *timer);
 
 static void disconnect(Uplink *uplink) {
     g_clear_pointer(&uplink->connection, connection_close);
-    g_clear_pointer(&uplink->flight.queue_id, g_free);
+    g_clear_pointer(&uplink->sent.queue_id, g_free);
     g_clear_pointer(&uplink->token, g_free);
     uplink->greeted = false;
 }
@@ -61,7 +61,7 @@ static bool read_ack(Uplink *uplink, GBytes *reply, GError **error) {
         return error_set(error, "%s does not answer like fd-aggregator; check --aggregator", url);
     bool stored = ack->status == FD__ACK__STATUS__STORED;
     if (stored) {
-        uplink->clock.round_trip_us = g_get_monotonic_time() - uplink->flight.sent_at_us;
+        uplink->clock.round_trip_us = g_get_monotonic_time() - uplink->sent.at_us;
         uplink->clock.offset_us = ack->time_us - (g_get_real_time() - uplink->clock.round_trip_us / 2);
     } else {
         error_set(error, "the aggregator at %s refused node %s: %s", url, uplink->endpoint->node, ack->message);
@@ -77,15 +77,15 @@ static void on_reply(GBytes *reply, const GError *failure, void *user) {
         back_off(uplink, reply ? refusal : failure);
         return;
     }
-    g_autofree char *sent_from = g_steal_pointer(&uplink->flight.queue_id);
+    g_autofree char *sent_from = g_steal_pointer(&uplink->sent.queue_id);
     Queue *queue = uplink->hooks.outgoing(uplink->hooks.user);
-    if (uplink->flight.last_sequence > 0 && g_str_equal(sent_from, queue_id(queue)))
-        queue_acknowledge(queue, uplink->flight.last_sequence);
+    if (uplink->sent.last_sequence > 0 && g_str_equal(sent_from, queue_id(queue)))
+        queue_acknowledge(queue, uplink->sent.last_sequence);
     // An aggregator with a full disk may take every greeting and no batch.
     if (uplink->greeted)
         uplink->backoff_ms = 0;
     uplink->greeted = true;
-    uplink->replay_complete = uplink->flight.ends_replay;
+    uplink->replay_complete = uplink->sent.ends_replay;
     uv_timer_start(uplink->timer, send_next, uplink->replay_job ? 0 : uplink->heartbeat_ms, 0);
     uplink_wake(uplink);
     uplink->hooks.delivered(uplink->hooks.user);
@@ -97,12 +97,12 @@ static GBytes *pack_batch(Uplink *uplink, const GArray *entries) {
     batch.agent_version = EVENT_STRING(FAULTD_VERSION);
     batch.node = uplink->endpoint->node;
     batch.token = uplink->token;
-    batch.spool_id = uplink->flight.queue_id;
+    batch.spool_id = uplink->sent.queue_id;
     batch.clock = uplink->greeted ? &uplink->clock : NULL;
 
     Fd__Replay replay = FD__REPLAY__INIT;
     replay.job = EVENT_STRING(uplink->replay_job);
-    replay.last = uplink->flight.ends_replay;
+    replay.last = uplink->sent.ends_replay;
     batch.replay = uplink->replay_job ? &replay : NULL;
 
     batch.n_entries = entries ? entries->len : 0;
@@ -136,20 +136,20 @@ static void send_next(uv_timer_t *timer) {
     }
     Queue *queue = uplink->hooks.outgoing(uplink->hooks.user);
     g_autoptr(GArray) entries = uplink->greeted && !queue_is_empty(queue) ? queue_peek(queue, &error) : NULL;
-    uplink->flight = (Flight){
+    uplink->sent = (SentBatch){
         .queue_id = g_strdup(queue_id(queue)),
         .last_sequence = entries && entries->len ? g_array_index(entries, QueueEntry, entries->len - 1).sequence : 0,
-        .sent_at_us = g_get_monotonic_time(),
+        .at_us = g_get_monotonic_time(),
         .ends_replay = uplink->replay_job && uplink->greeted && queue_is_empty(queue),
     };
     g_autoptr(GBytes) batch = pack_batch(uplink, entries);
-    connection_request(uplink->connection, batch, uplink->flight.ends_replay ? REPLAY_DEADLINE_MS : ACK_DEADLINE_MS);
+    connection_request(uplink->connection, batch, uplink->sent.ends_replay ? REPLAY_DEADLINE_MS : ACK_DEADLINE_MS);
     if (error)
         uplink->hooks.unreadable(error, uplink->hooks.user);
 }
 
 void uplink_wake(Uplink *uplink) {
-    if (uplink->greeted && !uplink->flight.queue_id && queue_is_urgent(uplink->hooks.outgoing(uplink->hooks.user)))
+    if (uplink->greeted && !uplink->sent.queue_id && queue_is_urgent(uplink->hooks.outgoing(uplink->hooks.user)))
         timer_hasten(uplink->timer, send_next, 0);
 }
 
@@ -168,7 +168,7 @@ void uplink_free(Uplink *uplink) {
     g_free(uplink);
 }
 
-void uplink_beat_within(Uplink *uplink, double interval_s) {
+void uplink_limit_heartbeat(Uplink *uplink, double interval_s) {
     uplink->heartbeat_ms = (int)MIN(interval_s * 1000, HEARTBEAT_MS);
 }
 

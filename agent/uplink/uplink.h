@@ -28,7 +28,7 @@ void uplink_free(Uplink *uplink);
 // heartbeat, since a batch costs the aggregator far more than the events in it.
 void uplink_wake(Uplink *uplink);
 // Brings the heartbeats closer together, for measurements that are taken more often than they come.
-void uplink_beat_within(Uplink *uplink, double interval_s);
+void uplink_limit_heartbeat(Uplink *uplink, double interval_s);
 
 // The aggregator's clock minus this node's, as of the last ack.
 int64_t uplink_clock_offset_us(const Uplink *uplink);
