@@ -79,7 +79,9 @@ void job_review(Incidents *incidents, const FleetJob *job, const Verdict *verdic
         attempt.replaced = true;
         attempt.verdict_hash = verdict_hash(earlier);
         const Report *own = verdict->replaced->pdata[i];
-        if (own && review_is_needed(incidents, &attempt, earlier->state >= VERDICT_UNDETERMINED, now_us))
+        if (!own)
+            review_end(incidents, &attempt, now_us);
+        else if (review_is_needed(incidents, &attempt, earlier->state >= VERDICT_UNDETERMINED, now_us))
             review(incidents, &attempt, own, now_us);
         review_recovery(incidents, &attempt, job_review_has_recovered(job, report, earlier->number, now_us), now_us);
     }

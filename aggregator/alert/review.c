@@ -244,6 +244,18 @@ void review_faults(Incidents *incidents, const ReviewedAttempt *attempt, const G
             incident->verdict_hash = attempt->verdict_hash;
 }
 
+void review_end(Incidents *incidents, const ReviewedAttempt *attempt, int64_t now_us) {
+    g_autoptr(GPtrArray) none = g_ptr_array_new();
+    EACH (Incident, incident, incidents->all) {
+        if (!is_of_attempt(incident, attempt) || incident->ended_us || incident->resolved_us)
+            continue;
+        if (alert_finding_is_slow(incident->finding))
+            miss(&(Review){incidents, attempt, none, now_us}, incident);
+        else if (place_in_attempt(incident, attempt))
+            incident_revise(incident, now_us);
+    }
+}
+
 void review_recovery(Incidents *incidents, const ReviewedAttempt *attempt, bool recovered, int64_t now_us) {
     EACH (Incident, incident, incidents->all)
         if (is_of_attempt(incident, attempt) && !incident->resolved_us && recovered != (incident->recovered_us != 0))

@@ -21,5 +21,7 @@ void review_slowness(Incidents *incidents, const ReviewedAttempt *attempt, const
 void review_idle(Incidents *incidents, const char *node, const GPtrArray *findings, int64_t now_us);
 // Whether an attempt that a later one has replaced needs a review: it has had none since, or its verdict has changed.
 bool review_is_needed(const Incidents *incidents, const ReviewedAttempt *attempt, bool failed, int64_t now_us);
+// For a replaced attempt whose findings are no longer at hand: its incidents keep theirs, and learn that it has ended.
+void review_end(Incidents *incidents, const ReviewedAttempt *attempt, int64_t now_us);
 // Takes whether a later attempt shows, as of the latest verdict, that the job got over the faults of this one.
 void review_recovery(Incidents *incidents, const ReviewedAttempt *attempt, bool recovered, int64_t now_us);

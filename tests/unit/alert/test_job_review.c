@@ -163,3 +163,19 @@ Test(job_reviews, a_clean_attempt_mends_those_before_it_and_none_after) {
     cr_expect(job_review_has_recovered(&job, report, 1, NOW_US) && job_review_has_recovered(&job, report, 2, NOW_US));
     cr_expect_not(job_review_has_recovered(&job, report, 4, NOW_US));
 }
+
+Test(job_reviews, an_incident_ends_with_an_attempt_that_was_replaced_during_an_outage) {
+    add_exit();
+    judge();
+    report_unref(report);
+    report = report_new();
+    report->attempt = 2;
+    add_attempt(VERDICT_CONFIRMED, 4, NOW_US - MINUTE_US, NOW_US);
+    add_attempt(VERDICT_UNDETERMINED, 4, NOW_US + MINUTE_US, NOW_US + MINUTE_US);
+    g_autoptr(GPtrArray) replaced = g_ptr_array_new();
+    g_ptr_array_add(replaced, NULL);
+    int64_t back_us = NOW_US + 60 * MINUTE_US;
+    job_review(incidents, &job, &(Verdict){report, .replaced = replaced}, back_us);
+    incidents_update(incidents, back_us);
+    expect_members(messages->pdata[messages->len - 1], "{'resolution': 'job-ended', 'reason': 'exited'}");
+}
