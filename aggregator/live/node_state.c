@@ -18,6 +18,10 @@ static void standing_free(StandingEvent *standing) {
     g_free(standing);
 }
 
+static Fd__Event *unpack(const StandingEvent *standing) {
+    return event_unpack(g_bytes_get_data(standing->packed, NULL), g_bytes_get_size(standing->packed));
+}
+
 static int64_t expiry_of(const Fd__Event *event, int64_t now_us) {
     int64_t stands_us = fact_policy(event)->stands_us;
     int64_t since_us = event->time_us ? MIN(MAX(event->time_us, event->last_us), now_us) : now_us;
@@ -85,6 +89,13 @@ static void forget(Store *store, FleetNode *node, const char *subject) {
     g_hash_table_remove(node->state, subject);
 }
 
+bool node_state_is_restated(const FleetNode *node, const Fd__Event *event) {
+    g_autofree char *subject = event->fact_case == FD__EVENT__FACT_SETTING ? fact_subject(event) : NULL;
+    const StandingEvent *standing = subject ? g_hash_table_lookup(node->state, subject) : NULL;
+    g_autoptr(Fd__Event) known = standing ? unpack(standing) : NULL;
+    return known && g_str_equal(known->setting->value, event->setting->value);
+}
+
 void node_state_note(Store *store, FleetNode *node, StoredEvent stored, int64_t now_us) {
     g_autofree char *subject = fact_subject(stored.event);
     if (!subject || belongs_to_a_job(node, stored.event))
@@ -116,10 +127,6 @@ void node_state_expire(Store *store, FleetNode *node, int64_t now_us) {
         g_hash_table_iter_remove(&all);
         verdict_outdate(&node->verdict, now_us);
     }
-}
-
-static Fd__Event *unpack(const StandingEvent *standing) {
-    return event_unpack(g_bytes_get_data(standing->packed, NULL), g_bytes_get_size(standing->packed));
 }
 
 // It has no time, since a gap from before a job's start is not the job's.

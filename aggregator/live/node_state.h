@@ -6,6 +6,8 @@
 #include "aggregator/live/fleet.h"
 
 void node_state_load(Store *store, FleetNode *node, int64_t now_us);
+// Whether it is a setting with the value that stands already. Agents send each again every hour.
+bool node_state_is_restated(const FleetNode *node, const Fd__Event *event);
 // Keeps a process-less event if it is of a kind that stands, and the latest on its subject.
 void node_state_note(Store *store, FleetNode *node, StoredEvent stored, int64_t now_us);
 void node_state_expire(Store *store, FleetNode *node, int64_t now_us);

@@ -77,6 +77,16 @@ void send_port(const char *node, int device, bool up) {
     route_event(FLEET, hear(node), &event, rig_now_us);
 }
 
+void send_setting(const char *node, int device, const char *name, const char *value) {
+    Fd__Setting setting = FD__SETTING__INIT;
+    setting.name = EVENT_STRING(name);
+    setting.value = EVENT_STRING(value);
+    Fd__Event event = event_of("", "", FD__EVENT__FACT_SETTING);
+    event.device = device;
+    event.setting = &setting;
+    route_event(FLEET, hear(node), &event, rig_now_us);
+}
+
 void send_fault(const char *node, int device, const char *source, bool cleared) {
     Fd__Fault fault = FD__FAULT__INIT;
     fault.code = EVENT_STRING("Comp_Network_Custom_01");

@@ -22,6 +22,7 @@ void send_error(const char *node, const char *job, const char *process);
 void send_metrics(const char *node, const char *job, const char *process);
 void send_identity(const char *node, const char *process, int device, const char *generated_id);
 void send_port(const char *node, int device, bool up);
+void send_setting(const char *node, int device, const char *name, const char *value);
 // The link-down fault.
 void send_fault(const char *node, int device, const char *source, bool cleared);
 

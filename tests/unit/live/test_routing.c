@@ -102,3 +102,15 @@ Test(routing, a_link_fault_stands_until_its_port_is_up) {
     live_rig_restart();
     cr_assert_not(has_idle_trouble("a"));
 }
+
+Test(routing, a_job_gets_a_setting_only_when_it_changes) {
+    send_setting("a", 0, "tls", "1");
+    send_start("a", "j", "p", 1);
+    const char *const values[] = {"1", "1", "0", "0", "1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(values); i++) {
+        rig_pass(1, "a");
+        send_setting("a", 0, "tls", values[i]);
+        send_setting("a", 1, "tls", "1");
+    }
+    cr_assert_eq(stored("j", FD__EVENT__FACT_SETTING), 4);
+}
