@@ -60,6 +60,10 @@ static void reply(Store *snapshot, void *user) {
         store_list_job(snapshot, check->job, take_job, check);
     else
         take_cluster(check);
+    if (check->job && !check->job_ids->child) {
+        request_fail(check->request, MHD_HTTP_SERVICE_UNAVAILABLE, "the job has just been merged or pruned; ask again");
+        return;
+    }
     g_autoptr(GPtrArray) checks = survey_check(survey, check->thresholds);
     bandwidth_json_add(report, checks);
     request_reply_json(check->request, report);

@@ -8,6 +8,9 @@
     "later.run > 1) "                                                                                                  \
     "THEN '" RUN_MARK "1' ELSE '' END"
 
+// Until its first final verdict a job is listed as running, or its end would show beside "No fault so far".
+#define IS_LISTED_AS_RUNNING "(ending = ?2 OR (stale AND NOT EXISTS (SELECT 1 FROM reports WHERE job = key)))"
+
 // More runs of one rendezvous than this are not told apart while they all start.
 enum { RUNS_AT_ONCE = 256 };
 
@@ -106,28 +109,32 @@ GArray *store_runs_since(Store *store, const char *rendezvous, int64_t time_us) 
 }
 
 void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *user) {
-    g_auto(Rows) rows =
-        store_query(store,
-                    "SELECT *, " LISTED_ID
-                    " FROM jobs WHERE key < ?1 AND ended_us >= 0 AND CASE ending WHEN ?2 THEN ?3 ELSE ?4 END "
-                    "AND (?6 IS NULL OR instr(lower(id || char(10) || name || char(10) || owner), lower(?6)) OR "
-                    "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
-                    "AND (?7 IS NULL OR key IN "
-                    "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
-                    "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
-                    SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running),
-                               SQL_INT(query->ended), SQL_INT(query->limit), SQL_TEXT(query->text),
-                               SQL_TEXT(query->blamed), SQL_INT(query->device), SQL_TEXT(query->name)));
+    g_auto(Rows) rows = store_query(
+        store,
+        "SELECT *, " LISTED_ID ", " IS_LISTED_AS_RUNNING " FROM jobs WHERE key < ?1 AND key >= ?10 "
+        "AND ended_us >= 0 AND CASE WHEN " IS_LISTED_AS_RUNNING " THEN ?3 ELSE ?4 END "
+        "AND (?6 IS NULL OR instr(lower(id || char(10) || name || char(10) || owner), lower(?6)) OR "
+        "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
+        "AND (?7 IS NULL OR key IN "
+        "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
+        "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
+        SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running), SQL_INT(query->ended),
+                   SQL_INT(query->limit), SQL_TEXT(query->text), SQL_TEXT(query->blamed), SQL_INT(query->device),
+                   SQL_TEXT(query->name), SQL_INT(query->from)));
     while (store_next(store, &rows)) {
         g_auto(JobRecord) job = job_from_row(&rows);
         g_free(job.id);
         job.id = g_strdup(rows_text(&rows, 14));
+        if (rows_int(&rows, 15)) {
+            job.end = JOB_RUNNING;
+            job.ended_us = 0;
+        }
         visit(&job, rows_text(&rows, 9), user);
     }
 }
 
 void store_list_job(Store *store, int64_t key, JobFn visit, void *user) {
-    store_list_jobs(store, &(JobQuery){key + 1, 1, .running = true, .ended = true}, visit, user);
+    store_list_jobs(store, &(JobQuery){key + 1, 1, .running = true, .ended = true, .from = key}, visit, user);
 }
 
 void store_list_blames(Store *store, const char *node, BlameFn visit, void *user) {

@@ -75,11 +75,13 @@ typedef struct {
     const char *blamed;  // NULL, or a node of which it blamed some part
     int64_t device;      // with `blamed`: -1, or the device that it blamed, alone or with the whole server
     const char *name;    // NULL, or its whole name
+    int64_t from;        // only keys from this on
 } JobQuery;
 
 // Newest first, each with an id that leads to no other run. `outline` is empty before the first verdict.
 typedef void (*JobFn)(const JobRecord *job, const char *outline, void *user);
 void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *user);
+// Visits nothing if the job has been merged or pruned.
 void store_list_job(Store *store, int64_t key, JobFn visit, void *user);
 
 // Each job that blamed a device of the node (-1: the whole server), newest first.

@@ -143,6 +143,26 @@ Test(verdicts, an_end_is_listed_together_with_the_final_one) {
     cr_expect_gt(store_latest_revision(STORE, job_named("j")->record.key), 0);
 }
 
+Test(verdicts, so_is_an_end_that_was_commanded) {
+    start_job();
+    transactions_observe(rig_live->transactions, (TransactionObserver){.settled = expect_listing_to_agree});
+    jobs_end(FLEET, job_named("j"), JOB_COMMANDED, rig_now_us);
+    expect_listing_to_agree(NULL);
+    live_rig_settle();
+    cr_expect_gt(store_latest_revision(STORE, job_named("j")->record.key), 0);
+}
+
+static void count_job(G_GNUC_UNUSED const JobRecord *job, G_GNUC_UNUSED const char *outline, void *count) {
+    ++*(int *)count;
+}
+
+Test(verdicts, no_other_job_is_listed_for_one_that_is_gone) {
+    start_job();
+    int listed = 0;
+    store_list_job(STORE, job_named("j")->record.key + 1, count_job, &listed);
+    cr_expect_eq(listed, 0);
+}
+
 Test(verdicts, an_attempt_of_a_job_that_has_left_memory_is_answered_without_bringing_it_back) {
     start_job();
     send_exit("a", "j", "p");
