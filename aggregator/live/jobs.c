@@ -136,11 +136,10 @@ FleetJob *jobs_find(Fleet *fleet, const char *id, int64_t now_us) {
     return jobs_recall(fleet, store_find_job(fleet->store, id), now_us);
 }
 
-void jobs_load(Fleet *fleet, int64_t now_us) {
+void jobs_load(Fleet *fleet, bool with_engines, int64_t now_us) {
     g_autoptr(GArray) keys = store_recent_jobs(fleet->store, now_us - JOB_LINGER_US, now_us - JOB_SILENT_LINGER_US);
-    // One reading for both the fleet and the engines takes half the time of two, and nothing can be served before it.
     EACH_IN_ARRAY (const int64_t, key, keys)
-        load_job(fleet, *key, true, now_us);
+        load_job(fleet, *key, with_engines, now_us);
 }
 
 static void outdate(Fleet *fleet, FleetJob *job, int64_t now_us) {

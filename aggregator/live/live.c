@@ -28,11 +28,12 @@ static void empty_fleet(Fleet *fleet) {
 
 static void load(Store *store, void *user) {
     Live *live = user;
+    bool is_start = !live->fleet.store;
     empty_fleet(&live->fleet);
     g_clear_pointer(&live->spare.engine, engine_unref);
     live->fleet.store = store;
     nodes_load(&live->fleet, live->clock->real_us());
-    jobs_load(&live->fleet, live->clock->real_us());
+    jobs_load(&live->fleet, is_start, live->clock->real_us());
 }
 
 static void trim_metrics(const Fleet *fleet) {

@@ -32,6 +32,7 @@ typedef struct {
     char *outline;
     StoredReport *report; // an ended job's, if it differs from the last one stored
     int64_t cost_us;
+    bool has_read_history; // which makes its cost no guide to that of the next
 } VerdictTask;
 
 static StoredReport *next_revision(const VerdictTask *task, Store *snapshot) {
@@ -53,6 +54,7 @@ static void work(Store *snapshot, void *user) {
     if (!task->number)
         return;
     int64_t began_us = task->queue->clock->cpu_us();
+    task->has_read_history = engine_needs_store(task->engine, &task->question);
     task->verdict = engine_answer(task->engine, snapshot, &task->question);
     task->cost_us = task->queue->clock->cpu_us() - began_us;
     g_assert(task->verdict); // every job has a latest attempt
@@ -77,9 +79,9 @@ static void keep_verdict(VerdictTask *task, VerdictSlot *slot) {
     g_clear_pointer(&slot->latest, verdict_unref);
     slot->latest = g_steal_pointer(&task->verdict);
     slot->number = task->number;
-    slot->cost_us = task->cost_us;
+    slot->cost_us = task->has_read_history ? slot->cost_us : task->cost_us;
     if (task->question.slow)
-        slot->slow_check_us = queue->clock->monotonic_us() + MAX(SLOW_CHECK_GAP_US, SLOW_CHECK_PAUSE * task->cost_us);
+        slot->slow_check_us = queue->clock->monotonic_us() + MAX(SLOW_CHECK_GAP_US, SLOW_CHECK_PAUSE * slot->cost_us);
     queue->made += slot->latest != NULL;
     queue->cpu_us += task->cost_us;
 }

@@ -191,3 +191,13 @@ Test(verdicts, idle_devices_have_one_only_while_something_is_wrong) {
     rig_pass(1, "a");
     cr_expect_null(node->verdict.latest);
 }
+
+Test(verdicts, a_silent_job_keeps_its_engine_between_requests) {
+    start_job();
+    rig_pass(300, NULL);
+    const FleetJob *job = fleet_peek_job(FLEET, store_find_job(STORE, "j"));
+    cr_assert(job->record.end == JOB_SILENT && !job->verdict.engine);
+    cr_expect_eq(in_report("j", (ReportChoice){.attempt = 1}, "ranks"), 1);
+    rig_pass(10, NULL);
+    cr_expect_not_null(job->verdict.engine);
+}
