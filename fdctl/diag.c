@@ -66,8 +66,8 @@ static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const char *input, b
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
     if (!catalog)
         return false;
-    diagnosis->options.catalog = catalog;
-    CollectedOptions options = {.catalog = catalog, .performance = diagnosis->options.slow, .read = folder_read};
+    diagnosis->question.catalog = catalog;
+    CollectedOptions options = {.catalog = catalog, .performance = diagnosis->question.slow, .read = folder_read};
     g_autoptr(GPtrArray) workers = worker_array_new();
     bool found = is_super_pod ? workers_find_super_pod(workers, input, &options, error)
                               : workers_find(workers, input, diagnosis->output, &options, error);
@@ -110,7 +110,7 @@ static int run_diag(int argc, char **argv) {
     if (!diagnosis_check_flags(&diagnosis))
         return EXIT_USAGE;
 
-    diagnosis.options.slow = performance ? &thresholds : NULL;
+    diagnosis.question.slow = performance ? &thresholds : NULL;
     OfflineRun run = run_start("diag", diagnosis.json);
     diagnose(&diagnosis, &run, input, is_super_pod, &error);
     return diagnosis_finish(&diagnosis, &run, error);

@@ -6,7 +6,7 @@
 static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const SourceFlags *sources, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
     g_autoptr(GPtrArray) workers = worker_array_new();
-    diagnosis->options.catalog = catalog;
+    diagnosis->question.catalog = catalog;
     CollectedOptions options = {.catalog = catalog, .read = folder_read};
     return catalog && source_flags_add_worker(sources, workers, &options, error) &&
            diagnosis_run(diagnosis, run, workers, error);

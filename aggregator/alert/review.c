@@ -250,7 +250,7 @@ void review_end(Incidents *incidents, const ReviewedAttempt *attempt, int64_t no
         if (!is_of_attempt(incident, attempt) || incident->ended_us || incident->resolved_us)
             continue;
         if (alert_finding_is_slow(incident->finding))
-            miss(&(Review){incidents, attempt, none, now_us}, incident);
+            miss(&(Review){incidents, attempt, none, now_us, NULL}, incident);
         else if (place_in_attempt(incident, attempt))
             incident_revise(incident, now_us);
     }

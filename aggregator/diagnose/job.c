@@ -207,31 +207,31 @@ static void summarise(AttemptSummary *summary, const Attempt *attempt, const Rep
             g_ptr_array_add(summary->devices, g_strdup(place->name));
 }
 
-static Report *diagnose_attempt(Job *job, AttemptList *list, unsigned index, const DiagnoseOptions *options) {
+static Report *diagnose_attempt(Job *job, AttemptList *list, unsigned index, const Question *question) {
     AttemptRecord *record = record_at(list, index);
     g_autoptr(Attempt) replaced = NULL;
     Attempt **place = record->scope->is_latest ? &list->latest : &replaced;
     job->counters.layouts += !*place;
     job->counters.diagnoses++;
     Attempt *attempt = *place = *place ?: attempt_new(job->events, record->scope);
-    job->counters.wait_readings += attempt_update(attempt, options->catalog, options->now_us);
+    job->counters.wait_readings += attempt_update(attempt, question->catalog, question->now_us);
 
     Report *report = verdict_of_attempt(attempt);
     report->job = report_keep(report, job->id);
-    report->instance = report_keep(report, options->instance);
+    report->instance = report_keep(report, question->instance);
     report->attempt = (int)index + 1;
     name_job(report, record->scope->runs);
-    if (options->slow) {
-        SlowScope scope = {attempt->start_us,  attempt->until_us, attempt->running ? options->now_us : 0,
+    if (question->slow) {
+        SlowScope scope = {attempt->start_us,  attempt->until_us, attempt->running ? question->now_us : 0,
                            report->nodes->len, attempt_uses,      attempt};
-        report->slow = slow_diagnose(job->slow, &scope, options->slow);
+        report->slow = slow_diagnose(job->slow, &scope, question->slow);
     }
     summarise(&record->summary, attempt, report);
     return report;
 }
 
-static Report *diagnose_list(Job *job, AttemptList *list, const DiagnoseOptions *options) {
-    unsigned count = list->records->len, wanted = (options->attempt ? (unsigned)options->attempt : count) - 1;
+static Report *diagnose_list(Job *job, AttemptList *list, const Question *question) {
+    unsigned count = list->records->len, wanted = (question->attempt ? (unsigned)question->attempt : count) - 1;
     if (wanted >= count || wanted < list->left)
         return NULL;
     for (unsigned i = list->left; i + 1 < count; i++) {
@@ -239,12 +239,12 @@ static Report *diagnose_list(Job *job, AttemptList *list, const DiagnoseOptions 
         if (record->is_diagnosed)
             continue;
         report_unref(record->report);
-        record->report = diagnose_attempt(job, list, i, &(DiagnoseOptions){.catalog = options->catalog});
+        record->report = diagnose_attempt(job, list, i, &(Question){.catalog = question->catalog});
         record->is_diagnosed = true;
     }
     if (wanted + 1 < count)
-        report_unref(diagnose_attempt(job, list, count - 1, options));
-    Report *report = diagnose_attempt(job, list, wanted, options);
+        report_unref(diagnose_attempt(job, list, count - 1, question));
+    Report *report = diagnose_attempt(job, list, wanted, question);
     EACH_IN_ARRAY (const AttemptRecord, record, list->records)
         report_add_attempt(report, &record->summary);
     return report;
@@ -301,11 +301,11 @@ static void free_old_attempts(Job *job, int64_t now_us) {
     job_events_shrink(job->events, job->left_until_us);
 }
 
-static Report *diagnose_runs(Job *job, GPtrArray *runs, const GPtrArray *nodes, const DiagnoseOptions *options) {
+static Report *diagnose_runs(Job *job, GPtrArray *runs, const GPtrArray *nodes, const Question *question) {
     g_auto(AttemptList) list = attempt_list_new();
     clocks_estimate(NULL, job->events, runs);
-    regroup(&list, runs, nodes, options->collected || !job->id);
-    return diagnose_list(job, &list, options);
+    regroup(&list, runs, nodes, question->collected || !job->id);
+    return diagnose_list(job, &list, question);
 }
 
 // Of several jobs in one folder, the user is asking about the one that failed, and of those the latest.
@@ -332,50 +332,50 @@ static void forget_diagnoses(const AttemptList *list) {
 }
 
 // An instance, and each job in collected logs, has attempts and clocks of its own, so nothing is kept.
-static Report *diagnose_part(Job *job, const DiagnoseOptions *options) {
+static Report *diagnose_part(Job *job, const Question *question) {
     JobEvents *events = job->events;
     job_events_settle(events);
     forget_diagnoses(&job->attempts);
     events->topology_changed = true;
-    g_autoptr(GHashTable) instances = options->instance ? job_events_instances(events) : NULL;
+    g_autoptr(GHashTable) instances = question->instance ? job_events_instances(events) : NULL;
     g_autoptr(GPtrArray) nodes = g_ptr_array_new(), runs = g_ptr_array_new();
     EACH (JobNode, node, events->nodes) {
         node->skew_us = 0;
-        if (!instances || g_strcmp0(g_hash_table_lookup(instances, node), options->instance) == 0)
+        if (!instances || g_strcmp0(g_hash_table_lookup(instances, node), question->instance) == 0)
             g_ptr_array_add(nodes, node);
     }
     EACH (const JobProcess, process, events->processes)
-        if (!instances || g_strcmp0(g_hash_table_lookup(instances, process->node), options->instance) == 0)
+        if (!instances || g_strcmp0(g_hash_table_lookup(instances, process->node), question->instance) == 0)
             g_ptr_array_extend(runs, process->runs, NULL, NULL);
-    if (options->instance || events->is_inference || !runs->len)
-        return diagnose_runs(job, runs, nodes, options);
+    if (question->instance || events->is_inference || !runs->len)
+        return diagnose_runs(job, runs, nodes, question);
 
     g_autoptr(GPtrArray) jobs = split_jobs(runs);
     g_autoptr(GPtrArray) reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     EACH (GPtrArray, job_runs, jobs) {
-        Report *report = diagnose_runs(job, job_runs, nodes, options);
+        Report *report = diagnose_runs(job, job_runs, nodes, question);
         if (report)
             g_ptr_array_add(reports, report);
     }
     return pick_report(reports);
 }
 
-static bool asks_for_part(const Job *job, const DiagnoseOptions *options) {
-    return options->instance || options->collected || !job->id;
+static bool asks_for_part(const Job *job, const Question *question) {
+    return question->instance || question->collected || !job->id;
 }
 
-Report *job_diagnose(Job *job, const DiagnoseOptions *options) {
-    if (asks_for_part(job, options))
-        return diagnose_part(job, options);
+Report *job_diagnose(Job *job, const Question *question) {
+    if (asks_for_part(job, question))
+        return diagnose_part(job, question);
     catch_up(job);
-    if (options->catalog != job->catalog) {
+    if (question->catalog != job->catalog) {
         forget_diagnoses(&job->attempts);
         catalog_unref(job->catalog);
-        job->catalog = catalog_ref((Catalog *)options->catalog);
+        job->catalog = catalog_ref(question->catalog);
     }
-    Report *report = diagnose_list(job, &job->attempts, options);
-    if (options->now_us && !options->attempt)
-        free_old_attempts(job, options->now_us);
+    Report *report = diagnose_list(job, &job->attempts, question);
+    if (question->now_us && !question->attempt)
+        free_old_attempts(job, question->now_us);
     return report;
 }
 
@@ -386,12 +386,12 @@ Report *job_ended_attempt(Job *job, int number) {
 }
 
 // One late event is seldom alone, so after one the attempts stay for a while.
-bool job_needs_all_events(Job *job, const DiagnoseOptions *options) {
+bool job_needs_all_events(Job *job, const Question *question) {
     if (!job->attempts.left)
         return false;
     catch_up(job);
     if (job->events->has_late_event)
-        job->keep_until_us = options->now_us + KEEP_ATTEMPT_US;
-    return job->events->has_late_event || options->catalog != job->catalog || asks_for_part(job, options) ||
-           (options->attempt > 0 && options->attempt <= (int)job->attempts.left);
+        job->keep_until_us = question->now_us + KEEP_ATTEMPT_US;
+    return job->events->has_late_event || question->catalog != job->catalog || asks_for_part(job, question) ||
+           (question->attempt > 0 && question->attempt <= (int)job->attempts.left);
 }

@@ -2,6 +2,7 @@
 // One thread at a time may use a job. Jobs share nothing, so different ones may be used at once.
 #pragma once
 
+#include "aggregator/diagnose/question.h"
 #include "aggregator/diagnose/report.h"
 #include "common/event.h"
 
@@ -16,34 +17,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 // process-less events of the job's nodes. Returns whether the event may change the verdict.
 bool job_add(Job *job, const Fd__Event *event);
 
-typedef struct {
-    const Catalog *catalog;
-    // The present, for a job that still runs; 0 once it has ended.
-    int64_t now_us;
-    // From 1; 0 for the latest.
-    int attempt;
-    // One of job_instances, or NULL for the whole job.
-    const char *instance;
-    // Also looks for reasons why the job is slow. NULL to skip that.
-    const struct SlowThresholds *slow;
-    // The events are collected logs, which may hold several jobs; the engine then tells them apart. A job without an id
-    // always is.
-    bool collected;
-} DiagnoseOptions;
-
 // A new report, or NULL if there is no such attempt. It owns all that it points to, apart from entries of the
 // catalogue. An attempt that a later one has replaced is diagnosed once, and again only when something changes that
 // bears on it. 20 minutes after its end, a report on the latest attempt of a running job makes it leave memory, and
 // only its summary stays. The attempts of an inference service stay whole.
-Report *job_diagnose(Job *job, const DiagnoseOptions *options);
+Report *job_diagnose(Job *job, const Question *question);
 
 // A new reference to the report on a replaced attempt, as of the last job_diagnose of the whole job. It lists no
 // `attempts`. NULL for any other number, for collected logs, and once the attempt has left memory.
 Report *job_ended_attempt(Job *job, int number);
 
-// Whether job_diagnose would need an attempt that has left memory: the options ask for it, the catalogue is another, or
-// a late event bears on it. Ask after job_add and before job_diagnose. If so, call job_clear and add every event again.
-bool job_needs_all_events(Job *job, const DiagnoseOptions *options);
+// Whether job_diagnose would need an attempt that has left memory: the question asks for it, the catalogue is another,
+// or a late event bears on it. Ask after job_add and before job_diagnose. If so, call job_clear and add every event
+// again.
+bool job_needs_all_events(Job *job, const Question *question);
 // Forgets the events, but not which of them came late, so that a repeat of those does not ask for all events again.
 void job_clear(Job *job);
 

@@ -92,20 +92,8 @@ void engine_read(Engine *engine, Store *snapshot) {
                 fd__event__unpack(pool_allocator(event_pool), block->events[i].len, block->events[i].data));
 }
 
-static DiagnoseOptions options_of(const Question *question) {
-    return (DiagnoseOptions){
-        .catalog = question->catalog,
-        .now_us = question->now_us,
-        .attempt = question->attempt,
-        .instance = question->instance,
-        .slow = question->slow,
-        .collected = question->is_replayed,
-    };
-}
-
 bool engine_needs_store(Engine *engine, const Question *question) {
-    DiagnoseOptions options = options_of(question);
-    return job_needs_all_events(engine->job, &options);
+    return job_needs_all_events(engine->job, question);
 }
 
 Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question) {
@@ -116,8 +104,7 @@ Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question
     g_autoptr(GPtrArray) instances = job_instances(engine->job);
     if (question->instance && !g_ptr_array_find_with_equal_func(instances, question->instance, g_str_equal, NULL))
         return NULL;
-    DiagnoseOptions options = options_of(question);
-    Report *report = job_diagnose(engine->job, &options);
+    Report *report = job_diagnose(engine->job, question);
     if (!report)
         return NULL;
     if (engine->note)

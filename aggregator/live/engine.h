@@ -4,7 +4,7 @@
 // that nothing changes, while later events wait for the next.
 #pragma once
 
-#include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/diagnose/question.h"
 #include "aggregator/live/verdict.h"
 #include "aggregator/store/jobs.h"
 #include "common/event.h"
@@ -29,15 +29,6 @@ void engine_lend(Engine *engine);
 void engine_take_back(Engine *engine);
 
 // For the worker that it is lent to.
-
-typedef struct {
-    Catalog *catalog;
-    int64_t now_us;             // 0 for a job that has ended
-    bool is_replayed;           // its events are collected logs
-    int attempt;                // 0 for the latest
-    const char *instance;       // NULL for the whole job
-    const SlowThresholds *slow; // to look for reasons why it is slow as well; else NULL
-} Question;
 
 // Adds the events that it was lent with.
 void engine_read(Engine *engine, Store *snapshot);

@@ -65,8 +65,8 @@ Catalog *catalog_load(const CatalogPaths *paths, GError **error) {
     return g_steal_pointer(&catalog);
 }
 
-Catalog *catalog_ref(Catalog *catalog) {
-    return g_atomic_rc_box_acquire(catalog);
+Catalog *catalog_ref(const Catalog *catalog) {
+    return g_atomic_rc_box_acquire((Catalog *)catalog);
 }
 
 static void catalog_clear(void *data) {
@@ -77,9 +77,9 @@ static void catalog_clear(void *data) {
     catalog_config_free(catalog->config);
 }
 
-void catalog_unref(Catalog *catalog) {
+void catalog_unref(const Catalog *catalog) {
     if (catalog)
-        g_atomic_rc_box_release_full(catalog, catalog_clear);
+        g_atomic_rc_box_release_full((Catalog *)catalog, catalog_clear);
 }
 
 char *catalog_default_home(void) {

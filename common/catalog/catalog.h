@@ -29,8 +29,8 @@ typedef struct Catalog Catalog;
 
 // The built-in faults, plus the files in `paths` (which may be NULL). A bad file is refused with its line or key.
 Catalog *catalog_load(const CatalogPaths *paths, GError **error);
-Catalog *catalog_ref(Catalog *catalog);
-void catalog_unref(Catalog *catalog);
+Catalog *catalog_ref(const Catalog *catalog);
+void catalog_unref(const Catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
 
 // $ASCEND_FD_HOME_PATH, else ~/.ascend_faultdiag. The folder need not exist.

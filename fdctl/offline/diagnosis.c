@@ -20,7 +20,7 @@ GOptionEntry *diagnosis_flags(Diagnosis *diagnosis) {
     const GOptionEntry flags[] = {
         {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output, "Where to write fault_diag_result/", "DIR"},
         RUN_CATALOG_FLAG(&diagnosis->catalog_file),
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->options.attempt,
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->question.attempt,
          "Report on this attempt of a restarted job (default: the latest)", "N"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
          "Print the JSON report and nothing else; -o is then optional", NULL},
@@ -35,7 +35,7 @@ GOptionEntry *diagnosis_flags(Diagnosis *diagnosis) {
 bool diagnosis_check_flags(const Diagnosis *diagnosis) {
     if (!diagnosis->output && !diagnosis->json && !diagnosis->html)
         command_usage_error("name the folder for the report with -o");
-    else if (diagnosis->options.attempt < 0)
+    else if (diagnosis->question.attempt < 0)
         command_usage_error("--attempt counts from 1");
     else
         return true;
@@ -99,17 +99,17 @@ bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *worke
     run->gaps = workers_read(workers, (EventSink){add_to_job, job});
 
     g_autoptr(GPtrArray) instances = job_instances(job);
-    DiagnoseOptions options = diagnosis->options;
+    Question question = diagnosis->question;
     g_autoptr(cJSON) published = cJSON_CreateArray();
     for (unsigned i = 0; i < MAX(instances->len, 1); i++) {
-        options.instance = instances->len ? instances->pdata[i] : NULL;
-        g_autoptr(Report) report = job_diagnose(job, &options);
+        question.instance = instances->len ? instances->pdata[i] : NULL;
+        g_autoptr(Report) report = job_diagnose(job, &question);
         if (report && !publish(diagnosis, run, report, published, error))
             return false;
     }
     if (!published->child)
         return error_set(error, "the logs hold no attempt %d; the report without --attempt lists them all",
-                         options.attempt);
+                         question.attempt);
     return !diagnosis->html || html_save_reports(diagnosis->html, published, error);
 }
 

@@ -9,7 +9,7 @@ typedef struct {
     char *catalog_file;
     char *html; // where to save the page, or NULL
     gboolean json, fail_on_fault;
-    DiagnoseOptions options;
+    Question question;
     bool omits_root_cluster;
     bool found_fault; // set by diagnosis_run
 } Diagnosis;

@@ -260,7 +260,7 @@ static bool write_causes(const char *folder, const GPtrArray *events, const Cata
     g_autoptr(Job) job = job_new(NULL);
     EACH (const Fd__Event, event, events)
         job_add(job, event);
-    g_autoptr(Report) report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog});
+    g_autoptr(Report) report = job_diagnose(job, &(Question){.catalog = catalog});
     g_autoptr(cJSON) json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "parse_version", FAULTD_VERSION);
     if (report)

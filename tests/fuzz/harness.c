@@ -51,7 +51,7 @@ void fuzz_collected(const char *const *names, Span content) {
     g_autoptr(Job) job = job_new(NULL);
     for (size_t part = 0; part < collected_part_count(collected); part++)
         collected_read_part(collected, part, (EventSink){add_to_job, job});
-    g_autoptr(Report) report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog});
+    g_autoptr(Report) report = job_diagnose(job, &(Question){.catalog = catalog});
     g_autoptr(cJSON) json = report ? report_to_json(report, "fuzz") : NULL;
     if (json)
         g_free(report_to_table(json, 80));

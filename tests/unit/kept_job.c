@@ -43,21 +43,21 @@ static void assert_same(const Report *kept, const Report *fresh, const char *wha
 }
 
 const Report *kept_job_diagnose(KeptJob *kept, int64_t now_us, const char *what) {
-    DiagnoseOptions options = {kept->catalog, now_us};
-    if (job_needs_all_events(kept->job, &options)) {
+    Question question = {kept->catalog, now_us};
+    if (job_needs_all_events(kept->job, &question)) {
         job_clear(kept->job);
         add_stored(kept, kept->job);
         kept->reloads++;
     }
     report_unref(kept->report);
-    kept->report = job_diagnose(kept->job, &options);
+    kept->report = job_diagnose(kept->job, &question);
 
     g_autoptr(Job) fresh = job_new("job");
     add_stored(kept, fresh);
-    options.attempt = kept->report->attempt;
-    g_autoptr(Report) wanted = job_diagnose(fresh, &options);
+    question.attempt = kept->report->attempt;
+    g_autoptr(Report) wanted = job_diagnose(fresh, &question);
     assert_same(kept->report, wanted, what, kept->stored->len);
-    for (int number = 1; number < options.attempt; number++) {
+    for (int number = 1; number < question.attempt; number++) {
         g_autoptr(Report) ended = job_ended_attempt(kept->job, number), wanted_ended = job_ended_attempt(fresh, number);
         if (ended)
             assert_same(ended, wanted_ended, what, kept->stored->len);

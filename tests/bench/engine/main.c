@@ -82,7 +82,7 @@ static void give_up(EngineBench *bench, int rank) {
 }
 
 static void diagnose(const EngineBench *bench, int second) {
-    report_unref(job_diagnose(bench->job, &(DiagnoseOptions){bench->catalog, time_of(bench, second)}));
+    report_unref(job_diagnose(bench->job, &(Question){bench->catalog, time_of(bench, second)}));
 }
 
 static int compare_costs(const void *a, const void *b) {

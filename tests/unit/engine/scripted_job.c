@@ -193,7 +193,7 @@ void lose_lines(int rank, double at, unsigned count) {
 
 const Report *diagnose(double now) {
     report_unref(report);
-    report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog, .now_us = now ? time_of(now) : 0});
+    report = job_diagnose(job, &(Question){.catalog = catalog, .now_us = now ? time_of(now) : 0});
     return report;
 }
 

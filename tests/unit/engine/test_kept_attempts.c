@@ -314,9 +314,9 @@ Test(kept_attempts, an_attempt_that_has_left_is_needed_when_asked_for_or_with_an
     restart_once();
     diagnose(2 * HOUR + LEFT);
     g_autoptr(Catalog) other = catalog_load(NULL, NULL);
-    cr_expect(job_needs_all_events(kept.job, &(DiagnoseOptions){catalog, .attempt = 1}));
-    cr_expect(job_needs_all_events(kept.job, &(DiagnoseOptions){other}));
-    cr_expect_not(job_needs_all_events(kept.job, &(DiagnoseOptions){catalog, .attempt = 2}));
+    cr_expect(job_needs_all_events(kept.job, &(Question){catalog, .attempt = 1}));
+    cr_expect(job_needs_all_events(kept.job, &(Question){other}));
+    cr_expect_not(job_needs_all_events(kept.job, &(Question){catalog, .attempt = 2}));
     cr_expect_eq(kept_job_diagnose(&kept, 0, "the final report")->attempts->len, 2);
     cr_expect_eq(kept.reloads, 0);
 }

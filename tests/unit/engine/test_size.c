@@ -35,7 +35,7 @@ Test(size, a_chain_through_every_rank_is_followed_to_its_end) {
         if (next.rank < RANKS)
             add(job, rank, FD__EVENT__FACT_WAIT, &wait);
     }
-    g_autoptr(Report) report = job_diagnose(job, &(DiagnoseOptions){.catalog = catalog});
+    g_autoptr(Report) report = job_diagnose(job, &(Question){.catalog = catalog});
     cr_expect_str_eq(report->root_cause_devices->pdata[0], "n12499 device-7");
     cr_expect_eq(report->waiting_chain->len, RANKS);
 }

@@ -61,11 +61,11 @@ GPtrArray *diagnose_attempts(const GPtrArray *events, const char *job_id, int64_
         if (!job_id || !*event->process || g_str_equal(event->job, job_id))
             job_add(job, event);
     GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
-    DiagnoseOptions options = {.catalog = built_in_catalog(), .now_us = now_us};
+    Question question = {.catalog = built_in_catalog(), .now_us = now_us};
     for (unsigned attempts = 1; reports->len < attempts;) {
-        options.attempt++;
-        Report *report = job_diagnose(job, &options);
-        cr_assert_not_null(report, "no report on attempt %d", options.attempt);
+        question.attempt++;
+        Report *report = job_diagnose(job, &question);
+        cr_assert_not_null(report, "no report on attempt %d", question.attempt);
         g_ptr_array_add(reports, report);
         attempts = report->attempts->len;
     }
