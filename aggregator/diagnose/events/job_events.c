@@ -219,10 +219,11 @@ static FiledEvent *keep_event(JobEvents *events, const Fd__Event *event, uint64_
     return filed;
 }
 
-static bool was_heard_earlier(const Fd__Event *event, const Fd__Event *known) {
-    return (ORDER(event->time_us, known->time_us)
-                ?: strcmp(event->node, known->node)
-                ?: strcmp(event->process, known->process) ?: ORDER(event->offset, known->offset)) < 0;
+// Of a relayed event, the copy that was heard first is kept.
+static int compare_hearings(const Fd__Event *event, const Fd__Event *known) {
+    return ORDER(event->time_us, known->time_us)
+               ?: strcmp(event->node, known->node)
+               ?: strcmp(event->process, known->process) ?: ORDER(event->offset, known->offset);
 }
 
 // Whether an event bears on an attempt that has left memory. For a process that is still here, its runs will tell.
@@ -288,10 +289,9 @@ bool job_events_add(JobEvents *events, const Fd__Event *event) {
         return false;
     uint64_t fact = digest_of_fact(events, event), digest = digest_of(event, fact);
     FiledEvent *known = g_hash_table_lookup(events->by_digest, &(FiledEvent){.digest = digest});
-    if (known && !fact_policy(event)->is_relayed)
-        return fact_owner(event) != FACT_OF_JOB && merge_counts(events, node, known, event);
-    if (known && !was_heard_earlier(event, &known->event))
-        return false;
+    int order = known && fact_policy(event)->is_relayed ? compare_hearings(event, &known->event) : 0;
+    if (known && order >= 0)
+        return !order && fact_owner(event) != FACT_OF_JOB && merge_counts(events, node, known, event);
     if (is_late(events, node, event, event->time_us))
         return note_late(events, digest);
     EventList *list = touch_list(events, node, event);

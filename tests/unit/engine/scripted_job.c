@@ -44,17 +44,32 @@ static void add_for_rank(const Fd__Event *event, void *rank) {
     job_add(job, &placed);
 }
 
+static char *plog_line(int rank, double at, const char *level, const char *message) {
+    return g_strdup_printf("[%s] HCCL(%d,python3):%s [a.cc:1] [1]%s\n", level, 100 + rank,
+                           walltime_format(time_of(at), '-').text, message);
+}
+
+static void read_plog(int rank, const char *text) {
+    LogOrigin origin = {.source = SOURCE_PLOG, .pid = 100 + rank, .device = -1};
+    g_autoptr(LogStream) stream =
+        log_stream_new(catalog, &origin, lines_said++, (EventSink){add_for_rank, GINT_TO_POINTER(rank)});
+    log_stream_feed(stream, span_of(text));
+    log_stream_flush(stream);
+}
+
 void log_line(int rank, double at, const char *level, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *line = g_strdup_printf("[%s] HCCL(%d,python3):%s [a.cc:1] [1]%s\n", level, 100 + rank,
-                                            walltime_format(time_of(at), '-').text, message);
-    LogOrigin origin = {.source = SOURCE_PLOG, .pid = 100 + rank, .device = -1};
-    g_autoptr(LogStream) stream =
-        log_stream_new(catalog, &origin, lines_said++, (EventSink){add_for_rank, GINT_TO_POINTER(rank)});
-    log_stream_feed(stream, span_of(line));
+    g_autofree char *line = plog_line(rank, at, level, message);
+    read_plog(rank, line);
+}
+
+void fail_twice(int rank, double at, double again_at, const char *message) {
+    g_autofree char *first = plog_line(rank, at, "ERROR", message);
+    g_autofree char *second = plog_line(rank, again_at, "ERROR", message), *text = g_strconcat(first, second, NULL);
+    read_plog(rank, text);
 }
 
 void join(int rank, double at, const char *comm, int local_rank, int size) {
