@@ -1,5 +1,5 @@
 // Every time limit that a diagnosis depends on, with its reason. The thresholds of slow jobs that users can set are
-// in slow/thresholds.h.
+// in slow/thresholds.h, and those that the agent shares, for folding and for recoveries, in common/.
 #pragma once
 
 #include "common/walltime.h"

@@ -66,11 +66,12 @@ static bool is_foreign(const Attempt *attempt, const JobNode *node) {
 
 // An instance's own logs do not know the far end's address, so the rest of the service is asked.
 static void learn_addresses_of_other_instances(Attempt *attempt) {
-    EACH (const JobProcess, process, attempt->events->processes)
-        if (is_foreign(attempt, process->node))
-            EACH (const ProcessRun, run, process->runs)
-                EACH (const Fd__Event, event, run->addresses)
-                    learn_address(attempt, process->node, run->device, event);
+    EACH (const JobNode, node, attempt->events->nodes)
+        if (is_foreign(attempt, node))
+            EACH_VALUE (const JobProcess, process, node->processes)
+                EACH (const ProcessRun, run, process->runs)
+                    EACH (const Fd__Event, event, run->addresses)
+                        learn_address(attempt, node, run->device, event);
     EACH (const JobNode, node, attempt->events->nodes)
         if (is_foreign(attempt, node))
             EACH (const Fd__Event, event, node->filed.events)

@@ -64,7 +64,7 @@ static unsigned new_file_start(const RestartSearch *search, unsigned place, unsi
 static bool is_announced(const RestartSearch *search, unsigned place) {
     const Fd__Event *before = place > search->begin + 1 ? event_at(search, place - 1) : NULL;
     return before && event_is_mark(before, FD__MARK__KIND__ACTIVE) &&
-           event_at(search, place)->time_us - before->time_us < US_PER_S;
+           event_at(search, place)->time_us - before->time_us < TOO_CLOSE_US;
 }
 
 // Where the process that printed this line began, if it is not the current one.

@@ -347,7 +347,10 @@ static bool is_worth_reporting(const GPtrArray *groups, const Report *report) {
     EACH (const FaultGroup, group, groups)
         if (group->tier < TIER_WARNING || fault_group_first(group)->stands_alone)
             return true;
-    return report->state >= VERDICT_SUSPECTED;
+    EACH (const Finding, finding, report->findings)
+        if (finding->state >= VERDICT_SUSPECTED)
+            return true;
+    return false;
 }
 
 static void clear_occurrence(void *occurrence) {

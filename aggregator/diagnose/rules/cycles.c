@@ -68,8 +68,8 @@ static GPtrArray *closed_cycles(const WaitGraph *graph, Pool *pool) {
 }
 
 // Two live ranks that time out on each other at the same time have no path between them.
-static bool blame_mutual_link_timeouts(const Attempt *attempt, const GArray *cycle, Candidates *out) {
-    g_autoptr(GPtrArray) failures = g_ptr_array_new();
+static bool add_mutual_link_timeouts(const Attempt *attempt, const GArray *cycle, GPtrArray *failures, Pool *pool) {
+    unsigned known = failures->len;
     g_autoptr(GHashTable) edges = g_hash_table_new(NULL, NULL);
     size_t count = attempt->graph->device_count;
     EACH_IN_ARRAY (const unsigned, vertex, cycle) {
@@ -80,16 +80,14 @@ static bool blame_mutual_link_timeouts(const Attempt *attempt, const GArray *cyc
             g_hash_table_add(edges, GSIZE_TO_POINTER(edge->from * count + edge->to));
             if (!g_hash_table_contains(edges, GSIZE_TO_POINTER(edge->to * count + edge->from)))
                 continue;
-            PathFailure *both = pool_alloc(out->pool, 2 * sizeof *both);
+            PathFailure *both = pool_alloc(pool, 2 * sizeof *both);
             both[0] = (PathFailure){to->wait, to, from, .stands = true};
             both[1] = (PathFailure){from->wait, from, to, .stands = true};
             g_ptr_array_add(failures, &both[0]);
             g_ptr_array_add(failures, &both[1]);
         }
     }
-    if (failures->len)
-        blame_failed_paths(attempt, failures, BASIS_CYCLE, out);
-    return failures->len > 0;
+    return failures->len > known;
 }
 
 static bool report_deadlock(const Attempt *attempt, const GArray *cycle, Candidates *out) {
@@ -146,11 +144,14 @@ static bool blame_link_cycle(const Attempt *attempt, const GArray *cycle, Candid
     return true;
 }
 
-// Each broken path is a fault of its own. Any other circle counts only if it is the first thing found.
+// Broken paths are weighed together. Any other circle counts only if it is the first thing found.
 void rule_cycles(const Attempt *attempt, Candidates *out) {
     const GPtrArray *cycles = closed_cycles(attempt->graph, out->pool);
+    g_autoptr(GPtrArray) failures = g_ptr_array_new();
     bool has_found = false;
     EACH (const GArray, cycle, cycles)
-        has_found = blame_mutual_link_timeouts(attempt, cycle, out) || has_found ||
+        has_found = add_mutual_link_timeouts(attempt, cycle, failures, out->pool) || has_found ||
                     report_deadlock(attempt, cycle, out) || blame_link_cycle(attempt, cycle, out);
+    if (failures->len)
+        blame_failed_paths(attempt, failures, BASIS_CYCLE, out);
 }

@@ -40,8 +40,15 @@ static bool follows_a_stop(const Attempt *attempt, const Raised *raised) {
     return true;
 }
 
-static bool may_be_a_consequence(const Attempt *attempt, const PlacedEvent *death, const FaultHit *reported,
-                                 const Raised *raised) {
+// The first of each kind of failure that makes other ranks raise.
+typedef struct {
+    const PlacedEvent *death; // may be NULL, as may the next
+    const FaultHit *reported_death;
+    int64_t path_failure_us;
+} OtherFailures;
+
+static bool may_be_a_consequence(const Attempt *attempt, const OtherFailures *others, const Raised *raised) {
+    const FaultHit *reported = others->reported_death;
     int64_t over_us = earliest(attempt->gave_up_us, attempt->cancelled_us);
     if (raised->device && raised->device->wait.event)
         return true;
@@ -49,7 +56,7 @@ static bool may_be_a_consequence(const Attempt *attempt, const PlacedEvent *deat
         return over_us || reported;
     return (reported && reported->time_us < raised->since_us + REPORT_DELAY_US) ||
            (over_us && raised->since_us > over_us) || follows_a_stop(attempt, raised) ||
-           follows_a_death(death, raised) || network_failed_by(attempt, raised->since_us);
+           follows_a_death(others->death, raised) || others->path_failure_us <= raised->since_us;
 }
 
 // Subtracting one as unsigned puts an unknown time last.
@@ -58,18 +65,26 @@ static int compare_raised(const void *left, const void *right) {
     return ORDER((uint64_t)a->since_us - 1, (uint64_t)b->since_us - 1) ?: ORDER(a->hit, b->hit);
 }
 
+// Every rank raises when they do, so no exception is then a bug of its own.
+static bool ranks_disagree(const Attempt *attempt, Candidates *out) {
+    EACH_IN_ARRAY (const MismatchLine, each, attempt->mismatches)
+        if (!attempt_outlived(attempt, each->line.time_us, &out->recheck_us))
+            return true;
+    return false;
+}
+
 // An error of CANN or of a library may pass on a fault elsewhere, so it is a weaker basis than an error of the job.
-static const GArray *list_raised(const Attempt *attempt, Pool *pool) {
+static const GArray *list_raised(const Attempt *attempt, bool has_mismatch, Pool *pool) {
     GArray *all = pool_array(pool, sizeof(Raised));
     EACH (Device, device, attempt->devices) {
         const FaultHit *hit = device->exception;
-        if (hit && hit_is_job_error(hit) && !attempt->mismatches->len)
+        if (hit && hit_is_job_error(hit) && !has_mismatch)
             g_array_append_vals(all, (Raised[]){raised_on(device, hit, BASIS_JOB_ERROR)}, 1);
         if (hit && device->run && !event_says(hit->event, SAYS_PEER_CALL))
             g_array_append_vals(all, (Raised[]){raised_on(device, hit, BASIS_ANY_EXCEPTION)}, 1);
     }
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
-        if (hit->fatal && !hit->device && hit_is_job_error(hit) && !attempt->mismatches->len)
+        if (hit->fatal && !hit->device && hit_is_job_error(hit) && !has_mismatch)
             g_array_append_vals(all, (Raised[]){raised_on(NULL, hit, BASIS_JOB_ERROR)}, 1);
     g_array_sort(all, compare_raised);
     return all;
@@ -179,14 +194,16 @@ static void blame_lone_exception(const Attempt *attempt, Candidates *out) {
 }
 
 void rule_exceptions(const Attempt *attempt, Candidates *out) {
-    const GArray *all = list_raised(attempt, out->pool);
-    const PlacedEvent *death = all->len ? first_own_exit(attempt) : NULL;
-    const FaultHit *reported = all->len ? first_reported_death(attempt) : NULL;
+    const GArray *all = list_raised(attempt, ranks_disagree(attempt, out), out->pool);
+    OtherFailures others = {0};
+    if (all->len)
+        others =
+            (OtherFailures){first_own_exit(attempt), first_reported_death(attempt), first_path_failure_us(attempt)};
     EACH_IN_ARRAY (const Raised, raised, all) {
         GivesWay gives_way = {.to_any = !raised->since_us,
                               .to_blame_of = {raised->device},
                               .to_fault_before_us = raised->since_us + TOO_CLOSE_US};
-        if (!may_be_a_consequence(attempt, death, reported, raised))
+        if (!may_be_a_consequence(attempt, &others, raised))
             clue_add(out, raised->basis, blame_first, (Clue){raised, gives_way});
     }
     blame_lone_exception(attempt, out);

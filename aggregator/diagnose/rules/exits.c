@@ -96,7 +96,7 @@ static void blame_first_exit(const Attempt *attempt, Candidates *out) {
     if (!is_minority(attempt, by_itself ? exits_like(attempt, first, FAILURE_WAVE_US, out->pool)->len : devices->len))
         return;
     // A rank that was told of a broken link and left is that link's victim.
-    if (by_itself && network_failed_by(attempt, first->time_us))
+    if (by_itself && first_path_failure_us(attempt) <= first->time_us)
         return;
     Candidate *found = candidate_add(out, candidate_of(BASIS_FIRST_EXIT, first->event->exit, first->time_us), devices);
     found->state = may_be_a_silent_victim(attempt, first) ? VERDICT_SUSPECTED : found->state;

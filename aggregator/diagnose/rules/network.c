@@ -36,7 +36,7 @@ static FailedPaths collect_paths(const Attempt *attempt, const GPtrArray *failur
             all.degrees[a]++;
             all.degrees[b] += a != b;
         }
-        path->is_two_sided |= failure->from && (failure->is_cqe || failure->to != path->first->to);
+        path->is_two_sided |= failure->from && path->first->from && (failure->is_cqe || failure->to != path->first->to);
     }
     return all;
 }

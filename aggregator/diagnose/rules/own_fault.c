@@ -181,6 +181,7 @@ void explain_by_host_faults(const Attempt *attempt, const GPtrArray *findings, C
         g_hash_table_remove(deaths, hit->server->place.node);
         death->summary = pool_printf(out->pool, "%s Its server logged: %s.", death->summary, hit->entry->name);
         death->action = hit->entry->action;
+        death->blame = role_of(hit) == ROLE_HOST ? BLAME_NODE : death->blame;
         death->advice = hit->entry->advice[0];
         death->code = hit->event->fault->code;
         candidate_cite_hit(death, hit);

@@ -50,11 +50,12 @@ const FaultHit *first_reported_death(const Attempt *attempt) {
     return first;
 }
 
-bool network_failed_by(const Attempt *attempt, int64_t time_us) {
+int64_t first_path_failure_us(const Attempt *attempt) {
+    int64_t first_us = INT64_MAX;
     EACH_IN_ARRAY (const PathFailure, failure, attempt->path_failures)
-        if (failure->seen.time_us <= time_us && failure->stands)
-            return true;
-    return false;
+        if (failure->stands)
+            first_us = MIN(first_us, failure->seen.time_us);
+    return first_us;
 }
 
 bool target_was_alive(const PathFailure *failure) {

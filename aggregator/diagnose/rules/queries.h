@@ -18,8 +18,8 @@ const PlacedEvent *first_own_exit(const Attempt *attempt);
 const FaultHit *first_reported_death(const Attempt *attempt);
 bool is_crash(int signal);
 
-// Whether a device has found by then that it cannot reach another.
-bool network_failed_by(const Attempt *attempt, int64_t time_us);
+// When a device first found that it cannot reach another; INT64_MAX if none has.
+int64_t first_path_failure_us(const Attempt *attempt);
 // Whether the device that could not be reached went on logging.
 bool target_was_alive(const PathFailure *failure);
 

@@ -158,18 +158,34 @@ static void add_from_console(const Fd__Event *event, void *user) {
     job_add(job, &placed);
 }
 
+static void read_text(int node, double at, const char *source, const char *file, const char *text) {
+    g_autofree char *name = g_strdup_printf("n%d", node);
+    Console console = {name, time_of(at)};
+    LogOrigin origin = {source, file, .pid = -1, .device = -1, .near_wall_us = time_of(at)};
+    g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, lines_said, (EventSink){add_from_console, &console});
+    lines_said += strlen(text);
+    log_stream_feed(stream, span_of(text));
+    log_stream_flush(stream);
+}
+
 void print(int node, double at, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_autofree char *name = g_strdup_printf("n%d", node);
-    Console console = {name, time_of(at)};
-    LogOrigin origin = {SOURCE_CONSOLE, "/job/train.log", .pid = -1, .device = -1, .near_wall_us = time_of(at)};
-    g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, lines_said, (EventSink){add_from_console, &console});
-    lines_said += strlen(text);
-    log_stream_feed(stream, span_of(text));
-    log_stream_flush(stream);
+    read_text(node, at, SOURCE_CONSOLE, "/job/train.log", text);
+}
+
+void log_in_kernel(int node, double at, const char *message) {
+    g_autofree char *line = g_strdup_printf("%s host kernel: %s\n", walltime_format(time_of(at), 'T').text, message);
+    read_text(node, at, SOURCE_OS, "/var/log/messages", line);
+}
+
+void warn_of_optics(int rank, double at) {
+    Fd__Fault fault = FD__FAULT__INIT;
+    fault.code = "Comp_Network_Custom_08";
+    fault.during_job = true;
+    add_fact(rank, at, FD__EVENT__FACT_FAULT, &fault);
 }
 
 void set_port(int rank, double at, bool up) {

@@ -33,6 +33,9 @@ void start_worker(int rank, double at);
 void close_communicators(int rank, double at);
 // Lines of the console that the ranks of a node share, read as they were written.
 void print(int node, double at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void log_in_kernel(int node, double at, const char *message);
+// "Optical power out of range", which is a warning.
+void warn_of_optics(int rank, double at);
 void set_port(int rank, double at, bool up);
 void fail_kv_link(int rank, double at, int target, bool pull);
 void go_silent(int node, double at);

@@ -598,3 +598,29 @@ Test(consoles, a_traceback_is_not_that_of_a_rank_that_closed_down_long_after) {
     raise_in(6, 100, BUG);
     cr_expect_str_eq(diagnose(0)->summary, "The job ended cleanly.");
 }
+
+Test(consoles, a_mismatch_that_the_job_outlived_hides_no_later_bug) {
+    train();
+    fail(2, 10, "[RankConsistencyCheckerV2::CompareCheckFrameV2] env mismatch: [HCCL_BUFFSIZE], local[1], remote[2].");
+    raise_in(6, 9000, BUG);
+    exit_rank(6, 9000.5, 1, 0);
+    cut_off_all_but(6, 9000.6);
+    expect(0, VERDICT_CONFIRMED, "Rank 6 (n1 device-2)" RAISED);
+}
+
+Test(consoles, a_fault_of_the_hosts_memory_is_not_put_on_the_killed_ranks_device) {
+    train();
+    log_in_kernel(1, 100, "RAS: begin to process userspace SEA exception addr 0x2041000");
+    exit_rank(6, 100.5, -1, SIGKILL);
+    cut_off_all_but(6, 100.6);
+    const Finding *finding = only_finding(diagnose(0));
+    cr_expect(finding->action == ACTION_DRAIN_NODE && finding->blame == BLAME_NODE, "%s", finding->summary);
+}
+
+Test(consoles, a_warning_is_listed_beside_a_failure_and_not_without_one) {
+    train();
+    warn_of_optics(6, 50);
+    cr_expect_str_eq(first_fault(diagnose(60)), "");
+    exit_rank(6, 100, -1, SIGKILL);
+    cr_expect_str_eq(first_fault(diagnose(0)), "Comp_Network_Custom_08");
+}
