@@ -1,10 +1,9 @@
 #include "common/facts.h"
 
-#include <string.h>
-
 #include "common/catalog/catalog.h"
 #include "common/limits.h"
 #include "common/source.h"
+#include "common/wording.h"
 
 enum {
     ROOM = LIMIT_PROCESS_EVENTS,
@@ -61,7 +60,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_LOGGED_FAULT] = {WRITER, ORDINARY, ROOM, 0, LOGGED_TROUBLE},
     [FACT_INCIDENTAL_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, LOGGED_TROUBLE},
     [FACT_UNLISTED_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, .folds_by_text = true, LOGGED_TROUBLE},
-    // Each traceback may be the last words of another process, so they fold only in a flood.
+    // Each traceback may be the final error of another process, so they fold only in a flood.
     [FACT_CAUGHT_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .may_be_noise = true, .folds_by_text = true,
                                LOGGED_TROUBLE},
     [FACT_FATAL_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .folds_by_text = true, LOGGED_TROUBLE},
@@ -209,25 +208,18 @@ char *fact_ended_subject(const Fd__Event *event) {
                                             : NULL;
 }
 
-static bool mentions(const Fd__Event *event, const char *const *words) {
-    for (; *words; words++)
-        if (strcasestr(event->text, *words))
-            return true;
-    return false;
-}
-
 static bool is_transfer_error(const Fd__Event *event) {
-    bool names_own_fault = code_of(event) && !g_str_equal(code_of(event), CATALOG_UNLISTED_ERROR) &&
-                           !mentions(event, (const char *const[]){"cqe", "sdma", "HCCL(", NULL});
+    bool names_own_fault =
+        code_of(event) && !g_str_equal(code_of(event), CATALOG_UNLISTED_ERROR) && !event_says(event, SAYS_TRANSFER);
     return !names_own_fault && event->fact_case != FD__EVENT__FACT_HEARTBEAT;
 }
 
 bool fact_withdraws(const Fd__Event *recovery, const Fd__Event *error) {
     switch (fact_kind(recovery)) {
     case FACT_ALLOCATION_RECOVERED:
-        return mentions(error, (const char *const[]){"alloc", "out of memory", "207001", "[devmm]", NULL});
+        return event_says(error, SAYS_ALLOCATION);
     case FACT_DISPATCH_RECOVERED:
-        return mentions(error, (const char *const[]){" dispatch timeout", NULL});
+        return event_says(error, SAYS_DISPATCH_TIMEOUT);
     case FACT_RETRY_SUCCEEDED:
         return is_transfer_error(error);
     default:

@@ -6,9 +6,9 @@
 
 #include "aggregator/diagnose/events/job_events.h"
 #include "aggregator/diagnose/events/scope.h"
-#include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/faults/hit.h"
 #include "aggregator/diagnose/time_limits.h"
+#include "common/wording.h"
 
 typedef struct Server Server;
 typedef struct Device Device;

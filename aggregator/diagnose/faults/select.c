@@ -1,11 +1,11 @@
 // Decides which catalogue matches are faults of the job.
 #include "aggregator/diagnose/faults/faults.h"
 
-#include "aggregator/diagnose/events/wording.h"
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
+#include "common/wording.h"
 
 // `known` is false where there is only the node's side of the story. Then every time counts.
 typedef struct {

@@ -1,4 +1,4 @@
-#include "aggregator/diagnose/events/wording.h"
+#include "common/wording.h"
 
 #include <string.h>
 
@@ -17,28 +17,39 @@ static const char *program_of(const Fd__Event *event) {
     return "";
 }
 
+// As in running text or in CamelCase: NPU does not begin a word of INPUT_DIR, and Timeout does one of ReadTimeout.
+static bool begins_word(const char *text, const char *at) {
+    return at == text || !g_ascii_isalpha(at[-1]) ||
+           (g_ascii_isupper(*at) && (g_ascii_islower(at[-1]) || g_ascii_islower(at[1])));
+}
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const struct {
     const char *(*text_of)(const Fd__Event *event);
     char *(*find)(const char *text, const char *word);
     const char *const *words;
+    bool inside_words; // they also count in the middle of one
 } wordings[] = {
-    [SAYS_DISPATCH_TIMEOUT] = {line_of, strstr, WORDS(" dispatch timeout")},
+    [SAYS_DISPATCH_TIMEOUT] = {line_of, strcasestr, WORDS(" dispatch timeout"), .inside_words = true},
+    [SAYS_ALLOCATION] = {line_of, strcasestr, WORDS("alloc", "out of memory", "207001", "[devmm]"),
+                         .inside_words = true},
+    [SAYS_TRANSFER] = {line_of, strcasestr, WORDS("cqe", "sdma", "HCCL("), .inside_words = true},
     [SAYS_DEVICE_CALL] = {exception_of, strstr, WORDS("NPU", "ACL", "aclrt", "aclnn", "Memcpy", "error code")},
     [SAYS_PEER_CALL] = {exception_of, strstr,
                         WORDS("distributed.Dist", "HCCL error", "gloo", "Connection", "Broken pipe", "BrokenPipe",
-                              "EOFError", "Timeout", "timed out", "ocket", "Barrier", "Deadlock", "SIGTERM", "zmq.",
-                              "ActorDied")},
+                              "EOFError", "Timeout", "timed out", "socket", "Socket", "Barrier", "Deadlock", "SIGTERM",
+                              "zmq.", "ActorDied")},
     [SAYS_JOB_PROGRAM] = {program_of, strcasestr,
-                          WORDS("python", "pt_", "torch", "ray", "vllm", "mindie", "msrun", "sglang", "acl", "hccl",
-                                "deepspeed", "swift", "llamafact", "train")},
+                          WORDS("python", "ipython", "pt_", "torch", "pytorch", "ray", "vllm", "mindie", "msrun",
+                                "sglang", "acl", "hccl", "deepspeed", "swift", "llamafact", "train", "pretrain")},
 };
 
 bool event_says(const Fd__Event *event, Wording wording) {
     const char *text = wordings[wording].text_of(event);
     for (const char *const *word = wordings[wording].words; *word; word++)
-        if (wordings[wording].find(text, *word))
-            return true;
+        for (const char *at = text; (at = wordings[wording].find(at, *word)); at++)
+            if (wordings[wording].inside_words || begins_word(text, at))
+                return true;
     return false;
 }

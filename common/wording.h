@@ -1,11 +1,13 @@
 // What an event tells by its words alone. Stored events and older agents have no field for these, so this is the one
-// place where the engine looks at text.
+// place where folding and the engine look at text.
 #pragma once
 
 #include "common/event.h"
 
 typedef enum {
     SAYS_DISPATCH_TIMEOUT, // the host's queue was blocked, which is a wait and no error of the process's own
+    SAYS_ALLOCATION,       // an error in getting memory
+    SAYS_TRANSFER,         // an error in sending data, which a retry may cure
     SAYS_DEVICE_CALL,      // an exception from a call to the device
     SAYS_PEER_CALL,        // an exception from a call between processes, which fails when the other side does
     SAYS_JOB_PROGRAM,      // a line of the kernel about a program such as jobs run

@@ -1,0 +1,33 @@
+#include <criterion/criterion.h>
+
+#include "common/wording.h"
+
+static bool exception_says(const char *exception, Wording wording) {
+    Fd__ConsoleLine line = FD__CONSOLE_LINE__INIT;
+    line.exception = EVENT_STRING(exception);
+    Fd__Fault fault = FD__FAULT__INIT;
+    fault.console = &line;
+    Fd__Event event = FD__EVENT__INIT;
+    event.fact_case = FD__EVENT__FACT_FAULT;
+    event.fault = &fault;
+    return event_says(&event, wording);
+}
+
+Test(wording, a_word_counts_where_one_begins) {
+    static const struct {
+        const char *exception;
+        Wording wording;
+        bool says;
+    } cases[] = {
+        {"KeyError: 'INPUT_DIR'", SAYS_DEVICE_CALL, false},
+        {"KeyError: 'ORACLE_HOME'", SAYS_DEVICE_CALL, false},
+        {"RuntimeError: INPUT is on NPU 3", SAYS_DEVICE_CALL, true},
+        {"RuntimeError: call rtMemcpy failed", SAYS_DEVICE_CALL, true},
+        {"ValueError: no class named rocket", SAYS_PEER_CALL, false},
+        {"socket.gaierror: unknown name", SAYS_PEER_CALL, true},
+        {"requests.exceptions.ReadTimeout", SAYS_PEER_CALL, true},
+        {"RuntimeError: HTTPConnectionPool is closed", SAYS_PEER_CALL, true},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        cr_expect_eq(exception_says(cases[i].exception, cases[i].wording), cases[i].says, "%s", cases[i].exception);
+}
