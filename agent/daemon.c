@@ -98,10 +98,10 @@ static void stop(void *user) {
     Daemon *daemon = user;
     handle_close(daemon->poller);
     tool_poller_stop(daemon->tools);
-    load_sampler_stop(daemon->sampler);
     uplink_free(daemon->uplink);
     flush_sources(daemon);
     discovery_free(daemon->discovery);
+    load_sampler_stop(daemon->sampler);
     host_logs_free(daemon->host_logs);
     g_clear_pointer(&daemon->journal, journal_close);
     tails_free(daemon->tails);
