@@ -8,12 +8,12 @@ enum { JULIAN_DAY_OF_1970 = 719163 };
 
 int64_t walltime_from_fields(int year, int month, int day, int hour, int minute, int second) {
     if (year < 1970 || year > 9998 || month < 1 || month > 12 || day < 1 || day > 31 || hour < 0 || hour > 23 ||
-        minute < 0 || minute > 59 || second < 0 || second > 60)
+        minute < 0 || minute > 59 || second < 0 || second > 60 || !g_date_valid_dmy(day, month, year))
         return 0;
     // Not timegm, which takes a process-wide lock: this runs for every error line on every core.
-    GDate first_of_month = {0};
-    g_date_set_dmy(&first_of_month, 1, month, year);
-    int64_t days = g_date_get_julian(&first_of_month) - JULIAN_DAY_OF_1970 + day - 1;
+    GDate date = {0};
+    g_date_set_dmy(&date, day, month, year);
+    int64_t days = g_date_get_julian(&date) - JULIAN_DAY_OF_1970;
     return (((days * 24 + hour) * 60 + minute) * 60 + second) * US_PER_S;
 }
 
@@ -30,7 +30,7 @@ static bool fraction_follows(Span text) {
     return text.len > 1 && (text.at[0] == '.' || text.at[0] == ',') && g_ascii_isdigit(text.at[1]);
 }
 
-static int take_fraction_us(Span *text) {
+int walltime_take_fraction_us(Span *text) {
     if (!fraction_follows(*text))
         return 0;
     int value = 0, more = 0;
@@ -61,7 +61,7 @@ int64_t walltime_parse(Span text, Span *rest) {
     int64_t whole_us = walltime_from_fields(field[0], field[1], field[2], field[3], field[4], field[5]);
     if (!whole_us)
         return 0;
-    int fraction_us = take_fraction_us(&text);
+    int fraction_us = walltime_take_fraction_us(&text);
     if (rest)
         *rest = text;
     return whole_us + fraction_us;

@@ -13,6 +13,9 @@ int64_t walltime_from_fields(int year, int month, int day, int hour, int minute,
 // Returns 0 if there is none. `rest` (may be NULL) gets what follows.
 int64_t walltime_parse(Span text, Span *rest);
 
+// Takes a fraction of a second, such as ".049.385" or ",049", from the start of `text`. Returns 0 if there is none.
+int walltime_take_fraction_us(Span *text);
+
 // Reads "Thu Jan  1 10:00:30 2026" from the start of `text`. Returns 0 if there is none.
 int64_t walltime_parse_ctime(Span text);
 

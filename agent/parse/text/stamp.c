@@ -20,17 +20,9 @@ static Regex formats = {
               "|[IWEF](?<month>\\d\\d?)(?<day>\\d\\d) "                       // glog: Volcano, PyTorch
               "|(?<month>\\d\\d)-(?<day>\\d\\d) "                             // vLLM
               ")(?<hour>\\d\\d?):(?<minute>\\d\\d?):(?<second>\\d\\d)"
-              "(?:[.,](?<fraction>\\d{3}\\.\\d{3}|\\d+))?"
+              "(?<fraction>[.,](?:\\d{3}\\.\\d{3}|\\d+))?"
               "(?:(?<utc>Z)|(?<sign>[-+])(?<zone_hour>\\d\\d):?(?<zone_minute>\\d\\d)| (?<year>\\d{4})(?=\\]))?",
 };
-
-static int64_t fraction_us(Span digits) {
-    int64_t value = 0, scale = US_PER_S;
-    for (size_t i = 0; i < digits.len; i++)
-        if (digits.at[i] != '.')
-            value += (digits.at[i] - '0') * (scale /= 10);
-    return value;
-}
 
 static Span line_start(Span line) {
     return (Span){line.at, MIN(line.len, STAMP_WITHIN_BYTES)};
@@ -47,7 +39,8 @@ Stamp stamp_find(Span line) {
                              regex_id(match, "minute"), regex_id(match, "second"));
     if (!whole_us)
         return (Stamp){0};
-    Stamp stamp = {.wall_us = whole_us + fraction_us(regex_group(match, "fraction")), .has_year = year >= 0};
+    Span fraction = regex_group(match, "fraction");
+    Stamp stamp = {.wall_us = whole_us + walltime_take_fraction_us(&fraction), .has_year = year >= 0};
     Span sign = regex_group(match, "sign");
     stamp.has_offset = sign.at || regex_group(match, "utc").at;
     if (sign.at)

@@ -14,6 +14,7 @@ Test(walltime, reads_each_spelling) {
 
 Test(walltime, refuses_what_is_no_time) {
     cr_assert_eq(walltime_parse(span_of("2026-13-01-00:00:01"), NULL), 0);
+    cr_assert_eq(walltime_parse(span_of("2026-02-29-00:00:01"), NULL), 0);
     cr_assert_eq(walltime_parse(span_of("9999-12-31-23:59:59.999999"), NULL), 0);
     cr_assert_eq(walltime_parse(span_of("2026-01"), NULL), 0);
     cr_assert_eq(walltime_parse_ctime(span_of("NA")), 0);
