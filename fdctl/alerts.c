@@ -157,7 +157,8 @@ static int test_sinks(const AlertsFlags *flags) {
     cJSON_ArrayForEach (sink, sinks) {
         const char *failure = json_string(sink, "failure", NULL);
         if (!flags->json)
-            printf("%s: %s%s\n", json_string(sink, "name", ""), failure ? "failed: " : "ok", failure ? failure : "");
+            command_print_line("%s: %s%s", json_string(sink, "name", ""), failure ? "failed: " : "ok",
+                               failure ? failure : "");
         status = failure ? EXIT_FAILED : status;
     }
     return status;

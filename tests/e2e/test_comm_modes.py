@@ -218,3 +218,15 @@ def test_mistakes_get_one_clear_line(fdctl, tmp_path, arguments, status, message
     (tmp_path / "empty").mkdir()
     done = fdctl("comm", "-d", "in", *arguments, status=status, cwd=tmp_path)
     assert done.stdout == "" and done.stderr.count("\n") == 1 and message in done.stderr
+
+
+def test_a_zero_in_a_size_distribution_loses_and_repeats_nothing(comm, query, tmp_path):
+    Job(ranks=2).write(tmp_path / "in", "pytorch", ["summary_text"])
+    for path in (tmp_path / "in").rglob("communication.json"):
+        steps = json.loads(path.read_text())
+        for operator in (each for step in steps.values() for each in step["collective"].values()):
+            operator["Communication Bandwidth Info"]["HCCS"]["Size Distribution"] = {"1.0": [3, 0], "2.0": [0, 2.5]}
+        path.write_text(json.dumps(steps))
+    comm("-m", "communication_time")
+    assert query("SELECT DISTINCT package_size, count FROM ClusterCommunicationBandwidth "
+                 f"WHERE band_type = 'HCCS' AND NOT {TOTAL} ORDER BY package_size") == [(1, 3), (2, 0)]

@@ -93,7 +93,8 @@ static void set_packets(const JsonPlace *place, SummaryJsonReader *reader, const
 static void on_time_value(const JsonPlace *place, const char *text, void *context) {
     SummaryJsonReader *reader = context;
     int depth = level(place, reader);
-    if (!reader->record || strcmp(text, "0") == 0)
+    // Most values are zero, and need no reading; but a count and a time of packets go in pairs.
+    if (!reader->record || (depth != 4 && strcmp(text, "0") == 0))
         return;
     if (depth == 1)
         set_time(reader->record, json_place_key(place, 0), text);
