@@ -19,11 +19,11 @@ enum {
 #define PROCESS FACT_OF_PROCESS
 #define WRITER FACT_OF_PLOG_WRITER
 #define NODE FACT_OF_NODE
-#define ORDINARY WORTH_ORDINARY
-#define ESSENTIAL WORTH_ESSENTIAL
+#define ORDINARY PRIORITY_ORDINARY
+#define ESSENTIAL PRIORITY_ESSENTIAL
 #define LOGGED_TROUBLE .is_trouble = true, .stands_us = FACT_LOGGED_FAULT_US
 
-// Owner, worth, room, and how many alike stay unfolded.
+// Owner, priority, room, and how many alike stay unfolded.
 static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_UNKNOWN] = {PROCESS, ORDINARY, ROOM, NEVER},
     [FACT_START] = {PROCESS, ESSENTIAL, ROOM, NEVER, .is_routine = true},
@@ -75,7 +75,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_PORT_UP] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true, .stands_us = FACT_FOREVER},
     [FACT_PORT_DOWN] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_trouble = true, .stands_us = FACT_FOREVER},
     // The engine sums them up in constant space, and the store drops them by age.
-    [FACT_METRICS] = {PROCESS, WORTH_METRICS, UINT32_MAX, NEVER, .is_routine = true},
+    [FACT_METRICS] = {PROCESS, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true},
 };
 
 static FactKind kind_of_wait(const Fd__Wait *wait) {

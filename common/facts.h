@@ -57,10 +57,10 @@ typedef enum {
 
 // What a full spool gives up first. The numbers are stored.
 typedef enum {
-    WORTH_METRICS, // also never urgent, stored apart, and no news about a job
-    WORTH_ORDINARY,
-    WORTH_ESSENTIAL,
-} FactWorth;
+    PRIORITY_METRICS, // also never urgent, stored apart, and no news about a job
+    PRIORITY_ORDINARY,
+    PRIORITY_ESSENTIAL,
+} SpoolPriority;
 
 #define FACT_NEVER_FOLDS UINT32_MAX
 #define FACT_FOREVER INT64_MAX
@@ -70,7 +70,7 @@ typedef enum {
 
 typedef struct {
     FactOwner owner;
-    FactWorth worth;
+    SpoolPriority priority;
     uint32_t room;      // events that one owner may have before FactCap begins to refuse
     uint32_t unfolded;  // so many events that say the same are sent one by one before any is folded
     bool folds_by_text; // its fields say too little, so a repeat must also have the same words

@@ -32,7 +32,7 @@ static const char *const migrations[] = {
 typedef struct {
     GBytes *event;
     char *job;
-    FactWorth worth;
+    SpoolPriority priority;
 } QueueItem;
 
 // What a transaction changes in memory, to be put back if it fails.
@@ -116,7 +116,7 @@ GPtrArray *queue_items_new(void) {
 }
 
 static void add_item(const Fd__Event *event, void *items) {
-    QueueItem item = {event_pack(event), g_strdup(event->job), fact_policy(event)->worth};
+    QueueItem item = {event_pack(event), g_strdup(event->job), fact_policy(event)->priority};
     g_ptr_array_add(items, g_memdup2(&item, sizeof item));
 }
 
@@ -128,14 +128,14 @@ static bool has_room(const Queue *queue, int64_t bytes, int percent) {
     return queue->usage.bytes + queue->slack_bytes + bytes <= queue->limit_bytes * percent / 100;
 }
 
-static bool insert(Queue *queue, GBytes *event, FactWorth worth, GError **error) {
+static bool insert(Queue *queue, GBytes *event, SpoolPriority priority, GError **error) {
     size_t size = g_bytes_get_size(event);
     if (!database_run(queue->database, "INSERT INTO events (worth, event) VALUES (?, ?)",
-                      SQL_VALUES(SQL_INT(worth), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
+                      SQL_VALUES(SQL_INT(priority), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
         return false;
     queue->usage.bytes += size + ROW_OVERHEAD_BYTES;
     queue->usage.last_sequence = database_last_id(queue->database);
-    if (worth != WORTH_METRICS)
+    if (priority != PRIORITY_METRICS)
         queue->usage.last_urgent = queue->usage.last_sequence;
     return true;
 }
@@ -169,10 +169,10 @@ static bool store_item(Queue *queue, const QueueItem *item, GError **error) {
     int64_t bytes = g_bytes_get_size(item->event) + ROW_OVERHEAD_BYTES;
     if (!drop_metrics(queue, bytes, error))
         return false;
-    int percent = item->worth == WORTH_ESSENTIAL ? ESSENTIAL_PERCENT : ORDINARY_PERCENT;
+    int percent = item->priority == PRIORITY_ESSENTIAL ? ESSENTIAL_PERCENT : ORDINARY_PERCENT;
     if (bytes > BATCH_BYTES || !has_room(queue, bytes, percent))
         return count_loss(queue, item->job, error);
-    return insert(queue, item->event, item->worth, error);
+    return insert(queue, item->event, item->priority, error);
 }
 
 static bool report_losses(Queue *queue, GError **error) {
@@ -184,7 +184,7 @@ static bool report_losses(Queue *queue, GError **error) {
         LogOrigin origin = {.job = rows_text(&rows, 0), .pid = -1, .device = -1};
         Fd__Event event = gap_event(&origin, &gap, "the agent's spool was full", rows_int(&rows, 1));
         g_autoptr(GBytes) packed = event_pack(&event);
-        if (!insert(queue, packed, WORTH_ESSENTIAL, error))
+        if (!insert(queue, packed, PRIORITY_ESSENTIAL, error))
             return false;
     }
     queue->usage.has_losses = false;

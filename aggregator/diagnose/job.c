@@ -14,7 +14,7 @@
 enum { MOST_OTHER_JOBS_NOTED = 8 };
 
 typedef struct {
-    AttemptScope *scope;    // NULL once it has left memory, as is the next
+    AttemptScope *scope;    // NULL once it has been evicted, as is the next
     Report *report;         // if it has been replaced and diagnosed
     bool is_diagnosed;      // and nothing has changed since that bears on it
     AttemptSummary summary; // owns its strings
@@ -22,9 +22,9 @@ typedef struct {
 
 // The attempts of one job, or of one instance.
 typedef struct {
-    GArray *records; // AttemptRecord
-    unsigned left;   // the first so many have left memory
-    Attempt *latest; // kept until the topology changes; else NULL
+    GArray *records;  // AttemptRecord
+    unsigned evicted; // the first so many have been evicted
+    Attempt *latest;  // kept until the topology changes; else NULL
 } AttemptList;
 
 struct Job {
@@ -34,8 +34,8 @@ struct Job {
     AttemptList attempts;
     Catalog *catalog; // that they were diagnosed with
     PastClocks *past_clocks;
-    int64_t left_until_us; // the first attempt that is still in memory began
-    int64_t keep_until_us; // no attempt leaves before this
+    int64_t evicted_until_us; // the first attempt that is still in memory began
+    int64_t keep_until_us;    // no attempt is evicted before this
     JobCounters counters;
 };
 
@@ -120,18 +120,18 @@ GPtrArray *job_instances(Job *job) {
     return names;
 }
 
-// Sorts the runs into the attempts after those that have left. What is known of one holds if its scope is the same.
+// Sorts the runs into the attempts after those that were evicted. What is known of one holds if its scope is the same.
 static void regroup(AttemptList *list, GPtrArray *runs, const GPtrArray *nodes, bool is_collected) {
     g_autoptr(GPtrArray) groups = split_attempts(runs);
     if (!groups->len)
         g_ptr_array_add(groups, g_ptr_array_new());
     g_clear_pointer(&list->latest, attempt_free);
-    g_array_set_size(list->records, list->left + groups->len);
+    g_array_set_size(list->records, list->evicted + groups->len);
     for (unsigned i = 0; i < groups->len; i++) {
-        AttemptRecord *record = record_at(list, list->left + i);
+        AttemptRecord *record = record_at(list, list->evicted + i);
         g_autoptr(AttemptScope) former = record->scope;
         record->scope = attempt_scope_new(groups->pdata[i], i + 1 < groups->len ? groups->pdata[i + 1] : NULL, nodes,
-                                          list->left + i == 0, is_collected);
+                                          list->evicted + i == 0, is_collected);
         record->is_diagnosed = record->is_diagnosed && attempt_scope_equal(former, record->scope);
     }
 }
@@ -140,23 +140,24 @@ static GPtrArray *runs_in_memory(const JobEvents *events) {
     GPtrArray *runs = g_ptr_array_new();
     EACH (const JobProcess, process, events->processes)
         EACH (ProcessRun, run, process->runs)
-            if (!run->use.has_left)
+            if (!run->use.is_evicted)
                 g_ptr_array_add(runs, run);
     return runs;
 }
 
-// Whether anything has arrived that bears on a replaced attempt. Clears the news of its runs.
-static bool take_news(const JobEvents *events, const AttemptScope *scope) {
-    bool has_news = events->shared_news_us != NO_NEWS && attempt_scope_reaches(scope, events->shared_news_us);
+// Whether anything has arrived that bears on a replaced attempt. Marks its runs as unchanged.
+static bool take_changes(const JobEvents *events, const AttemptScope *scope) {
+    bool has_changed =
+        events->shared_changed_us != UNCHANGED && attempt_scope_reaches(scope, events->shared_changed_us);
     EACH_IN_ARRAY (const NodeScope, part, scope->nodes) {
-        int64_t news_us = part->node->filed.news_us;
-        has_news |= news_us != NO_NEWS && attempt_scope_reaches(scope, node_time(part->node, news_us));
+        int64_t changed_us = part->node->filed.changed_us;
+        has_changed |= changed_us != UNCHANGED && attempt_scope_reaches(scope, node_time(part->node, changed_us));
     }
     EACH (ProcessRun, run, scope->runs) {
-        has_news |= run->use.has_news;
-        run->use.has_news = false;
+        has_changed |= run->use.has_changed;
+        run->use.has_changed = false;
     }
-    return has_news;
+    return has_changed;
 }
 
 // Brings the job's own list of attempts up to date with its events, and diagnoses nothing.
@@ -169,17 +170,17 @@ static void catch_up(Job *job) {
         events->has_late_event |= !clocks_estimate(job->past_clocks, events, runs);
         regroup(list, runs, events->nodes, false);
         events->has_late_event |=
-            list->left && attempt_start_us(record_at(list, list->left)->scope->runs) != job->left_until_us;
+            list->evicted && attempt_start_us(record_at(list, list->evicted)->scope->runs) != job->evicted_until_us;
         events->topology_changed = false;
     }
-    for (unsigned i = list->left; i + 1 < list->records->len; i++)
-        record_at(list, i)->is_diagnosed &= !take_news(events, record_at(list, i)->scope);
+    for (unsigned i = list->evicted; i + 1 < list->records->len; i++)
+        record_at(list, i)->is_diagnosed &= !take_changes(events, record_at(list, i)->scope);
     EACH (JobNode, node, events->nodes) {
-        // A node without processes takes part in every attempt, even in those that left before it was heard.
-        events->has_late_event |= !node->has_run_process && node->filed.news_us < events->left_horizon_us;
-        node->filed.news_us = NO_NEWS;
+        // A node without processes takes part in every attempt, even in those evicted before it was heard.
+        events->has_late_event |= !node->has_run_process && node->filed.changed_us < events->eviction_horizon_us;
+        node->filed.changed_us = UNCHANGED;
     }
-    events->shared_news_us = NO_NEWS;
+    events->shared_changed_us = UNCHANGED;
 }
 
 static void name_job(Report *report, const GPtrArray *runs) {
@@ -232,9 +233,9 @@ static Report *diagnose_attempt(Job *job, AttemptList *list, unsigned index, con
 
 static Report *diagnose_list(Job *job, AttemptList *list, const Question *question) {
     unsigned count = list->records->len, wanted = (question->attempt ? (unsigned)question->attempt : count) - 1;
-    if (wanted >= count || wanted < list->left)
+    if (wanted >= count || wanted < list->evicted)
         return NULL;
-    for (unsigned i = list->left; i + 1 < count; i++) {
+    for (unsigned i = list->evicted; i + 1 < count; i++) {
         AttemptRecord *record = record_at(list, i);
         if (record->is_diagnosed)
             continue;
@@ -269,36 +270,36 @@ static int64_t over_since_us(const AttemptRecord *record) {
     return record->scope->until_us ? MAX(record->scope->until_us, record->summary.end_us) : 0;
 }
 
-static void mark_as_left(Job *job, AttemptRecord *record) {
-    int64_t horizon_us = job->events->left_horizon_us =
-        MAX(job->events->left_horizon_us, over_since_us(record) + AFTERMATH_US);
+static void evict(Job *job, AttemptRecord *record) {
+    int64_t horizon_us = job->events->eviction_horizon_us =
+        MAX(job->events->eviction_horizon_us, over_since_us(record) + AFTER_RESTART_US);
     EACH (ProcessRun, run, record->scope->runs)
-        run->use.has_left = true;
+        run->use.is_evicted = true;
     EACH_IN_ARRAY (const NodeScope, part, record->scope->nodes)
-        part->node->left_horizon_us = horizon_us;
-    job->left_until_us = record->scope->until_us;
+        part->node->eviction_horizon_us = horizon_us;
+    job->evicted_until_us = record->scope->until_us;
     g_clear_pointer(&record->scope, attempt_scope_free);
     g_clear_pointer(&record->report, report_unref);
 }
 
 // The attempts of an inference service stay: each instance has its own, and its links lead to any process.
-static void free_old_attempts(Job *job, int64_t now_us) {
+static void evict_old_attempts(Job *job, int64_t now_us) {
     AttemptList *list = &job->attempts;
-    unsigned kept = list->left;
+    unsigned kept = list->evicted;
     while (over_since_us(record_at(list, kept)) && now_us > over_since_us(record_at(list, kept)) + KEEP_ATTEMPT_US)
         kept++;
-    if (kept == list->left || now_us < job->keep_until_us || job->events->is_inference)
+    if (kept == list->evicted || now_us < job->keep_until_us || job->events->is_inference)
         return;
     if (!stand_alone(list, kept)) {
         job->keep_until_us = now_us + KEEP_ATTEMPT_US;
         return;
     }
     g_autoptr(GPtrArray) runs = runs_in_memory(job->events);
-    for (; list->left < kept; list->left++)
-        mark_as_left(job, record_at(list, list->left));
+    for (; list->evicted < kept; list->evicted++)
+        evict(job, record_at(list, list->evicted));
     clocks_remember(job->past_clocks, job->events, runs);
     g_clear_pointer(&list->latest, attempt_free);
-    job_events_shrink(job->events, job->left_until_us);
+    job_events_shrink(job->events, job->evicted_until_us);
 }
 
 static Report *diagnose_runs(Job *job, GPtrArray *runs, const GPtrArray *nodes, const Question *question) {
@@ -327,7 +328,7 @@ static Report *pick_report(GPtrArray *reports) {
 }
 
 static void forget_diagnoses(const AttemptList *list) {
-    for (unsigned i = list->left; i < list->records->len; i++)
+    for (unsigned i = list->evicted; i < list->records->len; i++)
         record_at(list, i)->is_diagnosed = false;
 }
 
@@ -375,7 +376,7 @@ Report *job_diagnose(Job *job, const Question *question) {
     }
     Report *report = diagnose_list(job, &job->attempts, question);
     if (question->now_us && !question->attempt)
-        free_old_attempts(job, question->now_us);
+        evict_old_attempts(job, question->now_us);
     return report;
 }
 
@@ -387,11 +388,11 @@ Report *job_ended_attempt(Job *job, int number) {
 
 // One late event is seldom alone, so after one the attempts stay for a while.
 bool job_needs_all_events(Job *job, const Question *question) {
-    if (!job->attempts.left)
+    if (!job->attempts.evicted)
         return false;
     catch_up(job);
     if (job->events->has_late_event)
         job->keep_until_us = question->now_us + KEEP_ATTEMPT_US;
     return job->events->has_late_event || question->catalog != job->catalog || asks_for_part(job, question) ||
-           (question->attempt > 0 && question->attempt <= (int)job->attempts.left);
+           (question->attempt > 0 && question->attempt <= (int)job->attempts.evicted);
 }

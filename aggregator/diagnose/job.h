@@ -19,15 +19,15 @@ bool job_add(Job *job, const Fd__Event *event);
 
 // A new report, or NULL if there is no such attempt. It owns all that it points to, apart from entries of the
 // catalogue. An attempt that a later one has replaced is diagnosed once, and again only when something changes that
-// bears on it. 20 minutes after its end, a report on the latest attempt of a running job makes it leave memory, and
+// bears on it. 20 minutes after its end, a report on the latest attempt of a running job evicts it from memory, and
 // only its summary stays. The attempts of an inference service stay whole.
 Report *job_diagnose(Job *job, const Question *question);
 
 // A new reference to the report on a replaced attempt, as of the last job_diagnose of the whole job. It lists no
-// `attempts`. NULL for any other number, for collected logs, and once the attempt has left memory.
+// `attempts`. NULL for any other number, for collected logs, and once the attempt has been evicted.
 Report *job_ended_attempt(Job *job, int number);
 
-// Whether job_diagnose would need an attempt that has left memory: the question asks for it, the catalogue is another,
+// Whether job_diagnose would need an attempt that has been evicted: the question asks for it, the catalogue is another,
 // or a late event bears on it. Ask after job_add and before job_diagnose. If so, call job_clear and add every event
 // again.
 bool job_needs_all_events(Job *job, const Question *question);

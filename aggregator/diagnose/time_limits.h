@@ -16,7 +16,7 @@
 // A peer is reported lost this long after its last heartbeat.
 #define LOST_AFTER_US (30 * US_PER_S)
 // A death shows as a lost heartbeat after 30 s and as a CQE after about 34 s; anything sooner was not caused by it.
-#define SOONEST_ECHO_US (20 * US_PER_S)
+#define SOONEST_PEER_REPORT_US (20 * US_PER_S)
 // A port that is back within a few seconds costs only retransmissions; past 30 s they have run out.
 #define FLAP_US (5 * US_PER_S)
 #define FATAL_OUTAGE_US (30 * US_PER_S)
@@ -75,7 +75,7 @@
 // Each node's launcher restarts its ranks in its own time, at most this long after the first.
 #define RESTART_SPREAD_US (60 * US_PER_S)
 // What a node logs later than this after a restart says nothing about the attempt before.
-#define AFTERMATH_US (600 * US_PER_S)
+#define AFTER_RESTART_US (600 * US_PER_S)
 // By then the nodes have told all they know of an attempt, no alert is raised for it any more, and it leaves memory.
 #define KEEP_ATTEMPT_US (1200 * US_PER_S)
 
@@ -121,18 +121,18 @@
 // A process that is killed logs nothing, so its last line can be some way before the cause.
 #define SILENCE_BEFORE_END_US (300 * US_PER_S)
 
-// How long a finding about a running job stays tentative, for news that may change it
+// How long a finding about a running job stays tentative, for events that may change it
 
 // Two flushes of the log, within which the same event arrives from other ranks.
 #define FLUSH_US (2 * US_PER_S / 5)
 // For the next lines: the allocator takes a failed allocation back, or the other ranks raise the same exception.
 #define NEXT_LINES_US (US_PER_S / 2)
 // For the other nodes' exits, before what one rank did is taken to stand alone.
-#define EXIT_NEWS_US (3 * US_PER_S / 2)
+#define OTHER_EXITS_US (3 * US_PER_S / 2)
 // Ranks time out over some seconds. Until the last has, whoever is yet to log it looks like the one they waited for.
 #define TIMEOUTS_ARRIVE_US (5 * US_PER_S)
 // A rank that has left the job may still be cleaning up, and say why afterwards.
-#define LAST_WORDS_US (10 * US_PER_S)
+#define LATE_EXCEPTION_US (10 * US_PER_S)
 // With operator retry on, a CQE is usually cured within this time.
 #define RETRY_US (120 * US_PER_S)
 

@@ -23,7 +23,7 @@ static void add_finding(Report *report, const Candidate *found) {
 }
 
 // An exception that a finding quotes was caught, but the job did not get over it.
-static bool was_got_over(const FaultHit *hit, const Findings *findings) {
+static bool was_survived(const FaultHit *hit, const Findings *findings) {
     EACH (const Candidate, finding, hit->caught ? findings->list : NULL) {
         const FaultHit *quoted = finding->quoted_exception;
         if (quoted && hit->server == quoted->server && hit_exception(hit) == hit_exception(quoted))
@@ -35,7 +35,7 @@ static bool was_got_over(const FaultHit *hit, const Findings *findings) {
 // Where the cause is unknown, any exception may be a lead.
 static bool is_harmless(const Attempt *attempt, const Findings *findings, const FaultHit *hit, bool has_stopped) {
     if (first_finding(findings))
-        return first_finding(findings)->state != VERDICT_UNDETERMINED && was_got_over(hit, findings);
+        return first_finding(findings)->state != VERDICT_UNDETERMINED && was_survived(hit, findings);
     FaultRole role = fault_hit_role(hit);
     bool is_of_job = role == ROLE_OTHER || role == ROLE_PROCESS || role == ROLE_ECHO || role == ROLE_WAIT;
     if (attempt->cancelled_us)

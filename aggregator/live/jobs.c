@@ -154,7 +154,7 @@ static void outdate(Fleet *fleet, FleetJob *job, int64_t now_us) {
 // Every process of a large job without an id is a job of its own for a moment. None deserves an engine for that.
 static bool calls_for_verdict(const FleetJob *job, const Fd__Event *event) {
     const FactPolicy *policy = fact_policy(event);
-    return policy->worth != WORTH_METRICS &&
+    return policy->priority != PRIORITY_METRICS &&
            (job->verdict.engine || job->record.id_kind != JOB_ID_PROCESS || !policy->is_routine);
 }
 

@@ -61,7 +61,7 @@ static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *ev
 static bool concerns(const JobPart *part, const Fd__Event *event, int64_t now_us) {
     const JobRecord *job = &part->job->record;
     bool running = job->end == JOB_RUNNING;
-    bool is_measurement = fact_policy(event)->worth == WORTH_METRICS;
+    bool is_measurement = fact_policy(event)->priority == PRIORITY_METRICS;
     if (part->open && (running || job->end == JOB_QUIET))
         return running || !is_measurement;
     if (job->end == JOB_REPLAYED || is_measurement)

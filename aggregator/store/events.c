@@ -46,7 +46,7 @@ static OpenBlock *open_block(Store *store) {
 
 void store_add_event(Store *store, int64_t owner, StoredEvent stored, GBytes *packed) {
     OpenBlock *block = open_block(store);
-    EventLane lane = fact_policy(stored.event)->worth == WORTH_METRICS ? LANE_METRICS : LANE_EVIDENCE;
+    EventLane lane = fact_policy(stored.event)->priority == PRIORITY_METRICS ? LANE_METRICS : LANE_EVIDENCE;
     // A fact about a node may be added twice, or removed again, and so has a row to itself.
     bool alone = lane == LANE_EVIDENCE && !*stored.event->process;
     if (alone || owner != block->owner || lane != block->lane || stored.serial != block->last + 1)

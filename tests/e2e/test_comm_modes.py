@@ -221,7 +221,7 @@ def test_mistakes_get_one_clear_line(fdctl, tmp_path, arguments, status, message
 
 
 def test_a_zero_in_a_size_distribution_loses_and_repeats_nothing(comm, query, tmp_path):
-    Job(ranks=2).write(tmp_path / "in", "pytorch", ["summary_text"])
+    Job(ranks=2).write(tmp_path / "in", ["summary_text"])
     for path in (tmp_path / "in").rglob("communication.json"):
         steps = json.loads(path.read_text())
         for operator in (each for step in steps.values() for each in step["collective"].values()):

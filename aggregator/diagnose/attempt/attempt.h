@@ -46,7 +46,7 @@ struct Device {
     Server *server;  // NULL for a bare rank or address
     ProcessRun *run; // its main process; NULL if none was seen
     // The rest is found anew for each verdict.
-    bool has_news; // its ranks' waits have to be read again
+    bool has_changed; // its ranks' waits have to be read again
     // Its log reached us, so that its silence means something.
     bool observed;
     int64_t alive_us; // its last sign of life in any log
@@ -119,7 +119,7 @@ typedef struct Attempt {
     Pool *topology_pool;
     Pool *pool; // the same while the topology is built, and then one that lasts for a verdict
     // The attempt as it was when its topology was complete; NULL until then.
-    const struct Attempt *blank;
+    const struct Attempt *topology_only;
     unsigned placed_servers, placed_devices; // those after so many are named only by evidence, and last for a verdict
     GArray *added_keys;                      // AddedKey, for those
     // The strings of its places. A report holds a reference instead of copying them, and never reads the array.

@@ -105,8 +105,8 @@ static void keep_first_failure(Device *device) {
     const FaultHit *exception = device->exception, *loss = device->lost_peer;
     if (!exception || !loss)
         return;
-    bool got_over_loss = loss->time_us && exception->time_us - fault_hit_last_us(loss) > EXIT_AFTER_US;
-    if (got_over_loss || (hit_is_job_error(exception) && exception < loss))
+    bool survived_loss = loss->time_us && exception->time_us - fault_hit_last_us(loss) > EXIT_AFTER_US;
+    if (survived_loss || (hit_is_job_error(exception) && exception < loss))
         device->lost_peer = NULL;
     else
         device->exception = NULL;
@@ -191,7 +191,7 @@ static LastLines find_last_lines(const UnnamedLines *unnamed, ProcessFailure fai
 }
 
 // Marks every line of the exception as fatal, and gives those without a device to the one that is known, if any.
-static void settle(const UnnamedLines *unnamed, const FaultHit *exception, Device *device, int rank) {
+static void mark_fatal(const UnnamedLines *unnamed, const FaultHit *exception, Device *device, int rank) {
     EACH (FaultHit, hit, exception ? unnamed->hits : NULL) {
         if (hit_exception(hit) != hit_exception(exception) || hit->device)
             continue;
@@ -208,11 +208,11 @@ static void explain_failure(const UnnamedLines *unnamed, Device *device) {
         return;
     LastLines last = find_last_lines(unnamed, failure);
     if (last.exception && (!last.loss || (last.exception < last.loss && failed_first(unnamed, device)))) {
-        settle(unnamed, last.exception, device, device->place.rank);
+        mark_fatal(unnamed, last.exception, device, device->place.rank);
         device->exception = last.exception;
         device->exception_is_guessed = last.loss != NULL;
     } else {
-        settle(unnamed, last.exception, NULL, -1);
+        mark_fatal(unnamed, last.exception, NULL, -1);
         device->may_have_lost_peer = last.loss != NULL;
     }
 }
@@ -223,7 +223,7 @@ static void explain_report(const UnnamedLines *unnamed, const FaultHit *report) 
         return;
     LastLines last = find_last_lines(unnamed, failure_reported(report));
     if (last.exception && reach_of(last.exception) != FD__CONSOLE_LINE__REACH__CAUGHT)
-        settle(unnamed, last.exception, NULL, last.loss ? -1 : report->event->fault->console->rank);
+        mark_fatal(unnamed, last.exception, NULL, last.loss ? -1 : report->event->fault->console->rank);
 }
 
 static void read_unnamed_lines(Attempt *attempt) {

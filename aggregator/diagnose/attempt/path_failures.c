@@ -7,7 +7,7 @@ static bool is_teardown(const Attempt *attempt, const PathFailure *failure) {
     const Device *to = failure->to;
     if (!time_us)
         return false;
-    int64_t echo_us = SOONEST_ECHO_US;
+    int64_t echo_us = SOONEST_PEER_REPORT_US;
     if (failure->is_cqe && failure->from && failure->from->run && failure->from->run->retransmit_us >= 0)
         echo_us = MIN(echo_us, failure->from->run->retransmit_us / 2);
     int64_t closed_us = to->run ? node_time(to->server->node, to->run->destroyed_us) : 0;

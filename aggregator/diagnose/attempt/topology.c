@@ -21,7 +21,7 @@ static const char *keep_name(const Attempt *attempt, char *name) {
 
 void attempt_add_key(Attempt *attempt, GHashTable *table, const void *key, void *value) {
     g_hash_table_insert(table, (void *)key, value);
-    if (attempt->blank)
+    if (attempt->topology_only)
         g_array_append_vals(attempt->added_keys, &(AddedKey){table, key}, 1);
 }
 
@@ -149,7 +149,7 @@ Device *attempt_locate(Attempt *attempt, Server *server, const Fd__Event *event,
 static void place_run(Attempt *attempt, ProcessRun *run, Device *device) {
     Server *server = device->server;
     g_array_append_vals(attempt->ranks, &(Rank){.run = run, .device = device}, 1);
-    run->use.is_rank = run->use.has_news = true;
+    run->use.is_rank = run->use.has_changed = true;
     if (!device->run) {
         server->ranks++;
         attempt->rank_count++;

@@ -38,9 +38,9 @@ Attempt *attempt_new(const JobEvents *events, const AttemptScope *scope) {
     attempt->placed_servers = attempt->servers->len;
     attempt->placed_devices = attempt->devices->len;
     attempt->pool = pool_new();
-    Attempt *blank = POOL_NEW(pool, Attempt);
-    attempt->blank = blank;
-    *blank = *attempt;
+    Attempt *topology_only = POOL_NEW(pool, Attempt);
+    attempt->topology_only = topology_only;
+    *topology_only = *attempt;
     return attempt;
 }
 
@@ -56,7 +56,7 @@ void attempt_free(Attempt *attempt) {
 
 // Leaves the topology, and what each rank adds to the waiting graph.
 static void forget_last_verdict(Attempt *attempt) {
-    *attempt = *attempt->blank;
+    *attempt = *attempt->topology_only;
     EACH_IN_ARRAY (const AddedKey, added, attempt->added_keys)
         g_hash_table_remove(added->table, added->key);
     g_array_set_size(attempt->added_keys, 0);
@@ -86,8 +86,8 @@ unsigned attempt_update(Attempt *attempt, const Catalog *catalog, int64_t now_us
     attempt->path_failures = pool_array(attempt->pool, sizeof(PathFailure));
     attempt->kv_links = pool_array(attempt->pool, sizeof(PathFailure));
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks) {
-        rank->device->has_news |= rank->run->use.has_news || rank->names_unplaced;
-        rank->run->use.has_news = false;
+        rank->device->has_changed |= rank->run->use.has_changed || rank->names_unplaced;
+        rank->run->use.has_changed = false;
     }
     attempt_gather_evidence(attempt);
     attempt_gather_faults(attempt);

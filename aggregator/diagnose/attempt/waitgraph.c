@@ -330,14 +330,14 @@ WaitGraph *waitgraph_new(Pool *pool) {
 unsigned waitgraph_update(Attempt *attempt) {
     unsigned readings = 0;
     EACH_IN_ARRAY (Rank, rank, attempt->ranks)
-        if (rank->waits && rank->device->has_news)
+        if (rank->waits && rank->device->has_changed)
             withdraw_waits(rank);
     EACH (WaitGroup, group, attempt->graph->wait_groups)
         g_array_set_size(group->waiters, 0);
     g_ptr_array_set_size(attempt->graph->wait_groups, 0);
     g_array_set_size(attempt->graph->edges, 0);
     EACH_IN_ARRAY (Rank, rank, attempt->ranks) {
-        if (rank->device->has_news && rank->run->blocks) {
+        if (rank->device->has_changed && rank->run->blocks) {
             read_blocks(attempt, rank);
             readings++;
         }

@@ -50,7 +50,7 @@ typedef struct WaitGraph {
 } WaitGraph;
 
 WaitGraph *waitgraph_new(Pool *pool);
-// Reads the waits on the devices that have news, and returns for how many ranks that was.
+// Reads the waits on the devices that have changed, and returns for how many ranks that was.
 unsigned waitgraph_update(Attempt *attempt);
 
 // NULL if the vertex is of the other kind.

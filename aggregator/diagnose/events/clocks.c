@@ -36,7 +36,7 @@ typedef struct {
 struct PastClocks {
     GHashTable *nodes; // JobNode -> PastClock
     JoinCounts counts;
-    JobProgress progress; // of the whole job, when the last runs left
+    JobProgress progress; // of the whole job, when runs were last evicted
 };
 
 #define NO_JOINS ((JoinCounts){.earliest_wait = FD__WAIT__KIND__TASK})
@@ -163,15 +163,15 @@ bool clocks_estimate(const PastClocks *past, JobEvents *events, const GPtrArray 
 }
 
 void clocks_remember(PastClocks *past, const JobEvents *events, const GPtrArray *runs) {
-    g_autoptr(GPtrArray) left = g_ptr_array_new();
+    g_autoptr(GPtrArray) evicted = g_ptr_array_new();
     EACH (ProcessRun, run, runs)
-        if (run->use.has_left)
-            g_ptr_array_add(left, run);
+        if (run->use.is_evicted)
+            g_ptr_array_add(evicted, run);
     past->progress = progress_of(count_joins(past, runs));
-    past->counts = count_joins(past, left);
-    g_autofree JoinTime *times = best_join_times(past, events, left, past->progress);
+    past->counts = count_joins(past, evicted);
+    g_autofree JoinTime *times = best_join_times(past, events, evicted, past->progress);
     EACH (JobNode, node, events->nodes) {
-        if (!node->left_horizon_us)
+        if (!node->eviction_horizon_us)
             continue;
         PastClock clock = {times[node->order], node->skew_us, node->skew_known};
         clock.joined.comm = g_strdup(clock.joined.comm);

@@ -22,7 +22,7 @@ static gboolean is_same_filed(const void *a, const void *b) {
 }
 
 static EventList event_list_new(void) {
-    return (EventList){.events = g_ptr_array_new(), .is_sorted = true, .news_us = NO_NEWS};
+    return (EventList){.events = g_ptr_array_new(), .is_sorted = true, .changed_us = UNCHANGED};
 }
 
 static void event_list_clear(EventList *list) {
@@ -41,7 +41,7 @@ static void process_free(void *data) {
 static void node_free(void *data) {
     JobNode *node = data;
     g_hash_table_unref(node->processes);
-    g_hash_table_unref(node->left_keys);
+    g_hash_table_unref(node->evicted_keys);
     event_list_clear(&node->filed);
     g_free(node->name);
     g_free(node);
@@ -60,7 +60,7 @@ JobEvents *job_events_new(void) {
         .processes = g_ptr_array_new(),
         .rank_table = event_list_new(),
         .topology_changed = true,
-        .shared_news_us = NO_NEWS,
+        .shared_changed_us = UNCHANGED,
         .late_digests = g_hash_table_new(NULL, NULL),
         .nodes_by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .changed_processes = g_ptr_array_new(),
@@ -92,7 +92,7 @@ static JobNode *node_named(JobEvents *events, const char *name) {
     *node = (JobNode){.name = g_strdup(name),
                       .filed = event_list_new(),
                       .processes = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, process_free),
-                      .left_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                      .evicted_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     g_hash_table_insert(events->nodes_by_name, node->name, node);
     g_ptr_array_add(events->nodes, node);
     events->topology_changed = true;
@@ -109,12 +109,12 @@ static JobProcess *process_named(JobEvents *events, JobNode *node, const char *k
     g_hash_table_insert(node->processes, process->key, process);
     g_ptr_array_add(events->processes, process);
     // Until now the node took part in every attempt.
-    events->has_late_event |= !node->has_run_process && node->left_horizon_us;
+    events->has_late_event |= !node->has_run_process && node->eviction_horizon_us;
     node->has_run_process = true;
     return process;
 }
 
-// The list that an event belongs in, which is told that it has news. NULL if there can be none.
+// The list that an event belongs in, which is marked as changed. NULL if there can be none.
 static EventList *touch_list(JobEvents *events, JobNode *node, const Fd__Event *event) {
     FactOwner owner = fact_owner(event);
     EventList *list = owner == FACT_OF_JOB ? &events->rank_table : &node->filed;
@@ -123,10 +123,10 @@ static EventList *touch_list(JobEvents *events, JobNode *node, const Fd__Event *
         if (!process)
             return NULL;
         list = &process->filed;
-        if (list->news_us == NO_NEWS)
+        if (list->changed_us == UNCHANGED)
             g_ptr_array_add(events->changed_processes, process);
     }
-    list->news_us = MIN(list->news_us, event->time_us);
+    list->changed_us = MIN(list->changed_us, event->time_us);
     return list;
 }
 
@@ -226,19 +226,19 @@ static int compare_hearings(const Fd__Event *event, const Fd__Event *known) {
                ?: strcmp(event->process, known->process) ?: ORDER(event->offset, known->offset);
 }
 
-// Whether an event bears on an attempt that has left memory. For a process that is still here, its runs will tell.
+// Whether an event bears on an attempt that has been evicted. For a process that is still here, its runs will tell.
 static bool is_late(const JobEvents *events, const JobNode *node, const Fd__Event *event, int64_t time_us) {
-    if (!events->left_horizon_us)
+    if (!events->eviction_horizon_us)
         return false;
     switch (fact_owner(event)) {
     case FACT_OF_JOB:
         return true;
     case FACT_OF_NODE:
-        return node_time(node, time_us) < node->left_horizon_us;
+        return node_time(node, time_us) < node->eviction_horizon_us;
     default:
         return !g_hash_table_contains(node->processes, event->process) &&
-               (node_time(node, time_us) < events->left_horizon_us ||
-                g_hash_table_contains(node->left_keys, event->process));
+               (node_time(node, time_us) < events->eviction_horizon_us ||
+                g_hash_table_contains(node->evicted_keys, event->process));
     }
 }
 
@@ -250,16 +250,16 @@ static bool note_late(JobEvents *events, uint64_t digest) {
 }
 
 // What a process's events change is found when its runs are read again.
-static void note_news(JobEvents *events, const JobNode *node, const Fd__Event *event) {
+static void note_shared_change(JobEvents *events, const JobNode *node, const Fd__Event *event) {
     bool is_address = event->fact_case == FD__EVENT__FACT_MEMBER || event->fact_case == FD__EVENT__FACT_IDENTITY ||
                       event->fact_case == FD__EVENT__FACT_SETTING;
     bool is_inference = fact_kind(event) == FACT_INFERENCE;
     events->topology_changed |= is_address && fact_owner(event) != FACT_OF_PROCESS;
     if (fact_owner(event) == FACT_OF_JOB || (is_inference && !events->is_inference))
-        events->shared_news_us = 0;
+        events->shared_changed_us = 0;
     else if (events->is_inference && (is_address || is_inference))
-        events->shared_news_us = MIN(events->shared_news_us, node_time(node, event->time_us));
-    events->has_late_event |= is_inference && events->left_horizon_us;
+        events->shared_changed_us = MIN(events->shared_changed_us, node_time(node, event->time_us));
+    events->has_late_event |= is_inference && events->eviction_horizon_us;
     events->is_inference |= is_inference;
 }
 
@@ -278,13 +278,13 @@ static bool merge_counts(JobEvents *events, JobNode *node, FiledEvent *filed, co
         known->gap->lost = event->gap->lost;
     touch_list(events, node, known);
     if (fact_kind(known) == FACT_INFERENCE)
-        note_news(events, node, known);
+        note_shared_change(events, node, known);
     return true;
 }
 
 bool job_events_add(JobEvents *events, const Fd__Event *event) {
     JobNode *node = node_named(events, event->node);
-    if (!node || !event->start || fact_policy(event)->worth == WORTH_METRICS || event->time_us < 0 ||
+    if (!node || !event->start || fact_policy(event)->priority == PRIORITY_METRICS || event->time_us < 0 ||
         event->time_us > LATEST_US || event->wall_us < 0 || event->wall_us > LATEST_US)
         return false;
     uint64_t fact = digest_of_fact(events, event), digest = digest_of(event, fact);
@@ -305,7 +305,7 @@ bool job_events_add(JobEvents *events, const Fd__Event *event) {
     list->is_sorted = false;
     events->exited +=
         fact_kind(event) == FACT_EXIT && fact_owner(event) == FACT_OF_PROCESS && list->cap.admitted[FACT_EXIT] == 1;
-    note_news(events, node, event);
+    note_shared_change(events, node, event);
     return true;
 }
 
@@ -339,18 +339,18 @@ static bool differ_up_to(int64_t a_us, int64_t b_us, int64_t limit_us) {
     return a_us != b_us && MIN(a_us, b_us) <= limit_us;
 }
 
-// `has_news` is whether any of the events that the run is read from are new.
-static void note_change(JobEvents *events, ProcessRun *run, const ProcessRun *fresh, bool has_news) {
+// `has_changed` is whether any of the events that the run is read from are new.
+static void note_change(JobEvents *events, ProcessRun *run, const ProcessRun *fresh, bool has_changed) {
     bool has_moved = !process_run_is_placed_alike(run, fresh);
     bool ends_otherwise =
         differ_up_to(run->last_us, fresh->last_us, run->use.compared_us) ||
         differ_up_to(process_run_gave_up_us(run), process_run_gave_up_us(fresh), run->use.compared_us);
     Fd__Wait__Kind earliest_wait = process_run_earliest_wait(fresh);
     bool moves_clocks = earliest_wait < events->earliest_wait || earliest_wait > process_run_earliest_wait(run);
-    bool is_news = has_moved || (run->use.is_rank && (has_news || run->events_end != fresh->events_end));
+    bool matters = has_moved || (run->use.is_rank && (has_changed || run->events_end != fresh->events_end));
     events->topology_changed |= has_moved || ends_otherwise || moves_clocks || run->exit != fresh->exit;
-    events->has_late_event |= run->use.has_left && (is_news || ends_otherwise);
-    run->use.has_news |= is_news || run->exit != fresh->exit;
+    events->has_late_event |= run->use.is_evicted && (matters || ends_otherwise);
+    run->use.has_changed |= matters || run->exit != fresh->exit;
     for (unsigned i = 0; !has_moved && run->memberships && i < run->memberships->len; i++)
         g_array_index(fresh->memberships, Membership, i).comm = g_array_index(run->memberships, Membership, i).comm;
 }
@@ -372,14 +372,14 @@ static void read_runs_again(JobEvents *events, JobProcess *process) {
     for (unsigned i = 0; i < MIN(known, runs->len); i++) {
         ProcessRun *run = former->pdata[i], *fresh = runs->pdata[i];
         int64_t next_us = i + 1 < runs->len ? ((const ProcessRun *)runs->pdata[i + 1])->begin_us : 0;
-        note_change(events, run, fresh, !next_us || process->filed.news_us <= next_us);
-        if (run->use.has_news || !run->use.is_rank)
+        note_change(events, run, fresh, !next_us || process->filed.changed_us <= next_us);
+        if (run->use.has_changed || !run->use.is_rank)
             adopt(run, fresh);
         runs->pdata[i] = run;
         former->pdata[i] = fresh;
     }
     process->runs = runs;
-    process->filed.news_us = NO_NEWS;
+    process->filed.changed_us = UNCHANGED;
 }
 
 void job_events_settle(JobEvents *events) {
@@ -399,10 +399,11 @@ void job_events_settle(JobEvents *events) {
 }
 
 // A process that is no rank and was not seen to exit may be a launcher, which outlives every attempt.
-static bool can_leave(const JobEvents *events, const JobProcess *process) {
+static bool can_evict(const JobEvents *events, const JobProcess *process) {
     EACH (const ProcessRun, run, process->runs) {
         int64_t last_us = node_time(process->node, MAX(run->last_us, run->exit ? run->exit->time_us : 0));
-        if (!run->use.has_left || last_us >= events->left_horizon_us || (!run->use.is_rank && run->start && !run->exit))
+        if (!run->use.is_evicted || last_us >= events->eviction_horizon_us ||
+            (!run->use.is_rank && run->start && !run->exit))
             return false;
     }
     return true;
@@ -410,7 +411,7 @@ static bool can_leave(const JobEvents *events, const JobProcess *process) {
 
 static void drop_process(JobProcess *process) {
     if (!((const ProcessRun *)process->runs->pdata[process->runs->len - 1])->exit)
-        g_hash_table_add(process->node->left_keys, g_strdup(process->key));
+        g_hash_table_add(process->node->evicted_keys, g_strdup(process->key));
     g_hash_table_remove(process->node->processes, process->key);
 }
 
@@ -442,7 +443,7 @@ void job_events_shrink(JobEvents *events, int64_t until_us) {
     begin_pool(events);
     events->processes = g_ptr_array_new();
     EACH (JobProcess, process, former_processes) {
-        if (can_leave(events, process)) {
+        if (can_evict(events, process)) {
             events->exited -= process->filed.cap.admitted[FACT_EXIT] > 0;
             drop_process(process);
             continue;
@@ -454,7 +455,7 @@ void job_events_shrink(JobEvents *events, int64_t until_us) {
             adopt(process->runs->pdata[i], runs->pdata[i]);
     }
     EACH (JobNode, node, events->nodes) {
-        drop_console_lines(node, MIN(until_us, node->left_horizon_us));
+        drop_console_lines(node, MIN(until_us, node->eviction_horizon_us));
         move_into_pool(events, &node->filed);
     }
     move_into_pool(events, &events->rank_table);

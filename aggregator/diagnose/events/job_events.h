@@ -20,10 +20,10 @@ typedef struct {
     Fd__Wait__Kind earliest_wait;
     // As in EventList, but on the job's clock, for what an attempt reads of any node: the rank table, and the addresses
     // and links of an inference service.
-    int64_t shared_news_us;
+    int64_t shared_changed_us;
 
-    // Events before this bear on an attempt that has left memory; 0 if none has.
-    int64_t left_horizon_us;
+    // Events before this bear on an attempt that has been evicted; 0 if none has.
+    int64_t eviction_horizon_us;
     bool has_late_event;      // one such has come
     GHashTable *late_digests; // of all that have
 
@@ -39,12 +39,13 @@ void job_events_free(JobEvents *events);
 
 // Returns false for a duplicate, and for what is not kept.
 bool job_events_add(JobEvents *events, const Fd__Event *event);
-// Puts what has changed in order, reads the runs of changed processes again, and sets `has_news` on those that differ.
+// Puts what has changed in order, reads the runs of changed processes again, and sets `has_changed` on those that
+// differ.
 void job_events_settle(JobEvents *events);
 
-// Frees the processes whose runs have all left, and the console lines from before `until_us`. The other events of a
-// node stay, since later attempts inherit its settings, port states and faults. Every event moves, so no attempt may
-// be laid out.
+// Frees the processes whose runs have all been evicted, and the console lines from before `until_us`. The other events
+// of a node stay, since later attempts inherit its settings, port states and faults. Every event moves, so no attempt
+// may be laid out.
 void job_events_shrink(JobEvents *events, int64_t until_us);
 
 // JobNode -> the name of its inference instance, in a new table.

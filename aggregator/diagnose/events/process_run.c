@@ -250,7 +250,7 @@ static void free_run(void *data) {
 
 static void begin_run(RunReader *reader, JobProcess *process) {
     ProcessRun *run = g_new(ProcessRun, 1);
-    *run = (ProcessRun){.process = process, .use.has_news = true, .server = ""};
+    *run = (ProcessRun){.process = process, .use.has_changed = true, .server = ""};
     run->pid = run->device = run->logical_device = run->tls = -1;
     run->connect_us = run->exec_us = run->retransmit_us = -1;
     g_ptr_array_add(reader->runs, run);

@@ -9,11 +9,11 @@ typedef struct {
     GPtrArray *events; // in the order of their times, once settled; an event without a time comes last
     FactCap cap;
     bool is_sorted;
-    // The earliest time among the events that were added or changed and have yet to be acted on; else NO_NEWS.
-    int64_t news_us;
+    // The earliest time among the events that were added or changed and have yet to be acted on; else UNCHANGED.
+    int64_t changed_us;
 } EventList;
 
-#define NO_NEWS INT64_MAX
+#define UNCHANGED INT64_MAX
 
 typedef struct {
     char *name;
@@ -25,9 +25,9 @@ typedef struct {
     // How far its clock runs ahead of the job's, as estimated for the job being diagnosed.
     int64_t skew_us;
     bool skew_known;
-    // Its events before this, on the job's clock, bear on an attempt that has left memory; 0 if it was in none.
-    int64_t left_horizon_us;
-    GHashTable *left_keys; // of the processes that left memory and were not seen to exit
+    // Its events before this, on the job's clock, bear on an attempt that has been evicted; 0 if it was in none.
+    int64_t eviction_horizon_us;
+    GHashTable *evicted_keys; // of the processes that were evicted and were not seen to exit
 } JobNode;
 
 typedef struct {
@@ -57,9 +57,9 @@ typedef struct {
 
 // What has been made of a run, so that a later change to it undoes no more than it must.
 typedef struct {
-    bool has_news;       // for its attempt, which clears this
+    bool has_changed;    // for its attempt, which clears this
     bool is_rank;        // it was placed on a device
-    bool has_left;       // its attempt has left memory
+    bool is_evicted;     // its attempt has been evicted
     int64_t compared_us; // the latest moment that its end was compared with, to tell attempts apart
 } RunUse;
 

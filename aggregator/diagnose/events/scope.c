@@ -33,7 +33,7 @@ AttemptScope *attempt_scope_new(GPtrArray *runs, const GPtrArray *next_runs, con
     *scope = (AttemptScope){g_ptr_array_ref(runs),
                             g_array_new(FALSE, FALSE, sizeof(NodeScope)),
                             until_us,
-                            until_us && !is_collected ? until_us + AFTERMATH_US : 0,
+                            until_us && !is_collected ? until_us + AFTER_RESTART_US : 0,
                             .is_latest = !next_runs,
                             .is_collected = is_collected};
     g_autoptr(GHashTable) firsts = first_runs(runs), next_firsts = first_runs(next_runs);

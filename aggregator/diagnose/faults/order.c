@@ -25,7 +25,7 @@ typedef enum {
 typedef struct FaultGroup FaultGroup;
 struct FaultGroup {
     const char *code;
-    GPtrArray *hits;        // FaultHit: the most telling one at each place, the most telling of all first
+    GPtrArray *hits;        // FaultHit: the most relevant one at each place, the most relevant of all first
     GHashTable *by_place;   // place name -> all its hits there (FaultHit)
     GHashTable *nodes;      // the nodes of those places
     GHashTable *attributes; // of the first hit; may be NULL
@@ -101,7 +101,7 @@ typedef struct {
     Tier tier;
 } WeighedHit;
 
-static int compare_telling(const void *left, const void *right) {
+static int compare_relevance(const void *left, const void *right) {
     const WeighedHit *a = left, *b = right;
     return a->distant - b->distant
                ?: b->at_culprit - a->at_culprit ?: (int)a->tier - (int)b->tier ?: fault_hit_compare(a->hit, b->hit);
@@ -158,7 +158,7 @@ static GPtrArray *fault_groups_new(const GArray *hits, GHashTable *culprits, Poo
         WeighedHit weighed = {hit, is_distant(hit, &context), is_at_culprit(hit, &context), tier_of(hit, &context)};
         g_array_append_val(ordered, weighed);
     }
-    g_array_sort(ordered, compare_telling);
+    g_array_sort(ordered, compare_relevance);
 
     GPtrArray *groups = g_ptr_array_new_with_free_func(group_clear);
     g_autoptr(GHashTable) by_code = g_hash_table_new(g_str_hash, g_str_equal);

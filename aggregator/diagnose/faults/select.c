@@ -7,7 +7,7 @@
 #include "common/walltime.h"
 #include "common/wording.h"
 
-// `known` is false where there is only the node's side of the story. Then every time counts.
+// `known` is false where there are only the node's logs. Then every time counts.
 typedef struct {
     bool known;
     int64_t from_us, to_us;
@@ -124,7 +124,7 @@ static int64_t find_success_us(const GArray *hits) {
     return success_us;
 }
 
-static bool spared_the_job(const FaultHit *hit, const JobSpan *window) {
+static bool job_survived(const FaultHit *hit, const JobSpan *window) {
     FaultRole role = fault_hit_role(hit);
     return (role == ROLE_HOST || role == ROLE_OTHER) && !hit->from_job && !hit->event->fault->during_job &&
            hit->time_us && fault_hit_last_us(hit) < window->success_us;
@@ -138,7 +138,7 @@ static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Jo
         scope->has_console && !window->known && fault_hit_role(hit) == ROLE_HOST && (hit->stale || !window->near_us);
     if (g_str_equal(fault->code, CATALOG_LAUNCHER_STOPPED))
         return false;
-    return (fault->incidental && !hit->stands_alone) || was_outlived(hit, scope) || spared_the_job(hit, window) ||
+    return (fault->incidental && !hit->stands_alone) || was_outlived(hit, scope) || job_survived(hit, window) ||
            undated_host_fault || (window->known && !hit->time_us && !fault->during_job && !hit->from_job);
 }
 

@@ -128,7 +128,7 @@ static const char *explain(const AwaitedDevices *all, const Device *device, Cand
     if (left_early(attempt, device)) {
         candidate->reason = "exited";
         candidate->action = ACTION_FIX_JOB;
-        candidate->is_bare_death = true;
+        candidate->has_no_known_cause = true;
         candidate->advice = "Check that every rank runs the same number of steps.";
         return pool_printf(all->pool, "%s while other ranks still waited for it",
                            exit_text(all->pool, device->exit.event->exit));

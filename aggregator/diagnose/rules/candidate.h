@@ -29,9 +29,9 @@ typedef struct {
     bool by_server;
 
     GivesWay gives_way;
-    int64_t held_until_us; // in a running job it is tentative until then; INT64_MAX for as long as it stands
-    int64_t death_us;      // when the fault ended a process, after which others fail because of it; else 0
-    bool is_bare_death;    // a process or a server is gone, and a fault of the server may say why
+    int64_t held_until_us;   // in a running job it is tentative until then; INT64_MAX for as long as it stands
+    int64_t death_us;        // when the fault ended a process, after which others fail because of it; else 0
+    bool has_no_known_cause; // a process or a server is gone, and a fault of the server may say why
 
     // For the rest of the report. Each may be NULL.
     const WaitGroup *group;           // whose waits it judges

@@ -14,17 +14,17 @@ typedef struct {
     // Those that differ from the most common value, or all of them if no value leads; empty if they agree.
     GPtrArray *devices;
     const char *usual, *odd; // one value of each side
-} Dissent;
+} VoteResult;
 
 static void vote_cast(GArray *votes, Device *device, const char *value) {
     g_array_append_vals(votes, &(Vote){device, value}, 1);
 }
 
 // Each device's first vote counts.
-static Dissent count_votes(const GArray *votes, Pool *pool) {
+static VoteResult count_votes(const GArray *votes, Pool *pool) {
     g_autoptr(GHashTable) voted = g_hash_table_new(NULL, NULL), counts = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) counted = g_ptr_array_new();
-    Dissent dissent = {pool_list(pool), "", ""};
+    VoteResult result = {pool_list(pool), "", ""};
     unsigned most = 0;
     bool tied = false;
     EACH_IN_ARRAY (Vote, vote, votes) {
@@ -34,18 +34,18 @@ static Dissent count_votes(const GArray *votes, Pool *pool) {
         unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, vote->value)) + 1;
         g_hash_table_insert(counts, (void *)vote->value, GUINT_TO_POINTER(count));
         tied = count == most || (tied && count < most);
-        dissent.usual = count > most ? vote->value : dissent.usual;
+        result.usual = count > most ? vote->value : result.usual;
         most = MAX(most, count);
     }
     if (g_hash_table_size(counts) < 2)
-        return dissent;
+        return result;
     EACH (const Vote, vote, counted) {
-        bool differs = !g_str_equal(vote->value, dissent.usual);
-        dissent.odd = differs ? vote->value : dissent.odd;
+        bool differs = !g_str_equal(vote->value, result.usual);
+        result.odd = differs ? vote->value : result.odd;
         if (vote->device && (differs || tied))
-            g_ptr_array_add(dissent.devices, vote->device);
+            g_ptr_array_add(result.devices, vote->device);
     }
-    return dissent;
+    return result;
 }
 
 static Candidate candidate_of(Basis basis, Fd__Mismatch__Kind kind, int64_t since_us) {
@@ -89,14 +89,14 @@ static bool blame_by_values(const Attempt *attempt, const MismatchLine *first, C
     EACH_IN_ARRAY (const Vote, vote, quoted)
         if (vote->device || !g_hash_table_contains(own_values, vote->value))
             vote_cast(votes, vote->device, vote->value);
-    Dissent dissent = count_votes(votes, out->pool);
-    if (!dissent.devices->len)
+    VoteResult result = count_votes(votes, out->pool);
+    if (!result.devices->len)
         return false;
     Candidate *found =
-        candidate_add(out, candidate_of(BASIS_MISMATCH_LINE, about->kind, first->line.time_us), dissent.devices);
-    candidate_says(out, found, "disagreed with the other ranks on %s: %s against %s.", about->field, dissent.odd,
-                   dissent.usual);
-    EACH (Device, device, dissent.devices)
+        candidate_add(out, candidate_of(BASIS_MISMATCH_LINE, about->kind, first->line.time_us), result.devices);
+    candidate_says(out, found, "disagreed with the other ranks on %s: %s against %s.", about->field, result.odd,
+                   result.usual);
+    EACH (Device, device, result.devices)
         g_hash_table_add(blamed, device);
     EACH_IN_ARRAY (const MismatchLine, each, attempt->mismatches)
         if (each == first || g_hash_table_contains(blamed, each->line.device))
@@ -136,14 +136,14 @@ static void blame_tls_switches(const Attempt *attempt, Candidates *out) {
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks)
         if (rank->run->tls >= 0)
             vote_cast(votes, rank->device, rank->run->tls ? "on" : "off");
-    Dissent dissent = count_votes(votes, out->pool);
-    if (!dissent.devices->len)
+    VoteResult result = count_votes(votes, out->pool);
+    if (!result.devices->len)
         return;
     Candidate *found = candidate_add(
-        out, candidate_of(BASIS_TLS_SWITCHES, FD__MISMATCH__KIND__TLS, attempt->wait_began_us), dissent.devices);
+        out, candidate_of(BASIS_TLS_SWITCHES, FD__MISMATCH__KIND__TLS, attempt->wait_began_us), result.devices);
     candidate_says(out, found,
                    "disagreed with the other devices on the TLS switch (%s against %s), so links timed out.",
-                   dissent.odd, dissent.usual);
+                   result.odd, result.usual);
     candidate_cite(found, link_timeout, NULL);
 }
 
@@ -190,20 +190,20 @@ static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAsp
         if (value)
             vote_cast(votes, waiter->device, value);
     }
-    Dissent dissent = count_votes(votes, out->pool);
-    if (!dissent.devices->len)
+    VoteResult result = count_votes(votes, out->pool);
+    if (!result.devices->len)
         return false;
     Candidate candidate = {BASIS_OPERATORS,
                            "operator-mismatch",
-                           dissent.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+                           result.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
                            ACTION_FIX_JOB,
                            .since_us = attempt->wait_began_us,
                            .advice =
                                "Find the branch in the program that only these ranks take; no hardware is at fault."};
-    Candidate *found = candidate_add(out, candidate, dissent.devices);
+    Candidate *found = candidate_add(out, candidate, result.devices);
     candidate_says(out, found, "called a collective in %s with another %s than its peers: %s against %s.",
-                   group->comm->name, what, dissent.odd, dissent.usual);
-    EACH (const Device, device, dissent.devices)
+                   group->comm->name, what, result.odd, result.usual);
+    EACH (const Device, device, result.devices)
         candidate_cite(found, &device->wait, NULL);
     return true;
 }

@@ -19,7 +19,7 @@ static Raised raised_on(Device *device, const FaultHit *hit, Basis basis) {
     return (Raised){hit, device, closed_first ? closed_us : hit->time_us, basis};
 }
 
-// A kill leaves no time for last words. Any other silent exit may be that of a victim whose console is not read.
+// A kill leaves no time for a traceback. Any other silent exit may be that of a victim whose console is not read.
 static bool follows_a_death(const PlacedEvent *death, const Raised *raised) {
     if (!death || death->device->exception)
         return false;

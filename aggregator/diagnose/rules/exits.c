@@ -31,7 +31,7 @@ static bool may_be_a_silent_victim(const Attempt *attempt, const PlacedEvent *ex
     EACH (const Device, device, attempt->devices) {
         int64_t leaving_us = earliest(device_closed_us(device), device->exit.time_us);
         bool left_alike = device->exit.event && same_outcome(&device->exit, exit) &&
-                          device->exit.time_us - exit->time_us < EXIT_NEWS_US;
+                          device->exit.time_us - exit->time_us < OTHER_EXITS_US;
         if (device != exit->device && !is_victim(device) &&
             (left_alike || (leaving_us && leaving_us < earliest(device_closed_us(exit->device), exit->time_us))))
             return true;
@@ -72,7 +72,7 @@ static void describe_exit(Candidates *out, Candidate *found, const PlacedEvent *
         candidate_cite_hit(found, exception);
         return;
     }
-    found->is_bare_death = true;
+    found->has_no_known_cause = true;
     const char *how = exit_text(out->pool, first->event->exit);
     // Ranks that have not opened a device yet all have one name.
     if (place.device < 0 && place.rank >= 0)
@@ -105,7 +105,7 @@ static void blame_first_exit(const Attempt *attempt, Candidates *out) {
                                   .to_blame_of = {first->device},
                                   .to_death_before_us = first->time_us - SAME_EXIT_US};
     bool may_be_a_wave = is_request_to_stop(signal) || devices->len > 1 || is_unwatched(first);
-    found->held_until_us = first->time_us + (may_be_a_wave ? FAILURE_WAVE_US : EXIT_NEWS_US);
+    found->held_until_us = first->time_us + (may_be_a_wave ? FAILURE_WAVE_US : OTHER_EXITS_US);
     describe_exit(out, found, first, by_itself);
     EACH (const Device, device, devices)
         candidate_cite_exit(out, found, device);

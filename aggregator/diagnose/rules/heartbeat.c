@@ -26,7 +26,7 @@ static void blame_lost_on_server(const Attempt *attempt, const GPtrArray *losses
         .gives_way.to_death_before_us = died_us(first) - SAME_BEAT_US,
         .held_until_us = first->seen.time_us + FLUSH_US,
         .death_us = died_us(first),
-        .is_bare_death = true,
+        .has_no_known_cause = true,
     };
     bool whole_server = devices->len > 1 && has_other_servers && first->to->server;
     Candidate *found =

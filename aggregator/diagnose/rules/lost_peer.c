@@ -60,8 +60,8 @@ static void blame_early_exit(const Attempt *attempt, const Victims *victims, Can
         .advice =
             "Check that every rank runs the same number of steps: look for data of uneven length, and for a `break` or "
             "`sys.exit` that only some ranks reach.",
-        .held_until_us = victims->first.time_us + EXIT_NEWS_US,
-        .is_bare_death = true,
+        .held_until_us = victims->first.time_us + OTHER_EXITS_US,
+        .has_no_known_cause = true,
     };
     Candidate *found = candidate_add(out, candidate, left_early ? leavers : victims->devices);
     if (left_early)
@@ -117,7 +117,7 @@ static void blame_lost_peer(const Attempt *attempt, const Victims *victims, Cand
                            closer ? ACTION_FIX_JOB : ACTION_INVESTIGATE,
                            .since_us = lost_us,
                            .advice = "Read the end of that rank's console output, and `dmesg -T` on its node.",
-                           .held_until_us = lost_us + (any_runs ? LAST_WORDS_US : EXIT_NEWS_US)};
+                           .held_until_us = lost_us + (any_runs ? LATE_EXCEPTION_US : OTHER_EXITS_US)};
     if (!culprit) {
         blame_nobody(candidate, victims, out);
         return;

@@ -109,7 +109,7 @@ static void blame_one_fault(const Attempt *attempt, const FailedPaths *all, cons
                   "between them. Logs cannot tell a cable from a switch.",
         .by_server = paths->len > 1,
         .held_until_us = in_doubt_until(attempt, first),
-        .is_bare_death = is_dead,
+        .has_no_known_cause = is_dead,
     };
     // A cut through the middle of the job looks the same from both sides.
     bool has_no_side = devices->len > 2 && !is_minority(attempt, devices->len);

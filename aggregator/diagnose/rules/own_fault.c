@@ -98,7 +98,7 @@ static void blame_group(const GPtrArray *hits, Candidates *out) {
     candidate_cite_exit(out, found, device);
 }
 
-// The most telling fault of each device, in the order of the devices' first.
+// The most relevant fault of each device, in the order of the devices' first.
 static GPtrArray *pick_faults(const Attempt *attempt, Candidates *out) {
     GPtrArray *picked = pool_list(out->pool);
     g_autoptr(GHashTable) positions = g_hash_table_new(NULL, NULL);
@@ -171,7 +171,7 @@ void explain_by_host_faults(const Attempt *attempt, const GPtrArray *findings, C
     g_autoptr(GHashTable) deaths = g_hash_table_new(NULL, NULL); // node name -> Candidate
     EACH (Candidate, finding, findings) {
         const char *node = finding->places->len ? g_array_index(finding->places, Place, 0).node : NULL;
-        if (finding->is_bare_death && !g_hash_table_contains(deaths, node))
+        if (finding->has_no_known_cause && !g_hash_table_contains(deaths, node))
             g_hash_table_insert(deaths, (void *)node, finding);
     }
     EACH_IN_ARRAY (const FaultHit, hit, attempt->hits) {

@@ -5,7 +5,7 @@
 #include "aggregator/diagnose/rules/queries.h"
 
 // A rank that went on to wait like the rest got over its error, unless the waits began with it.
-static bool has_telling_error(const Device *device) {
+static bool has_relevant_error(const Device *device) {
     return device->own_error.event &&
            (!device->wait.event || llabs(device->own_error.time_us - device->wait_began_us) <= ONSET_US);
 }
@@ -14,7 +14,7 @@ static bool has_telling_error(const Device *device) {
 static bool blame_lone_error(const Attempt *attempt, Candidates *out) {
     Device *erring = NULL;
     EACH (Device, device, attempt->devices) {
-        if (!has_telling_error(device))
+        if (!has_relevant_error(device))
             continue;
         if (erring)
             return false;
@@ -36,33 +36,33 @@ static bool blame_lone_error(const Attempt *attempt, Candidates *out) {
 
 typedef struct {
     const char *why, *advice;
-} Doubt;
+} UnknownCause;
 
-static Doubt doubt_of(const Attempt *attempt, Pool *pool) {
+static UnknownCause unknown_cause_of(const Attempt *attempt, Pool *pool) {
     static const char collect[] = "Collect the run and debug plog of every node and diagnose again.";
     static const char check_links[] =
         "Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.";
     if (!attempt->world)
-        return (Doubt){"the logs do not say which ranks took part", collect};
+        return (UnknownCause){"the logs do not say which ranks took part", collect};
     g_autoptr(GPtrArray) silent = g_ptr_array_new();
     EACH (Device, device, attempt->devices)
         if (!device->wait.event && device->run && device->run->memberships)
             g_ptr_array_add(silent, device);
     int missing = attempt->world->size - (int)attempt->world->members->len;
     if (silent->len)
-        return (Doubt){pool_printf(pool,
-                                   "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
-                                   "not yet due",
-                                   devices_text(pool, silent)),
-                       missing > 0
-                           ? collect
-                           : "Let the job run until all timeouts are in, or read the silent ranks' console output."};
+        return (UnknownCause){
+            pool_printf(pool,
+                        "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
+                        "not yet due",
+                        devices_text(pool, silent)),
+            missing > 0 ? collect
+                        : "Let the job run until all timeouts are in, or read the silent ranks' console output."};
     if (missing > 0)
-        return (Doubt){pool_printf(pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size),
-                       collect};
+        return (UnknownCause){
+            pool_printf(pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size), collect};
     if (any_indexes_differ(attempt))
-        return (Doubt){"most of them were still in an earlier operator than the rest", check_links};
-    return (Doubt){"every rank was waiting, and no two are known to disagree on the operator", check_links};
+        return (UnknownCause){"most of them were still in an earlier operator than the rest", check_links};
+    return (UnknownCause){"every rank was waiting, and no two are known to disagree on the operator", check_links};
 }
 
 // Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
@@ -84,16 +84,16 @@ static void report_waits(const Attempt *attempt, Candidates *out) {
     bool has_failed = attempt->gave_up_us || (!attempt->running && !attempt->cancelled_us);
     if (!first || !has_failed || only_echoes_errors(attempt, &first->wait) || blame_lone_error(attempt, out))
         return;
-    Doubt doubt = doubt_of(attempt, out->pool);
+    UnknownCause unknown = unknown_cause_of(attempt, out->pool);
     Candidate candidate = {BASIS_UNEXPLAINED_WAIT,
                            "unexplained-wait",
                            VERDICT_UNDETERMINED,
                            ACTION_INVESTIGATE,
                            .since_us = attempt->wait_began_us,
-                           .advice = doubt.advice};
+                           .advice = unknown.advice};
     Candidate *found = candidate_add(out, candidate, NULL);
     candidate_says(out, found, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
-                   attempt->waiter_count == 1 ? "" : "s", doubt.why);
+                   attempt->waiter_count == 1 ? "" : "s", unknown.why);
     candidate_cite(found, &first->wait, NULL);
 }
 

@@ -31,7 +31,7 @@ typedef struct {
     bool collected; // from a file, and so part of the job whatever its times
 } SlowSeries;
 
-// Drops a sample that is no newer than the last. When the series is full, its least telling segment gives way to a
+// Drops a sample that is no newer than the last. When the series is full, its least relevant segment gives way to a
 // neighbour; that can lose a short episode, but never moves a level.
 void series_add(SlowSeries *series, const SlowMeasure *measure, const Fd__Event *event, float level, float peak,
                 const char *note);

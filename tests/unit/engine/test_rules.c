@@ -195,7 +195,7 @@ Test(precedence, a_held_finding_asks_for_the_verdict_that_releases_it) {
     runs_until(100.5);
     Findings findings = expect_findings("exited d3");
     cr_expect(first_finding(&findings)->tentative);
-    cr_assert_eq(findings.recheck_us, time_of(100) + EXIT_NEWS_US);
+    cr_assert_eq(findings.recheck_us, time_of(100) + OTHER_EXITS_US);
     attempt.now_us = findings.recheck_us;
     findings = expect_findings("exited d3");
     cr_expect_not(first_finding(&findings)->tentative);
