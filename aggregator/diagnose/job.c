@@ -300,6 +300,7 @@ static void evict_old_attempts(Job *job, int64_t now_us) {
     clocks_remember(job->past_clocks, job->events, runs);
     g_clear_pointer(&list->latest, attempt_free);
     job_events_shrink(job->events, job->evicted_until_us);
+    slow_state_forget_ranks(job->slow, job->evicted_until_us);
 }
 
 static Report *diagnose_runs(Job *job, GPtrArray *runs, const GPtrArray *nodes, const Question *question) {

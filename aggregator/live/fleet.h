@@ -56,7 +56,8 @@ typedef struct {
     char *key;
     int device; // -1 if unknown
     bool live, gone;
-    int64_t exit_us;
+    int64_t exit_us; // by its own event; 0 if there was none
+    int64_t gone_us; // when we learnt that it is gone
     FactCap cap;
 } FleetProcess;
 

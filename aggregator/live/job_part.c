@@ -44,10 +44,21 @@ void job_part_close_process(JobPart *part, FleetProcess *process, int64_t now_us
     part->job->live -= process->live;
     part->job->exit_us = now_us;
     process->gone = true;
+    process->gone_us = now_us;
     process->live = false;
     if (--part->open == 0)
         part->left_us = now_us;
     verdict_outdate(&part->node->verdict, now_us);
+}
+
+static gboolean exited_before(G_GNUC_UNUSED void *key, void *value, void *time_us) {
+    const FleetProcess *process = value;
+    return process->gone && process->exit_us && process->gone_us < *(const int64_t *)time_us;
+}
+
+void job_part_forget_exited(JobPart *part, int64_t before_us) {
+    if (part->open < g_hash_table_size(part->processes))
+        part->job->processes -= g_hash_table_foreach_remove(part->processes, exited_before, &before_us);
 }
 
 static FleetProcess *process_of(JobPart *part, const char *key, int64_t now_us) {

@@ -2,12 +2,15 @@
 
 #include <time.h>
 
+#include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
 #include "aggregator/live/nodes.h"
 #include "common/each.h"
 
 #define PRUNE_EVERY_US (5 * US_PER_S)
 #define TRIM_EVERY_US (15 * US_PER_S)
+// A job that keeps restarting must not grow. An exit comes after the last of its process's lines, so this is ample.
+#define KEEP_EXITED_US (1200 * US_PER_S)
 // Measurements on disk serve a restart, and must not slow it down.
 enum { METRICS_PER_PROCESS = 2000, METRICS_PER_JOB = 800000 };
 
@@ -36,11 +39,15 @@ static void load(Store *store, void *user) {
     jobs_load(&live->fleet, is_start, live->clock->real_us());
 }
 
-static void trim_metrics(const Fleet *fleet) {
-    EACH_VALUE (const FleetJob, job, fleet->jobs)
-        if (job->record.end == JOB_RUNNING)
-            store_trim_metrics(fleet->store, job->record.key,
-                               MIN((int64_t)job->processes * METRICS_PER_PROCESS, METRICS_PER_JOB));
+static void trim_running_jobs(const Fleet *fleet, int64_t now_us) {
+    EACH_VALUE (const FleetJob, job, fleet->jobs) {
+        if (job->record.end != JOB_RUNNING)
+            continue;
+        EACH_VALUE (JobPart, part, job->parts)
+            job_part_forget_exited(part, now_us - KEEP_EXITED_US);
+        store_trim_metrics(fleet->store, job->record.key,
+                           MIN((int64_t)job->processes * METRICS_PER_PROCESS, METRICS_PER_JOB));
+    }
 }
 
 static void tick(void *user) {
@@ -55,7 +62,7 @@ static void tick(void *user) {
         store_prune(fleet->store, &live->retention, fleet->jobs, now_us))
         live->prune_us = 0;
     if (clock_is_due(live->clock, &live->trim_us, TRIM_EVERY_US))
-        trim_metrics(fleet);
+        trim_running_jobs(fleet, now_us);
 }
 
 static void on_settled(void *user) {

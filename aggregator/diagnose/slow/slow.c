@@ -131,6 +131,16 @@ void slow_state_add(SlowState *state, const Fd__Event *event) {
         add_cpu(node, event);
 }
 
+static gboolean ended_before(G_GNUC_UNUSED void *key, void *value, void *time_us) {
+    const SlowRank *rank = value;
+    return !rank->use.collected && MAX(rank->use.last_us, rank->wait.last_us) < *(const int64_t *)time_us;
+}
+
+void slow_state_forget_ranks(SlowState *state, int64_t before_us) {
+    EACH_VALUE (SlowNode, node, state->nodes)
+        g_hash_table_foreach_remove(node->ranks, ended_before, &before_us);
+}
+
 static void diagnose_node(const SlowQuery *query, const SlowNode *node) {
     const SlowScope *scope = query->scope;
     EACH_VALUE (const SlowDevice, device, node->devices) {

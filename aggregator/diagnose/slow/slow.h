@@ -15,6 +15,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SlowState, slow_state_free)
 // The samples of one device or process must come in order of time, as agents and readers send them: one that is no
 // newer than the last is taken for a duplicate.
 void slow_state_add(SlowState *state, const Fd__Event *event);
+// Frees what is known of the processes whose last sample is older.
+void slow_state_forget_ranks(SlowState *state, int64_t before_us);
 
 SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, const SlowThresholds *thresholds);
 

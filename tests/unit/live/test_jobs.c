@@ -132,3 +132,21 @@ Test(jobs, only_a_clear_clock_offset_is_corrected) {
         cr_assert_eq(node->record.clock_offset_us, steps[i][2] * US_PER_S, "step %zu", i);
     }
 }
+
+Test(jobs, one_that_keeps_restarting_forgets_the_processes_that_exited_long_ago) {
+    send_start("a", "j", "launcher", 1);
+    for (int attempt = 0; attempt < 5; attempt++) {
+        g_autofree char *process = g_strdup_printf("rank-%d", attempt);
+        send_start("a", "j", process, 1);
+        send_exit("a", "j", process);
+        for (int i = 0; i < 60; i++) {
+            rig_now_us += 8 * US_PER_S;
+            rig_pass(1, "a");
+        }
+    }
+    cr_assert_eq(job_named("j")->processes, 3);
+    send_error("a", "j", "rank-0");
+    send_exit("a", "j", "launcher");
+    rig_pass(2, "a");
+    cr_assert_eq(end_of("j"), JOB_EXITED, "a late line of a forgotten process does not keep the job open");
+}
