@@ -99,8 +99,8 @@ bool fact_withdraws(const Fd__Event *recovery, const Fd__Event *error);
 //
 // Each kind has its own room, so no flood costs another kind anything. Past the room there is a reserve of half as
 // much for the first few events of each minute, so that the beginning of a later failure is kept whichever file is
-// read first, and another for the first fault of each code. Every stage applies the same rule, and what one cap has
-// admitted, a second admits too.
+// read first, and another for the first fault of each code. Every stage applies the same rule: the agent to each
+// writer of a file, and the aggregator and the engine to each owner.
 typedef struct {
     uint32_t admitted[FACT_KINDS];
     uint32_t recounts;

@@ -138,6 +138,14 @@ Test(slow, a_rank_that_waits_for_its_peer_is_not_starved) {
     expect_findings("NODE_RES_ABNORMAL_04 [1] 10-19");
 }
 
+Test(slow, only_ranks_without_a_later_sample_are_forgotten) {
+    add_cpu(0, 5, 1, 100, 0, 60);
+    add_cpu(0, 20, 2, 100, 0, 60);
+    add_cpu(0, 20, 3, 100, 0, 60);
+    slow_state_forget_ranks(state, at(10));
+    expect_findings("NODE_RES_ABNORMAL_03 [2, 3] 0-19");
+}
+
 Test(slow, a_cgroups_limit_is_named) {
     add_cpu(0, 5, 1, 100, 0, 60);
     add_cpu(0, 5, 2, 100, 0, 60);
