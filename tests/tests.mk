@@ -34,9 +34,9 @@ test-unit: $(SUITES:%=unit-%) ## Run the Criterion suites; `make unit-NAME` runs
 unit-%: $(BUILD)/unit/%
 	$(Q)$(RUNNER) $< $(ARGS)
 
-# These tests mostly wait for daemons, so more of them run side by side than there are cores.
+# These tests often wait for daemons, so one more runs than there are cores. More would raise the load and save little.
 # A file stays with one worker, or each would start that file's clusters again.
-E2E_WORKERS ?= 5
+E2E_WORKERS ?= $(shell echo $$(($(JOBS) + 1)))
 # The files that wait longest start first, so that none is left running alone at the end.
 E2E_FIRST := simulated_jobs alerts driver_access
 E2E ?= $(E2E_FIRST) $(filter-out $(E2E_FIRST),$(patsubst tests/e2e/test_%.py,%,$(wildcard tests/e2e/test_*.py)))

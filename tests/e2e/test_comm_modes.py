@@ -227,6 +227,6 @@ def test_a_zero_in_a_size_distribution_loses_and_repeats_nothing(comm, query, tm
         for operator in (each for step in steps.values() for each in step["collective"].values()):
             operator["Communication Bandwidth Info"]["HCCS"]["Size Distribution"] = {"1.0": [3, 0], "2.0": [0, 2.5]}
         path.write_text(json.dumps(steps))
-    comm("-m", "communication_time")
+    comm("--export_type", "db")
     assert query("SELECT DISTINCT package_size, count FROM ClusterCommunicationBandwidth "
                  f"WHERE band_type = 'HCCS' AND NOT {TOTAL} ORDER BY package_size") == [(1, 3), (2, 0)]

@@ -99,6 +99,7 @@ Test(identities, a_fault_that_returns_right_after_a_recovery_in_place_fails_the_
     const Report *report = expect_culprits("n0 device-1", 101);
     cr_assert_eq(report->attempts->len, 2);
     cr_expect_eq(g_array_index(report->attempts, AttemptSummary, 0).state, VERDICT_CONFIRMED);
+    cr_expect_str_eq(only_finding(report)->reason, "own-fault");
     cr_expect_eq(only_finding(report)->since_us - g_array_index(report->attempts, AttemptSummary, 1).start_us,
                  25 * US_PER_S);
 }
