@@ -12,6 +12,9 @@
 #include "common/service.h"
 
 #define RELEASE_EVERY_US (15 * US_PER_S)
+// Left to itself, glibc raises this once a large block is freed, and each thread then keeps megabytes that malloc_trim
+// cannot return: 20 MB in all with 4,096 agents.
+enum { MMAP_THRESHOLD_BYTES = 1024 * 1024 };
 
 typedef struct {
     const Setup *setup;
@@ -91,6 +94,7 @@ static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
 }
 
 static int serve(const Setup *setup) {
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     uv_loop_t *loop = uv_default_loop();
     Aggregator aggregator = {.setup = setup};
     uv_timer_init(loop, &aggregator.tick);

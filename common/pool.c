@@ -54,7 +54,11 @@ void *pool_alloc(Pool *pool, size_t size) {
 }
 
 void *pool_copy(Pool *pool, const void *bytes, size_t size) {
-    return obstack_copy0(&pool->pieces, bytes, size);
+    return obstack_copy(&pool->pieces, bytes, size);
+}
+
+char *pool_copy_text(Pool *pool, const char *text, size_t len) {
+    return obstack_copy0(&pool->pieces, text, len);
 }
 
 ProtobufCAllocator *pool_allocator(Pool *pool) {
@@ -68,7 +72,7 @@ const char *pool_string(Pool *pool, const char *text) {
     pool->strings = pool->strings ?: g_hash_table_new(g_str_hash, g_str_equal);
     char *known = g_hash_table_lookup(pool->strings, text);
     if (!known)
-        g_hash_table_add(pool->strings, known = pool_copy(pool, text, strlen(text)));
+        g_hash_table_add(pool->strings, known = pool_copy_text(pool, text, strlen(text)));
     return known;
 }
 

@@ -15,8 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pool, pool_free)
 // Zeroed.
 void *pool_alloc(Pool *pool, size_t size);
 #define POOL_NEW(pool, type) ((type *)pool_alloc(pool, sizeof(type)))
-// A copy of the bytes, with a terminator after them.
 void *pool_copy(Pool *pool, const void *bytes, size_t size);
+// With a terminator.
+char *pool_copy_text(Pool *pool, const char *text, size_t len);
 // For the generated unpack functions; what they return needs no freeing.
 ProtobufCAllocator *pool_allocator(Pool *pool);
 

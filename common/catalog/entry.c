@@ -103,7 +103,7 @@ void entry_set_free(EntrySet *set) {
 }
 
 const char *entry_set_string(EntrySet *set, Span text) {
-    return text.len ? pool_copy(set->pool, text.at, text.len) : "";
+    return text.len ? pool_copy_text(set->pool, text.at, text.len) : "";
 }
 
 const char **entry_set_words(EntrySet *set, size_t count) {

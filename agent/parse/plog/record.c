@@ -79,9 +79,9 @@ static char *keep_up_to(PlogRecord *record, Span text, size_t limit) {
         return EVENT_STRING("");
     Span kept = {text.at, MIN(text.len, limit)};
     if (g_utf8_validate_len(kept.at, kept.len, NULL))
-        return pool_copy(record->strings, kept.at, kept.len);
+        return pool_copy_text(record->strings, kept.at, kept.len);
     g_autofree char *clean = text_clean(text, limit);
-    return pool_copy(record->strings, clean, strlen(clean));
+    return pool_copy_text(record->strings, clean, strlen(clean));
 }
 
 char *record_keep(PlogRecord *record, Span text) {

@@ -211,7 +211,7 @@ static FiledEvent *keep_event(JobEvents *events, const Fd__Event *event, uint64_
     deepen(events->pool, &copy->base);
     // A line carries its time, so no other equals it, and interning it would be wasted.
     if (event->text && *event->text)
-        copy->text = pool_copy(events->pool, event->text, strlen(event->text));
+        copy->text = pool_copy_text(events->pool, event->text, strlen(event->text));
     copy->fact_case = event->fact_case;
     copy->start = keep_fact(events, event, fact);
     copy->last_us = CLAMP(event->last_us, 0, LATEST_US);
