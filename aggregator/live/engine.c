@@ -8,17 +8,18 @@ struct Engine {
     int64_t key; // of the job; 0 for a node
     char *note;  // for each report; may be NULL
     // The loop's.
-    GByteArray *queued; // a packed EventBlock: thousands of small pieces would leave the heap in fragments
+    GQueue queued; // GByteArray, each a packed EventBlock: a piece for each event would leave the heap in fragments
+    size_t queued_bytes;
     bool is_lent;
     // The worker's.
-    GByteArray *unread; // the same, while it is lent
+    GQueue unread; // the same, while it is lent
     Job *job;
     bool has_read_store;
 };
 
 Engine *engine_of_node(const char *name) {
     Engine *engine = g_rc_box_new(Engine);
-    *engine = (Engine){.queued = g_byte_array_new(), .job = job_new(name)};
+    *engine = (Engine){.job = job_new(name)};
     return engine;
 }
 
@@ -37,8 +38,8 @@ Engine *engine_ref(Engine *engine) {
 
 static void engine_clear(void *data) {
     Engine *engine = data;
-    g_byte_array_unref(engine->queued);
-    g_clear_pointer(&engine->unread, g_byte_array_unref);
+    g_queue_clear_full(&engine->queued, (GDestroyNotify)g_byte_array_unref);
+    g_queue_clear_full(&engine->unread, (GDestroyNotify)g_byte_array_unref);
     job_free(engine->job);
     g_free(engine->note);
 }
@@ -53,11 +54,15 @@ void engine_preload(Engine *engine, const Fd__Event *event) {
 }
 
 void engine_queue(Engine *engine, GBytes *packed_event) {
-    event_block_append(engine->queued, packed_event);
+    GByteArray *block = g_queue_peek_tail(&engine->queued);
+    if (!block || block->len >= EVENT_BLOCK_BYTES)
+        g_queue_push_tail(&engine->queued, block = g_byte_array_new());
+    event_block_append(block, packed_event);
+    engine->queued_bytes += g_bytes_get_size(packed_event);
 }
 
 size_t engine_queued_bytes(const Engine *engine) {
-    return engine->queued->len;
+    return engine->queued_bytes;
 }
 
 bool engine_is_lent(const Engine *engine) {
@@ -68,7 +73,8 @@ void engine_lend(Engine *engine) {
     g_assert(!engine->is_lent);
     engine->is_lent = true;
     engine->unread = engine->queued;
-    engine->queued = g_byte_array_new();
+    g_queue_init(&engine->queued);
+    engine->queued_bytes = 0;
 }
 
 void engine_take_back(Engine *engine) {
@@ -79,17 +85,20 @@ static void add_stored(StoredEvent stored, void *job) {
     job_add(job, stored.event);
 }
 
+static void add_block(Job *job, const GByteArray *packed) {
+    g_autoptr(Pool) pool = pool_new();
+    const Fd__EventBlock *block = fd__event_block__unpack(pool_allocator(pool), packed->len, packed->data);
+    for (size_t i = 0; i < block->n_events; i++)
+        job_add(job, fd__event__unpack(pool_allocator(pool), block->events[i].len, block->events[i].data));
+}
+
 // The snapshot may also hold events that are still queued. The engine takes those for duplicates.
 void engine_read(Engine *engine, Store *snapshot) {
     if (engine->key && !engine->has_read_store)
         store_each_event(snapshot, engine->key, add_stored, engine->job);
     engine->has_read_store = true;
-    g_autoptr(GByteArray) unread = g_steal_pointer(&engine->unread);
-    g_autoptr(Pool) block_pool = pool_new(), event_pool = pool_new();
-    const Fd__EventBlock *block = fd__event_block__unpack(pool_allocator(block_pool), unread->len, unread->data);
-    for (size_t i = 0; i < block->n_events; i++, pool_reset(event_pool))
-        job_add(engine->job,
-                fd__event__unpack(pool_allocator(event_pool), block->events[i].len, block->events[i].data));
+    for (GByteArray *block; (block = g_queue_pop_head(&engine->unread)); g_byte_array_unref(block))
+        add_block(engine->job, block);
 }
 
 bool engine_needs_store(Engine *engine, const Question *question) {
