@@ -31,8 +31,12 @@ create() {
     echo "$root"
 }
 
-# Neither reaches this machine's disks, console or kernel settings.
+# With none of this machine's disks or consoles, and its kernel settings read-only.
 mounts() {
+    if [ /proc/self/ns/mnt -ef /proc/1/ns/mnt ]; then
+        echo "root.sh mounts needs a mount namespace of its own" >&2
+        exit 1
+    fi
     cd "$1"
     mount -t proc proc proc
     for path in proc/sys proc/sysrq-trigger; do

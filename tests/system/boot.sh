@@ -2,7 +2,7 @@
 # Usage: boot.sh ROOT CGROUP. Runs ROOT's systemd as process 1 of new namespaces, with no network but its own loopback.
 set -euo pipefail
 root=$1
-root_sh=$(dirname "$0")/../../deploy/root.sh
+root_sh=${0%/*}/../../deploy/root.sh
 
 if [ $$ != 1 ]; then
     echo $$ >"$2/cgroup.procs"
@@ -10,7 +10,7 @@ if [ $$ != 1 ]; then
 fi
 
 # The agent knows the host by its pid 2, a kernel thread. This process keeps that number for a view of the real one,
-# or the agent would rightly take the root for a container.
+# or the agent would rightly take the root for a container. So nothing may fork before it.
 sleep infinity &
 
 # With 127.0.0.1 alone, getaddrinfo() takes it that there is no IPv4.
