@@ -41,7 +41,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_RETRIED_WAIT] = {PROCESS, ORDINARY, ROOM, 0},
     [FACT_HEARTBEAT] = {PROCESS, ORDINARY, ROOM, 0, .is_relayed = true},
     [FACT_HEARTBEAT_SUMMARY] = {PROCESS, ORDINARY, ROOM, 0},
-    [FACT_CQE] = {PROCESS, ORDINARY, ROOM, 0},
+    [FACT_CQE] = {PROCESS, ORDINARY, ROOM, 0, .may_recur = true},
     [FACT_MISMATCH] = {PROCESS, ORDINARY, ROOM, NEVER},
 
     [FACT_ACTIVE] = {WRITER, ORDINARY, WIDE_ROOM, NEVER, .is_sampled = true, .is_routine = true},
@@ -57,7 +57,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     // A report shows the first ten, which may be the rows of one table.
     [FACT_ERROR_LINE] = {PROCESS, ORDINARY, ROOM, 10, .may_be_noise = true, .folds_by_text = true},
 
-    [FACT_LOGGED_FAULT] = {WRITER, ORDINARY, ROOM, 0, LOGGED_TROUBLE},
+    [FACT_LOGGED_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_recur = true, LOGGED_TROUBLE},
     [FACT_INCIDENTAL_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, LOGGED_TROUBLE},
     [FACT_UNLISTED_FAULT] = {WRITER, ORDINARY, ROOM, 0, .may_be_noise = true, .folds_by_text = true, LOGGED_TROUBLE},
     // Each traceback may be the final error of another process, so they fold only in a flood.

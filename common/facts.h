@@ -75,6 +75,7 @@ typedef struct {
     uint32_t unfolded;  // so many events that say the same are sent one by one before any is folded
     bool folds_by_text; // its fields say too little, so a repeat must also have the same words
     bool may_be_noise;  // it proves no failure, so steady repeats may fold even across a restart of the job
+    bool may_recur;     // a recovery, which another file logs, can lie in any pause between its repeats
     bool is_sampled;    // it only tells how far a log has got, so the longer nothing happens, the fewer are sent
     bool ends_repeats;  // what follows it is news, even if it was said before
     bool is_relayed;    // every rank of the job logs the same one, so one copy a minute is enough

@@ -7,6 +7,8 @@
 #include "common/limits.h"
 
 #define REPEAT_GAP_US (LIMIT_REPEAT_GAP_S * US_PER_S)
+// No process fails, recovers and fails again within this time.
+#define SHORTEST_RECOVERY_US (2 * US_PER_S)
 // Samples are this share apart of the time since the last news, up to a limit.
 #define SAMPLE_SHARE 8
 #define SAMPLE_GAP_US (300 * US_PER_S)
@@ -256,7 +258,8 @@ static bool absorb(Fold *fold, Repeat *repeat, const Fd__Event *event) {
     if (!repeat || repeat->events < policy->unfolded)
         return false;
     unsigned doublings = MIN((repeat->events - policy->unfolded) / EVENTS_A_DOUBLING, MOST_DOUBLINGS);
-    int64_t gap_us = REPEAT_GAP_US << (policy->may_be_noise ? doublings : 0);
+    int64_t gap_us = policy->may_recur && !doublings ? SHORTEST_RECOVERY_US
+                                                     : REPEAT_GAP_US << (policy->may_be_noise ? doublings : 0);
     if (repeat->held && !follows(event, repeat->held, REPEAT_GAP_US))
         release_held(fold, repeat);
     if (repeat->held) {

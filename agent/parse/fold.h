@@ -3,7 +3,8 @@
 // The first occurrence passes at once. Repeats that follow within a minute of each other only raise its count, which
 // is sent again when it has doubled or grown stale, and at the end. For a line that may be noise, the allowed gap
 // doubles with every fifty events: one that comes every few minutes for a month makes a few hundred, while one that
-// returns after an unusual silence is still news. What the cap refuses is counted in a Gap event.
+// returns after an unusual silence is still news. For a fault that may recur after a recovery, the gap is two seconds
+// in its first fifty events. What the cap refuses is counted in a Gap event.
 #pragma once
 
 #include "common/facts.h"

@@ -1,6 +1,5 @@
 #include "aggregator/diagnose/events/process_run.h"
 
-#include "aggregator/diagnose/events/repeats.h"
 #include "aggregator/diagnose/events/restarts.h"
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
@@ -244,7 +243,6 @@ static void free_run(void *data) {
     g_clear_pointer(&run->blocks, g_array_unref);
     g_clear_pointer(&run->evidence, g_ptr_array_unref);
     g_clear_pointer(&run->recovered, g_ptr_array_unref);
-    g_clear_pointer(&run->copies, g_ptr_array_unref);
     g_free(run);
 }
 
@@ -402,7 +400,7 @@ static void read_event(RunReader *reader, const Fd__Event *event) {
 GPtrArray *process_runs_of(JobProcess *process) {
     RunReader reader = {.runs = g_ptr_array_new_with_free_func(free_run), .rdma_timeout = -1, .rdma_retries = -1};
     begin_run(&reader, process);
-    g_autoptr(GPtrArray) copies = NULL, events = repeats_split(process->filed.events, &copies);
+    const GPtrArray *events = process->filed.events;
     g_autoptr(GArray) restarts = restarts_find(events);
     for (unsigned i = 0, next = 0; i < events->len; i++) {
         if (next < restarts->len && g_array_index(restarts, unsigned, next) == i) {
@@ -415,7 +413,6 @@ GPtrArray *process_runs_of(JobProcess *process) {
     }
     bool is_rank = false;
     EACH (ProcessRun, run, reader.runs) {
-        run->copies = copies ? g_ptr_array_ref(copies) : NULL;
         close_memberships(run);
         // A launcher or a helper is restarted too, and is not expected to join anything.
         is_rank |= run->memberships || run->blocks || run->evidence;

@@ -87,7 +87,6 @@ typedef struct {
     GArray *blocks;       // WaitBlock
     GPtrArray *evidence;  // faults, error lines, CQEs, heartbeat events, mismatches and marks that still stand
     GPtrArray *recovered; // the marks that withdrew something
-    GPtrArray *copies;    // keeps the events alive that repeats.h made for its process
 } ProcessRun;
 
 // The runs (ProcessRun) of a process whose events are in order. Never empty.

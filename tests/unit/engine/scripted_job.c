@@ -66,10 +66,13 @@ void log_line(int rank, double at, const char *level, const char *format, ...) {
     read_plog(rank, line);
 }
 
-void fail_twice(int rank, double at, double again_at, const char *message) {
-    g_autofree char *first = plog_line(rank, at, "ERROR", message);
-    g_autofree char *second = plog_line(rank, again_at, "ERROR", message), *text = g_strconcat(first, second, NULL);
-    read_plog(rank, text);
+void keep_failing(int rank, const double *times, size_t count, const char *message) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *line = plog_line(rank, times[i], "ERROR", message);
+        g_string_append(text, line);
+    }
+    read_plog(rank, text->str);
 }
 
 void join(int rank, double at, const char *comm, int local_rank, int size) {

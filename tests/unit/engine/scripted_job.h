@@ -16,8 +16,8 @@ void scripted_job_without_job_id(void);
 void log_line(int rank, double at, const char *level, const char *format, ...) G_GNUC_PRINTF(4, 5);
 #define info(rank, at, ...) log_line(rank, at, "INFO", __VA_ARGS__)
 #define fail(rank, at, ...) log_line(rank, at, "ERROR", __VA_ARGS__)
-// In one file, so that the reader folds the two.
-void fail_twice(int rank, double at, double again_at, const char *message);
+// In one file, so that the reader may fold them.
+void keep_failing(int rank, const double *times, size_t count, const char *message);
 
 // The first `count` ranks start, and join the communicator "world" of `size`.
 void launch(int count, int size, double at);

@@ -1,5 +1,4 @@
 // Translating what a line names into a device, and telling attempts apart.
-#include "common/walltime.h"
 #include "tests/unit/engine/scripted_job.h"
 
 SCRIPTED_SUITE(identities);
@@ -91,23 +90,28 @@ Test(identities, several_silent_ranks_may_be_victims_killed_before_their_timeout
     cr_expect_eq(expect_culprits(UNKNOWN_DEVICE, 112)->state, VERDICT_UNDETERMINED);
 }
 
-Test(identities, a_fault_that_returns_right_after_a_recovery_in_place_fails_the_next_attempt) {
-    launch(4, 4, 0);
-    fail_twice(1, 100, 145, "Aicore kernel execute failed, device_id=1, fault kernel_name=Add_1");
+#define CRASH "Aicore kernel execute failed, device_id=1, fault kernel_name=Add_1"
+
+static void resume_all(double at) {
     for (int rank = 0; rank < 4; rank++)
-        info(rank, 120, "HcclCommResume:success, take time:[5]us, comm[world]");
-    const Report *report = expect_culprits("n0 device-1", 101);
-    cr_assert_eq(report->attempts->len, 2);
-    cr_expect_eq(g_array_index(report->attempts, AttemptSummary, 0).state, VERDICT_CONFIRMED);
-    cr_expect_str_eq(only_finding(report)->reason, "own-fault");
-    cr_expect_eq(only_finding(report)->since_us - g_array_index(report->attempts, AttemptSummary, 1).start_us,
-                 25 * US_PER_S);
+        info(rank, at, "HcclCommResume:success, take time:[5]us, comm[world]");
 }
 
-Test(identities, one_that_was_only_repeated_before_it_does_not) {
+Test(identities, a_fault_that_returns_right_after_each_recovery_in_place_fails_each_attempt) {
     launch(4, 4, 0);
-    fail_twice(1, 100, 110, "Aicore kernel execute failed, device_id=1, fault kernel_name=Add_1");
-    for (int rank = 0; rank < 4; rank++)
-        info(rank, 120, "HcclCommResume:success, take time:[5]us, comm[world]");
+    keep_failing(1, (double[]){100, 101, 145, 195}, 4, CRASH);
+    resume_all(120);
+    resume_all(170);
+    const Report *report = expect_culprits("n0 device-1", 101);
+    cr_expect_str_eq(only_finding(report)->reason, "own-fault");
+    cr_assert_eq(report->attempts->len, 3);
+    for (unsigned i = 0; i < report->attempts->len; i++)
+        cr_expect_eq(g_array_index(report->attempts, AttemptSummary, i).state, VERDICT_CONFIRMED);
+}
+
+Test(identities, one_that_was_only_repeated_before_the_recovery_does_not) {
+    launch(4, 4, 0);
+    keep_failing(1, (double[]){100, 110}, 2, CRASH);
+    resume_all(120);
     cr_expect_eq(diagnose(0)->state, VERDICT_HEALTHY);
 }
