@@ -56,8 +56,9 @@ typedef struct {
     char *key;
     int device; // -1 if unknown
     bool live, gone;
-    int64_t exit_us; // by its own event; 0 if there was none
-    int64_t gone_us; // when we learnt that it is gone
+    int64_t exit_us;   // by its own event; 0 if there was none
+    int64_t latest_us; // of its events
+    int64_t gone_us;   // when we learnt that it is gone
     FactCap cap;
 } FleetProcess;
 
@@ -68,6 +69,8 @@ typedef struct {
     GHashTable *processes; // key -> FleetProcess
     unsigned open;
     int64_t left_us;                  // when `open` fell to 0
+    int64_t forgotten_until_us;       // the latest exit of a process that is no longer in `processes`
+    bool lacks_node_state;            // it has opened, and the job has not run since
     FactCap cap;                      // on the events that are no process's
     uint64_t refused, refused_stated; // events past a limit, and how many of them the report has
 } JobPart;

@@ -51,14 +51,22 @@ void job_part_close_process(JobPart *part, FleetProcess *process, int64_t now_us
     verdict_outdate(&part->node->verdict, now_us);
 }
 
-static gboolean exited_before(G_GNUC_UNUSED void *key, void *value, void *time_us) {
-    const FleetProcess *process = value;
-    return process->gone && process->exit_us && process->gone_us < *(const int64_t *)time_us;
+// A late line of a forgotten process makes it anew, with no exit to come.
+static bool is_forgotten_already(const JobPart *part, const FleetProcess *process) {
+    return !process->live && process->latest_us && process->latest_us <= part->forgotten_until_us;
 }
 
-void job_part_forget_exited(JobPart *part, int64_t before_us) {
-    if (part->open < g_hash_table_size(part->processes))
-        part->job->processes -= g_hash_table_foreach_remove(part->processes, exited_before, &before_us);
+void job_part_forget_exited(JobPart *part, int64_t before_us, int64_t now_us) {
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, part->processes);
+    for (FleetProcess *process; g_hash_table_iter_next(&all, NULL, (void **)&process);) {
+        if (process->exit_us ? !process->gone || process->gone_us >= before_us : !is_forgotten_already(part, process))
+            continue;
+        job_part_close_process(part, process, now_us);
+        part->forgotten_until_us = MAX(part->forgotten_until_us, process->exit_us);
+        part->job->processes--;
+        g_hash_table_iter_remove(&all);
+    }
 }
 
 static FleetProcess *process_of(JobPart *part, const char *key, int64_t now_us) {
@@ -97,6 +105,7 @@ bool job_part_track(JobPart *part, const Fd__Event *event, int64_t now_us) {
     if (is_first_start && part->job->record.run && *event->start->launch)
         round_add(&part->job->round, event);
     part->job->event_us = now_us;
+    process->latest_us = MAX(process->latest_us, event->time_us);
     if (event->device >= 0 && process->device < 0) {
         process->device = event->device;
         verdict_outdate(&part->node->verdict, now_us);

@@ -13,4 +13,4 @@ bool job_part_admit(JobPart *part, const Fd__Event *event, int64_t now_us);
 bool job_part_track(JobPart *part, const Fd__Event *event, int64_t now_us);
 void job_part_close_process(JobPart *part, FleetProcess *process, int64_t now_us);
 // Frees the processes whose exit arrived before that time.
-void job_part_forget_exited(JobPart *part, int64_t before_us);
+void job_part_forget_exited(JobPart *part, int64_t before_us, int64_t now_us);

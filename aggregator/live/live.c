@@ -44,7 +44,7 @@ static void trim_running_jobs(const Fleet *fleet, int64_t now_us) {
         if (job->record.end != JOB_RUNNING)
             continue;
         EACH_VALUE (JobPart, part, job->parts)
-            job_part_forget_exited(part, now_us - KEEP_EXITED_US);
+            job_part_forget_exited(part, now_us - KEEP_EXITED_US, now_us);
         store_trim_metrics(fleet->store, job->record.key,
                            MIN((int64_t)job->processes * METRICS_PER_PROCESS, METRICS_PER_JOB));
     }

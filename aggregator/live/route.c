@@ -41,7 +41,7 @@ static void inherit(StoredEvent stored, void *user) {
 static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
     FleetJob *job = naming_job_of(fleet, node, event, now_us);
     JobPart *part = job_part_of(job, node);
-    bool was_absent = !part->open;
+    part->lacks_node_state |= !part->open;
     if (store_was_replaced(fleet->store) && event->fact_case != FD__EVENT__FACT_START &&
         !g_hash_table_size(part->processes))
         jobs_add_gap(fleet, part, "earlier events were lost with the aggregator's damaged database", 0, now_us);
@@ -54,8 +54,10 @@ static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *ev
         jobs_reopen(fleet, job, now_us);
     }
     jobs_add_event(fleet, job, fleet_number(fleet, event), now_us);
-    if (was_absent && part->open && job->record.end == JOB_RUNNING)
+    if (part->lacks_node_state && part->open && job->record.end == JOB_RUNNING) {
         node_state_each(node, inherit, &(JobTarget){fleet, job, now_us});
+        part->lacks_node_state = false;
+    }
 }
 
 static bool concerns(const JobPart *part, const Fd__Event *event, int64_t now_us) {

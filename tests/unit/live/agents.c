@@ -44,7 +44,12 @@ void send_exit(const char *node, const char *job, const char *process) {
 }
 
 void send_error(const char *node, const char *job, const char *process) {
+    send_old_error(node, job, process, rig_now_us);
+}
+
+void send_old_error(const char *node, const char *job, const char *process, int64_t time_us) {
     Fd__Event event = event_of(job, process, FD__EVENT__FACT_ERROR);
+    event.time_us = event.wall_us = time_us;
     event.error = &(Fd__ErrorLine)FD__ERROR_LINE__INIT;
     // A text that takes room even when it is compressed.
     static unsigned count;

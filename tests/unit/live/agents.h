@@ -19,6 +19,7 @@ void rig_pass(int seconds, const char *heard);
 void send_start(const char *node, const char *job, const char *process, int64_t uid);
 void send_exit(const char *node, const char *job, const char *process);
 void send_error(const char *node, const char *job, const char *process);
+void send_old_error(const char *node, const char *job, const char *process, int64_t time_us);
 void send_metrics(const char *node, const char *job, const char *process);
 void send_identity(const char *node, const char *process, int device, const char *generated_id);
 void send_port(const char *node, int device, bool up);

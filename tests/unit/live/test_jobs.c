@@ -134,6 +134,7 @@ Test(jobs, only_a_clear_clock_offset_is_corrected) {
 }
 
 Test(jobs, one_that_keeps_restarting_forgets_the_processes_that_exited_long_ago) {
+    int64_t began_us = rig_now_us;
     send_start("a", "j", "launcher", 1);
     for (int attempt = 0; attempt < 5; attempt++) {
         g_autofree char *process = g_strdup_printf("rank-%d", attempt);
@@ -145,8 +146,7 @@ Test(jobs, one_that_keeps_restarting_forgets_the_processes_that_exited_long_ago)
         }
     }
     cr_assert_eq(job_named("j")->processes, 3);
-    send_error("a", "j", "rank-0");
-    send_exit("a", "j", "launcher");
-    rig_pass(2, "a");
-    cr_assert_eq(end_of("j"), JOB_EXITED, "a late line of a forgotten process does not keep the job open");
+    send_old_error("a", "j", "rank-0", began_us);
+    rig_pass(16, "a");
+    cr_assert_eq(job_named("j")->open, 1, "a late line brings no process back for good");
 }

@@ -114,3 +114,13 @@ Test(routing, a_job_gets_a_setting_only_when_it_changes) {
     }
     cr_assert_eq(stored("j", FD__EVENT__FACT_SETTING), 4);
 }
+
+Test(routing, a_node_that_joined_while_the_job_was_quiet_gives_it_its_settings_later) {
+    send_setting("b", 0, "tls", "1");
+    send_error("a", "j", "p");
+    rig_pass(40, "a");
+    cr_assert_eq(job_named("j")->record.end, JOB_QUIET);
+    send_error("b", "j", "q");
+    send_start("b", "j", "q", 1);
+    cr_assert_eq(stored("j", FD__EVENT__FACT_SETTING), 1);
+}
