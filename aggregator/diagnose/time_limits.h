@@ -76,7 +76,7 @@
 #define RESTART_SPREAD_US (60 * US_PER_S)
 // What a node logs later than this after a restart says nothing about the attempt before.
 #define AFTER_RESTART_US (600 * US_PER_S)
-// By then the nodes have told all they know of an attempt, no alert is raised for it any more, and it leaves memory.
+// By then the nodes have told all they know of an attempt, no alert is raised for it any more, and it is evicted.
 #define KEEP_ATTEMPT_US (1200 * US_PER_S)
 
 // Waits

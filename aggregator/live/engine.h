@@ -32,7 +32,7 @@ void engine_take_back(Engine *engine);
 
 // Adds the events that it was lent with.
 void engine_read(Engine *engine, Store *snapshot);
-// Whether an answer needs attempts that have left memory. engine_answer then reads all stored events again.
+// Whether an answer needs attempts that have been evicted. engine_answer then reads all stored events again.
 bool engine_needs_store(Engine *engine, const Question *question);
 // NULL if the job has no such attempt or instance.
 Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question);

@@ -8,7 +8,7 @@
 typedef struct {
     Report *report;
     Catalog *catalog;     // that the reports point into
-    GPtrArray *replaced;  // Report of each earlier attempt, from the first; NULL for one that has left memory
+    GPtrArray *replaced;  // Report of each earlier attempt, from the first; NULL for one that has been evicted
     GPtrArray *instances; // names
     SlowFindings *slow;   // NULL unless it also looked for reasons why the job is slow
     char *json[2];        // see verdict_json

@@ -154,8 +154,21 @@ Test(fold, a_fault_is_news_each_time_since_the_job_may_have_restarted) {
     cr_expect_eq(tally(FACT_LOGGED_FAULT).events, 500);
 }
 
+Test(fold, a_fault_is_news_after_a_short_pause_too_until_it_has_proved_steady) {
+    for (int i = 0; i < 500; i++) {
+        pass(10);
+        say("ERROR", KERNEL_FAULT);
+        say("ERROR", KERNEL_FAULT);
+    }
+    log_stream_finish(stream);
+    unsigned apart = 0;
+    EACH (const Fd__Event, event, events)
+        apart += fact_kind(event) == FACT_LOGGED_FAULT && event->count == 1;
+    cr_expect_eq(apart, 50);
+}
+
 Test(fold, other_news_brings_the_time_of_the_latest_repeat) {
-    for (int i = 0; i < 45; i++) {
+    for (int i = 0; i < 50 + 45; i++) {
         pass(10);
         say("ERROR", KERNEL_FAULT);
     }
