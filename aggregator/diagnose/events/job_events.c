@@ -309,11 +309,11 @@ bool job_events_add(JobEvents *events, const Fd__Event *event) {
     return true;
 }
 
-// A total order, so that nothing depends on arrival. Subtracting one as unsigned puts an unknown time last.
+// A total order, so that nothing depends on arrival.
 static int compare_events(const void *left, const void *right) {
     const FiledEvent *first = *(const FiledEvent *const *)left, *second = *(const FiledEvent *const *)right;
     const Fd__Event *a = &first->event, *b = &second->event;
-    return ORDER((uint64_t)a->time_us - 1, (uint64_t)b->time_us - 1)
+    return ORDER_TIMES(a->time_us, b->time_us)
                ?: (a->file == b->file ? 0 : strcmp(a->file, b->file))
                ?: ORDER(a->offset, b->offset)
                ?: ORDER(a->fact_case, b->fact_case) ?: ORDER(first->digest, second->digest);

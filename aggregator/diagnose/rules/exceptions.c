@@ -59,10 +59,9 @@ static bool may_be_a_consequence(const Attempt *attempt, const OtherFailures *ot
            follows_a_death(others->death, raised) || others->path_failure_us <= raised->since_us;
 }
 
-// Subtracting one as unsigned puts an unknown time last.
 static int compare_raised(const void *left, const void *right) {
     const Raised *a = left, *b = right;
-    return ORDER((uint64_t)a->since_us - 1, (uint64_t)b->since_us - 1) ?: ORDER(a->hit, b->hit);
+    return ORDER_TIMES(a->since_us, b->since_us) ?: ORDER(a->hit, b->hit);
 }
 
 // Every rank raises when they do, so no exception is then a bug of its own.
