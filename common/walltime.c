@@ -8,7 +8,7 @@ enum { JULIAN_DAY_OF_1970 = 719163 };
 
 int64_t walltime_from_fields(int year, int month, int day, int hour, int minute, int second) {
     if (year < 1970 || year > 9998 || month < 1 || month > 12 || day < 1 || day > 31 || hour < 0 || hour > 23 ||
-        minute < 0 || minute > 59 || second < 0 || second > 60 || !g_date_valid_dmy(day, month, year))
+        minute < 0 || minute > 59 || second < 0 || second > 60 || (day > 28 && !g_date_valid_dmy(day, month, year)))
         return 0;
     // Not timegm, which takes a process-wide lock: this runs for every error line on every core.
     GDate date = {0};

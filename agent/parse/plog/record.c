@@ -74,11 +74,23 @@ bool hccl_is_generated_id(Span identifier) {
     return epoch_digits >= SHORTEST_EPOCH;
 }
 
+// Nearly every line is. GLib's check of UTF-8 goes byte by byte, and took 7% of the instructions for error lines.
+static bool is_ascii(Span text) {
+    uint64_t all = 0, word;
+    for (; text.len >= sizeof word; text = span_skip(text, sizeof word)) {
+        memcpy(&word, text.at, sizeof word);
+        all |= word;
+    }
+    for (size_t i = 0; i < text.len; i++)
+        all |= (unsigned char)text.at[i];
+    return !(all & UINT64_C(0x8080808080808080));
+}
+
 static char *keep_up_to(PlogRecord *record, Span text, size_t limit) {
     if (!text.len)
         return EVENT_STRING("");
     Span kept = {text.at, MIN(text.len, limit)};
-    if (g_utf8_validate_len(kept.at, kept.len, NULL))
+    if (is_ascii(kept) && !memchr(kept.at, '\0', kept.len))
         return pool_copy_text(record->strings, kept.at, kept.len);
     g_autofree char *clean = text_clean(text, limit);
     return pool_copy_text(record->strings, clean, strlen(clean));
