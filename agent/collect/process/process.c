@@ -23,7 +23,7 @@ enum {
     STAT_ENVIRONMENT = 50,
     STAT_EXIT_CODE = 52,
 };
-enum { FLAG_FORKED_NO_EXEC = 0x40, FLAG_KERNEL_THREAD = 0x200000 };
+enum { FLAG_EXITING = 0x4, FLAG_FORKED_NO_EXEC = 0x40, FLAG_KERNEL_THREAD = 0x200000 };
 
 enum {
     // Start times and file times both come from coarse clocks.
@@ -70,6 +70,7 @@ bool process_read_stat(int host_pid, ProcessStat *stat) {
         .start_ticks = span_int(fields[STAT_START], 0),
         .environment_address = span_int(fields[STAT_ENVIRONMENT], 0),
         .forked = flags & FLAG_FORKED_NO_EXEC,
+        .exiting = flags & FLAG_EXITING,
         .kernel_thread = flags & FLAG_KERNEL_THREAD,
         .ended = leader_ended && span_int(fields[STAT_THREADS], 1) <= 1,
         .wait_status = (int)span_int(fields[STAT_EXIT_CODE], -1),
@@ -114,9 +115,10 @@ bool process_started_before(const HostProcess *process, int64_t time_us) {
            (process->stat.start_ticks && ticks_to_real_us(process->stat.start_ticks) <= time_us);
 }
 
+// The address is 0 in the middle of an exec, as well as of an exit.
 bool process_has_called_exec(const HostProcess *process) {
     ProcessStat now;
-    return !process->exit_us && process_read_stat(process->host_pid, &now) && now.environment_address &&
+    return !process->exit_us && process_read_stat(process->host_pid, &now) && !now.exiting &&
            now.start_ticks == process->stat.start_ticks && now.environment_address != process->stat.environment_address;
 }
 

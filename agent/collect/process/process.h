@@ -24,6 +24,7 @@ typedef struct {
     uint64_t environment_address; // changes at exec
     bool forked;                  // and has not called exec
     bool kernel_thread;
+    bool exiting;    // or has ended
     bool ended;      // and awaits its parent
     int wait_status; // once ended
     char name[16];
