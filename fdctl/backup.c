@@ -8,7 +8,7 @@ static int run_backup(int argc, char **argv) {
                       "Save a consistent copy of the running aggregator's database. It takes the admin token.\n\n"
                       "To restore it, stop the aggregator, remove faultd.db* from its state folder,\n"
                       "and put FILE there as faultd.db.",
-                      (const GOptionEntry[]){{0}}))
+                      NULL))
         return EXIT_USAGE;
     g_auto(PartialFile) partial = {0};
     g_autoptr(GError) error = NULL;

@@ -72,8 +72,8 @@ static int run_blacklist(int argc, char **argv) {
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Delete or replace without asking", NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", "Ignore CANN log lines with every word of a rule.", options,
-                       NULL))
+    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", "Ignore CANN log lines with every word of a rule.",
+                       options))
         return EXIT_USAGE;
     if (add + delete + show + !!file != 1)
         return command_usage_error("give exactly one of --add, --delete, --show and --file");

@@ -176,7 +176,7 @@ static bool flags_parse(CommFlags *flags, int argc, char **argv) {
     if (!command_parse(&argc, &argv, "-d DIR",
                        "Find slow ranks and slow links in profile data.\n"
                        "With only -d, print the verdict and write nothing. -m and -o write msprof-analyze's tables.",
-                       options, NULL))
+                       options))
         return false;
     g_autoptr(GError) error = NULL;
     if (argc > 1 ? error_set(&error, "unexpected argument '%s'", argv[1]) : resolve_flags(flags, &error))

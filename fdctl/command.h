@@ -26,9 +26,8 @@ void command_register(const Command *command);
     }
 
 // Takes the options out of argv, leaving the command's name and its operands, and answers --help with `operands`
-// and `description`. Tables of GOptionEntry follow, in the order of the help, and then NULL.
-// After wrong usage it prints one line and returns false: return EXIT_USAGE then.
-bool command_parse(int *argc, char ***argv, const char *operands, const char *description, ...) G_GNUC_NULL_TERMINATED;
+// and `description`. After wrong usage it prints one line and returns false: return EXIT_USAGE then.
+bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
 
 // Prints a line about wrong usage that points to --help, and returns EXIT_USAGE.
 int command_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -25,7 +25,7 @@ static int run_config(int argc, char **argv) {
         {"show", 's', 0, G_OPTION_ARG_NONE, &show, "Print the stored settings", NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "", "Keep the settings for reading logs.", options, NULL))
+    if (!command_parse(&argc, &argv, "", "Keep the settings for reading logs.", options))
         return EXIT_USAGE;
     if (!!update + check + show != 1 || argc > 1)
         return command_usage_error("give exactly one of --update FILE, --check and --show");

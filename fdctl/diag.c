@@ -87,15 +87,16 @@ static int run_diag(int argc, char **argv) {
          "Also look for throttling, CPU preemption and congestion", NULL},
         {"scene", 's', 0, G_OPTION_ARG_STRING, &scene, "host (default), or super_pod for DIR/{host,bmc,lcne}/NAME",
          "SCENE"},
-        {0},
     };
-    g_autofree GOptionEntry *shared = diagnosis_flags(&diagnosis);
+    g_autoptr(GArray) flags = g_array_prepend_vals(diagnosis_flags(&diagnosis), own, G_N_ELEMENTS(own));
     SlowThresholds thresholds = SLOW_THRESHOLDS_DEFAULT;
     g_autofree GOptionEntry *slow_flags = slow_threshold_options(&thresholds);
+    for (const GOptionEntry *flag = slow_flags; flag->long_name; flag++)
+        g_array_append_vals(flags, flag, 1);
     if (!command_parse(&argc, &argv, "",
                        "Name the root cause of a job's failure from its collected logs.\n"
                        "A server's folder may hold raw logs, or what 'parse' of fdctl or ascend-fd wrote.",
-                       own, shared, slow_flags, NULL))
+                       &g_array_index(flags, GOptionEntry, 0)))
         return EXIT_USAGE;
     if (argc > 1)
         return command_usage_error("unexpected argument '%s'", argv[1]);

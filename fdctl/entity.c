@@ -294,8 +294,7 @@ static int run_entity(int argc, char **argv) {
         {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &flags.catalog, "Also load ascend-fd's kg-config.json", "FILE"},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[CODE...]", "Look at the fault catalogue and keep faults of your own.", options,
-                       NULL))
+    if (!command_parse(&argc, &argv, "[CODE...]", "Look at the fault catalogue and keep faults of your own.", options))
         return EXIT_USAGE;
     if (!!flags.update + !!flags.check + flags.delete + flags.show + flags.list != 1)
         return command_usage_error("give exactly one of --update, --delete, --show, --check and --list");

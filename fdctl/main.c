@@ -81,16 +81,14 @@ static bool parse_options(GOptionContext *context, int *argc, char ***argv) {
     return false;
 }
 
-bool command_parse(int *argc, char ***argv, const char *operands, const char *description, ...) {
+bool command_parse(int *argc, char ***argv, const char *operands, const char *description,
+                   const GOptionEntry *options) {
     g_autofree char *name = g_strconcat("fdctl ", running->name, NULL);
     g_set_prgname(name);
     g_autoptr(GOptionContext) context = g_option_context_new(operands);
     g_option_context_set_summary(context, description);
-    va_list tables;
-    va_start(tables, description);
-    for (const GOptionEntry *table; (table = va_arg(tables, const GOptionEntry *));)
-        g_option_context_add_main_entries(context, table, NULL);
-    va_end(tables);
+    if (options)
+        g_option_context_add_main_entries(context, options, NULL);
     if (running->group == COMMAND_LIVE)
         g_option_context_add_main_entries(context, server_option, NULL);
     if (!parse_options(context, argc, argv))

@@ -14,9 +14,10 @@ static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const SourceFlags *s
 
 static int run_single_diag(int argc, char **argv) {
     g_auto(Diagnosis) diagnosis = {.omits_root_cluster = true};
-    g_autofree GOptionEntry *flags = diagnosis_flags(&diagnosis);
+    g_autoptr(GArray) flags = diagnosis_flags(&diagnosis);
     g_autoptr(SourceFlags) sources = source_flags_new();
-    if (!source_flags_parse(sources, argc, argv, "List the faults in one server's raw logs, the cause first.", flags) ||
+    if (!source_flags_parse(sources, argc, argv, "List the faults in one server's raw logs, the cause first.",
+                            &g_array_index(flags, GOptionEntry, 0)) ||
         !diagnosis_check_flags(&diagnosis))
         return EXIT_USAGE;
 

@@ -158,7 +158,7 @@ static int run_trust(int argc, char **argv) {
             "and list the files written. Those that DIR has already are kept.\n\n"
             "Agents and fdctl need " TRUST_CA_FILE " for their --ca-file. An agent gets its token from\n"
             "'fdctl enroll NODE'; fdctl takes " TRUST_READ_TOKEN_FILE " or " TRUST_ADMIN_TOKEN_FILE ".",
-            options, NULL))
+            options))
         return EXIT_USAGE;
     if (argc != 2)
         return command_usage_error("expected one folder");

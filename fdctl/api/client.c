@@ -17,9 +17,12 @@ bool client_parse(int *argc, char ***argv, const char *operands, int operand_cou
          "The read or admin token (default: $FD_TOKEN_FILE, or $FD_TOKEN itself)", "FILE"},
         {"ca-file", 0, 0, G_OPTION_ARG_FILENAME, &ca_file,
          "Who signed the aggregator's certificate (default: $FD_CA_FILE)", "FILE"},
-        {0},
     };
-    if (!command_parse(argc, argv, operands, description, options, credentials, NULL))
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (const GOptionEntry *entry = options; entry && entry->long_name; entry++)
+        g_array_append_vals(entries, entry, 1);
+    g_array_append_vals(entries, credentials, G_N_ELEMENTS(credentials));
+    if (!command_parse(argc, argv, operands, description, (const GOptionEntry *)(void *)entries->data))
         return false;
     if (operand_count == CLIENT_ANY_OPERANDS)
         return true;

@@ -16,7 +16,7 @@ void diagnosis_clear(Diagnosis *diagnosis) {
     g_free(diagnosis->html);
 }
 
-GOptionEntry *diagnosis_flags(Diagnosis *diagnosis) {
+GArray *diagnosis_flags(Diagnosis *diagnosis) {
     const GOptionEntry flags[] = {
         {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output, "Where to write fault_diag_result/", "DIR"},
         RUN_CATALOG_FLAG(&diagnosis->catalog_file),
@@ -27,9 +27,8 @@ GOptionEntry *diagnosis_flags(Diagnosis *diagnosis) {
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault, "Exit with status 3 if a fault is found",
          NULL},
-        {0},
     };
-    return g_memdup2(flags, sizeof flags);
+    return g_array_append_vals(g_array_new(TRUE, TRUE, sizeof(GOptionEntry)), flags, G_N_ELEMENTS(flags));
 }
 
 bool diagnosis_check_flags(const Diagnosis *diagnosis) {

@@ -17,8 +17,8 @@ typedef struct {
 void diagnosis_clear(Diagnosis *diagnosis);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Diagnosis, diagnosis_clear)
 
-// The flags of both commands. Free the table with g_free.
-GOptionEntry *diagnosis_flags(Diagnosis *diagnosis);
+// The flags of both commands, in an array of GOptionEntry that ends with a zeroed one.
+GArray *diagnosis_flags(Diagnosis *diagnosis);
 // After wrong usage it prints one line and returns false.
 bool diagnosis_check_flags(const Diagnosis *diagnosis);
 

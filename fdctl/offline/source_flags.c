@@ -38,14 +38,15 @@ void source_flags_free(SourceFlags *flags) {
     g_free(flags);
 }
 
-static bool take_operands(SourceFlags *flags, char **operands) {
+static bool take_operands(SourceFlags *flags, int count, char **operands) {
     if (!flags->paths[TRAIN_LOG]) {
         command_usage_error("unexpected argument '%s'", operands[0]);
         return false;
     }
     g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
     g_strv_builder_addv(paths, (const char **)flags->paths[TRAIN_LOG]);
-    g_strv_builder_addv(paths, (const char **)operands);
+    for (int i = 0; i < count; i++)
+        g_strv_builder_add(paths, operands[i]);
     g_strfreev(flags->paths[TRAIN_LOG]);
     flags->paths[TRAIN_LOG] = g_strv_builder_end(paths);
     return true;
@@ -53,18 +54,18 @@ static bool take_operands(SourceFlags *flags, char **operands) {
 
 bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *description,
                         const GOptionEntry *options) {
-    GOptionEntry entries[G_N_ELEMENTS(sources) + 1] = {{0}};
-    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
-        entries[i] = (GOptionEntry){.long_name = sources[i].flag,
-                                    .short_name = i == INPUT_PATH ? 'i' : 0,
-                                    .arg = G_OPTION_ARG_FILENAME_ARRAY,
-                                    .arg_data = &flags->paths[i],
-                                    .description = sources[i].help,
-                                    .arg_description = "PATH"};
-    if (!command_parse(&argc, &argv, "", description, options, entries, NULL))
+    g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
+    for (; options->long_name; options++)
+        g_array_append_vals(entries, options, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        GOptionEntry entry = {sources[i].flag,  i == INPUT_PATH ? 'i' : 0, 0,     G_OPTION_ARG_FILENAME_ARRAY,
+                              &flags->paths[i], sources[i].help,           "PATH"};
+        g_array_append_val(entries, entry);
+    }
+    if (!command_parse(&argc, &argv, "", description, &g_array_index(entries, GOptionEntry, 0)))
         return false;
     if (argc > 1)
-        return take_operands(flags, argv + 1);
+        return take_operands(flags, argc - 1, argv + 1);
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
         if (flags->paths[i])
             return true;
