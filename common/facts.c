@@ -21,6 +21,7 @@ enum {
 #define NODE FACT_OF_NODE
 #define ORDINARY PRIORITY_ORDINARY
 #define ESSENTIAL PRIORITY_ESSENTIAL
+#define RECOVERY PRIORITY_RECOVERY
 #define LOGGED_TROUBLE .is_trouble = true, .stands_us = FACT_LOGGED_FAULT_US
 
 // Owner, priority, room, and how many alike stay unfolded.
@@ -45,12 +46,12 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_MISMATCH] = {PROCESS, ORDINARY, ROOM, NEVER},
 
     [FACT_ACTIVE] = {WRITER, ORDINARY, WIDE_ROOM, NEVER, .is_sampled = true, .is_routine = true},
-    [FACT_RESTART] = {PROCESS, ESSENTIAL, ROOM, NEVER, .ends_repeats = true, .is_routine = true},
+    [FACT_RESTART] = {PROCESS, RECOVERY, ROOM, NEVER, .ends_repeats = true, .is_routine = true},
     [FACT_TEARDOWN] = {PROCESS, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true},
-    [FACT_ALLOCATION_RECOVERED] = {PROCESS, ESSENTIAL, ROOM, 50, .is_routine = true, .reach_us = 30 * US_PER_S},
-    [FACT_DISPATCH_RECOVERED] = {PROCESS, ESSENTIAL, ROOM, 50, .is_routine = true, .reach_us = FACT_FOREVER},
+    [FACT_ALLOCATION_RECOVERED] = {PROCESS, RECOVERY, ROOM, 50, .is_routine = true, .reach_us = 30 * US_PER_S},
+    [FACT_DISPATCH_RECOVERED] = {PROCESS, RECOVERY, ROOM, 50, .is_routine = true, .reach_us = FACT_FOREVER},
     // It withdraws errors in the process's other files too, so its own file cannot tell that it is a mere repeat.
-    [FACT_RETRY_SUCCEEDED] = {PROCESS, ESSENTIAL, ROOM, NEVER, .ends_repeats = true, .is_routine = true,
+    [FACT_RETRY_SUCCEEDED] = {PROCESS, RECOVERY, ROOM, NEVER, .ends_repeats = true, .is_routine = true,
                               .reach_us = 300 * US_PER_S},
     [FACT_RETRY_FAILED] = {PROCESS, ORDINARY, ROOM, 50, .is_routine = true},
     [FACT_SLOW_PROGRESS] = {PROCESS, ORDINARY, ROOM, 50, .may_be_noise = true, .is_routine = true},
@@ -66,8 +67,7 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_FATAL_EXCEPTION] = {WRITER, ORDINARY, ROOM, 1000, .folds_by_text = true, LOGGED_TROUBLE},
     [FACT_DRIVER_FAULT] = {WRITER, ORDINARY, ROOM, 0, .is_trouble = true, .stands_us = FACT_FOREVER},
     // A job that restarts must still learn that the fault of its last attempt is over.
-    [FACT_CLEARED_FAULT] = {WRITER, ESSENTIAL, 2 * ROOM, NEVER, .ends_repeats = true,
-                            .stands_us = US_PER_S * 24 * 3600},
+    [FACT_CLEARED_FAULT] = {WRITER, RECOVERY, 2 * ROOM, NEVER, .ends_repeats = true, .stands_us = US_PER_S * 24 * 3600},
     [FACT_INFERENCE] = {NODE, ORDINARY, ROOM, 0},
 
     [FACT_SETTING] = {PROCESS, ORDINARY, ROOM, 0, .is_routine = true, .stands_us = FACT_FOREVER},

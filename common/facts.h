@@ -59,7 +59,8 @@ typedef enum {
 typedef enum {
     PRIORITY_METRICS, // also never urgent, stored apart, and no news about a job
     PRIORITY_ORDINARY,
-    PRIORITY_ESSENTIAL,
+    PRIORITY_ESSENTIAL, // who a process is and how it ended, and what was lost
+    PRIORITY_RECOVERY,  // between those two: without it a fault would seem to stand, but it can come in floods
 } SpoolPriority;
 
 #define FACT_NEVER_FOLDS UINT32_MAX

@@ -13,6 +13,7 @@ enum {
     // Shares of the limit. What the last leaves is for the write-ahead log, and for what one transaction adds.
     GAP_PERCENT = 60,
     ORDINARY_PERCENT = 70,
+    RECOVERY_PERCENT = 75,
     ESSENTIAL_PERCENT = 80,
 };
 
@@ -169,7 +170,9 @@ static bool store_item(Queue *queue, const QueueItem *item, GError **error) {
     int64_t bytes = g_bytes_get_size(item->event) + ROW_OVERHEAD_BYTES;
     if (!drop_metrics(queue, bytes, error))
         return false;
-    int percent = item->priority == PRIORITY_ESSENTIAL ? ESSENTIAL_PERCENT : ORDINARY_PERCENT;
+    int percent = item->priority == PRIORITY_ESSENTIAL  ? ESSENTIAL_PERCENT
+                  : item->priority == PRIORITY_RECOVERY ? RECOVERY_PERCENT
+                                                        : ORDINARY_PERCENT;
     if (bytes > BATCH_BYTES || !has_room(queue, bytes, percent))
         return count_loss(queue, item->job, error);
     return insert(queue, item->event, item->priority, error);

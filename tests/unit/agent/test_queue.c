@@ -11,6 +11,9 @@ static void emit_many(EventSink sink, Fd__Event__FactCase fact, unsigned count, 
     Fd__Metrics metrics = FD__METRICS__INIT;
     Fd__ErrorLine error = FD__ERROR_LINE__INIT;
     Fd__Identity identity = FD__IDENTITY__INIT;
+    Fd__Mark recovery = FD__MARK__INIT;
+    recovery.kind = FD__MARK__KIND__RETRY_SUCCEEDED;
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     Fd__Event event = FD__EVENT__INIT;
     event.job = "job-a";
     event.text = text;
@@ -19,6 +22,10 @@ static void emit_many(EventSink sink, Fd__Event__FactCase fact, unsigned count, 
         event.metrics = &metrics;
     else if (fact == FD__EVENT__FACT_ERROR)
         event.error = &error;
+    else if (fact == FD__EVENT__FACT_MARK)
+        event.mark = &recovery;
+    else if (fact == FD__EVENT__FACT_EXIT)
+        event.exit = &exit;
     else
         event.identity = &identity;
     for (; event.offset < count; event.offset++)
@@ -91,6 +98,16 @@ Test(queue, when_full_keeps_the_earliest_events_and_identities) {
     cr_assert_eq(count_of(events, FD__EVENT__FACT_IDENTITY), 3);
     cr_assert_gt(lost_of(events, "job-a"), 0);
     cr_assert_eq(count_of(events, FD__EVENT__FACT_ERROR) + lost_of(events, "job-a"), 500);
+}
+
+Test(queue, errors_leave_room_for_recoveries_and_those_for_exits) {
+    g_autoptr(Queue) queue = queue_open(QUEUE_IN_MEMORY, SMALL_BYTES, NULL);
+    store(queue, FD__EVENT__FACT_ERROR, 500, 100);
+    store(queue, FD__EVENT__FACT_MARK, 500, 100);
+    store(queue, FD__EVENT__FACT_EXIT, 3, 100);
+    g_autoptr(GPtrArray) events = drain(queue);
+    cr_assert_gt(count_of(events, FD__EVENT__FACT_MARK), 0);
+    cr_assert_eq(count_of(events, FD__EVENT__FACT_EXIT), 3);
 }
 
 Test(queue, measurements_are_not_urgent_until_they_fill_a_batch) {
