@@ -34,7 +34,8 @@ SOURCES := $(sort $(shell find $(SOURCE_DIRS) -name '*.c'))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.h)
 EMBEDDED_DIRS := $(sort $(shell find $(SOURCE_DIRS) -type d \( -name data -o -name assets \)))
-GENERATED := $(PROTO_HEADERS:.h=.c) $(EMBEDDED_DIRS:%=$(BUILD)/gen/%.embed.c) $(BUILD)/gen/build_date.c
+GENERATED := $(PROTO_HEADERS:.h=.c) $(EMBEDDED_DIRS:%=$(BUILD)/gen/%.embed.c) $(BUILD)/gen/build_date.c \
+	$(BUILD)/gen/mo.embed.c
 
 # A program is its entry files plus what they use from one archive of everything else.
 ENTRY_fd-agent := $(wildcard agent/main.c)
@@ -88,5 +89,5 @@ clean: ## Remove everything built
 help: ## List the targets
 	@grep -hE '^[a-z_.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 24
 
-include tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
+include po/po.mk tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
 -include $(shell find $(addprefix $(BUILD)/,obj san fuzz/obj) -name '*.d' -type f 2>/dev/null)

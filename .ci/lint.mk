@@ -9,7 +9,7 @@ PYTHON_FILES = $(call tracked,'*.py')
 	lint-shell lint-python
 
 lint: lint-quick lint-slow ## Run every linter
-lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python ## Run all but clang-tidy and cppcheck
+lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python lint-translations ## Run all but clang-tidy and cppcheck
 lint-slow: lint-tidy lint-cppcheck
 lint-c: lint-format lint-slow
 

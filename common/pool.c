@@ -17,6 +17,7 @@ struct Pool {
     ProtobufCAllocator allocator;
     PooledContainer *containers;
     GHashTable *strings; // NULL until there is one
+    PoolPhrases phrases;
 };
 
 static void *take(void *pool, size_t size) {
@@ -38,6 +39,7 @@ void pool_reset(Pool *pool) {
     for (; pool->containers; pool->containers = pool->containers->next)
         pool->containers->unref(pool->containers->container);
     g_clear_pointer(&pool->strings, g_hash_table_unref);
+    g_clear_pointer(&pool->phrases.chinese, g_hash_table_unref);
     obstack_free(&pool->pieces, pool->start);
 }
 
@@ -82,6 +84,10 @@ const char *pool_printf(Pool *pool, const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     return pool_string(pool, text);
+}
+
+PoolPhrases *pool_phrases(const Pool *pool) {
+    return (PoolPhrases *)&pool->phrases;
 }
 
 static void *own(Pool *pool, void *container, GDestroyNotify unref) {

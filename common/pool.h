@@ -25,6 +25,13 @@ ProtobufCAllocator *pool_allocator(Pool *pool);
 const char *pool_string(Pool *pool, const char *text);
 const char *pool_printf(Pool *pool, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+// What common/phrase.c keeps in a pool.
+typedef struct {
+    GHashTable *chinese; // by the English; NULL until there is one
+    const Pool *source;  // may be NULL
+} PoolPhrases;
+PoolPhrases *pool_phrases(const Pool *pool);
+
 // Containers that are freed with the pool. The table's keys are pointers or integers.
 GPtrArray *pool_list(Pool *pool);
 GArray *pool_array(Pool *pool, size_t element_size);

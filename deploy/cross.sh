@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 libraries=$(sed -n 's/^\(lib[^|]*\).*/\1:arm64/p' deploy/deps/build.txt deploy/deps/test.txt | paste -sd,)
-tools=build-essential,crossbuild-essential-arm64,debhelper,pkgconf:arm64,protobuf-c-compiler,qemu-user-static,tzdata
+tools=build-essential,crossbuild-essential-arm64,debhelper,gettext,pkgconf:arm64,protobuf-c-compiler,qemu-user-static,tzdata
 root=$(deploy/root.sh create aarch64 --architectures=amd64,arm64 --include="$tools,$libraries")
 
 # Criterion starts a program for each test, so the kernel must know the emulator. In a user namespace (Linux 6.7 or

@@ -6,6 +6,7 @@
 
 #include "common/exit_status.h"
 #include "common/json.h"
+#include "common/language.h"
 
 typedef enum { COMMAND_LIVE, COMMAND_OFFLINE, COMMAND_SETUP } CommandGroup;
 
@@ -29,7 +30,7 @@ void command_register(const Command *command);
 // and `description`. After wrong usage it prints one line and returns false: return EXIT_USAGE then.
 bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
 
-// Prints a line about wrong usage that points to --help, and returns EXIT_USAGE.
+// Prints a line about wrong usage that points to --help, and returns EXIT_USAGE. The format is translated.
 int command_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // Prints the error as one line and returns EXIT_FAILED.
 int command_failed(const GError *error);

@@ -36,7 +36,7 @@ const char *command_server(void) {
 int command_usage_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    g_autofree char *message = g_strdup_vprintf(_(format), arguments);
     va_end(arguments);
     log_error("%s; see 'fdctl %s%s--help'", message, running ? running->name : "", running ? " " : "");
     return EXIT_USAGE;
@@ -149,6 +149,7 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     // Arguments, files and output are UTF-8 whatever the caller's locale is.
     setlocale(LC_CTYPE, "C.UTF-8");
+    language_set(language_of_environment());
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_error("cannot write to standard output");

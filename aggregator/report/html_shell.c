@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "common/json.h"
+#include "common/language.h"
 #include "common/text.h"
 
 extern const EmbeddedFile embedded_aggregator_report_assets[];
@@ -44,6 +46,19 @@ static void append_data(GString *html, const char *json) {
     }
 }
 
+static void add_translation(const char *message, const char *chinese, void *object) {
+    cJSON_AddStringToObject(object, message, chinese);
+}
+
+static void append_translations(GString *html) {
+    g_autoptr(cJSON) translations = cJSON_CreateObject();
+    page_translations_each(add_translation, translations);
+    g_autofree char *json = cJSON_PrintUnformatted(translations);
+    g_string_append(html, "<script type=\"application/json\" id=\"page-chinese\">");
+    append_data(html, json);
+    g_string_append(html, "</script>\n");
+}
+
 char *html_shell_render(const HtmlPage *page) {
     g_autofree char *policy = html_shell_policy(page);
     g_autofree char *style = bundle(page, "style.css"), *script = bundle(page, "dom.js");
@@ -58,6 +73,8 @@ char *html_shell_render(const HtmlPage *page) {
                     "<script type=\"application/json\" id=\"page-data\">",
                     policy, title, style);
     append_data(html, page->data_json ? page->data_json : "null");
-    g_string_append_printf(html, "</script>\n<script>%s</script>\n</body>\n</html>\n", script);
+    g_string_append(html, "</script>\n");
+    append_translations(html);
+    g_string_append_printf(html, "<script>%s</script>\n</body>\n</html>\n", script);
     return g_string_free(html, FALSE);
 }

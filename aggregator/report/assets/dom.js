@@ -71,7 +71,44 @@ function pageRoot() {
     return /** @type {HTMLElement} */ (document.getElementById("page"));
 }
 
+/** @param {string} id */
+const builtInJson = id => JSON.parse(/** @type {HTMLScriptElement} */ (document.getElementById(id)).text);
+
 /** @returns {unknown} The JSON that was built into the page. */
-function pageData() {
-    return JSON.parse(/** @type {HTMLScriptElement} */ (document.getElementById("page-data")).text);
+const pageData = () => localized(builtInJson("page-data"));
+
+/** The first of the browser's languages that faultd speaks. */
+const LANGUAGE = (navigator.languages.find(tag => /^(en|zh)\b/.test(tag)) || "en").startsWith("zh") ? "zh-CN" : "en";
+document.documentElement.lang = LANGUAGE;
+
+/** @type {Map<string, string>} */
+const TRANSLATIONS = new Map(LANGUAGE === "en" ? [] : Object.entries(builtInJson("page-chinese")));
+
+/**
+ * A message in the browser's language, with a value for each %s. A translation may reorder them, as in %2$s.
+ * @param {string} message
+ * @param {...(string | number)} values
+ */
+function t(message, ...values) {
+    let next = 0;
+    return (TRANSLATIONS.get(message) || message).replace(/%(?:%|(?:(\d)\$)?s)/g,
+        (match, position) => match === "%%" ? "%" : String(values[position ? position - 1 : next++]));
+}
+
+/**
+ * In Chinese, gives each KEY of a document, or ascend-fd's KEY_en, the value of the KEY_zh beside it.
+ * @template T
+ * @param {T} data
+ * @returns {T}
+ */
+function localized(data) {
+    if (LANGUAGE === "en" || !data || typeof data !== "object") return data;
+    const object = /** @type {Record<string, unknown>} */ (data);
+    for (const [key, value] of Object.entries(object)) {
+        const stem = key.slice(0, -"_zh".length);
+        const english = key.endsWith("_zh") && [stem, `${stem}_en`].find(each => each in object);
+        if (english) object[english] = value;
+        else localized(value);
+    }
+    return data;
 }

@@ -1,0 +1,29 @@
+// The languages in which faultd speaks, and the translations of po/.
+//
+// Messages are marked, extracted, checked and compiled with gettext's tools, and built into the programs. The C
+// library's gettext() is not called: it gives one language a process, and none whose locale the server lacks.
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+typedef enum { LANGUAGE_ENGLISH, LANGUAGE_CHINESE } Language;
+
+// "en" or "zh", alone or as the start of a locale's name. Returns false for any other.
+bool language_from_name(const char *name, Language *language);
+// The first that LANGUAGE, LC_ALL, LC_MESSAGES or LANG asks for, whether or not that locale is installed; else English.
+Language language_of_environment(void);
+
+// The language of what this process prints. It is English until set, which must come before any thread starts.
+void language_set(Language language);
+Language language_get(void);
+
+// The message in that language, or the message itself if it has no translation.
+const char *translate(Language language, const char *message) G_GNUC_FORMAT(2);
+// A message in the language of this process. A format must be one literal, so write %lld and not G_GINT64_FORMAT.
+#define _(message) translate(language_get(), message)
+// Marks a message that is translated later.
+#define N_(message) message
+
+// Calls `visit` with each message of the web pages' scripts and its Chinese.
+void page_translations_each(void (*visit)(const char *message, const char *chinese, void *user), void *user);
