@@ -1,18 +1,17 @@
 // fdctl report
 #include "aggregator/report/html.h"
-#include "aggregator/report/render.h"
 #include "common/error.h"
-#include "common/text.h"
 #include "common/walltime.h"
 #include "fdctl/api/listing.h"
+#include "fdctl/report_print.h"
 
-enum { COLUMNS = 80, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
+enum { MOST_INSTANCES = 3, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
 
 typedef struct {
     const char *job;
     int attempt, revision;
     const char *instance;
-    gboolean performance;
+    gboolean performance, full;
     bool brief; // enough for the table
 } ReportQuery;
 
@@ -58,11 +57,6 @@ static cJSON *fetch(const ReportQuery *query, const char *instance, GError **err
     return client_call("GET", path->str, error);
 }
 
-static void print_table(const cJSON *report) {
-    g_autofree char *table = report_to_table(report, COLUMNS);
-    fputs(table, stdout);
-}
-
 // Appends the report of each instance that the first of `reports` lists.
 static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **error) {
     const cJSON *names = json_get(json_get(reports->child, "Verdict"), "instances"), *name;
@@ -75,13 +69,22 @@ static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **e
     return true;
 }
 
-static void print_tables(const cJSON *reports) {
-    print_table(reports->child);
-    for (const cJSON *report = reports->child->next; report; report = report->next) {
-        g_autofree char *title = text_one_line(json_string(json_get(report, "Verdict"), "instance", ""));
-        printf("\n=== Instance %s ===\n\n", title);
-        print_table(report);
-    }
+// The job's own screen tells the strongest fault, so its instances get a line each, and only those that failed.
+static void print_instances_in_brief(const cJSON *first) {
+    int count = 0, failed = 0;
+    for (const cJSON *report = first; report; report = report->next, count++)
+        if (report_shows_fault(report) && failed++ < MOST_INSTANCES)
+            report_print(report, TABLE_INSTANCE);
+    if (count)
+        command_print_line(_("Instances with a fault: %d of %d. --instance NAME shows one."), failed, count);
+}
+
+static void print_tables(const cJSON *reports, bool full) {
+    report_print(reports->child, full ? TABLE_FULL : TABLE_SCREEN);
+    if (!full)
+        print_instances_in_brief(reports->child->next);
+    for (const cJSON *report = reports->child->next; full && report; report = report->next)
+        report_print(report, TABLE_FULL);
 }
 
 static int show(const ReportQuery *query, bool json, const char *html, bool fail_on_fault) {
@@ -97,7 +100,7 @@ static int show(const ReportQuery *query, bool json, const char *html, bool fail
     if (json)
         listing_print_json(report);
     else
-        print_tables(reports);
+        print_tables(reports, query->full);
     if (html && !html_save_reports(html, reports, &error))
         return command_failed(error);
     return fail_on_fault && report_shows_fault(report) ? EXIT_FAULT_FOUND : EXIT_DONE;
@@ -116,6 +119,7 @@ static int run_report(int argc, char **argv) {
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, "Also look for reasons why the job is slow",
          NULL},
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, "Exit with status 3 if a fault was found", NULL},
+        REPORT_FULL_FLAG(&query.full),
         HTML_REPORT_FLAG(&html),
         CLIENT_JSON_FLAG(&json),
         {0},

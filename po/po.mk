@@ -2,7 +2,8 @@
 
 PO_SOURCES_diagnose := $(filter aggregator/diagnose/%,$(SOURCES)) $(wildcard aggregator/diagnose/*/*.h) \
 	$(filter aggregator/live/%,$(SOURCES))
-PO_SOURCES_report := $(filter aggregator/report/% aggregator/alert/%,$(SOURCES)) fdctl/report.c fdctl/alerts.c
+PO_SOURCES_report := $(filter aggregator/report/% aggregator/alert/%,$(SOURCES)) fdctl/report.c fdctl/alerts.c \
+	fdctl/report_print.c
 PO_SOURCES_comm := $(filter fdctl/comm.c fdctl/comm/%,$(SOURCES))
 PO_SOURCES_offline := $(filter fdctl/offline/% agent/parse/%,$(SOURCES)) fdctl/diag.c fdctl/parse.c \
 	fdctl/single_diag.c $(wildcard fdctl/offline/*.h)

@@ -1,7 +1,9 @@
 #include "aggregator/alert/alert_finding.h"
 
+#include "aggregator/report/impact_json.h"
 #include "common/each.h"
 #include "common/event_json.h"
+#include "common/phrase.h"
 #include "common/text.h"
 #include "common/walltime.h"
 
@@ -13,7 +15,8 @@ static const char *keep(GStringChunk *strings, const char *text) {
     return g_string_chunk_insert(strings, clean);
 }
 
-static AlertFinding *alert_finding_new(const Finding *source, const Evidence *decisive) {
+// `phrases` knows the Chinese of the summary and the advice; it may be NULL.
+static AlertFinding *alert_finding_new(const Finding *source, const Evidence *decisive, const Pool *phrases) {
     GStringChunk *strings = g_string_chunk_new(CHUNK_BYTES);
     AlertFinding *finding = g_rc_box_new(AlertFinding);
     *finding = (AlertFinding){
@@ -25,6 +28,8 @@ static AlertFinding *alert_finding_new(const Finding *source, const Evidence *de
         .code = keep(strings, source->code),
         .summary = keep(strings, source->summary),
         .advice = keep(strings, source->advice),
+        .summary_zh = keep(strings, phrase_chinese(phrases, source->summary)),
+        .advice_zh = keep(strings, phrase_chinese(phrases, source->advice)),
         .evidence = keep(strings, decisive ? decisive->text : NULL),
         .evidence_file = keep(strings, decisive ? decisive->file : NULL),
         .culprits = g_array_new(FALSE, FALSE, sizeof(Place)),
@@ -39,6 +44,8 @@ static void alert_finding_clear(void *data) {
     AlertFinding *finding = data;
     g_string_chunk_free(finding->strings);
     g_array_unref(finding->culprits);
+    cJSON_Delete(finding->impact);
+    cJSON_Delete(finding->history);
 }
 
 AlertFinding *alert_finding_ref(AlertFinding *finding) {
@@ -62,9 +69,12 @@ static int first_pid(const AlertFinding *finding) {
     return finding->culprits->len ? g_array_index(finding->culprits, Place, 0).pid : -1;
 }
 
-static AlertFinding *alert_finding_of_finding(const Finding *source) {
-    AlertFinding *finding =
-        alert_finding_new(source, source->evidence->len ? &g_array_index(source->evidence, Evidence, 0) : NULL);
+static AlertFinding *alert_finding_of_finding(const Report *report, const Finding *source) {
+    AlertFinding *finding = alert_finding_new(
+        source, source->evidence->len ? &g_array_index(source->evidence, Evidence, 0) : NULL, report->pool);
+    // The impact is the whole attempt's, so it goes with the strongest finding alone.
+    finding->impact = source == report->findings->pdata[0] ? impact_to_json(&report->impact) : NULL;
+    finding->history = history_to_json(report, source);
     EACH_IN_ARRAY (const Place, place, source->places)
         add_culprit(finding, place);
     finding->latest_us = source->since_us;
@@ -83,7 +93,7 @@ GPtrArray *alert_findings_of_report(const Report *report, int64_t now_us) {
     GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)alert_finding_unref);
     const GPtrArray *sources = report ? report->findings : NULL;
     EACH (const Finding, source, sources) {
-        AlertFinding *finding = alert_finding_of_finding(source);
+        AlertFinding *finding = alert_finding_of_finding(report, source);
         finding->tentative = finding->tentative || is_premature(report, source, now_us);
         g_ptr_array_add(findings, finding);
     }
@@ -97,10 +107,11 @@ static AlertFinding *alert_finding_of_slow_finding(const SlowFinding *source) {
         [SLOW_CPU_SOME] = BLAME_NODE,  [SLOW_CONGESTION] = BLAME_NETWORK,
     };
     const SlowKindInfo *kind = slow_kind_info(source->kind);
-    g_autofree char *summary = g_strconcat(source->summary, ".", NULL);
+    g_autoptr(Pool) phrases = pool_new();
+    const char *summary = phrase(phrases, "%s.", source->summary);
     return alert_finding_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[source->kind], .rank = -1,
                                         .summary = summary, .advice = kind->advice, .code = kind->code},
-                             NULL);
+                             NULL, phrases);
 }
 
 GPtrArray *alert_findings_of_slowness(const SlowFindings *slow) {
@@ -123,11 +134,16 @@ GPtrArray *alert_findings_of_slowness(const SlowFindings *slow) {
 
 AlertFinding *alert_finding_of_test(void) {
     return alert_finding_new(
-        &(Finding){"test", VERDICT_HEALTHY, .rank = -1, .summary = "This is a test of faultd's alerts."}, NULL);
+        &(Finding){"test", VERDICT_HEALTHY, .rank = -1, .summary = N_("This is a test of faultd's alerts.")}, NULL,
+        NULL);
 }
 
 bool alert_finding_is_slow(const AlertFinding *finding) {
     return g_str_equal(finding->reason, REASON_SLOW);
+}
+
+bool alert_finding_is_critical(const AlertFinding *finding) {
+    return !alert_finding_is_slow(finding) && finding->blame != BLAME_JOB;
 }
 
 bool alert_finding_blames_hardware(const AlertFinding *finding) {
@@ -162,15 +178,27 @@ bool alert_findings_agree(const AlertFinding *a, const AlertFinding *b) {
            g_str_equal(a->reason, b->reason) && g_str_equal(a->code, b->code) && alert_findings_blame_alike(a, b);
 }
 
+// NULL stands for a JSON null.
+static bool are_alike(const cJSON *a, const cJSON *b) {
+    return a && a->child ? cJSON_Compare(a, b, true) : !b || !b->child;
+}
+
+static void add_copy(cJSON *object, const char *key, const cJSON *value) {
+    cJSON_AddItemToObject(object, key, value ? cJSON_Duplicate(value, true) : cJSON_CreateNull());
+}
+
 bool alert_findings_read_alike(const AlertFinding *a, const AlertFinding *b) {
-    return alert_findings_agree(a, b) && g_str_equal(a->summary, b->summary) && first_pid(a) == first_pid(b);
+    return alert_findings_agree(a, b) && g_str_equal(a->summary, b->summary) && first_pid(a) == first_pid(b) &&
+           are_alike(a->impact, b->impact) && are_alike(a->history, b->history);
 }
 
 void alert_finding_write(const AlertFinding *finding, cJSON *object) {
     cJSON *devices = cJSON_AddArrayToObject(object, "devices");
     cJSON_AddStringToObject(object, "summary", finding->summary);
+    cJSON_AddStringToObject(object, "summary_zh", finding->summary_zh);
     cJSON_AddStringToObject(object, "action", action_name(finding->action));
     cJSON_AddStringToObject(object, "advice", finding->advice);
+    cJSON_AddStringToObject(object, "advice_zh", finding->advice_zh);
     cJSON_AddStringToObject(object, "verdict", verdict_state_name(finding->state));
     cJSON_AddStringToObject(object, "reason", finding->reason);
     json_add_text(object, "code", finding->code);
@@ -180,6 +208,8 @@ void alert_finding_write(const AlertFinding *finding, cJSON *object) {
     json_add_text(object, "evidence", finding->evidence);
     json_add_text(object, "evidence_file", finding->evidence_file);
     json_add_utc(object, "since", finding->since_us);
+    add_copy(object, "impact", finding->impact);
+    add_copy(object, "history", finding->history);
     cJSON *places = cJSON_AddArrayToObject(object, "places");
     EACH_IN_ARRAY (const Place, culprit, finding->culprits) {
         cJSON_AddItemToArray(devices, cJSON_CreateString(culprit->name));
@@ -193,13 +223,14 @@ void alert_finding_write(const AlertFinding *finding, cJSON *object) {
 }
 
 AlertFinding *alert_finding_read(const cJSON *object) {
+    g_autoptr(Pool) phrases = pool_new();
     Finding source = {
         .reason = json_string(object, "reason", ""),
         .blame = blame_from_name(json_string(object, "blame", "")),
         .rank = (int)json_int(object, "rank", -1),
         .code = json_string(object, "code", ""),
-        .summary = json_string(object, "summary", ""),
-        .advice = json_string(object, "advice", ""),
+        .summary = phrase_pair(phrases, json_string(object, "summary", ""), json_string(object, "summary_zh", NULL)),
+        .advice = phrase_pair(phrases, json_string(object, "advice", ""), json_string(object, "advice_zh", NULL)),
         .since_us = json_utc(object, "since"),
     };
     action_from_name(json_string(object, "action", ""), &source.action);
@@ -207,7 +238,9 @@ AlertFinding *alert_finding_read(const cJSON *object) {
         if (g_str_equal(verdict_state_name(state), json_string(object, "verdict", "")))
             source.state = state;
     Evidence decisive = {.text = json_string(object, "evidence", ""), .file = json_string(object, "evidence_file", "")};
-    AlertFinding *finding = alert_finding_new(&source, &decisive);
+    AlertFinding *finding = alert_finding_new(&source, &decisive, phrases);
+    finding->impact = cJSON_Duplicate(json_get(object, "impact"), true);
+    finding->history = cJSON_Duplicate(json_get(object, "history"), true);
     const cJSON *places = json_get(object, "places"), *place;
     cJSON_ArrayForEach (place, places)
         add_culprit(finding, &(Place){json_string(place, "name", ""), json_string(place, "node", NULL),

@@ -13,9 +13,11 @@ typedef struct {
     Blame blame;
     int rank;           // as in a Finding
     const char *reason; // a Finding's, or REASON_SLOW
-    const char *code;   // may be empty, as may the four below
+    const char *code;   // may be empty, as may the six below
     const char *summary, *advice, *evidence, *evidence_file;
-    GArray *culprits; // Place: the first 256
+    const char *summary_zh, *advice_zh;
+    cJSON *impact, *history; // as in a report
+    GArray *culprits;        // Place: the first 256
     int64_t since_us;
     int64_t latest_us;     // of its evidence; 0 if unknown
     bool tentative;        // may keep an incident open, but neither opens nor changes one
@@ -32,6 +34,8 @@ AlertFinding *alert_finding_ref(AlertFinding *finding);
 void alert_finding_unref(AlertFinding *finding);
 
 bool alert_finding_is_slow(const AlertFinding *finding);
+// Whether it is worth waking somebody. A slow job and an error of the job's own are for its owner.
+bool alert_finding_is_critical(const AlertFinding *finding);
 // Whether it points to a device, a node or the network, which starting the job again does not mend.
 bool alert_finding_blames_hardware(const AlertFinding *finding);
 // Whether they share a culprit. A server includes its devices.
@@ -39,7 +43,7 @@ bool alert_findings_overlap(const AlertFinding *a, const AlertFinding *b);
 bool alert_findings_blame_alike(const AlertFinding *a, const AlertFinding *b);
 // Whether they differ in nothing but wording.
 bool alert_findings_agree(const AlertFinding *a, const AlertFinding *b);
-// Whether even the summary and the first culprit's pid are the same.
+// Whether even the summary, the impact, the history and the first culprit's pid are the same.
 bool alert_findings_read_alike(const AlertFinding *a, const AlertFinding *b);
 
 // Adds the finding's members to an object, and reads them back.

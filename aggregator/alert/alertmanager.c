@@ -1,6 +1,8 @@
 #include "aggregator/alert/alertmanager.h"
 
+#include "aggregator/alert/alert_finding.h"
 #include "aggregator/report/alert_text.h"
+#include "aggregator/report/finding_text.h"
 #include "common/event_json.h"
 #include "common/walltime.h"
 
@@ -11,7 +13,7 @@
 // Alertmanager ignores an end that is still to come by its own clock, which may be behind ours.
 #define CLOCK_MARGIN_US (US_PER_S * 10)
 
-enum { FINDING_LENGTH = 8 };
+enum { FINDING_LENGTH = 8, LISTED_RANGES = 32 };
 
 static char *alerts_url(const char *base) {
     if (strstr(base, ALERTS_PATH))
@@ -57,10 +59,9 @@ static void add_finding(cJSON *identity, const cJSON *alert) {
 }
 
 static const char *alert_name(const cJSON *alert) {
-    const char *severity = json_string(alert, "severity", "");
-    return g_str_equal(severity, "critical")  ? "FaultdFault"
-           : g_str_equal(severity, "warning") ? "FaultdSlowJob"
-                                              : "FaultdTest";
+    if (g_str_equal(json_string(alert, "severity", ""), "info"))
+        return "FaultdTest";
+    return g_str_equal(json_string(alert, "reason", ""), REASON_SLOW) ? "FaultdSlowJob" : "FaultdFault";
 }
 
 static cJSON *identity_of(const Message *message) {
@@ -93,18 +94,30 @@ cJSON *alertmanager_held_after(const Message *message, bool taken) {
     return after;
 }
 
+// Takes the text over, and leaves an empty one out.
+static void add_annotation(cJSON *annotations, const char *key, char *text) {
+    if (*text)
+        cJSON_AddStringToObject(annotations, key, text);
+    g_free(text);
+}
+
 static cJSON *annotations_of(const cJSON *alert) {
+    Language language = alert_language(alert);
     cJSON *annotations = cJSON_CreateObject();
     copy_members(annotations, alert,
                  (const char *const[]){"job", "job_name", "owner", "verdict", "action", "advice", "reason", "code",
-                                       "blame", "rank", "pid", "evidence", "evidence_file", "report_url",
-                                       "acknowledged_by", "resolution", NULL});
+                                       "blame", "rank", "pid", "evidence_file", "report_url", "acknowledged_by",
+                                       "resolution", NULL});
     bool is_merged = g_str_equal(json_string(alert, "resolution", ""), "merged");
-    g_autofree char *summary = g_strconcat(is_merged ? "Not over, but merged into another alert: " : "",
-                                           json_string(alert, "summary", ""), NULL);
-    g_autofree char *devices = alert_devices(alert);
+    g_autofree char *summary =
+        g_strconcat(is_merged ? translate(language, N_("Not over, but merged into another alert: ")) : "",
+                    json_string(alert, "summary", ""), NULL);
+    g_autofree char *devices = names_text(json_get(alert, "devices"), LISTED_RANGES, language);
     cJSON_AddStringToObject(annotations, "summary", summary);
     cJSON_AddStringToObject(annotations, "devices", devices);
+    add_annotation(annotations, "evidence", alert_evidence(alert));
+    add_annotation(annotations, "impact", impact_text(json_get(alert, "impact"), language));
+    add_annotation(annotations, "history", history_text(json_get(alert, "history"), language));
     return annotations;
 }
 
@@ -113,7 +126,8 @@ static cJSON *annotations_of_superseded(const cJSON *alert) {
     cJSON *annotations = cJSON_CreateObject();
     copy_members(annotations, alert, (const char *const[]){"job", "job_name", "owner", "report_url", NULL});
     g_autofree char *summary =
-        g_strconcat("Not over, but replaced by a newer verdict: ", json_string(alert, "summary", ""), NULL);
+        g_strconcat(translate(alert_language(alert), N_("Not over, but replaced by a newer verdict: ")),
+                    json_string(alert, "summary", ""), NULL);
     cJSON_AddStringToObject(annotations, "summary", summary);
     cJSON_AddStringToObject(annotations, "resolution", "superseded");
     return annotations;

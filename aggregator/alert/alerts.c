@@ -2,6 +2,7 @@
 
 #include "aggregator/alert/alertmanager.h"
 #include "aggregator/alert/job_review.h"
+#include "aggregator/report/alert_text.h"
 #include "aggregator/store/alerts.h"
 #include "aggregator/store/jobs.h"
 #include "common/each.h"
@@ -20,6 +21,7 @@ static bool persists(const AlertFinding *finding, void *user) {
 
 static void queue(const Alerts *alerts, const Incident *incident, bool is_reminder) {
     g_autoptr(cJSON) alert = incident_to_json(incident, alerts->settings->public_url);
+    alert_localize(alert, alerts->settings->language);
     if (incident->told_revision != incident->revision)
         cJSON_AddTrueToObject(alert, ALERT_HELD_BACK);
     EACH (Outbox, outbox, alerts->outboxes)

@@ -7,9 +7,8 @@
 #include "common/text.h"
 
 #define ELLIPSIS "…"
-#define BARE_NOTE "\nThe service refused the full text; `fdctl alerts list ID` shows it."
 
-enum { LONGEST_FIELD = 1000, SHORTEST_FIELD = 40, NAME_BYTES = 100, SUMMARY_BYTES = 200, FOOTER_BYTES = 100 };
+enum { LONGEST_FIELD = 1000, SHORTEST_FIELD = 40, NAME_BYTES = 100, SUMMARY_BYTES = 200, FOOTER_BYTES = 128 };
 
 // `text` is valid UTF-8, and stays so.
 static void cut(GString *text, size_t limit) {
@@ -65,8 +64,9 @@ static void append_line(GString *text, const cJSON *alert, Detail detail) {
         g_string_append_printf(text, "\n%s %s", alert_state(alert), json_string(alert, "id", ""));
     append_safely(text, "; ", culprits, NAME_BYTES);
     if (detail >= DETAIL_JOB) {
-        append_safely(text, "; job ", job, NAME_BYTES);
-        append_safely(text, " of ", json_string(alert, "owner", ""), NAME_BYTES);
+        append_safely(text, translate(alert_language(alert), N_("; job ")), job, NAME_BYTES);
+        append_safely(text, translate(alert_language(alert), N_(", owner ")), json_string(alert, "owner", ""),
+                      NAME_BYTES);
     }
     if (detail >= DETAIL_SUMMARY)
         append_safely(text, ". ", json_string(alert, "summary", ""), SUMMARY_BYTES);
@@ -103,12 +103,19 @@ static GArray *list_entries(const GPtrArray *alerts) {
     return entries;
 }
 
+static Language language_of(const GArray *entries) {
+    return alert_language(g_array_index(entries, DigestItem, 0).alert);
+}
+
 // "37 alerts: 30 firing, 7 resolved", of those from `first` on.
-static void append_count(GString *text, const GArray *entries, unsigned first) {
+static char *count_text(const GArray *entries, unsigned first) {
     unsigned count = entries->len - first, resolved = 0;
     for (unsigned i = first; i < entries->len; i++)
         resolved += g_array_index(entries, DigestItem, i).urgency == URGENCY_RESOLVED;
-    g_string_append_printf(text, "%u alert%s: %u firing, %u resolved", count, count == 1 ? "" : "s", count - resolved,
+    Language language = language_of(entries);
+    if (count == 1)
+        return g_strdup_printf(translate(language, N_("1 alert: %u firing, %u resolved")), count - resolved, resolved);
+    return g_strdup_printf(translate(language, N_("%u alerts: %u firing, %u resolved")), count, count - resolved,
                            resolved);
 }
 
@@ -135,8 +142,10 @@ static void append_list(GString *text, const GArray *entries, unsigned first, De
         detail--;
     }
     if (end < entries->len) {
-        append_count(g_string_append(text, "\nNo room for "), entries, end);
-        g_string_append(text, ". `fdctl alerts` lists them.");
+        g_autofree char *count = count_text(entries, end);
+        g_string_append_printf(g_string_append_c(text, '\n'),
+                               translate(language_of(entries), N_("No room for %s. `fdctl alerts` lists them.")),
+                               count);
     }
 }
 
@@ -148,9 +157,13 @@ GString *chat_text(const Message *message, size_t limit) {
         append_in_full(text, first, limit);
         return text;
     }
-    append_count(g_string_append(text, "DIGEST of "), entries, 0);
+    g_autofree char *count = count_text(entries, 0);
+    g_string_append_printf(text, translate(language_of(entries), N_("DIGEST of %s")), count);
     if (message->bare) {
-        append_list(g_string_append(text, BARE_NOTE), entries, 0, DETAIL_VERDICT, limit);
+        g_string_append_printf(
+            text, "\n%s",
+            translate(language_of(entries), N_("The service refused the full text; `fdctl alerts list ID` shows it.")));
+        append_list(text, entries, 0, DETAIL_VERDICT, limit);
     } else {
         append_in_full(g_string_append_c(text, '\n'), first, limit / 2);
         append_list(g_string_append_c(text, '\n'), entries, 1, DETAIL_SUMMARY, limit);

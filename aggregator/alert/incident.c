@@ -21,7 +21,7 @@ static cJSON *write_facts(const Incident *incident) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "id", incident->id);
     cJSON_AddStringToObject(json, "status", incident->resolved_us ? "resolved" : "firing");
-    cJSON_AddStringToObject(json, "severity", alert_finding_is_slow(incident->finding) ? "warning" : "critical");
+    cJSON_AddStringToObject(json, "severity", alert_finding_is_critical(incident->finding) ? "critical" : "warning");
     json_add_text(json, "job", incident->job);
     json_add_text(json, "job_name", incident->job_name);
     json_add_text(json, "owner", incident->owner);

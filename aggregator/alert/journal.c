@@ -15,7 +15,7 @@ static char *describe(const cJSON *alert) {
     const char *job = json_string(alert, "job", "");
     g_autofree char *headline = alert_headline(alert);
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "faultd %s%s%s.", headline, *job ? "; job " : "", job);
+    g_string_printf(text, "faultd %s%s%s.", headline, *job ? translate(alert_language(alert), N_("; job ")) : "", job);
     g_autoptr(GArray) lines = alert_lines(alert);
     EACH_IN_ARRAY (const AlertLine, line, lines)
         if (!line->is_link && !g_str_equal(line->value, job))

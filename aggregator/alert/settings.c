@@ -4,10 +4,12 @@
 #include "common/error.h"
 
 GOptionEntry *alert_options(AlertSettings *settings) {
-    GOptionEntry *entries = g_new0(GOptionEntry, MOST_SINK_KINDS + 2), *entry = entries;
+    GOptionEntry *entries = g_new0(GOptionEntry, MOST_SINK_KINDS + 3), *entry = entries;
     for (int i = 0; sink_kinds[i].name; i++)
         *entry++ = (GOptionEntry){sink_kinds[i].name, .arg = G_OPTION_ARG_FILENAME_ARRAY, &settings->urls[i],
                                   sink_kinds[i].help, "URL"};
+    *entry++ = (GOptionEntry){"language", .arg = G_OPTION_ARG_FILENAME, &settings->language_name,
+                              "The language of alerts: en or zh (default: en)", "LANGUAGE"};
     *entry = (GOptionEntry){"public-url", .arg = G_OPTION_ARG_FILENAME, &settings->public_url,
                             "Where people reach the page, for links in alerts (default: --http)", "URL"};
     return entries;
@@ -22,6 +24,8 @@ static bool add_sink(AlertSettings *settings, Sink *sink, GError **error) {
 }
 
 bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError **error) {
+    if (settings->language_name && !language_from_name(settings->language_name, &settings->language))
+        return error_set(error, "--language takes en or zh");
     if (!settings->public_url)
         settings->public_url = g_strdup(own_url);
     else if (!url_is_http(settings->public_url) || strpbrk(settings->public_url, "?#"))
@@ -43,6 +47,7 @@ bool alert_settings_finish(AlertSettings *settings, const char *own_url, GError 
 
 void alert_settings_clear(AlertSettings *settings) {
     g_free(settings->public_url);
+    g_free(settings->language_name);
     for (int kind = 0; kind < MOST_SINK_KINDS; kind++)
         g_strfreev(settings->urls[kind]);
     g_clear_pointer(&settings->sinks, g_ptr_array_unref);

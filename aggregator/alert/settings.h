@@ -2,11 +2,14 @@
 #pragma once
 
 #include "aggregator/alert/sink_kinds.h"
+#include "common/language.h"
 
 typedef struct {
     char *public_url;             // with no slash at the end
     char **urls[MOST_SINK_KINDS]; // as given
     GPtrArray *sinks;             // Sink: the journal, then one for each URL
+    char *language_name;          // as given; may be NULL
+    Language language;            // of all that the sinks receive
 } AlertSettings;
 
 // A new table of options that fill in `settings`.

@@ -127,6 +127,22 @@ typedef struct {
     const char **advice; // the entry's, for the first occurrence, up to a NULL; NULL without an entry
 } RankedFault;
 
+// Each is 0 or NULL where the evidence does not show it.
+typedef struct {
+    GPtrArray *waiting; // names of the devices that gave up waiting for others, in natural order
+    int64_t waited_us;
+    unsigned idle_npus;
+    int64_t idle_since_us;
+    int64_t idle_us; // once the attempt has ended
+} Impact;
+
+// The earlier jobs that blamed a place.
+typedef struct {
+    const char *name;
+    unsigned jobs;
+    const char *latest_job; // NULL if there is none
+} BlameHistory;
+
 typedef struct {
     const char *job;      // NULL for collected logs
     const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
@@ -148,6 +164,8 @@ typedef struct {
     GArray *gaps;        // ReportGap
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
+    Impact impact;
+    GArray *history; // BlameHistory, of the first few places of the findings; NULL unless an aggregator has looked
 
     // ascend-fd's Root_Cluster.
     int symptom_code;

@@ -5,6 +5,7 @@
 #include "aggregator/diagnose/context.h"
 #include "aggregator/diagnose/faults/faults.h"
 #include "aggregator/diagnose/first_fault.h"
+#include "aggregator/diagnose/impact.h"
 #include "aggregator/diagnose/listed_faults.h"
 #include "aggregator/diagnose/no_finding.h"
 #include "common/each.h"
@@ -79,6 +80,7 @@ Report *verdict_of_attempt(const Attempt *attempt) {
         state_by_findings(report);
     else
         state_without_finding(report, attempt);
+    impact_add(report, attempt);
     root_cluster_fill(report, attempt, &findings);
     return report;
 }

@@ -1,6 +1,7 @@
 #include "aggregator/live/engine.h"
 
 #include "aggregator/diagnose/job.h"
+#include "aggregator/live/blame_history.h"
 #include "aggregator/store/events.h"
 #include "common/pool.h"
 
@@ -118,6 +119,7 @@ Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question
         return NULL;
     if (engine->note)
         g_ptr_array_add(report->notes, (void *)report_keep(report, engine->note));
+    blame_history_add(report, snapshot, engine->key);
     GPtrArray *replaced = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     for (int number = 1; number < (int)report->attempts->len; number++)
         g_ptr_array_add(replaced, job_ended_attempt(engine->job, number));

@@ -3,6 +3,11 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/language.h"
+
+// Leaves the alert's sentences in one language and names that under "language". The words below are then in it too.
+void alert_localize(cJSON *alert, Language language);
+Language alert_language(const cJSON *alert);
 
 // "FIRING", "WARNING", "UPDATED", "ACKNOWLEDGED" or "RESOLVED".
 const char *alert_state(const cJSON *alert);
@@ -10,8 +15,10 @@ const char *alert_state(const cJSON *alert);
 char *alert_headline(const cJSON *alert);
 // "worker-0 device-2, worker-1".
 char *alert_devices(const cJSON *alert);
-// The first `most`, and how many more there are: "worker-0 device-2 (rank 2, pid 4242) and 3 more".
+// As places_text gives them.
 char *alert_culprits(const cJSON *alert, int most);
+// The decisive line of its evidence.
+char *alert_evidence(const cJSON *alert);
 
 typedef struct {
     const char *label; // such as "Owner: "; may be empty

@@ -17,11 +17,22 @@ cJSON *fault_events_to_json(const Report *report, bool brief);
 // sentence, which is all that a table needs to print, and `lasting`.
 void slow_json_add(cJSON *report, const SlowFindings *findings);
 
-// The verdict first, then each section that the JSON has, within `columns`. Safe for a terminal.
-char *report_to_table(const cJSON *report, int columns);
+typedef enum {
+    TABLE_SCREEN,   // see screen.h
+    TABLE_FULL,     // the verdict first, then each section that the JSON has
+    TABLE_INSTANCE, // an inference instance's name and verdict alone
+} TableForm;
 
-// "worker-0 device-2 (rank 2, pid 4242)". `place` is an item of "places", or NULL where a stored report has none.
-char *culprit_text(const char *name, const cJSON *place);
+typedef struct {
+    TableForm form;
+    int columns; // only a command or a path that must stay whole is wider
+    bool has_colour;
+} TableStyle;
+
+// In the language of the process, and safe for a terminal.
+char *report_to_text(const cJSON *report, TableStyle style);
+// The full table, without colour.
+char *report_to_table(const cJSON *report, int columns);
 
 // What --fail-on-fault asks: whether the job is anything but healthy or cancelled.
 bool report_shows_fault(const cJSON *report);

@@ -1,4 +1,5 @@
 // The report's top level, ascend-fd's Root_Cluster and the Verdict.
+#include "aggregator/report/impact_json.h"
 #include "aggregator/report/render.h"
 #include "common/each.h"
 #include "common/embed.h"
@@ -120,9 +121,9 @@ static void add_places(cJSON *object, const GArray *places) {
     }
 }
 
-static void add_findings(cJSON *verdict, const GPtrArray *findings) {
+static void add_findings(cJSON *verdict, const Report *report) {
     cJSON *array = cJSON_AddArrayToObject(verdict, "findings");
-    EACH (const Finding, finding, findings) {
+    EACH (const Finding, finding, report->findings) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "state", verdict_state_name(finding->state));
         cJSON_AddStringToObject(json, "reason", finding->reason);
@@ -139,6 +140,7 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         add_time(json, "since", finding->since_us);
         cJSON_AddBoolToObject(json, "tentative", finding->tentative);
         add_evidence(json, "evidence", finding->evidence);
+        cJSON_AddItemToObject(json, "history", history_to_json(report, finding));
     }
 }
 
@@ -202,6 +204,13 @@ static void add_graph(cJSON *verdict, const Report *report) {
     }
 }
 
+static void add_impact(cJSON *verdict, const Impact *impact) {
+    cJSON *json = impact_to_json(impact);
+    if (cJSON_IsObject(json))
+        json_add_strings(json, "waiting_devices", impact->waiting);
+    cJSON_AddItemToObject(verdict, "impact", json);
+}
+
 // All that ascend-fd's keys have no place for; docs/report.md describes it. A brief one lists no processes.
 static cJSON *verdict_to_json(const Report *report, bool brief) {
     const Finding *strongest = report->findings->len ? report->findings->pdata[0] : NULL;
@@ -211,7 +220,7 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     json_add_nullable(verdict, "reason", strongest ? strongest->reason : NULL);
     json_add_nullable(verdict, "action", strongest ? action_name(strongest->action) : NULL);
     json_add_nullable(verdict, "blame", strongest ? blame_name(strongest->blame) : NULL);
-    add_findings(verdict, report->findings);
+    add_findings(verdict, report);
     json_add_strings(verdict, "unheard_nodes", report->unheard);
     add_gaps(verdict, report->gaps);
     json_add_strings(verdict, "notes", report->notes);
@@ -227,6 +236,7 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     cJSON_AddNumberToObject(verdict, "attempt", report->attempt);
     add_attempts(verdict, report->attempts);
     add_evidence(verdict, "timeline", report->timeline);
+    add_impact(verdict, &report->impact);
     add_graph(verdict, report);
     return verdict;
 }

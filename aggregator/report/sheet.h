@@ -1,4 +1,4 @@
-// Sections of labelled rows for a terminal. Any text may be passed: it comes out printable and within the width.
+// Sections of labelled rows for a terminal. Any text may be passed: it comes out printable and wrapped.
 #pragma once
 
 #include "common/json.h"
@@ -6,7 +6,29 @@
 typedef struct {
     GString *text;
     int columns;
+    int value_indent; // the column at which a row's text starts; 0 for the usual one
+    bool has_colour;
 } Sheet;
+
+typedef enum { TONE_PLAIN, TONE_GOOD, TONE_WARNING, TONE_BAD, TONE_LABEL } Tone;
+
+typedef enum {
+    ENTRY_PROSE,
+    ENTRY_ADVICE, // its commands, which are in backticks, stay whole even if they are wider than the sheet
+    ENTRY_PATH,   // stays whole likewise
+} EntryKind;
+
+typedef struct {
+    const char *label; // NULL for a paragraph
+    const char *text;
+    EntryKind kind;
+    Tone tone;     // of the first line, up to its first colon
+    int most_rows; // of a terminal as wide as the sheet; 0 for any number. What is cut ends in "..."
+} SheetEntry;
+
+// Returns the rows that it took, which is none if it has no text. Only a whole command or path can take more than it
+// may.
+int sheet_entry(Sheet *sheet, const SheetEntry *entry);
 
 // Lists in the table are cut to this many items. The JSON has them all.
 enum { SHEET_LIST_ITEMS = 16 };

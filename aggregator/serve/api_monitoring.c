@@ -77,7 +77,7 @@ static void write_jobs(GString *text, GHashTable *jobs) {
 static void write_incidents(GString *text, const Incidents *incidents) {
     unsigned faults = 0, warnings = 0;
     EACH (const Incident, incident, incidents->all)
-        *(alert_finding_is_slow(incident->finding) ? &warnings : &faults) += !incident->resolved_us;
+        *(alert_finding_is_critical(incident->finding) ? &faults : &warnings) += !incident->resolved_us;
     metric_describe(text, "alerts_firing", "Open incidents, silenced ones included.");
     g_string_append_printf(text, "faultd_alerts_firing{severity=\"critical\"} %u\n", faults);
     g_string_append_printf(text, "faultd_alerts_firing{severity=\"warning\"} %u\n", warnings);

@@ -1,4 +1,5 @@
 // /api/v1/sinks
+#include "aggregator/report/alert_text.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/store/alerts.h"
 #include "common/each.h"
@@ -60,6 +61,7 @@ static cJSON *test_alert(const Alerts *alerts) {
                          .updated_us = now_us};
     cJSON *alert = incident_to_json(&incident, alerts->settings->public_url);
     cJSON_ReplaceItemInObject(alert, "severity", cJSON_CreateString("info"));
+    alert_localize(alert, alerts->settings->language);
     alert_finding_unref(incident.finding);
     return alert;
 }

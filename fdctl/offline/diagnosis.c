@@ -7,8 +7,9 @@
 #include "common/error.h"
 #include "fdctl/command.h"
 #include "fdctl/offline/reading.h"
+#include "fdctl/report_print.h"
 
-enum { TABLE_COLUMNS = 80, MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
+enum { MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
 
 void diagnosis_clear(Diagnosis *diagnosis) {
     g_free(diagnosis->output);
@@ -24,6 +25,7 @@ GArray *diagnosis_flags(Diagnosis *diagnosis) {
          "Report on this attempt of a restarted job (default: the latest)", "N"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
          "Print the JSON report and nothing else; -o is then optional", NULL},
+        REPORT_FULL_FLAG(&diagnosis->full),
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault,
          "Exit with status 3 unless the job is healthy or cancelled", NULL},
@@ -57,30 +59,33 @@ static char *report_file_name(const char *instance) {
     return g_strdup_printf("diag_report_%s_%.*s.json", safe, NAME_HASH_DIGITS, hash);
 }
 
-static void print_report(const Diagnosis *diagnosis, const cJSON *json, const char *instance, unsigned place) {
+// On one screen a healthy instance gets a line, and takes no place from those that failed.
+static void print_report(Diagnosis *diagnosis, const cJSON *json, const char *instance) {
     if (diagnosis->json) {
         g_autoptr(GString) text = run_format_json(json);
         fputs(text->str, stdout);
-    } else if (place < MAX_TABLES) {
-        g_autofree char *table = report_to_table(json, TABLE_COLUMNS);
-        g_autofree char *rule = g_strnfill(instance ? TABLE_COLUMNS : 0, '=');
-        printf("%s\n%s\n", rule, table);
-    } else if (place == MAX_TABLES) {
-        printf("The reports of the other instances are in %s.\n",
-               diagnosis->output ? "fault_diag_result/" : "the page");
+        return;
     }
+    bool is_line = instance && !diagnosis->full && !diagnosis->question.slow && !report_shows_fault(json);
+    unsigned place = is_line ? diagnosis->healthy_instances++ : diagnosis->tables++;
+    if (place < MAX_TABLES && !is_line && !diagnosis->full && place > 0)
+        putchar('\n');
+    if (place < MAX_TABLES)
+        report_print(json, is_line ? TABLE_INSTANCE : diagnosis->full ? TABLE_FULL : TABLE_SCREEN);
+    else if (place == MAX_TABLES)
+        puts(is_line ? _("More instances show no fault.")
+                     : _("There are more instances: -o, --json and --html have them all."));
 }
 
 // Also appends the JSON to `published`.
 static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, cJSON *published,
                     GError **error) {
-    unsigned place = (unsigned)cJSON_GetArraySize(published);
     cJSON *json = report_to_json(report, run->id);
     cJSON_AddItemToArray(published, json);
     diagnosis->found_fault |= report_shows_fault(json);
     if (diagnosis->omits_root_cluster)
         cJSON_DeleteItemFromObjectCaseSensitive(json, "Root_Cluster");
-    print_report(diagnosis, json, report->instance, place);
+    print_report(diagnosis, json, report->instance);
     g_autofree char *folder = diagnosis_folder(diagnosis);
     g_autofree char *name = report_file_name(report->instance);
     return !folder || run_write_json(folder, name, json, error);

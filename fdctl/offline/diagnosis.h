@@ -8,10 +8,11 @@ typedef struct {
     char *output; // NULL to write no file
     char *catalog_file;
     char *html; // where to save the page, or NULL
-    gboolean json, fail_on_fault;
+    gboolean json, full, fail_on_fault;
     Question question;
     bool omits_root_cluster;
-    bool found_fault; // set by diagnosis_run
+    unsigned tables, healthy_instances; // printed so far
+    bool found_fault;                   // set by diagnosis_run
 } Diagnosis;
 
 void diagnosis_clear(Diagnosis *diagnosis);
