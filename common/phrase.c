@@ -18,7 +18,7 @@ const char *phrase_chinese(const Pool *pool, const char *text) {
 
 const char *phrase_pair(Pool *pool, const char *english, const char *chinese) {
     english = pool_string(pool, english);
-    if (!chinese || !*english || g_str_equal(english, chinese))
+    if (!chinese || !*chinese || !*english || g_str_equal(english, chinese))
         return english;
     PoolPhrases *phrases = pool_phrases(pool);
     phrases->chinese = phrases->chinese ?: g_hash_table_new(g_str_hash, g_str_equal);
@@ -30,8 +30,23 @@ const char *phrase_copy(Pool *to, const Pool *from, const char *text) {
     return text ? phrase_pair(to, text, phrase_chinese(from, text)) : NULL;
 }
 
+const char *phrase_join(Pool *pool, const GPtrArray *texts, const char *separator) {
+    g_autoptr(GString) english = g_string_new(NULL), chinese = g_string_new(NULL);
+    for (unsigned i = 0; i < texts->len; i++) {
+        g_string_append(g_string_append(english, i ? separator : ""), texts->pdata[i]);
+        g_string_append(g_string_append(chinese, i ? separator : ""), phrase_chinese(pool, texts->pdata[i]));
+    }
+    return phrase_pair(pool, english->str, chinese->str);
+}
+
 void phrases_inherit(Pool *pool, const Pool *source) {
     pool_phrases(pool)->source = source;
+}
+
+Pool *phrases_beside(const Pool *source) {
+    Pool *pool = pool_new();
+    phrases_inherit(pool, source);
+    return pool;
 }
 
 // Of a conversion such as "%2$.1f" or "%%".
@@ -64,6 +79,15 @@ static GPtrArray *chinese_arguments(const Pool *pool, const char *format, va_lis
     return texts;
 }
 
+// English puts a space between the parts of a sentence, and Chinese only beside Latin letters and digits.
+static bool is_needless_space(const GString *text, const char *next) {
+    if (text->len < 2 || text->str[text->len - 1] != ' ')
+        return false;
+    gunichar before = g_utf8_get_char_validated(g_utf8_find_prev_char(text->str, text->str + text->len - 1) ?: "", -1);
+    return g_unichar_iswide(before) &&
+           (g_unichar_ispunct(before) || g_unichar_iswide(g_utf8_get_char_validated(next, -1)));
+}
+
 // A translation may take its arguments in another order, as in "%2$s". msgfmt has checked that they exist.
 static char *with_arguments(const char *format, const GPtrArray *texts) {
     GString *text = g_string_new(NULL);
@@ -72,7 +96,9 @@ static char *with_arguments(const char *format, const GPtrArray *texts) {
         g_string_append_len(text, format, at - format);
         char *end;
         unsigned long position = strtoul(at + 1, &end, 10);
-        g_string_append(text, at[1] == '%' ? "%" : texts->pdata[*end == '$' ? position - 1 : next++]);
+        const char *argument = at[1] == '%' ? "%" : texts->pdata[*end == '$' ? position - 1 : next++];
+        g_string_truncate(text, text->len - (at > format && is_needless_space(text, argument)));
+        g_string_append(text, argument);
     }
     return g_string_free(g_string_append(text, format), FALSE);
 }
@@ -116,6 +142,13 @@ void json_add_phrases(cJSON *object, const char *key, const Pool *pool, const ch
     cJSON *chinese = cJSON_AddArrayToObject(object, twin);
     for (; *texts; texts++)
         cJSON_AddItemToArray(chinese, cJSON_CreateString(phrase_chinese(pool, *texts)));
+}
+
+void json_add_phrase_list(cJSON *object, const char *key, const Pool *pool, const GPtrArray *texts) {
+    g_autoptr(GPtrArray) terminated = g_ptr_array_new();
+    g_ptr_array_extend(terminated, (GPtrArray *)texts, NULL, NULL);
+    g_ptr_array_add(terminated, NULL);
+    json_add_phrases(object, key, pool, (const char *const *)terminated->pdata);
 }
 
 // Keys may also be names of nodes, so one that has no English beside it stays.

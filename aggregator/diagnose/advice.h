@@ -1,7 +1,7 @@
-// Puts real values for the placeholders in advice, so that its commands can be pasted.
+// Makes the advice of a report's findings and faults ready to paste, with the real node, device, pid and address.
 #pragma once
 
 #include "aggregator/diagnose/attempt/attempt.h"
+#include "aggregator/diagnose/report.h"
 
-// For the report's findings and faults. DEVICE, CARD, CHIP, PID and PEER_IP stay only where their value is unknown.
 void advice_fill_in(Report *report, const Attempt *attempt);

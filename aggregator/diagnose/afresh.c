@@ -12,8 +12,7 @@ static Report *diagnose_by_clocks(AttemptSource job, GPtrArray *runs, const GPtr
     g_auto(AttemptList) list = attempt_list_new();
     list.folder = folder;
     list.name_in_folder =
-        folder ? pool_printf(folder->pool, "the job of %s", walltime_format_seconds(attempt_start_us(runs)).text)
-               : NULL;
+        folder ? pool_string(folder->pool, walltime_format_seconds(attempt_start_us(runs)).text) : NULL;
     attempt_list_regroup(&list, runs, nodes, question->collected || !job.id);
     return attempt_list_diagnose(job, &list, question);
 }
@@ -65,8 +64,11 @@ static Report *pick_report(GPtrArray *reports) {
     for (unsigned i = 0; i < MIN(reports->len, MOST_OTHER_JOBS_NOTED); i++) {
         const Report *other = reports->pdata[i];
         g_ptr_array_add(report->notes,
-                        (void *)pool_printf(report->pool, "The logs also hold another job, of %u ranks (%s): %s",
-                                            other->ranks, verdict_state_name(other->state), other->summary));
+                        (void *)phrase(report->pool,
+                                       other->ranks == 1 ? N_("The logs also hold another job, of %u rank (%s): %s")
+                                                         : N_("The logs also hold another job, of %u ranks (%s): %s"),
+                                       other->ranks, verdict_state_name(other->state),
+                                       phrase_copy(report->pool, other->pool, other->summary)));
     }
     return report;
 }

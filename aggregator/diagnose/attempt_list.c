@@ -8,12 +8,17 @@
 // Each run of a console is diagnosed from all of its node's events, so only the latest are.
 enum { MOST_CONSOLE_RUNS = 32 };
 
+static void summary_clear(AttemptSummary *summary) {
+    g_free((char *)summary->summary);
+    g_free((char *)summary->summary_chinese);
+    g_clear_pointer(&summary->devices, g_ptr_array_unref);
+}
+
 static void attempt_record_clear(void *data) {
     AttemptRecord *record = data;
     attempt_scope_free(record->scope);
     report_unref(record->report);
-    g_free((char *)record->summary.summary);
-    g_clear_pointer(&record->summary.devices, g_ptr_array_unref);
+    summary_clear(&record->summary);
 }
 
 AttemptList attempt_list_new(void) {
@@ -68,11 +73,11 @@ static void name_job(Report *report, const GPtrArray *runs) {
 }
 
 static void summarise(AttemptSummary *summary, const Attempt *attempt, const Report *report) {
-    g_free((char *)summary->summary);
-    g_clear_pointer(&summary->devices, g_ptr_array_unref);
+    summary_clear(summary);
     *summary = (AttemptSummary){.number = report->attempt,
                                 .state = report->state,
                                 .summary = g_strdup(report->summary),
+                                .summary_chinese = g_strdup(phrase_chinese(report->pool, report->summary)),
                                 .devices = g_ptr_array_new_with_free_func(g_free),
                                 .ranks = attempt->rank_count,
                                 .start_us = attempt->start_us,

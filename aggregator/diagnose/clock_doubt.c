@@ -44,15 +44,18 @@ static void withdraw_blame(Report *report, Finding *finding, ClockDoubt doubt) {
     finding->action = ACTION_INVESTIGATE;
     finding->blame = BLAME_UNKNOWN;
     finding->rank = -1;
-    finding->summary = pool_printf(report->pool,
-                                   "The logs of %s begin %lld s %s the others', by a late start or by another clock "
-                                   "or time zone, and the culprit depends on which. One reading: %s",
-                                   doubt.node->name, llabs(doubt.ahead_us) / US_PER_S,
-                                   doubt.ahead_us > 0 ? "after" : "before", finding->summary);
-    finding->advice = pool_printf(report->pool,
-                                  "Compare `date` in the job's containers on %s and on another server. If they agree, "
-                                  "find what delayed the later start.",
-                                  doubt.node->name);
+    const char *offset = phrase(report->pool,
+                                doubt.ahead_us > 0 ? N_("The logs of %s begin %lld s after the others'.")
+                                                   : N_("The logs of %s begin %lld s before the others'."),
+                                doubt.node->name, llabs(doubt.ahead_us) / US_PER_S);
+    finding->summary = phrase(
+        report->pool,
+        "%s That may be a late start, or another clock or time zone, and the culprit depends on which. One reading: %s",
+        offset, finding->summary);
+    finding->advice = phrase(report->pool,
+                             "Compare `date` in the job's containers on %s and on another server. If they agree, "
+                             "find what delayed the later start.",
+                             doubt.node->name);
 }
 
 // Brings all else that names a culprit into line with the findings.

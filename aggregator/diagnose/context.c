@@ -86,10 +86,11 @@ static void note_clocks(Report *report, const Attempt *attempt, Pool *scratch) {
         int64_t skew_us = g_array_index(offsets, int64_t, i) - g_array_index(sorted, int64_t, (sorted->len - 1) / 2);
         if (llabs(skew_us) >= NOTABLE_SKEW_US)
             report_note(report, &count,
-                        "Log times on %s are %lld s %s the other nodes' (clock or time zone); the diagnosis "
-                        "corrects for that.",
-                        ((const Server *)servers->pdata[i])->place.name, (llabs(skew_us) + US_PER_S / 2) / US_PER_S,
-                        skew_us > 0 ? "ahead of" : "behind");
+                        skew_us > 0 ? N_("Log times on %s are %lld s ahead of the other nodes' (clock or time zone); "
+                                         "the diagnosis corrects for that.")
+                                    : N_("Log times on %s are %lld s behind the other nodes' (clock or time zone); the "
+                                         "diagnosis corrects for that."),
+                        ((const Server *)servers->pdata[i])->place.name, (llabs(skew_us) + US_PER_S / 2) / US_PER_S);
     }
 }
 
@@ -111,7 +112,10 @@ static void note_missing_logs(Report *report, const Attempt *attempt) {
     EACH_IN_ARRAY (const Rank, rank, attempt->ranks)
         on_stdout += rank->run->start && rank->run->start->start->logs_to_stdout;
     if (on_stdout)
-        report_note(report, &count, "%u ranks print their CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT).",
+        report_note(report, &count,
+                    on_stdout == 1
+                        ? N_("%u rank prints its CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT).")
+                        : N_("%u ranks print their CANN log instead of saving it (ASCEND_LOG_PRINT_TO_STDOUT)."),
                     on_stdout);
 }
 
@@ -125,7 +129,7 @@ static void add_moment(Report *report, const PlacedEvent *seen, const char *text
 // The finding quotes the line itself.
 static void add_first_evidence(Report *report, const Finding *finding) {
     Evidence moment = finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0) : (Evidence){0};
-    moment.text = pool_printf(report->pool, "evidence for the finding (%s)", finding->reason);
+    moment.text = phrase(report->pool, "evidence for the finding (%s)", finding->reason);
     if (moment.time_us)
         g_array_append_val(report->timeline, moment);
 }
@@ -157,16 +161,15 @@ static void draw_timeline(Report *report, const Attempt *attempt, Pool *scratch)
     EACH_IN_ARRAY (const PathFailure, failure, report->findings->len ? attempt->path_failures : NULL)
         if (failure->stands)
             stretch(failure->is_cqe ? &cqes : &lost, &failure->seen);
-    add_moment(report, cqes.first, "first to run out of retransmissions");
-    add_moment(report, lost.first, "first to hear of a lost heartbeat");
-    add_moment(report, waits.first, "first to give up waiting");
-    add_moment(report, waits.last == waits.first ? NULL : waits.last, "last to give up waiting");
+    add_moment(report, cqes.first, N_("first to run out of retransmissions"));
+    add_moment(report, lost.first, N_("first to hear of a lost heartbeat"));
+    add_moment(report, waits.first, N_("first to give up waiting"));
+    add_moment(report, waits.last == waits.first ? NULL : waits.last, N_("last to give up waiting"));
     if (exits.first)
         add_moment(report, exits.first,
-                   pool_printf(scratch, "first to end: %s", exit_text(scratch, exits.first->event->exit)));
+                   phrase(scratch, "first to end: %s", exit_text(scratch, exits.first->event->exit)));
     if (exits.last && exits.last != exits.first && !attempt->running)
-        add_moment(report, exits.last,
-                   pool_printf(scratch, "last to end: %s", exit_text(scratch, exits.last->event->exit)));
+        add_moment(report, exits.last, phrase(scratch, "last to end: %s", exit_text(scratch, exits.last->event->exit)));
     g_array_sort(report->timeline, compare_moments);
 }
 

@@ -50,15 +50,14 @@ static bool is_known_cause(Pool *pool, const FaultHit *hit) {
 static const char *tell(Pool *pool, const FaultHit *hit, bool is_known) {
     const char *who = process_text(pool, hit->place, hit), *what = fault_text(pool, hit);
     if (is_stall(hit))
-        return pool_printf(pool, "The server on %s hangs: %s", hit->place.node,
-                           as_sentence(pool, fault_message(pool, hit)));
+        return phrase(pool, "The server on %s hangs: %s", hit->place.node, as_sentence(pool, fault_message(pool, hit)));
     if (!hit->from_job && !hit->event->fault->during_job)
-        return pool_printf(pool, "%s logged a fault: %s.", hit->place.name,
-                           hit->entry ? hit->entry->name : hit->event->fault->code);
+        return phrase(pool, "%s logged a fault: %s.", hit->place.name,
+                      hit->entry ? hit->entry->name : hit->event->fault->code);
     const char *remark = is_known                           ? (is_plain_bug(hit) ? NOT_HARDWARE : "")
-                         : fault_hit_role(hit) == ROLE_WAIT ? " The logs do not show who kept it waiting."
-                                                            : " The logs do not show why.";
-    return pool_printf(pool, "%s %s%s", who, what, remark);
+                         : fault_hit_role(hit) == ROLE_WAIT ? N_(" The logs do not show who kept it waiting.")
+                                                            : N_(" The logs do not show why.");
+    return phrase(pool, "%s %s%s", who, what, remark);
 }
 
 static Finding *finding_to_explain(Report *report, const FaultHit *hit, bool is_known) {
@@ -72,7 +71,7 @@ static Finding *finding_to_explain(Report *report, const FaultHit *hit, bool is_
         finding->evidence->len && g_str_equal(g_array_index(finding->evidence, Evidence, 0).text, hit->event->text);
     finding->summary = is_known    ? told
                        : is_quoted ? finding->summary
-                                   : pool_printf(report->pool, "%s %s", finding->summary, told);
+                                   : phrase(report->pool, "%s %s", finding->summary, told);
     if (is_known) {
         finding->reason = "fault-event";
         g_array_set_size(finding->suspects, 0);
@@ -89,7 +88,7 @@ static void name_bare_error(Report *report, Finding *finding, const FaultHit *hi
         return;
     finding->code = report_keep(report, hit->event->fault->code);
     finding->action = exception_action(hit);
-    finding->advice = report_keep(report, hit->entry->advice[0]);
+    finding->advice = report_keep_phrase(report, hit->entry->advice[0]);
 }
 
 void explain_by_first_fault(Report *report, const Attempt *attempt, const GArray *faults, const Fd__Event *first) {
@@ -115,7 +114,7 @@ void explain_by_first_fault(Report *report, const Attempt *attempt, const GArray
     finding->rank = hit->place.rank >= 0 || !line ? hit->place.rank : line->rank;
     finding->pid = hit->place.pid >= 0 || !line ? hit->place.pid : hit->event->pid;
     finding->action = exception_action(hit);
-    finding->advice = report_keep(report, hit->entry ? hit->entry->advice[0] ?: "" : "");
+    finding->advice = report_keep_phrase(report, hit->entry ? hit->entry->advice[0] ?: "" : "");
     if (is_known) {
         finding->state = hit_is_job_error(hit) && !fault_hit_is_traceback(hit) ? VERDICT_CONFIRMED : VERDICT_SUSPECTED;
         finding->blame = catalog_blame(hit->entry);
@@ -130,8 +129,8 @@ void add_launchers_word(Report *report, const Attempt *attempt) {
         const Fd__ConsoleLine *line = hit->event->fault->console;
         if (!line || !line->exit_code || line->local_rank < 0 || hit->of_earlier_run)
             continue;
-        finding->summary = pool_printf(report->pool, "%s %s was the first to fail, says its launcher.",
-                                       finding->summary, process_text(report->pool, hit->place, hit));
+        finding->summary = phrase(report->pool, "%s %s was the first to fail, says its launcher.", finding->summary,
+                                  process_text(report->pool, hit->place, hit));
         return;
     }
 }

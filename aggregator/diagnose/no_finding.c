@@ -29,18 +29,20 @@ static bool lacks_ranks(const Attempt *attempt) {
 static const char *what_was_not_read(const Attempt *attempt, Pool *pool) {
     if (attempt->unread->len && !every_rank_exited_well(attempt)) {
         unsigned more = attempt->unread->len - 1;
-        return pool_printf(pool, "not all evidence was read: %s%s. %s", unread_text(pool, attempt->unread->pdata[0]),
-                           more ? pool_printf(pool, " (and %u more)", more) : "",
-                           attempt->is_watched ? "Run `fdctl diag` on the job's log files, or read its console output."
-                                               : "Supply that, and diagnose again.");
+        const char *first = unread_text(pool, attempt->unread->pdata[0]);
+        return phrase(pool, "not all evidence was read: %s. %s",
+                      more ? phrase(pool, "%s (and %u more)", first, more) : first,
+                      attempt->is_watched ? N_("Run `fdctl diag` on the job's log files, or read its console output.")
+                                          : N_("Supply that, and diagnose again."));
     }
     if (lacks_ranks(attempt))
-        return pool_printf(pool,
-                           "there are logs of only %u of the job's %u ranks. Collect the plog and the console "
-                           "output of every node, and run `fdctl diag` on them.",
-                           attempt->rank_count, attempt_world_size(attempt));
+        return phrase(pool, "there are logs of only %u of the job's %u ranks. %s", attempt->rank_count,
+                      attempt_world_size(attempt),
+                      attempt->is_watched
+                          ? N_("Collect the plog and the console output of every node, and run `fdctl diag` on them.")
+                          : N_("Add the plog and the console output of every node to these logs."));
     if (!attempt->servers->len && !attempt->is_watched)
-        return "no log was read. Collect the job's plog and console output, and diagnose again.";
+        return N_("no log was read. Collect the job's plog and console output, and diagnose again.");
     return NULL;
 }
 
@@ -61,29 +63,30 @@ static void state_by_end(Report *report, const Attempt *attempt) {
                                  MAX(attempt->end_us, attempt->console_end_us) - attempt->stop_us <= STOP_WAVE_US;
     if ((attempt->stop_us && by_launcher) || has_undated_stop(attempt)) {
         report->state = VERDICT_CANCELLED;
-        report->summary = "The job was cancelled: its launcher was told to stop, with no fault before.";
+        report->summary = N_("The job was cancelled: its launcher was told to stop, with no fault before.");
     } else if (attempt->cancelled_us && exit) {
         report->state = VERDICT_CANCELLED;
         int signal = exit_signal(exit->event->exit);
-        report->summary = pool_printf(
-            report->pool, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.", signal,
-            g_strsignal(signal));
+        report->summary =
+            phrase(report->pool, "The job was cancelled: its ranks got signal %d (%s) together, with no fault before.",
+                   signal, g_strsignal(signal));
     } else if (attempt->ended_cleanly) {
-        report->summary = "The job ended cleanly.";
+        report->summary = N_("The job ended cleanly.");
     } else if (all_are_silent(attempt)) {
         report->state = VERDICT_UNDETERMINED;
         report->summary =
-            "None of the job's nodes is being heard from. Check the agents and the network to the aggregator.";
+            N_("None of the job's nodes is being heard from. Check the agents and the network to the aggregator.");
     } else if (attempt->running) {
-        report->summary = "No fault so far.";
+        report->summary = N_("No fault so far.");
     } else if (attempt->launcher_failed) {
         report->state = VERDICT_UNDETERMINED;
-        report->summary = "The launcher reports that a rank failed, and no log says why. Read the end of that rank's "
-                          "console output, and `dmesg -T` on its node.";
+        report->summary =
+            N_("The launcher reports that a rank failed, and no log says why. Read the end of that rank's "
+               "console output, and `dmesg -T` on its node.");
     } else {
         report->summary = attempt->has_plog
-                              ? "No fault was found. The logs do not show how the job ended."
-                              : "No fault was found. There is no plog, so nothing is known about the ranks.";
+                              ? N_("No fault was found. The logs do not show how the job ended.")
+                              : N_("No fault was found. There is no plog, so nothing is known about the ranks.");
     }
 }
 
@@ -93,9 +96,9 @@ void state_without_finding(Report *report, const Attempt *attempt) {
     const char *unread = report->state < VERDICT_UNDETERMINED ? what_was_not_read(attempt, report->pool) : NULL;
     if (!unread)
         return;
-    const char *known = report->state == VERDICT_CANCELLED ? "The job was stopped"
-                        : attempt->running                 ? "No fault so far"
-                                                           : "No fault was found";
+    const char *known = report->state == VERDICT_CANCELLED ? N_("The job was stopped")
+                        : attempt->running                 ? N_("No fault so far")
+                                                           : N_("No fault was found");
     report->state = VERDICT_UNDETERMINED;
-    report->summary = pool_printf(report->pool, "%s, but %s", known, unread);
+    report->summary = phrase(report->pool, "%s, but %s", known, unread);
 }

@@ -45,9 +45,14 @@ const char *report_keep(Report *report, const char *text) {
     return text ? pool_string(report->pool, text) : NULL;
 }
 
+const char *report_keep_phrase(Report *report, const char *text) {
+    return phrase_copy(report->pool, report->pool, text);
+}
+
 void report_add_attempt(Report *report, const AttemptSummary *attempt) {
     AttemptSummary copy = *attempt;
-    copy.summary = report_keep(report, attempt->summary);
+    copy.summary = phrase_pair(report->pool, attempt->summary, attempt->summary_chinese);
+    copy.summary_chinese = report_keep(report, attempt->summary_chinese);
     copy.devices = pool_list(report->pool);
     EACH (const char, name, attempt->devices)
         g_ptr_array_add(copy.devices, (void *)report_keep(report, name));
@@ -56,18 +61,18 @@ void report_add_attempt(Report *report, const AttemptSummary *attempt) {
 
 Evidence report_keep_evidence(Report *report, Evidence evidence) {
     evidence.where = report_keep(report, evidence.where);
-    evidence.text = report_keep(report, evidence.text);
+    evidence.text = report_keep_phrase(report, evidence.text);
     evidence.file = report_keep(report, evidence.file);
     return evidence;
 }
 
 void report_note(Report *report, unsigned *count, const char *format, ...) {
+    if (++*count > MOST_NOTES_OF_A_KIND)
+        return;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_ptr_array_add(report->notes, (void *)phrase_v(report->pool, format, arguments));
     va_end(arguments);
-    if (++*count <= MOST_NOTES_OF_A_KIND)
-        g_ptr_array_add(report->notes, (void *)report_keep(report, text));
 }
 
 static GArray *keep_places(Report *report, const GArray *places) {
@@ -83,8 +88,9 @@ static GArray *keep_places(Report *report, const GArray *places) {
 Finding *report_add_finding(Report *report, const Finding *finding) {
     Finding *copy = POOL_NEW(report->pool, Finding);
     *copy = *finding;
-    copy->summary = pool_string(report->pool, finding->summary);
-    copy->advice = pool_string(report->pool, finding->advice);
+    copy->summary = report_keep_phrase(report, finding->summary ?: "");
+    copy->advice = report_keep_phrase(report, finding->advice ?: "");
+    copy->phrases = report->pool;
     copy->code = report_keep(report, finding->code);
     copy->places = keep_places(report, finding->places);
     copy->suspects = keep_places(report, finding->suspects);

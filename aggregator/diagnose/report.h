@@ -1,5 +1,6 @@
 // What the engine concludes about one attempt of a job. Plain data: aggregator/report renders it.
 // Devices go by ascend-fd's names, such as "worker-0 device-2". Arrays and strings are never NULL unless stated.
+// Summaries, advice, notes and the texts of evidence are phrases of the report's pool: see common/phrase.h.
 #pragma once
 
 #include <glib.h>
@@ -8,7 +9,7 @@
 #include "aggregator/diagnose/slow/findings.h"
 #include "common/blame.h"
 #include "common/catalog/catalog.h"
-#include "common/pool.h"
+#include "common/phrase.h"
 
 #define UNKNOWN_DEVICE "Unknown Device"
 // Of a finding about an alarm from before the job that is not taken for the cause of a failure.
@@ -66,6 +67,8 @@ typedef struct {
     int64_t since_us;
     // Healthy jobs show the same for a while (a rank idle in a checkpoint). Not worth waking anyone yet.
     bool tentative;
+    Place advised;       // whom the advice is about, where its places are whole servers; else it has no name
+    const Pool *phrases; // its report's pool
 } Finding;
 
 // The waiting graph. A vertex is a device, or a communicator that stands for "all its members".
@@ -85,6 +88,7 @@ typedef struct {
     int number;
     VerdictState state;
     const char *summary;
+    const char *summary_chinese;
     GPtrArray *devices; // names
     unsigned ranks;
     int64_t start_us, end_us;
@@ -175,6 +179,8 @@ typedef struct {
 Report *report_new(void);
 // Copies that live as long as the report. NULL stays NULL.
 const char *report_keep(Report *report, const char *text);
+// The same for a phrase of a pool from which the report's inherits.
+const char *report_keep_phrase(Report *report, const char *text);
 Evidence report_keep_evidence(Report *report, Evidence evidence);
 // Adds a note, unless there are enough of its kind. `count` is of those, from 0.
 void report_note(Report *report, unsigned *count, const char *format, ...) G_GNUC_PRINTF(3, 4);

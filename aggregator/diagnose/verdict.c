@@ -12,6 +12,8 @@
 static void add_finding(Report *report, const Candidate *found) {
     const Fd__ConsoleLine *line = found->line ? found->line->event->fault->console : NULL;
     Place first = found->places->len ? g_array_index(found->places, Place, 0) : place_of(NULL, NULL, -1);
+    bool names_server = found->devices->len && first.name && g_strcmp0(first.name, first.node) == 0;
+    Place advised = names_server ? ((const Device *)found->devices->pdata[0])->place : (Place){0};
     report_add_finding(report, &(Finding){
                                    .reason = found->reason,
                                    .state = found->state,
@@ -27,6 +29,7 @@ static void add_finding(Report *report, const Candidate *found) {
                                    .evidence = found->evidence,
                                    .since_us = found->since_us,
                                    .tentative = found->tentative,
+                                   .advised = advised,
                                });
 }
 
@@ -52,15 +55,17 @@ static void state_by_findings(Report *report) {
     }
     const Finding *first = report->findings->pdata[0];
     unsigned more = report->findings->len - 1;
-    report->summary = more ? pool_printf(report->pool, "%s There %s %u more finding%s.", first->summary,
-                                         more == 1 ? "is" : "are", more, more == 1 ? "" : "s")
-                           : first->summary;
+    report->summary = !more       ? first->summary
+                      : more == 1 ? phrase(report->pool, "%s There is 1 more finding.", first->summary)
+                                  : phrase(report->pool, "%s There are %u more findings.", first->summary, more);
 }
 
 Report *verdict_of_attempt(const Attempt *attempt) {
     g_autoptr(Pool) scratch = pool_new();
+    phrases_inherit(scratch, catalog_phrases(attempt->catalog));
     Findings findings = findings_of(attempt, scratch);
     Report *report = report_new();
+    phrases_inherit(report->pool, scratch);
     report->place_names = g_ptr_array_ref(attempt->place_names);
     report->provisional = attempt->running;
     report->recheck_us = earliest(attempt->recheck_us, findings.recheck_us);
@@ -80,5 +85,6 @@ Report *verdict_of_attempt(const Attempt *attempt) {
     else
         state_without_finding(report, attempt);
     root_cluster_fill(report, attempt, &findings);
+    phrases_inherit(report->pool, NULL);
     return report;
 }

@@ -5,8 +5,9 @@
 #include "common/pool.h"
 
 struct Engine {
-    int64_t key; // of the job; 0 for a node
-    char *note;  // for each report; may be NULL
+    int64_t key;      // of the job; 0 for a node
+    int run;          // among those with its rendezvous
+    char *rendezvous; // NULL for a node
     // The loop's.
     GQueue queued; // GByteArray, each a packed EventBlock: a piece for each event would leave the heap in fragments
     size_t queued_bytes;
@@ -26,9 +27,8 @@ Engine *engine_of_node(const char *name) {
 Engine *engine_of_job(const JobRecord *job) {
     Engine *engine = engine_of_node(job->id);
     engine->key = job->key;
-    if (job->run > 1)
-        engine->note = g_strdup_printf("This is run %d with the id %s. 'fdctl jobs' lists the earlier ones.", job->run,
-                                       job->rendezvous);
+    engine->run = job->run;
+    engine->rendezvous = g_strdup(job->rendezvous);
     return engine;
 }
 
@@ -41,7 +41,7 @@ static void engine_clear(void *data) {
     g_queue_clear_full(&engine->queued, (GDestroyNotify)g_byte_array_unref);
     g_queue_clear_full(&engine->unread, (GDestroyNotify)g_byte_array_unref);
     job_free(engine->job);
-    g_free(engine->note);
+    g_free(engine->rendezvous);
 }
 
 void engine_unref(Engine *engine) {
@@ -116,8 +116,11 @@ Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question
     Report *report = job_diagnose(engine->job, question);
     if (!report)
         return NULL;
-    if (engine->note)
-        g_ptr_array_add(report->notes, (void *)report_keep(report, engine->note));
+    if (engine->run > 1)
+        g_ptr_array_add(report->notes,
+                        (void *)phrase(report->pool,
+                                       "This is run %d with the id %s. 'fdctl jobs' lists the earlier ones.",
+                                       engine->run, engine->rendezvous));
     GPtrArray *replaced = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     for (int number = 1; number < (int)report->attempts->len; number++)
         g_ptr_array_add(replaced, job_ended_attempt(engine->job, number));

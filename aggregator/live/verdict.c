@@ -51,7 +51,7 @@ static void add_failed_attempts(cJSON *outline, const Report *report) {
         cJSON *json = json_append_object(failed);
         cJSON_AddNumberToObject(json, "attempt", attempt->number);
         cJSON_AddStringToObject(json, "verdict", verdict_state_name(attempt->state));
-        cJSON_AddStringToObject(json, "summary", attempt->summary);
+        json_add_phrase(json, "summary", report->pool, attempt->summary);
         cJSON *devices = cJSON_AddArrayToObject(json, "devices");
         for (unsigned i = 0; i < MIN(attempt->devices->len, OUTLINED_DEVICES); i++)
             cJSON_AddItemToArray(devices, cJSON_CreateString(attempt->devices->pdata[i]));
@@ -66,7 +66,7 @@ char *verdict_outline(const Verdict *verdict) {
     g_autoptr(cJSON) outline = cJSON_CreateObject();
     cJSON_AddStringToObject(outline, "verdict", verdict_state_name(report->state));
     cJSON_AddBoolToObject(outline, "tentative", strongest && strongest->tentative);
-    cJSON_AddStringToObject(outline, "summary", report->summary);
+    json_add_phrase(outline, "summary", report->pool, report->summary);
     json_add_nullable(outline, "action", strongest ? action_name(strongest->action) : NULL);
     g_autoptr(GPtrArray) devices = g_ptr_array_new();
     EACH (const Finding, finding, report->findings)

@@ -11,15 +11,15 @@ enum { MOST_PROBLEMS = 1000, PROBLEMS_IN_TABLE = 8 };
 static cJSON *check_json(const Check *check) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "id", check->id);
-    cJSON_AddStringToObject(json, "title", check->title);
+    json_add_phrase(json, "title", check->pool, check->title);
     cJSON_AddStringToObject(json, "status", check_status_name(check_status(check)));
     json_add_strings(json, "nodes", check->nodes);
-    cJSON *problems = cJSON_AddArrayToObject(json, "problems");
-    for (unsigned i = 0; i < MIN(check->problems->len, MOST_PROBLEMS); i++)
-        cJSON_AddItemToArray(problems, cJSON_CreateString(g_ptr_array_index(check->problems, i)));
+    g_autoptr(GPtrArray) problems = g_ptr_array_copy(check->problems, NULL, NULL);
+    g_ptr_array_set_size(problems, (int)MIN(problems->len, MOST_PROBLEMS));
+    json_add_phrase_list(json, "problems", check->pool, problems);
     json_add_strings(json, "unread_nodes", check->unread);
-    cJSON_AddStringToObject(json, "note", check->note ?: "");
-    cJSON_AddStringToObject(json, "remedy", check->remedy);
+    json_add_phrase(json, "note", check->pool, check->note ?: "");
+    json_add_phrase(json, "remedy", check->pool, check->remedy);
     return json;
 }
 
@@ -42,19 +42,23 @@ void bandwidth_json_add(cJSON *report, const GPtrArray *checks) {
 
 static void write_check(Sheet *sheet, const cJSON *check) {
     bool failed = has_status(check, CHECK_FAIL);
-    sheet_row(sheet, failed ? "FAIL" : json_string(check, "status", ""), json_string(check, "title", ""));
-    sheet_list(sheet, "  Nodes", json_get(check, "nodes"), ", ", SHEET_LIST_ITEMS);
-    sheet_list(sheet, "  Found", json_get(check, "problems"), "\n", PROBLEMS_IN_TABLE);
-    sheet_list(sheet, "  No reading from", json_get(check, "unread_nodes"), ", ", SHEET_LIST_ITEMS);
-    sheet_row(sheet, "  Note", json_string(check, "note", NULL));
-    sheet_row(sheet, "  To mend", failed ? json_string(check, "remedy", NULL) : NULL);
+    sheet_row(sheet,
+              failed                          ? _("FAIL")
+              : has_status(check, CHECK_PASS) ? _("pass")
+                                              : _("unknown"),
+              json_string(check, "title", ""));
+    sheet_list(sheet, _("  Nodes"), json_get(check, "nodes"), ", ", SHEET_LIST_ITEMS);
+    sheet_list(sheet, _("  Found"), json_get(check, "problems"), "\n", PROBLEMS_IN_TABLE);
+    sheet_list(sheet, _("  No reading from"), json_get(check, "unread_nodes"), ", ", SHEET_LIST_ITEMS);
+    sheet_row(sheet, _("  Note"), json_string(check, "note", NULL));
+    sheet_row(sheet, _("  To mend"), failed ? json_string(check, "remedy", NULL) : NULL);
 }
 
 char *bandwidth_table(const cJSON *report, int columns) {
     static const CheckStatus worst_first[] = {CHECK_FAIL, CHECK_UNKNOWN, CHECK_PASS};
     const cJSON *checks = json_get(report, "checks"), *check;
     Sheet sheet = {g_string_new(NULL), columns};
-    sheet_list(&sheet, "Jobs looked at", json_get(report, "jobs"), ", ", SHEET_LIST_ITEMS);
+    sheet_list(&sheet, _("Jobs looked at"), json_get(report, "jobs"), ", ", SHEET_LIST_ITEMS);
     int counts[G_N_ELEMENTS(worst_first)] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(worst_first); i++) {
         cJSON_ArrayForEach (check, checks) {
@@ -65,7 +69,7 @@ char *bandwidth_table(const cJSON *report, int columns) {
             write_check(&sheet, check);
         }
     }
-    g_autofree char *outcome = g_strdup_printf("Causes of low bandwidth: %d found, %d unknown, %d ruled out.\n",
+    g_autofree char *outcome = g_strdup_printf(_("Causes of low bandwidth: %d found, %d unknown, %d ruled out.\n"),
                                                counts[0], counts[1], counts[2]);
     return g_string_free(g_string_prepend(sheet.text, outcome), FALSE);
 }

@@ -13,20 +13,22 @@ static const CatalogFault no_fault = {
     .class_name = "",
     .component = "",
     .module = "",
-    .name = "No known fault was found",
-    .description = "The job ran normally, or it failed in a way that the catalogue does not describe.",
+    .name = N_("No known fault was found"),
+    .description = N_("The job ran normally, or it failed in a way that the catalogue does not describe."),
     .advice =
-        (const char *const[]){"If the job did fail, read its first error, and add the line with `fdctl entity`.", NULL},
+        (const char *const[]){N_("If the job did fail, read its first error, and add the line with `fdctl entity`."),
+                              NULL},
 };
 
 static const CatalogFault unknown_fault = {
     .class_name = "",
     .component = "",
     .module = "",
-    .name = "Fault from another catalogue",
-    .description = "The logs were parsed with a catalogue that has this code, and the one in use now does not.",
+    .name = N_("Fault from another catalogue"),
+    .description = N_("The logs were parsed with a catalogue that has this code, and the one in use now does not."),
     .advice =
-        (const char *const[]){"Read the key log, or diagnose again with the same --catalog and custom entities.", NULL},
+        (const char *const[]){N_("Read the key log, or diagnose again with the same --catalog and custom entities."),
+                              NULL},
 };
 
 static const CatalogFault *entry_of(const RankedFault *fault) {
@@ -38,14 +40,15 @@ static void add_lines(cJSON *object, const char *key, const char *const *lines) 
         cJSON_AddItemToObject(object, key, json_from_strv(lines));
 }
 
-static cJSON *append_fault(cJSON *faults, const char *code, const char *name, const CatalogFault *entry) {
+static cJSON *append_fault(cJSON *faults, const Pool *pool, const char *code, const char *name,
+                           const CatalogFault *entry) {
     cJSON *json = json_append_object(faults);
     cJSON_AddStringToObject(json, "code", code);
     cJSON_AddStringToObject(json, "component", entry->component);
     cJSON_AddStringToObject(json, "module", entry->module);
-    cJSON_AddStringToObject(json, "cause_en", name);
-    cJSON_AddStringToObject(json, "description_en", entry->description);
-    cJSON_AddItemToObject(json, "suggestion_en", json_from_strv(entry->advice));
+    json_add_phrase(json, "cause_en", pool, name);
+    json_add_phrase(json, "description_en", pool, entry->description);
+    json_add_phrases(json, "suggestion_en", pool, entry->advice);
     cJSON_AddStringToObject(json, "class", entry->class_name);
     add_lines(json, "error_case", entry->error_case);
     add_lines(json, "fixed_case", entry->fixed_case);
@@ -103,26 +106,27 @@ static void add_places(cJSON *object, const char *key, const RankedFault *fault)
         cJSON_AddItemToArray(places, cJSON_CreateString(occurrence->place));
 }
 
-static void add_chain(cJSON *object, const char *key, const RankedFault *head) {
-    g_autoptr(GString) text = g_string_new(NULL);
+// "CODE(name)-> CODE(name)", with the same punctuation in both languages.
+static void add_chain(cJSON *object, const char *key, Pool *pool, const RankedFault *head) {
+    GPtrArray *links = pool_list(pool);
     EACH (const RankedFault, link, head->chain)
-        g_string_append_printf(text, "%s%s(%s)", text->len ? "-> " : "", link->code, entry_of(link)->name);
-    cJSON_AddStringToObject(object, key, text->str);
+        g_ptr_array_add(links, (void *)phrase(pool, "%s(%s)", link->code, entry_of(link)->name));
+    json_add_phrase(object, key, pool, phrase_join(pool, links, "-> "));
 }
 
 // An exception or an error number alone is a poor name, so its message completes it.
-static char *name_of(const RankedFault *fault) {
+static const char *name_of(Pool *pool, const RankedFault *fault) {
     const FaultOccurrence *first = &g_array_index(fault->occurrences, FaultOccurrence, 0);
     g_autofree char *logged = g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) ? plog_message(first->key_log) : NULL;
     const char *message = first->attributes ? g_hash_table_lookup(first->attributes, "message") : NULL;
-    return g_strjoin(": ", entry_of(fault)->name, message ?: logged, NULL);
+    message = message ?: logged;
+    return message ? phrase(pool, "%s: %s", entry_of(fault)->name, message) : entry_of(fault)->name;
 }
 
-static void append_ranked(cJSON *faults, const RankedFault *fault, bool brief, unsigned *event_count) {
-    g_autofree char *name = name_of(fault);
+static void append_ranked(cJSON *faults, Pool *pool, const RankedFault *fault, bool brief, unsigned *event_count) {
     CatalogFault shown = *entry_of(fault);
     shown.advice = fault->advice ?: shown.advice;
-    cJSON *json = append_fault(faults, fault->code, name, &shown);
+    cJSON *json = append_fault(faults, pool, fault->code, name_of(pool, fault), &shown);
     cJSON_AddStringToObject(json, "action", action_name(entry_of(fault)->action));
     cJSON_AddStringToObject(json, "role", catalog_role_name(entry_of(fault)->role));
     cJSON *events = cJSON_AddObjectToObject(json, "event_attr");
@@ -134,7 +138,7 @@ static void append_ranked(cJSON *faults, const RankedFault *fault, bool brief, u
     if (fault->chain->len) {
         cJSON *chain = json_append_object(chains);
         add_places(chain, "worker", fault);
-        add_chain(chain, "chains", fault);
+        add_chain(chain, "chains", pool, fault);
     }
 }
 
@@ -146,9 +150,9 @@ static void append_finding(cJSON *faults, const Finding *finding) {
                           .component = "",
                           .module = "",
                           .description =
-                              "No single line shows this fault. The verdict has it from the logs as a whole.",
+                              N_("No single line shows this fault. The verdict has it from the logs as a whole."),
                           .advice = (const char *const[]){finding->advice, NULL}};
-    cJSON *json = append_fault(faults, code, finding->summary, &entry);
+    cJSON *json = append_fault(faults, finding->phrases, code, finding->summary, &entry);
     cJSON_AddStringToObject(json, "action", action_name(finding->action));
     cJSON_AddStringToObject(json, "role", catalog_role_name(ROLE_OTHER));
     cJSON *events = cJSON_AddObjectToObject(json, "event_attr"), *places = cJSON_AddArrayToObject(json, "fault_source");
@@ -173,8 +177,8 @@ cJSON *fault_events_to_json(const Report *report, bool brief) {
     cJSON *versions = cJSON_AddObjectToObject(json, "version_info");
     EACH_IN_ARRAY (const ReportVersion, version, report->versions)
         cJSON_AddStringToObject(versions, version->key, version->value);
-    cJSON_AddStringToObject(json, "note",
-                            count > 1 ? "The likeliest cause is first. Later faults may only follow from it." : "");
+    json_add_phrase(json, "note", NULL,
+                    count > 1 ? N_("The likeliest cause is first. Later faults may only follow from it.") : "");
     cJSON *faults = cJSON_AddArrayToObject(json, "fault");
     const Finding *finding = report->findings->len ? report->findings->pdata[0] : NULL;
     if (!count && finding && finding->state >= VERDICT_SUSPECTED) {
@@ -182,15 +186,16 @@ cJSON *fault_events_to_json(const Report *report, bool brief) {
         return json;
     }
     if (!count) {
-        cJSON *none = append_fault(faults, NO_FAULT_CODE, no_fault.name, &no_fault);
+        cJSON *none = append_fault(faults, NULL, NO_FAULT_CODE, no_fault.name, &no_fault);
         cJSON_AddArrayToObject(none, "fault_source");
         cJSON_AddArrayToObject(none, "fault_chains");
         return json;
     }
+    g_autoptr(Pool) pool = phrases_beside(report->pool);
     unsigned event_count = 0;
     EACH (const RankedFault, fault, report->faults)
-        append_ranked(faults, fault, brief, &event_count);
+        append_ranked(faults, pool, fault, brief, &event_count);
     if (report->propagation)
-        add_chain(json, "key_fault_propagation", report->propagation);
+        add_chain(json, "key_fault_propagation", pool, report->propagation);
     return json;
 }

@@ -21,14 +21,13 @@ static void add_error_device(cJSON *cluster, const char *key, const Evidence *er
     cJSON_AddStringToObject(cluster, key, text);
 }
 
-static void add_note(cJSON *cluster, const GPtrArray *notes) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (unsigned i = 0; i < notes->len; i++) {
-        if (notes->len > 1)
-            g_string_append_printf(text, "%s%u. ", i ? "\n" : "", i + 1);
-        g_string_append(text, notes->pdata[i]);
-    }
-    cJSON_AddStringToObject(cluster, "note", text->str);
+static void add_note(cJSON *cluster, const Report *report) {
+    g_autoptr(Pool) pool = phrases_beside(report->pool);
+    GPtrArray *numbered = pool_list(pool);
+    EACH (const char, note, report->notes)
+        g_ptr_array_add(numbered,
+                        (void *)(report->notes->len > 1 ? phrase(pool, "%u. %s", numbered->len + 1, note) : note));
+    json_add_phrase(cluster, "note", pool, phrase_join(pool, numbered, "\n"));
 }
 
 static void add_error_lines(cJSON *cluster, const Report *report) {
@@ -68,13 +67,13 @@ static void add_root_cluster(cJSON *json, const Report *report) {
     cJSON_AddTrueToObject(cluster, "analyze_success");
     cJSON *symptom = cJSON_AddObjectToObject(cluster, "fault_description");
     cJSON_AddNumberToObject(symptom, "code", report->symptom_code);
-    cJSON_AddStringToObject(symptom, "string", report->symptom);
+    json_add_phrase(symptom, "string", report->pool, report->symptom);
     json_add_strings(cluster, "root_cause_device", report->root_cause_devices);
     json_add_strings(cluster, "device_link", report->retransmissions);
     add_chain(cluster, report->waiting_chain);
     add_error_device(cluster, "first_error_device", &report->first_error);
     add_error_device(cluster, "last_error_device", &report->last_error);
-    add_note(cluster, report->notes);
+    add_note(cluster, report);
     cJSON_AddArrayToObject(cluster, "fault_description_list");
     json_add_strings(cluster, "mindie_error_device", report->inference_devices);
     add_error_lines(cluster, report);
@@ -85,14 +84,14 @@ static void add_time(cJSON *object, const char *key, int64_t time_us) {
     json_add_nullable(object, key, time_us ? walltime_format(time_us, ' ').text : NULL);
 }
 
-static void add_evidence(cJSON *object, const char *key, const GArray *pieces) {
+static void add_evidence(cJSON *object, const char *key, const Pool *phrases, const GArray *pieces) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
     EACH_IN_ARRAY (const Evidence, piece, pieces) {
         cJSON *json = json_append_object(array);
         json_add_nullable(json, "device", piece->where);
         add_time(json, "time", piece->time_us);
         add_time(json, "log_time", piece->wall_us);
-        json_add_nullable(json, "text", piece->text);
+        json_add_phrase(json, "text", phrases, piece->text);
         json_add_nullable(json, "file", piece->file);
     }
 }
@@ -126,7 +125,7 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "state", verdict_state_name(finding->state));
         cJSON_AddStringToObject(json, "reason", finding->reason);
-        cJSON_AddStringToObject(json, "summary", finding->summary);
+        json_add_phrase(json, "summary", finding->phrases, finding->summary);
         add_places(json, finding->places);
         add_place_objects(json, "places", finding->places);
         add_place_objects(json, "candidates", finding->suspects);
@@ -134,11 +133,11 @@ static void add_findings(cJSON *verdict, const GPtrArray *findings) {
         json_add_id(json, "pid", finding->pid);
         cJSON_AddStringToObject(json, "blame", blame_name(finding->blame));
         cJSON_AddStringToObject(json, "action", action_name(finding->action));
-        cJSON_AddStringToObject(json, "advice", finding->advice);
+        json_add_phrase(json, "advice", finding->phrases, finding->advice);
         json_add_nullable(json, "code", finding->code);
         add_time(json, "since", finding->since_us);
         cJSON_AddBoolToObject(json, "tentative", finding->tentative);
-        add_evidence(json, "evidence", finding->evidence);
+        add_evidence(json, "evidence", finding->phrases, finding->evidence);
     }
 }
 
@@ -148,18 +147,18 @@ static void add_gaps(cJSON *verdict, const GArray *gaps) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "node", gap->node);
         cJSON_AddStringToObject(json, "file", gap->file);
-        cJSON_AddStringToObject(json, "reason", gap->reason);
+        json_add_phrase(json, "reason", NULL, gap->reason);
         cJSON_AddNumberToObject(json, "lost", (double)gap->lost);
     }
 }
 
-static void add_attempts(cJSON *verdict, const GArray *attempts) {
+static void add_attempts(cJSON *verdict, const Report *report) {
     cJSON *array = cJSON_AddArrayToObject(verdict, "attempts");
-    EACH_IN_ARRAY (const AttemptSummary, attempt, attempts) {
+    EACH_IN_ARRAY (const AttemptSummary, attempt, report->attempts) {
         cJSON *json = json_append_object(array);
         cJSON_AddNumberToObject(json, "attempt", attempt->number);
         cJSON_AddStringToObject(json, "state", verdict_state_name(attempt->state));
-        cJSON_AddStringToObject(json, "summary", attempt->summary);
+        json_add_phrase(json, "summary", report->pool, attempt->summary);
         json_add_strings(json, "devices", attempt->devices);
         cJSON_AddNumberToObject(json, "ranks", attempt->ranks);
         add_time(json, "start", attempt->start_us);
@@ -207,14 +206,14 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     const Finding *strongest = report->findings->len ? report->findings->pdata[0] : NULL;
     cJSON *verdict = cJSON_CreateObject();
     cJSON_AddStringToObject(verdict, "state", verdict_state_name(report->state));
-    cJSON_AddStringToObject(verdict, "summary", report->summary);
+    json_add_phrase(verdict, "summary", report->pool, report->summary);
     json_add_nullable(verdict, "reason", strongest ? strongest->reason : NULL);
     json_add_nullable(verdict, "action", strongest ? action_name(strongest->action) : NULL);
     json_add_nullable(verdict, "blame", strongest ? blame_name(strongest->blame) : NULL);
     add_findings(verdict, report->findings);
     json_add_strings(verdict, "unheard_nodes", report->unheard);
     add_gaps(verdict, report->gaps);
-    json_add_strings(verdict, "notes", report->notes);
+    json_add_phrase_list(verdict, "notes", report->pool, report->notes);
     json_add_nullable(verdict, "job", report->job);
     json_add_nullable(verdict, "job_name", report->job_name);
     json_add_nullable(verdict, "owner", report->owner);
@@ -225,8 +224,8 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     if (!brief)
         add_place_objects(verdict, "processes", report->processes);
     cJSON_AddNumberToObject(verdict, "attempt", report->attempt);
-    add_attempts(verdict, report->attempts);
-    add_evidence(verdict, "timeline", report->timeline);
+    add_attempts(verdict, report);
+    add_evidence(verdict, "timeline", report->pool, report->timeline);
     add_graph(verdict, report);
     return verdict;
 }

@@ -25,24 +25,21 @@ static double rounded(double value) {
     return round(value * 1e5) / 1e5;
 }
 
-static char *summary_with_times(const SlowFinding *finding) {
-    GString *text = g_string_new(finding->summary);
-    if (finding->periods->len) {
-        const SlowPeriod *last = &g_array_index(finding->periods, SlowPeriod, finding->periods->len - 1);
-        g_string_append(text, " (");
-        if (finding->periods->len > 1)
-            g_string_append_printf(text, "%u periods, the last ", finding->periods->len);
-        g_string_append_printf(text, "from %s to %s)", walltime_format_seconds(last->start_wall_us).text,
-                               finding->lasting ? "now" : walltime_format_seconds(last->end_wall_us).text);
-    }
-    g_string_append_c(text, '.');
-    return g_string_free(text, FALSE);
+static const char *summary_with_times(Pool *pool, const SlowFinding *finding) {
+    unsigned count = finding->periods->len;
+    if (!count)
+        return phrase(pool, "%s.", finding->summary);
+    const SlowPeriod *last = &g_array_index(finding->periods, SlowPeriod, count - 1);
+    WallText start = walltime_format_seconds(last->start_wall_us), end = walltime_format_seconds(last->end_wall_us);
+    const char *span = finding->lasting ? phrase(pool, "from %s to now", start.text)
+                                        : phrase(pool, "from %s to %s", start.text, end.text);
+    return phrase(pool, "%s (%s).", finding->summary,
+                  count > 1 ? phrase(pool, "%u periods, the last %s", count, span) : span);
 }
 
 // What every kind of finding has.
-static void add_measurements(cJSON *detail, const SlowFinding *finding, bool with_series) {
-    g_autofree char *summary = summary_with_times(finding);
-    cJSON_AddStringToObject(detail, "summary", summary);
+static void add_measurements(cJSON *detail, Pool *pool, const SlowFinding *finding, bool with_series) {
+    json_add_phrase(detail, "summary", pool, summary_with_times(pool, finding));
     cJSON_AddBoolToObject(detail, "lasting", finding->lasting);
     cJSON *periods = cJSON_AddArrayToObject(detail, "periods");
     EACH_IN_ARRAY (SlowPeriod, period, finding->periods)
@@ -78,22 +75,22 @@ static void add_cpu_keys(cJSON *detail, const SlowFinding *finding) {
     cJSON_AddStringToObject(detail, "process_id", pids);
     cJSON_AddStringToObject(detail, "worker", finding->node);
     if (finding->competitor)
-        cJSON_AddStringToObject(detail, "taken_by", finding->competitor);
+        json_add_phrase(detail, "taken_by", NULL, finding->competitor);
 }
 
 static cJSON *add_fault(cJSON *faults, const char *code, const char *name, const char *description) {
     cJSON *fault = json_append_object(faults);
     cJSON_AddStringToObject(fault, "code", code);
-    cJSON_AddStringToObject(fault, "cause_en", name);
-    cJSON_AddStringToObject(fault, "description_en", description);
+    json_add_phrase(fault, "cause_en", NULL, name);
+    json_add_phrase(fault, "description_en", NULL, description);
     return fault;
 }
 
 // Returns the array for its details.
-static cJSON *add_fault_of_kind(cJSON *faults, SlowKind kind) {
-    const SlowKindInfo *info = slow_kind_info(kind);
+static cJSON *add_fault_of_kind(cJSON *faults, const Pool *pool, const SlowFinding *first) {
+    const SlowKindInfo *info = slow_kind_info(first->kind);
     cJSON *fault = add_fault(faults, info->code, info->name, info->description);
-    cJSON_AddItemToObject(fault, "suggestion_en", cJSON_CreateStringArray(&info->advice, 1));
+    json_add_phrases(fault, "suggestion_en", pool, (const char *[]){first->advice, NULL});
     cJSON_AddStringToObject(fault, "action", action_name(info->action));
     return cJSON_AddArrayToObject(fault, "fault_details");
 }
@@ -103,19 +100,19 @@ static cJSON *add_section(cJSON *report, const char *key, const char *note) {
     cJSON_AddTrueToObject(section, "analyze_success");
     cJSON_AddArrayToObject(section, "fault");
     if (note)
-        cJSON_AddStringToObject(section, "note", note);
+        json_add_phrase(section, "note", NULL, note);
     return section;
 }
 
 static const char *resource_note(const SlowFindings *findings) {
     if (!findings->clocks && !findings->processes)
-        return "There are no measurements of NPU clocks or of CPU use, so neither was checked.";
+        return N_("There are no measurements of NPU clocks or of CPU use, so neither was checked.");
     if (!findings->clocks)
-        return "There are no measurements of NPU clocks, so those were not checked.";
-    return findings->processes ? NULL : "There are no measurements of CPU use, so that was not checked.";
+        return N_("There are no measurements of NPU clocks, so those were not checked.");
+    return findings->processes ? NULL : N_("There are no measurements of CPU use, so that was not checked.");
 }
 
-static void add_resources(cJSON *report, const SlowFindings *findings) {
+static void add_resources(cJSON *report, Pool *pool, const SlowFindings *findings) {
     cJSON *faults = cJSON_GetObjectItem(add_section(report, "Node_Anomaly", resource_note(findings)), "fault");
     for (SlowKind kind = 0; kind < SLOW_CONGESTION; kind++) {
         cJSON *details = NULL;
@@ -123,22 +120,23 @@ static void add_resources(cJSON *report, const SlowFindings *findings) {
         EACH (SlowFinding, finding, findings->findings) {
             if (finding->kind != kind)
                 continue;
-            details = details ?: add_fault_of_kind(faults, kind);
+            details = details ?: add_fault_of_kind(faults, pool, finding);
             cJSON *detail = json_append_object(details);
             (finding->device >= 0 ? add_clock_keys : add_cpu_keys)(detail, finding);
-            add_measurements(detail, finding, count++ < MOST_SERIES);
+            add_measurements(detail, pool, finding, count++ < MOST_SERIES);
         }
     }
     if (!faults->child)
-        add_fault(faults, "NODE_RES_NORMAL", "Nothing found", "No lowered NPU clock and no CPU preemption was found.");
+        add_fault(faults, "NODE_RES_NORMAL", N_("Nothing found"),
+                  N_("No lowered NPU clock and no CPU preemption was found."));
 }
 
 // One detail for a worker, whose `ports` are the findings themselves.
-static void add_worker(cJSON *details, SlowFinding *const *ports, size_t count, bool with_series) {
+static void add_worker(cJSON *details, Pool *pool, SlowFinding *const *ports, size_t count, bool with_series) {
     cJSON *detail = json_append_object(details);
     cJSON_AddStringToObject(detail, "worker", ports[0]->node);
     cJSON *devices = cJSON_AddArrayToObject(detail, "device_list"), *listed = cJSON_AddArrayToObject(detail, "ports");
-    g_autoptr(GString) summary = g_string_new(NULL);
+    GPtrArray *summaries = pool_list(pool);
     bool lasting = false;
     for (size_t i = 0; i < count; i++) {
         g_autofree char *device = g_strdup_printf("device-%d", ports[i]->device);
@@ -149,15 +147,15 @@ static void add_worker(cJSON *details, SlowFinding *const *ports, size_t count, 
             cJSON_AddStringToObject(port, "switch", ports[i]->switch_name);
         if (ports[i]->switch_port)
             cJSON_AddStringToObject(port, "switch_port", ports[i]->switch_port);
-        add_measurements(port, ports[i], with_series);
-        g_string_append_printf(summary, "%s%s", i ? "\n" : "", json_string(port, "summary", ""));
+        add_measurements(port, pool, ports[i], with_series);
+        g_ptr_array_add(summaries, (void *)summary_with_times(pool, ports[i]));
         lasting |= ports[i]->lasting;
     }
-    cJSON_AddStringToObject(detail, "summary", summary->str);
+    json_add_phrase(detail, "summary", pool, phrase_join(pool, summaries, "\n"));
     cJSON_AddBoolToObject(detail, "lasting", lasting);
 }
 
-static void add_switches(cJSON *section, const GPtrArray *ports) {
+static void add_switches(cJSON *section, Pool *pool, const GPtrArray *ports) {
     enum { MOST_NAMED = 8 };
     g_autoptr(GHashTable) devices_of = g_hash_table_new(g_str_hash, g_str_equal);
     cJSON *switches = cJSON_AddArrayToObject(section, "switches");
@@ -172,23 +170,26 @@ static void add_switches(cJSON *section, const GPtrArray *ports) {
         g_autofree char *device = g_strdup_printf("%s device-%d", port->node, port->device);
         cJSON_AddItemToArray(g_hash_table_lookup(devices_of, port->switch_name), cJSON_CreateString(device));
     }
-    g_autoptr(GString) note = g_string_new("Congested ports by switch:");
-    int named = 0;
-    for (const cJSON *entry = switches->child; entry && named < MOST_NAMED; entry = entry->next, named++)
-        g_string_append_printf(note, "%s %d on %s", named ? "," : "", cJSON_GetArraySize(json_get(entry, "devices")),
-                               json_string(entry, "switch", ""));
-    g_string_append(note, g_hash_table_size(devices_of) > MOST_NAMED ? " and more." : ".");
-    if (named)
-        cJSON_AddStringToObject(section, "note", note->str);
+    GPtrArray *named = pool_list(pool);
+    for (const cJSON *entry = switches->child; entry && named->len < MOST_NAMED; entry = entry->next)
+        g_ptr_array_add(named, (void *)phrase(pool, "%d on %s", cJSON_GetArraySize(json_get(entry, "devices")),
+                                              json_string(entry, "switch", "")));
+    if (named->len)
+        json_add_phrase(section, "note", pool,
+                        phrase(pool,
+                               g_hash_table_size(devices_of) > MOST_NAMED
+                                   ? N_("Congested ports by switch: %s and more.")
+                                   : N_("Congested ports by switch: %s."),
+                               phrase_join(pool, named, ", ")));
 }
 
 static const char *congestion_note(const SlowFindings *findings) {
     if (findings->single_server)
-        return "A job on one server sends nothing through a switch, so congestion was not checked.";
-    return findings->ports ? NULL : "No port counters show any traffic, so congestion was not checked.";
+        return N_("A job on one server sends nothing through a switch, so congestion was not checked.");
+    return findings->ports ? NULL : N_("No port counters show any traffic, so congestion was not checked.");
 }
 
-static void add_congestion(cJSON *report, const SlowFindings *findings) {
+static void add_congestion(cJSON *report, Pool *pool, const SlowFindings *findings) {
     cJSON *section = add_section(report, "Net_Congestion", congestion_note(findings));
     cJSON *faults = cJSON_GetObjectItem(section, "fault");
     g_autoptr(GPtrArray) ports = g_ptr_array_new();
@@ -196,20 +197,21 @@ static void add_congestion(cJSON *report, const SlowFindings *findings) {
         if (finding->kind == SLOW_CONGESTION)
             g_ptr_array_add(ports, finding);
     if (!ports->len) {
-        add_fault(faults, "NET_CONGESTION_NORMAL", "Nothing found", "No congested port was found.");
+        add_fault(faults, "NET_CONGESTION_NORMAL", N_("Nothing found"), N_("No congested port was found."));
         return;
     }
-    cJSON *details = add_fault_of_kind(faults, SLOW_CONGESTION);
+    cJSON *details = add_fault_of_kind(faults, pool, ports->pdata[0]);
     SlowFinding *const *all = (SlowFinding *const *)ports->pdata;
     for (size_t first = 0, end = 0; first < ports->len; first = end) {
         while (end < ports->len && strcmp(all[end]->node, all[first]->node) == 0)
             end++;
-        add_worker(details, all + first, end - first, first < MOST_SERIES);
+        add_worker(details, pool, all + first, end - first, first < MOST_SERIES);
     }
-    add_switches(section, ports);
+    add_switches(section, pool, ports);
 }
 
 void slow_json_add(cJSON *report, const SlowFindings *findings) {
-    add_resources(report, findings);
-    add_congestion(report, findings);
+    g_autoptr(Pool) pool = phrases_beside(findings->pool);
+    add_resources(report, pool, findings);
+    add_congestion(report, pool, findings);
 }

@@ -23,8 +23,12 @@ static void add_blame(int device, const char *job_id, void *user) {
     cJSON_AddItemToArray(*list, cJSON_CreateString(job_id));
 }
 
+static void add_fault(cJSON *json, const Finding *finding) {
+    json_add_phrase(json, "fault", finding ? finding->phrases : NULL, finding ? finding->summary : NULL);
+}
+
 static void add_finding(cJSON *json, const Finding *finding, cJSON *blamed_in) {
-    json_add_nullable(json, "fault", finding ? finding->summary : NULL);
+    add_fault(json, finding);
     json_add_nullable(json, "action", finding ? action_name(finding->action) : NULL);
     cJSON_AddItemToObject(json, "blamed_in", blamed_in ? blamed_in : cJSON_CreateArray());
 }
@@ -71,7 +75,7 @@ static cJSON *brief_node_json(const FleetNode *node) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "name", node->record.name);
     cJSON_AddStringToObject(json, "state", fleet_node_status(node));
-    json_add_text(json, "fault", status.finding ? status.finding->summary : NULL);
+    add_fault(json, status.finding);
     cJSON *devices = cJSON_AddArrayToObject(json, "devices");
     for (int i = 0; i < MOST_NODE_DEVICES; i++) {
         if (!status.devices[i].known)

@@ -96,6 +96,10 @@ const CatalogConfig *catalog_config(const Catalog *catalog) {
     return catalog->config;
 }
 
+const Pool *catalog_phrases(const Catalog *catalog) {
+    return catalog->set->pool;
+}
+
 const CatalogFault *catalog_find(const Catalog *catalog, const char *code) {
     const CatalogEntry *entry = entry_set_find(catalog->set, code);
     return entry ? &entry->fault : NULL;

@@ -6,6 +6,7 @@
 
 #include "common/catalog/config.h"
 #include "common/catalog/fault.h"
+#include "common/pool.h"
 
 typedef struct {
     const char *extra_file; // ascend-fd's kg-config.json, or NULL
@@ -93,6 +94,9 @@ bool catalog_scan_covers(const Catalog *catalog, const char *source, const char 
 
 // Whether the catalogue says that `cause` leads directly to `effect`, and the link's expression, if any, holds.
 bool catalog_leads_to(const Catalog *catalog, CatalogEvent cause, CatalogEvent effect);
+
+// Knows the Chinese of the names, descriptions and advice of all entries; see common/phrase.h.
+const Pool *catalog_phrases(const Catalog *catalog);
 
 // Whether the blacklist, with its built-in rules, hides this CANN log line.
 bool catalog_ignores(const Catalog *catalog, Span line);

@@ -4,6 +4,7 @@
 
 #include "common/catalog/expression.h"
 #include "common/error.h"
+#include "common/phrase.h"
 
 enum {
     MAX_PATTERNS = 20000,
@@ -46,6 +47,20 @@ static const cJSON *in_either_language(const cJSON *attribute, const char *stem)
     return text ? text : json_get(attribute, chinese);
 }
 
+// Where an entity has both, its English texts become phrases.
+static void read_chinese(const KnowledgeReader *reader, const cJSON *attribute) {
+    const CatalogFault *fault = &reader->entry->fault;
+    Pool *pool = reader->set->pool;
+    phrase_pair(pool, fault->name, read_text(reader, json_get(attribute, "cause_zh")));
+    phrase_pair(pool, fault->description, read_text(reader, json_get(attribute, "description_zh")));
+    // The last English line stands for all the Chinese ones that are left.
+    Words chinese = read_words(reader, json_get(attribute, "suggestion_zh"));
+    for (Words english = fault->advice; *english && *chinese; english++, chinese++) {
+        g_autofree char *rest = english[1] ? g_strdup(*chinese) : g_strjoinv("\n", (char **)chinese);
+        phrase_pair(pool, *english, rest);
+    }
+}
+
 static void read_attribute(const KnowledgeReader *reader, const cJSON *attribute) {
     CatalogFault *fault = &reader->entry->fault;
     fault->class_name = read_text(reader, json_get(attribute, "class"));
@@ -57,6 +72,7 @@ static void read_attribute(const KnowledgeReader *reader, const cJSON *attribute
     fault->error_case = read_words(reader, json_get(attribute, "error_case"));
     fault->fixed_case = read_words(reader, json_get(attribute, "fixed_case"));
     fault->sources = reader->sources;
+    read_chinese(reader, attribute);
 }
 
 static bool read_sources(KnowledgeReader *reader, const cJSON *entity, GError **error) {

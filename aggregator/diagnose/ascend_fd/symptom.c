@@ -38,35 +38,35 @@ typedef enum {
 } Symptom;
 
 static const char *const texts[] = {
-    [SYMPTOM_ERRORS_ONLY] = "Some ranks logged errors, and none logged a timeout.",
-    [SYMPTOM_NO_ERRORS] = "No rank logged an error.",
-    [SYMPTOM_LINK_LATE] = "All ranks of a group timed out making links, further apart than the timeout.",
-    [SYMPTOM_LINK] = "Ranks timed out while making links to their peers.",
-    [SYMPTOM_AICPU_WAIT] = "AI CPU tasks timed out waiting for a peer.",
-    [SYMPTOM_WAIT_LATE] = "All ranks of a group timed out in a collective, further apart than the timeout.",
-    [SYMPTOM_WAIT_ALL] = "All known ranks of a group timed out in a collective together.",
-    [SYMPTOM_WAIT_SOME] = "Some ranks of a group timed out in a collective, and others logged no timeout.",
-    [SYMPTOM_ERROR_BEFORE_WAITS] = "A rank failed with an error of its own, and others then timed out.",
-    [SYMPTOM_NO_RANKS] = "The plog has errors but no line that gives a rank.",
-    [SYMPTOM_NO_PLOG] = "There is no plog.",
-    [SYMPTOM_CQE] = "RoCE retransmissions ran out (error CQE).",
-    [SYMPTOM_INIT_LATE] = "All ranks timed out creating a communicator, further apart than the timeout.",
-    [SYMPTOM_INIT_ALL] = "All known ranks timed out creating a communicator together.",
-    [SYMPTOM_INIT_SOME] = "Some ranks timed out creating a communicator that others did not join.",
-    [SYMPTOM_TLS] = "The TLS switch is not the same on all devices.",
-    [SYMPTOM_INIT_NO_LOG] = "A rank never reached the root of its communicator and has no log.",
-    [SYMPTOM_INDEX] = "Ranks of a group timed out at different operator indexes.",
-    [SYMPTOM_OPERATOR] = "Ranks of a group timed out in different operators, or with different parameters.",
-    [SYMPTOM_WAIT_CYCLE] = "Ranks wait for each other in a loop.",
-    [SYMPTOM_WAIT_LOCAL] = "The waiting chain ends at a device that waits for one of its own streams.",
-    [SYMPTOM_HEARTBEAT] = "HCCL's heartbeat reported a device.",
-    [SYMPTOM_EMPTY_PLOG] = "The plog has neither a rank nor an error.",
-    [SYMPTOM_RESTART_NO_RANK] = "After a restart, a process never logged its rank.",
-    [SYMPTOM_KV_PULL] = "Pulling the KV cache from another instance failed.",
-    [SYMPTOM_HOST_WAITING] = "No rank logged an error, but most hosts keep waiting for their devices.",
-    [SYMPTOM_KV_LINK] = "Setting up a KV-cache link to another instance failed.",
-    [SYMPTOM_TRANSPORT] = "Setting up a transport to a peer failed.",
-    [SYMPTOM_TRANSPORT_NO_PEER] = "Setting up a transport failed, and the peer cannot be tied to a device.",
+    [SYMPTOM_ERRORS_ONLY] = N_("Some ranks logged errors, and none logged a timeout."),
+    [SYMPTOM_NO_ERRORS] = N_("No plog has an error line."),
+    [SYMPTOM_LINK_LATE] = N_("All ranks of a group timed out making links, further apart than the timeout."),
+    [SYMPTOM_LINK] = N_("Ranks timed out while making links to their peers."),
+    [SYMPTOM_AICPU_WAIT] = N_("AI CPU tasks timed out waiting for a peer."),
+    [SYMPTOM_WAIT_LATE] = N_("All ranks of a group timed out in a collective, further apart than the timeout."),
+    [SYMPTOM_WAIT_ALL] = N_("All known ranks of a group timed out in a collective together."),
+    [SYMPTOM_WAIT_SOME] = N_("Some ranks of a group timed out in a collective, and others logged no timeout."),
+    [SYMPTOM_ERROR_BEFORE_WAITS] = N_("A rank failed with an error of its own, and others then timed out."),
+    [SYMPTOM_NO_RANKS] = N_("The plog has errors but no line that gives a rank."),
+    [SYMPTOM_NO_PLOG] = N_("There is no plog."),
+    [SYMPTOM_CQE] = N_("RoCE retransmissions ran out (error CQE)."),
+    [SYMPTOM_INIT_LATE] = N_("All ranks timed out creating a communicator, further apart than the timeout."),
+    [SYMPTOM_INIT_ALL] = N_("All known ranks timed out creating a communicator together."),
+    [SYMPTOM_INIT_SOME] = N_("Some ranks timed out creating a communicator that others did not join."),
+    [SYMPTOM_TLS] = N_("The TLS switch is not the same on all devices."),
+    [SYMPTOM_INIT_NO_LOG] = N_("A rank never reached the root of its communicator and has no log."),
+    [SYMPTOM_INDEX] = N_("Ranks of a group timed out at different operator indexes."),
+    [SYMPTOM_OPERATOR] = N_("Ranks of a group timed out in different operators, or with different parameters."),
+    [SYMPTOM_WAIT_CYCLE] = N_("Ranks wait for each other in a loop."),
+    [SYMPTOM_WAIT_LOCAL] = N_("The waiting chain ends at a device that waits for one of its own streams."),
+    [SYMPTOM_HEARTBEAT] = N_("HCCL's heartbeat reported a device."),
+    [SYMPTOM_EMPTY_PLOG] = N_("The plog has neither a rank nor an error."),
+    [SYMPTOM_RESTART_NO_RANK] = N_("After a restart, a process never logged its rank."),
+    [SYMPTOM_KV_PULL] = N_("Pulling the KV cache from another instance failed."),
+    [SYMPTOM_HOST_WAITING] = N_("No plog has an error line, but most hosts keep waiting for their devices."),
+    [SYMPTOM_KV_LINK] = N_("Setting up a KV-cache link to another instance failed."),
+    [SYMPTOM_TRANSPORT] = N_("Setting up a transport to a peer failed."),
+    [SYMPTOM_TRANSPORT_NO_PEER] = N_("Setting up a transport failed, and the peer cannot be tied to a device."),
 };
 
 // The code for the waits, given that the rank they lead to logged no timeout.
@@ -243,6 +243,6 @@ void symptom_state(Report *report, const Attempt *attempt, const Findings *findi
     Symptom symptom = has_kv_pull ? SYMPTOM_KV_PULL : symptom_of(attempt, findings, culprit, first_to_err);
     report->symptom_code = (int)symptom;
     report->symptom = has_kv_link && !has_kv_pull
-                          ? pool_printf(report->pool, "%s %s", texts[symptom], texts[SYMPTOM_KV_LINK])
+                          ? phrase(report->pool, "%s %s", texts[symptom], texts[SYMPTOM_KV_LINK])
                           : texts[symptom];
 }

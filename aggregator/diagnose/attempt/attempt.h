@@ -28,7 +28,7 @@ typedef struct {
     const char *reason;
 } UnreadEvidence;
 
-#define DROPPED_EVENTS_REASON "sent more distinct events than are kept for one process"
+#define DROPPED_EVENTS_REASON N_("sent more distinct events than are kept for one process")
 
 // A node, or a server that only its peers' logs mention.
 struct Server {

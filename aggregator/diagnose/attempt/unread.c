@@ -2,6 +2,7 @@
 #include "aggregator/diagnose/attempt/attempt.h"
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/phrase.h"
 #include "common/plog_path.h"
 #include "common/source.h"
 
@@ -161,6 +162,6 @@ void attempt_find_unread(Attempt *attempt) {
 
 const char *unread_text(Pool *pool, const UnreadEvidence *unread) {
     const char *node = unread->server->place.name;
-    return *unread->file ? pool_printf(pool, "%s on %s %s", unread->file, node, unread->reason)
-                         : pool_printf(pool, "%s: %s", node, unread->reason);
+    return *unread->file ? phrase(pool, "%s on %s %s", unread->file, node, unread->reason)
+                         : phrase(pool, "%s: %s", node, unread->reason);
 }

@@ -10,21 +10,21 @@
 
 enum { DEFAULT_BUFFER_MB = 200, ERROR_LOG_LEVEL = 3 };
 
-// What is wrong with a rank, as a new string; NULL if nothing is.
-typedef char *RankProblem(GHashTable *values);
+// What is wrong with a rank, as a phrase; NULL if nothing is.
+typedef const char *RankProblem(GHashTable *values, Pool *pool);
 
 // Tells of each node once, since its ranks are started alike. `only_with` names a value that ranks must have to count.
 static bool judge_ranks(const Surveyed *surveyed, Check *check, const char *only_with, RankProblem *problem_of) {
     bool any = false;
     EACH (const SurveyedNode, node, surveyed->nodes) {
         g_autoptr(GPtrArray) ranks = surveyed_ranks(node);
-        g_autofree char *problem = NULL;
+        const char *problem = NULL;
         bool read = false;
         EACH (const SurveyedProcess, rank, ranks) {
             if (only_with ? !g_hash_table_contains(rank->values, only_with) : !rank->started)
                 continue;
             read = true;
-            problem = problem ?: problem_of(rank->values);
+            problem = problem ?: problem_of(rank->values, check->pool);
         }
         if (problem)
             check_fail(check, node->name, "%s: %s", node->name, problem);
@@ -40,42 +40,41 @@ static void judge_environments(const Surveyed *surveyed, Check *check, RankProbl
         check_cannot_tell(check, "No agent has seen the environment of a rank.");
 }
 
-static char *buffer_problem(GHashTable *values) {
+static const char *buffer_problem(GHashTable *values, Pool *pool) {
     const char *size = g_hash_table_lookup(values, "HCCL_BUFFSIZE");
     if (!size)
-        return g_strdup_printf("HCCL_BUFFSIZE is not set, so it is %d MB", DEFAULT_BUFFER_MB);
-    return span_int(span_of(size), 0) <= DEFAULT_BUFFER_MB ? g_strdup_printf("HCCL_BUFFSIZE is only %s MB", size)
-                                                           : NULL;
+        return phrase(pool, "HCCL_BUFFSIZE is not set, so it is %d MB", DEFAULT_BUFFER_MB);
+    return span_int(span_of(size), 0) <= DEFAULT_BUFFER_MB ? phrase(pool, "HCCL_BUFFSIZE is only %s MB", size) : NULL;
 }
 
 void rule_buffer_size(const Surveyed *surveyed, Check *check) {
     judge_environments(surveyed, check, buffer_problem);
 }
 
-static char *profiling_problem(GHashTable *values) {
+static const char *profiling_problem(GHashTable *values, Pool *pool) {
     const char *mode = g_hash_table_lookup(values, "PROFILING_MODE");
     if (mode && (g_ascii_strcasecmp(mode, "true") == 0 || strcmp(mode, "dynamic") == 0))
-        return g_strdup_printf("PROFILING_MODE is %s", mode);
-    return g_hash_table_contains(values, "PROFILER_SAMPLECONFIG") ? g_strdup("the ranks run under msprof") : NULL;
+        return phrase(pool, "PROFILING_MODE is %s", mode);
+    return g_hash_table_contains(values, "PROFILER_SAMPLECONFIG") ? N_("the ranks run under msprof") : NULL;
 }
 
 void rule_profiling(const Surveyed *surveyed, Check *check) {
     judge_environments(surveyed, check, profiling_problem);
 }
 
-static char *log_level_problem(GHashTable *values) {
+static const char *log_level_problem(GHashTable *values, Pool *pool) {
     static const char *const names[ERROR_LOG_LEVEL] = {"debug", "info", "warning"};
     int64_t level = span_int(span_of(g_hash_table_lookup(values, "ASCEND_GLOBAL_LOG_LEVEL")), ERROR_LOG_LEVEL);
     if (level < 0 || level >= ERROR_LOG_LEVEL)
         return NULL;
-    return g_strdup_printf("ASCEND_GLOBAL_LOG_LEVEL is %d (%s)", (int)level, names[level]);
+    return phrase(pool, "ASCEND_GLOBAL_LOG_LEVEL is %d (%s)", (int)level, names[level]);
 }
 
 void rule_host_log_level(const Surveyed *surveyed, Check *check) {
     judge_environments(surveyed, check, log_level_problem);
 }
 
-static char *test_size_problem(GHashTable *values) {
+static const char *test_size_problem(GHashTable *values, Pool *pool) {
     static const char units[] = "KMG";
     const char *size = g_hash_table_lookup(values, SETTING_HCCL_TEST_MAX_BYTES);
     char *unit;
@@ -85,7 +84,7 @@ static char *test_size_problem(GHashTable *values) {
         bytes *= 1 << (10 * (power - units + 1));
     if (bytes >= LEAST_TEST_BYTES)
         return NULL;
-    return unit == size ? g_strdup("hccl_test runs without -e") : g_strdup_printf("hccl_test runs with -e %s", size);
+    return unit == size ? N_("hccl_test runs without -e") : phrase(pool, "hccl_test runs with -e %s", size);
 }
 
 void rule_test_size(const Surveyed *surveyed, Check *check) {

@@ -30,12 +30,12 @@ static GArray *port_settings(const Surveyed *surveyed, const char *setting, Chec
 
 void rule_link_speed(const Surveyed *surveyed, Check *check) {
     g_autoptr(GArray) speeds = port_settings(surveyed, SETTING_LINK_SPEED, check);
-    fail_odd_values(speeds, "the speed in Mb/s", check);
+    fail_odd_values(speeds, N_("the speed in Mb/s"), check);
 }
 
 void rule_tls(const Surveyed *surveyed, Check *check) {
     g_autoptr(GArray) switches = port_settings(surveyed, SETTING_TLS, check);
-    fail_odd_values(switches, "the TLS switch", check);
+    fail_odd_values(switches, N_("the TLS switch"), check);
 }
 
 void rule_driver_version(const Surveyed *surveyed, Check *check) {
@@ -43,15 +43,14 @@ void rule_driver_version(const Surveyed *surveyed, Check *check) {
     EACH (const SurveyedNode, node, surveyed->nodes)
         add_item(versions, (SettingValue){node, WHOLE_NODE, surveyed_setting(node, WHOLE_NODE, SETTING_DRIVER_VERSION)},
                  check);
-    fail_odd_values(versions, "the driver", check);
+    fail_odd_values(versions, N_("the driver"), check);
 }
 
 void rule_device_log_level(const Surveyed *surveyed, Check *check) {
     g_autoptr(GArray) levels = port_settings(surveyed, SETTING_DEVICE_LOG_LEVEL, check);
     EACH_IN_ARRAY (const SettingValue, level, levels)
         if (strcmp(level->value, "error") != 0 && strcmp(level->value, "null") != 0)
-            check_fail(check, level->node->name, "%s device-%d: the log level is %s", level->node->name, level->device,
-                       level->value);
+            check_fail_device(check, level->node->name, level->device, "the log level is %s", level->value);
 }
 
 // Leaving the port to the driver is a choice only if the whole cluster makes it.
@@ -63,8 +62,9 @@ void rule_udp_port(const Surveyed *surveyed, Check *check) {
     EACH_IN_ARRAY (const SettingValue, mode, modes) {
         bool unset = strcmp(mode->value, "unset") == 0;
         if (unset || (any_fixed && strcmp(mode->value, "auto") == 0))
-            check_fail(check, mode->node->name, "%s device-%d: the UDP port is %s", mode->node->name, mode->device,
-                       unset ? "not set" : "automatic, while others have a fixed one");
+            check_fail_device(check, mode->node->name, mode->device,
+                              unset ? N_("the UDP port is not set")
+                                    : N_("the UDP port is automatic, while others have a fixed one"));
     }
 }
 
@@ -105,8 +105,8 @@ void rule_addresses(const Surveyed *surveyed, Check *check) {
     }
     EACH (const GArray, ports, by_address)
         EACH_IN_ARRAY (const SettingValue, port, ports->len > 1 ? ports : NULL)
-            check_fail(check, port->node->name, "%s device-%d: %s is given to %u ports", port->node->name, port->device,
-                       port->value, ports->len);
+            check_fail_device(check, port->node->name, port->device, "%s is given to %u ports", port->value,
+                              ports->len);
 }
 
 // A server with 16 devices has some 300.
@@ -145,7 +145,7 @@ static void compare_key(const GArray *files, const char *key, Check *check) {
     g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(SettingValue));
     EACH_IN_ARRAY (const NodeConf, file, files) {
         const char *value = g_hash_table_lookup(file->conf, key);
-        SettingValue item = {file->node, WHOLE_NODE, !value ? "not set" : own_value ? "set" : value};
+        SettingValue item = {file->node, WHOLE_NODE, !value ? N_("not set") : own_value ? N_("set") : value};
         if (value || !lacks_device(file->node, device))
             g_array_append_val(items, item);
     }

@@ -118,11 +118,6 @@ GHashTable *surveyed_hccn_conf(const SurveyedNode *node) {
     return conf;
 }
 
-static char *place_text(const SettingValue *item) {
-    return item->device == WHOLE_NODE ? g_strdup(item->node->name)
-                                      : g_strdup_printf("%s device-%d", item->node->name, item->device);
-}
-
 // NULL if there is a tie.
 static const char *commonest(const GArray *items) {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
@@ -143,8 +138,8 @@ void fail_odd_values(const GArray *items, const char *subject, Check *check) {
     EACH_IN_ARRAY (const SettingValue, item, items) {
         if (g_strcmp0(item->value, usual) == 0)
             continue;
-        g_autofree char *place = place_text(item);
-        check_fail(check, item->node->name, "%s: %s is %s; %s%s", place, subject, item->value,
-                   usual ? "on most it is " : "others differ, and no value is the commonest", usual ?: "");
+        check_fail_device(check, item->node->name, item->device, "%s is %s; %s", subject, item->value,
+                          usual ? phrase(check->pool, "on most it is %s", usual)
+                                : N_("others differ, and no value is the commonest"));
     }
 }

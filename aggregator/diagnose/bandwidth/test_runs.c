@@ -4,7 +4,6 @@
 
 // A run is slow under this share of what it should reach.
 #define SLOW_SHARE 0.8
-#define NO_RUNS "No output of hccl_test was given with --hccl-test."
 
 typedef struct {
     const GArray *runs;
@@ -122,11 +121,11 @@ static const char *why_inconclusive(const Runs *all) {
     bool any_expected = false, any_slow = false;
     EACH_IN_ARRAY (const TestRun, run, all->runs) {
         if (!run->servers && is_slow(all, run))
-            return "A slow run does not name its servers; give it as FILE=SERVER,SERVER...";
+            return N_("A slow run does not name its servers; give it as FILE=SERVER,SERVER...");
         any_expected |= has_expectation(all, run);
         any_slow |= is_slow(all, run);
     }
-    return any_expected || any_slow ? NULL : "No run is slower than another, and none can be judged by --expected.";
+    return any_expected || any_slow ? NULL : N_("No run is slower than another, and none can be judged by --expected.");
 }
 
 static void check_servers(const Runs *all, Check *server, Check *fabric) {
@@ -140,7 +139,7 @@ static void check_servers(const Runs *all, Check *server, Check *fabric) {
         if (suspects->len == 1)
             check_fail(server, suspects->pdata[0], "%s: %s reaches %.2f of %.2f GB/s%s", (char *)suspects->pdata[0],
                        run->file, run->peak_gb_per_s, target_of(all, run),
-                       is_alone(run) ? "" : ", and its other servers are fast without it");
+                       is_alone(run) ? "" : N_(", and its other servers are fast without it"));
         else if (!suspects->len)
             check_fail(fabric, NULL, "%s is slow, although each of its servers is fast in another run", run->file);
     }
@@ -156,19 +155,20 @@ static void check_servers(const Runs *all, Check *server, Check *fabric) {
 
 GPtrArray *test_runs_check(const GArray *runs, double expected_gb_per_s) {
     Check *size = check_new(TEST_SIZE_ID, TEST_SIZE_TITLE, TEST_SIZE_REMEDY);
-    Check *peak = check_new("peak-bandwidth", "The peak reaches the expected figure",
-                            "mend what else fails, then run hccl_test on each half of the servers");
-    Check *server = check_new("slow-server", "No server is slower than the others",
-                              "run hccl_test on that server alone; if it is fast there, compare its /etc/hccn.conf and "
-                              "links with a good server's");
-    Check *fabric = check_new("spine-port", "The links between leaf and spine carry full speed",
-                              "look for errors and lost lanes on the switch ports between those servers' leaves");
+    Check *peak = check_new("peak-bandwidth", N_("The peak reaches the expected figure"),
+                            N_("mend what else fails, then run hccl_test on each half of the servers"));
+    Check *server =
+        check_new("slow-server", N_("No server is slower than the others"),
+                  N_("run hccl_test on that server alone; if it is fast there, compare its /etc/hccn.conf and "
+                     "links with a good server's"));
+    Check *fabric = check_new("spine-port", N_("The links between leaf and spine carry full speed"),
+                              N_("look for errors and lost lanes on the switch ports between those servers' leaves"));
     GPtrArray *checks = check_array_new();
     Check *const in_order[] = {size, peak, server, fabric};
     for (size_t i = 0; i < G_N_ELEMENTS(in_order); i++) {
         g_ptr_array_add(checks, in_order[i]);
         if (!runs->len)
-            check_cannot_tell(in_order[i], NO_RUNS);
+            check_cannot_tell(in_order[i], "No output of hccl_test was given with --hccl-test.");
     }
     if (runs->len) {
         Runs all = {runs, expected_gb_per_s};

@@ -10,7 +10,7 @@
 
 // This check is made both of running programs and of saved output.
 #define TEST_SIZE_ID "test-size"
-#define TEST_SIZE_TITLE "hccl_test goes up to at least 1 GiB"
+#define TEST_SIZE_TITLE N_("hccl_test goes up to at least 1 GiB")
 #define TEST_SIZE_REMEDY "mpirun -n RANKS ./bin/all_reduce_test -b 8K -e 4G -f 2 -d fp32 -o sum -p 8"
 
 typedef struct {

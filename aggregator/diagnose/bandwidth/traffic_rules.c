@@ -34,8 +34,8 @@ static bool judge_pfc(const Surveyed *surveyed, const SurveyedNode *node, Check 
         if (port->rx_pfc_frames <= surveyed->thresholds->pfc_share * port->rx_frames)
             continue;
         const char *peer = surveyed_setting(node, device, SETTING_SWITCH);
-        check_fail(check, node->name, "%s device-%d: %.1f%% of the frames from %s are PFC pauses", node->name, device,
-                   100 * port->rx_pfc_frames / port->rx_frames, peer ?: "its switch");
+        check_fail_device(check, node->name, device, "%.1f%% of the frames from %s are PFC pauses",
+                          100 * port->rx_pfc_frames / port->rx_frames, peer ?: N_("its switch"));
     }
     return any;
 }
@@ -65,8 +65,8 @@ static bool judge_balance(G_GNUC_UNUSED const Surveyed *surveyed, const Surveyed
     for (int device = 0; device < SURVEYED_DEVICES; device++) {
         double rate = packets_per_s(&node->ports[device]);
         if (rate > 0 && (rate > median * UNEVEN_RATIO || rate < median / UNEVEN_RATIO))
-            check_fail(check, node->name, "%s device-%d: sends %.0f packets a second; the server's median is %.0f",
-                       node->name, device, rate, median);
+            check_fail_device(check, node->name, device, "sends %.0f packets a second; the server's median is %.0f",
+                              rate, median);
     }
     return true;
 }

@@ -31,8 +31,8 @@ static bool blame_late(const Attempt *attempt, const WaitGroup *group, Candidate
     if (!late->len || late->len * 2 > group->waiters->len || may_be_skew(attempt, group, late))
         return false;
     const Device *device = late->pdata[0];
-    const char *advice = pool_printf(out->pool, "Find what slows that rank down; if the delay is normal, raise %s.",
-                                     group->stage == STAGE_EXECUTION ? "HCCL_EXEC_TIMEOUT" : "HCCL_CONNECT_TIMEOUT");
+    const char *advice = phrase(out->pool, "Find what slows that rank down; if the delay is normal, raise %s.",
+                                group->stage == STAGE_EXECUTION ? "HCCL_EXEC_TIMEOUT" : "HCCL_CONNECT_TIMEOUT");
     Candidate candidate = {BASIS_LATE,
                            "late",
                            VERDICT_SUSPECTED,
@@ -43,9 +43,8 @@ static bool blame_late(const Attempt *attempt, const WaitGroup *group, Candidate
                            .group = group};
     Candidate *found = candidate_add(out, candidate, late);
     candidate_says(out, found,
-                   "arrived in %s after the others had given up, and timed out %" G_GINT64_FORMAT
-                   " s after the first of them.",
-                   group->comm->name, (device->wait.time_us - first_us) / US_PER_S);
+                   "arrived in %s after the others had given up, and timed out %lld s after the first of them.",
+                   group->comm->name, (long long)((device->wait.time_us - first_us) / US_PER_S));
     candidate_cite(found, &device->wait, NULL);
     return true;
 }
@@ -73,9 +72,10 @@ static bool blame_behind(const Attempt *attempt, const WaitGroup *group, Candida
                            VERDICT_SUSPECTED,
                            ACTION_INVESTIGATE,
                            .since_us = attempt->wait_began_us,
-                           .advice = "Check whether that rank skipped a collective, then its device and its links."};
+                           .advice =
+                               N_("Check whether that rank skipped a collective, then its device and its links.")};
     Candidate *found = candidate_add(out, candidate, behind);
-    candidate_says(out, found, "was still in operator %" G_GINT64_FORMAT " of %s when its peers had moved on.", lowest,
+    candidate_says(out, found, "had not finished operator %lld of %s when the others had moved on.", (long long)lowest,
                    group->comm->name);
     candidate_cite(found, &((const Device *)behind->pdata[0])->wait, NULL);
     return true;
@@ -91,7 +91,7 @@ static bool blame_root(const Attempt *attempt, const WaitGroup *group, Candidate
         VERDICT_SUSPECTED,
         ACTION_CHECK_NETWORK,
         .since_us = attempt->wait_began_us,
-        .advice = "Check the root's host network and firewall, its load, `ulimit -n` and net.core.somaxconn."};
+        .advice = N_("Check the root's host network and firewall, its load, `ulimit -n` and net.core.somaxconn.")};
     Candidate *found = candidate_add_one(out, candidate, group->comm->root);
     candidate_says(out, found, "is the root of %s, and the members could not complete their exchange with it.",
                    group->comm->name);

@@ -105,18 +105,17 @@ static const Membership *unfinished_membership(const Device *device) {
 }
 
 // Fills in what the device's own log adds, and returns the rest of the sentence that starts with its name.
-static const char *explain(const AwaitedDevices *all, const Device *device, Candidate *candidate) {
+static const char *explain(const AwaitedDevices *all, const Device *device, bool are_several, Candidate *candidate) {
     const Attempt *attempt = all->attempt;
     bool negotiating = all->stall == STALL_NEGOTIATION;
     if (!device->observed && !left_early(attempt, device)) {
         candidate->reason = "no-log";
         candidate->state = VERDICT_SUSPECTED;
-        candidate->advice = "Find that process's node and read its logs: it may be the culprit or one more victim.";
+        candidate->advice = N_("Find that process's node and read its logs: it may be the culprit or one more victim.");
         if (!device->unread)
-            return "never joined the communicator, and no log of it is here";
-        candidate->advice =
-            pool_printf(all->pool, "Its log would say why, but %s.", unread_text(all->pool, device->unread));
-        return "never reached the root of the communicator, and its log was not read whole";
+            return N_("never joined the communicator, and left no log here");
+        candidate->advice = phrase(all->pool, "Its log would say why, but %s.", unread_text(all->pool, device->unread));
+        return N_("never reached the root of the communicator, and the logs were not read whole");
     }
     const Membership *joining = negotiating && device->wait.event ? unfinished_membership(device) : NULL;
     if (joining &&
@@ -124,39 +123,46 @@ static const char *explain(const AwaitedDevices *all, const Device *device, Cand
         candidate->reason = "late";
         candidate->action = ACTION_FIX_JOB;
         candidate->group = joining->comm->wait_groups[STAGE_NEGOTIATION];
-        candidate->advice = "Find what delayed that rank's start, or raise HCCL_CONNECT_TIMEOUT.";
-        return "came to create the communicator only after the others had given up";
+        candidate->advice = N_("Find what delayed that rank's start, or raise HCCL_CONNECT_TIMEOUT.");
+        return N_("came to create the communicator only after the others had given up");
     }
     if (joining) {
         candidate->reason = "unreachable";
         candidate->action = ACTION_CHECK_NETWORK;
-        candidate->advice = "Check the host network there: HCCL_SOCKET_IFNAME, HCCL_IF_IP, routes and the firewall.";
-        return "tried in time to join the communicator but could not reach its root";
+        candidate->advice =
+            N_("Check the host network there: HCCL_SOCKET_IFNAME, HCCL_IF_IP, routes and the firewall.");
+        return N_("tried in time to join the communicator but could not reach its root");
     }
     if (device->own_error.event) {
         candidate->reason = "own-error";
-        candidate->advice = "Start from that rank's first error line.";
-        return "logged an error of its own, and the other ranks then waited for it";
+        candidate->advice = N_("Start from that rank's first error line.");
+        return are_several ? N_("logged errors of their own, and the other ranks then waited for them")
+                           : N_("logged an error of its own, and the other ranks then waited for it");
     }
     if (left_early(attempt, device)) {
         candidate->reason = "exited";
         candidate->action = ACTION_FIX_JOB;
         candidate->has_no_known_cause = true;
-        candidate->advice = "Check that every rank runs the same number of steps.";
-        return pool_printf(all->pool, "%s while other ranks still waited for it",
-                           exit_text(all->pool, device->exit.event->exit));
+        candidate->advice = N_("Check that every rank runs the same number of steps.");
+        return phrase(all->pool,
+                      are_several ? N_("%s while other ranks still waited for them")
+                                  : N_("%s while other ranks still waited for it"),
+                      exit_text(all->pool, device->exit.event->exit));
     }
     if (device->wait.event && !waits_locally(device)) {
-        candidate->advice = "Read that rank's plog and console output: it may be the culprit or one more victim.";
-        return "is where the waits lead, and its own log names nobody that it waited for";
+        candidate->advice = N_("Read that rank's plog and console output: it may be the culprit or one more victim.");
+        return are_several ? N_("are where the waits lead, and their own logs name nobody that they waited for")
+                           : N_("is where the waits lead, and its own log names nobody that it waited for");
     }
     if (device->wait.event) {
         candidate->reason = "device-stalled";
-        candidate->advice = "Check that device with `npu-smi info -t health`, and look for a kernel that never ends.";
-        return "kept other ranks waiting while it waited for one of its own streams";
+        candidate->advice = N_(
+            "Check that device with `npu-smi info -t health -i CARD -c CHIP`, and look for a kernel that never ends.");
+        return are_several ? N_("kept other ranks waiting while they waited for their own streams")
+                           : N_("kept other ranks waiting while it waited for one of its own streams");
     }
-    return negotiating ? "never came to create the communicator that the others waited in"
-                       : "never came to the collective that the others waited in, and logged no error";
+    return negotiating ? N_("never came to create the communicator that the others waited in")
+                       : N_("never came to the collective that the others waited in, and logged no error");
 }
 
 static void blame_awaited(const AwaitedDevices *all, const GPtrArray *devices, Basis basis, VerdictState state,
@@ -169,9 +175,9 @@ static void blame_awaited(const AwaitedDevices *all, const GPtrArray *devices, B
         state,
         ACTION_INVESTIGATE,
         .since_us = attempt->wait_began_us,
-        .advice = "Take that rank's stack (`py-spy dump --pid PID`) if it still runs, or read its console output.",
+        .advice = N_("Take that rank's stack (`py-spy dump --pid PID`) if it still runs, or read its console output."),
         .by_server = true};
-    const char *rest = explain(all, first, &candidate);
+    const char *rest = explain(all, first, devices->len > 1, &candidate);
     // Nobody's own log says which server a missing rank is on; if the logs name just one absent server, it is that.
     bool is_of_absent_server =
         !first->run && attempt->absent_server && attempt->world && attempt->world->size > (int)attempt->rank_count + 1;

@@ -2,7 +2,7 @@
 
 #include "aggregator/diagnose/rules/queries.h"
 
-enum { MOST_EVIDENCE = 5, MOST_NAMES = 3 };
+enum { MOST_EVIDENCE = 5 };
 
 static unsigned count_on(GHashTable *counts, const Server *server) {
     return GPOINTER_TO_UINT(g_hash_table_lookup(counts, server));
@@ -63,45 +63,27 @@ void clue_add(Candidates *out, Basis basis, Conclude conclude, Clue clue) {
     g_array_append_val(out->clues[basis].list, clue);
 }
 
-static const char *list_text(Pool *pool, const char *const *names, unsigned count) {
-    g_autoptr(GString) text = g_string_new(NULL);
-    unsigned shown = count > MOST_NAMES + 1 ? MOST_NAMES : count;
-    for (unsigned i = 0; i < shown; i++)
-        g_string_append_printf(text, "%s%s", !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
-    if (shown < count)
-        g_string_append_printf(text, " and %u more", count - shown);
-    return pool_string(pool, text->str);
-}
-
-const char *devices_text(Pool *pool, const GPtrArray *devices) {
-    const char *names[MOST_NAMES + 1] = {0};
-    for (unsigned i = 0; i < MIN(devices->len, G_N_ELEMENTS(names)); i++)
-        names[i] = ((const Device *)devices->pdata[i])->place.name;
-    return list_text(pool, names, devices->len);
-}
-
 void candidate_says(Candidates *out, Candidate *candidate, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    const char *rest = phrase_v(out->pool, format, arguments);
     va_end(arguments);
-    const char *names[MOST_NAMES + 1] = {0};
-    unsigned count = candidate->places->len;
-    for (unsigned i = 0; i < MIN(count, G_N_ELEMENTS(names)); i++)
-        names[i] = g_array_index(candidate->places, Place, i).name;
-    candidate->summary = pool_printf(out->pool, "%s%s%s", list_text(out->pool, names, count), count ? " " : "", rest);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    EACH_IN_ARRAY (const Place, place, candidate->places)
+        g_ptr_array_add(names, (void *)place->name);
+    candidate->summary = names->len ? phrase(out->pool, "%s %s", names_text(out->pool, names), rest) : rest;
 }
 
 void candidate_says_of_rank(Candidates *out, Candidate *candidate, Place first, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *rest = g_strdup_vprintf(format, arguments);
+    const char *rest = phrase_v(out->pool, format, arguments);
     va_end(arguments);
     const char *who = process_text(out->pool, first, candidate->line);
     unsigned count = candidate->devices->len;
     if (count > 1)
-        who = pool_printf(out->pool, "%s and %u more rank%s", who, count - 1, count > 2 ? "s" : "");
-    candidate->summary = pool_printf(out->pool, "%s %s", who, rest);
+        who = phrase(out->pool, count > 2 ? N_("%s and %u more ranks") : N_("%s and %u more rank"), who, count - 1);
+    candidate->summary = phrase(out->pool, "%s %s", who, rest);
 }
 
 Evidence evidence_of(const PlacedEvent *seen, const char *text) {
@@ -141,8 +123,10 @@ bool candidate_quote_caught(Candidates *out, Candidate *candidate, const Device 
             last = hit;
     if (!last)
         return false;
-    candidate->summary = pool_printf(out->pool, "%s Just before, %s logged: %s", candidate->summary,
-                                     last->device ? "it" : "a process on its node", hit_exception(last));
+    candidate->summary = phrase(out->pool,
+                                last->device ? N_("%s Just before, it logged: %s")
+                                             : N_("%s Just before, a process on its node logged: %s"),
+                                candidate->summary, hit_exception(last));
     candidate->quoted_exception = last;
     candidate_cite_hit(candidate, last);
     return true;
@@ -152,8 +136,8 @@ const char *exception_advice(Pool *pool, const FaultHit *hit) {
     const char *advice = hit->entry && hit->entry->advice[0] ? hit->entry->advice[0] : "";
     if (!*hit->event->file)
         return advice;
-    return pool_printf(pool, "The traceback is in %s on %s.%s%s", hit->event->file, hit->event->node,
-                       *advice ? " " : "", advice);
+    const char *where = phrase(pool, "The traceback is in %s on %s.", hit->event->file, hit->event->node);
+    return *advice ? phrase(pool, "%s %s", where, advice) : where;
 }
 
 Action exception_action(const FaultHit *hit) {

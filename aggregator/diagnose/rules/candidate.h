@@ -78,11 +78,15 @@ Candidate *candidate_add_server(Candidates *out, Candidate candidate, const Serv
 void candidate_suspects(Candidate *candidate, const GPtrArray *devices);
 void clue_add(Candidates *out, Basis basis, Conclude conclude, Clue clue);
 
-// Sets the summary to the names of those blamed, a space, and the rest of the sentence.
+// Sets the summary to the names of those blamed, and the rest of the sentence, which must suit one and several.
 void candidate_says(Candidates *out, Candidate *candidate, const char *format, ...) G_GNUC_PRINTF(3, 4);
 // The same, starting with "Rank 3 (worker-0 device-3)", and "and 5 more ranks" if it blames several.
 void candidate_says_of_rank(Candidates *out, Candidate *candidate, Place first, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
+
+static inline bool candidate_names_several(const Candidate *candidate) {
+    return candidate->places->len > 1;
+}
 
 // Each adds evidence if there is such an event, up to a handful of pieces. `text` is NULL for the event's own.
 void candidate_cite(Candidate *candidate, const PlacedEvent *seen, const char *text);
@@ -97,14 +101,12 @@ void describe_half_told_loss(const PathFailure *loss, Candidate *found, Candidat
 
 // It borrows its strings.
 Evidence evidence_of(const PlacedEvent *seen, const char *text);
-// "a", "a and b", or "a, b, c and 5 more".
-const char *devices_text(Pool *pool, const GPtrArray *devices);
 // The entry's advice, after where to find the traceback.
 const char *exception_advice(Pool *pool, const FaultHit *hit);
 // The entry's action, but for an unknown exception that may pass on a fault of something else.
 Action exception_action(const FaultHit *hit);
 
-#define DEATH_ADVICE "Find out why the process died or froze: read its console output, and `dmesg -T` on its node."
+#define DEATH_ADVICE N_("Find out why the process died or froze: read its console output, and `dmesg -T` on its node.")
 #define STUCK_ADVICE                                                                                                   \
-    "Take that rank's stack (`py-spy dump --pid PID`) before restarting: its data loader, storage or code is "         \
-    "blocked. Logs cannot tell why."
+    N_("Take that rank's stack (`py-spy dump --pid PID`) before restarting: its data loader, storage or code is "      \
+       "blocked. Logs cannot tell why.")

@@ -90,6 +90,11 @@ static bool add_mutual_link_timeouts(const Attempt *attempt, const GArray *cycle
     return failures->len > known;
 }
 
+static const char *collective_text(Pool *pool, const Edge *edge) {
+    Span name = operator_of(edge->block->wait.tag, edge->comm);
+    return name.len ? pool_copy_text(pool, name.at, name.len) : N_("a collective");
+}
+
 static bool report_deadlock(const Attempt *attempt, const GArray *cycle, Candidates *out) {
     g_autoptr(GHashTable) comms = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) edges = g_ptr_array_new();
@@ -105,15 +110,14 @@ static bool report_deadlock(const Attempt *attempt, const GArray *cycle, Candida
                            VERDICT_CONFIRMED,
                            ACTION_FIX_JOB,
                            .since_us = attempt->wait_began_us,
-                           .advice = "Make all ranks call collectives on their communicators in the same order.",
+                           .advice = N_("Make all ranks call collectives on their communicators in the same order."),
                            .chain_start = waitgraph_device(attempt, one->from)};
     Candidate *found = candidate_add(out, candidate, NULL);
-    Span one_op = operator_of(one->block->wait.tag, one->comm),
-         other_op = operator_of(other->block->wait.tag, other->comm);
     candidate_says(out, found,
-                   "The program is deadlocked: ranks in %.*s on %s and ranks in %.*s on %s wait for each "
+                   "The program is deadlocked: ranks in %s on %s and ranks in %s on %s wait for each "
                    "other. No hardware is at fault.",
-                   (int)one_op.len, one_op.at, one->comm->name, (int)other_op.len, other_op.at, other->comm->name);
+                   collective_text(out->pool, one), one->comm->name, collective_text(out->pool, other),
+                   other->comm->name);
     EACH (const Edge, edge, edges)
         candidate_cite(found, &waitgraph_device(attempt, edge->from)->wait, NULL);
     return true;
@@ -130,13 +134,13 @@ static bool blame_link_cycle(const Attempt *attempt, const GArray *cycle, Candid
     }
     if (!is_minority(attempt, devices->len) && devices->len > SMALL_CIRCLE)
         return false;
-    Candidate candidate = {BASIS_CYCLE,
-                           "link-cycle",
-                           VERDICT_SUSPECTED,
-                           ACTION_INVESTIGATE,
-                           .since_us = attempt->wait_began_us,
-                           .advice =
-                               "Check that these ranks call the same collectives in the same order, then their links."};
+    Candidate candidate = {
+        BASIS_CYCLE,
+        "link-cycle",
+        VERDICT_SUSPECTED,
+        ACTION_INVESTIGATE,
+        .since_us = attempt->wait_began_us,
+        .advice = N_("Check that these ranks call the same collectives in the same order, then their links.")};
     Candidate *found = candidate_add(out, candidate, devices);
     candidate_says(out, found, "timed out in a circle, each waiting for a link to the next.");
     EACH (const Device, device, devices)

@@ -53,13 +53,13 @@ static VoteResult count_votes(const GArray *votes, Pool *pool) {
 static Candidate candidate_of(Basis basis, Fd__Mismatch__Kind kind, int64_t since_us) {
     static const char *const advice[] = {
         [FD__MISMATCH__KIND__PARAMETER] =
-            "Make every rank call the same collective with the same shape, type and settings.",
-        [FD__MISMATCH__KIND__VERSION] = "Install the same CANN version on every node.",
+            N_("Make every rank call the same collective with the same shape, type and settings."),
+        [FD__MISMATCH__KIND__VERSION] = N_("Install the same CANN version on every node."),
         [FD__MISMATCH__KIND__TLS] =
-            "Compare `hccn_tool -i DEVICE -tls -g` across devices and set the switch alike on all.",
-        [FD__MISMATCH__KIND__RANK_TABLE] = "Correct those ranks' entries in the rank table.",
+            N_("Compare `hccn_tool -i DEVICE -tls -g` across devices and set the switch alike on all."),
+        [FD__MISMATCH__KIND__RANK_TABLE] = N_("Correct those ranks' entries in the rank table."),
         [FD__MISMATCH__KIND__SUPER_POD] =
-            "Give servers of different physical super pods different HCCL_LOGIC_SUPERPOD_ID values.",
+            N_("Give servers of different physical super pods different HCCL_LOGIC_SUPERPOD_ID values."),
     };
     bool is_tls = kind == FD__MISMATCH__KIND__TLS;
     return (Candidate){
@@ -212,15 +212,15 @@ static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAsp
     VoteResult result = count_votes(votes, out->pool);
     if (!result.devices->len)
         return false;
-    Candidate candidate = {BASIS_OPERATORS,
-                           "operator-mismatch",
-                           result.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
-                           ACTION_FIX_JOB,
-                           .since_us = attempt->wait_began_us,
-                           .advice =
-                               "Find the branch in the program that only these ranks take; no hardware is at fault."};
+    Candidate candidate = {
+        BASIS_OPERATORS,
+        "operator-mismatch",
+        result.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
+        ACTION_FIX_JOB,
+        .since_us = attempt->wait_began_us,
+        .advice = N_("Find the branch in the program that only these ranks take; no hardware is at fault.")};
     Candidate *found = candidate_add(out, candidate, result.devices);
-    candidate_says(out, found, "called a collective in %s with another %s than its peers: %s against %s.",
+    candidate_says(out, found, "called a collective in %s with a different %s from the other ranks: %s against %s.",
                    group->comm->name, what, result.odd, result.usual);
     EACH (const Device, device, result.devices)
         candidate_cite(found, &device->wait, NULL);
@@ -231,8 +231,8 @@ void rule_disagreement(const Attempt *attempt, Candidates *out) {
     blame_first_mismatch(attempt, out);
     blame_tls_switches(attempt, out);
     EACH (const WaitGroup, group, attempt->graph->wait_groups)
-        if (may_differ_in_one_call(group) && (blame_aspect(attempt, group, operator_name, "operator", out) ||
-                                              blame_aspect(attempt, group, element_count, "element count", out) ||
-                                              blame_aspect(attempt, group, data_type, "data type", out)))
+        if (may_differ_in_one_call(group) && (blame_aspect(attempt, group, operator_name, N_("operator"), out) ||
+                                              blame_aspect(attempt, group, element_count, N_("element count"), out) ||
+                                              blame_aspect(attempt, group, data_type, N_("data type"), out)))
             return;
 }

@@ -1,6 +1,4 @@
 // Failures where no rank timed out, and all there is to go by is who logged an error.
-#include <string.h>
-
 #include "aggregator/diagnose/attempt/survived.h"
 #include "aggregator/diagnose/rules/candidate.h"
 #include "aggregator/diagnose/rules/queries.h"
@@ -84,15 +82,15 @@ static const char *quote(Pool *pool, const PlacedEvent *error) {
     bool is_cut = g_utf8_strlen(text, -1) > LONGEST_QUOTE;
     if (is_cut)
         *g_utf8_offset_to_pointer(text, LONGEST_QUOTE) = '\0';
-    return pool_printf(pool, "%s%s", text, is_cut ? "..." : *text && strchr(".!?", text[strlen(text) - 1]) ? "" : ".");
+    return as_sentence(pool, pool_printf(pool, "%s%s", text, is_cut ? "..." : ""));
 }
 
 static Candidate *add_finding(const GArray *leads, const GPtrArray *blamed, Candidates *out) {
     const PlacedEvent *first = &g_array_index(leads, PlacedEvent, 0);
     const char *advice = *first->event->file
-                             ? pool_printf(out->pool, "Start from that line and those after it, in %s on %s.",
-                                           first->event->file, first->server->place.name)
-                             : "Start from the first error line.";
+                             ? phrase(out->pool, "Start from that line and those after it, in %s on %s.",
+                                      first->event->file, first->server->place.name)
+                             : N_("Start from the first error line.");
     Candidate candidate = {BASIS_ERRORS_ONLY,
                            "own-error",
                            blamed && blamed->len ? VERDICT_SUSPECTED : VERDICT_UNDETERMINED,
@@ -132,7 +130,7 @@ static void blame_erring(const ErrorSurvey *survey, GArray *leads, Candidates *o
                        first->server->place.name, message);
     } else if (are_all_victims) {
         found->advice =
-            "Look for a rank that failed or fell behind first, in the plog and console output of the others.";
+            N_("Look for a rank that failed or fell behind first, in the plog and console output of the others.");
         candidate_says(out, found, "A kernel on %s gave up waiting for other ranks, and no log says for which: %s",
                        first->device->place.name, message);
     } else if (may_have_finished) {
@@ -147,7 +145,9 @@ static void blame_erring(const ErrorSurvey *survey, GArray *leads, Candidates *o
                        "No rank timed out in the logs that were read, and the cause may be in the rest. %s logged: %s",
                        first->device->place.name, message);
     } else {
-        candidate_says(out, found, "logged %s, and no rank timed out: %s", devices->len > 1 ? "errors" : "an error",
+        candidate_says(out, found,
+                       devices->len > 1 ? N_("logged errors, and no rank timed out: %s")
+                                        : N_("logged an error, and no rank timed out: %s"),
                        message);
     }
 }

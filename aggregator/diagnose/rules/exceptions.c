@@ -183,7 +183,7 @@ static void blame_lone_exception(const Attempt *attempt, Candidates *out) {
                            VERDICT_SUSPECTED,
                            ACTION_FIX_JOB,
                            .since_us = exception->time_us,
-                           .advice = "Start from that rank's traceback.",
+                           .advice = N_("Start from that rank's traceback."),
                            .code = exception->event->fault->code};
     Candidate *found = candidate_add_one(out, candidate, exception->device);
     if (*hit_exception(exception))

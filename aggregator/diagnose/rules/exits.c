@@ -41,22 +41,22 @@ static bool may_be_a_silent_victim(const Attempt *attempt, const PlacedEvent *ex
 
 static Candidate candidate_of(Basis basis, const Fd__ProcessExit *exit, int64_t time_us) {
     int signal = exit_signal(exit);
-    Candidate candidate = {basis,
-                           "exited",
-                           VERDICT_CONFIRMED,
-                           ACTION_RESTART_JOB,
-                           .since_us = time_us,
-                           .advice =
-                               "Restart the job. The logs cannot tell who sent the signal: look in `dmesg -T` on that "
-                               "node for the OOM killer, and at the scheduler's events.",
-                           .by_server = true};
+    Candidate candidate = {
+        basis,
+        "exited",
+        VERDICT_CONFIRMED,
+        ACTION_RESTART_JOB,
+        .since_us = time_us,
+        .advice = N_("Restart the job. The logs cannot tell who sent the signal: look in `dmesg -T` on that "
+                     "node for the OOM killer, and at the scheduler's events."),
+        .by_server = true};
     if (is_crash(signal) || (!signal && exit->status > 0)) {
         candidate.action = ACTION_FIX_JOB;
-        candidate.advice = "Read the end of that rank's console output, and its core dump if there is one.";
+        candidate.advice = N_("Read the end of that rank's console output, and its core dump if there is one.");
     } else if (!signal) {
         candidate.state = VERDICT_SUSPECTED;
         candidate.action = ACTION_INVESTIGATE;
-        candidate.advice = "Read the end of that rank's console output, and `dmesg -T` on its node.";
+        candidate.advice = N_("Read the end of that rank's console output, and `dmesg -T` on its node.");
     }
     return candidate;
 }
@@ -144,9 +144,11 @@ static void report_common_exit(const Attempt *attempt, Candidates *out) {
     Candidate *found = candidate_add(out, candidate_of(BASIS_COMMON_EXIT, first->event->exit, first->time_us), NULL);
     found->reason = "failed-together";
     found->state = VERDICT_UNDETERMINED;
-    found->advice = "Read the end of the job's console output.";
-    candidate_says(out, found, "%s %s, and nothing points to a device.",
-                   attempt->rank_count > 1 ? "The ranks" : "The process", exit_text(out->pool, first->event->exit));
+    found->advice = N_("Read the end of the job's console output.");
+    candidate_says(out, found,
+                   attempt->rank_count > 1 ? N_("The ranks %s, and nothing points to a device.")
+                                           : N_("The process %s, and nothing points to a device."),
+                   exit_text(out->pool, first->event->exit));
     candidate_cite_exit(out, found, first->device);
 }
 
@@ -166,7 +168,7 @@ static void blame_failed_restart(const Attempt *attempt, Candidates *out) {
                            VERDICT_SUSPECTED,
                            ACTION_INVESTIGATE,
                            .since_us = attempt->start_us,
-                           .advice = "Read that process's console output from the restart on."};
+                           .advice = N_("Read that process's console output from the restart on.")};
     Candidate *found = candidate_add(out, candidate, devices);
     candidate_says(out, found, "restarted but never joined a communicator again.");
     EACH (const Device, device, devices)

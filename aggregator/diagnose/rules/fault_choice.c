@@ -173,7 +173,7 @@ OwnFaults own_faults_choose(const Attempt *attempt, Candidates *out) {
 
 const char *hardware_fault_name(Pool *pool, const FaultHit *hit) {
     const char *message = hit->entry->generic ? fault_hit_attribute(hit, "message") : NULL;
-    return message ? pool_printf(pool, "%s (%s)", hit->entry->name, message) : hit->entry->name;
+    return message ? phrase(pool, "%s (%s)", hit->entry->name, message) : hit->entry->name;
 }
 
 Candidate candidate_of_hit(const FaultHit *hit, Basis basis, const char *reason, VerdictState state) {

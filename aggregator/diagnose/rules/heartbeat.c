@@ -69,7 +69,10 @@ static void blame_lost_on_server(const Attempt *attempt, const GPtrArray *losses
                        "and its launcher killed the rest.",
                        devices->len);
     else
-        candidate_says(out, found, "stopped answering heartbeats and logged nothing more: its process died or froze.");
+        candidate_says(out, found,
+                       candidate_names_several(found)
+                           ? N_("stopped answering heartbeats and logged nothing more: their processes died or froze.")
+                           : N_("stopped answering heartbeats and logged nothing more: its process died or froze."));
     EACH (const PathFailure, loss, losses)
         candidate_cite(found, &loss->seen, NULL);
     candidate_cite(found, &first->to->own_error, NULL);
@@ -127,25 +130,26 @@ static void blame_by_summaries(const Attempt *attempt, Candidates *out) {
     }
     if (!first || devices->len > 2)
         return;
-    Candidate candidate = {BASIS_HEARTBEAT_SUMMARY,    "heartbeat-report",
-                           VERDICT_SUSPECTED,          ACTION_CHECK_NETWORK,
-                           .since_us = first->time_us, .advice = "Read that rank's own plog, which names its peer."};
+    Candidate candidate = {
+        BASIS_HEARTBEAT_SUMMARY,    "heartbeat-report",
+        VERDICT_SUSPECTED,          ACTION_CHECK_NETWORK,
+        .since_us = first->time_us, .advice = N_("Read that rank's own plog, which names its peer.")};
     Candidate *found = candidate_add(out, candidate, devices);
     Fd__Heartbeat__Status status = first->event->heartbeat->status;
-    const char *what = "reported failed traffic to a peer";
+    const char *what = N_("reported failed traffic to a peer before the timeout.");
     if (status == FD__HEARTBEAT__STATUS__INCONSISTENT) {
         found->action = ACTION_FIX_JOB;
-        what = "reported an operator that its peer did not call";
+        what = N_("reported an operator that a peer did not call, before the timeout.");
     } else if (status == FD__HEARTBEAT__STATUS__STUCK) {
         found->action = ACTION_INVESTIGATE;
         found->advice = STUCK_ADVICE;
-        what = "reported standing still";
+        what = N_("reported standing still before the timeout.");
     } else if (status == FD__HEARTBEAT__STATUS__LOST_EITHER_WAY) {
         found->action = ACTION_INVESTIGATE;
         found->advice = DEATH_ADVICE;
-        what = "lost its heartbeat with a live peer";
+        what = N_("lost the heartbeat with a live peer before the timeout.");
     }
-    candidate_says(out, found, "%s before the timeout.", what);
+    candidate_says(out, found, "%s", what);
     candidate_cite(found, first, NULL);
 }
 

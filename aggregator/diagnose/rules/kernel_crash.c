@@ -8,8 +8,8 @@
 enum { MOST_JOBS_CITED = 3, SHORTEST_HASH = 16, CARDS_THAT_SHOW_A_SPREAD = 2 };
 
 #define RECURRING_ADVICE                                                                                               \
-    "Take the node out of service, and check the card with `npu-smi info -t health -i CARD -c CHIP` and "              \
-    "`npu-smi info -t ecc -i CARD`."
+    N_("Take the node out of service, and check the card with `npu-smi info -t health -i CARD -c CHIP` and "           \
+       "`npu-smi info -t ecc -i CARD`.")
 
 // Without the hash and the numbers of its build, which change with the shapes: "MatMul" for "MatMul_7".
 static const char *kernel_family(Pool *pool, const char *name) {
@@ -139,7 +139,7 @@ static bool rules_out_one_bug(const KernelCrash *own, const GPtrArray *earlier) 
 }
 
 static const char *kernel_text(Pool *pool, const char *name) {
-    return *name ? pool_printf(pool, " The kernel was %s.", name) : "";
+    return *name ? phrase(pool, " The kernel was %s.", name) : "";
 }
 
 // Returns whether earlier jobs make it the card's.
@@ -156,30 +156,34 @@ static bool blame_card(const Attempt *attempt, Candidate *found, GHashTable *ker
     found->blame = BLAME_DEVICE;
     found->advice = RECURRING_ADVICE;
     found->held_until_us = found->since_us + OTHER_EXITS_US;
-    g_autoptr(GString) jobs = g_string_new(NULL);
+    const char *jobs = NULL;
     EACH (const KernelCrash, crash, earlier) {
-        g_string_append_printf(jobs, "%s%s", jobs->len ? ", " : "", crash->job);
-        Evidence evidence = {
-            device->place.name, node_time(device->server->node, crash->time_us), crash->wall_us ?: crash->time_us,
-            pool_printf(out->pool, "In %s: %s", crash->job, *crash->text ? crash->text : "a crash"), ""};
+        const char *job = attempt->scope->name_in_folder ? phrase(out->pool, "the job of %s", crash->job) : crash->job;
+        jobs = jobs ? phrase(out->pool, "%s, %s", jobs, job) : job;
+        Evidence evidence = {device->place.name, node_time(device->server->node, crash->time_us),
+                             crash->wall_us ?: crash->time_us,
+                             phrase(out->pool, "In %s: %s", job, *crash->text ? crash->text : N_("a crash")), ""};
         g_array_append_val(found->evidence, evidence);
     }
     candidate_says(out, found,
                    "failed: %s.%s Kernels crashed on this card alone in %u different jobs (before: %s), so %s.",
-                   found->line->entry->name, kernel_text(out->pool, kernel_on(kernels, device)), earlier->len + 1,
-                   jobs->str, found->state == VERDICT_CONFIRMED ? "the card is at fault" : "the card is suspected");
+                   found->line->entry->name, kernel_text(out->pool, kernel_on(kernels, device)), earlier->len + 1, jobs,
+                   found->state == VERDICT_CONFIRMED ? N_("the card is at fault") : N_("the card is suspected"));
     return true;
 }
 
 static const char *why_it_is_the_jobs(const Candidate *found, GHashTable *kernels, Pool *pool) {
     if (found->devices->len < 2)
-        return "Nothing shows the card to be at fault, so this counts as an error in the job.";
+        return N_("Nothing shows the card to be at fault, so this counts as an error in the job.");
     const char *family = kernel_family(pool, kernel_on(kernels, found->devices->pdata[0]));
     bool is_same = *family;
     EACH (const Device, device, found->devices)
         is_same &= kernel_family(pool, kernel_on(kernels, device)) == family;
-    return pool_printf(pool, "%s crashed on %u cards, so this is an error in the job, not in the hardware.",
-                       is_same ? "The same kernel" : "Kernels", found->devices->len);
+    return phrase(pool,
+                  is_same
+                      ? N_("The same kernel crashed on %u cards, so this is an error in the job, not in the hardware.")
+                      : N_("Kernels crashed on %u cards, so this is an error in the job, not in the hardware."),
+                  found->devices->len);
 }
 
 static void blame_job(Candidate *found, const Device *device, GHashTable *kernels, Candidates *out) {

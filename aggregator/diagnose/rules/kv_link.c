@@ -69,19 +69,22 @@ void rule_kv_link(const Attempt *attempt, Candidates *out) {
                            VERDICT_SUSPECTED,
                            ACTION_INVESTIGATE,
                            .since_us = first->seen.time_us,
-                           .advice = pool_printf(out->pool,
-                                                 "See first whether the processes at both ends are alive. Then %s.",
-                                                 path_checks(out->pool, first))};
+                           .advice =
+                               phrase(out->pool, "See first whether the processes at both ends are alive. Then %s.",
+                                      path_checks(out->pool, first))};
     const GPtrArray *suspects = suspects_of(&all, own);
     bool is_open = !is_mutual(&all, first->seen.event->kv_link) && may_name_a_victim(attempt, first, suspects);
     candidate.state = is_open ? VERDICT_UNDETERMINED : candidate.state;
     Candidate *found = candidate_add(out, candidate, is_open ? NULL : suspects);
     candidate_suspects(found, is_open ? suspects : NULL);
-    candidate_says(out, found, "%s: the %s from %s to %s failed%s.",
-                   is_open ? "Two instances could not exchange KV cache"
-                           : "could not exchange KV cache with another instance",
-                   first->seen.event->kv_link->pull ? "pull" : "link", first->from->place.name, first->to->place.name,
-                   own->len > 1 ? ", among others" : "");
+    const char *link = phrase(out->pool,
+                              first->seen.event->kv_link->pull ? N_("the pull from %s to %s failed")
+                                                               : N_("the link from %s to %s failed"),
+                              first->from->place.name, first->to->place.name);
+    candidate_says(out, found,
+                   is_open ? N_("Two instances could not exchange KV cache: %s.")
+                           : N_("could not exchange KV cache with another instance: %s."),
+                   own->len > 1 ? phrase(out->pool, "%s, among others", link) : link);
     EACH (const PathFailure, failure, own)
         candidate_cite(found, &failure->seen, NULL);
 }

@@ -57,18 +57,21 @@ static void blame_early_exit(const Attempt *attempt, const Victims *victims, Can
         left_early ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
         ACTION_FIX_JOB,
         .since_us = earliest(leaver->exit.time_us, victims->first.time_us),
-        .advice =
+        .advice = N_(
             "Check that every rank runs the same number of steps: look for data of uneven length, and for a `break` or "
-            "`sys.exit` that only some ranks reach.",
+            "`sys.exit` that only some ranks reach."),
         .held_until_us = victims->first.time_us + OTHER_EXITS_US,
         .has_no_known_cause = true,
     };
     Candidate *found = candidate_add(out, candidate, left_early ? leavers : victims->devices);
     if (left_early)
-        candidate_says_of_rank(out, found, leaver->place, "exited with status 0 while the other ranks still needed %s.",
-                               leavers->len > 1 ? "them" : "it");
+        candidate_says_of_rank(out, found, leaver->place,
+                               leavers->len > 1 ? N_("exited with status 0 while the other ranks still needed them.")
+                                                : N_("exited with status 0 while the other ranks still needed it."));
     else
-        candidate_says_of_rank(out, found, victim->place, "still communicated after %u ranks had exited with status 0.",
+        candidate_says_of_rank(out, found, victim->place,
+                               leavers->len == 1 ? N_("still communicated after %u rank had exited with status 0.")
+                                                 : N_("still communicated after %u ranks had exited with status 0."),
                                leavers->len);
     candidate_cite_exit(out, found, leaver);
     candidate_cite(found, &victims->first, NULL);
@@ -92,14 +95,17 @@ static Device *first_to_close(const GPtrArray *devices, int64_t by_us) {
 static void blame_nobody(Candidate candidate, const Victims *victims, Candidates *out) {
     const GPtrArray *others = victims->others;
     candidate.state = VERDICT_UNDETERMINED;
-    candidate.advice = others->len ? "Read the end of those ranks' console output, and `dmesg -T` on their nodes."
-                                   : "Check the host network between the nodes, and that every node's console is read.";
+    candidate.advice = others->len
+                           ? N_("Read the end of those ranks' console output, and `dmesg -T` on their nodes.")
+                           : N_("Check the host network between the nodes, and that every node's console is read.");
     Candidate *found = candidate_add(out, candidate, NULL);
-    const char *rest = others->len ? pool_printf(out->pool, "%s reported nothing", devices_text(out->pool, others))
-                                   : "no rank stands out";
+    const char *rest = others->len ? phrase(out->pool, "%s reported nothing", devices_text(out->pool, others))
+                                   : N_("no rank stands out");
     candidate_suspects(found, others);
-    candidate_says(out, found, "%u rank%s lost a peer, and %s.", victims->devices->len,
-                   victims->devices->len == 1 ? "" : "s", rest);
+    candidate_says(out, found,
+                   victims->devices->len == 1 ? N_("%u rank lost a peer, and %s.")
+                                              : N_("%u ranks lost a peer, and %s."),
+                   victims->devices->len, rest);
     candidate_cite(found, &victims->first, NULL);
 }
 
@@ -123,7 +129,7 @@ static void blame_lost_peer(const Attempt *attempt, const Victims *victims, Cand
                            VERDICT_SUSPECTED,
                            closer ? ACTION_FIX_JOB : ACTION_INVESTIGATE,
                            .since_us = lost_us,
-                           .advice = "Read the end of that rank's console output, and `dmesg -T` on its node.",
+                           .advice = N_("Read the end of that rank's console output, and `dmesg -T` on its node."),
                            .held_until_us = lost_us + (any_runs ? LATE_EXCEPTION_US : OTHER_EXITS_US)};
     if (!culprit) {
         blame_nobody(candidate, victims, out);
@@ -132,11 +138,12 @@ static void blame_lost_peer(const Attempt *attempt, const Victims *victims, Cand
     Candidate *found = candidate_add_one(out, candidate, culprit);
     candidate_says_of_rank(
         out, found, culprit->place, "%s",
-        closer ? "closed its communicators in mid-run, and the other ranks then lost their connection to it."
-               : "is the only rank that did not report losing a peer.");
+        closer ? N_("closed its communicators in mid-run, and the other ranks then lost their connection to it.")
+               : N_("is the only rank that did not report losing a peer."));
     if (!candidate_quote_caught(out, found, culprit, closer ? device_closed_us(closer) : lost_us) && closer)
-        found->advice = "Python prints an exception only after `finally` has run, and the launcher may stop the rank "
-                        "before that: log the exception in an `except` block, and run again.";
+        found->advice =
+            N_("Python prints an exception only after `finally` has run, and the launcher may stop the rank "
+               "before that: log the exception in an `except` block, and run again.");
     candidate_cite(found, &victims->first, NULL);
     candidate_cite_exit(out, found, culprit);
 }

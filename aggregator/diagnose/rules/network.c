@@ -160,7 +160,7 @@ static void describe(const GPtrArray *paths, bool is_dead, Candidate *found, Can
     const char *to = first->to->place.name;
     const char *from = first->from     ? first->from->place.name
                        : first->is_cqe ? first->seen.server->place.name
-                                       : "a peer";
+                                       : N_("a peer");
     if (!blamed->len && paths->len == 1)
         candidate_says(
             out, found,
@@ -189,23 +189,23 @@ static void describe(const GPtrArray *paths, bool is_dead, Candidate *found, Can
 void describe_half_told_loss(const PathFailure *loss, Candidate *found, Candidates *out) {
     found->state = VERDICT_UNDETERMINED;
     found->action = ACTION_INVESTIGATE;
-    found->advice = pool_printf(out->pool,
-                                "Read the console output of %s: it tells whether that process ended, and why. If it "
-                                "was alive, %s.",
-                                loss->to->place.name, path_checks(out->pool, loss));
+    found->advice = phrase(out->pool,
+                           "Read the console output of %s: it tells whether that process ended, and why. If it "
+                           "was alive, %s.",
+                           loss->to->place.name, path_checks(out->pool, loss));
     candidate_says(out, found, "%s lost the heartbeat of %s, and the logs do not show which of the two failed, if any.",
-                   loss->from ? loss->from->place.name : "A peer", loss->to->place.name);
+                   loss->from ? loss->from->place.name : N_("A peer"), loss->to->place.name);
 }
 
 static const char *advice_for(const PathFailure *failure, Pool *pool) {
     const char *checks = path_checks(pool, failure);
     if (target_was_alive(failure))
-        return pool_printf(
+        return phrase(
             pool, "To test the path, %s; then check the switches between them. Logs cannot tell a cable from a switch.",
             checks);
-    return pool_printf(pool,
-                       "See first whether the process on %s ended earlier: if so, its log has the cause. Otherwise %s.",
-                       failure->to->place.name, checks);
+    return phrase(pool,
+                  "See first whether the process on %s ended earlier: if so, its log has the cause. Otherwise %s.",
+                  failure->to->place.name, checks);
 }
 
 static bool has_end_without_node(const GPtrArray *devices) {

@@ -17,7 +17,7 @@ static const char *whose_it_is(const FaultHit *hit) {
         return "";
     return hit->entry->action == ACTION_FIX_JOB && fault_hit_role(hit) != ROLE_HOST
                ? NOT_HARDWARE
-               : " Nothing shows the hardware to be at fault.";
+               : N_(" Nothing shows the hardware to be at fault.");
 }
 
 // The allocator takes a failure back in its next line. Here that may be lost, and nothing else says that the job
@@ -48,8 +48,11 @@ static void blame_group(const GPtrArray *faults, Candidates *out) {
     FaultRole role = hit_blaming_role(hit);
     Candidate *found = candidate_add_faults(out, role == ROLE_DEVICE ? BASIS_DEVICE_FAULT : BASIS_OWN_FAULT, faults);
     if (role == ROLE_DEVICE || blame_is_hardware(found->blame)) {
-        const char *verb = device->run ? "failed" : faults->len > 1 ? "have a fault" : "has a fault";
-        candidate_says(out, found, "%s: %s.", verb, hardware_fault_name(out->pool, hit));
+        candidate_says(out, found,
+                       device->run                      ? N_("failed: %s.")
+                       : candidate_names_several(found) ? N_("have a fault: %s.")
+                                                        : N_("has a fault: %s."),
+                       hardware_fault_name(out->pool, hit));
         return;
     }
     if (role != ROLE_HOST && !device->exit.event)
@@ -86,8 +89,8 @@ static bool blame_server(const Attempt *attempt, Candidates *out) {
         if (blame_is_hardware(found->blame))
             candidate_says(out, found, "has a fault: %s.", hit->entry->name);
         else
-            found->summary = pool_printf(out->pool, "A process on %s failed: %s.%s", hit->server->place.name,
-                                         hit->entry->name, whose_it_is(hit));
+            found->summary = phrase(out->pool, "A process on %s failed: %s.%s", hit->server->place.name,
+                                    hit->entry->name, whose_it_is(hit));
         candidate_cite_hit(found, hit);
         return true;
     }
@@ -116,7 +119,7 @@ void explain_by_host_faults(const Attempt *attempt, const GPtrArray *findings, C
         if (!death || !is_host_fault(attempt, hit, out))
             continue;
         g_hash_table_remove(deaths, hit->server->place.node);
-        death->summary = pool_printf(out->pool, "%s Its server logged: %s.", death->summary, hit->entry->name);
+        death->summary = phrase(out->pool, "%s Its server logged: %s.", death->summary, hit->entry->name);
         death->action = hit->entry->action;
         death->blame = catalog_blame(hit->entry);
         death->advice = hit->entry->advice[0];

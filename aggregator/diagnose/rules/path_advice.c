@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "common/phrase.h"
 
 // The address of the port that could not be reached, or "".
 static const char *target_address(const PathFailure *failure) {
@@ -25,17 +26,16 @@ static const char *host_of(const Device *end) {
 const char *path_checks(Pool *pool, const PathFailure *failure) {
     const Device *from = failure->from, *to = failure->to;
     const char *address = target_address(failure);
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (host_of(from)) {
-        g_string_append_printf(text, "run `hccn_tool -i %d -link_stat -g`", from->place.device);
-        // This form of the command takes neither an IPv6 address nor an endpoint id.
-        if (g_hostname_is_ip_address(address) && !strchr(address, ':'))
-            g_string_append_printf(text, " and `hccn_tool -i %d -ping -g address %s`", from->place.device, address);
-        g_string_append_printf(text, " on %s, and ", host_of(from));
-    }
-    if (host_of(to))
-        g_string_append_printf(text, "run `hccn_tool -i %d -link_stat -g` on %s", to->place.device, host_of(to));
-    else
-        g_string_append_printf(text, "check the port of %s", *address ? address : to->place.name);
-    return pool_string(pool, text->str);
+    const char *at_target =
+        host_of(to) ? phrase(pool, "run `hccn_tool -i %d -link_stat -g` on %s", to->place.device, host_of(to))
+                    : phrase(pool, "check the port of %s", *address ? address : to->place.name);
+    if (!host_of(from))
+        return at_target;
+    int device = from->place.device;
+    // This form of the command takes neither an IPv6 address nor an endpoint id.
+    if (g_hostname_is_ip_address(address) && !strchr(address, ':'))
+        return phrase(pool,
+                      "run `hccn_tool -i %d -link_stat -g` and `hccn_tool -i %d -ping -g address %s` on %s, and %s",
+                      device, device, address, host_of(from), at_target);
+    return phrase(pool, "run `hccn_tool -i %d -link_stat -g` on %s, and %s", device, host_of(from), at_target);
 }

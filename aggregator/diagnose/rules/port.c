@@ -98,9 +98,8 @@ static void blame_ports_of_server(const Attempt *attempt, const GPtrArray *outag
         may_be_short ? VERDICT_SUSPECTED : VERDICT_CONFIRMED,
         ACTION_CHECK_NETWORK,
         .since_us = first->down_us,
-        .advice = "Check the optical module, the cable and the switch port: `hccn_tool -i DEVICE -link_stat -g` and "
-                  "`-optical -g` "
-                  "on that node.",
+        .advice = N_("Check the optical module, the cable and the switch port with `hccn_tool -i DEVICE -link_stat -g` "
+                     "and `hccn_tool -i DEVICE -optical -g`."),
         .code = first->hit ? first->hit->event->fault->code : NULL,
         .blame = BLAME_NETWORK,
         .by_server = true,
@@ -109,15 +108,19 @@ static void blame_ports_of_server(const Attempt *attempt, const GPtrArray *outag
                                         : 0,
     };
     Candidate *found = candidate_add(out, candidate, devices);
-    const char *effect = first->failure ? ", and its peers could not reach it" : "";
+    bool several = candidate_names_several(found);
+    const char *effect = !first->failure ? ""
+                         : several       ? N_(", and their peers could not reach them")
+                                         : N_(", and its peers could not reach it");
     if (first->down || !first->hit)
-        candidate_says(out, found, "lost its network link%s.", effect);
+        candidate_says(out, found, several ? N_("lost their network links%s.") : N_("lost its network link%s."),
+                       effect);
     else
-        candidate_says(out, found, "%s a port fault (%s)%s.", found->places->len > 1 ? "have" : "has",
+        candidate_says(out, found, several ? N_("have a port fault (%s)%s.") : N_("has a port fault (%s)%s."),
                        first->hit->entry->name, effect);
     EACH (const Outage, outage, outages) {
         PlacedEvent seen = outage->hit ? hit_placed(outage->hit) : *outage->down;
-        candidate_cite(found, &seen, *seen.event->text ? NULL : "link down");
+        candidate_cite(found, &seen, *seen.event->text ? NULL : N_("link down"));
         if (outage->failure)
             candidate_cite(found, &outage->failure->seen, NULL);
     }

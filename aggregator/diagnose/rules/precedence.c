@@ -193,7 +193,7 @@ Findings findings_of(const Attempt *attempt, Pool *pool) {
     explain_by_host_faults(attempt, findings->list, &offered);
     add_standing_alarms(&resolver, &offered);
     EACH (Candidate, finding, attempt->ended_cleanly ? findings->list : NULL)
-        finding->summary = pool_printf(pool, "%s The job ended well all the same.", finding->summary);
+        finding->summary = phrase(pool, "%s The job ended well all the same.", finding->summary);
     cite_waiters(attempt, findings);
     findings->recheck_us = offered.recheck_us;
     return *findings;

@@ -2,29 +2,50 @@
 
 #include <string.h>
 
+#include "common/device_names.h"
+#include "common/each.h"
+
+enum { MOST_NAMES = 3 };
+
 const char *process_text(Pool *pool, Place place, const FaultHit *line) {
     const Fd__ConsoleLine *console = line ? line->event->fault->console : NULL;
     int rank = place.rank >= 0 || !console ? place.rank : console->rank;
     if (place.device >= 0)
-        return rank >= 0 ? pool_printf(pool, "Rank %d (%s)", rank, place.name) : place.name;
+        return rank >= 0 ? phrase(pool, "Rank %d (%s)", rank, place.name) : place.name;
     // A line that a launcher fetched from a node without logs stays with the node of its console.
     bool is_from_afar = console && *console->host && !line->device && g_str_equal(place.node, line->event->node);
     const char *where = is_from_afar ? console->host : place.node;
-    g_autoptr(GString) ids = g_string_new(NULL);
-    if (console && console->local_rank >= 0)
-        g_string_append_printf(ids, ", local rank %d", console->local_rank);
-    if (console && line->event->pid >= 0)
-        g_string_append_printf(ids, ", pid %d", line->event->pid);
+    const char *local_rank =
+        console && console->local_rank >= 0 ? phrase(pool, "local rank %d", console->local_rank) : NULL;
+    const char *pid = console && line->event->pid >= 0 ? pool_printf(pool, "pid %d", line->event->pid) : NULL;
+    const char *ids = local_rank && pid ? phrase(pool, "%s, %s", local_rank, pid) : local_rank ?: pid;
     if (rank >= 0)
-        return pool_printf(pool, "Rank %d (%s%s)", rank, where, ids->str);
-    return ids->len ? pool_printf(pool, "A process on %s (%s)", where, ids->str + strlen(", "))
-                    : pool_printf(pool, "A process on %s", where);
+        return phrase(pool, "Rank %d (%s)", rank, ids ? phrase(pool, "%s, %s", where, ids) : where);
+    return ids ? phrase(pool, "A process on %s (%s)", where, ids) : phrase(pool, "A process on %s", where);
+}
+
+const char *names_text(Pool *pool, const GPtrArray *names) {
+    g_autoptr(GArray) counts = g_array_new(false, false, sizeof(unsigned));
+    g_autoptr(GPtrArray) groups = device_name_groups(names, counts);
+    unsigned shown = groups->len > MOST_NAMES + 1 ? MOST_NAMES : groups->len, more = 0;
+    const char *text = shown ? pool_string(pool, groups->pdata[0]) : "";
+    for (unsigned i = 1; i < shown; i++)
+        text = phrase(pool, i + 1 == groups->len ? N_("%s and %s") : N_("%s, %s"), text, (char *)groups->pdata[i]);
+    for (unsigned i = shown; i < counts->len; i++)
+        more += g_array_index(counts, unsigned, i);
+    return more ? phrase(pool, "%s and %u more", text, more) : text;
+}
+
+const char *devices_text(Pool *pool, const GPtrArray *devices) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    EACH (const Device, device, devices)
+        g_ptr_array_add(names, (void *)device->place.name);
+    return names_text(pool, names);
 }
 
 const char *as_sentence(Pool *pool, const char *text) {
-    return !*text || strchr(".!?", text[strlen(text) - 1]) || g_str_has_suffix(text, "。")
-               ? text
-               : pool_printf(pool, "%s.", text);
+    return !*text || strchr(".!?", text[strlen(text) - 1]) || g_str_has_suffix(text, "。") ? text
+                                                                                           : phrase(pool, "%s.", text);
 }
 
 const char *fault_message(Pool *pool, const FaultHit *hit) {
@@ -38,15 +59,16 @@ const char *fault_message(Pool *pool, const FaultHit *hit) {
 
 const char *exit_text(Pool *pool, const Fd__ProcessExit *exit) {
     if (exit->signal)
-        return pool_printf(pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
-    return exit->status < 0 ? "ended with an unknown status" : pool_printf(pool, "exited with status %d", exit->status);
+        return phrase(pool, "ended on signal %d (%s)", exit->signal, g_strsignal(exit->signal));
+    return exit->status < 0 ? N_("ended with an unknown status") : phrase(pool, "exited with status %d", exit->status);
 }
 
 // An entry that only says who reported the error adds nothing to the error's own words.
 static const char *in_own_words(Pool *pool, const FaultHit *hit, const char *exception, const char *message) {
     if (*exception && (!*message || fault_hit_is_traceback(hit)))
-        return pool_printf(pool, "raised %s%s%s", exception, *message ? " It logged: " : "", message);
-    return pool_printf(pool, "logged: %s", message);
+        return *message ? phrase(pool, "raised %s It logged: %s", exception, message)
+                        : phrase(pool, "raised %s", exception);
+    return phrase(pool, "logged: %s", message);
 }
 
 const char *fault_text(Pool *pool, const FaultHit *hit) {
@@ -62,13 +84,13 @@ const char *fault_text(Pool *pool, const FaultHit *hit) {
     if (is_vague && !names_its_end && (*exception || *message))
         return in_own_words(pool, hit, exception, message);
     const char *name = hit->entry ? hit->entry->name : hit->event->fault->code;
-    const char *verb = fault_hit_role(hit) == ROLE_WAIT ? "gave up waiting" : "failed";
     // What an entry captures completes its name.
-    if (*message)
-        return pool_printf(
-            pool, "%s: %s%s %s", verb, name,
-            !g_strcmp0(fault_hit_attribute(hit, "message"), fault_message(pool, hit)) ? ":" : ". It logged:", message);
-    return pool_printf(pool, "%s: %s.%s%s", verb, name, *exception ? " The exception was " : "", exception);
+    bool is_captured = *message && !g_strcmp0(fault_hit_attribute(hit, "message"), fault_message(pool, hit));
+    const char *cause = is_captured  ? phrase(pool, "%s: %s", name, message)
+                        : *message   ? phrase(pool, "%s. It logged: %s", name, message)
+                        : *exception ? phrase(pool, "%s. The exception was %s", name, exception)
+                                     : phrase(pool, "%s.", name);
+    return phrase(pool, fault_hit_role(hit) == ROLE_WAIT ? N_("gave up waiting: %s") : N_("failed: %s"), cause);
 }
 
 bool is_plain_bug(const FaultHit *hit) {

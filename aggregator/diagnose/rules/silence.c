@@ -113,7 +113,7 @@ static const char *debug_plog_of(const Device *device, Pool *pool) {
     int pid = -1;
     EACH (const Fd__Event, event, device->run->process->filed.events)
         pid = pid >= 0 ? pid : plog_path_pid(event->file);
-    return pid < 0 ? NULL : pool_printf(pool, "debug/plog/plog-%d_*.log on %s", pid, device->server->place.name);
+    return pid < 0 ? NULL : phrase(pool, "debug/plog/plog-%d_*.log on %s", pid, device->server->place.name);
 }
 
 static const char *unread_log_of(const Device *device, Pool *pool) {
@@ -123,30 +123,29 @@ static const char *unread_log_of(const Device *device, Pool *pool) {
 // The first few different texts that the ranks among the candidates give; NULL if none gives any.
 static const char *join_texts(const GPtrArray *candidates, const char *(*text_of)(const Device *, Pool *), Pool *pool) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) joined = g_string_new(NULL);
+    const char *joined = NULL;
     EACH (const Device, device, candidates) {
         const char *text = device->run ? text_of(device, pool) : NULL;
         if (text && g_hash_table_add(seen, (void *)text) && g_hash_table_size(seen) <= MOST_FILES_NAMED)
-            g_string_append_printf(joined, "%s%s", joined->len ? ", and " : "", text);
+            joined = joined ? phrase(pool, "%s, and %s", joined, text) : text;
     }
-    if (g_hash_table_size(seen) > MOST_FILES_NAMED)
-        g_string_append_printf(joined, ", and %u more", g_hash_table_size(seen) - MOST_FILES_NAMED);
-    return joined->len ? pool_string(pool, joined->str) : NULL;
+    unsigned count = g_hash_table_size(seen);
+    return count > MOST_FILES_NAMED ? phrase(pool, "%s, and %u more", joined, count - MOST_FILES_NAMED) : joined;
 }
 
 const char *advice_on_unread(const Attempt *attempt, const GPtrArray *candidates, Pool *pool) {
     const char *unread = join_texts(candidates, unread_log_of, pool);
     if (unread)
-        return pool_printf(pool, "%s: %s. A rank with a timeout in its log is a victim.",
-                           attempt->is_watched ? "Run `fdctl diag` on the job's log files, since not all was read live"
-                                               : "Supply what was not read, and diagnose again",
-                           unread);
+        return phrase(pool, "%s: %s. A rank with a timeout in its log is a victim.",
+                      attempt->is_watched ? N_("Run `fdctl diag` on the job's log files, since not all was read live")
+                                          : N_("Supply what was not read, and diagnose again"),
+                      unread);
     const char *files = attempt->is_watched ? NULL : join_texts(candidates, debug_plog_of, pool);
     return !files ? NULL
-                  : pool_printf(pool,
-                                "Look for %s. A rank with a timeout there is a victim: add the file and diagnose "
-                                "again. Of the others, read the console output.",
-                                files);
+                  : phrase(pool,
+                           "Look for %s. A rank with a timeout there is a victim: add the file and diagnose "
+                           "again. Of the others, read the console output.",
+                           files);
 }
 
 void suspect_beside_unread(const Attempt *attempt, Candidate *found, const GPtrArray *devices, Pool *pool) {
@@ -161,8 +160,8 @@ void suspect_beside_unread(const Attempt *attempt, Candidate *found, const GPtrA
     add_missing_members(attempt, candidates, pool);
     candidate_suspects(found, candidates);
     const char *unread = join_texts(candidates, unread_log_of, pool);
-    found->advice = pool_printf(pool, "%s %s",
-                                unread ? pool_printf(pool, "Read what was left out: %s.", unread)
-                                       : "Collect the run and debug plog of every rank, and diagnose again.",
-                                found->advice);
+    found->advice = phrase(pool, "%s %s",
+                           unread ? phrase(pool, "Read what was left out: %s.", unread)
+                                  : N_("Collect the run and debug plog of every rank, and diagnose again."),
+                           found->advice);
 }

@@ -29,14 +29,16 @@ static void blame_node(const Server *server, bool is_missed, Candidates *out) {
         is_missed ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
         is_missed ? ACTION_DRAIN_NODE : ACTION_INVESTIGATE,
         .since_us = server->silent.time_us,
-        .advice = "Check the server's power and console through its BMC, and `systemctl status fd-agent` if it is up.",
+        .advice =
+            N_("Check the server's power and console through its BMC, and `systemctl status fd-agent` if it is up."),
         .gives_way.to_any = !is_missed,
         .death_us = is_missed ? server->silent.time_us : 0,
     };
     Candidate *found = candidate_add_server(out, candidate, server);
-    candidate_says(out, found, "went silent during the job%s.",
-                   is_missed ? ", and its peers lost contact with it" : "; it may be only its agent that stopped");
-    candidate_cite(found, &server->silent, "last heard from");
+    candidate_says(out, found,
+                   is_missed ? N_("went silent during the job, and its peers lost contact with it.")
+                             : N_("went silent during the job; it may be only its agent that stopped."));
+    candidate_cite(found, &server->silent, N_("last heard from"));
 }
 
 void rule_silent_node(const Attempt *attempt, Candidates *out) {

@@ -123,11 +123,11 @@ static bool explains(const Attempt *attempt, const GPtrArray *alarms, const Open
 static const char *age_text(const Attempt *attempt, const FaultHit *alarm, Pool *pool) {
     int64_t minutes = (attempt->start_us - alarm->time_us) / (60 * US_PER_S);
     if (!alarm->is_standing)
-        return "during the job";
+        return N_("during the job");
     if (!attempt->start_us || !alarm->time_us || minutes < 2 || fault_hit_is_polled(alarm))
-        return "before the job";
-    return minutes < 120 ? pool_printf(pool, "%d minutes before the job", (int)minutes)
-                         : pool_printf(pool, "%d hours before the job", (int)(minutes / 60));
+        return N_("before the job");
+    return minutes < 120 ? phrase(pool, "%d minutes before the job", (int)minutes)
+                         : phrase(pool, "%d hours before the job", (int)(minutes / 60));
 }
 
 static Candidate *blame_alarms(const Attempt *attempt, const GPtrArray *alarms, const OpenFailure *failure, bool leads,
@@ -143,8 +143,8 @@ static Candidate *blame_alarms(const Attempt *attempt, const GPtrArray *alarms, 
     const char *reason = !leads && first->is_standing ? REASON_STANDING_ALARM : "own-fault";
     VerdictState state = is_certain(first) || has_crashed_there ? VERDICT_CONFIRMED : VERDICT_SUSPECTED;
     Candidate *found = candidate_add(out, candidate_of_hit(first, BASIS_DEVICE_FAULT, reason, state), devices);
-    const char *bearing = leads                 ? " It is the likeliest cause of the job's failure."
-                          : failure->has_failed ? " Nothing ties it to the job's failure."
+    const char *bearing = leads                 ? N_(" It is the likeliest cause of the job's failure.")
+                          : failure->has_failed ? N_(" Nothing ties it to the job's failure.")
                                                 : "";
     candidate_says(out, found, "raised a hardware alarm %s, and nothing has cleared it: %s.%s",
                    age_text(attempt, first, out->pool), hardware_fault_name(out->pool, first), bearing);

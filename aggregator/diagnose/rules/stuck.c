@@ -49,10 +49,12 @@ static void blame_idle(const Attempt *attempt, const GPtrArray *reports, Candida
                            .by_server = true,
                            .held_until_us = made_others_wait ? 0 : held_while_pause(attempt, first->time_us)};
     Candidate *found = candidate_add(out, candidate, devices);
-    candidate_says(out, found, "stood still outside any collective%s.",
-                   came_late          ? " and reached it only after the others had given up"
-                   : made_others_wait ? " while the other ranks waited for it"
-                                      : "; unless the job was pausing, the other ranks were waiting for it");
+    candidate_says(
+        out, found,
+        came_late ? N_("stood still outside any collective and reached the next only after the others had given up.")
+        : made_others_wait
+            ? N_("stood still outside any collective while the other ranks waited.")
+            : N_("stood still outside any collective; unless the job was pausing, the other ranks were waiting."));
     EACH (const PlacedEvent, line, lines)
         candidate_cite(found, line, NULL);
 }
@@ -118,12 +120,15 @@ static void blame_host_not_waiting(const Attempt *attempt, Candidates *out) {
         found->state = VERDICT_UNDETERMINED;
         found->advice = advice_on_unread(attempt, devices, out->pool);
         candidate_suspects(found, devices);
-        candidate_says(
-            out, found,
-            "Hosts keep waiting for their devices. No such line was read from %s, but not all of the logs were.",
-            devices_text(out->pool, devices));
+        candidate_says(out, found,
+                       "The other ranks' hosts keep waiting for their devices. %s did not log that, but not all of the "
+                       "logs were read.",
+                       devices_text(out->pool, devices));
     } else {
-        candidate_says(out, found, "seems to stand still: every other rank's host keeps waiting for its device.");
+        candidate_says(out, found,
+                       candidate_names_several(found)
+                           ? N_("seem to stand still: every other rank's host keeps waiting for its device.")
+                           : N_("seems to stand still: every other rank's host keeps waiting for its device."));
     }
     candidate_cite(found, latest, NULL);
 }

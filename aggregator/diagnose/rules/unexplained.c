@@ -41,7 +41,7 @@ static bool blame_lone_error(const Attempt *attempt, Candidates *out) {
                            VERDICT_SUSPECTED,
                            ACTION_INVESTIGATE,
                            .since_us = erring->own_error.time_us,
-                           .advice = "Start from that rank's first error line."};
+                           .advice = N_("Start from that rank's first error line.")};
     Candidate *found = candidate_add_one(out, candidate, erring);
     candidate_says(out, found, "logged an error of its own before the waits timed out.");
     candidate_cite(found, &erring->own_error, NULL);
@@ -53,11 +53,11 @@ typedef struct {
 } UnknownCause;
 
 static UnknownCause unknown_cause_of(const Attempt *attempt, const GPtrArray *candidates, Pool *pool) {
-    static const char collect[] = "Collect the run and debug plog of every node and diagnose again.";
-    static const char check_links[] =
-        "Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.";
+    const char *collect = N_("Collect the run and debug plog of every node and diagnose again.");
+    const char *check_links =
+        N_("Check the links between these ranks; HCCL_DIAGNOSE_ENABLE=1 makes the next run name the awaited rank.");
     if (!attempt->world)
-        return (UnknownCause){"the logs do not say which ranks took part", collect};
+        return (UnknownCause){N_("the logs do not say which ranks took part"), collect};
     g_autoptr(GPtrArray) silent = g_ptr_array_new(), unread = g_ptr_array_new(), absent = g_ptr_array_new();
     EACH (Device, device, candidates)
         g_ptr_array_add(!device->run ? absent : device->unread ? unread : silent, device);
@@ -65,27 +65,27 @@ static UnknownCause unknown_cause_of(const Attempt *attempt, const GPtrArray *ca
     const char *advice = advice_on_unread(attempt, candidates, pool);
     if (unread->len)
         return (UnknownCause){
-            pool_printf(pool, "the log of %s was not read whole%s", devices_text(pool, unread),
-                        silent->len ? pool_printf(pool, ", and %s logged no timeout", devices_text(pool, silent)) : ""),
+            phrase(pool,
+                   unread->len > 1 ? N_("the logs of %s were not read whole%s")
+                                   : N_("the log of %s was not read whole%s"),
+                   devices_text(pool, unread),
+                   silent->len ? phrase(pool, ", and %s logged no timeout", devices_text(pool, silent)) : ""),
             advice};
     if (absent->len && absent->pdata[0] == candidates->pdata[0])
         return (UnknownCause){
-            pool_printf(pool, "there is no log of %s", devices_text(pool, absent)),
-            pool_printf(pool, "Collect the run and debug plog of %s, and diagnose again.", devices_text(pool, absent))};
+            phrase(pool, "there is no log of %s", devices_text(pool, absent)),
+            phrase(pool, "Collect the run and debug plog of %s, and diagnose again.", devices_text(pool, absent))};
     if (silent->len)
         return (UnknownCause){
-            pool_printf(pool,
-                        "%s logged no timeout, which fits a culprit as well as a victim whose timeout was "
-                        "not yet due%s",
-                        devices_text(pool, silent), attempt->is_watched ? "" : " or not collected"),
+            phrase(pool, attempt->is_watched ? N_("%s logged no timeout, which fits a culprit as well as a victim whose timeout was not yet due") : N_("%s logged no timeout, which fits a culprit as well as a victim whose timeout was not yet due or not collected"), devices_text(pool, silent)),
             missing > 0 ? collect
-                        : advice ?: "Let the job run until all timeouts are in, or read the silent ranks' console output."};
+                        : advice ?: N_("Let the job run until all timeouts are in, or read the silent ranks' console output.")};
     if (missing > 0)
-        return (UnknownCause){
-            pool_printf(pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size), collect};
+        return (UnknownCause){phrase(pool, "the logs of %d of %d ranks are missing", missing, attempt->world->size),
+                              collect};
     if (any_indexes_differ(attempt))
-        return (UnknownCause){"most of them were still in an earlier operator than the rest", check_links};
-    return (UnknownCause){"every rank was waiting, and no two are known to disagree on the operator", check_links};
+        return (UnknownCause){N_("most of them were still in an earlier operator than the rest"), check_links};
+    return (UnknownCause){N_("every rank was waiting, and no two are known to disagree on the operator"), check_links};
 }
 
 // Closed sockets and event waits follow any failure, so with no timeout of HCCL's it is the errors that tell.
@@ -116,8 +116,10 @@ void rule_unexplained(const Attempt *attempt, Candidates *out) {
                            .since_us = attempt->wait_began_us,
                            .advice = unknown.advice};
     Candidate *found = candidate_add(out, candidate, NULL);
-    candidate_says(out, found, "%u rank%s gave up waiting, but no culprit stands out: %s.", attempt->waiter_count,
-                   attempt->waiter_count == 1 ? "" : "s", unknown.why);
+    candidate_says(out, found,
+                   attempt->waiter_count == 1 ? N_("%u rank gave up waiting, but no culprit stands out: %s.")
+                                              : N_("%u ranks gave up waiting, but no culprit stands out: %s."),
+                   attempt->waiter_count, unknown.why);
     candidate_suspects(found, candidates);
     candidate_cite(found, &first->wait, NULL);
 }

@@ -37,9 +37,10 @@ void clock_diagnose(const SlowQuery *query, const SlowDevice *device) {
     if (hottest_c >= query->thresholds->hot_c)
         finding->kind = SLOW_CLOCK_HOT;
     int rated_mhz = device->rated_mhz ?: FIRST_910_MHZ;
-    g_autofree char *heat = hottest_c < 0 ? g_strdup("") : g_strdup_printf(", at up to %.0f C", hottest_c);
-    finding->summary = g_strdup_printf("%s device-%d ran at %.0f of %d MHz%s", query->node, device->id,
-                                       finding->value * rated_mhz, rated_mhz, heat);
+    Pool *pool = query->result->pool;
+    finding->summary =
+        phrase(pool, "%s device-%d ran at %.0f of %d MHz%s", query->node, device->id, finding->value * rated_mhz,
+               rated_mhz, hottest_c < 0 ? "" : phrase(pool, ", at up to %.0f C", hottest_c));
     g_ptr_array_add(query->result->findings, finding);
 }
 
@@ -71,9 +72,9 @@ void congestion_diagnose(const SlowQuery *query, const SlowDevice *device) {
         series_add_period(&view, episode, 0, finding);
     finding->switch_name = g_strdup(device->switch_name);
     finding->switch_port = g_strdup(device->switch_port);
-    g_autofree char *peer =
-        device->switch_name ? g_strjoin(" ", " from", device->switch_name, device->switch_port, NULL) : g_strdup("");
-    finding->summary = g_strdup_printf("%s device-%d: %.1f%% of the frames received%s were PFC pauses", query->node,
-                                       device->id, 100 * finding->value, peer);
+    Pool *pool = query->result->pool;
+    g_autofree char *peer = g_strjoin(" ", device->switch_name, device->switch_port, NULL);
+    finding->summary = phrase(pool, "%s device-%d: %.1f%% of the frames received%s were PFC pauses", query->node,
+                              device->id, 100 * finding->value, *peer ? phrase(pool, " from %s", peer) : "");
     g_ptr_array_add(query->result->findings, finding);
 }

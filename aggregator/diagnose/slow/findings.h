@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "common/action.h"
+#include "common/phrase.h"
 
 // What belongs to the attempt. Measurements from collected files always do.
 typedef struct {
@@ -52,11 +53,12 @@ typedef struct {
 typedef struct {
     SlowKind kind;
     char *node;
-    int device;      // physical; -1 for CPU findings
-    GArray *pids;    // int, rising; empty but for CPU findings
-    GArray *periods; // SlowPeriod, in order; empty if the data has no times
-    bool lasting;    // the job runs, and its latest samples still show it
-    char *summary;   // a sentence with no full stop, which starts with the node and device
+    int device;          // physical; -1 for CPU findings
+    GArray *pids;        // int, rising; empty but for CPU findings
+    GArray *periods;     // SlowPeriod, in order; empty if the data has no times
+    bool lasting;        // the job runs, and its latest samples still show it
+    const char *summary; // a phrase with no full stop, which starts with the node and device
+    const char *advice;  // a phrase: that of its kind, for this device or process
 
     const char *measure; // what `value` and `series` are: clock_share, cpu_wait_share, cpu_percent or pfc_share
     double value;        // the mean over the periods
@@ -73,6 +75,7 @@ typedef struct SlowFindings {
     unsigned clocks, processes, ports;
     // One server sends nothing through a switch, so congestion was not looked for.
     bool single_server;
+    Pool *pool; // of the phrases
 } SlowFindings;
 
 SlowFinding *slow_finding_new(SlowKind kind, const char *node, int device);

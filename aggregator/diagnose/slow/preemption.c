@@ -28,7 +28,7 @@ void preemption_add(SlowRank *rank, const Fd__Event *event) {
         throttled = 0;
     g_autofree char *competitor = NULL;
     if (throttled > share / 2)
-        competitor = g_strdup("the CPU limit of its cgroup");
+        competitor = g_strdup(N_("the CPU limit of its cgroup"));
     else if (cpu->taker_pid >= 0)
         competitor = g_strdup_printf("%.32s (host pid %d)", cpu->taker_name, cpu->taker_pid);
     series_add(&rank->wait, &cpu_wait_share, event, MIN(MAX(share, throttled), 1), cpu->used_percent + waiting,
@@ -116,17 +116,13 @@ static double probability(const RankEpisode *starved) {
     return samples / (samples + (starved->rank->usual_percent > 0 ? 2 : 0.25));
 }
 
-static void summarise(SlowFinding *finding, const char *pids, double usual_percent) {
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s: %s %s ", finding->node, finding->pids->len == 1 ? "pid" : "pids", pids);
-    if (usual_percent > 0)
-        g_string_append_printf(text, "fell to %.0f%% of a core from the usual %.0f%%", finding->value, usual_percent);
-    else
-        g_string_append_printf(text, "waited for a core %.0f%% of the time", 100 * finding->value);
-    if (finding->competitor)
-        g_string_append_printf(text, "; the CPU was taken by %s", finding->competitor);
-    g_free(finding->summary);
-    finding->summary = g_string_free(text, FALSE);
+static const char *summary_of(Pool *pool, const SlowFinding *finding, const char *pids, double usual_percent) {
+    const char *who = pool_printf(pool, "%s: %s %s", finding->node, finding->pids->len == 1 ? "pid" : "pids", pids);
+    const char *text =
+        usual_percent > 0
+            ? phrase(pool, "%s fell to %.0f%% of a core from the usual %.0f%%", who, finding->value, usual_percent)
+            : phrase(pool, "%s waited for a core %.0f%% of the time", who, 100 * finding->value);
+    return finding->competitor ? phrase(pool, "%s; the CPU was taken by %s", text, finding->competitor) : text;
 }
 
 // `by_pids` holds the node's findings so far, one for each set of processes.
@@ -147,7 +143,7 @@ static void report_episode(const SlowQuery *query, const GPtrArray *ranks, const
         g_free(finding->competitor);
         finding->competitor = g_strdup(starved->episode->whole.note);
     }
-    summarise(finding, listed, starved->rank->usual_percent);
+    finding->summary = summary_of(query->result->pool, finding, listed, starved->rank->usual_percent);
 }
 
 void preemption_diagnose(const SlowQuery *query, GHashTable *node_ranks) {

@@ -1,5 +1,6 @@
 #include "aggregator/diagnose/slow/slow.h"
 
+#include "aggregator/diagnose/placeholders.h"
 #include <string.h>
 
 #include "aggregator/diagnose/slow/devices.h"
@@ -170,8 +171,12 @@ SlowFindings *slow_diagnose(const SlowState *state, const SlowScope *scope, cons
     result->single_server = MAX(scope->nodes, state->nodes_with_metrics) == 1;
     EACH_KEY (const char, name, state->nodes)
         diagnose_node(&(SlowQuery){scope, thresholds, name, result}, g_hash_table_lookup(state->nodes, name));
-    EACH (SlowFinding, finding, result->findings)
+    EACH (SlowFinding, finding, result->findings) {
         g_array_sort(finding->periods, by_start);
+        int pid = finding->pids->len ? g_array_index(finding->pids, int, 0) : -1;
+        finding->advice = placeholders_fill(result->pool, slow_kind_info(finding->kind)->advice,
+                                            (AdviceSubject){finding->node, finding->device, .pid = pid});
+    }
     g_ptr_array_sort(result->findings, in_report_order);
     return result;
 }
