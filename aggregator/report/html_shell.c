@@ -69,7 +69,8 @@ char *html_shell_render(const HtmlPage *page) {
                     "<meta http-equiv=\"Content-Security-Policy\" content=\"%s\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                     "<link rel=\"icon\" href=\"data:,\">\n<title>%s</title>\n<style>%s</style>\n</head>\n<body>\n"
-                    "<main id=\"page\"></main>\n<noscript>This page needs JavaScript.</noscript>\n"
+                    "<main id=\"page\"></main>\n<noscript>This page needs JavaScript. "
+                    "<span lang=\"zh-CN\">此页面需要启用 JavaScript。</span></noscript>\n"
                     "<script type=\"application/json\" id=\"page-data\">",
                     policy, title, style);
     append_data(html, page->data_json ? page->data_json : "null");

@@ -43,7 +43,7 @@ async function apiGet(segments, query) {
     try {
         const answer = await fetch(`api/v1/${encodePath(segments, query)}`,
             { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: patience.signal });
-        const body = await answer.json();
+        const body = localized(await answer.json());
         if (!answer.ok) throw new ApiError(answer.status, body.error);
         return body;
     } catch (error) {

@@ -10,11 +10,11 @@ function incidentsAt(node, device) {
 
 /** @param {FullNode} node */
 const agentState = ({ state, last_heard: heard }) =>
-    html("span", {}, [stateBadge(state), heard && " last heard ", heard && age(heard)]);
+    html("span", {}, [stateBadge(state), " ", heard && sentence(N_("last heard %s"), age(heard))]);
 
 /** @param {Device} device */
 const portState = ({ port, port_since: since }) =>
-    port && html("span", {}, [stateBadge(port), since && ` since ${toSeconds(since)} UTC`]);
+    port && html("span", {}, [stateBadge(port), " ", since && t("since %s UTC", toSeconds(since))]);
 
 /** @param {FullNode | Device} part */
 const standingFault = ({ fault, action }) => fault && html("span", {}, [`${fault} `, action && actionLine(action, "")]);
@@ -22,12 +22,12 @@ const standingFault = ({ fault, action }) => fault && html("span", {}, [`${fault
 /** @type {(node: FullNode, number: number) => HTMLElement} */
 function deviceCard(node, number) {
     const device = node.devices.find(each => each.device === number);
-    return card("state", "Now", [factList([
-        ["Device", device ? stateBadge(device.state) : "Nothing is known of a device with this number."],
-        ["Fault", device ? standingFault(device) || standingFault(node) : null],
-        ["Job", device && device.job ? jobLink(device.job) : null],
-        ["Port", device ? portState(device) : null],
-        ["Node", html("span", {}, [nodeLink(node.name), " ", agentState(node)])],
+    return card("state", t("Now"), [factList([
+        [t("Device"), device ? stateBadge(device.state) : t("Nothing is known of a device with this number.")],
+        [t("Fault"), device ? standingFault(device) || standingFault(node) : null],
+        [t("Job"), device && device.job ? jobLink(device.job) : null],
+        [t("Port"), device ? portState(device) : null],
+        [t("Node"), html("span", {}, [nodeLink(node.name), " ", agentState(node)])],
     ])]);
 }
 
@@ -35,27 +35,30 @@ function deviceCard(node, number) {
 function linkCard(changes) {
     const rows = changes.map(({ time, port }, index) => [
         toSeconds(time), stateBadge(port),
-        index ? duration(Math.max(epochMs(changes[index - 1].time) - epochMs(time), 0)) : "until now",
+        index ? duration(Math.max(epochMs(changes[index - 1].time) - epochMs(time), 0)) : t("until now"),
     ]);
-    return card("links", "Link history", rows.length ? [
-        aside(`${counted(changes.filter(change => change.port === "down").length, "outage")} on record.`),
-        longList("links-more", rows, 10, shown => [table(["Time (UTC)", "Link", "Lasted"], shown)]),
-    ] : [aside("No change of this link is on record.")]);
+    const outages = changes.filter(change => change.port === "down").length;
+    return card("links", t("Link history"), rows.length ? [
+        aside(counted(outages, N_("%s outage on record."), N_("%s outages on record."))),
+        longList("links-more", rows, 10, shown => [table([t("Time (UTC)"), t("Link"), t("Lasted")], shown)]),
+    ] : [aside(t("No change of this link is on record."))]);
 }
 
 /** @param {PfcHistory} history */
 function pfcCard({ threshold, period_s: periodS, periods }) {
-    if (!periods.length) return card("pfc", "PFC share", [aside("No traffic has been measured on this port.")]);
+    if (!periods.length)
+        return card("pfc", t("PFC share"), [aside(t("No traffic has been measured on this port."))]);
     const steps = periods.map(({ start, mean }) =>
         ({ startMs: epochMs(start), endMs: epochMs(start) + periodS * 1000, value: mean, flagged: mean > threshold }));
     const latest = periods[periods.length - 1];
-    return card("pfc", "PFC share", [
+    return card("pfc", t("PFC share"), [
         html("p", {}, [
-            latest.mean > threshold ? badge("warn", "over the limit") : badge("good", "within the limit"),
-            ` ${percent(latest.mean)} in the ${periodS / 60} minutes from ${toSeconds(latest.start)} UTC. `,
-            `The worst single sample on record is ${percent(Math.max(...periods.map(period => period.peak)))}.`,
+            latest.mean > threshold ? badge("warn", t("over the limit")) : badge("good", t("within the limit")),
+            " ",
+            t("%s in the %s minutes from %s UTC. The worst single sample on record is %s.", percent(latest.mean),
+                periodS / 60, toSeconds(latest.start), percent(Math.max(...periods.map(period => period.peak)))),
         ]),
-        drawPlot({ ...MEASURES.pfc_share, steps, limit: threshold, flagMeaning: "over the limit" }),
+        drawPlot({ ...MEASURES.pfc_share, steps, limit: threshold, flagLegend: t("underlined: over the limit") }),
     ]);
 }
 
@@ -71,7 +74,7 @@ function deviceView(name, device) {
         html("h1", {}, [`${name} device-${device}`]),
         incidentsAt(name, device),
         watch(load, ([node, changes, pfc]) => [deviceCard(node, device), linkCard(changes), pfcCard(pfc)]),
-        jobsCard("blames", "Jobs that blamed it", { blamed: name, device }, "No stored job has blamed it."),
+        jobsCard("blames", t("Jobs that blamed it"), { blamed: name, device }, t("No stored job has blamed it.")),
     ];
 }
 
@@ -82,19 +85,20 @@ function nodeCards(node) {
         stateBadge(device.state),
         device.job && jobLink(device.job),
         portState(device),
-        device.blamed_in.length > 0 && counted(device.blamed_in.length, "job"),
+        device.blamed_in.length > 0 && counted(device.blamed_in.length, N_("%s job"), N_("%s jobs")),
         standingFault(device),
     ]);
     return [
-        card("state", "Now", [factList([
-            ["Agent", agentState(node)],
-            ["Version", node.agent_version],
-            ["Fault", standingFault(node)],
-            ["Not read", node.driver_gap],
-            ["Jobs", node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(jobLink), ", "))],
+        card("state", t("Now"), [factList([
+            [t("Agent"), agentState(node)],
+            [t("Version"), node.agent_version],
+            [t("Fault"), standingFault(node)],
+            [t("Not read"), node.driver_gap],
+            [t("Jobs"), node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(jobLink), ", "))],
         ])]),
-        card("devices", "Devices", [rows.length ? table(["Device", "State", "Job", "Port", "Blamed by", "Fault"], rows)
-            : aside("None is known.")]),
+        card("devices", t("Devices"), [rows.length
+            ? table([t("Device"), t("State"), t("Job"), t("Port"), t("Blamed by"), t("Fault")], rows)
+            : aside(t("None is known."))]),
     ];
 }
 
@@ -104,6 +108,6 @@ function nodeView(name) {
         html("h1", {}, [name]),
         incidentsAt(name, null),
         watch(() => apiGet(["nodes", name]), nodeCards),
-        jobsCard("blames", "Jobs that blamed it", { blamed: name }, "No stored job has blamed it."),
+        jobsCard("blames", t("Jobs that blamed it"), { blamed: name }, t("No stored job has blamed it.")),
     ];
 }

@@ -96,6 +96,12 @@ function t(message, ...values) {
 }
 
 /**
+ * Keys may also be names of nodes, so only text counts as a translation.
+ * @param {unknown} value
+ */
+const isTranslation = value => [value].flat().every(each => typeof each === "string");
+
+/**
  * In Chinese, gives each KEY of a document, or ascend-fd's KEY_en, the value of the KEY_zh beside it.
  * @template T
  * @param {T} data
@@ -106,7 +112,8 @@ function localized(data) {
     const object = /** @type {Record<string, unknown>} */ (data);
     for (const [key, value] of Object.entries(object)) {
         const stem = key.slice(0, -"_zh".length);
-        const english = key.endsWith("_zh") && [stem, `${stem}_en`].find(each => each in object);
+        const english = key.endsWith("_zh") && isTranslation(value) &&
+            [stem, `${stem}_en`].find(each => each in object);
         if (english) object[english] = value;
         else localized(value);
     }

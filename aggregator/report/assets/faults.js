@@ -9,7 +9,7 @@ function propagation(chain) {
         const [, code, name] = /^([^(]*)\((.*)\)$/s.exec(step) || ["", "", step];
         return html("li", { title: code }, [name]);
     });
-    return html("ol", { class: "propagation", "aria-label": "How the fault spread" }, steps);
+    return html("ol", { class: "propagation", "aria-label": t("How the fault spread") }, steps);
 }
 
 /** @type {(id: string, fault: Fault, shownChain: string | undefined) => Child[]} */
@@ -18,14 +18,15 @@ function faultContent(id, fault, shownChain) {
         .flatMap(([place, events]) => events.map(event => ({ place, ...event })));
     /** @param {Sighting & {place: string}} sighting */
     const log = ({ place, key_info: text, occur_time: time, source_path: file, count }) =>
-        keyLog(text, [placeLink(placeNamed(place)), toSeconds(time), file, count > 1 && counted(count, "time")]);
+        keyLog(text, [placeLink(placeNamed(place)), toSeconds(time), file, count > 1 && t("%s times", grouped(count))]);
     return [
         html("p", {}, prose(fault.description_en)),
         html("ul", {}, fault.suggestion_en.map(advice => html("li", {}, prose(advice)))),
         ...fault.fault_chains.filter(({ chains }) => chains !== shownChain).map(({ chains }) => propagation(chains)),
         longList(`${id}-logs`, sightings, 2, shown => shown.map(log)),
-        sightings.length < fault.fault_source.length &&
-            aside(`Only the key logs of the first ${counted(sightings.length, "place")} are shown. The JSON has all.`),
+        sightings.length < fault.fault_source.length && aside(counted(sightings.length,
+            N_("Only the key logs of the first %s place are shown. The JSON has all."),
+            N_("Only the key logs of the first %s places are shown. The JSON has all."))),
     ];
 }
 
@@ -35,12 +36,12 @@ function faultCard({ fault: all, note, key_fault_propagation: chain }) {
     /** @type {(fault: Fault, index: number) => HTMLElement} */
     const entry = (fault, index) => {
         const id = `fault-${fault.code}`, places = fault.fault_source;
-        const where = places.length > 1 ? counted(places.length, "place") : places[0];
+        const where = places.length > 1 ? t("%s places", grouped(places.length)) : places[0];
         return fold(id, [
             html("strong", {}, [fault.cause_en]), " ", html("small", {}, [dotted([where, fault.code])]),
         ], () => faultContent(id, fault, chain), index === 0);
     };
-    return faults.length > 0 && card("faults", "Fault events", [
+    return faults.length > 0 && card("faults", t("Fault events"), [
         note && aside(note),
         chain ? propagation(chain) : null,
         longList("faults-more", faults, 10, shown => shown.map(entry)),

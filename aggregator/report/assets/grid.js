@@ -1,13 +1,13 @@
 // The grid of nodes and their devices. Nodes in trouble come first.
 
-/** @type {Record<string, {sign: string, meaning: string}>} Those that mean trouble have a sign. */
+/** @type {Record<string, {sign: string, meaning: string, tally: string}>} Those that mean trouble have a sign. */
 const CELL_STATES = {
-    faulty: { sign: "\u2715", meaning: "faulty" },
-    suspected: { sign: "!", meaning: "suspected" },
-    "port-down": { sign: "\u2193", meaning: "port down" },
-    unheard: { sign: "?", meaning: "not heard from" },
-    busy: { sign: "", meaning: "busy" },
-    idle: { sign: "", meaning: "idle" },
+    faulty: { sign: "\u2715", meaning: t("faulty"), tally: N_("%s faulty") },
+    suspected: { sign: "!", meaning: t("suspected"), tally: N_("%s suspected") },
+    "port-down": { sign: "\u2193", meaning: t("port down"), tally: N_("%s port down") },
+    unheard: { sign: "?", meaning: t("not heard from"), tally: N_("%s not heard from") },
+    busy: { sign: "", meaning: t("busy"), tally: N_("%s busy") },
+    idle: { sign: "", meaning: t("idle"), tally: N_("%s idle") },
 };
 
 /** The values of `blame` that count against a place. */
@@ -41,14 +41,14 @@ function nodeTile({ name, state, fault, devices }, accused) {
     }));
     const grave = blamed || cells.some(cell => cell.state === "faulty");
     const trouble = grave ? 2 : Number(unheard || cells.some(cell => CELL_STATES[cell.state].sign));
-    return { name, note: dotted([blamed && "blamed", state !== "reporting" && state]), trouble, cells };
+    return { name, note: dotted([blamed && t("blamed"), state !== "reporting" && stateWords(state)]), trouble, cells };
 }
 
 /** @param {Tile} tile */
 function drawTile({ name, note, trouble, cells }) {
     // The keyboard stops at nodes and at devices in trouble; a node's view lists its other devices.
     const links = cells.map(({ device, state }) => {
-        const { sign, meaning } = CELL_STATES[state], title = `${name} device-${device}: ${meaning}`;
+        const { sign, meaning } = CELL_STATES[state], title = t("%s device-%s: %s", name, device, meaning);
         return html("a", {
             class: `cell ${state}`, href: placeUrl(name, device), title, "aria-label": title, tabindex: !sign && -1,
         }, [sign]);
@@ -61,10 +61,10 @@ function drawTile({ name, note, trouble, cells }) {
 /** @param {Tile[]} tiles */
 function gridLegend(tiles) {
     const cells = tiles.flatMap(tile => tile.cells);
-    return html("ul", { class: "legend" }, Object.entries(CELL_STATES).map(([state, { sign, meaning }]) =>
+    return html("ul", { class: "legend" }, Object.entries(CELL_STATES).map(([state, { sign, tally }]) =>
         html("li", {}, [
             html("span", { class: `cell ${state}`, "aria-hidden": true }, [sign]),
-            `${cells.filter(cell => cell.state === state).length.toLocaleString("en")} ${meaning}`,
+            t(tally, grouped(cells.filter(cell => cell.state === state).length)),
         ])));
 }
 
@@ -79,7 +79,7 @@ function gridCard(query, none) {
         const accused = accusations(incidents);
         return nodes.map(node => nodeTile(node, accused)).sort((a, b) => b.trouble - a.trouble);
     };
-    return watch(load, tiles => [card("nodes", tiles.length ? counted(tiles.length, "node") : "Nodes", tiles.length ? [
+    return watch(load, tiles => [card("nodes", tiles.length ? nodeCount(tiles.length) : t("Nodes"), tiles.length ? [
         gridLegend(tiles),
         longList("nodes-more", tiles, 84, shown => [html("ul", { class: "grid" }, shown.map(drawTile))]),
     ] : [aside(...prose(none))])]);

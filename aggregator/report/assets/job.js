@@ -9,7 +9,7 @@
  */
 
 /** @param {Verdict} verdict */
-const jobTitle = verdict => verdict.job || "Collected logs";
+const jobTitle = verdict => verdict.job || t("Collected logs");
 
 /**
  * @param {(string | null)[]} instances Null stands for the whole job.
@@ -17,37 +17,39 @@ const jobTitle = verdict => verdict.job || "Collected logs";
  * @param {(instance: string | null) => string} urlOf
  */
 function instanceTabs(instances, current, urlOf) {
-    return html("nav", { class: "tabs", "aria-label": "Instances" }, instances.map(instance =>
-        html("a", { href: urlOf(instance), "aria-current": instance === current && "page" }, [instance || "Whole job"])
-    ));
+    return html("nav", { class: "tabs", "aria-label": t("Instances") }, instances.map(instance =>
+        html("a", { href: urlOf(instance), "aria-current": instance === current && "page" },
+            [instance || t("Whole job")])));
 }
 
 /** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"]) => Child} */
 function attemptCard({ attempts, attempt: current }, attemptUrl) {
     /** @param {Attempt} attempt */
     const row = ({ attempt, state, summary, ranks, start, end }) => [
-        attemptUrl && attempt !== current ? html("a", { href: attemptUrl(attempt) }, [`Attempt ${attempt}`])
-            : `Attempt ${attempt}${attempt === current ? " (shown)" : ""}`,
+        attemptUrl && attempt !== current ? html("a", { href: attemptUrl(attempt) }, [t("Attempt %s", attempt)])
+            : t(attempt === current ? N_("Attempt %s (shown)") : N_("Attempt %s"), attempt),
         stateBadge(state),
         summary,
-        ranks.toLocaleString("en"),
+        grouped(ranks),
         toSeconds(start || ""),
         start && end && duration(epochMs(end) - epochMs(start)),
     ];
-    return attempts.length > 0 && card("attempts", "Attempts", [
+    return attempts.length > 0 && card("attempts", t("Attempts"), [
         longList("attempts-more", [...attempts].reverse(), 10, shown =>
-            [table(["Attempt", "Verdict", "Summary", "Ranks", "Started", "Lasted"], shown.map(row))]),
+            [table([t("Attempt"), t("Verdict"), t("Summary"), t("Ranks"), t("Started"), t("Lasted")], shown.map(row))]),
     ]);
 }
 
 /** @param {Verdict} verdict */
 function missingCard({ unheard_nodes: unheard, gaps }) {
     /** @param {Gap} gap */
-    const row = ({ node, file, reason, lost }) => [nodeLink(node), file, dotted([reason, lost > 0 && `${lost} lost`])];
-    return unheard.length + gaps.length > 0 && card("missing", "Missing evidence", [
-        unheard.length > 0 && html("h3", {}, [`Not heard from: ${counted(unheard.length, "node")}`]),
+    const row = ({ node, file, reason, lost }) =>
+        [nodeLink(node), file, dotted([reason, lost > 0 && t("%s lost", lost)])];
+    return unheard.length + gaps.length > 0 && card("missing", t("Missing evidence"), [
+        unheard.length > 0 && html("h3", {}, [t("Not heard from: %s", nodeCount(unheard.length))]),
         longList("unheard", unheard, 32, shown => separated(shown.map(nodeLink), ", ")),
-        gaps.length > 0 && longList("gaps", gaps, 10, shown => [table(["Node", "File", "Not read"], shown.map(row))]),
+        gaps.length > 0 && longList("gaps", gaps, 10, shown =>
+            [table([t("Node"), t("File"), t("Not read")], shown.map(row))]),
     ]);
 }
 
@@ -59,11 +61,11 @@ function jobView(report, { tabs, attemptUrl, slowOffer = null }) {
         html("h1", {}, [jobTitle(verdict)]),
         aside(dotted([
             verdict.job_name || null,
-            verdict.owner ? `owned by ${verdict.owner}` : null,
-            verdict.instance && `Instance ${verdict.instance}`,
-            `${counted(verdict.ranks, "rank")} on ${counted(verdict.nodes.length, "node")}`,
-            attempts.length > 1 && `attempt ${attempt} of ${attempts.length}`,
-            verdict.provisional && "running, so the verdict is provisional",
+            verdict.owner ? t("owned by %s", verdict.owner) : null,
+            verdict.instance && t("Instance %s", verdict.instance),
+            ranksOn(verdict.ranks, nodeCount(verdict.nodes.length)),
+            attempts.length > 1 && t("attempt %s of %s", attempt, attempts.length),
+            verdict.provisional && t("running, so the verdict is provisional"),
         ])),
         tabs,
         verdictCards(verdict),

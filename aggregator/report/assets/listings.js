@@ -13,18 +13,18 @@ function incidentCard(incident) {
     const { id, severity, job, places, silenced_until: silenced } = incident;
     return html("article", { class: `card incident ${toneOf(severity)}` }, [
         aside(stateBadge(severity), " ", ...separated([
-            job ? html("span", {}, ["job ", jobLink(job), incident.job_ended && " (ended)"]) : "no job",
-            incident.verdict,
-            html("span", {}, ["opened ", age(incident.opened)]),
-            incident.acknowledged && "acknowledged",
-            silenced && `silenced until ${toSeconds(silenced)} UTC`,
-            `alert ${id}`,
+            job ? sentence(incident.job_ended ? N_("job %s (ended)") : N_("job %s"), jobLink(job)) : t("no job"),
+            stateWords(incident.verdict),
+            sentence(N_("opened %s"), age(incident.opened)),
+            incident.acknowledged && t("acknowledged"),
+            silenced && t("silenced until %s UTC", toSeconds(silenced)),
+            t("alert %s", id),
         ], " \u00b7 ")),
         html("h3", {}, [html("a", { href: incidentUrl(incident) }, [incident.summary])]),
         factList([
-            [incident.verdict === "confirmed" ? "Culprit" : "Suspect",
+            [incident.verdict === "confirmed" ? t("Culprit") : t("Suspect"),
                 places.length > 0 && placeList(`incident-${id}`, places)],
-            ["Action", actionLine(incident.action, incident.advice)],
+            [t("Action"), actionLine(incident.action, incident.advice)],
         ]),
     ]);
 }
@@ -40,22 +40,25 @@ function jobCell({ id, name, owner }) {
 
 /** @param {Job} job */
 function summaryCell({ id, attempt, summary, failed_attempts: failed }) {
-    const earlier = failed.slice(-1).map(last => aside(
-        html("a", { href: viewUrl(["job", id], { attempt: last.attempt }) }, [`Attempt ${last.attempt} failed`]),
-        failed.length > 1 && `, after ${counted(failed.length - 1, "other")}`, `: ${last.summary}`,
-    ));
-    return html("div", {}, [dotted([attempt > 1 && `Attempt ${attempt}`, summary]), ...earlier]);
+    const earlier = failed.slice(-1).map(last => {
+        const href = viewUrl(["job", id], { attempt: last.attempt }), others = failed.length - 1;
+        const link = html("a", { href }, [t("Attempt %s failed", last.attempt)]);
+        if (!others) return aside(sentence(N_("%s: %s"), link, last.summary));
+        const message = others === 1 ? N_("%s, after %s other: %s") : N_("%s, after %s others: %s");
+        return aside(sentence(message, link, grouped(others), last.summary));
+    });
+    return html("div", {}, [dotted([attempt > 1 && t("Attempt %s", attempt), summary]), ...earlier]);
 }
 
 /** @param {Job[]} jobs */
 const jobTable = jobs => html("div", { class: "jobs" }, [
-    table(["Job", "Verdict", "Summary", "Action", "Ranks", "When"], jobs.map(job => [
+    table([t("Job"), t("Verdict"), t("Summary"), t("Action"), t("Ranks"), t("When")], jobs.map(job => [
         jobCell(job),
-        job.tentative ? badge("unknown", "tentative") : stateBadge(job.verdict),
+        job.tentative ? badge("unknown", t("tentative")) : stateBadge(job.verdict),
         summaryCell(job),
         job.action && actionWords(job.action),
-        job.ranks.toLocaleString("en"),
-        html("span", {}, [job.ended ? "ended " : "started ", age(job.ended || job.started)]),
+        grouped(job.ranks),
+        sentence(job.ended ? N_("ended %s") : N_("started %s"), age(job.ended || job.started)),
     ])),
 ]);
 
@@ -71,7 +74,7 @@ function jobsCard(id, title, query, none) {
     const load = () => apiGet(["jobs"], { ...query, limit: query.after ? 5 * JOBS_PER_PAGE : JOBS_PER_PAGE });
     return watch(load, ({ jobs, next }) => [card(id, title, [
         jobs.length ? jobTable(jobs) : aside(none),
-        next && html("a", { class: "more", href: viewUrl(["jobs"], { ...query, after: next }) }, ["Older jobs"]),
+        next && html("a", { class: "more", href: viewUrl(["jobs"], { ...query, after: next }) }, [t("Older jobs")]),
     ])]);
 }
 
@@ -85,8 +88,8 @@ function runningJobsCard() {
     /** @type {() => Promise<Job[]>} */
     const load = async () => (await apiList(["jobs"], "jobs", { state: "running" }))
         .sort((a, b) => weight(b) - weight(a));
-    return watch(load, jobs => [card("running", "Running jobs", [
+    return watch(load, jobs => [card("running", t("Running jobs"), [
         jobs.length ? longList("running-more", jobs, JOBS_PER_PAGE, shown => [jobTable(shown)])
-            : aside("No job is running."),
+            : aside(t("No job is running.")),
     ])]);
 }

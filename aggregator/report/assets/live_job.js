@@ -68,7 +68,8 @@ function liveJobView(id, parameters) {
         return jobView(report, {
             tabs: instances.length > 0 && instanceTabs([null, ...instances], current, instance => url({ instance })),
             attemptUrl: attempt => url({ attempt }),
-            slowOffer: html("a", { href: url({ performance: 1 }) }, ["Look for throttling, preemption and congestion"]),
+            slowOffer: html("a", { href: url({ performance: 1 }) },
+                [t("Look for throttling, preemption and congestion")]),
         });
     })];
 }

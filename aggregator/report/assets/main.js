@@ -14,11 +14,11 @@ function routedView() {
     if (kind === "jobs") return olderJobsView(parameters);
     if (kind === "search" && text) return searchView(text);
     if (kind === "search" || !kind) return overviewView();
-    return [refusal("No such view", "The address may have been cut short.")];
+    return [refusal(t("No such view"), t("The address may have been cut short."))];
 }
 
 function searchForm() {
-    const label = "Search by job, node or fault";
+    const label = t("Search by job, node or fault");
     const input = html("input", { id: "search", type: "search", placeholder: label, "aria-label": label });
     /** @param {Event} event */
     const submit = event => {
@@ -31,7 +31,7 @@ function searchForm() {
         input.select();
         input.focus();
     });
-    return html("form", { role: "search", submit }, [input, html("button", {}, ["Search"])]);
+    return html("form", { role: "search", submit }, [input, html("button", {}, [t("Search")])]);
 }
 
 const signOutButton = html("button", {
@@ -40,7 +40,7 @@ const signOutButton = html("button", {
         forgetToken();
         showLive();
     },
-}, ["Forget token"]);
+}, [t("Forget token")]);
 
 function askForToken() {
     const refused = Boolean(storedToken());
@@ -56,13 +56,13 @@ function askForToken() {
         showLive();
     };
     show(viewHolder, [html("form", { class: "card", submit }, [
-        html("h1", {}, ["This aggregator needs its read token"]),
-        aside(...prose("It is in the file `read.token` of the aggregator's trust folder.")),
-        refused && html("p", { role: "alert" }, [badge("bad", "That token was refused")]),
+        html("h1", {}, [t("This aggregator needs its read token")]),
+        aside(...prose(t("It is in the file `read.token` of the aggregator's trust folder."))),
+        refused && html("p", { role: "alert" }, [badge("bad", t("That token was refused"))]),
         html("div", { class: "controls" }, [
-            html("label", { class: "field" }, [html("span", {}, ["Read token"]), token]),
-            html("label", {}, [lasting, " Remember it in this browser"]),
-            html("button", {}, ["Open"]),
+            html("label", { class: "field" }, [html("span", {}, [t("Read token")]), token]),
+            html("label", {}, [lasting, " ", t("Remember it in this browser")]),
+            html("button", {}, [t("Open")]),
         ]),
     ])]);
     token.focus();

@@ -3,13 +3,14 @@
 function overviewView() {
     return [
         watch(fetchIncidents, incidents => {
-            const title = incidents.length ? counted(incidents.length, "open incident") : "No open incidents";
+            const title = incidents.length ? counted(incidents.length, N_("%s open incident"), N_("%s open incidents"))
+                : t("No open incidents");
             document.title = `${title} \u00b7 faultd`;
             return [html("section", { id: "incidents" }, [html("h1", {}, [title]), incidentList(incidents)])];
         }),
         runningJobsCard(),
-        jobsCard("recent", "Recent jobs", { state: "ended" }, "No job has ended yet."),
-        gridCard({}, "No agent has reported yet. Start `fd-agent` on each node, with this aggregator's address."),
+        jobsCard("recent", t("Recent jobs"), { state: "ended" }, t("No job has ended yet.")),
+        gridCard({}, t("No agent has reported yet. Start `fd-agent` on each node, with this aggregator's address.")),
     ];
 }
 
@@ -20,14 +21,18 @@ function searchView(text) {
         [id, job, summary, code, reason, action, ...places.map(place => place.name)].join("\n").toLowerCase()
             .includes(text.toLowerCase());
     return [
-        html("h1", {}, [`Search for \u201c${text}\u201d`]),
+        html("h1", {}, [t("Search for \u201c%s\u201d", text)]),
         watch(async () => (await fetchIncidents()).filter(matches), incidents => [incidentList(incidents)]),
-        jobsCard("jobs", "Jobs", { q: text }, "No job has that in its id, name, owner, nodes, verdict or faults."),
-        gridCard({ q: text }, "No node has that in its name."),
+        jobsCard("jobs", t("Jobs"), { q: text },
+            t("No job has that in its id, name, owner, nodes, verdict or faults.")),
+        gridCard({ q: text }, t("No node has that in its name.")),
     ];
 }
 
 /** @param {URLSearchParams} parameters Those of /api/v1/jobs. */
 function olderJobsView(parameters) {
-    return [html("h1", {}, ["Older jobs"]), jobsCard("jobs", "Jobs", Object.fromEntries(parameters), "There is none.")];
+    return [
+        html("h1", {}, [t("Older jobs")]),
+        jobsCard("jobs", t("Jobs"), Object.fromEntries(parameters), t("There is none.")),
+    ];
 }

@@ -56,7 +56,7 @@ function longList(id, items, step, draw) {
             readerChoices.set(id, count * 2);
             redraw();
         };
-        const label = `Show more (${(items.length - count).toLocaleString("en")} left)`;
+        const label = t("Show more (%s left)", grouped(items.length - count));
         show(holder, [
             ...draw(items.slice(0, count)),
             items.length > count && html("button", { id, class: "link more", click: more }, [label]),
@@ -81,7 +81,7 @@ const factList = rows => html("dl", { class: "facts" }, rows.filter(([, value]) 
 
 /** @type {(action: string, advice: string) => HTMLElement} */
 const actionLine = (action, advice) =>
-    html("span", {}, [html("strong", {}, [`${actionWords(action)}. `]), ...prose(advice)]);
+    html("span", {}, [html("strong", {}, [t("%s. ", actionWords(action))]), ...prose(advice)]);
 
 /** @type {(text: string, origin: Child[]) => HTMLElement} */
 const keyLog = (text, origin) => html("figure", { class: "log" }, [

@@ -7,7 +7,7 @@ const PLOT = { height: 110, top: 8, bottom: 134 };
  * @property {string} title
  * @property {{startMs: number, endMs: number, value: number, flagged: boolean}[]} steps In order; at least one.
  * @property {(value: number) => string} format
- * @property {string} flagMeaning What sets the flagged steps apart.
+ * @property {string} flagLegend Says what sets the flagged steps apart.
  * @property {number} [limit] Drawn as a line.
  */
 
@@ -18,7 +18,7 @@ const clockLabel = ms => toSeconds(new Date(ms).toISOString()).slice(5);
  * Widths are percentages, so that it fits any window while its text keeps its size.
  * @param {Plot} plot
  */
-function drawPlot({ title, steps, format, flagMeaning, limit = 0 }) {
+function drawPlot({ title, steps, format, flagLegend, limit = 0 }) {
     const startMs = steps[0].startMs, endMs = steps[steps.length - 1].endMs, spanMs = Math.max(endMs - startMs, 1);
     const highest = Math.max(...steps.map(step => step.value)), scale = Math.max(highest, limit * 1.25) || 1;
     const floor = PLOT.top + PLOT.height;
@@ -29,19 +29,19 @@ function drawPlot({ title, steps, format, flagMeaning, limit = 0 }) {
         const width = `${Math.max(100 * (step.endMs - step.startMs) / spanMs, 0.5)}%`;
         return [
             svg("rect", { x, width, y: y(step.value), height: floor - y(step.value), class: step.flagged && "flagged" },
-                [svg("title", {}, [`${clockLabel(step.startMs)}: ${format(step.value)}`])]),
+                [svg("title", {}, [t("%s: %s", clockLabel(step.startMs), format(step.value))])]),
             step.flagged && svg("rect", { x, width, y: floor + 2, height: 3, class: "underline" }),
         ];
     });
-    const range = `from ${format(Math.min(...steps.map(step => step.value)))} to ${format(highest)}`;
+    const caption = t("%s, from %s to %s", title, format(Math.min(...steps.map(step => step.value))), format(highest));
     const labelY = PLOT.bottom + 2;
     return html("figure", { class: "plot" }, [
         html("figcaption", { class: "muted" }, [dotted([
-            `${title}, ${range}`,
-            limit > 0 && `dashed: the limit of ${format(limit)}`,
-            steps.some(step => step.flagged) && `underlined: ${flagMeaning}`,
+            caption,
+            limit > 0 && t("dashed: the limit of %s", format(limit)),
+            steps.some(step => step.flagged) && flagLegend,
         ])]),
-        svg("svg", { width: "100%", height: labelY + 4, role: "img", "aria-label": `${title}, ${range}` }, [
+        svg("svg", { width: "100%", height: labelY + 4, role: "img", "aria-label": caption }, [
             ...columns,
             limit > 0 && svg("line", { x1: 0, x2: "100%", y1: y(limit), y2: y(limit) }),
             svg("text", { x: 0, y: labelY }, [clockLabel(startMs)]),

@@ -2,10 +2,10 @@
 
 /** @type {Record<string, Pick<Plot, "title" | "format">>} */
 const MEASURES = {
-    clock_share: { title: "NPU clock, as a share of the rated one", format: percent },
-    cpu_wait_share: { title: "Share of time spent waiting for a CPU", format: percent },
-    cpu_percent: { title: "CPU use, of one core", format: value => percent(value / 100) },
-    pfc_share: { title: "PFC pauses among the frames received", format: percent },
+    clock_share: { title: t("NPU clock, as a share of the rated one"), format: percent },
+    cpu_wait_share: { title: t("Share of time spent waiting for a CPU"), format: percent },
+    cpu_percent: { title: t("CPU use, of one core"), format: value => percent(value / 100) },
+    pfc_share: { title: t("PFC pauses among the frames received"), format: percent },
 };
 
 /** @param {SlowDetail} detail */
@@ -17,9 +17,10 @@ function slowDetail({ summary, lasting, measure, series, periods }) {
         flagged: periods.some(([from, to]) => start >= from && end <= to),
     }));
     return html("div", {}, [
-        html("p", {}, [lasting && badge("warn", "lasting"), " ", summary]),
+        html("p", {}, [lasting && badge("warn", t("lasting")), " ", summary]),
         steps.length > 0 && drawPlot({
-            ...MEASURES[measure] || { title: measure, format: String }, steps, flagMeaning: "the slow periods",
+            ...MEASURES[measure] || { title: measure, format: String }, steps,
+            flagLegend: t("underlined: the slow periods"),
         }),
     ]);
 }
@@ -39,11 +40,11 @@ function slowFault(fault, index) {
  * @param {Child} offer Shown instead if the report did not look for slowness.
  */
 function slowCard({ Node_Anomaly: resources, Net_Congestion: network }, offer) {
-    const title = "Causes of slowness";
+    const title = t("Causes of slowness");
     if (!resources || !network) return offer && card("slow", title, [offer]);
     const faults = [...resources.fault, ...network.fault].filter(fault => fault.fault_details);
     const section = card("slow", title, [
-        ...faults.length ? faults.map(slowFault) : ["None was found."],
+        ...faults.length ? faults.map(slowFault) : [t("None was found.")],
         aside([resources.note, network.note].join(" ")),
     ]);
     section.classList.toggle("warn", faults.length > 0);

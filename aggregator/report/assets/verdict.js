@@ -11,24 +11,25 @@ function findingCard(finding, index, nodes) {
     const candidates = (finding.candidates || []).map(({ name }) => placeNamed(name, nodes));
     return html("section", { id, class: `card verdict ${toneOf(finding.state)}` }, [
         aside(stateBadge(finding.state), " ", dotted([
-            finding.since && `since ${toSeconds(finding.since)}`,
+            finding.since && t("since %s", toSeconds(finding.since)),
             finding.code,
-            finding.tentative && "healthy jobs show the same for a while, so this may pass",
+            finding.tentative && t("healthy jobs show the same for a while, so this may pass"),
         ])),
         html("h2", {}, [finding.summary]),
         factList([
-            [finding.state === "confirmed" ? "Culprit" : "Suspect", culprits.length
+            [finding.state === "confirmed" ? t("Culprit") : t("Suspect"), culprits.length
                 ? html("div", { class: "culprits" }, [placeList(`${id}-culprits`, culprits)])
-                : "No device can be blamed."],
-            ["Candidates", candidates.length > 0 && html("div", {}, [placeList(`${id}-candidates`, candidates)])],
-            ["Process", dotted([
-                typeof finding.rank === "number" && `rank ${finding.rank}`,
-                typeof finding.pid === "number" && `pid ${finding.pid}`,
+                : t("No device can be blamed.")],
+            [t("Candidates"), candidates.length > 0 && html("div", {}, [placeList(`${id}-candidates`, candidates)])],
+            [t("Process"), dotted([
+                typeof finding.rank === "number" && t("rank %s", finding.rank),
+                typeof finding.pid === "number" && t("pid %s", finding.pid),
             ])],
-            ["Action", actionLine(finding.action, finding.advice)],
-            ["Evidence", Boolean(decisive) && html("div", {}, [
+            [t("Action"), actionLine(finding.action, finding.advice)],
+            [t("Evidence"), Boolean(decisive) && html("div", {}, [
                 evidenceLog(decisive),
-                others.length > 0 && fold(`${id}-evidence`, [`${others.length} more`], () => others.map(evidenceLog)),
+                others.length > 0 &&
+                    fold(`${id}-evidence`, [t("%s more", others.length)], () => others.map(evidenceLog)),
             ])],
         ]),
     ]);
@@ -37,7 +38,7 @@ function findingCard(finding, index, nodes) {
 /** @param {Verdict} verdict */
 function verdictCards({ state, summary, findings, nodes, notes, unheard_nodes: unheard }) {
     const known = new Set([...nodes, ...unheard]);
-    const cautions = unheard.length ? [`Not heard from: ${counted(unheard.length, "node")}, listed below.`] : [];
+    const cautions = unheard.length ? [t("Not heard from: %s, listed below.", nodeCount(unheard.length))] : [];
     return html("div", { id: "verdict" }, [
         findings.length
             ? longList("findings", findings, 3, shown => shown.map((each, index) => findingCard(each, index, known)))

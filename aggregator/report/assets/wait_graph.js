@@ -4,13 +4,13 @@ const MOST_DOTS = 60;
 const DOTS_PER_ROW = 20;
 const DOT_PITCH = 7;
 
-/** @type {Record<string, {tone: Tone, label: string, noun: string}>} */
+/** @type {Record<string, {tone: Tone, label: string}>} */
 const ROOT_KINDS = {
-    culprit: { tone: "bad", label: "Culprit", noun: "device" },
-    suspect: { tone: "warn", label: "Suspect", noun: "device" },
-    absent: { tone: "unknown", label: "Awaited, not blamed", noun: "device" },
-    stalled: { tone: "unknown", label: "Nobody known is absent", noun: "communicator" },
-    cycle: { tone: "warn", label: "Wait for each other", noun: "device" },
+    culprit: { tone: "bad", label: t("Culprit") },
+    suspect: { tone: "warn", label: t("Suspect") },
+    absent: { tone: "unknown", label: t("Awaited, not blamed") },
+    stalled: { tone: "unknown", label: t("Nobody known is absent") },
+    cycle: { tone: "warn", label: t("Wait for each other") },
 };
 
 /** @type {(members: Waiter[], keyOf: (member: Waiter) => string) => [string, Waiter[]][]} */
@@ -26,10 +26,13 @@ function groupWaiters(members, keyOf) {
 }
 
 /** @param {Waiter} member */
-const serverOf = member => placeNamed(member.name).node || "Server not known";
+const serverOf = member => placeNamed(member.name).node || t("Server not known");
 
 /** @param {Waiter[]} members */
-const serverCount = members => counted(new Set(members.map(serverOf)).size, "server");
+const serverCount = members => counted(new Set(members.map(serverOf)).size, N_("%s server"), N_("%s servers"));
+
+/** @param {Waiter[]} members */
+const onServers = members => counted(new Set(members.map(serverOf)).size, N_("on %s server"), N_("on %s servers"));
 
 /** @param {number} count */
 function rankDots(count) {
@@ -44,12 +47,13 @@ function rankDots(count) {
 
 /** @param {Box} box */
 function rootFace({ kind, members }) {
-    const { tone, label, noun } = ROOT_KINDS[kind];
-    const names = members.length > 2 ? [counted(members.length, noun)] : members.map(member => member.name);
+    const { tone, label } = ROOT_KINDS[kind], ofDevices = kind !== "stalled";
+    const total = t(ofDevices ? N_("%s devices") : N_("%s communicators"), grouped(members.length));
+    const names = members.length > 2 ? [total] : members.map(member => member.name);
     return [
         badge(tone, label),
         ...names.map(name => html("strong", {}, [name])),
-        members.length > 2 && noun === "device" && html("small", {}, [`on ${serverCount(members)}`]),
+        members.length > 2 && ofDevices && html("small", {}, [onServers(members)]),
     ];
 }
 
@@ -58,15 +62,16 @@ function victimsFace({ kind, members, operators, chained }) {
     const communicators = new Set(members.map(member => member.communicator));
     return [
         html("span", {}, [
-            html("strong", {}, [counted(members.length, "rank")]), " ",
-            html("small", {}, [`on ${serverCount(members)}`]),
+            html("strong", {}, [rankCount(members.length)]), " ",
+            html("small", {}, [onServers(members)]),
         ]),
         rankDots(members.length),
-        html("small", {}, [operators.size > 2 ? counted(operators.size, "operator") : [...operators].join(", ")]),
-        html("small", {}, [communicators.size > 1 ? counted(communicators.size, "communicator")
+        html("small", {}, [operators.size > 2 ? t("%s operators", grouped(operators.size))
+            : [...operators].join(", ")]),
+        html("small", {}, [communicators.size > 1 ? t("%s communicators", grouped(communicators.size))
             : members[0].communicator]),
-        kind === "companions" && html("small", {}, ["waiting with the culprit"]),
-        chained && html("small", {}, ["over several steps"]),
+        kind === "companions" && html("small", {}, [t("waiting with the culprit")]),
+        chained && html("small", {}, [t("over several steps")]),
     ];
 }
 
@@ -74,23 +79,24 @@ function victimsFace({ kind, members, operators, chained }) {
 function waiterList(id, members) {
     const sorted = [...members].sort((a, b) => naturalOrder(a.name, b.name));
     return longList(`${id}-devices`, sorted, 16, shown => [html("ul", {}, shown.map(({ name, awaited }) =>
-        html("li", {}, [placeLink(placeNamed(name)), awaited && ` waits for ${awaited}`])))]);
+        html("li", {}, [awaited ? sentence(N_("%s waits for %s"), placeLink(placeNamed(name)), awaited)
+            : placeLink(placeNamed(name))])))]);
 }
 
 /** @type {(id: string, members: Waiter[]) => HTMLElement} */
 function serverFolds(id, members) {
     const servers = groupWaiters(members, serverOf);
     return longList(`${id}-servers`, servers, 16, shown => shown.map(([server, waiters], index) =>
-        fold(`${id}-s${index}`, [dotted([server, counted(waiters.length, "rank")])],
+        fold(`${id}-s${index}`, [dotted([server, rankCount(waiters.length)])],
             () => [waiterList(`${id}-s${index}`, waiters)], servers.length === 1)));
 }
 
 /** @type {(id: string, box: Box) => HTMLElement} */
 function boxContent(id, { depth, members }) {
     if (!depth) return waiterList(id, members);
-    const communicators = groupWaiters(members, member => member.communicator || "Communicator not known");
+    const communicators = groupWaiters(members, member => member.communicator || t("Communicator not known"));
     return longList(`${id}-communicators`, communicators, 16, shown => shown.map(([name, waiters], index) =>
-        fold(`${id}-c${index}`, [`${name} \u00b7 ${counted(waiters.length, "rank")} on ${serverCount(waiters)}`],
+        fold(`${id}-c${index}`, [dotted([name, ranksOn(waiters.length, serverCount(waiters))])],
             () => [serverFolds(`${id}-c${index}`, waiters)], communicators.length === 1)));
 }
 
@@ -134,11 +140,13 @@ function waitCard({ Verdict: verdict, Root_Cluster: cluster }) {
     const links = cluster ? cluster.device_link : [], chain = cluster ? cluster.remote_link : null;
     /** @param {string} text */
     const arrows = text => text.replace(/ -> /g, " \u2192 ");
-    return roots.length + links.length > 0 && card("waits", "Who waits for whom", [
-        ...roots.length ? [aside("Each arrow points at what a box waits for. Open a box to see its ranks."),
+    const linksTitle =
+        counted(links.length, N_("%s link ran out of retransmissions"), N_("%s links ran out of retransmissions"));
+    return roots.length + links.length > 0 && card("waits", t("Who waits for whom"), [
+        ...roots.length ? [aside(t("Each arrow points at what a box waits for. Open a box to see its ranks.")),
             ...waitPicture(roots)] : [],
-        chain && fold("wait-chain", ["One chain, device by device"], () => [arrows(chain)]),
-        links.length > 0 && fold("wait-links", [`${counted(links.length, "link")} ran out of retransmissions`], () => [
+        chain && fold("wait-chain", [t("One chain, device by device")], () => [arrows(chain)]),
+        links.length > 0 && fold("wait-links", [linksTitle], () => [
             longList("wait-links-more", links, 16, shown => shown.map(link => html("div", {}, [arrows(link)]))),
         ], !roots.length),
     ]);

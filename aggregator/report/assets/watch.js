@@ -21,9 +21,9 @@ function showConnection() {
     pageRoot().classList.toggle("stale", lost);
     const since = toSeconds(new Date(watched.answeredMs).toISOString());
     show(connectionBanner, [lost && html("section", { class: "card bad" }, [
-        html("h2", {}, ["Aggregator unreachable"]),
-        watched.answeredMs > 0 && `What is shown dates from ${since} UTC. `,
-        ...prose("The page keeps trying. On the aggregator's machine, check `systemctl status fd-aggregator`."),
+        html("h2", {}, [t("Aggregator unreachable")]),
+        watched.answeredMs > 0 && t("What is shown dates from %s UTC. ", since),
+        ...prose(t("The page keeps trying. On the aggregator's machine, check `systemctl status fd-aggregator`.")),
     ])]);
 }
 
@@ -45,7 +45,7 @@ function redraw(holder, children) {
 
 /** @type {(title: string, text: string) => HTMLElement} */
 const refusal = (title, text) => html("section", { class: "card unknown refusal" }, [
-    html("h2", {}, [title]), html("p", {}, [text]), html("a", { href: viewUrl([]) }, ["Back to the overview"]),
+    html("h2", {}, [title]), html("p", {}, [text]), html("a", { href: viewUrl([]) }, [t("Back to the overview")]),
 ]);
 
 /** @type {(ms: number) => Promise<void>} Waits that long, and then for as long as the tab is hidden. */
@@ -63,7 +63,7 @@ async function pause(ms) {
  * @param {(data: T) => Child[]} draw
  */
 function watch(load, draw) {
-    const holder = html("div", { class: "watched" }, [html("p", { class: "muted loading" }, ["Loading\u2026"])]);
+    const holder = html("div", { class: "watched" }, [html("p", { class: "muted loading" }, [t("Loading\u2026")])]);
     const view = watched;
     let shown = "";
     /** @type {T | ApiError | undefined} A loader that has nothing new may give the same object again. */
@@ -81,7 +81,7 @@ function watch(load, draw) {
             view.answeredMs = Date.now();
             const latest = outcome === previous ? shown : JSON.stringify(failed ? outcome.message : outcome);
             if (latest !== shown)
-                redraw(holder, failed ? [refusal("Nothing to show", outcome.message)] : draw(outcome));
+                redraw(holder, failed ? [refusal(t("Nothing to show"), outcome.message)] : draw(outcome));
             shown = latest;
             previous = outcome;
         }

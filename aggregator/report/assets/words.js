@@ -1,5 +1,37 @@
 // Numbers, times, states and actions as people read them.
 
+/**
+ * Marks a message that `counted` or `sentence` translates.
+ * @param {string} message
+ */
+const N_ = message => message;
+
+/** @param {number} count */
+const grouped = count => count.toLocaleString(LANGUAGE);
+
+/** @type {(count: number, one: string, many: string, ...values: string[]) => string} The count is the first value. */
+const counted = (count, one, many, ...values) => t(count === 1 ? one : many, grouped(count), ...values);
+
+/**
+ * Like `t`, with values that may be elements.
+ * @param {string} message Of one line.
+ * @param {Child[]} values
+ */
+function sentence(message, ...values) {
+    const pieces = t(message, ...[...values.keys()].map(index => `\n${index}\n`)).split("\n");
+    return html("span", {}, pieces.map((piece, index) => (index % 2 ? values[Number(piece)] : piece)));
+}
+
+/** @type {Record<string, string>} The fixed words of verdicts, alerts, nodes, devices and ports. */
+const STATES = {
+    healthy: t("healthy"), cancelled: t("cancelled"), undetermined: t("undetermined"), suspected: t("suspected"),
+    confirmed: t("confirmed"),
+    warning: t("warning"), critical: t("critical"),
+    reporting: t("reporting"), silent: t("silent"), awaited: t("awaited"), replayed: t("replayed"),
+    faulty: t("faulty"), "port-down": t("port-down"), busy: t("busy"), idle: t("idle"),
+    up: t("up"), down: t("down"),
+};
+
 /** @type {Record<string, Tone>} */
 const TONES = {
     healthy: "good", reporting: "good", up: "good", busy: "good", idle: "good",
@@ -9,24 +41,33 @@ const TONES = {
 
 /** @type {Record<string, string>} */
 const ACTIONS = {
-    "drain-node": "Drain the node",
-    "check-network": "Check the network",
-    "restart-job": "Restart the job",
-    "fix-job": "Fix the job",
-    investigate: "Investigate",
+    "drain-node": t("Drain the node"),
+    "check-network": t("Check the network"),
+    "restart-job": t("Restart the job"),
+    "fix-job": t("Fix the job"),
+    investigate: t("Investigate"),
 };
 
 /** @param {string} state */
 const toneOf = state => TONES[state] || "unknown";
 
 /** @param {string} state */
-const stateBadge = state => badge(toneOf(state), state);
+const stateWords = state => STATES[state] || state;
+
+/** @param {string} state */
+const stateBadge = state => badge(toneOf(state), stateWords(state));
 
 /** @param {string} action */
 const actionWords = action => ACTIONS[action] || action;
 
-/** @type {(count: number, noun: string) => string} */
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+/** @param {number} count */
+const nodeCount = count => counted(count, N_("%s node"), N_("%s nodes"));
+
+/** @param {number} count */
+const rankCount = count => counted(count, N_("%s rank"), N_("%s ranks"));
+
+/** @type {(count: number, hosts: string) => string} */
+const ranksOn = (count, hosts) => counted(count, N_("%s rank on %s"), N_("%s ranks on %s"), hosts);
 
 /** @param {number} share */
 const percent = share => `${Number((share * 100).toPrecision(3))}%`;
@@ -48,16 +89,17 @@ const toSeconds = time => time.slice(0, 19).replace("T", " ");
 /** @param {number} ms */
 function duration(ms) {
     const seconds = Math.floor(ms / 1000), minutes = Math.floor(seconds / 60), hours = Math.floor(minutes / 60);
-    if (seconds < 10) return `${Math.floor(ms / 100) / 10} s`;
-    if (minutes < 1) return `${seconds} s`;
-    if (hours < 1) return `${minutes} min ${seconds % 60} s`;
-    return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} days`;
+    if (seconds < 10) return t("%s s", Math.floor(ms / 100) / 10);
+    if (minutes < 1) return t("%s s", seconds);
+    if (hours < 1) return t("%s min %s s", minutes, seconds % 60);
+    return hours < 48 ? t("%s h %s min", hours, minutes % 60) : t("%s days", Math.floor(hours / 24));
 }
 
 /** @param {string} time */
 function ageWords(time) {
-    const ms = Date.now() - epochMs(time);
-    return ms < 60000 ? "just now" : `${duration(ms).replace(/ \d+ s$/, "")} ago`;
+    const ms = Date.now() - epochMs(time), minutes = Math.floor(ms / 60000);
+    if (minutes < 1) return t("just now");
+    return minutes < 60 ? t("%s min ago", minutes) : t("%s ago", duration(ms));
 }
 
 /**
