@@ -23,19 +23,25 @@ def program(name):
 class Browser:
     """One window, for use in a `with` block. Elements are named by CSS selectors, and are waited for."""
 
-    def __init__(self):
+    def __init__(self, languages="en-US"):
         options = webdriver.ChromeOptions()
         options.binary_location = program("chromium")
         for flag in FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         self.driver = webdriver.Chrome(service=Service(program("chromedriver")), options=options)
+        self.use_languages(languages)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.driver.quit()
+
+    def use_languages(self, languages):
+        """The reader's languages, such as "zh-CN,en", for the pages that are loaded from now on."""
+        agent = self.driver.execute_script("return navigator.userAgent")
+        self.driver.execute_cdp_cmd("Emulation.setUserAgentOverride", {"userAgent": agent, "acceptLanguage": languages})
 
     def use_scheme(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
