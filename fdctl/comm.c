@@ -12,6 +12,7 @@
 #include "fdctl/comm/modes.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/read/load.h"
+#include "fdctl/comm/statistics.h"
 #include "fdctl/comm/verdict/verdict.h"
 #include "fdctl/comm/write/page.h"
 #include "fdctl/command.h"
@@ -20,25 +21,40 @@ enum { COLUMNS = 80, MOST_FINDINGS = 5 };
 
 static void write_finding(Sheet *sheet, G_GNUC_UNUSED const char *label, const cJSON *finding) {
     sheet_blank_line(sheet);
-    sheet_row(sheet, "Finding", json_string(finding, "text", NULL));
-    sheet_row(sheet, "Cost", duration_text(cJSON_GetNumberValue(json_get(finding, "cost_ms"))).text);
-    sheet_row(sheet, "Try", json_string(finding, "action", NULL));
+    sheet_row(sheet, _("Finding"), json_string(finding, "text", NULL));
+    sheet_row(sheet, _("Cost"), duration_text(cJSON_GetNumberValue(json_get(finding, "cost_ms"))).text);
+    sheet_row(sheet, _("Try"), json_string(finding, "action", NULL));
+}
+
+static const char *check_label(const char *name) {
+    static const struct {
+        const char *name, *label;
+    } labels[] = {
+        {"retransmission", N_("Retransmission")}, {"correlation", N_("Correlation")},
+        {"small_packets", N_("Small packets")},   {"misalignment", N_("Misalignment")},
+        {"contention", N_("Contention")},         {"profiling_overhead", N_("Profiling overhead")},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++) {
+        if (g_str_equal(name, labels[i].name))
+            return _(labels[i].label);
+    }
+    return name;
 }
 
 static void write_checks(Sheet *sheet, const cJSON *checks) {
     if (!cJSON_GetArraySize(checks))
         return;
-    sheet_heading(sheet, "Checks");
+    sheet_heading(sheet, _("Checks"));
     const cJSON *check;
     cJSON_ArrayForEach (check, checks) {
-        g_autofree char *label = g_strdelimit(g_strdup(json_string(check, "name", "")), "_", ' ');
-        label[0] = g_ascii_toupper(label[0]);
-        const char *status = json_string(check, "status", "");
+        const char *label = check_label(json_string(check, "name", ""));
+        const char *status = json_string(check, "status", ""), *text = json_string(check, "text", "");
         if (g_str_equal(status, "clear"))
-            sheet_row(sheet, label, status);
+            sheet_row(sheet, label, _("clear"));
+        else if (g_str_equal(status, "found"))
+            sheet_rowf(sheet, label, _("found: %s %s"), text, json_string(check, "action", ""));
         else
-            sheet_rowf(sheet, label, "%s: %s %s", status, json_string(check, "text", ""),
-                       json_string(check, "action", ""));
+            sheet_rowf(sheet, label, _("unknown: %s"), text);
     }
 }
 
@@ -55,15 +71,17 @@ static char *result_text(const cJSON *result) {
         const char *key, *heading, *if_empty;
         int limit;
     } sections[] = {
-        {"critical_path", "Operators on the critical path", "None.", G_MAXINT},
-        {"communication_bottleneck", "Longest operators", "None.", G_MAXINT},
-        {"communication_time", "Communication time", "No operators.", SHEET_LIST_ITEMS},
-        {"communication_matrix", "Communication matrix", "No traffic between cards is known.", SHEET_LIST_ITEMS},
-        {"slow_rank", "Ranks that came far later than the others", "None. The test needs four ranks in a group.",
+        {"critical_path", N_("Operators on the critical path"), N_("None."), G_MAXINT},
+        {"communication_bottleneck", N_("Longest operators"), N_("None."), G_MAXINT},
+        {"communication_time", N_("Communication time"), N_("No operators."), SHEET_LIST_ITEMS},
+        {"communication_matrix", N_("Communication matrix"), N_("No traffic between cards is known."),
          SHEET_LIST_ITEMS},
-        {"slow_link", "Operators that took far more or less time than their like", "None.", SHEET_LIST_ITEMS},
-        {"notes", "Notes", NULL, G_MAXINT},
-        {"files", "Written", NULL, G_MAXINT},
+        {"slow_rank", N_("Ranks that came far later than the others"),
+         N_("None. The test needs four ranks in a group."), SHEET_LIST_ITEMS},
+        {"slow_link", N_("Operators that took far more or less time than others of their kind"), N_("None."),
+         SHEET_LIST_ITEMS},
+        {"notes", N_("Notes"), NULL, G_MAXINT},
+        {"files", N_("Written"), NULL, G_MAXINT},
     };
     Sheet sheet = {g_string_new(NULL), COLUMNS};
     if (json_get(result, "summary"))
@@ -74,10 +92,10 @@ static char *result_text(const cJSON *result) {
         const cJSON *items = json_get(result, sections[i].key);
         if (!items || (!items->child && !sections[i].if_empty))
             continue;
-        sheet_heading(&sheet, sections[i].heading);
+        sheet_heading(&sheet, _(sections[i].heading));
         sheet_items(&sheet, "", items, sections[i].limit, write_item);
         if (!items->child)
-            sheet_paragraph(&sheet, sections[i].if_empty);
+            sheet_paragraph(&sheet, _(sections[i].if_empty));
     }
     return g_strchug(g_string_free(sheet.text, FALSE));
 }
@@ -145,38 +163,41 @@ static bool resolve_flags(CommFlags *flags, GError **error) {
 // After wrong usage it prints one line and returns false.
 static bool flags_parse(CommFlags *flags, int argc, char **argv) {
     *flags = (CommFlags){.rank_id = NOT_GIVEN, .step = NOT_GIVEN, .top = NOT_GIVEN};
-    g_autofree char *names = mode_names(), *mode_help = g_strconcat("Write the tables of one of: ", names, NULL);
+    g_autofree char *names = mode_names(), *mode_help = g_strdup_printf(_("Write the tables of one of: %s"), names);
     const GOptionEntry options[] = {
         {"profiling_path", 'd', 0, G_OPTION_ARG_FILENAME, &flags->folder,
-         "The folder that holds a profile for each rank", "DIR"},
+         N_("The folder that holds a profile for each rank"), "DIR"},
         {"mode", 'm', 0, G_OPTION_ARG_STRING, &flags->mode_name, mode_help, "MODE"},
         {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
-         "Where cluster_analysis_output goes (default: the folder of -d)", "DIR"},
-        {"export_type", 0, 0, G_OPTION_ARG_STRING, &flags->export_type, "db or text (default: as the input)", "TYPE"},
+         N_("Where cluster_analysis_output goes (default: the folder of -d)"), "DIR"},
+        {"export_type", 0, 0, G_OPTION_ARG_STRING, &flags->export_type, N_("db or text (default: as the input)"),
+         "TYPE"},
         {"rank_id", 0, 0, G_OPTION_ARG_INT, &flags->rank_id,
-         "Whose longest operators or critical path to take (default: the first rank)", "N"},
-        {"top_num", 0, 0, G_OPTION_ARG_INT, &flags->top, "How many operators (default: 10; 15 for slow_link)", "N"},
-        {"step_id", 0, 0, G_OPTION_ARG_INT, &flags->step, "Only this step", "N"},
-        {"rank_list", 0, 0, G_OPTION_ARG_STRING, &flags->rank_list, "Only these ranks", "0,1,..."},
+         N_("Whose longest operators or critical path to take (default: the first rank)"), "N"},
+        {"top_num", 0, 0, G_OPTION_ARG_INT, &flags->top, N_("How many operators (default: 10; 15 for slow_link)"), "N"},
+        {"step_id", 0, 0, G_OPTION_ARG_INT, &flags->step, N_("Only this step"), "N"},
+        {"rank_list", 0, 0, G_OPTION_ARG_STRING, &flags->rank_list, N_("Only these ranks"), "0,1,..."},
         {"critical_path", 0, 0, G_OPTION_ARG_NONE, &flags->critical_path,
-         "Only the operators on the rank's critical path", NULL},
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config, "A config.json with the bottleneck thresholds", "FILE"},
-        {"chip", 0, 0, G_OPTION_ARG_STRING, &flags->chip, "Ascend910A or Ascend910B (default: as the profile says)",
+         N_("Only the operators on the rank's critical path"), NULL},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config, N_("A config.json with the bottleneck thresholds"),
+         "FILE"},
+        {"chip", 0, 0, G_OPTION_ARG_STRING, &flags->chip, N_("Ascend910A or Ascend910B (default: as the profile says)"),
          "NAME"},
-        {"bandwidth", 0, 0, G_OPTION_ARG_STRING, &flags->bandwidths, "Reference bandwidths in GB/s", "HCCS=28,..."},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &flags->json, "Print JSON", NULL},
-        {"html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, "Also write a page with charts", "FILE"},
+        {"bandwidth", 0, 0, G_OPTION_ARG_STRING, &flags->bandwidths, N_("Reference bandwidths in GB/s"), "HCCS=28,..."},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &flags->json, N_("Print JSON"), NULL},
+        {"html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, N_("Also write a page with charts"), "FILE"},
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &flags->fail_on_fault,
-         "Exit with status 3 unless the verdict is healthy", NULL},
+         N_("Exit with status 3 unless the verdict is healthy"), NULL},
         // So that msprof-analyze's command lines work as they are.
         {"agent", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &flags->json, NULL, NULL},
         {"force", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &flags->force, NULL, NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "-d DIR",
-                       "Find slow ranks and slow links in profile data.\n"
-                       "With only -d, print the verdict and write nothing. -m and -o write msprof-analyze's tables.",
-                       options))
+    if (!command_parse(
+            &argc, &argv, "-d DIR",
+            N_("Find slow ranks and slow links in profile data.\n"
+               "With only -d, print the verdict and write nothing. -m and -o write msprof-analyze's tables."),
+            options))
         return false;
     g_autoptr(GError) error = NULL;
     if (argc > 1 ? error_set(&error, "unexpected argument '%s'", argv[1]) : resolve_flags(flags, &error))
@@ -206,10 +227,16 @@ static bool needs_summaries(const CommFlags *flags) {
 
 static bool choose_rank(const CommFlags *flags, Analysis *analysis, GError **error) {
     const GPtrArray *ranks = analysis->profile->ranks;
-    const ProfileRank *first = ranks->pdata[0], *last = ranks->pdata[ranks->len - 1];
+    const ProfileRank *first = ranks->pdata[0];
     analysis->rank = profile_rank(analysis->profile, flags->rank_id == NO_RANK ? first->id : flags->rank_id);
-    return analysis->rank || error_set(error, "rank %d is not in the capture, whose ranks lie from %d to %d",
-                                       flags->rank_id, first->id, last->id);
+    if (analysis->rank)
+        return true;
+    g_autoptr(GArray) ids = ARRAY_OF(int);
+    EACH (const ProfileRank, rank, ranks)
+        g_array_append_val(ids, rank->id);
+    Pool *pool = analysis->profile->pool;
+    return error_set(error, "rank %d is not in the capture, which has %s", flags->rank_id,
+                     phrase_for_error(pool, ranks_phrase(pool, ids)));
 }
 
 static void choose_reference(const CommFlags *flags, Analysis *analysis) {
@@ -217,10 +244,15 @@ static void choose_reference(const CommFlags *flags, Analysis *analysis) {
     analysis->reference = reference_for_chip(chip);
     if (flags->bandwidths)
         reference_set(&analysis->reference, flags->bandwidths, NULL);
+    else if (!*chip && needs_summaries(flags))
+        profile_note(analysis->profile,
+                     N_("The profile does not name the chip, so the reference bandwidths are those of %s; see --chip "
+                        "and --bandwidth."),
+                     analysis->reference.chip);
     else if (!reference_knows_chip(chip) && needs_summaries(flags))
         profile_note(analysis->profile,
-                     "The chip is %s, so the reference bandwidths are those of %s; see --chip and --bandwidth.",
-                     *chip ? chip : "not recorded", analysis->reference.chip);
+                     N_("No reference bandwidths are known for %s, so those of %s are used; see --bandwidth."), chip,
+                     analysis->reference.chip);
     cJSON *json = cJSON_AddObjectToObject(analysis->result, "reference_gb_per_s");
     for (LinkType link = 0; link < FLOW_LINKS; link++) {
         if (analysis->reference.gb_per_s[link] > 0)
@@ -276,7 +308,7 @@ static bool analyse(const CommFlags *flags, cJSON *result, GError **error) {
     }
     if (flags->mode && !run_mode(flags, &analysis, written, error))
         return false;
-    json_add_strings(result, "notes", profile->notes);
+    json_add_sentences(result, "notes", profile->pool, profile->notes);
     json_add_strings(result, "files", written);
     return true;
 }
@@ -291,10 +323,12 @@ static int run_comm(int argc, char **argv) {
     progress_end();
     if (!analysed)
         return command_failed(error);
+    if (!flags.json)
+        json_localize(result, language_get());
     g_autofree char *text = flags.json ? cJSON_Print(result) : result_text(result);
     printf("%s%s", text, flags.json ? "\n" : "");
     return flags.fail_on_fault && !g_str_equal(json_string(result, "verdict", ""), "healthy") ? EXIT_FAULT_FOUND
                                                                                               : EXIT_DONE;
 }
 
-FDCTL_COMMAND("comm", COMMAND_OFFLINE, "Find slow ranks and slow links in profile data", run_comm)
+FDCTL_COMMAND("comm", COMMAND_OFFLINE, N_("Find slow ranks and slow links in profile data"), run_comm)

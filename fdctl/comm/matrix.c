@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/each.h"
+#include "common/phrase.h"
 #include "common/span.h"
 #include "fdctl/comm/statistics.h"
 
@@ -149,7 +150,7 @@ double edge_bandwidth(const MatrixEdge *edge) {
     return quotient(edge->size_mb, edge->time_ms);
 }
 
-char *edge_label(const MatrixEdge *edge) {
-    return g_strdup_printf("%d -> %d%s%s", edge->src, edge->dst, edge->local ? " within group " : "",
-                           edge->local ? edge->local->key : "");
+const char *edge_label(Pool *pool, const MatrixEdge *edge) {
+    return edge->local ? phrase(pool, "%d -> %d within group %s", edge->src, edge->dst, edge->local->key)
+                       : pool_printf(pool, "%d -> %d", edge->src, edge->dst);
 }

@@ -33,4 +33,4 @@ Traffic rank_traffic(const ProfileRank *rank, int step);
 
 double edge_bandwidth(const MatrixEdge *edge);
 // "3 -> 4", and the group if these are positions.
-char *edge_label(const MatrixEdge *edge);
+const char *edge_label(Pool *pool, const MatrixEdge *edge);

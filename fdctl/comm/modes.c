@@ -1,44 +1,39 @@
 #include "fdctl/comm/modes.h"
 
-#include <inttypes.h>
-
 #include "common/each.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/verdict/verdict.h"
 #include "fdctl/comm/write/tables.h"
 
-G_GNUC_PRINTF(2, 3) static cJSON *add_item(cJSON *list, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
+static cJSON *add_item(cJSON *list, Pool *pool, const char *text) {
     cJSON *item = json_append_object(list);
-    cJSON_AddStringToObject(item, "text", text);
+    json_add_phrase(item, "text", pool, text);
     return item;
 }
 
-static void add_step_item(cJSON *list, int step, const char *text) {
-    cJSON_AddStringToObject(add_item(list, "%s", text), "step", step_name(step));
+static void add_step_item(cJSON *list, Pool *pool, int step, const char *text) {
+    cJSON_AddStringToObject(add_item(list, pool, text), "step", step_name(step));
 }
 
 static void analyse_times(Analysis *analysis) {
+    Pool *pool = analysis->profile->pool;
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_time");
     EACH_IN_ARRAY (const int, step, analysis->profile->steps) {
         g_autoptr(GArray) rows = traffic_of_step(analysis->profile, *step);
-        g_autofree char *advice = advise_on_waiting(rows);
-        add_step_item(list, *step, advice);
+        add_step_item(list, pool, *step, advise_on_waiting(pool, rows));
     }
     write_times(analysis->export, analysis->profile);
 }
 
 static void run_matrix(Analysis *analysis) {
+    Pool *pool = analysis->profile->pool;
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_matrix");
     EACH_IN_ARRAY (const int, step, analysis->profile->steps) {
         g_autoptr(GArray) edges = matrix_of_step(analysis->profile, *step);
-        g_autoptr(GPtrArray) advice = advise_on_matrix(edges, &analysis->reference);
+        g_autoptr(GPtrArray) advice = advise_on_matrix(pool, edges, &analysis->reference);
         EACH (const char, text, advice)
-            add_step_item(list, *step, text);
+            add_step_item(list, pool, *step, text);
     }
     write_matrix(analysis->export, analysis->profile);
     write_cluster(analysis->export, analysis->profile);
@@ -54,25 +49,34 @@ static void run_all(Analysis *analysis) {
     run_matrix(analysis);
 }
 
-static void describe_bottleneck(cJSON *list, const Bottleneck *row) {
+static const char *explain_bottleneck(Pool *pool, const Bottleneck *row, double delay_ms) {
+    NumberText delay = duration_text(delay_ms);
+    if (row->held_in)
+        return phrase(pool, "A wait of %s is carried over from %s; no rank is at fault here.", delay.text,
+                      row->held_in);
+    if (row->bound == BOUND_NONE)
+        return N_("No captured rank came late.");
+    Bound cause = bottleneck_cause(row);
+    const char *text = phrase(pool,
+                              cause == BOUND_HOST     ? N_("Rank %d came %s after rank %d, and is host-bound.")
+                              : cause == BOUND_DEVICE ? N_("Rank %d came %s after rank %d, and is device-bound.")
+                                                      : N_("Rank %d came %s after rank %d."),
+                              row->slow.rank->id, delay.text, row->fast.rank->id);
+    const ActivityLag *culprit = bottleneck_culprit(row);
+    if (!culprit)
+        return text;
+    return sentences_join(
+        pool, text,
+        phrase(pool, "Its %s took %s longer.", culprit->extra_name, duration_text(culprit->extra_ns / NS_PER_MS).text));
+}
+
+static void describe_bottleneck(cJSON *list, Pool *pool, const Bottleneck *row) {
     double duration_ms = task_duration_ns(&row->target) / NS_PER_MS;
     double delay_ms = (arrival_duration_ns(&row->fast) - arrival_duration_ns(&row->slow)) / NS_PER_MS;
     bool blamed = row->bound != BOUND_NONE && !row->held_in;
     const ActivityLag *culprit = blamed ? bottleneck_culprit(row) : NULL;
-    g_autoptr(GString) text = g_string_new(row->bound == BOUND_NONE ? "no captured rank came late" : "");
-    if (row->held_in)
-        g_string_printf(text, "%s of waiting is carried over from %s; no rank is at fault here",
-                        duration_text(delay_ms).text, row->held_in);
-    if (blamed)
-        g_string_printf(text, "rank %d came %s after rank %d", row->slow.rank->id, duration_text(delay_ms).text,
-                        row->fast.rank->id);
-    if (blamed && bound_name(bottleneck_cause(row)))
-        g_string_append_printf(text, ", %s-bound", bound_name(bottleneck_cause(row)));
-    if (culprit)
-        g_string_append_printf(text, "; %s took %s longer", culprit->extra_name,
-                               duration_text(culprit->extra_ns / NS_PER_MS).text);
-
-    cJSON *item = add_item(list, "%s, %s: %s.", row->target.name, duration_text(duration_ms).text, text->str);
+    const char *took = phrase(pool, "%s took %s.", row->target.name, duration_text(duration_ms).text);
+    cJSON *item = add_item(list, pool, sentences_join(pool, took, explain_bottleneck(pool, row, delay_ms)));
     cJSON_AddStringToObject(item, "operator", row->target.name);
     cJSON_AddNumberToObject(item, "duration_ms", duration_ms);
     cJSON_AddNumberToObject(item, "delay_ms", delay_ms);
@@ -89,16 +93,14 @@ static void describe_bottleneck(cJSON *list, const Bottleneck *row) {
     }
 }
 
-static void note_missing_databases(Profile *profile, const char *loss) {
+// NULL if every rank has a timeline database.
+static const char *ranks_without_database(const Profile *profile) {
     g_autoptr(GArray) lacking = ARRAY_OF(int);
     EACH (const ProfileRank, rank, profile->ranks) {
         if (!rank->files.timeline_db)
             g_array_append_val(lacking, rank->id);
     }
-    g_autofree char *who = ranks_phrase(lacking);
-    if (lacking->len)
-        profile_note(profile, "There is no timeline database for %s, so %s. Capture with the export type db.", who,
-                     loss);
+    return lacking->len ? ranks_phrase(profile->pool, lacking) : NULL;
 }
 
 static void run_bottleneck(Analysis *analysis) {
@@ -106,8 +108,13 @@ static void run_bottleneck(Analysis *analysis) {
         bottleneck_find(analysis->profile, analysis->rank, analysis->step, analysis->top, &analysis->thresholds);
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_bottleneck");
     EACH_IN_ARRAY (const Bottleneck, row, rows)
-        describe_bottleneck(list, row);
-    note_missing_databases(analysis->profile, "host and device cannot be told apart there");
+        describe_bottleneck(list, analysis->profile->pool, row);
+    const char *who = ranks_without_database(analysis->profile);
+    if (who)
+        profile_note(analysis->profile,
+                     N_("There is no timeline database for %s, so host and device cannot be told apart there. Profile "
+                        "with the export type db."),
+                     who);
     write_bottlenecks(analysis->export, rows);
 }
 
@@ -117,6 +124,7 @@ static int most_votes_first(const void *a, const void *b, void *votes) {
 }
 
 static void run_slow_rank(Analysis *analysis) {
+    Pool *pool = analysis->profile->pool;
     g_autoptr(GPtrArray) operators = arrivals_read(analysis->profile, analysis->step, NULL);
     g_autoptr(GArray) slow_ops = outliers_slow_ops(operators);
     g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
@@ -131,8 +139,10 @@ static void run_slow_rank(Analysis *analysis) {
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(votes, rank));
         if (!count)
             break;
-        g_autofree char *who = rank_phrase(rank);
-        cJSON *item = add_item(list, "In %u of %u operators: %s.", count, operators->len, who);
+        cJSON *item = json_append_object(list);
+        json_add_sentence(item, "text", pool,
+                          phrase(pool, "%s came late to %s.", rank_phrase(pool, rank),
+                                 operators_phrase(pool, count, operators->len)));
         cJSON_AddNumberToObject(item, "rank", rank->id);
         cJSON_AddNumberToObject(item, "operator_count", count);
     }
@@ -140,21 +150,28 @@ static void run_slow_rank(Analysis *analysis) {
 }
 
 static void run_slow_link(Analysis *analysis) {
+    Pool *pool = analysis->profile->pool;
     g_autoptr(GPtrArray) operators = arrivals_read(analysis->profile, analysis->step, NULL);
     g_autoptr(GArray) buckets = outliers_slow_buckets(operators, analysis->top);
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "slow_link");
     EACH_IN_ARRAY (const SlowBucket, bucket, buckets) {
         const Statistics *ns = &bucket->transmit_ns;
-        cJSON *item =
-            add_item(list, "%s of %" PRId64 " bytes: usually %s, but from %s to %s.", bucket->longest->op.type,
-                     bucket->longest->op.bytes, duration_text(ns->median / NS_PER_MS).text,
-                     duration_text(ns->min / NS_PER_MS).text, duration_text(ns->max / NS_PER_MS).text);
+        cJSON *item = add_item(
+            list, pool,
+            phrase(pool, "%s of %lld bytes usually takes %s, but ranges from %s to %s.", bucket->longest->op.type,
+                   (long long)bucket->longest->op.bytes, duration_text(ns->median / NS_PER_MS).text,
+                   duration_text(ns->min / NS_PER_MS).text, duration_text(ns->max / NS_PER_MS).text));
         cJSON_AddNumberToObject(item, "offset_ratio", ratio(bucket->offset_ratio, 1));
     }
     // A link that is always slow makes no outlier, but shows in the matrix.
     if (!json_get(analysis->result, "findings"))
         comm_verdict_add_links(analysis->result, analysis->profile, &analysis->reference);
-    note_missing_databases(analysis->profile, "the sizes of their operators are not known");
+    const char *who = ranks_without_database(analysis->profile);
+    if (who)
+        profile_note(analysis->profile,
+                     N_("There is no timeline database for %s, so operator sizes are not known there. Profile with the "
+                        "export type db."),
+                     who);
     write_slow_links(analysis->export, buckets);
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/each.h"
 #include "common/order.h"
+#include "common/phrase.h"
 #include "common/text.h"
 
 enum { NAME_BYTES = 1024 };
@@ -70,11 +71,11 @@ const char *profile_name(const char *text) {
 void profile_note(Profile *profile, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    const char *text = phrase_v(profile->pool, format, arguments);
     va_end(arguments);
-    g_autofree char *note = text_one_line(text);
-    if (!g_ptr_array_find_with_equal_func(profile->notes, note, g_str_equal, NULL))
-        g_ptr_array_add(profile->notes, (char *)pool_string(profile->pool, note));
+    g_autofree char *english = text_one_line(text), *chinese = text_one_line(phrase_chinese(profile->pool, text));
+    if (!g_ptr_array_find_with_equal_func(profile->notes, english, g_str_equal, NULL))
+        g_ptr_array_add(profile->notes, (char *)phrase_pair(profile->pool, english, chinese));
 }
 
 ProfileRank *profile_rank_new(Profile *profile, const char *folder) {

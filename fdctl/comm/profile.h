@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "common/language.h"
 #include "common/pool.h"
 #include "fdctl/comm/traffic.h"
 
@@ -111,7 +112,7 @@ typedef struct {
     int stage_count;      // of the pipeline, as far as the captured ranks show
     guint most_steps;     // the most step times that a rank has
     Layout layout;
-    GPtrArray *notes; // what could not be read or told
+    GPtrArray *notes; // phrases of the pool: what could not be read or told
     GHashTable *group_by_key, *operator_set, *rank_by_id;
 } Profile;
 
@@ -121,7 +122,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 // Interns text from a file as valid UTF-8.
 const char *profile_name(const char *text);
-// Adds a note, unless it is there already.
+// Adds a note, unless it is there already. It is a phrase: mark the format with N_().
 void profile_note(Profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 // The rank lasts as long as the profile, but is no part of the capture until it is added.

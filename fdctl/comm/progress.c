@@ -17,7 +17,9 @@ void progress_show(const char *activity, guint done, guint total) {
         return;
     progress_end();
     line_is_open = isatty(STDERR_FILENO);
-    fprintf(stderr, "%s: %u of %u%s", activity, done, total, line_is_open ? "" : "\n");
+    fprintf(stderr, _("%s: %u of %u"), _(activity), done, total);
+    if (!line_is_open)
+        fputc('\n', stderr);
     due_at_us = now_us + (line_is_open ? TERMINAL_EVERY_US : LOG_EVERY_US);
 }
 

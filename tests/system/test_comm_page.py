@@ -1,4 +1,6 @@
 """The page of fdctl comm --html, in a browser. Screenshots go to build/screenshots."""
+import re
+
 import pytest
 from selenium.webdriver.common.keys import Keys
 
@@ -89,3 +91,17 @@ def test_a_capture_without_kernels_has_no_critical_path(browser, show):
     assert len(browser.all("#bars .pick")) == 8
     browser.choose("#critical", "On")
     assert "kernel_details.csv" in browser.text("p.card")
+
+
+def test_the_page_follows_a_chinese_browser(browser, show):
+    browser.use_languages("zh-CN,en")
+    try:
+        show(Job(slow_device=(6,), link_speeds={1: 0.3}))
+        browser.choose("#critical", "关")
+        browser.all("#bars .pick")[3].click()
+        assert browser.driver.title == "通信分析" and "瓶颈在设备侧" in browser.text("#verdict")
+        assert "带宽利用充分" in browser.text("#flows") and "最慢的链路是 1 -> 2" in browser.text("#matrix .advice")
+        assert not re.search(r"[A-Za-z][a-z]+ [a-z]+ [a-z]+", browser.find("main").get_attribute("textContent"))
+        browser.screenshot("comm-chinese")
+    finally:
+        browser.use_languages("en-US")

@@ -6,11 +6,18 @@
 
 static const double HIGH_WAIT_RATIO = 0.2, GOOD_SHARE = 0.8, DOMINANT_FACTOR = 4, SLOW_SENDER_FACTOR = 2;
 
-static const char *const remedies[FLOW_LINKS] = {
-    [LINK_RDMA] = "slow, and not for its packet sizes: check the switch settings",
-    [LINK_HCCS] = "slow, and not for its packet sizes: check the HCCS settings",
-    [LINK_PCIE] = "slow, and not for its packet sizes: check for contention on PCIe",
-    [LINK_SIO] = "slow, and not for its packet sizes: check the card",
+// What is said of a slow link comes first, by its type.
+enum { NO_REFERENCE = FLOW_LINKS, WELL_USED, SMALL_PACKETS };
+const char *const link_advice[] = {
+    [LINK_RDMA] = N_("slow, and packet sizes do not explain it: check the switch settings"),
+    [LINK_HCCS] = N_("slow, and packet sizes do not explain it: check the HCCS settings"),
+    [LINK_PCIE] = N_("slow, and packet sizes do not explain it: check for contention on PCIe"),
+    [LINK_SIO] = N_("slow, and packet sizes do not explain it: check the card"),
+    [LINK_SDMA] = "",
+    [NO_REFERENCE] = N_("no reference bandwidth to judge it by"),
+    [WELL_USED] = N_("bandwidth is well used"),
+    [SMALL_PACKETS] = N_("packets are too small to fill the link"),
+    NULL,
 };
 
 static void clear_row(void *row) {
@@ -32,7 +39,7 @@ GArray *traffic_of_step(const Profile *profile, int step) {
     return rows;
 }
 
-char *advise_on_waiting(const GArray *rows) {
+const char *advise_on_waiting(Pool *pool, const GArray *rows) {
     const RankTraffic *most = NULL, *least = NULL;
     bool all_transit = true;
     EACH_IN_ARRAY (const RankTraffic, row, rows) {
@@ -44,32 +51,39 @@ char *advise_on_waiting(const GArray *rows) {
         all_transit &= row->traffic->transit_ms > 0;
     }
     if (!most || !least)
-        return g_strdup("Wait times need a capture at profiler level Level1 or higher.");
+        return N_("Wait times need a capture at profiler level Level1 or higher.");
     double highest = traffic_wait_ratio(most->traffic), lowest = traffic_wait_ratio(least->traffic);
     if (!all_transit)
-        return g_strdup(
+        return N_(
             "The profiler gives no transit time for some ranks, so the ratios say little: compare the elapse times.");
     if (highest <= HIGH_WAIT_RATIO)
-        return g_strdup_printf("No slow rank: the highest wait ratio is %.2f, within %.1f.", highest, HIGH_WAIT_RATIO);
-    g_autofree char *fact =
-        g_strdup_printf("Rank %d waits most (wait ratio %.2f, above %.1f)", most->rank->id, highest, HIGH_WAIT_RATIO);
+        return phrase(pool, "No slow rank: the highest wait ratio is %.2f, and up to %.1f is normal.", highest,
+                      HIGH_WAIT_RATIO);
+    const char *fact =
+        phrase(pool, "Rank %d waits most (wait ratio %.2f, above %.1f).", most->rank->id, highest, HIGH_WAIT_RATIO);
+    const char *meaning;
     if (traffic_sync_ratio(most->traffic) <= HIGH_WAIT_RATIO)
-        return g_strdup_printf("%s, but not before its transfers start: suspect links of unequal bandwidth.", fact);
-    if (lowest > highest * GOOD_SHARE)
-        return g_strdup_printf("%s, and the others about as much: no captured rank stands out as the late one.", fact);
-    if (least->traffic->transit_ms > SLOW_SENDER_FACTOR * most->traffic->transit_ms)
-        return g_strdup_printf("%s. Rank %d waits least (%.2f) because its transfers take longer: suspect its links.",
-                               fact, least->rank->id, lowest);
-    return g_strdup_printf("%s, before its transfers start. Rank %d waits least (%.2f), so it probably arrives last.",
-                           fact, least->rank->id, lowest);
+        meaning = N_("It waits after its transfers have started: suspect links of unequal bandwidth.");
+    else if (rows->len == 1)
+        meaning = N_("No other rank was captured to compare it with.");
+    else if (lowest > highest * GOOD_SHARE)
+        meaning = N_("The rest wait about as much, so no captured rank stands out as the late one.");
+    else if (least->traffic->transit_ms > SLOW_SENDER_FACTOR * most->traffic->transit_ms)
+        meaning = phrase(pool, "Rank %d waits least (%.2f) because its transfers take longer: suspect its links.",
+                         least->rank->id, lowest);
+    else
+        meaning = phrase(
+            pool, "It waits before its transfers start. Rank %d waits least (%.2f), so it probably arrives last.",
+            least->rank->id, lowest);
+    return sentences_join(pool, fact, meaning);
 }
 
 const char *advise_on_link(LinkType link, double utilization, double large_ratio) {
     if (utilization == 0)
-        return "no reference bandwidth to judge it by";
+        return link_advice[NO_REFERENCE];
     if (utilization >= GOOD_SHARE)
-        return "bandwidth is well used";
-    return large_ratio < GOOD_SHARE ? "packets are too small to fill the link" : remedies[link];
+        return link_advice[WELL_USED];
+    return link_advice[large_ratio < GOOD_SHARE ? SMALL_PACKETS : (int)link];
 }
 
 const char *advise_on_flow(const Traffic *traffic, LinkType link, const Reference *reference) {
@@ -81,7 +95,8 @@ const char *advise_on_flow(const Traffic *traffic, LinkType link, const Referenc
                           traffic_large_ratio(traffic, link));
 }
 
-static char *advise_on_type(const GArray *edges, LinkType link, double all_ms, const Reference *reference) {
+static const char *advise_on_type(Pool *pool, const GArray *edges, LinkType link, double all_ms,
+                                  const Reference *reference) {
     double count = 0, time_ms = 0, size_mb = 0, bandwidth = 0, large_ratio = 0;
     const MatrixEdge *slowest = NULL;
     EACH_IN_ARRAY (const MatrixEdge, edge, edges) {
@@ -99,32 +114,32 @@ static char *advise_on_type(const GArray *edges, LinkType link, double all_ms, c
     bandwidth /= count;
     large_ratio /= count;
     double utilization = reference_utilization(reference, link, bandwidth);
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s: %.1f MB in %s, %.0f%% of the transit time. Mean bandwidth %.2f GB/s", link_name(link),
-                    size_mb, duration_text(time_ms).text, 100 * quotient(time_ms, all_ms), bandwidth);
-    if (utilization > 0)
-        g_string_append_printf(text, " (%.0f%% of %g)", 100 * utilization, reference->gb_per_s[link]);
-    g_string_append_printf(text, ", large packet ratio %.2f; %s.", large_ratio,
-                           advise_on_link(link, utilization, large_ratio));
-    if (edge_bandwidth(slowest) <= GOOD_SHARE * bandwidth) {
-        g_autofree char *label = edge_label(slowest);
-        bool same_packets = slowest->large_ratio >= GOOD_SHARE * large_ratio;
-        utilization = reference_utilization(reference, link, edge_bandwidth(slowest));
-        g_string_append_printf(text, " The slowest link is %s at %.2f GB/s; %s.", label, edge_bandwidth(slowest),
-                               same_packets ? remedies[link] : advise_on_link(link, utilization, slowest->large_ratio));
-    }
-    return g_string_free(text, FALSE);
+    const char *mean = utilization > 0 ? phrase(pool, "%s (%s of %g GB/s)", bandwidth_text(bandwidth).text,
+                                                percent_text(utilization).text, reference->gb_per_s[link])
+                                       : pool_string(pool, bandwidth_text(bandwidth).text);
+    const char *text = phrase(
+        pool, "%s: %s in %s, %s of the transit time. Mean bandwidth %s, large packet ratio %.2f; %s.", link_name(link),
+        size_text(size_mb).text, duration_text(time_ms).text, percent_text(quotient(time_ms, all_ms)).text, mean,
+        large_ratio, advise_on_link(link, utilization, large_ratio));
+    if (edge_bandwidth(slowest) > GOOD_SHARE * bandwidth || count == 1)
+        return text;
+    bool same_packets = slowest->large_ratio >= GOOD_SHARE * large_ratio;
+    utilization = reference_utilization(reference, link, edge_bandwidth(slowest));
+    const char *advice = same_packets ? link_advice[link] : advise_on_link(link, utilization, slowest->large_ratio);
+    return sentences_join(pool, text,
+                          phrase(pool, "The slowest link is %s at %s; %s.", edge_label(pool, slowest),
+                                 bandwidth_text(edge_bandwidth(slowest)).text, advice));
 }
 
-GPtrArray *advise_on_matrix(const GArray *edges, const Reference *reference) {
+GPtrArray *advise_on_matrix(Pool *pool, const GArray *edges, const Reference *reference) {
     double all_ms = 0;
     EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         all_ms += link_is_wire(edge->link) ? edge->time_ms : 0;
-    GPtrArray *advice = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *advice = g_ptr_array_new();
     for (LinkType link = 0; link < FLOW_LINKS; link++) {
-        char *text = link_is_wire(link) ? advise_on_type(edges, link, all_ms, reference) : NULL;
+        const char *text = link_is_wire(link) ? advise_on_type(pool, edges, link, all_ms, reference) : NULL;
         if (text)
-            g_ptr_array_add(advice, text);
+            g_ptr_array_add(advice, (char *)text);
     }
     return advice;
 }

@@ -12,11 +12,13 @@ typedef struct {
 // The RankTraffic of each rank that communicated in a step. The array owns the sums.
 GArray *traffic_of_step(const Profile *profile, int step);
 
-// What the wait ratios in an array of RankTraffic suggest.
-char *advise_on_waiting(const GArray *rows);
-// What a utilisation and a large packet ratio say about a link.
+// What the wait ratios in an array of RankTraffic suggest, as a phrase.
+const char *advise_on_waiting(Pool *pool, const GArray *rows);
+// The messages that can be said about a link, up to a NULL.
+extern const char *const link_advice[];
+// What a utilisation and a large packet ratio say about a link: one of link_advice.
 const char *advise_on_link(LinkType link, double utilization, double large_ratio);
 // The same for one rank's flow; NULL if the link is not judged, because it is idle or the other side dominates.
 const char *advise_on_flow(const Traffic *traffic, LinkType link, const Reference *reference);
-// One sentence or two for each type of wire in an array of MatrixEdges.
-GPtrArray *advise_on_matrix(const GArray *edges, const Reference *reference);
+// A phrase for each type of wire in an array of MatrixEdges.
+GPtrArray *advise_on_matrix(Pool *pool, const GArray *edges, const Reference *reference);

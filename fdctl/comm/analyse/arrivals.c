@@ -48,7 +48,7 @@ GPtrArray *arrivals_read(Profile *profile, int step, const char *names) {
     g_autoptr(GHashTable) by_name = g_hash_table_new(hash_turns, same_turns);
     for (guint i = 0; i < profile->ranks->len; i++) {
         ProfileRank *rank = profile->ranks->pdata[i];
-        progress_show("Matching operators", i, profile->ranks->len);
+        progress_show(N_("Matching operators"), i, profile->ranks->len);
         g_autoptr(GArray) ops = timeline_read_operators(profile, rank, step, names);
         EACH_IN_ARRAY (const CommOp, op, ops)
             add_arrival(pool, by_name, operators, &(Arrival){rank, *op});

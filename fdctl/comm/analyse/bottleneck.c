@@ -179,7 +179,7 @@ GArray *bottleneck_find(Profile *profile, ProfileRank *rank, int step, guint cou
     g_array_set_size(found, MIN(count, found->len));
     for (guint i = 0; i < found->len; i++) {
         Bottleneck *bottleneck = &g_array_index(found, Bottleneck, i);
-        progress_show("Explaining operators", i, found->len);
+        progress_show(N_("Explaining operators"), i, found->len);
         if (!delay_ns(bottleneck) ||
             quotient(delay_ns(bottleneck), arrival_duration_ns(&bottleneck->fast)) < thresholds->slow_npu_happen)
             continue;

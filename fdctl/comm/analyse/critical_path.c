@@ -157,7 +157,7 @@ bool keep_critical_path(Profile *profile, ProfileRank *rank, GError **error) {
         op->left_out = !g_hash_table_contains(kept, op);
     for (guint i = 0; i < profile->ranks->len; i++) {
         ProfileRank *each = profile->ranks->pdata[i];
-        progress_show("Reading links", i, profile->ranks->len);
+        progress_show(N_("Reading links"), i, profile->ranks->len);
         g_autoptr(GArray) cells = operator_cells(profile, each, kept);
         cells_pick(cells, g_array_set_size(each->cells, 0));
     }

@@ -4,14 +4,14 @@ const PLOT = { left: 60, top: 24, width: 1050, height: 220 };
 
 /** @type {{name: string, style: string, value: (row: Row) => number}[]} */
 const BAR_PARTS = [
-    { name: "Transit", style: "transit", value: row => row.transit },
-    { name: "Wait: synchronization", style: "sync", value: row => row.sync },
-    { name: "Wait: after the first transfer", style: "wait", value: row => row.wait - row.sync },
-    { name: "Idle", style: "idle", value: idleTime },
+    { name: t("Transit"), style: "transit", value: row => row.transit },
+    { name: t("Wait: synchronization"), style: "sync", value: row => row.sync },
+    { name: t("Wait: after the first transfer"), style: "wait", value: row => row.wait - row.sync },
+    { name: t("Idle"), style: "idle", value: idleTime },
 ];
 const RATIO_LINES = [
-    { name: "Wait time ratio", style: "wait-ratio", value: waitRatio },
-    { name: "Synchronization time ratio", style: "sync-ratio", value: syncRatio },
+    { name: t("Wait time ratio"), style: "wait-ratio", value: waitRatio },
+    { name: t("Synchronization time ratio"), style: "sync-ratio", value: syncRatio },
 ];
 
 /** @type {(share: number) => number} */
@@ -21,8 +21,8 @@ const plotY = share => PLOT.top + PLOT.height * (1 - share);
 function barAxes(longestMs) {
     const right = PLOT.left + PLOT.width;
     return [
-        svg("text", { x: 0, y: 11 }, ["Time(ms)"]),
-        svg("text", { x: right + 6, y: 11 }, ["Ratio"]),
+        svg("text", { x: 0, y: 11 }, [t("Time(ms)")]),
+        svg("text", { x: right + 6, y: 11 }, [t("Ratio")]),
         svg("text", { x: PLOT.left - 20, y: plotY(0) + 18, "text-anchor": "end" }, ["Rank"]),
         ...[0, 0.25, 0.5, 0.75, 1].flatMap(share => [
             svg("line", { class: "grid", x1: PLOT.left, x2: right, y1: plotY(share), y2: plotY(share) }),
@@ -73,7 +73,7 @@ function barChart(rows, open) {
     }, [svg("rect", { class: "wait", width: 7, height: 7 }), svg("line", { y2: 7 })]);
     const chart = svg("svg", {
         id: "bars", class: "chart", viewBox: "0 0 1160 270", role: "img", "shape-rendering": slot < 4 && "crispEdges",
-        "aria-label": "Communication time of each rank. The table below has the same figures.",
+        "aria-label": t("Communication time of each rank. The table below has the same figures."),
     }, [
         hatch,
         ...barAxes(longestMs),
@@ -84,7 +84,7 @@ function barChart(rows, open) {
             svg("rect", {
                 class: "pick", x: middle(index) - slot / 2, y: PLOT.top, width: slot, height: PLOT.height,
                 click: () => open(row),
-            }, [svg("title", {}, [`Rank ${row.rank}: ${row.elapse.toFixed(3)} ms`])]),
+            }, [svg("title", {}, [`Rank ${row.rank}: ${formatValue(row.elapse, 3)} ms`])]),
         ])),
         ...RATIO_LINES.map(line => svg("polyline", {
             class: line.style, points: rows.map((row, index) => `${middle(index)},${plotY(line.value(row))}`).join(" "),

@@ -2,29 +2,29 @@
 
 /** @type {Column<Row>[]} */
 const TIME_COLUMNS = [
-    { title: "Elapse Time(ms)", value: row => row.elapse, decimals: 3 },
-    { title: "Transit Time(ms)", value: row => row.transit, decimals: 3 },
-    { title: "Synchronization Time(ms)", value: row => row.sync, decimals: 3 },
-    { title: "Wait Time(ms)", value: row => row.wait, decimals: 3 },
-    { title: "Idle Time(ms)", value: idleTime, decimals: 3 },
-    { title: "Synchronization Time Ratio", value: syncRatio, decimals: 4 },
-    { title: "Wait Time Ratio", value: waitRatio, decimals: 4 },
+    { title: t("Elapse Time(ms)"), value: row => row.elapse, decimals: 3 },
+    { title: t("Transit Time(ms)"), value: row => row.transit, decimals: 3 },
+    { title: t("Synchronization Time(ms)"), value: row => row.sync, decimals: 3 },
+    { title: t("Wait Time(ms)"), value: row => row.wait, decimals: 3 },
+    { title: t("Idle Time(ms)"), value: idleTime, decimals: 3 },
+    { title: t("Synchronization Time Ratio"), value: syncRatio, decimals: 4 },
+    { title: t("Wait Time Ratio"), value: waitRatio, decimals: 4 },
 ];
 
 /** @param {Row} row */
 function bandwidthTables(row) {
-    if (!row.flows.length) return [html("p", { class: "muted" }, ["No traffic is known."])];
+    if (!row.flows.length) return [html("p", { class: "muted" }, [t("No traffic is known.")])];
     const sizes = row.flows.flatMap(flow => flow.sizes.map(packets => ({ link: flow.link, packets })));
     /** @type {Column<Flow>[]} */
-    const columns = [...CARRIED_COLUMNS, { title: "Advice", value: flow => flow.advice }];
+    const columns = [...CARRIED_COLUMNS, { title: t("Advice"), value: flow => flow.advice }];
     return [
         dataTable("flows", columns, row.flows),
-        html("h3", {}, [`Rank ${row.rank}: packet sizes`]),
+        html("h3", {}, [t("Rank %s: packet sizes", row.rank)]),
         dataTable("packets", [
-            { title: "Transport Type", value: size => size.link },
-            { title: "Packet Size(MB)", value: size => size.packets[0], decimals: 6 },
-            { title: "Packet Number", value: size => size.packets[1], decimals: 0 },
-            { title: "Transit Time(ms)", value: size => size.packets[2], decimals: 3 },
+            { title: t("Transport Type"), value: size => size.link },
+            { title: t("Packet Size(MB)"), value: size => size.packets[0], decimals: 6 },
+            { title: t("Packet Number"), value: size => size.packets[1], decimals: 0 },
+            { title: t("Transit Time(ms)"), value: size => size.packets[2], decimals: 3 },
         ], sizes),
     ];
 }
@@ -39,7 +39,7 @@ function operatorTable(rank, operators, openOperator) {
         view.rows.filter(packed => packed[0] === rank).map(packed => ({ ...unpackRow(packed), view })));
     /** @type {Column<Row & {view: View}>[]} */
     const columns = [
-        { title: "Operator Name", value: row => row.view.name || "", open: row => openOperator(row.view) },
+        { title: t("Operator Name"), value: row => row.view.name || "", open: row => openOperator(row.view) },
         ...TIME_COLUMNS,
     ];
     return dataTable("operators", columns, rows.sort((a, b) => b.elapse - a.elapse));
@@ -58,9 +58,9 @@ function durationCard(views, operators, openOperator) {
     /** @param {Row} row */
     function openRank(row) {
         show(details, [
-            html("h3", {}, [`Rank ${row.rank}: bandwidth`]),
+            html("h3", {}, [t("Rank %s: bandwidth", row.rank)]),
             ...bandwidthTables(row),
-            html("h3", {}, [`Rank ${row.rank}: operators`]),
+            html("h3", {}, [t("Rank %s: operators", row.rank)]),
             operatorTable(row.rank, operators, openOperator),
         ]);
         details.focus();
@@ -68,15 +68,15 @@ function durationCard(views, operators, openOperator) {
 
     /** @type {Column<Row>[]} */
     const columns = [
-        { title: "Rank ID", value: row => row.rank, open: openRank },
-        { title: "Host", value: row => hosts.get(row.rank) || "" },
+        { title: t("Rank ID"), value: row => row.rank, open: openRank },
+        { title: t("Host"), value: row => hosts.get(row.rank) || "" },
         ...TIME_COLUMNS,
     ];
     return html("section", { id: "durations", class: "card" }, [
-        html("h2", {}, ["Communication duration"]),
+        html("h2", {}, [t("Communication duration")]),
         adviceList(views, view => [view.time_advice]),
         barChart(rows, openRank),
-        html("p", { class: "muted" }, ["Choose a rank for its bandwidths, packet sizes and operators."]),
+        html("p", { class: "muted" }, [t("Choose a rank for its bandwidths, packet sizes and operators.")]),
         dataTable("ranks", columns, rows),
         details,
     ]);

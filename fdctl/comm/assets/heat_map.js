@@ -47,7 +47,9 @@ function mapLegend(measure, most) {
         ? Object.entries(LINK_SHADES).map(([link, share]) => key(shade(share), link))
         : [0, 0.25, 0.5, 0.75, 1].map(share => key(shade(share), formatValue(share * most, measure.decimals || 0)));
     return html("div", { class: "legend" }, [
-        ...keys, key("var(--series-3)", "on chip, or no value"), html("span", {}, ["\u25ef named in the verdict"])]);
+        ...keys, key("var(--series-3)", t("on chip, or no value")),
+        html("span", {}, ["\u25ef ", t("named in the verdict")]),
+    ]);
 }
 
 /**
@@ -65,10 +67,10 @@ function drawMapAxes(pen, sources, destinations, cell) {
     const middle = index => MAP.margin + (index + 0.5) * cell;
     destinations.forEach((rank, index) => index % every || pen.fillText(String(rank), middle(index), MAP.margin - 10));
     sources.forEach((rank, index) => index % every || pen.fillText(String(rank), MAP.margin - 17, middle(index)));
-    pen.fillText("Dst Rank Id", MAP.margin + MAP.size / 2, 12);
+    pen.fillText(t("Dst Rank Id"), MAP.margin + MAP.size / 2, 12);
     pen.save();
     pen.rotate(-Math.PI / 2);
-    pen.fillText("Src Rank Id", -MAP.margin - MAP.size / 2, 8);
+    pen.fillText(t("Src Rank Id"), -MAP.margin - MAP.size / 2, 8);
     pen.restore();
 }
 
@@ -100,7 +102,7 @@ function heatMap(edges, sources, destinations, measure, read) {
 
     const canvas = html("canvas", {
         id: "heat-map", width: side * MAP.sharpness, height: side * MAP.sharpness, tabindex: 0, role: "img",
-        "aria-label": `${measure.title} between ranks. The arrow keys move from link to link.`,
+        "aria-label": t("%s between ranks. The arrow keys move from link to link.", measure.title),
         mousemove: point, keydown: step,
     });
     const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

@@ -30,24 +30,26 @@ function pickerCard(step, operators) {
     const rankPicker = picker("critical-rank", capture.ranks.map(rank => String(rank.id)), choice.rank,
         rank => choose({ rank }));
     rankPicker.disabled = !choice.critical;
-    const names = [choice.critical ? "All on the critical path" : "All operators",
+    const names = [choice.critical ? t("All on the critical path") : t("All operators"),
         ...operators.map(view => `${view.name} (${view.group})`)];
     const references = Object.entries(capture.result.reference_gb_per_s).map(([link, value]) => `${link} ${value}`);
     return html("section", { class: "card" }, [
         html("div", { class: "controls" }, [
             field("Step", picker("step", capture.steps.map(each => each.name), choice.step,
                 index => choose({ step: index }))),
-            field("Operator", picker("operator", names, choice.operator ? operators.indexOf(choice.operator) + 1 : 0,
+            field(t("Operator"), picker("operator", names,
+                choice.operator ? operators.indexOf(choice.operator) + 1 : 0,
                 index => choose({ operator: operators[index - 1] }))),
-            field("Critical path", picker("critical", ["Off", "On"], Number(choice.critical),
+            field(t("Critical path"), picker("critical", [t("Off"), t("On")], Number(choice.critical),
                 index => choose({ critical: index > 0 }))),
-            field("of rank", rankPicker),
+            field(t("Path of rank"), rankPicker),
         ]),
         html("p", { class: "muted" }, [
-            `Reference bandwidths in GB/s: ${references.join(", ")}. `,
+            t("Reference bandwidths in GB/s: %s.", references.join(", ")), " ",
             step.operators.length < step.operator_count &&
-                `Of this step's ${step.operator_count} operators the page lists ${step.operators.length}: ` +
-                "the critical ones, then the longest. \"All operators\" covers every one.",
+                t("The page lists %s of this step's %s operators: the critical ones, then the longest.",
+                    step.operators.length, step.operator_count), " ",
+            step.operators.length < step.operator_count && t("\"All operators\" covers every one."),
         ]),
     ]);
 }
@@ -58,8 +60,8 @@ function showAnalysis() {
     const views = choice.operator ? [choice.operator] : choice.critical ? operators : [step.total];
     if (!views.length) {
         show(analysis, [pickerCard(step, operators), html("p", { class: "card unknown" }, [
-            "No collective is known on this rank's critical path, which needs its timeline database or ",
-            "kernel_details.csv."])]);
+            t("No collective is known on the critical path of rank %s.", capture.ranks[choice.rank].id), " ",
+            t("Finding it needs the rank's timeline database or kernel_details.csv.")])]);
         return;
     }
     const matrix = html("section", { id: "matrix", class: "card" });
@@ -72,9 +74,10 @@ function showAnalysis() {
     show(analysis, [pickerCard(step, operators), durationCard(views, operators, openOperator), matrix]);
 }
 
+document.title = t("Communication analysis");
 show(pageRoot(), [
-    html("h1", {}, ["Communication analysis"]),
-    html("p", { class: "muted" }, [`Ranks: ${capture.ranks.length}. Steps: ${capture.steps.length}.`]),
+    html("h1", {}, [t("Communication analysis")]),
+    html("p", { class: "muted" }, [t("Ranks: %s. Steps: %s.", capture.ranks.length, capture.steps.length)]),
     verdictCard(),
     analysis,
 ]);

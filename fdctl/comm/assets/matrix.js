@@ -36,13 +36,14 @@ function zoomChoices(ranks) {
 function linkTable(edges) {
     const wires = edges.filter(edge => edge.link !== "LOCAL").sort((a, b) => bandwidth(a) - bandwidth(b));
     /** @type {Column<Edge>[]} */
-    const columns = [{ title: "Link", value: edgeLabel }, ...CARRIED_COLUMNS];
+    const columns = [{ title: t("Link"), value: edgeLabel }, ...CARRIED_COLUMNS];
     const groups = [...new Set(wires.map(edge => edge.group))].filter(Boolean);
     return html("div", {}, [
-        html("h3", {}, ["Links, slowest first"]),
+        html("h3", {}, [t("Links, slowest first")]),
         dataTable("links", columns, wires),
         groups.length > 0 && html("p", { class: "muted" }, [
-            `* Positions within a group (${groups.join(", ")}) whose global ranks are not all known; not in the map.`]),
+            t("* Positions within a group (%s) whose global ranks are not all known; not in the map.",
+                groups.join(", "))]),
     ]);
 }
 
@@ -53,10 +54,10 @@ function linkTable(edges) {
 function showMatrix(views, card) {
     const edges = edgesOf(views);
     const mapped = edges.filter(edge => !edge.group).sort((a, b) => a.src - b.src || a.dst - b.dst);
-    const title = html("h2", {}, ["Communication matrix"]);
+    const title = html("h2", {}, [t("Communication matrix")]);
     if (!edges.length) {
-        show(card, [title, html("p", {}, ["No links are known. They need a capture at Level1 or higher, and for ",
-            "most single operators a timeline database or trace_view.json."])]);
+        show(card, [title, html("p", {}, [t("No links are known. They need a capture at Level1 or higher."), " ",
+            t("Most single operators also need a timeline database or trace_view.json.")])]);
         return;
     }
     const blocks = zoomChoices(distinctRanks(mapped.flatMap(edge => [edge.src, edge.dst])));
@@ -64,19 +65,21 @@ function showMatrix(views, card) {
     const sources = new Set(blocks[zoom]);
     const destinations = distinctRanks([...sources, ...mapped.filter(edge => sources.has(edge.src)).map(e => e.dst)]);
     const reading = html("p", { id: "reading", class: "muted", "aria-live": "polite" },
-        ["Point at a cell, or use the arrow keys in the map."]);
+        [t("Point at a cell, or use the arrow keys in the map.")]);
     /** @type {(change: Partial<typeof matrixChoice>) => void} */
     const pick = change => {
         Object.assign(matrixChoice, change);
         showMatrix(views, card);
     };
-    const blockNames = blocks.map((block, index) => (index ? `${block[0]} to ${block[block.length - 1]}` : "All"));
+    const blockNames = blocks.map((block, index) =>
+        (index ? t("%s to %s", block[0], block[block.length - 1]) : t("All")));
     show(card, [
         title,
         html("div", { class: "controls" }, [
-            field("Matrix type", picker("measure", CARRIED_COLUMNS.map(column => column.title), matrixChoice.measure,
-                measure => pick({ measure }))),
-            blocks.length > 1 && field("Source ranks", picker("zoom", blockNames, zoom, at => pick({ sources: at }))),
+            field(t("Matrix type"), picker("measure", CARRIED_COLUMNS.map(column => column.title),
+                matrixChoice.measure, measure => pick({ measure }))),
+            blocks.length > 1 &&
+                field(t("Source ranks"), picker("zoom", blockNames, zoom, at => pick({ sources: at }))),
         ]),
         html("div", { class: "beside" }, [
             heatMap(mapped, blocks[zoom], destinations, CARRIED_COLUMNS[matrixChoice.measure],

@@ -2,7 +2,8 @@
 
 /** @typedef {[sizeMb: number, count: number, timeMs: number]} Packets */
 /**
- * @typedef {[link: string, sizeMb: number, timeMs: number, large: number, advice: string, sizes: Packets[]]} PackedFlow
+ * @typedef {[link: string, sizeMb: number, timeMs: number, large: number, advice: number, sizes: Packets[]]} PackedFlow
+ *     Its advice is a place in Capture.flow_advice, or -1.
  * @typedef {[rank: number, elapse: number, transit: number, wait: number, sync: number, flows: PackedFlow[]]} PackedRow
  * @typedef {[src: number, dst: number, link: string, sizeMb: number, timeMs: number, large: number, group: string]}
  *     PackedEdge With a group, the ends are positions within it.
@@ -25,7 +26,8 @@
  * @typedef {{verdict: string, summary: string, findings: Finding[], checks: Check[],
  *     reference_gb_per_s: Record<string, number>}} Result
  * @typedef {{id: number, host: string, critical: string[]}} Rank
- * @typedef {{result: Result, notes: string[], ranks: Rank[], steps: Step[], first_rank: number}} Capture
+ * @typedef {{result: Result, notes: string[], ranks: Rank[], steps: Step[], first_rank: number,
+ *     flow_advice: string[]}} Capture
  */
 /**
  * @typedef {{link: string, sizeMb: number, timeMs: number, large: number}} Carried
@@ -79,7 +81,7 @@ function addFlows(a, b) {
         sizeMb: a.sizeMb + b.sizeMb,
         timeMs: a.timeMs + b.timeMs,
         large: quotient(a.large * count(a) + b.large * count(b), count(a) + count(b)),
-        advice: a.advice === b.advice ? a.advice : "differs between the operators",
+        advice: a.advice === b.advice ? a.advice : t("differs between the operators"),
         sizes: foldBy([...a.sizes, ...b.sizes], packets => packets[0], (x, y) => [x[0], x[1] + y[1], x[2] + y[2]]),
     };
 }
@@ -90,7 +92,7 @@ function addFlows(a, b) {
  */
 function unpackRow([rank, elapse, transit, wait, sync, packedFlows]) {
     const flows = packedFlows.map(([link, sizeMb, timeMs, large, advice, sizes]) =>
-        ({ link, sizeMb, timeMs, large, advice, sizes }));
+        ({ link, sizeMb, timeMs, large, advice: capture.flow_advice[advice] || "", sizes }));
     return { rank, elapse, transit, wait, sync, flows };
 }
 

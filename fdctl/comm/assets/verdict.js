@@ -1,19 +1,31 @@
 // The verdict at the top of the page.
 
+/** @param {number} ms A finding costs at least 1. */
+function costText(ms) {
+    return ms >= 1000 ? `${(ms / 1000).toFixed(2)} s` : `${ms.toFixed(1)} ms`;
+}
+
 /** @param {Finding} finding */
 function findingBlock(finding) {
     return html("div", { class: "finding" }, [
-        html("p", {}, [finding.text, ` Cost: ${finding.cost_ms.toFixed(1)} ms.`]),
-        html("p", {}, [html("strong", {}, ["Try: "]), finding.action]),
+        html("p", {}, [finding.text, " ", t("Cost: %s.", costText(finding.cost_ms))]),
+        html("p", {}, [html("strong", {}, [t("Try:")]), " ", finding.action]),
     ]);
 }
+
+/** @type {Record<string, string>} */
+const CHECK_LABELS = {
+    retransmission: t("Retransmission"), correlation: t("Correlation"), small_packets: t("Small packets"),
+    misalignment: t("Misalignment"), contention: t("Contention"), profiling_overhead: t("Profiling overhead"),
+};
+const STATUS_LABELS = { clear: t("clear"), found: t("found"), unknown: t("unknown") };
 
 /** @param {Check} check */
 function checkRow(check) {
     const tones = /** @type {const} */ ({ clear: "good", found: "warn", unknown: "unknown" });
     return html("tr", {}, [
-        html("td", {}, [check.name.replace("_", " ")]),
-        html("td", {}, [badge(tones[check.status], check.status)]),
+        html("td", {}, [CHECK_LABELS[check.name]]),
+        html("td", {}, [badge(tones[check.status], STATUS_LABELS[check.status])]),
         html("td", {}, [`${check.text} ${check.action || ""}`]),
     ]);
 }
@@ -27,11 +39,11 @@ function verdictCard() {
         html("h2", {}, [summary]),
         ...findings.slice(0, shownAtOnce).map(findingBlock),
         findings.length > shownAtOnce && html("details", {}, [
-            html("summary", {}, [`${findings.length - shownAtOnce} more`]),
+            html("summary", {}, [t("%s more", findings.length - shownAtOnce)]),
             ...findings.slice(shownAtOnce).map(findingBlock),
         ]),
         html("details", {}, [
-            html("summary", {}, [`Checks: ${found} of ${checks.length} found something`]),
+            html("summary", {}, [t("Checks: %s of %s found something", found, checks.length)]),
             html("table", {}, [html("tbody", {}, checks.map(checkRow))]),
         ]),
         ...capture.notes.map(note => html("p", { class: "muted" }, [note])),

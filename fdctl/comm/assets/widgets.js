@@ -17,7 +17,11 @@ const PAGE_ROWS = 16;
  */
 function formatValue(value, decimals) {
     if (typeof value === "string") return value;
-    return Number.isFinite(value) ? value.toFixed(decimals) : "\u2013";
+    if (!Number.isFinite(value)) return "\u2013";
+    const text = value.toFixed(decimals);
+    if (Number(text)) return text;
+    // Below a billionth it is the rounding error of a difference.
+    return value >= 1e-9 ? value.toPrecision(1) : (0).toFixed(decimals);
 }
 
 /**
@@ -50,7 +54,8 @@ function adviceList(views, adviceOf) {
         adviceOf(view).map(text => html("li", {}, [views.length > 1 && `${view.name}: `, text]))));
     return html("div", {}, [
         list(views.slice(0, 1)),
-        views.length > 1 && html("details", {}, [html("summary", {}, ["The other operators"]), list(views.slice(1))]),
+        views.length > 1 &&
+            html("details", {}, [html("summary", {}, [t("The other operators")]), list(views.slice(1))]),
     ]);
 }
 
@@ -101,9 +106,9 @@ function dataTable(id, columns, rows) {
                 html("tbody", {}, shown.map(row => html("tr", {}, columns.map(column => tableCell(column, row))))),
             ]),
             pages > 1 && html("p", {}, [
-                html("button", { id: `${id}-previous`, click: () => turnTo(page - 1) }, ["Previous"]),
-                ` Page ${page + 1} of ${pages} `,
-                html("button", { id: `${id}-next`, click: () => turnTo(page + 1) }, ["Next"]),
+                html("button", { id: `${id}-previous`, click: () => turnTo(page - 1) }, [t("Previous")]),
+                " ", t("Page %s of %s", page + 1, pages), " ",
+                html("button", { id: `${id}-next`, click: () => turnTo(page + 1) }, [t("Next")]),
             ]),
         ]);
     }
@@ -114,14 +119,14 @@ function dataTable(id, columns, rows) {
 
 /** @type {Column<Carried>[]} */
 const CARRIED_COLUMNS = [
-    { title: "Bandwidth(GB/s)", value: bandwidth, decimals: 2 },
-    { title: "Transit Size(MB)", value: carried => carried.sizeMb, decimals: 2 },
-    { title: "Transport Type", value: carried => carried.link },
+    { title: t("Bandwidth(GB/s)"), value: bandwidth, decimals: 2 },
+    { title: t("Transit Size(MB)"), value: carried => carried.sizeMb, decimals: 2 },
+    { title: t("Transport Type"), value: carried => carried.link },
     {
-        title: "Large Packet Ratio",
+        title: t("Large Packet Ratio"),
         value: carried => (["SDMA", "LOCAL"].includes(carried.link) ? NaN : carried.large),
         decimals: 2,
     },
-    { title: "Bandwidth(Utilization)", value: utilization, decimals: 2 },
-    { title: "Transit Time(ms)", value: carried => carried.timeMs, decimals: 3 },
+    { title: t("Bandwidth(Utilization)"), value: utilization, decimals: 2 },
+    { title: t("Transit Time(ms)"), value: carried => carried.timeMs, decimals: 3 },
 ];

@@ -86,8 +86,7 @@ static bool feed(yajl_handle parser, FILE *file, GError **error) {
         return error_set(error, "JSON is nested more than %d deep", LIMIT_JSON_DEPTH);
     if (status != yajl_status_ok)
         return error_set(error, "byte %zu: not valid JSON in UTF-8", offset);
-    return yajl_complete_parse(parser) == yajl_status_ok ||
-           error_set(error, "the JSON is cut short at byte %zu", offset);
+    return yajl_complete_parse(parser) == yajl_status_ok || error_set(error, "the JSON is cut short");
 }
 
 bool json_stream_file(const char *path, const JsonHandlers *handlers, void *context, GError **error) {

@@ -120,7 +120,8 @@ static void search(Profile *profile, const char *folder, int level, GHashTable *
     if (has(folder, FRAMEWORK_OUTPUT)) {
         g_ptr_array_add(ranks, framework_rank(profile, folder));
     } else if (has(folder, "profiler_info*.json")) {
-        profile_note(profile, "Skipped %s: it has no " FRAMEWORK_OUTPUT "; let the profiler analyse it first.", folder);
+        profile_note(profile, N_("Skipped %s: it has no %s; let the profiler analyse it first."), folder,
+                     FRAMEWORK_OUTPUT);
     } else if (is_msprof_folder(real)) {
         g_ptr_array_add(ranks, msprof_rank(profile, folder));
     } else if (level < DEEPEST_LEVEL) {
@@ -158,7 +159,7 @@ static void number_by_device(Profile *profile, GPtrArray *ranks) {
         id += !i || rank->device == NO_RANK || compare_devices(&ranks->pdata[i - 1], &ranks->pdata[i]) != 0;
         rank->id = id;
     }
-    profile_note(profile, "The capture gives no rank ids; ranks are numbered by host and device.");
+    profile_note(profile, N_("The capture gives no rank ids; ranks are numbered by host and device."));
 }
 
 // The ProfileRanks in or below `folder`, by id, with their files named but not read. Of two captures of a rank the
@@ -180,8 +181,10 @@ static GPtrArray *discover_ranks(Profile *profile, const char *folder) {
         if (rank->id != last_id)
             g_ptr_array_add(ranks, rank);
         else
-            profile_note(profile, "Skipped %s: %s.", rank->folder,
-                         rank->id == NO_RANK ? "it gives no rank id" : "there is a later capture of its rank");
+            profile_note(profile,
+                         rank->id == NO_RANK ? N_("Skipped %s: it gives no rank id.")
+                                             : N_("Skipped %s: there is a later capture of its rank."),
+                         rank->folder);
         last_id = rank->id;
     }
     return ranks;
@@ -195,6 +198,7 @@ static void try_file(Summary *summary, const char **path, SummaryReader read) {
     guint records = rank->records->len, cells = rank->cells->len, steps = rank->steps->len;
     g_autoptr(GArray) operator_cells = summary->operator_cells = ARRAY_OF(Cell);
     g_autoptr(GError) error = NULL;
+    g_auto(SavedLanguage) saved = errors_in_english();
     if (!*path || read(summary, *path, &error)) {
         cells_pick(operator_cells, rank->cells);
         return;
@@ -249,22 +253,24 @@ static void note_gaps(Profile *profile, const LoadRequest *request) {
         if (!rank->has_detail && !(request->timeline_only && rank->files.timeline_db))
             g_array_append_val(rank->records->len ? coarse : empty, rank->id);
     }
-    g_autofree char *empty_ranks = ranks_phrase(empty), *coarse_ranks = ranks_phrase(coarse);
     if (empty->len)
-        profile_note(profile, "No communication operator was found for %s.", empty_ranks);
+        profile_note(profile, N_("No communication operator was found for %s."), ranks_phrase(profile->pool, empty));
     if (coarse->len)
         profile_note(profile,
-                     "Only elapse times are known for %s. Transit and wait times, bandwidths and the matrix "
-                     "need a capture at profiler level Level1 or higher.",
-                     coarse_ranks);
+                     N_("Only elapse times are known for %s. Transit and wait times, bandwidths and the matrix "
+                        "need a capture at profiler level Level1 or higher."),
+                     ranks_phrase(profile->pool, coarse));
     bool partial = false;
     EACH (const Group, group, profile->groups)
         partial |= group->partial && group->captured->len;
     if (profile->world_size > (int)profile->ranks->len)
-        profile_note(profile, "Only %u of at least %d ranks were captured; the others cannot be judged.",
+        profile_note(profile,
+                     profile->ranks->len == 1
+                         ? N_("Only %u of at least %d ranks was captured; the rest cannot be judged.")
+                         : N_("Only %u of at least %d ranks were captured; the rest cannot be judged."),
                      profile->ranks->len, profile->world_size);
     else if (partial && !request->timeline_only)
-        profile_note(profile, "Some ranks of the job were not captured, and cannot be judged.");
+        profile_note(profile, N_("Some ranks of the job were not captured, and cannot be judged."));
 }
 
 static bool has_data(Profile *profile, int step) {
@@ -278,8 +284,13 @@ static bool has_data(Profile *profile, int step) {
     return false;
 }
 
-static const char *first_note(const Profile *profile) {
-    return profile->notes->len ? profile->notes->pdata[0] : "";
+// The first note may tell why nothing was read.
+static void append_first_note(const Profile *profile, GError **error) {
+    if (!profile->notes->len || !error)
+        return;
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    g_set_error(error, cause->domain, cause->code, _("%s. %s"), cause->message,
+                phrase_for_error(profile->pool, profile->notes->pdata[0]));
 }
 
 Profile *profile_load(const LoadRequest *request, GError **error) {
@@ -294,24 +305,28 @@ Profile *profile_load(const LoadRequest *request, GError **error) {
             profile_add_rank(profile, rank);
     }
     if (!profile->ranks->len) {
-        error_set(error, "%s holds no profile%s: expected *_ascend_pt, *_ascend_ms or PROF_* folders%s%s",
-                  request->folder, found->len ? " of the listed ranks" : "", profile->notes->len ? ". " : "",
-                  first_note(profile));
+        if (found->len)
+            error_set(error, "%s holds no profile of the ranks in --rank_list", request->folder);
+        else
+            error_set(error, "%s holds no profile: expected *_ascend_pt, *_ascend_ms or PROF_* folders",
+                      request->folder);
+        append_first_note(profile, error);
         return NULL;
     }
     for (guint i = 0; i < profile->ranks->len; i++) {
         ProfileRank *rank = profile->ranks->pdata[i];
-        progress_show("Reading ranks", i, profile->ranks->len);
+        progress_show(N_("Reading ranks"), i, profile->ranks->len);
         timeline_read_identity(profile, rank);
         if (!request->timeline_only || !rank->files.timeline_db)
             read_summaries(profile, rank, request->step);
     }
     profile_finish(profile);
     if (!has_data(profile, request->step)) {
-        g_autofree char *step =
-            request->step == EVERY_STEP ? g_strdup("") : g_strdup_printf(" of step %d", request->step);
-        error_set(error, "%s holds no readable profile data%s%s%s", request->folder, step,
-                  profile->notes->len ? ". " : "", first_note(profile));
+        if (request->step == EVERY_STEP)
+            error_set(error, "%s holds no readable profile data", request->folder);
+        else
+            error_set(error, "%s holds no readable profile data of step %d", request->folder, request->step);
+        append_first_note(profile, error);
         return NULL;
     }
     note_gaps(profile, request);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/json.h"
+#include "common/language.h"
 #include "fdctl/comm/profile.h"
 
 // Reads a JSON file that is small enough to hold whole.
@@ -18,3 +19,10 @@ void metadata_apply(Profile *profile, const char *key, const cJSON *value);
 void note_damaged_file(Profile *profile, const char *path, const GError *error);
 // The same for one of a rank's files, whose path is then cleared so that it is not tried again.
 void rank_forget_file(Profile *profile, const char **path, const GError *error);
+
+// A reader's error goes into a note, and notes are the same in every locale. So errors are in English until the end of
+// the block that has: g_auto(SavedLanguage) saved = errors_in_english();
+typedef Language SavedLanguage;
+SavedLanguage errors_in_english(void);
+void language_restore(const SavedLanguage *saved);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedLanguage, language_restore)

@@ -54,7 +54,7 @@ static void take_step(const CsvRow *row, void *summary) {
     for (StepFigure figure = 0; figure < STEP_FIGURES; figure++) {
         if (!csv_number(row, figure, &times.us[figure]) && (figure == STEP_COMPUTING || *row->cells[figure])) {
             const Summary *reading = summary;
-            profile_note(reading->profile, "Skipped row %u of %s: %s is '%s', which is not clearly a number.",
+            profile_note(reading->profile, N_("Skipped row %u of %s: %s is '%s', which is not clearly a number."),
                          row->number, reading->rank->files.steps_csv, step_figure_names[figure].heading,
                          row->cells[figure]);
             return;

@@ -5,8 +5,6 @@
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/statistics.h"
 
-#define READ_AGAIN "Copy the whole profile folder of every rank again, or profile all ranks at Level1."
-
 bool record_is_timed(const OpRecord *record) {
     return record->traffic.elapse_ms > 0;
 }
@@ -119,40 +117,42 @@ static bool lacks_steps(const Profile *profile, const ProfileRank *rank) {
     return profile->stage_count > 1 && !rank_has_all_steps(profile, rank);
 }
 
-// What a rank whose operators were read may still lack.
-static char *doubt_beyond_cards(const Profile *profile) {
-    static const struct {
-        bool (*lacks)(const Profile *profile, const ProfileRank *rank);
-        const char *data, *unjudged;
-    } needs[] = {
-        {lacks_detail, "Level1 data", "links"},
-        {lacks_links, "the communication matrix", "links"},
-        {lacks_steps, "the step times", "pipeline stages"},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
-        g_autoptr(GArray) lacking = ARRAY_OF(int);
-        EACH (const ProfileRank, rank, profile->ranks)
-            if (needs[i].lacks(profile, rank))
-                g_array_append_val(lacking, rank->id);
-        g_autofree char *who = ranks_phrase(lacking);
-        if (lacking->len)
-            return g_strdup_printf("without %s of %s, the %s cannot be judged. " READ_AGAIN, needs[i].data, who,
-                                   needs[i].unjudged);
-    }
-    return NULL;
+// NULL if no rank lacks it.
+static const char *ranks_lacking(const Profile *profile, bool (*lacks)(const Profile *, const ProfileRank *)) {
+    g_autoptr(GArray) lacking = ARRAY_OF(int);
+    EACH (const ProfileRank, rank, profile->ranks)
+        if (lacks(profile, rank))
+            g_array_append_val(lacking, rank->id);
+    return lacking->len ? ranks_phrase(profile->pool, lacking) : NULL;
 }
 
-char *coverage_doubt(const Profile *profile, const GArray *unread) {
+// What a rank whose operators were read may still lack.
+static const char *doubt_beyond_cards(const Profile *profile) {
+    Pool *pool = profile->pool;
+    const char *who = ranks_lacking(profile, lacks_detail);
+    if (who)
+        return phrase(pool, "Undetermined: without Level1 data of %s, the links cannot be judged.", who);
+    who = ranks_lacking(profile, lacks_links);
+    if (who)
+        return phrase(pool, "Undetermined: without the communication matrix of %s, the links cannot be judged.", who);
+    who = ranks_lacking(profile, lacks_steps);
+    return who ? phrase(pool, "Undetermined: without the step times of %s, the pipeline stages cannot be judged.", who)
+               : NULL;
+}
+
+const char *coverage_doubt(const Profile *profile, const GArray *unread) {
     bool compared = false, has_unknown_ranks = false;
     EACH (const Operator, op, profile->operators)
         compared |= op->records->len > 1;
     EACH (const Group, group, profile->groups)
         has_unknown_ranks |= has_unknown_members(group);
     if (!compared)
-        return g_strdup("no communication operator was captured on two ranks or more. " READ_AGAIN);
-    if (!unread->len && !has_unknown_ranks)
-        return doubt_beyond_cards(profile);
-    g_autofree char *who = unread->len ? ranks_phrase(unread) : g_strdup("some ranks of the job");
-    return g_strdup_printf(
-        "the operators of %s were not read in full, and a slow card or link may be there. " READ_AGAIN, who);
+        return N_("Undetermined: no communication operator was captured on two ranks or more.");
+    if (unread->len)
+        return phrase(profile->pool,
+                      "Undetermined: the operators of %s were not read in full, and a slow card or link may be there.",
+                      ranks_phrase(profile->pool, unread));
+    if (has_unknown_ranks)
+        return N_("Undetermined: some ranks of the job were not captured, and a slow card or link may be there.");
+    return doubt_beyond_cards(profile);
 }

@@ -14,5 +14,5 @@ bool operator_add_absent_ranks(const Operator *op, GArray *ranks);
 // The ranks (int, ascending) that were not captured, or lack operators long enough to hide a finding.
 GArray *coverage_unread_ranks(const CommVerdict *verdict);
 bool coverage_is_unread(const CommVerdict *verdict, int rank);
-// Why finding nothing does not show that all is well, and what would; NULL if it does.
-char *coverage_doubt(const Profile *profile, const GArray *unread);
+// A sentence on why finding nothing does not show that all is well; NULL if it does.
+const char *coverage_doubt(const Profile *profile, const GArray *unread);

@@ -131,13 +131,19 @@ static void report_delay(CommVerdict *verdict, const RankDelay *delay) {
     if (why.slow.rank && why.fast.rank)
         bottleneck_explain(profile, &why, verdict->thresholds);
     const ActivityLag *culprit = why.fast.rank ? bottleneck_culprit(&why) : NULL;
-    g_autoptr(GString) evidence = g_string_new(NULL);
-    g_string_printf(evidence, "comes late to %u of %u operators, by up to %s in %s", delay->count,
-                    delay->rank->records->len, duration_text(delay->worst_ms).text, delay->worst->op->name);
+    Pool *pool = verdict->pool;
+    const char *operators = operators_phrase(pool, delay->count, delay->rank->records->len),
+               *name = delay->worst->op->name;
+    NumberText worst = duration_text(delay->worst_ms);
+    const char *evidence = delay->count == 1
+                               ? phrase(pool, "It comes late to %s, by %s in %s.", operators, worst.text, name)
+                               : phrase(pool, "It comes late to %s, by up to %s in %s.", operators, worst.text, name);
     if (culprit)
-        g_string_append_printf(evidence, ", where %s took %s longer than on rank %d", culprit->extra_name,
-                               duration_text(culprit->extra_ns / NS_PER_MS).text, delay->prompt->rank->id);
-    cJSON *finding = report_slow_rank(verdict, delay->rank, bottleneck_cause(&why), delay->cost_ms, evidence->str);
+        evidence =
+            sentences_join(pool, evidence,
+                           phrase(pool, "Before that operator, %s took %s longer than on rank %d.", culprit->extra_name,
+                                  duration_text(culprit->extra_ns / NS_PER_MS).text, delay->prompt->rank->id));
+    cJSON *finding = report_slow_rank(verdict, delay->rank, bottleneck_cause(&why), delay->cost_ms, evidence);
     cJSON_AddStringToObject(finding, "operator", delay->worst->op->name);
     if (culprit) {
         cJSON_AddStringToObject(finding, "operation", culprit->extra_name);
@@ -162,9 +168,10 @@ static void judge_stage(void *first, guint count, void *context) {
         if (delay->cost_ms < MAX(notable_ms, STANDS_OUT_FACTOR * sample_median_without(costs, delay->cost_ms)))
             continue;
         if (delay->worst == delay->rank->records->pdata[0] && delay->cost_ms - delay->worst_ms < notable_ms)
-            profile_note(verdict->profile,
-                         "Rank %d is %s late to the first operator only, as it would be if its profiler started late.",
-                         delay->rank->id, duration_text(delay->worst_ms).text);
+            profile_note(
+                verdict->profile,
+                N_("Rank %d is %s late to the first operator only, as it would be if its profiler started late."),
+                delay->rank->id, duration_text(delay->worst_ms).text);
         else
             report_delay(verdict, delay);
     }

@@ -16,11 +16,22 @@ static const double RETRANSMISSION_MS = 4000; // RDMA's time-out
 enum { MOST_LINKS_NAMED = 4 };
 
 static const char *const remedies[FLOW_LINKS] = {
-    [LINK_RDMA] = "Check the network port at each end (hccn_tool), the cables, and the switch's PFC and ECN settings.",
-    [LINK_HCCS] = "Check the card's HCCS links and their settings (npu-smi); if it stays slow, take the node out.",
-    [LINK_PCIE] = "Check the PCIe link's width and speed, and what else uses the bus.",
-    [LINK_SIO] = "Check the card; if it stays slow, take the node out.",
+    [LINK_RDMA] =
+        N_("Check the network port at each end (hccn_tool), the cables, and the switch's PFC and ECN settings."),
+    [LINK_HCCS] = N_("Check the card's HCCS links and their settings (npu-smi); if they stay slow, drain the node."),
+    [LINK_PCIE] = N_("Check the PCIe link's width and speed, and what else uses the bus."),
+    [LINK_SIO] = N_("Check the card; if it stays slow, drain the node."),
 };
+
+// `rank` may be NULL.
+static const char *remedy_at(Pool *pool, LinkType type, const ProfileRank *rank) {
+    if (type != LINK_RDMA || !rank || !*rank->host || rank->device == NO_RANK)
+        return remedies[type];
+    return phrase(pool,
+                  "Run `hccn_tool -i %d -stat -g` on %s. Check the port at the other end too, the cables, and the "
+                  "switch's PFC and ECN settings.",
+                  rank->device, rank->host);
+}
 
 // Whether the cell's time is long enough to hold a retransmission.
 static bool cell_holds_stall(const Cell *cell) {
@@ -106,28 +117,36 @@ static double cost_of(const LinkComparison *links, guint count) {
     return cost_ms;
 }
 
+static const char *list_links(Pool *pool, const LinkComparison *links, guint count) {
+    const char *labels = edge_label(pool, &links->edge);
+    for (guint i = 1; i < MIN(count, MOST_LINKS_NAMED); i++)
+        labels = list_append(pool, labels, edge_label(pool, &links[i].edge));
+    return count > MOST_LINKS_NAMED ? phrase(pool, "%s and %u more", labels, count - MOST_LINKS_NAMED) : labels;
+}
+
 static void report_slow_links(void *first, guint count, void *context) {
     CommVerdict *verdict = context;
     const LinkComparison *links = first;
     double cost_ms = cost_of(links, count), size_mb = 0, time_ms = 0, expected_ms = 0;
     if (cost_ms < comm_threshold_ms(verdict, NOTABLE_LINK_SHARE))
         return;
-    g_autoptr(GString) labels = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
-        g_autofree char *label = edge_label(&links[i].edge);
-        if (i <= MOST_LINKS_NAMED)
-            g_string_append_printf(labels, "%s%s", i ? ", " : "", i < MOST_LINKS_NAMED ? label : "...");
         size_mb += links[i].edge.size_mb;
         time_ms += links[i].edge.time_ms;
         expected_ms += links[i].expected_ms;
     }
     const ProfileRank *rank = profile_rank(verdict->profile, links->end);
-    g_autofree char *owner = rank ? rank_phrase(rank) : g_strdup_printf("rank %d", links->end);
+    Pool *pool = verdict->pool;
+    const char *owner = rank ? rank_phrase(pool, rank) : phrase(pool, "rank %d", links->end);
     LinkType type = links->edge.link;
-    cJSON *finding = comm_add_finding(
-        verdict, SLOW_TRANSMISSION, "slow_link", cost_ms, remedies[type],
-        "%s link%s %s of %s reach%s %.2f GB/s, where other links doing the same work reach %.2f GB/s.", link_name(type),
-        count == 1 ? "" : "s", labels->str, owner, count == 1 ? "es" : "", size_mb / time_ms, size_mb / expected_ms);
+    const char *text =
+        phrase(pool,
+               count == 1 ? N_("%s link %s of %s reaches %s, where other links doing the same work reach %s.")
+                          : N_("%s links %s of %s reach %s, where other links doing the same work reach %s."),
+               link_name(type), list_links(pool, links, count), owner, bandwidth_text(size_mb / time_ms).text,
+               bandwidth_text(size_mb / expected_ms).text);
+    cJSON *finding =
+        comm_add_finding(verdict, SLOW_TRANSMISSION, "slow_link", cost_ms, remedy_at(pool, type, rank), text);
     for (guint i = 0; i < count; i++)
         comm_blame_link(finding, &links[i].edge);
 }
@@ -169,8 +188,9 @@ static void judge_type(CommVerdict *verdict, const GArray *edges, LinkType type)
         cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
         comm_add_finding(
             verdict, SLOW_TRANSMISSION, "low_bandwidth", cost_ms, remedies[type],
-            "Every %s link that carries large packets is slow: at best %.2f GB/s, against a reference of %g GB/s.",
-            link_name(type), spread.max, reference);
+            phrase(verdict->pool,
+                   "Every %s link that carries large packets is slow: at best %s, against a reference of %g GB/s.",
+                   link_name(type), bandwidth_text(spread.max).text, reference));
 }
 
 void find_slow_fabric(CommVerdict *verdict) {
@@ -200,7 +220,7 @@ static double stall_ms(const CommVerdict *verdict, const OpRecord *record) {
 }
 
 static void report_retransmissions(CommVerdict *verdict, const OpRecord *worst, guint count, double cost_ms) {
-    g_autofree char *sender = rank_phrase(worst->rank);
+    Pool *pool = verdict->pool;
     const Cell *slowest = NULL;
     EACH_IN_ARRAY (const Cell, cell, worst->rank->cells) {
         if (cell_holds_stall(cell) && cell->op_name == worst->op->name &&
@@ -208,12 +228,18 @@ static void report_retransmissions(CommVerdict *verdict, const OpRecord *worst, 
             slowest = cell;
     }
     MatrixEdge edge = slowest ? edge_of(slowest, NULL) : (MatrixEdge){0};
-    g_autofree char *label = slowest ? edge_label(&edge) : g_strdup("unknown");
-    cJSON *finding = comm_add_finding(
-        verdict, SLOW_TRANSMISSION, "retransmission", cost_ms, remedies[LINK_RDMA],
-        "RDMA retransmission on link %s: %s stalled in %u operator%s, and took %s to send %.1f MB in %s.", label,
-        sender, count, count == 1 ? "" : "s", duration_text(traffic_time_ms(&worst->traffic, LINK_RDMA)).text,
-        worst->traffic.flows[LINK_RDMA]->size_mb, worst->op->name);
+    const char *sender = rank_phrase(pool, worst->rank);
+    const char *where =
+        slowest ? phrase(pool, "RDMA retransmission on link %s, sent by %s.", edge_label(pool, &edge), sender)
+                : phrase(pool, "RDMA retransmission on a link of %s.", sender);
+    NumberText took = duration_text(traffic_time_ms(&worst->traffic, LINK_RDMA)),
+               size = size_text(worst->traffic.flows[LINK_RDMA]->size_mb);
+    const char *stall =
+        count == 1 ? phrase(pool, "One operator stalled: %s took %s to send %s.", worst->op->name, took.text, size.text)
+                   : phrase(pool, "%u operators stalled; the worst, %s, took %s to send %s.", count, worst->op->name,
+                            took.text, size.text);
+    cJSON *finding = comm_add_finding(verdict, SLOW_TRANSMISSION, "retransmission", cost_ms,
+                                      remedy_at(pool, LINK_RDMA, worst->rank), sentences_join(pool, where, stall));
     cJSON_AddStringToObject(finding, "operator", worst->op->name);
     if (slowest)
         comm_blame_link(finding, &edge);
@@ -222,7 +248,7 @@ static void report_retransmissions(CommVerdict *verdict, const OpRecord *worst, 
 }
 
 void find_retransmissions(CommVerdict *verdict) {
-    guint senders = 0;
+    g_autoptr(GArray) senders = ARRAY_OF(int);
     bool any_detail = false;
     EACH (const ProfileRank, rank, verdict->profile->ranks) {
         const OpRecord *worst = NULL;
@@ -234,16 +260,18 @@ void find_retransmissions(CommVerdict *verdict) {
             cost_ms += lost_ms;
             worst = lost_ms > (worst ? stall_ms(verdict, worst) : 0) ? record : worst;
         }
-        if (worst)
+        if (worst) {
             report_retransmissions(verdict, worst, count, cost_ms);
-        senders += count > 0;
+            g_array_append_val(senders, rank->id);
+        }
         any_detail |= rank->has_detail;
         verdict->stalled_ms = MAX(verdict->stalled_ms, cost_ms);
     }
-    if (senders)
-        comm_add_check(verdict, "retransmission", CHECK_FOUND, remedies[LINK_RDMA],
-                       "RDMA transfers stalled for over 4 s on %u of the ranks.", senders);
+    if (senders->len)
+        comm_add_check(
+            verdict, "retransmission", CHECK_FOUND, remedies[LINK_RDMA],
+            phrase(verdict->pool, "RDMA transfers stalled for over 4 s on %s.", ranks_phrase(verdict->pool, senders)));
     else
         comm_add_check(verdict, "retransmission", any_detail ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
-                       any_detail ? "No RDMA transfer stalled." : "Needs Level1 data.");
+                       any_detail ? N_("No RDMA transfer stalled.") : N_("Needs Level1 data."));
 }

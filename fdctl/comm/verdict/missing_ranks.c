@@ -67,7 +67,7 @@ void find_outside_waits(CommVerdict *verdict) {
         if (operator_lacks_ranks(op))
             g_hash_table_add(lacking, op);
     for (guint i = 0; i < profile->ranks->len; i++) {
-        progress_show("Reading waits", i, profile->ranks->len);
+        progress_show(N_("Reading waits"), i, profile->ranks->len);
         add_waits(verdict, profile->ranks->pdata[i], lacking);
     }
     g_hash_table_foreach_remove(verdict->waited_outside, is_no_wait, NULL);
@@ -137,17 +137,26 @@ static int sole_suspect(const GroupWaits *all) {
     return all->verdict->findings->len ? NO_RANK : suspect;
 }
 
-static char *describe_awaited(const Profile *profile, const GroupWait *wait, int suspect) {
+static const char *describe_awaited(const Profile *profile, const GroupWait *wait, int suspect) {
+    Pool *pool = profile->pool;
     const ProfileRank *rank = profile_rank(profile, suspect);
-    g_autofree char *who = rank ? rank_phrase(rank) : ranks_phrase(wait->absent);
     if (rank)
-        return g_strdup_printf("%s, whose operators could not be read", who);
+        return phrase(pool, "%s, whose operators could not be read", rank_phrase(pool, rank));
     if (suspect != NO_RANK)
-        return g_strdup_printf("rank %d, which was not captured", suspect);
+        return phrase(pool, "rank %d, which was not captured", suspect);
     if (wait->position != NO_RANK && group_rank_at(wait->worst->op->group, wait->position) == NO_RANK)
-        return g_strdup_printf("rank %d of the group, which was not captured", wait->position);
-    return g_strdup_printf("a rank that was not captured%s%s%s", wait->absent->len ? " (missing: " : "",
-                           wait->absent->len ? who : "", wait->absent->len ? ")" : "");
+        return phrase(pool, "rank %d of the group, which was not captured", wait->position);
+    if (wait->absent->len)
+        return phrase(pool, "a rank that was not captured (missing: %s)", ranks_phrase(pool, wait->absent));
+    return N_("a rank that was not captured");
+}
+
+static const char *describe_wait(Pool *pool, const GArray *witnesses, const char *awaited) {
+    const char *waiting = ranks_phrase(pool, witnesses);
+    if (witnesses->len == 1)
+        return phrase(pool, "%s waits for %s.", waiting, awaited);
+    return witnesses->len == 2 ? phrase(pool, "%s both wait for %s.", waiting, awaited)
+                               : phrase(pool, "%s all wait for %s.", waiting, awaited);
 }
 
 static void report_group(CommVerdict *verdict, const GroupWait *wait, int suspect) {
@@ -156,17 +165,17 @@ static void report_group(CommVerdict *verdict, const GroupWait *wait, int suspec
     EACH (const OpRecord, record, op->records)
         if (record_is_timed(record))
             g_array_append_val(witnesses, record->rank->id);
-    g_autofree char *waiting = ranks_phrase(witnesses), *awaited = describe_awaited(verdict->profile, wait, suspect);
-    g_autofree char *whose =
-        suspect == NO_RANK ? g_strdup("every rank of the group") : g_strdup_printf("rank %d", suspect);
-    g_autofree char *action =
-        g_strdup_printf("Copy the whole profile folder of %s again, or profile it. The awaited rank may be "
-                        "slow, have a slow link, or wait for another itself.",
-                        whose);
-    const char *verb = witnesses->len == 1 ? "waits" : witnesses->len == 2 ? "both wait" : "all wait";
-    cJSON *finding = comm_add_finding(verdict, SLOW_CARD, "uncaptured_rank", wait->cost_ms, action,
-                                      "%s %s for %s; the longest wait is %s, in %s.", waiting, verb, awaited,
-                                      duration_text(wait->worst->wait_ms).text, op->name);
+    Pool *pool = verdict->pool;
+    const char *text = sentences_join(
+        pool, describe_wait(pool, witnesses, describe_awaited(verdict->profile, wait, suspect)),
+        phrase(pool, "The longest wait is %s, in %s.", duration_text(wait->worst->wait_ms).text, op->name));
+    const char *collect =
+        suspect == NO_RANK
+            ? N_("Copy the whole profile folder of every rank of the group again, or profile them all.")
+            : phrase(pool, "Copy the whole profile folder of rank %d again, or profile that rank.", suspect);
+    const char *action = sentences_join(
+        pool, collect, N_("The awaited rank may be slow, have a slow link, or wait for another itself."));
+    cJSON *finding = comm_add_finding(verdict, SLOW_CARD, "uncaptured_rank", wait->cost_ms, action, text);
     cJSON_AddStringToObject(finding, "operator", op->name);
     cJSON_AddStringToObject(finding, "group", op->group->key);
     if (wait->position != NO_RANK)

@@ -1,13 +1,14 @@
 #include "fdctl/comm/verdict/rules.h"
 
 #include "common/each.h"
+#include "fdctl/comm/format.h"
 
 static const double LEAST_LOSS_MS = 1;
 
 const ProblemName problem_names[] = {
-    [SLOW_CARD] = {"slow_card", "Slow card"},
-    [SLOW_TRANSMISSION] = {"slow_transmission", "Slow transmission"},
-    [UNEVEN_STAGES] = {"uneven_stages", "Uneven pipeline stages"},
+    [SLOW_CARD] = {"slow_card", N_("Slow card")},
+    [SLOW_TRANSMISSION] = {"slow_transmission", N_("Slow transmission")},
+    [UNEVEN_STAGES] = {"uneven_stages", N_("Uneven pipeline stages")},
 };
 
 double comm_threshold_ms(const CommVerdict *verdict, double share) {
@@ -22,23 +23,14 @@ bool comm_has_problem(const CommVerdict *verdict, CommProblem problem) {
     return false;
 }
 
-G_GNUC_PRINTF(2, 0) static void add_text(cJSON *object, const char *format, va_list arguments) {
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    text[0] = g_ascii_toupper(text[0]);
-    cJSON_AddStringToObject(object, "text", text);
-}
-
 cJSON *comm_add_finding(CommVerdict *verdict, CommProblem problem, const char *kind, double cost_ms, const char *action,
-                        const char *format, ...) {
+                        const char *text) {
     cJSON *json = cJSON_CreateObject();
     cJSON_AddStringToObject(json, "problem", problem_names[problem].name);
     cJSON_AddStringToObject(json, "kind", kind);
-    va_list arguments;
-    va_start(arguments, format);
-    add_text(json, format, arguments);
-    va_end(arguments);
+    json_add_sentence(json, "text", verdict->pool, text);
     cJSON_AddNumberToObject(json, "cost_ms", ratio(cost_ms, 1));
-    cJSON_AddStringToObject(json, "action", action);
+    json_add_sentence(json, "action", verdict->pool, action);
     cJSON_AddArrayToObject(json, "ranks");
     cJSON_AddArrayToObject(json, "links");
     g_array_append_vals(verdict->findings, &(CommFinding){problem, cost_ms, json}, 1);
@@ -60,17 +52,14 @@ void comm_blame_link(cJSON *finding, const MatrixEdge *edge) {
 }
 
 cJSON *comm_add_check(CommVerdict *verdict, const char *name, CommCheckStatus status, const char *action,
-                      const char *format, ...) {
+                      const char *text) {
     static const char *const statuses[] = {
         [CHECK_CLEAR] = "clear", [CHECK_FOUND] = "found", [CHECK_UNKNOWN] = "unknown"};
     cJSON *json = json_append_object(verdict->checks);
     cJSON_AddStringToObject(json, "name", name);
     cJSON_AddStringToObject(json, "status", statuses[status]);
-    va_list arguments;
-    va_start(arguments, format);
-    add_text(json, format, arguments);
-    va_end(arguments);
+    json_add_sentence(json, "text", verdict->pool, text);
     if (status == CHECK_FOUND)
-        cJSON_AddStringToObject(json, "action", action);
+        json_add_sentence(json, "action", verdict->pool, action);
     return json;
 }

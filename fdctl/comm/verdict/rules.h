@@ -12,7 +12,7 @@
 typedef enum { SLOW_CARD, SLOW_TRANSMISSION, UNEVEN_STAGES } CommProblem;
 
 typedef struct {
-    const char *name, *heading; // in JSON; in the summary
+    const char *name, *heading; // in JSON; in the summary, as a message
 } ProblemName;
 extern const ProblemName problem_names[];
 
@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     Profile *profile;
+    Pool *pool; // the profile's, which holds the phrases
     const Reference *reference;
     const Thresholds *thresholds;
     double captured_ms;
@@ -38,16 +39,16 @@ typedef struct {
 double comm_threshold_ms(const CommVerdict *verdict, double share);
 bool comm_has_problem(const CommVerdict *verdict, CommProblem problem);
 
-// Adds a finding. Returns its JSON, in which "ranks" and "links" are still empty.
+// Adds a finding, whose action and text are phrases. Returns its JSON, in which "ranks" and "links" are still empty.
 cJSON *comm_add_finding(CommVerdict *verdict, CommProblem problem, const char *kind, double cost_ms, const char *action,
-                        const char *format, ...) G_GNUC_PRINTF(6, 7);
+                        const char *text);
 void comm_blame_rank(cJSON *finding, int rank);
 void comm_blame_link(cJSON *finding, const MatrixEdge *edge);
 
 typedef enum { CHECK_CLEAR, CHECK_FOUND, CHECK_UNKNOWN } CommCheckStatus;
 // Adds the outcome of a check, and returns its JSON. `action` is shown only for CHECK_FOUND.
 cJSON *comm_add_check(CommVerdict *verdict, const char *name, CommCheckStatus status, const char *action,
-                      const char *format, ...) G_GNUC_PRINTF(5, 6);
+                      const char *text);
 
 // The rules, in the order in which they must run.
 void find_retransmissions(CommVerdict *verdict);
@@ -61,7 +62,7 @@ void check_transfers(CommVerdict *verdict);
 void find_slow_fabric(CommVerdict *verdict);
 void check_profiling_overhead(CommVerdict *verdict);
 
-// Reports a rank that keeps the others waiting. `evidence` completes the sentence that begins with its name.
+// Reports a rank that keeps the others waiting. `evidence` is the sentence after the one that names it.
 cJSON *report_slow_rank(CommVerdict *verdict, const ProfileRank *rank, Bound bound, double cost_ms,
                         const char *evidence);
 // Whether the rank's step times put a loss of this size on its host or on its device.

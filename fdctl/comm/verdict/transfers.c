@@ -8,6 +8,7 @@
 #include "fdctl/comm/verdict/rules.h"
 
 static const double MANY_SMALL_SHARE = 0.2, SMALL_SDMA_MB = 16, SMALL_RDMA_MB = 1, CONTENDED_GB_PER_S = 14.4;
+static const double LEAST_COST_MS = 0.001;
 enum { ALIGNMENT_BYTES = 512, MOST_OPERATORS_LISTED = 10 };
 
 // Traffic, divided into the part that a check objects to and the rest.
@@ -33,21 +34,26 @@ static void split_add(TrafficSplit *split, const OpRecord *record, const Flow *f
     split->count++;
 }
 
-// Reports the check. It is a finding too if the traffic would have gone notably faster at the bandwidth of the rest.
+// Reports the check, as clear if the traffic is known to cost nothing. It is a finding too if the traffic would have
+// gone notably faster at the bandwidth of the rest.
 static void split_report(CommVerdict *verdict, const TrafficSplit *split, const char *name, double usual_gb_per_s,
                          const char *text, const char *action) {
     double rest_gb_per_s =
         split->other_size_mb >= 1 ? quotient(split->other_size_mb, split->other_time_ms) : usual_gb_per_s;
     double speed_share = rest_gb_per_s > 0 ? quotient(split->size_mb, split->time_ms) / rest_gb_per_s : 1;
     double cost_ms = split->serial_ms * MAX(1 - speed_share, 0);
-    cJSON *check = comm_add_check(verdict, name, CHECK_FOUND, action, "%s That costs about %s.", text,
-                                  duration_text(cost_ms).text);
+    bool has_cost = cost_ms >= LEAST_COST_MS, is_harmless = !has_cost && rest_gb_per_s > 0;
+    const char *cost = has_cost      ? phrase(verdict->pool, "That costs about %s.", duration_text(cost_ms).text)
+                       : is_harmless ? N_("That costs no time.")
+                                     : NULL;
+    cJSON *check = comm_add_check(verdict, name, is_harmless ? CHECK_CLEAR : CHECK_FOUND, action,
+                                  sentences_join(verdict->pool, text, cost));
     cJSON_AddNumberToObject(check, "cost_ms", ratio(cost_ms, 1));
     cJSON_AddNumberToObject(check, "operator_count", split->count);
     cJSON_AddItemToObject(check, "operators",
                           cJSON_CreateStringArray(split->operators, MIN(split->count, MOST_OPERATORS_LISTED)));
     if (cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
-        comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, "%s", text);
+        comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, text);
 }
 
 // The rank with the lowest bandwidth, or the first if they are all alike. Ranks mostly send the same things.
@@ -82,11 +88,11 @@ static bool find_small_packets(CommVerdict *verdict, const ProfileRank *rank, Li
     }
     if (split.count <= MANY_SMALL_SHARE * split.all_count)
         return false;
-    g_autofree char *text = g_strdup_printf("%u of %u operators on rank %d move under %g MB over %s.", split.count,
-                                            split.all_count, rank->id, small_mb, link_name(link));
+    const char *text = phrase(verdict->pool, "Rank %d moves under %g MB over %s in %s.", rank->id, small_mb,
+                              link_name(link), operators_phrase(verdict->pool, split.count, split.all_count));
     split_report(
         verdict, &split, "small_packets", verdict->reference->gb_per_s[link == LINK_RDMA ? LINK_RDMA : LINK_HCCS], text,
-        "Send more at a time: a larger batch, gradient accumulation, a lower ZeRO stage or a fused optimizer.");
+        N_("Send more at a time: a larger batch, gradient accumulation, a lower ZeRO stage or a fused optimizer."));
     return true;
 }
 
@@ -97,14 +103,14 @@ static void check_small_packets(CommVerdict *verdict) {
     found |= rdma && find_small_packets(verdict, rdma, LINK_RDMA);
     if (!found)
         comm_add_check(verdict, "small_packets", sdma || rdma ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
-                       sdma || rdma ? "Few operators are small." : "Needs Level1 data.");
+                       sdma || rdma ? N_("Few operators are small.") : N_("Needs Level1 data."));
 }
 
 // Packet sizes are exact to the byte, so this needs no sub-tasks.
 static void check_alignment(CommVerdict *verdict) {
     const ProfileRank *rank = choose_rank(verdict->profile, LINK_SDMA, false);
     if (!rank) {
-        comm_add_check(verdict, "misalignment", CHECK_UNKNOWN, NULL, "Needs Level1 data of SDMA traffic.");
+        comm_add_check(verdict, "misalignment", CHECK_UNKNOWN, NULL, N_("Needs Level1 data of SDMA traffic."));
         return;
     }
     TrafficSplit split = {0};
@@ -122,15 +128,14 @@ static void check_alignment(CommVerdict *verdict) {
         if (record->traffic.flows[LINK_SDMA])
             split_add(&split, record, record->traffic.flows[LINK_SDMA], size_mb, time_ms);
     }
-    g_autofree char *text =
-        g_strdup_printf("%u of %u operators on rank %d send sizes that are not multiples of %d bytes.", split.count,
-                        split.all_count, rank->id, ALIGNMENT_BYTES);
+    const char *text = phrase(verdict->pool, "Rank %d sends sizes that are not multiples of %d bytes in %s.", rank->id,
+                              ALIGNMENT_BYTES, operators_phrase(verdict->pool, split.count, split.all_count));
     if (split.count)
         split_report(verdict, &split, "misalignment", verdict->reference->gb_per_s[LINK_HCCS], text,
-                     "Pad the data to a multiple of 512 bytes for each rank.");
+                     N_("Pad the data to a multiple of 512 bytes for each rank."));
     else
-        comm_add_check(verdict, "misalignment", CHECK_CLEAR, NULL, "SDMA sizes are multiples of %d bytes.",
-                       ALIGNMENT_BYTES);
+        comm_add_check(verdict, "misalignment", CHECK_CLEAR, NULL,
+                       phrase(verdict->pool, "SDMA sizes are multiples of %d bytes.", ALIGNMENT_BYTES));
 }
 
 static void split_by_contention(TrafficSplit *split, const ProfileRank *rank, const Timeline *timeline) {
@@ -156,20 +161,20 @@ static void check_contention(CommVerdict *verdict) {
     g_autoptr(Timeline) timeline = rank ? timeline_read(verdict->profile, rank, TIMELINE_KERNELS) : NULL;
     if (!timeline || !timeline->kernels->len) {
         comm_add_check(verdict, "contention", CHECK_UNKNOWN, NULL,
-                       "Needs SDMA traffic, and a timeline database or kernel_details.csv.");
+                       N_("Needs SDMA traffic, and a timeline database or kernel_details.csv."));
         return;
     }
     TrafficSplit split = {0};
     split_by_contention(&split, rank, timeline);
-    g_autofree char *text =
-        g_strdup_printf("%u of %u operators on rank %d run beside a matrix multiplication, at %.2f GB/s.", split.count,
-                        split.all_count, rank->id, quotient(split.size_mb, split.time_ms));
+    const char *text = phrase(verdict->pool, "Rank %d runs %s beside a matrix multiplication, at only %s.", rank->id,
+                              operators_phrase(verdict->pool, split.count, split.all_count),
+                              bandwidth_text(quotient(split.size_mb, split.time_ms)).text);
     if (split.count)
         split_report(verdict, &split, "contention", CONTENDED_GB_PER_S, text,
-                     "Compare a run in which this communication does not overlap computing.");
+                     N_("Compare a run in which this communication does not overlap computing."));
     else
         comm_add_check(verdict, "contention", CHECK_CLEAR, NULL,
-                       "No slow SDMA traffic overlaps a matrix multiplication.");
+                       N_("No slow SDMA traffic overlaps a matrix multiplication."));
 }
 
 void check_transfers(CommVerdict *verdict) {
@@ -192,12 +197,14 @@ void check_profiling_overhead(CommVerdict *verdict) {
         }
     }
     g_ptr_array_add(settings, NULL);
-    g_autofree char *names = g_strjoinv(", ", (char **)settings->pdata), *who = ranks_phrase(ranks);
+    g_autofree char *names = g_strjoinv(", ", (char **)settings->pdata);
     if (ranks->len)
-        comm_add_check(verdict, "profiling_overhead", CHECK_FOUND,
-                       "Capture again at Level1 with these off, and see whether the problem stays.",
-                       "The profiler ran with %s on %s, which slows the host down.", names, who);
+        comm_add_check(
+            verdict, "profiling_overhead", CHECK_FOUND,
+            phrase(verdict->pool, "Profile again at Level1 without %s, and see whether the problem stays.", names),
+            phrase(verdict->pool, "The profiler ran with %s on %s, which slows the host down.", names,
+                   ranks_phrase(verdict->pool, ranks)));
     else
         comm_add_check(verdict, "profiling_overhead", known ? CHECK_CLEAR : CHECK_UNKNOWN, NULL,
-                       known ? "No costly profiler setting was on." : "Needs profiler_info.json.");
+                       known ? N_("No costly profiler setting was on.") : N_("Needs profiler_info.json."));
 }

@@ -15,6 +15,7 @@ static double rank_span_ms(const ProfileRank *rank) {
 
 static CommVerdict begin(Profile *profile, const Reference *reference, const Thresholds *thresholds) {
     CommVerdict verdict = {profile,
+                           profile->pool,
                            reference,
                            thresholds,
                            .waited_outside = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -45,23 +46,26 @@ static void end(CommVerdict *verdict, cJSON *result) {
 
 static void add_headline(CommVerdict *verdict, cJSON *result) {
     const char *name = "healthy";
-    g_autofree char *summary = NULL, *cause = coverage_doubt(verdict->profile, verdict->unread);
+    const char *summary, *doubt = coverage_doubt(verdict->profile, verdict->unread);
     g_array_sort(verdict->findings, costliest_first);
     if (verdict->findings->len) {
         const CommFinding *worst = &g_array_index(verdict->findings, CommFinding, 0);
         name = problem_names[worst->problem].name;
-        summary = g_strdup_printf("%s: it costs %s of the %s captured (%.0f%%).", problem_names[worst->problem].heading,
-                                  duration_text(worst->cost_ms).text, duration_text(verdict->captured_ms).text,
-                                  100 * MIN(quotient(worst->cost_ms, verdict->captured_ms), 1));
-    } else if (cause) {
-        name = "undetermined";
-        summary = g_strdup_printf("Undetermined: %s", cause);
-    } else {
         summary =
-            g_strdup_printf("No slow card and no slow link among the %u captured ranks.", verdict->profile->ranks->len);
+            phrase(verdict->pool, "%s: it costs %s of the %s captured (%s).", problem_names[worst->problem].heading,
+                   duration_text(worst->cost_ms).text, duration_text(verdict->captured_ms).text,
+                   percent_text(MIN(quotient(worst->cost_ms, verdict->captured_ms), 1)).text);
+    } else if (doubt) {
+        name = "undetermined";
+        summary =
+            sentences_join(verdict->pool, doubt,
+                           N_("Copy the whole profile folder of every rank again, or profile all ranks at Level1."));
+    } else {
+        summary = phrase(verdict->pool, "No slow card and no slow link among the %u captured ranks.",
+                         verdict->profile->ranks->len);
     }
     cJSON_AddStringToObject(result, "verdict", name);
-    cJSON_AddStringToObject(result, "summary", summary);
+    json_add_sentence(result, "summary", verdict->pool, summary);
     cJSON *unread = cJSON_AddArrayToObject(result, "unread_ranks");
     EACH_IN_ARRAY (const int, rank, verdict->unread)
         cJSON_AddItemToArray(unread, cJSON_CreateNumber(*rank));

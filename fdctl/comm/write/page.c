@@ -4,13 +4,23 @@
 #include "common/each.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/analyse/critical_path.h"
+#include "fdctl/comm/format.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/statistics.h"
 
+// The place in link_advice, or -1 for NULL.
+static int advice_index(const char *advice) {
+    for (int i = 0; link_advice[i]; i++) {
+        if (link_advice[i] == advice)
+            return i;
+    }
+    return -1;
+}
+
 static void append_flow(GString *json, const Traffic *traffic, LinkType link, const Reference *reference) {
     const Flow *flow = traffic->flows[link];
-    g_string_append_printf(json, "[\"%s\",%.7g,%.6g,%g,\"%s\",[", link_name(link), flow->size_mb, flow->time_ms,
-                           traffic_large_ratio(traffic, link), advise_on_flow(traffic, link, reference) ?: "");
+    g_string_append_printf(json, "[\"%s\",%.7g,%.6g,%g,%d,[", link_name(link), flow->size_mb, flow->time_ms,
+                           traffic_large_ratio(traffic, link), advice_index(advise_on_flow(traffic, link, reference)));
     for (const Packets *packets = flow->sizes; packets < flow->sizes + flow->size_count; packets++)
         g_string_append_printf(json, "%s[%.10g,%.0f,%.6g]", packets > flow->sizes ? "," : "", packets->size_mb,
                                packets->count, packets->time_ms);
@@ -50,10 +60,10 @@ static cJSON *page_view(const GArray *rows, const GArray *edges, const Reference
         cJSON_AddItemToArray(packed_rows, row_json(row, reference));
     EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         cJSON_AddItemToArray(packed_edges, edge_json(edge));
-    g_autofree char *time_advice = advise_on_waiting(rows);
-    g_autoptr(GPtrArray) link_advice = advise_on_matrix(edges, reference);
-    cJSON_AddStringToObject(view, "time_advice", time_advice);
-    json_add_strings(view, "link_advice", link_advice);
+    g_autoptr(Pool) pool = pool_new();
+    g_autoptr(GPtrArray) on_links = advise_on_matrix(pool, edges, reference);
+    json_add_phrase(view, "time_advice", pool, advise_on_waiting(pool, rows));
+    json_add_sentences(view, "link_advice", pool, on_links);
     return view;
 }
 
@@ -88,7 +98,7 @@ static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
     cJSON *ranks = cJSON_AddArrayToObject(data, "ranks");
     for (guint i = 0; i < profile->ranks->len; i++) {
         ProfileRank *rank = profile->ranks->pdata[i];
-        progress_show("Finding critical paths", i, profile->ranks->len);
+        progress_show(N_("Finding critical paths"), i, profile->ranks->len);
         g_autoptr(GPtrArray) critical = critical_operators(profile, rank);
         g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
         EACH (const Operator, op, critical) {
@@ -173,7 +183,7 @@ bool page_write(const char *path, Profile *profile, const Reference *reference, 
     add_ranks(data, profile, candidates);
     g_autoptr(GHashTable) chosen = choose(profile, candidates);
     for (guint i = 0; i < profile->ranks->len; i++) {
-        progress_show("Reading links", i, profile->ranks->len);
+        progress_show(N_("Reading links"), i, profile->ranks->len);
         gather_edges(profile, profile->ranks->pdata[i], chosen);
     }
     cJSON *steps = cJSON_AddArrayToObject(data, "steps");
@@ -181,7 +191,8 @@ bool page_write(const char *path, Profile *profile, const Reference *reference, 
         add_step(steps, profile, *step, chosen, reference);
     cJSON_AddNumberToObject(data, "first_rank", rank_id);
     cJSON_AddItemReferenceToObject(data, "result", result);
-    json_add_strings(data, "notes", profile->notes);
+    json_add_sentences(data, "notes", profile->pool, profile->notes);
+    json_add_phrases(data, "flow_advice", NULL, link_advice);
     g_autofree char *json = cJSON_PrintUnformatted(data);
     g_autofree char *html = html_shell_render(&(HtmlPage){
         .title = "Communication analysis", .assets = embedded_fdctl_comm_assets, .files = files, .data_json = json});

@@ -110,7 +110,7 @@ static void add_rows(TableExport *export, const GArray *entries,
     for (guint i = 0; i < entries->len; i++) {
         const Operator *op = g_array_index(entries, NestedEntry, i).item;
         const char *step = step_name(op->step);
-        progress_show("Writing operators", i, entries->len);
+        progress_show(N_("Writing operators"), i, entries->len);
         EACH (const OpRecord, record, op->records) {
             if (record->rank->has_detail)
                 add(export, step, record);

@@ -8,7 +8,8 @@ static void assert_advice(Traffic first, Traffic second, const char *expected) {
     const ProfileRank ranks[] = {{.id = 0, .has_detail = true}, {.id = 1, .has_detail = true}};
     g_autoptr(GArray) rows =
         g_array_append_vals(ARRAY_OF(RankTraffic), (RankTraffic[]){{&ranks[0], &first}, {&ranks[1], &second}}, 2);
-    g_autofree char *advice = advise_on_waiting(rows);
+    g_autoptr(Pool) pool = pool_new();
+    const char *advice = advise_on_waiting(pool, rows);
     cr_assert(strstr(advice, expected), "%s", advice);
 }
 

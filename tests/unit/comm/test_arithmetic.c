@@ -88,6 +88,18 @@ Test(names, group_keys_steps_and_kinds) {
 
 Test(names, ranks_fold_into_ranges) {
     g_autoptr(GArray) ranks = ARRAY_WITH(int, 0, 1, 2, 3, 7, 9, 10);
-    g_autofree char *phrase = ranks_phrase(ranks);
-    cr_assert_str_eq(phrase, "ranks 0-3, 7, 9, 10");
+    g_autoptr(Pool) pool = pool_new();
+    cr_assert_str_eq(ranks_phrase(pool, ranks), "ranks 0-3, 7, 9, 10");
+    cr_assert_str_eq(phrase_chinese(pool, ranks_phrase(pool, ranks)), "Rank 0-3, 7, 9, 10");
+}
+
+Test(names, no_figure_rounds_to_nothing) {
+    cr_assert_str_eq(duration_text(0.0002).text, "<1 us");
+    cr_assert_str_eq(duration_text(0.004).text, "4 us");
+    cr_assert_str_eq(duration_text(0.25).text, "0.25 ms");
+    cr_assert_str_eq(duration_text(750000).text, "12.5 min");
+    cr_assert_str_eq(size_text(0.000512).text, "512 B");
+    cr_assert_str_eq(size_text(0.004096).text, "4.1 kB");
+    cr_assert_str_eq(bandwidth_text(0.0042).text, "0.0042 GB/s");
+    cr_assert_str_eq(percent_text(0.001).text, "<1%");
 }
