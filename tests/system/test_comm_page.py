@@ -100,7 +100,8 @@ def test_the_page_follows_a_chinese_browser(browser, show):
         browser.choose("#critical", "关")
         browser.all("#bars .pick")[3].click()
         assert browser.driver.title == "通信分析" and "瓶颈在设备侧" in browser.text("#verdict")
-        assert "带宽利用充分" in browser.text("#flows") and "最慢的链路是 1 -> 2" in browser.text("#matrix .advice")
+        advice = browser.text("#matrix .advice")
+        assert "带宽利用充分" in browser.text("#flows") and "最慢的链路是 1 -> 2" in advice
         assert not re.search(r"[A-Za-z][a-z]+ [a-z]+ [a-z]+", browser.find("main").get_attribute("textContent"))
         browser.screenshot("comm-chinese")
     finally:
