@@ -1,5 +1,6 @@
 // fdctl alerts
 #include "aggregator/report/alert_text.h"
+#include "aggregator/report/finding_text.h"
 #include "common/each.h"
 #include "fdctl/api/listing.h"
 
@@ -19,35 +20,41 @@ static void flags_clear(AlertsFlags *flags) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AlertsFlags, flags_clear)
 
-static char *cell_status(const cJSON *alert, G_GNUC_UNUSED const char *key) {
+static const char *status_word(const cJSON *alert) {
     if (json_string(alert, "resolved", NULL))
-        return g_strdup("resolved");
+        return NC_("word", "resolved");
     if (json_string(alert, "silenced_until", NULL))
-        return g_strdup("silenced");
-    return g_strdup(json_string(alert, "acknowledged", NULL) ? "acked" : "firing");
+        return NC_("word", "silenced");
+    return json_string(alert, "acknowledged", NULL) ? NC_("word", "acked") : NC_("word", "firing");
+}
+
+static char *cell_status(const cJSON *alert, G_GNUC_UNUSED const char *key) {
+    return g_strdup(word_shown(status_word(alert)));
 }
 
 static char *cell_culprits(const cJSON *alert, G_GNUC_UNUSED const char *key) {
-    g_autofree char *culprits = alert_culprits(alert, CULPRITS_IN_A_CELL);
+    g_autofree char *culprits = places_text(json_get(alert, "places"), CULPRITS_IN_A_CELL, language_get());
     return g_strdup(*culprits ? culprits : "-");
 }
 
 static const ListingColumn alert_columns[] = {
-    {"ID", cell_text, "id"},
-    {"STATUS", cell_status, NULL},
-    {"OPENED", cell_time, "opened"},
-    {"JOB", cell_text, "job"},
-    {"NAME", cell_text, "job_name"},
-    {"OWNER", cell_text, "owner"},
-    {"REASON", cell_text, "reason"},
-    {"BLAME", cell_text, "blame"},
-    {"ACTION", cell_text, "action"},
-    {"DEVICES", cell_culprits, NULL},
+    {NC_("word", "ID"), cell_text, "id"},
+    {NC_("word", "STATUS"), cell_status, NULL},
+    {NC_("word", "OPENED"), cell_time, "opened"},
+    {NC_("word", "JOB"), cell_text, "job"},
+    {NC_("word", "NAME"), cell_text, "job_name"},
+    {NC_("word", "OWNER"), cell_text, "owner"},
+    {NC_("word", "REASON"), cell_text, "reason"},
+    {NC_("word", "BLAME"), cell_text, "blame"},
+    {NC_("word", "ACTION"), cell_word, "action"},
+    {NC_("word", "DEVICES"), cell_culprits, NULL},
     {0},
 };
-static const Listing alert_listing = {"alerts", alert_columns, "no alerts"};
+static const Listing alert_listing = {"alerts", alert_columns, N_("no alerts")};
 
-static void print_alert(const cJSON *alert) {
+static void print_alert(const cJSON *answer) {
+    g_autoptr(cJSON) alert = cJSON_Duplicate(answer, true);
+    alert_localize(alert, language_get());
     g_autofree char *headline = alert_headline(alert);
     command_print_line("%s", headline);
     g_autoptr(GArray) lines = alert_lines(alert);
@@ -65,27 +72,32 @@ static int list_alerts(const AlertsFlags *flags) {
 }
 
 static int list_silences(const AlertsFlags *flags) {
-    static const ListingColumn columns[] = {
-        {"SCOPE", cell_text, "scope"}, {"NAME", cell_text, "name"}, {"UNTIL", cell_time, "until"}, {0}};
-    return listing_print(&(Listing){"silences", columns, "nothing is silenced"}, "/api/v1/silences", 0, flags->json);
+    static const ListingColumn columns[] = {{NC_("word", "SCOPE"), cell_text, "scope"},
+                                            {NC_("word", "NAME"), cell_text, "name"},
+                                            {NC_("word", "UNTIL"), cell_time, "until"},
+                                            {0}};
+    return listing_print(&(Listing){"silences", columns, N_("nothing is silenced")}, "/api/v1/silences", 0,
+                         flags->json);
 }
 
 static int list_sinks(const AlertsFlags *flags) {
     static const ListingColumn columns[] = {
-        {"SINK", cell_text, "name"},
-        {"SENT", cell_number, "sent"},
-        {"QUEUED", cell_number, "queued"},
-        {"DROPPED", cell_number, "dropped"},
-        {"FAILURE", cell_text, "failure"},
-        {"PAUSED UNTIL", cell_time, "paused_until"},
+        {NC_("word", "SINK"), cell_text, "name"},
+        {NC_("word", "SENT"), cell_number, "sent"},
+        {NC_("word", "QUEUED"), cell_number, "queued"},
+        {NC_("word", "DROPPED"), cell_number, "dropped"},
+        {NC_("word", "FAILURE"), cell_text, "failure"},
+        {NC_("word", "PAUSED UNTIL"), cell_time, "paused_until"},
         {0},
     };
-    return listing_print(&(Listing){"sinks", columns, "no sinks"}, "/api/v1/sinks", 0, flags->json);
+    return listing_print(&(Listing){"sinks", columns, N_("no sinks")}, "/api/v1/sinks", 0, flags->json);
 }
 
 static void print_acknowledged(const cJSON *alert) {
-    command_print_line("Alert %s is acknowledged%s.", json_string(alert, "id", ""),
-                       json_string(alert, "resolved", NULL) ? ", and resolved since its job has ended" : "");
+    command_print_line(json_string(alert, "resolved", NULL)
+                           ? _("Alert %s is acknowledged, and resolved since its job has ended.")
+                           : _("Alert %s is acknowledged."),
+                       json_string(alert, "id", ""));
 }
 
 static int acknowledge(const AlertsFlags *flags) {
@@ -101,9 +113,9 @@ static void print_silence(const cJSON *silence) {
     g_autofree char *until = cell_time(silence, "until");
     const char *scope = json_string(silence, "scope", ""), *name = json_string(silence, "name", "");
     if (json_string(silence, "until", NULL))
-        command_print_line("Silenced %s %s until %s.", scope, name, until);
+        command_print_line(_("Silenced %s %s until %s."), scope, name, until);
     else
-        command_print_line("Lifted the silence on %s %s.", scope, name);
+        command_print_line(_("Lifted the silence on %s %s."), scope, name);
 }
 
 // `seconds` may be NULL.
@@ -145,6 +157,13 @@ static int unsilence(const AlertsFlags *flags) {
     return change_silence(flags, "DELETE", NULL);
 }
 
+static void print_outcome(const char *sink, const char *failure) {
+    if (failure)
+        command_print_line(_("%s: failed: %s"), sink, failure);
+    else
+        command_print_line(_("%s: ok"), sink);
+}
+
 static int test_sinks(const AlertsFlags *flags) {
     g_autoptr(GError) error = NULL;
     g_autoptr(cJSON) answer = client_call("POST", "/api/v1/sinks/test", &error);
@@ -157,8 +176,7 @@ static int test_sinks(const AlertsFlags *flags) {
     cJSON_ArrayForEach (sink, sinks) {
         const char *failure = json_string(sink, "failure", NULL);
         if (!flags->json)
-            command_print_line("%s: %s%s", json_string(sink, "name", ""), failure ? "failed: " : "ok",
-                               failure ? failure : "");
+            print_outcome(json_string(sink, "name", ""), failure);
         status = failure ? EXIT_FAILED : status;
     }
     return status;
@@ -194,22 +212,22 @@ static int run_action(const char *name, const AlertsFlags *flags) {
 static int run_alerts(int argc, char **argv) {
     g_auto(AlertsFlags) flags = {0};
     const GOptionEntry options[] = {
-        {"firing", 0, 0, G_OPTION_ARG_NONE, &flags.firing, "List only alerts that are not resolved", NULL},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &flags.limit, "List only the newest N", "N"},
-        {"job", 0, 0, G_OPTION_ARG_FILENAME, &flags.job, "Silence every alert of a job", "JOB"},
-        {"node", 0, 0, G_OPTION_ARG_FILENAME, &flags.node, "Silence every alert that blames a node", "NODE"},
-        {"for", 0, 0, G_OPTION_ARG_FILENAME, &flags.duration, "How long to silence (default: 2h)", "DURATION"},
+        {"firing", 0, 0, G_OPTION_ARG_NONE, &flags.firing, N_("List only alerts that are not resolved"), NULL},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &flags.limit, N_("List only the newest N"), "N"},
+        {"job", 0, 0, G_OPTION_ARG_FILENAME, &flags.job, N_("Silence every alert of a job"), "JOB"},
+        {"node", 0, 0, G_OPTION_ARG_FILENAME, &flags.node, N_("Silence every alert that blames a node"), "NODE"},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &flags.duration, N_("How long to silence (default: 2h)"), "DURATION"},
         CLIENT_JSON_FLAG(&flags.json),
         {0},
     };
     if (!client_parse(&argc, &argv, "[ACTION [ID]]", CLIENT_ANY_OPERANDS,
-                      "  list [ID]                    List alerts, the newest first (the default), or show one\n"
-                      "  ack ID                       Tell the sinks that somebody is on it\n"
-                      "  silence ID|--job|--node      Send nothing about it for a while\n"
-                      "  unsilence ID|--job|--node    Lift a silence\n"
-                      "  silences                     List the silences\n"
-                      "  sinks                        Show each sink's queue and latest failure\n"
-                      "  test                         Send a test alert to every sink",
+                      N_("  list [ID]                    List alerts, the newest first (the default), or show one\n"
+                         "  ack ID                       Tell the sinks that somebody is on it\n"
+                         "  silence ID|--job|--node      Send nothing about it for a while\n"
+                         "  unsilence ID|--job|--node    Lift a silence\n"
+                         "  silences                     List the silences\n"
+                         "  sinks                        Show each sink's queue and latest failure\n"
+                         "  test                         Send a test alert to every sink"),
                       options))
         return EXIT_USAGE;
     if (argc > 3)
@@ -218,4 +236,4 @@ static int run_alerts(int argc, char **argv) {
     return run_action(argc > 1 ? argv[1] : "list", &flags);
 }
 
-FDCTL_COMMAND("alerts", COMMAND_LIVE, "List, acknowledge, silence and test alerts", run_alerts)
+FDCTL_COMMAND("alerts", COMMAND_LIVE, N_("List, acknowledge, silence and test alerts"), run_alerts)

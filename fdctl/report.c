@@ -112,21 +112,21 @@ static int run_report(int argc, char **argv) {
     double wait_s = UNSET;
     g_autofree char *instance = NULL, *html = NULL;
     const GOptionEntry options[] = {
-        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, "Wait up to this long for the job to end", "SECONDS"},
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, "An earlier attempt of a restarted job, from 1", "N"},
-        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, "Only this inference instance", "NAME"},
-        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, "The report as it was before late evidence", "N"},
-        {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, "Also look for reasons why the job is slow",
+        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, N_("Wait up to this long for the job to end"), "SECONDS"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, N_("An earlier attempt of a restarted job, from 1"), "N"},
+        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, N_("Only this inference instance"), "NAME"},
+        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, N_("The report as it was before late evidence"), "N"},
+        {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, N_("Also look for reasons why the job is slow"),
          NULL},
-        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, "Exit with status 3 if a fault was found", NULL},
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, N_("Exit with status 3 if a fault was found"), NULL},
         REPORT_FULL_FLAG(&query.full),
         HTML_REPORT_FLAG(&html),
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      "Show what went wrong in a job, the evidence, and what to do.\n"
-                      "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'.",
+                      N_("Show what went wrong in a job, the evidence, and what to do.\n"
+                         "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'."),
                       options))
         return EXIT_USAGE;
     if ((query.attempt != UNSET && query.attempt < 1) || (query.revision != UNSET && query.revision < 1))
@@ -142,4 +142,4 @@ static int run_report(int argc, char **argv) {
     return show(&query, json, html, fail_on_fault);
 }
 
-FDCTL_COMMAND("report", COMMAND_LIVE, "Show a job's verdict, evidence and action", run_report)
+FDCTL_COMMAND("report", COMMAND_LIVE, N_("Show a job's verdict, evidence and action"), run_report)

@@ -100,17 +100,18 @@ GPtrArray *alert_findings_of_report(const Report *report, int64_t now_us) {
     return findings;
 }
 
-static AlertFinding *alert_finding_of_slow_finding(const SlowFinding *source) {
+static AlertFinding *alert_finding_of_slow_finding(const SlowFindings *slow, const SlowFinding *source) {
     static const Blame blames[SLOW_KIND_COUNT] = {
         [SLOW_CLOCK_HOT] = BLAME_NODE, // its cooling
         [SLOW_CLOCK] = BLAME_DEVICE,   [SLOW_CPU_ALL] = BLAME_NODE,       [SLOW_CPU_ONE] = BLAME_NODE,
         [SLOW_CPU_SOME] = BLAME_NODE,  [SLOW_CONGESTION] = BLAME_NETWORK,
     };
     const SlowKindInfo *kind = slow_kind_info(source->kind);
-    g_autoptr(Pool) phrases = pool_new();
+    g_autoptr(Pool) phrases = phrases_beside(slow->pool);
     const char *summary = phrase(phrases, "%s.", source->summary);
     return alert_finding_new(&(Finding){REASON_SLOW, VERDICT_SUSPECTED, kind->action, blames[source->kind], .rank = -1,
-                                        .summary = summary, .advice = kind->advice, .code = kind->code},
+                                        .summary = summary, .advice = source->advice ?: kind->advice,
+                                        .code = kind->code},
                              NULL, phrases);
 }
 
@@ -122,7 +123,7 @@ GPtrArray *alert_findings_of_slowness(const SlowFindings *slow) {
         if (!source->lasting)
             continue;
         if (!by_kind[source->kind])
-            g_ptr_array_add(findings, by_kind[source->kind] = alert_finding_of_slow_finding(source));
+            g_ptr_array_add(findings, by_kind[source->kind] = alert_finding_of_slow_finding(slow, source));
         g_autofree char *name =
             source->device < 0 ? g_strdup(source->node) : g_strdup_printf("%s device-%d", source->node, source->device);
         Place place = place_of(name, source->node, source->device);

@@ -7,15 +7,22 @@
 
 enum { PLACES_IN_DETAIL = 2, SHORTEST_QUOTE = 16, LONGEST_COMPARED = 2000 };
 
+// With its context a word is no message, so a job that is named "merged" keeps its name in a sentence.
+#define NC_(context, word) context "\004" word
+
 const char *fixed_word_text(const char *word, Language language) {
-    static const char *const words[] = {
-        N_("healthy"),    N_("cancelled"),     N_("undetermined"), N_("suspected"), N_("confirmed"),
-        N_("drain-node"), N_("check-network"), N_("restart-job"),  N_("fix-job"),   N_("investigate"),
-        N_("cleared"),    N_("recovered"),     N_("job-ended"),    N_("merged"),
+    static const char *const messages[] = {
+        NC_("word", "healthy"),   NC_("word", "cancelled"),   NC_("word", "undetermined"),  NC_("word", "suspected"),
+        NC_("word", "confirmed"), NC_("word", "drain-node"),  NC_("word", "check-network"), NC_("word", "restart-job"),
+        NC_("word", "fix-job"),   NC_("word", "investigate"), NC_("word", "cleared"),       NC_("word", "recovered"),
+        NC_("word", "job-ended"), NC_("word", "merged"),
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
-        if (g_str_equal(words[i], word))
-            return translate(language, word);
+    for (size_t i = 0; i < G_N_ELEMENTS(messages); i++) {
+        if (!span_is(span_after(span_of(messages[i]), "\004"), word))
+            continue;
+        const char *shown = translate(language, messages[i]);
+        return shown == messages[i] ? word : shown;
+    }
     return word;
 }
 

@@ -20,15 +20,13 @@ def main() -> None:
     # An exception stops the daemons and removes their folder; the signal's default action would not.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="faultd-demo-") as folder, Cluster(folder) as cluster:
-        say(f"Started fd-aggregator at {cluster.server}. Starting an fd-agent for each of 4 simulated servers.")
+        say("Running an aggregator, 4 agents and 32 simulated ranks. This takes a minute.")
         servers = SimulatedServers(cluster)
-        say(f"Running 32 stand-in ranks. A port goes down after 4 s, and they time out {EXEC_TIMEOUT_S} s later.")
         planted = servers.run(JOB, "port-down", "--culprit", CULPRIT_RANK, "--exec-timeout", EXEC_TIMEOUT_S,
                               "--awaited-ranks")
-        say(f"The job has failed. The simulator took down the port of {planted['culprits'][0]}.\n")
+        say(f"The simulator took down the port of {planted['culprits'][0]}, and the job failed.\n")
         say(f"$ fdctl report {JOB}")
         print(cluster.fdctl("report", JOB, "--wait", PATIENCE_S).stdout, end="", flush=True)
-    say("\nStopped the daemons and removed their files.")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     assert "node-a device-1 (rank 1, pid 101)" in cluster.fdctl("alerts").stdout
     shown = cluster.fdctl("alerts", "list", alert["id"]).stdout
     assert alert["summary"] in shown and "\nJob: team/run 1\n" in shown and "\nDevices: node-a device-1" in shown
-    assert 'faultd_alerts_firing{severity="critical"} 1' in fetch(cluster, "/metrics")
+    assert alert["severity"] == "warning" and 'faultd_alerts_firing{severity="warning"} 1' in fetch(cluster, "/metrics")
 
     peer.send(rank_exits("team/run 1", 0, signal=15))
     final = hook.wait(revision=2).body

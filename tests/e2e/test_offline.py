@@ -254,7 +254,7 @@ def test_super_pod_ties_bmc_and_switch_to_their_host(fdctl, logs, tmp_path):
 def test_a_victims_timeout_is_not_shown_as_the_cause(fdctl, tmp_path):
     subprocess.run([FD_SIM, "write", "host-hang-without-heartbeat", "-o", tmp_path / "logs"], check=True,
                    capture_output=True)
-    table = fdctl("diag", "-i", tmp_path / "logs", "-o", tmp_path / "out").stdout
+    table = fdctl("diag", "-i", tmp_path / "logs", "-o", tmp_path / "out", "--full").stdout
     assert "CONFIRMED" in table and "AISW_CANN_HCCL_027" in table
     assert "suspected root cause" not in table and "First error lines" not in table
 

@@ -83,7 +83,10 @@ def test_the_demo_traces_the_timeouts_to_the_port(live):
     assert done.returncode == 0, done.stderr
     table = " ".join(done.stdout.split())
     assert "worker-0 device-2" in table[:200]
-    assert re.search(r"port down\) ?-> \w+\(RDMA retransmissions used up\) ?-> [^>]*[Ww]ait", table), table
+    assert len((done.stderr + done.stdout).splitlines()) <= 25, done.stderr + done.stdout
+    assert "At fault the network" in table and "`hccn_tool -i 2 " in table, table
+    assert re.search(r"\d+ ranks waited 36 s\. 32 NPUs stood idle", table), table
+    assert "No earlier job on record blamed worker-0 device-2" in table
 
 
 def test_written_folders_give_the_planted_answer(fdctl, tmp_path):

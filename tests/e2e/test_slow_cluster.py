@@ -138,7 +138,7 @@ def test_the_report_names_a_hot_card_and_a_congested_port_while_they_last(server
             faults = [report[section]["fault"][0] for section in ("Node_Anomaly", "Net_Congestion")]
             return all("fault_details" in fault for fault in faults) and faults
         clock, congestion = wait_for(both_found, "the findings")
-        table = servers.cluster.fdctl("report", job, "-p").stdout
+        table = servers.cluster.fdctl("report", job, "-p", "--full").stdout
     servers.tools["n2"].traffic(0, FRAMES_PER_S, 1000)
     assert clock["code"] == "NODE_RES_ABNORMAL_02"
     assert [(detail["device"], detail["lasting"]) for detail in clock["fault_details"]] == [(["n1", 1], True)]

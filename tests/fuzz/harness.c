@@ -55,6 +55,7 @@ void fuzz_collected(const char *const *names, Span content) {
     g_autoptr(cJSON) json = report ? report_to_json(report, "fuzz") : NULL;
     if (json)
         g_free(report_to_table(json, 80));
+    g_free(report_to_text(json, (TableStyle){TABLE_SCREEN, 80, true}));
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,

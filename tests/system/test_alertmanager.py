@@ -155,6 +155,14 @@ def test_a_finding_on_several_nodes_is_routed_by_node_owner_and_blame(cluster, m
     assert not notified(pager, "rack7", node="rack8-1") and not pager.taken(receiver="launch")
 
 
+def test_an_error_of_the_job_goes_to_its_owner_and_pages_nobody(cluster, manager, pager):
+    restart_with_incident(cluster, ["rack7-1"], blame="job", action="fix-job", owner="team-a")
+    for receiver in ("team-a", "job-errors"):
+        wait_for(lambda: notified(pager, receiver, alertname="FaultdFault", severity="warning"), receiver)
+    [alert] = manager.active()
+    assert sorted(receiver["name"] for receiver in alert["receivers"]) == ["job-errors", "team-a"]
+
+
 def test_an_alert_that_the_first_release_sent_gives_way_to_one_with_all_labels(cluster, manager, pager):
     old = [{"labels": {"alertname": "FaultdFault", "severity": "critical", "incident": "stored"},
             "startsAt": "2020-01-01T00:00:00Z", "endsAt": "2100-01-01T00:00:00Z"}]

@@ -61,7 +61,7 @@ Test(sinks, a_chat_message_gives_the_facts_in_words) {
     g_auto(Post) post = sink->kind->compose(sink, &(Message){.alerts = alerts}, 0);
     cr_expect_str_eq(sample_chat_text(&post),
                      "faultd FIRING a: confirmed, fix-job\nIt raised.\nJob: uid-1\nJob name: llama\nOwner: team-a\n"
-                     "Devices: n device-3 (rank 0, pid 42), m (pid 7)\nAt fault: the job, not the hardware\n"
+                     "Devices: m (pid 7), n device-3 (rank 0, pid 42)\nAt fault: the job, not the hardware\n"
                      "Evidence: ValueError\nFile: /runs/out");
 }
 
