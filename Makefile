@@ -19,7 +19,7 @@ LIBRARIES := glib-2.0 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -ldl -lm -pthread
 
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
+DIALECT := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef -Wpointer-arith \
 	-Wwrite-strings $(WERROR)
 # Line numbers are all that a report needs, and compile a fifth faster than -g.
@@ -68,7 +68,7 @@ define flavour
 $(BUILD)/$(1)/%.o: %.c $(PROTO_HEADERS) VERSION
 	@mkdir -p $$(@D)
 	$(if $(V),,@echo "  CC  $(1) $$<")
-	$(Q)$$(CC) $$(LANGUAGE) $$(CPPFLAGS) $$(WARNINGS) $(3) -MMD -MP -c $$< -o $$@
+	$(Q)$$(CC) $$(DIALECT) $$(CPPFLAGS) $$(WARNINGS) $(3) -MMD -MP -c $$< -o $$@
 
 $(BUILD)/$(1)/libfaultd.a: $(ARCHIVED:%.c=$(BUILD)/$(1)/%.o)
 	$(Q)rm -f $$@ && $$(AR) qcsT $$@ $$^

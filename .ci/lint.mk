@@ -21,7 +21,7 @@ lint-format:
 
 lint-tidy: $(PROTO_HEADERS)
 	$(Q)printf '%s\n' $(C_FILES) | xargs -r -P$(JOBS) -I{} \
-		clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+		clang-tidy --quiet {} -- $(DIALECT) -fno-caret-diagnostics
 
 lint-cppcheck:
 	$(Q)printf '%s\n' $(filter-out tests/%,$(C_FILES)) | xargs -r cppcheck --quiet --error-exitcode=1 -j$(JOBS) \

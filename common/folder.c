@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/language.h"
 #include "common/text.h"
 #include "common/walltime.h"
 
@@ -88,7 +89,8 @@ GPtrArray *folder_list(const char *path, GError **error) {
         access(path, F_OK) ? NULL : fts_open((char *[]){root, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_entries);
     if (!walk) {
         int cause = errno;
-        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), "cannot read %s: %s", path, g_strerror(cause));
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause), _("cannot read %s: %s"), path,
+                    _(g_strerror(cause)));
         return NULL;
     }
     GPtrArray *files = g_ptr_array_new_with_free_func(file_free);

@@ -7,6 +7,7 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
+#include "common/language.h"
 #include "common/text.h"
 
 static bool show_debug;
@@ -26,6 +27,6 @@ void log_at(int priority, const char *format, ...) {
 
     if (g_log_writer_is_journald(STDERR_FILENO) && sd_journal_print(priority, "%s", line) >= 0)
         return;
-    const char *label = priority <= LOG_ERR ? "error: " : priority == LOG_WARNING ? "warning: " : "";
+    const char *label = priority <= LOG_ERR ? _("error: ") : priority == LOG_WARNING ? _("warning: ") : "";
     fprintf(stderr, "%s: %s%s\n", program_invocation_short_name, label, line);
 }

@@ -36,7 +36,7 @@ void phrases_inherit(Pool *pool, const Pool *source) {
 
 // Of a conversion such as "%2$.1f" or "%%".
 static size_t conversion_length(const char *percent) {
-    return 1 + strspn(percent + 1, "0123456789$.+-# lz") + 1;
+    return 1 + strspn(percent + 1, "0123456789$.+-# hjltz") + 1;
 }
 
 #pragma GCC diagnostic push
@@ -44,8 +44,11 @@ static size_t conversion_length(const char *percent) {
 static char *next_argument(const Pool *pool, const char *conversion, va_list *arguments) {
     int type = PA_INT;
     parse_printf_format(conversion, 1, &type);
-    if (type == PA_STRING)
-        return g_strdup_printf(conversion, phrase_chinese(pool, va_arg(*arguments, const char *)));
+    if (type == PA_STRING) {
+        // A precision counts bytes, and would cut a translation inside a character.
+        const char *text = va_arg(*arguments, const char *);
+        return g_strdup_printf(conversion, strchr(conversion, '.') ? text : phrase_chinese(pool, text));
+    }
     if (type == PA_DOUBLE)
         return g_strdup_printf(conversion, va_arg(*arguments, double));
     if (type & (PA_FLAG_LONG | PA_FLAG_LONG_LONG))
@@ -128,10 +131,15 @@ static const char *english_key(const cJSON *object, const char *twin) {
     return english ? english->string : NULL;
 }
 
+// A report from before the translation has ascend-fd's Chinese keys, but empty.
+static bool says_nothing(const cJSON *twin) {
+    return cJSON_IsString(twin) ? !*twin->valuestring : !twin->child;
+}
+
 void json_localize(cJSON *json, Language language) {
     for (cJSON *member = json ? json->child : NULL, *next; member; member = next) {
         const char *key = english_key(json, member->string);
-        if (key && language == LANGUAGE_CHINESE)
+        if (key && language == LANGUAGE_CHINESE && !says_nothing(member))
             cJSON_ReplaceItemInObjectCaseSensitive(json, key, cJSON_Duplicate(member, true));
         next = member->next;
         if (key)

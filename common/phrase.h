@@ -26,5 +26,6 @@ const char *phrase_chinese(const Pool *pool, const char *text);
 void json_add_phrase(cJSON *object, const char *key, const Pool *pool, const char *text);
 // The same for an array of texts, up to a NULL.
 void json_add_phrases(cJSON *object, const char *key, const Pool *pool, const char *const *texts);
-// For display: takes every KEY_zh out of a document. In Chinese, it becomes the value of KEY, or of ascend-fd's KEY_en.
+// For display: takes every KEY_zh out of a document. In Chinese, it becomes the value of KEY, or of ascend-fd's KEY_en,
+// unless it is empty.
 void json_localize(cJSON *json, Language language);

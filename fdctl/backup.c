@@ -5,9 +5,9 @@
 
 static int run_backup(int argc, char **argv) {
     if (!client_parse(&argc, &argv, "FILE", 1,
-                      "Save a consistent copy of the running aggregator's database. It takes the admin token.\n\n"
-                      "To restore it, stop the aggregator, remove faultd.db* from its state folder,\n"
-                      "and put FILE there as faultd.db.",
+                      N_("Save a consistent copy of the running aggregator's database. It takes the admin token.\n\n"
+                         "To restore it, stop the aggregator, remove faultd.db* from its state folder,\n"
+                         "and put FILE there as faultd.db."),
                       NULL))
         return EXIT_USAGE;
     g_auto(PartialFile) partial = {0};
@@ -15,8 +15,8 @@ static int run_backup(int argc, char **argv) {
     if (!partial_file_open(&partial, argv[1], &error) ||
         !client_download("POST", "/api/v1/backup", partial.file, &error) || !partial_file_finish(&partial, &error))
         return command_failed(error);
-    log_info("wrote %s", argv[1]);
+    log_info(_("wrote %s"), argv[1]);
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("backup", COMMAND_LIVE, "Save a copy of the aggregator's database", run_backup)
+FDCTL_COMMAND("backup", COMMAND_LIVE, N_("Save a copy of the aggregator's database"), run_backup)

@@ -41,7 +41,7 @@ static bool add_rule(cJSON *document, char **words, GError **error) {
     cJSON_AddItemToArray(list, json_from_strv((const char *const *)words));
     g_autoptr(GPtrArray) rules = blacklist_read(document, error);
     if (rules && full)
-        log_warning("the blacklist holds %d rules at most; the oldest is dropped", BLACKLIST_MAX_RULES);
+        log_warning(_("the blacklist holds %d rules at most; the oldest is dropped"), BLACKLIST_MAX_RULES);
     return rules != NULL;
 }
 
@@ -58,21 +58,21 @@ static bool delete_rules(cJSON *document, char **numbers, bool force, GError **e
     for (int i = BLACKLIST_MAX_RULES - 1; i >= 0; i--)
         if (chosen[i])
             cJSON_DeleteItemFromArray(list, i);
-    return command_confirm("Delete these rules?", force, error);
+    return command_confirm(_("Delete these rules?"), force, error);
 }
 
 static int run_blacklist(int argc, char **argv) {
     gboolean add = FALSE, delete = FALSE, show = FALSE, force = FALSE;
     g_autofree char *file = NULL;
     const GOptionEntry options[] = {
-        {"add", 'a', 0, G_OPTION_ARG_NONE, &add, "Add a rule made of these words", NULL},
-        {"delete", 'd', 0, G_OPTION_ARG_NONE, &delete, "Delete the rules with these numbers", NULL},
-        {"show", 's', 0, G_OPTION_ARG_NONE, &show, "Print the rules", NULL},
-        {"file", 'f', 0, G_OPTION_ARG_FILENAME, &file, "Replace the rules with those in FILE", "FILE"},
-        {"force", 0, 0, G_OPTION_ARG_NONE, &force, "Delete or replace without asking", NULL},
+        {"add", 'a', 0, G_OPTION_ARG_NONE, &add, N_("Add a rule made of these words"), NULL},
+        {"delete", 'd', 0, G_OPTION_ARG_NONE, &delete, N_("Delete the rules with these numbers"), NULL},
+        {"show", 's', 0, G_OPTION_ARG_NONE, &show, N_("Print the rules"), NULL},
+        {"file", 'f', 0, G_OPTION_ARG_FILENAME, &file, N_("Replace the rules with those in FILE"), "FILE"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &force, N_("Delete or replace without asking"), NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", "Ignore CANN log lines with every word of a rule.",
+    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", N_("Ignore CANN log lines with every word of a rule."),
                        options))
         return EXIT_USAGE;
     if (add + delete + show + !!file != 1)
@@ -93,10 +93,10 @@ static int run_blacklist(int argc, char **argv) {
         show_rules(document);
         return EXIT_DONE;
     }
-    bool accepted = file  ? command_confirm("Replace the whole blacklist?", force, &error)
+    bool accepted = file  ? command_confirm(_("Replace the whole blacklist?"), force, &error)
                     : add ? add_rule(document, argv + 1, &error)
                           : delete_rules(document, argv + 1, force, &error);
     return accepted && home_write(home, HOME_BLACKLIST, document, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("blacklist", COMMAND_SETUP, "Choose CANN log lines to ignore", run_blacklist)
+FDCTL_COMMAND("blacklist", COMMAND_SETUP, N_("Choose CANN log lines to ignore"), run_blacklist)

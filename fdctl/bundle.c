@@ -38,7 +38,11 @@ static cJSON *add_report(const Bundle *bundle, const char *stem, const char *que
     g_autoptr(cJSON) report = client_call("GET", path, error);
     if (!report)
         return NULL;
+    // A bundle is the same whoever makes it.
+    Language spoken = language_get();
+    language_set(LANGUAGE_ENGLISH);
     g_autofree char *table = report_to_table(report, COLUMNS);
+    language_set(spoken);
     g_autoptr(GString) text = g_string_new(table);
     g_autofree char *json_name = g_strconcat(stem, ".json", NULL), *text_name = g_strconcat(stem, ".txt", NULL);
     bool done =
@@ -115,12 +119,13 @@ static bool pack(const Bundle *bundle, const char *archive, GError **error) {
 static int run_bundle(int argc, char **argv) {
     g_autofree char *output = NULL;
     const GOptionEntry options[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Where to write it (default: faultd-JOB.tar.gz)", "FILE"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, N_("Where to write it (default: faultd-JOB.tar.gz)"),
+         "FILE"},
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      "Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
-                      "It quotes log lines, host names and addresses: look through it before it leaves the site.",
+                      N_("Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
+                         "It quotes log lines, host names and addresses: look through it before it leaves the site."),
                       options))
         return EXIT_USAGE;
     g_auto(Bundle) bundle = {.job = argv[1], .name = g_strdup_printf("faultd-%.*s", LONGEST_NAME, argv[1])};
@@ -136,4 +141,4 @@ static int run_bundle(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("bundle", COMMAND_LIVE, "Pack a job's report and evidence for the vendor", run_bundle)
+FDCTL_COMMAND("bundle", COMMAND_LIVE, N_("Pack a job's report and evidence for the vendor"), run_bundle)

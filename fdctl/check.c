@@ -6,16 +6,17 @@
 #include "aggregator/diagnose/bandwidth/test_runs.h"
 #include "aggregator/report/bandwidth_json.h"
 #include "common/log.h"
+#include "common/phrase.h"
 #include "common/text.h"
 #include "fdctl/api/listing.h"
 
 enum { TABLE_COLUMNS = 80 };
 
 static const char description[] =
-    "Go through the causes of low bandwidth between servers. Each passes, fails with the nodes\n"
-    "concerned and what mends it, or is unknown because a reading is missing.\n\n"
-    "A FILE holds the output of one run of hccl_test. To find a slow server, give runs on subsets\n"
-    "and name their servers: --hccl-test all.txt=n1,n2,n3,n4 left.txt=n1,n2 right.txt=n3,n4";
+    N_("Go through the causes of low bandwidth between servers. Each passes, fails with the nodes\n"
+       "concerned and what mends it, or is unknown because a reading is missing.\n\n"
+       "A FILE holds the output of one run of hccl_test. To find a slow server, give runs on subsets\n"
+       "and name their servers: --hccl-test all.txt=n1,n2,n3,n4 left.txt=n1,n2 right.txt=n3,n4");
 
 static void run_clear(void *pointer) {
     TestRun *run = pointer;
@@ -88,6 +89,7 @@ static int check_bandwidth(const char *job, char **files, double expected_gb_per
     if (json) {
         listing_print_json(report);
     } else {
+        json_localize(report, language_get());
         g_autofree char *table = bandwidth_table(report, TABLE_COLUMNS);
         fputs(table, stdout);
     }
@@ -101,9 +103,9 @@ static int run_check(int argc, char **argv) {
     double expected_gb_per_s = 0;
     gboolean json = FALSE;
     const GOptionEntry options[] = {
-        {"job", 0, 0, G_OPTION_ARG_STRING, &job, "Only this job and its nodes", "JOB"},
-        {"hccl-test", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, "Also judge these runs", "FILE[=SERVERS]..."},
-        {"expected", 0, 0, G_OPTION_ARG_DOUBLE, &expected_gb_per_s, "The peak that several servers should reach",
+        {"job", 0, 0, G_OPTION_ARG_STRING, &job, N_("Only this job and its nodes"), "JOB"},
+        {"hccl-test", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, N_("Also judge these runs"), "FILE[=SERVERS]..."},
+        {"expected", 0, 0, G_OPTION_ARG_DOUBLE, &expected_gb_per_s, N_("The peak that several servers should reach"),
          "GB/S"},
         CLIENT_JSON_FLAG(&json),
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL},
@@ -127,4 +129,4 @@ static int run_check(int argc, char **argv) {
     return check_bandwidth(job, all_files, expected_gb_per_s, json);
 }
 
-FDCTL_COMMAND("check", COMMAND_LIVE, "Go through the causes of low bandwidth", run_check)
+FDCTL_COMMAND("check", COMMAND_LIVE, N_("Go through the causes of low bandwidth"), run_check)

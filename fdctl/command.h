@@ -13,7 +13,7 @@ typedef enum { COMMAND_LIVE, COMMAND_OFFLINE, COMMAND_SETUP } CommandGroup;
 typedef struct {
     const char *name;
     CommandGroup group;
-    const char *summary;
+    const char *summary; // marked with N_()
     // argv[0] is the command's name. Returns the exit status.
     int (*run)(int argc, char **argv);
 } Command;
@@ -27,7 +27,8 @@ void command_register(const Command *command);
     }
 
 // Takes the options out of argv, leaving the command's name and its operands, and answers --help with `operands`
-// and `description`. After wrong usage it prints one line and returns false: return EXIT_USAGE then.
+// and `description`. It translates that and the options' descriptions, so mark them with N_(). After wrong usage it
+// prints one line and returns false: return EXIT_USAGE then.
 bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
 
 // Prints a line about wrong usage that points to --help, and returns EXIT_USAGE. The format is translated.

@@ -20,12 +20,12 @@ static int run_config(int argc, char **argv) {
     gboolean check = FALSE, show = FALSE;
     g_autofree char *update = NULL;
     const GOptionEntry options[] = {
-        {"update", 'u', 0, G_OPTION_ARG_FILENAME, &update, "Replace the settings with those in FILE", "FILE"},
-        {"check", 'c', 0, G_OPTION_ARG_NONE, &check, "Check the stored settings", NULL},
-        {"show", 's', 0, G_OPTION_ARG_NONE, &show, "Print the stored settings", NULL},
+        {"update", 'u', 0, G_OPTION_ARG_FILENAME, &update, N_("Replace the settings with those in FILE"), "FILE"},
+        {"check", 'c', 0, G_OPTION_ARG_NONE, &check, N_("Check the stored settings"), NULL},
+        {"show", 's', 0, G_OPTION_ARG_NONE, &show, N_("Print the stored settings"), NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "", "Keep the settings for reading logs.", options))
+    if (!command_parse(&argc, &argv, "", N_("Keep the settings for reading logs."), options))
         return EXIT_USAGE;
     if (!!update + check + show != 1 || argc > 1)
         return command_usage_error("give exactly one of --update FILE, --check and --show");
@@ -38,8 +38,8 @@ static int run_config(int argc, char **argv) {
     if (show)
         command_print_settings(document);
     else
-        puts(update ? "The settings are saved." : "The settings are valid.");
+        puts(update ? _("The settings are saved.") : _("The settings are valid."));
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("config", COMMAND_SETUP, "Set how logs are read", run_config)
+FDCTL_COMMAND("config", COMMAND_SETUP, N_("Set how logs are read"), run_config)

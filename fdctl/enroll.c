@@ -20,14 +20,14 @@ static int run_enroll(int argc, char **argv) {
     gboolean revoking = FALSE;
     g_autofree char *trust_dir = NULL;
     const GOptionEntry options[] = {
-        {"revoke", 0, 0, G_OPTION_ARG_NONE, &revoking, "Void every token that the node was given so far", NULL},
-        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &trust_dir, "Make the token here, without asking the aggregator",
+        {"revoke", 0, 0, G_OPTION_ARG_NONE, &revoking, N_("Void every token that the node was given so far"), NULL},
+        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &trust_dir, N_("Make the token here, without asking the aggregator"),
          "DIR"},
         {0},
     };
     if (!client_parse(&argc, &argv, "NODE", 1,
-                      "Print a token with which fd-agent may speak for NODE, and for no other.\n"
-                      "Save it on that node for its --token-file. Asking the aggregator takes the admin token.",
+                      N_("Print a token with which fd-agent may speak for NODE, and for no other.\n"
+                         "Save it on that node for its --token-file. Asking the aggregator takes the admin token."),
                       options))
         return EXIT_USAGE;
     const char *node = argv[1];
@@ -41,10 +41,10 @@ static int run_enroll(int argc, char **argv) {
     if (!token)
         return command_failed(error);
     if (revoking)
-        log_info("the tokens of %s are revoked", node);
+        log_info(_("the tokens of %s are revoked"), node);
     else
         puts(token);
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("enroll", COMMAND_LIVE, "Give a node its token, or revoke it", run_enroll)
+FDCTL_COMMAND("enroll", COMMAND_LIVE, N_("Give a node its token, or revoke it"), run_enroll)

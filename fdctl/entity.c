@@ -10,8 +10,9 @@
 #include "common/json.h"
 #include "common/log.h"
 #include "fdctl/command.h"
+#include "fdctl/words.h"
 
-enum { ENTITIES_MAX_PER_FILE = 1000 };
+enum { ENTITIES_MAX_PER_FILE = 1000, ROLE_COLUMNS = 8, ACTION_COLUMNS = 13 };
 
 enum { MAX_NAME = 50, MAX_LINE = 200, MAX_TEXT = 2000, MAX_ITEMS = 100 };
 
@@ -38,8 +39,12 @@ static bool check_attributes(const cJSON *object, GError **error) {
         if (!value && !attributes[i].optional && !json_get(object, attributes[i].translation))
             return error_set(error, "attribute.%s: is missing", keys[i]);
         if (value && !check_string(value, limit) && !(limit == MAX_TEXT && check_strings(value, MAX_ITEMS, MAX_LINE)))
-            return error_set(error, "attribute.%s: must be a string of 1 to %ld characters%s", keys[i], limit,
-                             limit == MAX_TEXT ? ", or a list of strings of 1 to 200" : "");
+            return error_set(
+                error,
+                limit == MAX_TEXT
+                    ? N_("attribute.%s: must be a string of 1 to %ld characters, or a list of strings of 1 to 200")
+                    : N_("attribute.%s: must be a string of 1 to %ld characters"),
+                keys[i], limit);
     }
     return check_keys(object, keys, error);
 }
@@ -129,8 +134,54 @@ static void entities_delete(cJSON *stored, const char *code) {
     }
 }
 
+// Notes the "attribute" of each entity in a file that the catalogue was loaded from, by its code.
+static void note_attributes(GHashTable *by_code, const cJSON *document) {
+    const cJSON *entities = json_get(document, KNOWLEDGE_KEY), *entity = NULL;
+    cJSON_ArrayForEach (entity, entities)
+        g_hash_table_insert(by_code, g_strdup(entity->string), cJSON_Duplicate(json_get(entity, "attribute"), true));
+}
+
+// The catalogue keeps one language, so the Chinese of entries that are not built in is read from their files.
+static GHashTable *read_chinese(const CatalogPaths *paths) {
+    GHashTable *by_code = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)cJSON_Delete);
+    if (language_get() != LANGUAGE_CHINESE)
+        return by_code;
+    g_autoptr(cJSON) foreign = paths->extra_file ? home_read_file(paths->extra_file, NULL) : NULL;
+    g_autoptr(cJSON) custom = home_read(paths->home, HOME_ENTITIES, NULL);
+    note_attributes(by_code, foreign);
+    note_attributes(by_code, custom);
+    return by_code;
+}
+
+static const char *const texts[][2] = {
+    {"cause_en", "cause_zh"}, {"description_en", "description_zh"}, {"suggestion_en", "suggestion_zh"}};
+
+// In Chinese, leaves out each English text that has its Chinese beside it.
+static void keep_own_language(cJSON *entity) {
+    cJSON *attribute = cJSON_GetObjectItemCaseSensitive(entity, "attribute");
+    for (size_t i = 0; language_get() == LANGUAGE_CHINESE && i < G_N_ELEMENTS(texts); i++)
+        if (json_get(attribute, texts[i][1]))
+            cJSON_DeleteItemFromObjectCaseSensitive(attribute, texts[i][0]);
+}
+
+static void add_chinese(cJSON *attribute, const CatalogFault *fault, GHashTable *chinese) {
+    if (fault->origin == FAULT_BUILT_IN) {
+        cJSON_AddStringToObject(attribute, "cause_zh", _(fault->name));
+        cJSON_AddStringToObject(attribute, "description_zh", _(fault->description));
+        cJSON *advice = cJSON_AddArrayToObject(attribute, "suggestion_zh");
+        for (const char *const *line = fault->advice; *line; line++)
+            cJSON_AddItemToArray(advice, cJSON_CreateString(_(*line)));
+        return;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        const cJSON *text = json_get(g_hash_table_lookup(chinese, fault->code), texts[i][1]);
+        if (text)
+            cJSON_AddItemToObject(attribute, texts[i][1], cJSON_Duplicate(text, true));
+    }
+}
+
 // A catalogue entry as a new JSON object.
-static cJSON *entities_describe(const Catalog *catalog, const CatalogFault *fault) {
+static cJSON *entities_describe(const Catalog *catalog, const CatalogFault *fault, GHashTable *chinese) {
     cJSON *entity = cJSON_CreateObject(), *attribute = cJSON_AddObjectToObject(entity, "attribute");
     cJSON_AddStringToObject(attribute, "class", fault->class_name);
     cJSON_AddStringToObject(attribute, "component", fault->component);
@@ -138,6 +189,8 @@ static cJSON *entities_describe(const Catalog *catalog, const CatalogFault *faul
     cJSON_AddStringToObject(attribute, "cause_en", fault->name);
     cJSON_AddStringToObject(attribute, "description_en", fault->description);
     cJSON_AddItemToObject(attribute, "suggestion_en", json_from_strv(fault->advice));
+    if (language_get() == LANGUAGE_CHINESE)
+        add_chinese(attribute, fault, chinese);
     g_autofree char *sources = g_strjoinv("|", (char **)fault->sources);
     cJSON_AddStringToObject(entity, "source_file", sources);
     cJSON_AddStringToObject(entity, "role", catalog_role_name(fault->role));
@@ -153,7 +206,7 @@ static cJSON *entities_describe(const Catalog *catalog, const CatalogFault *faul
 static const char *const items[] = {"attribute", "rule", "regex", NULL};
 
 typedef struct {
-    const char *home;
+    const char *home, *catalog_file;
     const Catalog *known;
     cJSON *document, *stored; // the home folder's file, and the entities in it
 } CustomEntities;
@@ -164,14 +217,15 @@ static bool check_file(const Catalog *known, const char *path, GError **error) {
         return false;
     const cJSON *stored = json_get(document, KNOWLEDGE_KEY), *entity = NULL;
     if (!cJSON_IsObject(stored))
-        return error_set(error, "%s: expected an object under the key \"" KNOWLEDGE_KEY "\"", path);
+        return error_set(error, "%s: expected an object under the key \"%s\"", path, KNOWLEDGE_KEY);
     cJSON_ArrayForEach (entity, stored) {
         if (!entities_check(entity, entity->string, stored, known, error)) {
             g_prefix_error(error, "%s: %.50s: ", path, entity->string);
             return false;
         }
     }
-    printf("%d entities are valid.\n", cJSON_GetArraySize(stored));
+    int count = cJSON_GetArraySize(stored);
+    command_print_line(count == 1 ? _("%d entity is valid.") : _("%d entities are valid."), count);
     return true;
 }
 
@@ -192,8 +246,10 @@ static bool update_from(const CustomEntities *own, const char *path, GError **er
     }
     if (saved && !home_write(own->home, HOME_ENTITIES, own->document, error))
         return false;
-    printf("Saved %d of %d entities.\n", saved, count);
-    return saved == count || error_set(error, "%s: refused %d of %d entities", path, count - saved, count);
+    command_print_line(count == 1 ? _("Saved %d of %d entity.") : _("Saved %d of %d entities."), saved, count);
+    return saved == count ||
+           error_set(error, count == 1 ? N_("%s: refused %d of %d entity") : N_("%s: refused %d of %d entities"), path,
+                     count - saved, count);
 }
 
 static bool delete_codes(const CustomEntities *own, char **codes, bool force, GError **error) {
@@ -202,13 +258,14 @@ static bool delete_codes(const CustomEntities *own, char **codes, bool force, GE
             return error_set(error, "%s is not a custom entity; see fdctl entity --show", *code);
     for (char **code = codes; *code; code++)
         entities_delete(own->stored, *code);
-    return command_confirm("Delete these entities and the rules that point to them?", force, error) &&
+    return command_confirm(_("Delete these entities and the rules that point to them?"), force, error) &&
            home_write(own->home, HOME_ENTITIES, own->document, error);
 }
 
-// The operands are codes and, after --item, the parts to show.
+// The operands are codes and, after --item, the parts to show. Without a code, the stored entities are shown whole.
 static bool show_codes(const CustomEntities *own, char **operands, char **parts, GError **error) {
     g_autoptr(cJSON) shown = cJSON_CreateObject();
+    g_autoptr(GHashTable) chinese = read_chinese(&(CatalogPaths){.extra_file = own->catalog_file});
     for (char **code = operands; *code; code++) {
         if (parts && g_strv_contains(items, *code))
             continue;
@@ -216,8 +273,9 @@ static bool show_codes(const CustomEntities *own, char **operands, char **parts,
         const CatalogFault *fault = catalog_find(own->known, *code);
         if (!custom && !fault)
             return error_set(error, "no fault has the code %s; see fdctl entity --list", *code);
-        cJSON_AddItemToObject(shown, *code,
-                              custom ? cJSON_Duplicate(custom, true) : entities_describe(own->known, fault));
+        cJSON *described = custom ? cJSON_Duplicate(custom, true) : entities_describe(own->known, fault, chinese);
+        keep_own_language(described);
+        cJSON_AddItemToObject(shown, *code, described);
     }
     cJSON *entities = shown->child ? shown : own->stored, *entity = NULL;
     for (const char *const *item = items; parts && *item; item++)
@@ -229,12 +287,28 @@ static bool show_codes(const CustomEntities *own, char **operands, char **parts,
     return true;
 }
 
+// The width to give "%-*s", which counts bytes, for a cell of that many columns.
+static int padded_bytes(const char *text, int columns) {
+    for (const char *at = text; *at; at = g_utf8_next_char(at))
+        columns += (int)(g_utf8_next_char(at) - at) - (g_unichar_iswide(g_utf8_get_char(at)) ? 2 : 1);
+    return columns;
+}
+
+static void print_fault(const CatalogFault *fault, GHashTable *chinese) {
+    const char *role = word_shown(catalog_role_name(fault->role)), *action = word_shown(action_name(fault->action));
+    const char *name = fault->origin == FAULT_BUILT_IN
+                           ? _(fault->name)
+                           : json_string(g_hash_table_lookup(chinese, fault->code), "cause_zh", fault->name);
+    command_print_line("%-40s %-*s %-*s %s", fault->code, padded_bytes(role, ROLE_COLUMNS), role,
+                       padded_bytes(action, ACTION_COLUMNS), action, name);
+}
+
 static bool list_faults(const CatalogPaths *paths, GError **error) {
     g_autoptr(Catalog) catalog = catalog_load(paths, error);
     g_autoptr(GPtrArray) faults = catalog ? catalog_list(catalog) : NULL;
+    g_autoptr(GHashTable) chinese = catalog ? read_chinese(paths) : NULL;
     EACH (const CatalogFault, fault, faults)
-        command_print_line("%-40s %-8s %-13s %s", fault->code, catalog_role_name(fault->role),
-                           action_name(fault->action), fault->name);
+        print_fault(fault, chinese);
     return catalog != NULL;
 }
 
@@ -243,7 +317,7 @@ static cJSON *stored_entities(cJSON *document, const char *home, GError **error)
         return cJSON_AddObjectToObject(document, KNOWLEDGE_KEY);
     if (cJSON_IsObject(json_get(document, KNOWLEDGE_KEY)))
         return cJSON_GetObjectItemCaseSensitive(document, KNOWLEDGE_KEY);
-    error_set(error, "%s/" HOME_ENTITIES ": expected an object under the key \"" KNOWLEDGE_KEY "\"", home);
+    error_set(error, "%s/%s: expected an object under the key \"%s\"", home, HOME_ENTITIES, KNOWLEDGE_KEY);
     return NULL;
 }
 
@@ -273,7 +347,8 @@ static bool act(const EntityFlags *flags, char **operands, GError **error) {
     if (!flags->show && !home_lock(home, error))
         return false;
     g_autoptr(cJSON) document = home_read(home, HOME_ENTITIES, error);
-    CustomEntities own = {home, known, document, document ? stored_entities(document, home, error) : NULL};
+    CustomEntities own = {home, flags->catalog, known, document,
+                          document ? stored_entities(document, home, error) : NULL};
     if (!own.stored)
         return false;
     if (flags->show)
@@ -284,17 +359,18 @@ static bool act(const EntityFlags *flags, char **operands, GError **error) {
 static int run_entity(int argc, char **argv) {
     g_auto(EntityFlags) flags = {0};
     const GOptionEntry options[] = {
-        {"update", 'u', 0, G_OPTION_ARG_FILENAME, &flags.update, "Add or change the entities in FILE", "FILE"},
-        {"delete", 'd', 0, G_OPTION_ARG_NONE, &flags.delete, "Delete the custom entities with these codes", NULL},
-        {"show", 's', 0, G_OPTION_ARG_NONE, &flags.show, "Print these faults, or all custom ones", NULL},
-        {"check", 'c', 0, G_OPTION_ARG_FILENAME, &flags.check, "Check a file in the stored form", "FILE"},
-        {"list", 'l', 0, G_OPTION_ARG_NONE, &flags.list, "List every fault, built-in ones too", NULL},
-        {"item", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.parts, "Show only attribute, rule or regex", "PART..."},
-        {"force", 'f', 0, G_OPTION_ARG_NONE, &flags.force, "Delete without asking", NULL},
-        {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &flags.catalog, "Also load ascend-fd's kg-config.json", "FILE"},
+        {"update", 'u', 0, G_OPTION_ARG_FILENAME, &flags.update, N_("Add or change the entities in FILE"), "FILE"},
+        {"delete", 'd', 0, G_OPTION_ARG_NONE, &flags.delete, N_("Delete the custom entities with these codes"), NULL},
+        {"show", 's', 0, G_OPTION_ARG_NONE, &flags.show, N_("Print these faults, or all custom ones"), NULL},
+        {"check", 'c', 0, G_OPTION_ARG_FILENAME, &flags.check, N_("Check a file in the stored form"), "FILE"},
+        {"list", 'l', 0, G_OPTION_ARG_NONE, &flags.list, N_("List every fault, built-in ones too"), NULL},
+        {"item", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.parts, N_("Show only attribute, rule or regex"), "PART..."},
+        {"force", 'f', 0, G_OPTION_ARG_NONE, &flags.force, N_("Delete without asking"), NULL},
+        {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &flags.catalog, N_("Also load ascend-fd's kg-config.json"), "FILE"},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[CODE...]", "Look at the fault catalogue and keep faults of your own.", options))
+    if (!command_parse(&argc, &argv, "[CODE...]", N_("Look at the fault catalogue and keep faults of your own."),
+                       options))
         return EXIT_USAGE;
     if (!!flags.update + !!flags.check + flags.delete + flags.show + flags.list != 1)
         return command_usage_error("give exactly one of --update, --delete, --show, --check and --list");
@@ -309,4 +385,4 @@ static int run_entity(int argc, char **argv) {
     return act(&flags, argv + 1, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("entity", COMMAND_SETUP, "List known faults; add, show or delete your own", run_entity)
+FDCTL_COMMAND("entity", COMMAND_SETUP, N_("List known faults; add, show or delete your own"), run_entity)

@@ -4,41 +4,42 @@
 // Such as "healthy (attempt 1 failed)".
 static char *cell_verdict(const cJSON *job, const char *key) {
     const cJSON *failed = json_get(job, "failed_attempts");
-    const char *verdict = json_string(job, key, "-");
+    const char *verdict = word_shown(json_string(job, key, "-"));
     int count = cJSON_GetArraySize(failed);
     if (count == 0)
         return g_strdup(verdict);
     int last = (int)json_int(cJSON_GetArrayItem(failed, count - 1), "attempt", 0);
-    return g_strdup_printf("%s (attempt %d%s failed)", verdict, last, count > 1 ? " and earlier ones" : "");
+    return g_strdup_printf(count > 1 ? _("%s (attempt %d and earlier ones failed)") : _("%s (attempt %d failed)"),
+                           verdict, last);
 }
 
 static const ListingColumn job_columns[] = {
-    {"JOB", cell_text, "id"},
-    {"NAME", cell_text, "name"},
-    {"OWNER", cell_text, "owner"},
-    {"STATE", cell_text, "state"},
-    {"STARTED", cell_time, "started"},
-    {"RANKS", cell_number, "ranks"},
-    {"VERDICT", cell_verdict, "verdict"},
-    {"DEVICES", cell_list, "devices"},
+    {NC_("word", "JOB"), cell_text, "id"},
+    {NC_("word", "NAME"), cell_text, "name"},
+    {NC_("word", "OWNER"), cell_text, "owner"},
+    {NC_("word", "STATE"), cell_word, "state"},
+    {NC_("word", "STARTED"), cell_time, "started"},
+    {NC_("word", "RANKS"), cell_number, "ranks"},
+    {NC_("word", "VERDICT"), cell_verdict, "verdict"},
+    {NC_("word", "DEVICES"), cell_list, "devices"},
     {0},
 };
 static const Listing job_listing = {"jobs", job_columns,
-                                    "no jobs; 'fdctl nodes' shows whether the agents are reporting"};
+                                    N_("no jobs; 'fdctl nodes' shows whether the agents are reporting")};
 
 static int run_jobs(int argc, char **argv) {
     gboolean json = FALSE, running = FALSE;
     int limit = 0;
     const GOptionEntry options[] = {
-        {"running", 0, 0, G_OPTION_ARG_NONE, &running, "Only jobs that have not ended", NULL},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, "Only the newest N", "N"},
+        {"running", 0, 0, G_OPTION_ARG_NONE, &running, N_("Only jobs that have not ended"), NULL},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("Only the newest N"), "N"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
-    if (!client_parse(&argc, &argv, "", 0, "List running and ended jobs with their verdicts, the newest first.",
+    if (!client_parse(&argc, &argv, "", 0, N_("List running and ended jobs with their verdicts, the newest first."),
                       options))
         return EXIT_USAGE;
     return listing_print(&job_listing, running ? "/api/v1/jobs?state=running" : "/api/v1/jobs", limit, json);
 }
 
-FDCTL_COMMAND("jobs", COMMAND_LIVE, "List jobs and their verdicts", run_jobs)
+FDCTL_COMMAND("jobs", COMMAND_LIVE, N_("List jobs and their verdicts"), run_jobs)

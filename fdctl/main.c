@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "fdctl/command.h"
+#include "fdctl/words.h"
 
 #define DEFAULT_SERVER "http://127.0.0.1:7441"
 
@@ -15,8 +16,8 @@ static const Command *running;
 static char *server;
 
 static const GOptionEntry server_option[] = {
-    {"server", 0, 0, G_OPTION_ARG_FILENAME, &server, "The aggregator (default: $FD_SERVER or " DEFAULT_SERVER ")",
-     "URL"},
+    {"server", 0, 0, G_OPTION_ARG_FILENAME, &server,
+     N_("The aggregator (default: $FD_SERVER or http://127.0.0.1:7441)"), "URL"},
     {0},
 };
 
@@ -38,12 +39,13 @@ int command_usage_error(const char *format, ...) {
     va_start(arguments, format);
     g_autofree char *message = g_strdup_vprintf(_(format), arguments);
     va_end(arguments);
-    log_error("%s; see 'fdctl %s%s--help'", message, running ? running->name : "", running ? " " : "");
+    log_error(_("%s; see 'fdctl %s%s--help'"), message, running ? running->name : "", running ? " " : "");
     return EXIT_USAGE;
 }
 
 int command_failed(const GError *error) {
-    log_error("%s", error->message);
+    g_autofree char *message = words_of_library_error(error->message);
+    log_error("%s", message);
     return EXIT_FAILED;
 }
 
@@ -73,11 +75,27 @@ void command_print_settings(const cJSON *document) {
     puts(printable);
 }
 
+// A placeholder such as JOB stays, because descriptions refer to it.
+static const char *translate_option(const char *text, G_GNUC_UNUSED void *user) {
+    return strpbrk(text, G_CSET_a_2_z) ? _(text) : text;
+}
+
+static void print_help(const char *help) {
+    g_autofree char *text = words_of_library_help(help);
+    fputs(text, stdout);
+}
+
 static bool parse_options(GOptionContext *context, int *argc, char ***argv) {
+    GOptionGroup *options = g_option_context_get_main_group(context);
+    if (options)
+        g_option_group_set_translate_func(options, translate_option, NULL, NULL);
+    // Nothing but GLib's answer to --help goes through g_print.
+    g_set_print_handler(print_help);
     g_autoptr(GError) error = NULL;
     if (g_option_context_parse(context, argc, argv, &error))
         return true;
-    command_usage_error("%s", error->message);
+    g_autofree char *message = words_of_library_error(error->message);
+    command_usage_error("%s", message);
     return false;
 }
 
@@ -86,7 +104,7 @@ bool command_parse(int *argc, char ***argv, const char *operands, const char *de
     g_autofree char *name = g_strconcat("fdctl ", running->name, NULL);
     g_set_prgname(name);
     g_autoptr(GOptionContext) context = g_option_context_new(operands);
-    g_option_context_set_summary(context, description);
+    g_option_context_set_summary(context, _(description));
     if (options)
         g_option_context_add_main_entries(context, options, NULL);
     if (running->group == COMMAND_LIVE)
@@ -106,17 +124,17 @@ bool command_parse(int *argc, char ***argv, const char *operands, const char *de
 
 static char *describe_commands(void) {
     static const char *const headings[] = {
-        [COMMAND_LIVE] = "Ask the aggregator",
-        [COMMAND_OFFLINE] = "Diagnose collected logs and profiles, with no daemon",
-        [COMMAND_SETUP] = "Set up",
+        [COMMAND_LIVE] = N_("Ask the aggregator:"),
+        [COMMAND_OFFLINE] = N_("Diagnose collected logs and profiles, with no daemon:"),
+        [COMMAND_SETUP] = N_("Set up:"),
     };
-    GString *text = g_string_new("Fault diagnosis for Ascend NPU clusters.");
+    GString *text = g_string_new(_("Fault diagnosis for Ascend NPU clusters."));
     for (size_t group = 0; group < G_N_ELEMENTS(headings); group++) {
-        g_string_append_printf(text, "\n\n%s:", headings[group]);
+        g_string_append_printf(text, "\n\n%s", _(headings[group]));
         for (const GList *link = commands; link; link = link->next) {
             const Command *command = link->data;
             if (command->group == group)
-                g_string_append_printf(text, "\n  %-13s%s", command->name, command->summary);
+                g_string_append_printf(text, "\n  %-13s%s", command->name, _(command->summary));
         }
     }
     return g_string_free(text, FALSE);
@@ -124,13 +142,13 @@ static char *describe_commands(void) {
 
 static int dispatch(int argc, char **argv) {
     gboolean version = FALSE;
-    const GOptionEntry options[] = {{"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL}, {0}};
+    const GOptionEntry options[] = {{"version", 0, 0, G_OPTION_ARG_NONE, &version, N_("Print the version"), NULL}, {0}};
     g_autoptr(GOptionContext) context = g_option_context_new("COMMAND [ARGUMENT...]");
     g_autofree char *summary = describe_commands();
     g_option_context_set_summary(context, summary);
-    g_option_context_set_description(context, "'fdctl COMMAND --help' describes one command.\n"
-                                              "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a fault was found\n"
-                                              "and --fail-on-fault was given.");
+    g_option_context_set_description(context, _("'fdctl COMMAND --help' describes one command.\n"
+                                                "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a fault was found\n"
+                                                "and --fail-on-fault was given."));
     g_option_context_set_strict_posix(context, TRUE);
     g_option_context_add_main_entries(context, server_option, NULL);
     g_option_context_add_main_entries(context, options, NULL);
@@ -152,7 +170,7 @@ int main(int argc, char **argv) {
     language_set(language_of_environment());
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        log_error("cannot write to standard output");
+        log_error("%s", _("cannot write to standard output"));
         return EXIT_FAILED;
     }
     return status;

@@ -18,17 +18,17 @@ static char *cell_devices(const cJSON *node, const char *key) {
     return g_string_free(strip->len ? strip : g_string_append_c(strip, '-'), FALSE);
 }
 
-static void add_remarks(GString *remarks, const char *name, const char *state, const cJSON *part) {
+static void add_remarks(GPtrArray *remarks, const char *name, const char *state, const cJSON *part) {
     int blames = cJSON_GetArraySize(json_get(part, "blamed_in"));
     if (state)
-        g_string_append_printf(remarks, "%s%s %s", remarks->len ? "; " : "", name, state);
+        g_ptr_array_add(remarks, g_strdup_printf("%s %s", name, word_shown(state)));
     if (blames > 1)
-        g_string_append_printf(remarks, "%s%s blamed in %d jobs", remarks->len ? "; " : "", name, blames);
+        g_ptr_array_add(remarks, g_strdup_printf(_("%s blamed in %d jobs"), name, blames));
 }
 
 static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
-    GString *remarks = g_string_new(NULL);
-    add_remarks(remarks, "server", json_string(node, "fault", NULL) ? "faulty" : NULL, node);
+    g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);
+    add_remarks(remarks, word_shown(NC_("word", "server")), json_string(node, "fault", NULL) ? "faulty" : NULL, node);
     const cJSON *devices = json_get(node, "devices"), *device;
     cJSON_ArrayForEach (device, devices) {
         g_autofree char *name = g_strdup_printf("device-%d", (int)json_int(device, "device", -1));
@@ -37,31 +37,33 @@ static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
     }
     const char *driver_gap = json_string(node, "driver_gap", NULL);
     if (driver_gap)
-        g_string_append_printf(remarks, "%s%s", remarks->len ? "; " : "", driver_gap);
-    int64_t behind_s = json_int(node, "clock_offset_s", 0);
+        g_ptr_array_add(remarks, g_strdup(driver_gap));
+    long long behind_s = json_int(node, "clock_offset_s", 0);
     if (behind_s)
-        g_string_append_printf(remarks, "%sclock %" G_GINT64_FORMAT " s %s", remarks->len ? "; " : "", ABS(behind_s),
-                               behind_s > 0 ? "behind" : "ahead");
-    return g_string_free(remarks, FALSE);
+        g_ptr_array_add(
+            remarks, g_strdup_printf(behind_s > 0 ? _("clock %lld s behind") : _("clock %lld s ahead"), ABS(behind_s)));
+    g_ptr_array_add(remarks, NULL);
+    return g_strjoinv(_("; "), (char **)remarks->pdata);
 }
 
 static const ListingColumn node_columns[] = {
-    {"NODE", cell_text, "name"}, {"STATE", cell_text, "state"},   {"DEVICES", cell_devices, "devices"},
-    {"JOBS", cell_list, "jobs"}, {"REMARKS", cell_remarks, NULL}, {0},
+    {NC_("word", "NODE"), cell_text, "name"},          {NC_("word", "STATE"), cell_word, "state"},
+    {NC_("word", "DEVICES"), cell_devices, "devices"}, {NC_("word", "JOBS"), cell_list, "jobs"},
+    {NC_("word", "REMARKS"), cell_remarks, NULL},      {0},
 };
 static const Listing node_listing = {"nodes", node_columns,
-                                     "no agent has reported yet; 'fd-agent --check' on a node says why"};
+                                     N_("no agent has reported yet; 'fd-agent --check' on a node says why")};
 
 static int run_nodes(int argc, char **argv) {
     gboolean json = FALSE;
     const GOptionEntry options[] = {CLIENT_JSON_FLAG(&json), {0}};
     if (!client_parse(&argc, &argv, "", 0,
-                      "List nodes, the state of each device, and the devices that several jobs blamed.\n\n"
-                      "DEVICES has one character for each, from device 0:\n"
-                      "  . idle   o busy   D port down   ? suspected   X faulty   - not seen",
+                      N_("List nodes, the state of each device, and the devices that several jobs blamed.\n\n"
+                         "DEVICES has one character for each, from device 0:\n"
+                         "  . idle   o busy   D port down   ? suspected   X faulty   - not seen"),
                       options))
         return EXIT_USAGE;
     return listing_print(&node_listing, "/api/v1/nodes", 0, json);
 }
 
-FDCTL_COMMAND("nodes", COMMAND_LIVE, "List nodes and the state of their devices", run_nodes)
+FDCTL_COMMAND("nodes", COMMAND_LIVE, N_("List nodes and the state of their devices"), run_nodes)

@@ -14,7 +14,7 @@
 #include "common/token.h"
 #include "fdctl/command.h"
 
-#define DEFAULT_DAYS 3650
+enum { DEFAULT_DAYS = 3650 };
 enum { DAY_S = 24 * 3600, MOST_DAYS = 36500, SERIAL_BYTES = 16, SECRET_BYTES = 32, PRIVATE = 0600, PUBLIC = 0644 };
 
 typedef struct {
@@ -130,13 +130,12 @@ static bool write_certificates(const char *folder, char **named, int days, GErro
 
 static bool fill_folder(const char *folder, char **hosts, int days, GError **error) {
     if (g_mkdir_with_parents(folder, 0755) != 0)
-        return error_set(error, "cannot create %s: %s", folder, g_strerror(errno));
+        return error_set(error, "cannot create %s: %s", folder, _(g_strerror(errno)));
     bool has_certificate = has_file(folder, TRUST_CERTIFICATE_FILE);
     if (has_certificate && hosts)
         return error_set(error,
-                         "%s has a certificate; to replace it remove " TRUST_CERTIFICATE_FILE
-                         ", and afterwards give every agent the new " TRUST_CA_FILE,
-                         folder);
+                         "%s has a certificate; to replace it remove %s, and afterwards give every agent the new %s",
+                         folder, TRUST_CERTIFICATE_FILE, TRUST_CA_FILE);
     return (has_certificate || write_certificates(folder, hosts, days, error)) &&
            ensure_secret(folder, TRUST_SECRET_FILE, error) && ensure_secret(folder, TRUST_READ_TOKEN_FILE, error) &&
            ensure_secret(folder, TRUST_ADMIN_TOKEN_FILE, error);
@@ -147,17 +146,16 @@ static int run_trust(int argc, char **argv) {
     int days = DEFAULT_DAYS;
     const GOptionEntry options[] = {
         {"host", 0, 0, G_OPTION_ARG_STRING_ARRAY, &hosts,
-         "A name or address of the aggregator, besides this machine's name; may repeat", "HOST"},
-        {"days", 0, 0, G_OPTION_ARG_INT, &days,
-         "How long the certificates hold (default: " G_STRINGIFY(DEFAULT_DAYS) ")", "N"},
+         N_("A name or address of the aggregator, besides this machine's name; may repeat"), "HOST"},
+        {"days", 0, 0, G_OPTION_ARG_INT, &days, N_("How long the certificates hold (default: 3650)"), "N"},
         {0},
     };
     if (!command_parse(
             &argc, &argv, "DIR",
-            "Make the certificates, the cluster secret and the API's tokens for 'fd-aggregator --trust-dir DIR',\n"
-            "and list the files written. Those that DIR has already are kept.\n\n"
-            "Agents and fdctl need " TRUST_CA_FILE " for their --ca-file. An agent gets its token from\n"
-            "'fdctl enroll NODE'; fdctl takes " TRUST_READ_TOKEN_FILE " or " TRUST_ADMIN_TOKEN_FILE ".",
+            N_("Make the certificates, the cluster secret and the API's tokens for 'fd-aggregator --trust-dir DIR',\n"
+               "and list the files written. Those that DIR has already are kept.\n\n"
+               "Agents and fdctl need ca.pem for their --ca-file. An agent gets its token from\n"
+               "'fdctl enroll NODE'; fdctl takes read.token or admin.token."),
             options))
         return EXIT_USAGE;
     if (argc != 2)
@@ -168,4 +166,4 @@ static int run_trust(int argc, char **argv) {
     return fill_folder(argv[1], hosts, days, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("trust", COMMAND_SETUP, "Make the certificates, secret and tokens for a cluster", run_trust)
+FDCTL_COMMAND("trust", COMMAND_SETUP, N_("Make the certificates, secret and tokens for a cluster"), run_trust)

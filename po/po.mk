@@ -17,7 +17,7 @@ PO_PARTS := $(basename $(notdir $(PO_FILES_programs) $(PO_FILES_pages)))
 # Functions that translate a format themselves, and its place among their arguments.
 PO_FORMATS := phrase:2 error_set:2 command_usage_error:1 request_fail:3 report_note:3 candidate_says:3 \
 	candidate_says_of_rank:4
-XGETTEXT := xgettext --from-code=UTF-8 --no-location --no-wrap --force-po --package-name=faultd -k_ -kN_ -kt \
+XGETTEXT := xgettext --from-code=UTF-8 --no-location --no-wrap --force-po --package-name=faultd -k_ -kN_ -kNC_:1c,2 -kt \
 	$(PO_FORMATS:%=-k%) $(PO_FORMATS:%=--flag=%:c-format) --flag=t:1:javascript-format
 
 $(BUILD)/gen/mo/%.mo: $$(PO_FILES_$$*) | check-deps

@@ -9,6 +9,11 @@ from tests.cluster import PROGRAMS
 
 pytest_plugins = ["tests.sanitizers.reports"]
 
+# Tests expect English unless they ask for Chinese. This is no fixture, because those of a module start programs too.
+for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES"):
+    os.environ.pop(variable, None)
+os.environ["LANG"] = "C.UTF-8"
+
 
 @pytest.fixture(autouse=True)
 def private_settings(monkeypatch, tmp_path_factory):

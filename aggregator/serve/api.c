@@ -4,6 +4,7 @@
 
 #include "aggregator/report/html.h"
 #include "aggregator/store/jobs.h"
+#include "common/language.h"
 
 enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3 };
 
@@ -33,7 +34,7 @@ void api_finish_change(Request *request, const Api *api, bool committed) {
     if (!committed)
         request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                      "the aggregator cannot write its database (%s); see its log",
-                     transactions_trouble(api->live->transactions) ?: "it was damaged");
+                     transactions_trouble(api->live->transactions) ?: N_("it was damaged"));
     request_resume(request);
 }
 

@@ -1,6 +1,7 @@
 // /api/v1/jobs/JOB/report
 #include "aggregator/live/report_request.h"
 #include "aggregator/serve/api.h"
+#include "common/language.h"
 
 typedef struct {
     Request *request;
@@ -13,7 +14,7 @@ static void reply(const char *json, void *user) {
     if (json)
         request_reply_json_text(to->request, MHD_HTTP_OK, json);
     else
-        request_fail(to->request, MHD_HTTP_NOT_FOUND, "job '%s' has no such %s; its latest report lists what it has",
+        request_fail(to->request, MHD_HTTP_NOT_FOUND, "job '%s' has %s; its latest report lists what it has",
                      to->request->subject, to->chosen);
 }
 
@@ -36,7 +37,9 @@ static void show_report(Request *request, const Api *api) {
         return;
     }
     ReportReply *to = g_new(ReportReply, 1);
-    *to = (ReportReply){request, .chosen = instance ? "instance or attempt" : attempt ? "attempt" : "revision"};
+    *to = (ReportReply){request, .chosen = instance  ? N_("no such instance or attempt")
+                                           : attempt ? N_("no such attempt")
+                                                     : N_("no such revision")};
     to->instance = g_steal_pointer(&instance);
     request_defer(request);
     report_request(api->live, (ReportRequest){key, request->subject, choice, reply, finish, to});

@@ -1,5 +1,7 @@
 #include "aggregator/serve/request.h"
 
+#include "common/phrase.h"
+
 #define NO_FRAMES "frame-ancestors 'none'"
 #define ALLOW_NOTHING "default-src 'none'; " NO_FRAMES
 
@@ -13,8 +15,8 @@ bool request_int(Request *request, const char *name, int64_t least, int64_t most
     g_autofree char *text = request_text(request, name);
     if (!text || g_ascii_string_to_signed(text, 10, least, most, value, NULL))
         return true;
-    request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' takes a number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT,
-                 name, least, most);
+    request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' takes a number from %lld to %lld", name, (long long)least,
+                 (long long)most);
     return false;
 }
 
@@ -65,12 +67,13 @@ void request_reply_file(Request *request, const char *content_type, int file, ui
 }
 
 void request_fail(Request *request, unsigned status, const char *format, ...) {
+    g_autoptr(Pool) pool = pool_new();
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *message = g_strdup_vprintf(format, arguments);
+    const char *message = phrase_v(pool, format, arguments);
     va_end(arguments);
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    cJSON_AddStringToObject(json, "error", message);
+    json_add_phrase(json, "error", pool, message);
     g_autofree char *text = cJSON_PrintUnformatted(json);
     request_reply_json_text(request, status, text);
 }

@@ -34,7 +34,7 @@ void request_reply_json(Request *request, const cJSON *json);
 void request_reply_html(Request *request, const char *html, const char *policy);
 // Takes over the descriptor.
 void request_reply_file(Request *request, const char *content_type, int file, uint64_t size);
-// {"error": "..."}: one line that names the cause and the next step.
+// {"error": "...", "error_zh": "..."}: one line that names the cause and the next step. The format is a phrase's.
 void request_fail(Request *request, unsigned status, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 // For a reply that takes a while: the request stays valid until request_resume, which follows the reply and the

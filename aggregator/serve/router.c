@@ -69,7 +69,7 @@ static void dispatch(const Api *api, Request *request, const char *method, const
         request_fail(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this path takes %s", allowed->str);
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_ALLOW, allowed->str);
     } else {
-        request_fail(request, MHD_HTTP_NOT_FOUND, "fd-aggregator " FAULTD_VERSION " has no such path; see docs/api.md");
+        request_fail(request, MHD_HTTP_NOT_FOUND, "fd-aggregator %s has no such path; see docs/api.md", FAULTD_VERSION);
     }
 }
 

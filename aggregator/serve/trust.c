@@ -31,8 +31,8 @@ static bool check_certificate(const Secrets *secrets, GError **error) {
         return error_set(error, "this build of nng has no TLS: %s", nng_strerror(failure));
     failure = nng_tls_config_own_cert(config, secrets->certificate, secrets->key, NULL);
     nng_tls_config_free(config);
-    return !failure || error_set(error, TRUST_CERTIFICATE_FILE
-                                 " and " TRUST_KEY_FILE " must be a certificate and its key, in PEM with no password");
+    return !failure || error_set(error, "%s and %s must be a certificate and its key, in PEM with no password",
+                                 TRUST_CERTIFICATE_FILE, TRUST_KEY_FILE);
 }
 
 Secrets *secrets_load(const char *trust_dir, GError **error) {

@@ -18,12 +18,12 @@ GPtrArray *blacklist_read(const cJSON *document, GError **error) {
     g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     const cJSON *list = json_get(document, BLACKLIST_KEY), *rule = NULL;
     if (document->child && (!cJSON_IsArray(list) || cJSON_GetArraySize(list) > BLACKLIST_MAX_RULES)) {
-        error_set(error, BLACKLIST_KEY ": must be a list of at most %d rules", BLACKLIST_MAX_RULES);
+        error_set(error, "%s: must be a list of at most %d rules", BLACKLIST_KEY, BLACKLIST_MAX_RULES);
         return NULL;
     }
     cJSON_ArrayForEach (rule, list) {
         if (!check_strings(rule, MAX_WORDS, MAX_WORD_CHARACTERS)) {
-            error_set(error, BLACKLIST_KEY ": rule %u must be a list of 1 to %d words, each of 1 to %d characters",
+            error_set(error, "%s: rule %u must be a list of 1 to %d words, each of 1 to %d characters", BLACKLIST_KEY,
                       rules->len, MAX_WORDS, MAX_WORD_CHARACTERS);
             return NULL;
         }

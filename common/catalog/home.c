@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/language.h"
 #include "common/limits.h"
 #include "common/text.h"
 
@@ -16,7 +17,7 @@ enum { FORMAT_VERSION = 1 };
 static bool check_size(const char *path, GError **error) {
     struct stat status;
     if (stat(path, &status) != 0)
-        return error_set(error, "%s", g_strerror(errno));
+        return error_set(error, "%s", _(g_strerror(errno)));
     if (!S_ISREG(status.st_mode))
         return error_set(error, "not a regular file");
     if (status.st_size > LIMIT_CATALOG_BYTES)
@@ -30,7 +31,7 @@ static bool check_document(const cJSON *document, Span text, GError **error) {
     if (!cJSON_IsObject(document))
         return error_set(error, "expected a JSON object");
     if (json_int(document, FORMAT_KEY, FORMAT_VERSION) > FORMAT_VERSION)
-        return error_set(error, FORMAT_KEY ": written by a newer faultd; upgrade this one");
+        return error_set(error, "%s: written by a newer faultd; upgrade this one", FORMAT_KEY);
     return true;
 }
 
@@ -71,7 +72,8 @@ bool home_write(const char *home, const char *name, const cJSON *document, GErro
 bool home_lock(const char *home, GError **error) {
     int folder = g_mkdir_with_parents(home, 0755) == 0 ? open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0 || flock(folder, LOCK_EX) != 0)
-        return error_set(error, "%s: %s; set ASCEND_FD_HOME_PATH to a folder you can write", home, g_strerror(errno));
+        return error_set(error, "%s: %s; set ASCEND_FD_HOME_PATH to a folder you can write", home,
+                         _(g_strerror(errno)));
     return true;
 }
 
@@ -101,7 +103,7 @@ GStrv check_copy_strings(const cJSON *list) {
 
 bool check_keys(const cJSON *object, const char *const *keys, GError **error) {
     if (object && !cJSON_IsObject(object))
-        return error_set(error, "%s: must be an object", object->string ? object->string : "each item");
+        return error_set(error, "%s: must be an object", object->string ? object->string : _("each item"));
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, object) {
         if (!g_strv_contains(keys, member->string)) {

@@ -212,7 +212,7 @@ static bool read_entity(KnowledgeReader *reader, const cJSON *entity, GError **e
 bool knowledge_read(EntrySet *set, const cJSON *document, FaultOrigin origin, GError **error) {
     const cJSON *entities = json_get(document, KNOWLEDGE_KEY), *entity = NULL;
     if (!cJSON_IsObject(entities))
-        return error_set(error, "expected an object under the key \"" KNOWLEDGE_KEY "\"");
+        return error_set(error, "expected an object under the key \"%s\"", KNOWLEDGE_KEY);
     cJSON_ArrayForEach (entity, entities) {
         if (!read_entity(&(KnowledgeReader){.set = set, .origin = origin}, entity, error)) {
             g_prefix_error(error, "%.50s: ", entity->string);

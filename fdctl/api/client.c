@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/phrase.h"
 #include "common/token.h"
 
 enum { CONNECT_TIMEOUT_S = 5, ANSWER_TIMEOUT_S = 60, PAGE_ITEMS = 1000, HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
@@ -14,9 +15,9 @@ bool client_parse(int *argc, char ***argv, const char *operands, int operand_cou
                   const GOptionEntry *options) {
     static const GOptionEntry credentials[] = {
         {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &token_file,
-         "The read or admin token (default: $FD_TOKEN_FILE, or $FD_TOKEN itself)", "FILE"},
+         N_("The read or admin token (default: $FD_TOKEN_FILE, or $FD_TOKEN itself)"), "FILE"},
         {"ca-file", 0, 0, G_OPTION_ARG_FILENAME, &ca_file,
-         "Who signed the aggregator's certificate (default: $FD_CA_FILE)", "FILE"},
+         N_("Who signed the aggregator's certificate (default: $FD_CA_FILE)"), "FILE"},
     };
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     for (const GOptionEntry *entry = options; entry && entry->long_name; entry++)
@@ -103,25 +104,27 @@ static const char *next_step(CURLcode code) {
     switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-        return "give --ca-file with its ca.pem, and use a name that its certificate has";
+        return _("give --ca-file with its ca.pem, and use a name that its certificate has");
     case CURLE_GOT_NOTHING:
     case CURLE_RECV_ERROR:
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_UNSUPPORTED_PROTOCOL:
-        return "check that --server has the API's port, and https:// exactly if it uses TLS";
+        return _("check that --server has the API's port, and https:// exactly if it uses TLS");
     case CURLE_WRITE_ERROR:
-        return "check that the disk has room";
+        return _("check that the disk has room");
     default:
-        return "start fd-aggregator, or name it with --server or FD_SERVER";
+        return _("start fd-aggregator, or name it with --server or FD_SERVER");
     }
 }
 
 static void explain_status(long status, const GString *body, GError **error) {
     g_autoptr(cJSON) json = json_parse(span_of(body->str), NULL);
+    json_localize(json, language_get());
     const char *message = json_string(json, "error", NULL);
-    if (message)
-        g_set_error(error, CLIENT_ERROR, (int)status, "%s%s", message,
-                    status == HTTP_UNAUTHORIZED ? "; give --token-file, or set FD_TOKEN" : "");
+    if (message && status == HTTP_UNAUTHORIZED)
+        g_set_error(error, CLIENT_ERROR, (int)status, _("%s; give --token-file, or set FD_TOKEN"), message);
+    else if (message)
+        g_set_error_literal(error, CLIENT_ERROR, (int)status, message);
     else
         error_set(error, "%s does not answer like an fd-aggregator (HTTP %ld); check --server or FD_SERVER",
                   command_server(), status);
@@ -142,8 +145,8 @@ static bool exchange(const char *method, const char *path, ApiResponse *answer, 
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
     CURLcode code = curl_easy_perform(curl);
     if (code != CURLE_OK)
-        g_set_error(error, CLIENT_ERROR, 0, "cannot reach the aggregator at %s: %s; %s", server,
-                    curl_easy_strerror(code), next_step(code));
+        g_set_error(error, CLIENT_ERROR, 0, _("cannot reach the aggregator at %s: %s; %s"), server,
+                    _(curl_easy_strerror(code)), next_step(code));
     else if (status_of(curl) != HTTP_OK)
         explain_status(status_of(curl), answer->text, error);
     else

@@ -15,7 +15,7 @@ bool client_parse(int *argc, char ***argv, const char *operands, int operand_cou
                   const GOptionEntry *options);
 
 #define CLIENT_JSON_FLAG(variable)                                                                                     \
-    { "json", 0, 0, G_OPTION_ARG_NONE, variable, "Print JSON", NULL }
+    { "json", 0, 0, G_OPTION_ARG_NONE, variable, N_("Print JSON"), NULL }
 
 // "/api/v1/COLLECTION/NAME" + `rest`, with the name escaped.
 char *client_path(const char *collection, const char *name, const char *rest);

@@ -3,6 +3,7 @@
 #include <libsmartcols.h>
 
 #include "common/log.h"
+#include "common/phrase.h"
 #include "common/text.h"
 #include "fdctl/offline/run.h"
 
@@ -15,9 +16,11 @@ typedef struct {
 
 static void add_row(const cJSON *item, void *user) {
     const ListingTable *output = user;
+    g_autoptr(cJSON) shown = cJSON_Duplicate(item, true);
+    json_localize(shown, language_get());
     struct libscols_line *line = scols_table_new_line(output->table, NULL);
     for (const ListingColumn *column = output->columns; column->heading; column++) {
-        g_autofree char *cell = column->cell(item, column->key);
+        g_autofree char *cell = column->cell(shown, column->key);
         g_autofree char *printable = text_one_line(cell);
         scols_line_set_data(line, column - output->columns, printable);
     }
@@ -29,12 +32,12 @@ static bool print_table(const Listing *listing, const char *path, int most, GErr
     // Wrapping is left to the terminal: an id that is cut short is of no use.
     scols_table_set_termforce(output.table, SCOLS_TERMFORCE_NEVER);
     for (const ListingColumn *column = listing->columns; column->heading; column++)
-        scols_table_new_column(output.table, column->heading, 0, 0);
+        scols_table_new_column(output.table, word_shown(column->heading), 0, 0);
     bool done = client_each(path, listing->key, most, add_row, &output, error);
     if (done && scols_table_get_nlines(output.table))
         scols_print_table(output.table);
     else if (done)
-        log_info("%s", listing->when_empty);
+        log_info("%s", _(listing->when_empty));
     scols_unref_table(output.table);
     return done;
 }
@@ -66,6 +69,8 @@ int listing_print_answer(const char *method, const char *path, bool json, void (
     g_autoptr(cJSON) answer = client_call(method, path, &error);
     if (!answer)
         return command_failed(error);
+    if (!json)
+        json_localize(answer, language_get());
     (json ? listing_print_json : print)(answer);
     return EXIT_DONE;
 }
@@ -78,6 +83,11 @@ void listing_print_json(const cJSON *json) {
 char *cell_text(const cJSON *item, const char *key) {
     const char *text = json_string(item, key, "");
     return g_strdup(*text ? text : "-");
+}
+
+char *cell_word(const cJSON *item, const char *key) {
+    g_autofree char *word = cell_text(item, key);
+    return g_strdup(word_shown(word));
 }
 
 char *cell_number(const cJSON *item, const char *key) {
@@ -100,6 +110,6 @@ char *cell_list(const cJSON *item, const char *key) {
         g_string_append_printf(text, "%s%s", i ? ", " : "", string ? string : "?");
     }
     if (count > LISTED_IN_A_CELL)
-        g_string_append_printf(text, " and %d more", count - LISTED_IN_A_CELL);
+        g_string_append_printf(text, _(" and %d more"), count - LISTED_IN_A_CELL);
     return g_string_free(text, FALSE);
 }

@@ -1,10 +1,12 @@
-// Prints the API's answers: a paged listing as a table or as a JSON array, and others in words or as JSON.
+// Prints the API's answers: a paged listing as a table or as a JSON array, and others in words or as JSON. Cells
+// and words get the answer in the language of this process; JSON is printed as it came.
 #pragma once
 
 #include "fdctl/api/client.h"
+#include "fdctl/words.h"
 
 typedef struct {
-    const char *heading;
+    const char *heading; // shown through word_shown
     // Returns a new string. `key` is the column's own.
     char *(*cell)(const cJSON *item, const char *key);
     const char *key;
@@ -13,7 +15,7 @@ typedef struct {
 typedef struct {
     const char *key;              // of the array in each page
     const ListingColumn *columns; // ends with {0}
-    const char *when_empty;       // for standard error
+    const char *when_empty;       // for standard error; marked with N_()
 } Listing;
 
 // `most` is the value of --limit, or 0 for all. Returns the exit status.
@@ -27,6 +29,8 @@ void listing_print_json(const cJSON *json);
 
 // Cells. "-" stands for nothing.
 char *cell_text(const cJSON *item, const char *key);
+// A fixed word, such as a state, in the language of this process.
+char *cell_word(const cJSON *item, const char *key);
 char *cell_number(const cJSON *item, const char *key);
 // An RFC 3339 time in the local zone, to the second.
 char *cell_time(const cJSON *item, const char *key);
