@@ -32,5 +32,6 @@ void json_add_phrase(cJSON *object, const char *key, const Pool *pool, const cha
 // The same for an array of texts: those up to a NULL, or of a list.
 void json_add_phrases(cJSON *object, const char *key, const Pool *pool, const char *const *texts);
 void json_add_phrase_list(cJSON *object, const char *key, const Pool *pool, const GPtrArray *texts);
-// For display: takes every KEY_zh out of a document. In Chinese, it becomes the value of KEY, or of ascend-fd's KEY_en.
+// For display: takes every KEY_zh out of a document. In Chinese, it becomes the value of KEY, or of ascend-fd's KEY_en,
+// unless it is empty.
 void json_localize(cJSON *json, Language language);
