@@ -83,7 +83,7 @@ static char *result_text(const cJSON *result) {
         {"notes", N_("Notes"), NULL, G_MAXINT},
         {"files", N_("Written"), NULL, G_MAXINT},
     };
-    Sheet sheet = {g_string_new(NULL), COLUMNS};
+    Sheet sheet = {g_string_new(NULL), .columns = COLUMNS};
     if (json_get(result, "summary"))
         sheet_paragraph(&sheet, json_string(result, "summary", ""));
     sheet_items(&sheet, "", json_get(result, "findings"), MOST_FINDINGS, write_finding);

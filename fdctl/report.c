@@ -119,7 +119,7 @@ static int run_report(int argc, char **argv) {
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, N_("Also look for reasons why the job is slow"),
          NULL},
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, N_("Exit with status 3 if a fault was found"), NULL},
-        REPORT_FULL_FLAG(&query.full),
+        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full, N_("Print every section, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&html),
         CLIENT_JSON_FLAG(&json),
         {0},

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/language.h"
 #include "common/text.h"
 
 enum { COLUMNS = 80 };

@@ -87,9 +87,9 @@ GArray *alert_lines(const cJSON *alert) {
     bool is_rank_placed = json_id(cJSON_GetArrayItem(json_get(alert, "places"), 0), "rank") >= 0;
     g_autofree char *unplaced_rank = rank < 0 || is_rank_placed ? g_strdup("") : g_strdup_printf("%d", rank);
     bool fires = !json_string(alert, "resolution", NULL);
+    const char *url = json_string(alert, "url", NULL);
     const struct {
         const char *label, *value;
-        bool is_link;
     } rows[] = {
         {NULL, resolution_words(alert)},
         {fires ? NULL : N_("It was: "), json_string(alert, "summary", "")},
@@ -100,7 +100,7 @@ GArray *alert_lines(const cJSON *alert) {
         {N_("Rank: "), unplaced_rank},
         {N_("At fault: "), blame_text(json_string(alert, "blame", ""), language)},
         {N_("Acknowledged by: "), json_string(alert, "acknowledged_by", "")},
-        {NULL, json_string(alert, "url", ""), true},
+        {NULL, url},
         {N_("Next: "), fires ? json_string(alert, "advice", "") : ""},
         {N_("Evidence: "), fires ? evidence : ""},
         {N_("File: "), json_string(alert, "evidence_file", "")},
@@ -110,10 +110,10 @@ GArray *alert_lines(const cJSON *alert) {
     GArray *lines = g_array_new(FALSE, FALSE, sizeof(AlertLine));
     g_array_set_clear_func(lines, line_clear);
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-        if (!*rows[i].value)
+        if (!rows[i].value || !*rows[i].value)
             continue;
         AlertLine line = {rows[i].label ? translate(language, rows[i].label) : "", g_strdup(rows[i].value),
-                          rows[i].is_link};
+                          rows[i].value == url};
         g_array_append_val(lines, line);
     }
     return lines;

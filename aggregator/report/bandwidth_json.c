@@ -57,7 +57,7 @@ static void write_check(Sheet *sheet, const cJSON *check) {
 char *bandwidth_table(const cJSON *report, int columns) {
     static const CheckStatus worst_first[] = {CHECK_FAIL, CHECK_UNKNOWN, CHECK_PASS};
     const cJSON *checks = json_get(report, "checks"), *check;
-    Sheet sheet = {g_string_new(NULL), columns};
+    Sheet sheet = {g_string_new(NULL), .columns = columns};
     sheet_list(&sheet, _("Jobs looked at"), json_get(report, "jobs"), ", ", SHEET_LIST_ITEMS);
     int counts[G_N_ELEMENTS(worst_first)] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(worst_first); i++) {

@@ -50,7 +50,7 @@ typedef struct {
 // Takes the text over.
 static SheetEntry *put(Screen *screen, Row row, const char *label, char *text) {
     g_ptr_array_add(screen->texts, text);
-    screen->entries[row] = (SheetEntry){label, text};
+    screen->entries[row] = (SheetEntry){label, .text = text};
     return &screen->entries[row];
 }
 
@@ -67,12 +67,23 @@ static char *at_fault_text(const cJSON *finding) {
     return code && *blame ? g_strdup_printf(_("%s (fault %s)"), blame, code) : g_strdup(blame);
 }
 
+// A console may tell the rank or the pid where no device is blamed, or where the device's own are not known.
+static char *where_text(const cJSON *finding) {
+    const cJSON *devices = json_get(finding, "devices"),
+                *evidence = cJSON_GetArrayItem(json_get(finding, "evidence"), 0);
+    g_autofree char *process = process_text(finding, language_get());
+    if (!*process || cJSON_GetArraySize(devices) > 1)
+        return row_culprits(finding, MOST_RANGES);
+    const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(devices, 0)) ?: json_string(evidence, "device", NULL);
+    return name ? g_strdup_printf("%s (%s)", name, process) : g_steal_pointer(&process);
+}
+
 static SheetEntry where_entry(const cJSON *finding, GPtrArray *texts) {
     const cJSON *candidates = json_get(finding, "candidates");
     bool is_open = cJSON_GetArraySize(candidates) && !cJSON_GetArraySize(json_get(finding, "devices"));
-    char *text = is_open ? places_text(candidates, MOST_RANGES, language_get()) : row_culprits(finding, MOST_RANGES);
+    char *text = is_open ? places_text(candidates, MOST_RANGES, language_get()) : where_text(finding);
     g_ptr_array_add(texts, text);
-    return (SheetEntry){is_open ? _("Candidates") : _("Where"), text};
+    return (SheetEntry){is_open ? _("Candidates") : _("Where"), .text = text};
 }
 
 static void put_finding(Screen *screen, const cJSON *finding) {
@@ -124,7 +135,10 @@ static char *unread_text(const cJSON *verdict) {
     if (*unheard)
         g_string_append_printf(text, _("nothing from %s"), unheard);
     int count = cJSON_GetArraySize(gaps);
-    g_autofree char *first = count ? row_gap(gaps->child) : NULL;
+    const cJSON *gap = cJSON_GetArrayItem(gaps, 0);
+    // A whole path would leave no room for the reason.
+    Span name = span_basename(span_of(json_string(gap, "file", "")));
+    g_autofree char *first = row_gap(gap, name.at);
     if (count == 1)
         g_string_append(next_item(text, _("; ")), first);
     else if (count)

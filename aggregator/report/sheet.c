@@ -141,7 +141,7 @@ void sheet_heading(Sheet *sheet, const char *title) {
 }
 
 void sheet_row(Sheet *sheet, const char *label, const char *text) {
-    sheet_entry(sheet, &(SheetEntry){label, text});
+    sheet_entry(sheet, &(SheetEntry){label, .text = text});
 }
 
 void sheet_rowf(Sheet *sheet, const char *label, const char *format, ...) {

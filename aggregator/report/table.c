@@ -27,7 +27,7 @@ static void write_evidence(Sheet *sheet, const char *label, const cJSON *evidenc
                                   {.text = json_string(evidence, "file", ""), .kind = ENTRY_PATH},
                                   {.text = json_string(evidence, "text", "")}};
     for (size_t i = 0; i < G_N_ELEMENTS(entries); i++)
-        if (sheet_entry(sheet, &(SheetEntry){label, entries[i].text, entries[i].kind}))
+        if (sheet_entry(sheet, &(SheetEntry){label, entries[i].text, .kind = entries[i].kind}))
             label = "";
 }
 
@@ -41,7 +41,7 @@ static void write_finding(Sheet *sheet, const char *label, const cJSON *finding)
     write_text(sheet, _("Candidates"), places_text(json_get(finding, "candidates"), SHEET_LIST_ITEMS, language_get()));
     sheet_row(sheet, _("At fault"), blame_text(json_string(finding, "blame", ""), language_get()));
     g_autofree char *action = row_action(finding);
-    sheet_entry(sheet, &(SheetEntry){_("Action"), action, ENTRY_ADVICE});
+    sheet_entry(sheet, &(SheetEntry){_("Action"), action, .kind = ENTRY_ADVICE});
     sheet_items(sheet, _("Evidence"), json_get(finding, "evidence"), MAX_EVIDENCE, write_evidence);
     write_text(sheet, _("History"), history_text(json_get(finding, "history"), language_get()));
 }
@@ -53,7 +53,7 @@ static void write_verdict(Sheet *sheet, const cJSON *verdict) {
 }
 
 static void write_gap(Sheet *sheet, const char *label, const cJSON *gap) {
-    write_text(sheet, label, row_gap(gap));
+    write_text(sheet, label, row_gap(gap, json_string(gap, "file", "")));
 }
 
 static void write_left_out(Sheet *sheet, const char *label, const cJSON *item) {
@@ -208,7 +208,8 @@ static void write_root_cause(Sheet *sheet, const cJSON *cluster) {
     const char *culprit = cJSON_GetStringValue(cJSON_GetArrayItem(json_get(cluster, "root_cause_device"), 0));
     if (g_strcmp0(culprit, UNKNOWN_DEVICE) == 0) {
         sheet_row(sheet, _("First error lines"), json_string(shown, "error_log", NULL));
-        sheet_entry(sheet, &(SheetEntry){_("Log file"), json_string(shown, "plog_file_path", NULL), ENTRY_PATH});
+        sheet_entry(sheet,
+                    &(SheetEntry){_("Log file"), json_string(shown, "plog_file_path", NULL), .kind = ENTRY_PATH});
     }
     sheet_row(sheet, _("Note"), json_string(cluster, "note", NULL));
 }
@@ -263,5 +264,5 @@ char *report_to_text(const cJSON *report, TableStyle style) {
 }
 
 char *report_to_table(const cJSON *report, int columns) {
-    return report_to_text(report, (TableStyle){TABLE_FULL, columns});
+    return report_to_text(report, (TableStyle){TABLE_FULL, .columns = columns});
 }

@@ -17,10 +17,9 @@ Tone row_opening_tone(const cJSON *verdict) {
 
 // A report of the first release has the names alone.
 char *row_culprits(const cJSON *finding, int most) {
-    const cJSON *places = json_get(finding, "places"), *names = json_get(finding, "devices");
-    if (cJSON_GetArraySize(places))
-        return places_text(places, most, language_get());
-    return cJSON_GetArraySize(names) ? names_text(names, most, language_get()) : process_text(finding, language_get());
+    const cJSON *places = json_get(finding, "places");
+    return cJSON_GetArraySize(places) ? places_text(places, most, language_get())
+                                      : names_text(json_get(finding, "devices"), most, language_get());
 }
 
 char *row_action(const cJSON *finding) {
@@ -35,8 +34,8 @@ char *row_origin(const cJSON *evidence) {
     return g_strdup_printf("%s%s%.19s", device, *device && *time ? ", " : "", time);
 }
 
-char *row_gap(const cJSON *gap) {
-    const char *file = json_string(gap, "file", ""), *reason = json_string(gap, "reason", "");
+char *row_gap(const cJSON *gap, const char *file) {
+    const char *reason = json_string(gap, "reason", "");
     g_autofree char *where = g_strconcat(json_string(gap, "node", ""), *file ? " " : "", file, NULL);
     long long lost = json_int(gap, "lost", 0);
     return lost ? g_strdup_printf(_("%s: %s (%lld lost)"), where, reason, lost)

@@ -5,6 +5,7 @@
 #include "aggregator/report/html.h"
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/language.h"
 #include "fdctl/command.h"
 #include "fdctl/offline/reading.h"
 #include "fdctl/report_print.h"
@@ -25,7 +26,7 @@ GArray *diagnosis_flags(Diagnosis *diagnosis) {
          "Report on this attempt of a restarted job (default: the latest)", "N"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
          "Print the JSON report and nothing else; -o is then optional", NULL},
-        REPORT_FULL_FLAG(&diagnosis->full),
+        {"full", 0, 0, G_OPTION_ARG_NONE, &diagnosis->full, N_("Print every section, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault,
          "Exit with status 3 unless the job is healthy or cancelled", NULL},

@@ -67,7 +67,7 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     assert {post.body["id"] for post in hook.posts} == {alert["id"]}
     assert cluster.json("alerts", "--firing") == []
     assert "already resolved" in cluster.fdctl("alerts", "ack", alert["id"], status=1).stderr
-    assert f"faultd FIRING {alert['id']}" in cluster.aggregator.log()
+    assert f"faultd WARNING {alert['id']}" in cluster.aggregator.log()
 
 
 def test_an_idle_fault_keeps_its_alert_over_a_restart_and_resolves_when_it_clears(cluster, hook):

@@ -53,9 +53,8 @@ void fuzz_collected(const char *const *names, Span content) {
         collected_read_part(collected, part, (EventSink){add_to_job, job});
     g_autoptr(Report) report = job_diagnose(job, &(Question){.catalog = catalog});
     g_autoptr(cJSON) json = report ? report_to_json(report, "fuzz") : NULL;
-    if (json)
-        g_free(report_to_table(json, 80));
-    g_free(report_to_text(json, (TableStyle){TABLE_SCREEN, 80, true}));
+    for (TableForm form = TABLE_SCREEN; json && form <= TABLE_FULL; form++)
+        g_free(report_to_text(json, (TableStyle){form, 80, true}));
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
