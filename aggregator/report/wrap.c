@@ -27,7 +27,8 @@ static bool closes(gunichar character) {
 // A device's name stays on one line, so that it can be searched for and copied. So does a path, even a Chinese one.
 static bool may_break_at(const char *at, bool in_path) {
     if (*at == ' ')
-        return at[-1] == ',' || at[-1] == '>' || !g_str_has_prefix(at, " device-");
+        return at[-1] == ',' || at[-1] == '>' || g_unichar_iswide(g_utf8_get_char(g_utf8_prev_char(at))) ||
+               !g_str_has_prefix(at, " device-");
     gunichar before = g_utf8_get_char(g_utf8_prev_char(at)), after = g_utf8_get_char(at);
     if (before == ' ' || opens(before) || closes(after) || g_unichar_iszerowidth(after))
         return false;
@@ -49,6 +50,7 @@ static const char *command_end(const char *at, int widest) {
 const char *wrap_line_end(const char *text, int width, int widest_command, bool in_command) {
     const char *last_break = NULL, *at = text;
     bool in_path = false;
+    int used = 0;
     while (*at && *at != '\n') {
         if (at > text && may_break_at(at, in_path)) {
             last_break = at;
@@ -58,9 +60,9 @@ const char *wrap_line_end(const char *text, int width, int widest_command, bool 
         const char *whole = *at == '`' && !in_command ? command_end(at, widest_command) : NULL;
         const char *next = whole ?: g_utf8_next_char(at);
         in_command ^= *at == '`' && !whole;
-        width -= wrap_width((Span){at, (size_t)(next - at)});
-        if (width < 0)
-            return last_break ?: whole ?: at > text ? at : next;
+        used += wrap_width((Span){at, (size_t)(next - at)});
+        if (used > width)
+            return last_break ?: at == text || (whole && used <= widest_command) ? next : at;
         at = next;
     }
     return at;

@@ -102,8 +102,8 @@ def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, mana
     owned = event(job="81234", process="p0", pid=100, device=0, start={"uid": 1000, "owner": "team-a"})
     prompt.send(owned, *rank_starts("81234", 0, 3)[1:], *rank_starts("81234", 2, 3))
     late.send(*rank_starts("81234", 1, 3))
+    crash = event(job="81234", process="p1", exit={"status": -1, "signal": signal.SIGSEGV})
     killed = {"status": -1, "signal": signal.SIGKILL}
-    crash = event(job="81234", process="p1", exit=killed)
     prompt.send(event(job="81234", process="p0", time_us=now_us() + 800_000, exit=killed))
     for receiver in ("on-call", "rack7", "team-a", "launch"):
         wait_for(lambda: notified(pager, receiver, node="rack7-1", job="81234"), f"the first verdict at {receiver}")
@@ -120,9 +120,9 @@ def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, mana
     finally:
         manager.process.send_signal(signal.SIGCONT)
 
-    for receiver in ("on-call", "team-a", "launch"):
+    for receiver in ("job-errors", "team-a", "launch"):
         [alert, *_] = wait_for(lambda: notified(pager, receiver, node="rack8-1"), f"the new verdict at {receiver}")
-        assert "signal 9" in alert["annotations"]["summary"]
+        assert "signal 11" in alert["annotations"]["summary"]
         assert not pager.taken(receiver=receiver, status="resolved")
     told = pager.wait(receiver="rack7", status="resolved").body["commonAnnotations"]
     assert told["resolution"] == "superseded" and re.match("Not over.*rack8-1", told["summary"])

@@ -35,10 +35,10 @@ Test(table, starts_with_the_verdict_and_tells_each_finding_once) {
     cr_expect(g_str_has_prefix(table, "CONFIRMED: A port went down.\n"), "%s", table);
     cr_expect_eq(strstr(table, "A port"), g_strrstr(table, "A port"));
     cr_expect(strstr(table, "check-network: Look."));
-    cr_expect(strstr(table, "suspected: A card failed."));
+    cr_expect(strstr(table, "SUSPECTED: A card failed."));
 }
 
-Test(table, cuts_lists_and_chains_and_keeps_device_names_whole) {
+Test(table, folds_lists_cuts_chains_and_keeps_device_names_whole) {
     g_autofree char *list = devices(40, "','");
     g_autofree char *chain = devices(100, " -> ");
     g_autofree char *json =
@@ -46,9 +46,9 @@ Test(table, cuts_lists_and_chains_and_keeps_device_names_whole) {
     g_autofree char *table = table_of(json);
     for (int i = 0; i < 100; i++) {
         g_autofree char *name = g_strdup_printf("node-%d device-0", i);
-        cr_expect_eq(strstr(table, name) != NULL, i < 16 || i >= 92, "%s", name);
+        cr_expect_eq(strstr(table, name) != NULL, i < 8 || i >= 92, "%s", name);
     }
-    cr_expect(strstr(table, "24 more"), "%s", table);
+    cr_expect(strstr(table, "node-[0-39] device-0"), "%s", table);
     cr_expect(strstr(table, "(84"), "%s", table);
 }
 
