@@ -6,6 +6,8 @@
 
 #include "common/error.h"
 #include "common/log.h"
+#include "common/secret/mask.h"
+#include "common/secret/records.h"
 
 enum { BUSY_TIMEOUT_MS = 2000 };
 
@@ -158,6 +160,22 @@ static void finalize_statement(void *statement) {
     sqlite3_finalize(statement);
 }
 
+static void return_masked(sqlite3_context *call, sqlite3_value *text, char *(*mask)(Span)) {
+    char *masked = mask(span_of((const char *)sqlite3_value_text(text)));
+    if (masked)
+        sqlite3_result_text(call, masked, -1, g_free);
+    else
+        sqlite3_result_value(call, text);
+}
+
+static void sql_masked(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite3_value **values) {
+    return_masked(call, values[0], secret_mask);
+}
+
+static void sql_masked_json(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite3_value **values) {
+    return_masked(call, values[0], secret_mask_json);
+}
+
 static Database *connect_to(const char *path, int flags, GError **error) {
     g_autoptr(Database) database = g_new0(Database, 1);
     database->path = g_strdup(path);
@@ -165,6 +183,8 @@ static Database *connect_to(const char *path, int flags, GError **error) {
     if (!succeeded(database, sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL), error))
         return NULL;
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+    sqlite3_create_function(database->handle, "masked", 1, SQLITE_UTF8, NULL, sql_masked, NULL, NULL);
+    sqlite3_create_function(database->handle, "masked_json", 1, SQLITE_UTF8, NULL, sql_masked_json, NULL, NULL);
     return g_steal_pointer(&database);
 }
 

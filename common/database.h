@@ -1,5 +1,6 @@
 // SQLite as the spool and the store use it: durable, versioned, with statements prepared once.
 // One thread at a time may use a Database.
+// Its SQL has masked(TEXT) and masked_json(TEXT), for reading what an older release stored with secrets in it.
 #pragma once
 
 #include <glib.h>

@@ -3,6 +3,7 @@
 
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/secret/records.h"
 #include "fdctl/api/client.h"
 #include "fdctl/api/partial_file.h"
 #include "fdctl/offline/run.h"
@@ -32,10 +33,18 @@ static void bundle_clear(Bundle *bundle) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bundle, bundle_clear)
 
+// An older aggregator masks nothing.
+static char *print_masked(const cJSON *json) {
+    g_autofree char *text = cJSON_PrintUnformatted(json);
+    return secret_mask_json(span_of(text)) ?: g_steal_pointer(&text);
+}
+
 // Writes STEM.json and STEM.txt, and returns the report.
 static cJSON *add_report(const Bundle *bundle, const char *stem, const char *query, GError **error) {
     g_autofree char *path = client_path("jobs", bundle->job, query);
-    g_autoptr(cJSON) report = client_call("GET", path, error);
+    g_autoptr(cJSON) answer = client_call("GET", path, error);
+    g_autofree char *masked = answer ? print_masked(answer) : NULL;
+    g_autoptr(cJSON) report = masked ? json_parse(span_of(masked), error) : NULL;
     if (!report)
         return NULL;
     g_autofree char *table = report_to_table(report, COLUMNS);
@@ -66,7 +75,7 @@ static void write_line(const cJSON *item, void *user) {
     const JsonLines *lines = user;
     if (lines->names && !g_hash_table_contains(lines->names, json_string(item, "name", "")))
         return;
-    g_autofree char *text = cJSON_PrintUnformatted(item);
+    g_autofree char *text = print_masked(item);
     fprintf(lines->file, "%s\n", text);
 }
 
@@ -120,7 +129,8 @@ static int run_bundle(int argc, char **argv) {
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
                       "Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
-                      "It quotes log lines, host names and addresses: look through it before it leaves the site.",
+                      "Passwords, tokens and keys are masked. It still quotes log lines, host names and addresses:\n"
+                      "look through it before it leaves the site.",
                       options))
         return EXIT_USAGE;
     g_auto(Bundle) bundle = {.job = argv[1], .name = g_strdup_printf("faultd-%.*s", LONGEST_NAME, argv[1])};

@@ -5,6 +5,7 @@
 #include "common/facts.h"
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/secret/records.h"
 
 enum {
     ROW_OVERHEAD_BYTES = 32,
@@ -117,6 +118,8 @@ GPtrArray *queue_items_new(void) {
 }
 
 static void add_item(const Fd__Event *event, void *items) {
+    g_autoptr(Fd__Event) masked = secret_mask_event(event);
+    event = masked ?: event;
     QueueItem item = {event_pack(event), g_strdup(event->job), fact_policy(event)->priority};
     g_ptr_array_add(items, g_memdup2(&item, sizeof item));
 }

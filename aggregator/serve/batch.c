@@ -5,6 +5,7 @@
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/route.h"
 #include "common/pool.h"
+#include "common/secret/records.h"
 #include "common/text.h"
 #include "common/token.h"
 
@@ -62,7 +63,7 @@ static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd
             continue;
         }
         sequence = entry->sequence;
-        const Fd__Event *event = fd__event__unpack(pool_allocator(pool), entry->event.len, entry->event.data);
+        const Fd__Event *event = secret_unpack_event(pool_allocator(pool), entry->event);
         if (event)
             add_event(target, node, batch, event, now_us);
         target->counters->events += event != NULL;

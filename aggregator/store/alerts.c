@@ -8,7 +8,7 @@ void store_save_incident(Store *store, const char *id, int64_t resolved_us, cons
 }
 
 char *store_load_incident(Store *store, const char *id) {
-    return store_text(store, "SELECT json FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
+    return store_text(store, "SELECT masked_json(json) FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
 }
 
 static GPtrArray *list_texts(Store *store, const char *sql, const SqlValue *values) {
@@ -20,8 +20,9 @@ static GPtrArray *list_texts(Store *store, const char *sql, const SqlValue *valu
 }
 
 GPtrArray *store_recent_incidents(Store *store, int64_t resolved_us) {
-    return list_texts(store, "SELECT json FROM incidents WHERE resolved_us = 0 OR resolved_us > ? ORDER BY serial",
-                      SQL_VALUES(SQL_INT(resolved_us)));
+    return list_texts(
+        store, "SELECT masked_json(json) FROM incidents WHERE resolved_us = 0 OR resolved_us > ? ORDER BY serial",
+        SQL_VALUES(SQL_INT(resolved_us)));
 }
 
 GPtrArray *store_list_incidents(Store *store, const IncidentQuery *query) {
@@ -29,7 +30,7 @@ GPtrArray *store_list_incidents(Store *store, const IncidentQuery *query) {
         query->after ? store_int(store, "SELECT serial FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(query->after)))
                      : INT64_MAX;
     return list_texts(store,
-                      "SELECT json FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
+                      "SELECT masked_json(json) FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
                       "ORDER BY serial DESC LIMIT ?",
                       SQL_VALUES(SQL_INT(before), SQL_INT(!query->firing), SQL_INT(query->resolved ? INT64_MAX : 0),
                                  SQL_INT(query->limit)));
@@ -57,7 +58,7 @@ void store_queue_message(Store *store, const char *sink, const char *incident, c
 char *store_next_message(Store *store, const char *sink, int64_t *serial) {
     g_auto(Rows) rows =
         store_query(store,
-                    "SELECT serial, json FROM messages AS m WHERE sink = ?1 AND NOT EXISTS "
+                    "SELECT serial, masked_json(json) FROM messages AS m WHERE sink = ?1 AND NOT EXISTS "
                     "(SELECT 1 FROM messages WHERE sink = ?1 AND incident = m.incident AND serial < m.serial) "
                     "ORDER BY refusals, serial LIMIT 1",
                     SQL_VALUES(SQL_TEXT(sink)));
@@ -68,8 +69,9 @@ char *store_next_message(Store *store, const char *sink, int64_t *serial) {
 }
 
 int64_t store_each_message(Store *store, const char *sink, void (*visit)(const char *json, void *user), void *user) {
-    g_auto(Rows) rows = store_query(store, "SELECT serial, json FROM messages WHERE sink = ? ORDER BY serial",
-                                    SQL_VALUES(SQL_TEXT(sink)));
+    g_auto(Rows) rows =
+        store_query(store, "SELECT serial, masked_json(json) FROM messages WHERE sink = ? ORDER BY serial",
+                    SQL_VALUES(SQL_TEXT(sink)));
     int64_t serial = 0;
     while (store_next(store, &rows)) {
         serial = rows_int(&rows, 0);
@@ -113,7 +115,7 @@ void store_save_held(Store *store, const char *sink, const char *incident, const
 }
 
 char *store_load_held(Store *store, const char *sink, const char *incident) {
-    return store_text(store, "SELECT json FROM messages WHERE sink = 'held:' || ? AND incident = ?",
+    return store_text(store, "SELECT masked_json(json) FROM messages WHERE sink = 'held:' || ? AND incident = ?",
                       SQL_VALUES(SQL_TEXT(sink), SQL_TEXT(incident)));
 }
 

@@ -20,9 +20,9 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
                         void *user) {
     g_auto(Rows) rows = store_query(
         store,
-        "SELECT job, 'job ' || id || CASE WHEN run = 1 THEN '" RUN_MARK "1' ELSE '' END, name, owner, kernel, ranks, "
-        "  max(time_us), wall_us, line, widespread OR (kernel != '' AND EXISTS (SELECT 1 FROM crashes other "
-        "    WHERE other.kernel = crashes.kernel AND other.time_us >= ?3 "
+        "SELECT job, 'job ' || id || CASE WHEN run = 1 THEN '" RUN_MARK "1' ELSE '' END, masked(name), owner, kernel, "
+        "  ranks, max(time_us), wall_us, masked(line), widespread OR (kernel != '' AND EXISTS (SELECT 1 "
+        "    FROM crashes other WHERE other.kernel = crashes.kernel AND other.time_us >= ?3 "
         "    AND (other.widespread OR other.node != ?1 OR other.device != ?2))) "
         "FROM crashes JOIN jobs ON job = key WHERE node = ?1 AND device = ?2 AND time_us BETWEEN ?3 AND ?4 "
         "GROUP BY job, kernel ORDER BY max(time_us) DESC LIMIT ?5",

@@ -4,6 +4,7 @@
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/pool.h"
+#include "common/secret/records.h"
 
 enum { EVENTS_AT_ONCE = 4096, LARGEST_BLOCK_BYTES = EVENT_BLOCK_BYTES + 2 * LIMIT_BATCH_BYTES };
 // Ranks repeat each other, so that even this fast level costs less than writing the bytes would.
@@ -75,8 +76,7 @@ static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, Z
     ProtobufCAllocator *allocator = pool_allocator(group->pool);
     const Fd__EventBlock *block = ZSTD_isError(size) ? NULL : fd__event_block__unpack(allocator, size, bytes);
     for (size_t i = 0; block && i < block->n_events; i++) {
-        StoredEvent stored = {compressed->first + (int64_t)i,
-                              fd__event__unpack(allocator, block->events[i].len, block->events[i].data)};
+        StoredEvent stored = {compressed->first + (int64_t)i, secret_unpack_event(allocator, block->events[i])};
         if (!stored.event)
             return false;
         g_array_append_val(group->events, stored);

@@ -1,6 +1,8 @@
 #include "aggregator/store/jobs.h"
 
 #include "aggregator/store/events.h"
+#include "common/secret/mask.h"
+#include "common/secret/records.h"
 
 // Once there is a later run, the first one's own id means that one to the API.
 #define LISTED_ID                                                                                                      \
@@ -37,7 +39,7 @@ static JobRecord job_from_row(const Rows *rows) {
         .end = (JobEnd)CLAMP(rows_int(rows, 6), JOB_RUNNING, JOB_QUIET),
         .closed_serial = rows_int(rows, 7),
         .stale = rows_int(rows, 8),
-        .name = g_strdup(rows_text(rows, 10)),
+        .name = secret_masked_copy(rows_text(rows, 10)),
         .owner = g_strdup(rows_text(rows, 11)),
         .rendezvous = g_strdup(rows_text(rows, 12)),
         .run = (int)rows_int(rows, 13),
@@ -114,8 +116,8 @@ void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *use
         store,
         "SELECT *, " LISTED_ID ", " IS_LISTED_AS_RUNNING " FROM jobs WHERE key < ?1 AND key >= ?10 "
         "AND ended_us >= 0 AND CASE WHEN " IS_LISTED_AS_RUNNING " THEN ?3 ELSE ?4 END "
-        "AND (?6 IS NULL OR instr(lower(id || char(10) || name || char(10) || owner), lower(?6)) OR "
-        "  (SELECT instr(terms, lower(?6)) FROM job_terms WHERE job = key)) "
+        "AND (?6 IS NULL OR instr(lower(id || char(10) || masked(name) || char(10) || owner), lower(?6)) OR "
+        "  (SELECT instr(masked(terms), lower(?6)) FROM job_terms WHERE job = key AND instr(terms, lower(?6)))) "
         "AND (?7 IS NULL OR key IN "
         "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
         "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
@@ -130,7 +132,8 @@ void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *use
             job.end = JOB_RUNNING;
             job.ended_us = 0;
         }
-        visit(&job, rows_text(&rows, 9), user);
+        g_autofree char *outline = secret_mask_json(span_of(rows_text(&rows, 9)));
+        visit(&job, outline ?: rows_text(&rows, 9), user);
     }
 }
 

@@ -70,7 +70,8 @@ int64_t store_latest_revision(Store *store, int64_t job) {
 
 char *store_load_report(Store *store, int64_t job, int64_t revision, bool brief) {
     return store_text(store,
-                      "SELECT CASE WHEN ? THEN brief_json ELSE json END FROM reports WHERE job = ? AND revision = ?",
+                      "SELECT masked_json(CASE WHEN ? THEN brief_json ELSE json END) FROM reports "
+                      "WHERE job = ? AND revision = ?",
                       SQL_VALUES(SQL_INT(brief), SQL_INT(job), SQL_INT(revision)));
 }
 

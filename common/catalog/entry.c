@@ -4,6 +4,7 @@
 
 #include "common/catalog/spelling.h"
 #include "common/each.h"
+#include "common/secret/mask.h"
 #include "common/text.h"
 
 enum { MAX_CAPTURE_BYTES = 300 };
@@ -76,12 +77,16 @@ GHashTable *pattern_capture(const GRegex *regex, Span line) {
     if (!g_regex_match_full(regex, line.at, (gssize)line.len, 0, 0, &found, NULL))
         return NULL;
     GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autofree char *masked = secret_mask(line);
     // GRegex cannot list the names of its groups.
     for (Span rest = span_of(g_regex_get_pattern(regex)); (rest = span_after(rest, "(?P<")).at;) {
         g_autofree char *name = g_strndup(rest.at, span_until(rest, ">").len);
         g_autofree char *value = g_match_info_fetch_named(found, name);
-        if (value && *value)
-            g_hash_table_insert(values, g_steal_pointer(&name), text_clean(span_of(value), MAX_CAPTURE_BYTES));
+        if (!value || !*value)
+            continue;
+        // A group may take a secret without the words that show it to be one.
+        const char *shown = masked && !strstr(masked, value) ? SECRET_MASK : value;
+        g_hash_table_insert(values, g_steal_pointer(&name), text_clean(span_of(shown), MAX_CAPTURE_BYTES));
     }
     return values;
 }

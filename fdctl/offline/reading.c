@@ -5,6 +5,7 @@
 
 #include "common/each.h"
 #include "common/log.h"
+#include "common/secret/records.h"
 #include "common/text.h"
 
 enum { PROGRESS_DELAY_US = G_USEC_PER_SEC, PROGRESS_PERIOD_US = G_USEC_PER_SEC / 5, MAX_WARNINGS = 100 };
@@ -48,6 +49,8 @@ static void emit_held_events(WorkerPart *task) {
 // Copying an event costs less than sleeping on the lock.
 static void deliver(const Fd__Event *event, void *user) {
     WorkerPart *task = user;
+    g_autoptr(Fd__Event) masked = secret_mask_event(event);
+    event = masked ?: event;
     if (task->held && task->held->len == MOST_HELD) {
         g_mutex_lock(&task->reader->lock);
     } else if (!g_mutex_trylock(&task->reader->lock)) {

@@ -5,6 +5,7 @@
 #include "agent/parse/regex.h"
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/secret/mask.h"
 #include "common/text.h"
 
 #define ISO_TIME "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:\\.\\d+)?(?:Z|[-+]\\d\\d:\\d\\d)"
@@ -125,7 +126,9 @@ static char *unescaped(Span text) {
 static void append_whole(GArray *lines, TextLine line, Span text) {
     Span unfolded = span_has(text, "x across cluster]") ? span_before(text, " [repeated ") : SPAN_NONE;
     line.many_writers = unfolded.at != NULL;
-    line.text = g_strchomp(text_clean(unfolded.at ? unfolded : text, LIMIT_LINE_BYTES));
+    // Before any quote of the line can part a secret from its name.
+    g_autofree char *masked = secret_mask(unfolded.at ? unfolded : text);
+    line.text = g_strchomp(text_clean(masked ? span_of(masked) : unfolded.at ? unfolded : text, LIMIT_LINE_BYTES));
     g_array_append_val(lines, line);
 }
 

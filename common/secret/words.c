@@ -1,0 +1,199 @@
+#include "common/secret/words.h"
+
+#include "common/secret/mask.h"
+
+enum { OPAQUE_BYTES = 6, OPAQUE_WORD_BYTES = 12 };
+
+size_t secret_run(Span text, const char *others) {
+    size_t len = 0;
+    while (len < text.len && (g_ascii_isalnum(text.at[len]) || secret_is_one_of(text.at[len], others)))
+        len++;
+    return len;
+}
+
+bool secret_is_listed(Span word, const char *list) {
+    for (Span rest = span_of(list), entry; span_split(&rest, ' ', &entry);)
+        if (entry.len == word.len && word.len && !g_ascii_strncasecmp(entry.at, word.at, word.len))
+            return true;
+    return false;
+}
+
+// Cuts `ending` off `name`, with the separators before it, if it ends so in any letter case.
+static bool take_ending(Span *name, Span ending) {
+    if (name->len < ending.len || g_ascii_strncasecmp(name->at + name->len - ending.len, ending.at, ending.len))
+        return false;
+    name->len -= ending.len;
+    if (name->len && secret_is_one_of(name->at[name->len - 1], "_-. "))
+        name->len--;
+    return true;
+}
+
+// The last word of `hub_token`, `hub-token` or `hubToken`.
+static Span last_part(Span name) {
+    size_t start = name.len;
+    while (start && g_ascii_isalnum(name.at[start - 1])) {
+        start--;
+        if (start && g_ascii_isupper(name.at[start]) && g_ascii_islower(name.at[start - 1]))
+            break;
+    }
+    return span_skip(name, start);
+}
+
+static bool is_upper_case(Span name) {
+    for (size_t i = 0; i < name.len; i++)
+        if (g_ascii_islower(name.at[i]))
+            return false;
+    return true;
+}
+
+// `owner` is what stands before "token" in `name`.
+static SecretName token_kind(Span name, Span owner, bool in_url) {
+    Span part = last_part(owner);
+    if (secret_is_listed(part, "eos bos eod eot pad padding unk sep cls mask special start end stop first last next "
+                               "new per image img video audio vision think input output prompt draft max min num"))
+        return SECRET_NAME_NONE;
+    if (secret_is_listed(part, "access auth oauth api refresh session security hf hub private bearer github gitlab "
+                               "bot secret admin vault"))
+        return SECRET_NAME_CERTAIN;
+    return in_url || (part.len && is_upper_case(name)) ? SECRET_NAME_CERTAIN : SECRET_NAME_DOUBTFUL;
+}
+
+static SecretName key_kind(Span name, Span owner, bool in_url) {
+    Span part = last_part(owner);
+    if (secret_is_listed(part, "api access secret private account app auth encryption signing master license "
+                               "subscription wandb secretaccess awsaccess ossaccess"))
+        return SECRET_NAME_CERTAIN;
+    bool is_variable =
+        part.len && is_upper_case(name) && !secret_is_listed(part, "cache hash tiling public sort store kernel");
+    return in_url || is_variable ? SECRET_NAME_DOUBTFUL : SECRET_NAME_NONE;
+}
+
+// Names that count only as a whole word: `task` does not end in the name `sk`.
+static SecretName short_name_kind(Span name, bool in_url) {
+    Span part = last_part(name);
+    bool is_whole = part.len == name.len;
+    if (secret_is_listed(part, "pwd"))
+        return is_whole && is_upper_case(name) ? SECRET_NAME_DOUBTFUL : SECRET_NAME_CERTAIN;
+    // A compiler has passes too.
+    if (secret_is_listed(part, "pass"))
+        return in_url || span_is(name, "--pass") ||
+                       secret_is_listed(last_part((Span){name.at, name.len - part.len - !is_whole}),
+                                        "db user admin root proxy smtp mail ftp ssh redis mysql registry")
+                   ? SECRET_NAME_CERTAIN
+                   : SECRET_NAME_NONE;
+    if (secret_is_listed(part, "ak sk auth"))
+        return SECRET_NAME_DOUBTFUL;
+    if (secret_is_listed(part, "sig sign signature"))
+        return in_url ? SECRET_NAME_CERTAIN : span_is(part, "Signature") ? SECRET_NAME_DOUBTFUL : SECRET_NAME_NONE;
+    return SECRET_NAME_NONE;
+}
+
+#define ENDS(ending) take_ending(&owner, span_of(ending))
+
+// Runs for most words of a log, so the last letters turn nearly all of them away.
+SecretName secret_name_kind(Span name, bool in_url) {
+    if (name.len < 2)
+        return SECRET_NAME_NONE;
+    Span owner = name;
+#define LETTERS(a, b) ((a) << 8 | (b))
+    switch (LETTERS((unsigned char)name.at[name.len - 2] | ' ', (unsigned char)name.at[name.len - 1] | ' ')) {
+    case LETTERS('e', 'n'):
+        return ENDS("token") ? token_kind(name, owner, in_url) : SECRET_NAME_NONE;
+    case LETTERS('e', 'y'):
+        return ENDS("key") ? key_kind(name, owner, in_url) : SECRET_NAME_NONE;
+    case LETTERS('i', 'd'):
+        return ENDS("id") && (ENDS("secret") || (ENDS("key") && ENDS("access"))) ? SECRET_NAME_CERTAIN
+                                                                                 : SECRET_NAME_NONE;
+    case LETTERS('o', 'n'):
+        return ENDS("authorization") ? SECRET_NAME_AUTHORIZATION : SECRET_NAME_NONE;
+    case LETTERS('i', 'e'):
+        return ENDS("cookie") ? SECRET_NAME_COOKIE : SECRET_NAME_NONE;
+    case LETTERS('a', 'l'):
+    case LETTERS('l', 's'):
+        return ENDS("credential") || ENDS("credentials") ? SECRET_NAME_DOUBTFUL : SECRET_NAME_NONE;
+    case LETTERS('r', 'd'):
+    case LETTERS('s', 'e'):
+    case LETTERS('e', 't'):
+        return (ENDS("password") || ENDS("passphrase") || ENDS("secret")) &&
+                       !secret_is_listed(last_part(owner), "no ask")
+                   ? SECRET_NAME_CERTAIN
+                   : SECRET_NAME_NONE;
+    case LETTERS('w', 'd'):
+        return ENDS("passwd") ? SECRET_NAME_CERTAIN : short_name_kind(name, in_url);
+    case LETTERS('s', 's'):
+        return ENDS("sshpass") ? SECRET_NAME_CERTAIN : short_name_kind(name, in_url);
+    case LETTERS('a', 'k'):
+    case LETTERS('s', 'k'):
+    case LETTERS('t', 'h'):
+    case LETTERS('i', 'g'):
+    case LETTERS('g', 'n'):
+    case LETTERS('r', 'e'):
+        return short_name_kind(name, in_url);
+    default:
+        return SECRET_NAME_NONE;
+    }
+}
+
+bool secret_is_masked(Span value) {
+    return span_starts(value, SECRET_MASK) && !g_ascii_isalnum(secret_byte(value, strlen(SECRET_MASK)));
+}
+
+// $NAME, ${NAME}, {name}, <name> and %s.
+static bool is_template(Span value) {
+    Span rest = span_skip(value, 1);
+    if (value.at[0] == '$')
+        return secret_is_one_of(secret_byte(rest, 0), "{(") ||
+               (is_upper_case(rest) && secret_run(rest, "_") == rest.len && !g_ascii_isdigit(secret_byte(rest, 0)));
+    if (secret_is_one_of(value.at[0], "{<"))
+        return secret_run(rest, "_-.|/ }>") == rest.len;
+    return span_is(value, "%s");
+}
+
+// A traceback quotes source lines such as `password=args.password`.
+static bool is_expression(Span value) {
+    Span object = span_until(value, ".");
+    return object.len < value.len && secret_is_listed(object, "self args os cfg config kwargs settings");
+}
+
+bool secret_is_placeholder(Span value) {
+    return !value.len || secret_is_masked(value) || is_template(value) || is_expression(value) ||
+           secret_is_listed(value, "none null nil true false yes no not unset empty str string optional required "
+                                   "missing invalid expired failed error denied the a an cannot unable expected "
+                                   "permission authentication connection timeout token hf_token api_key");
+}
+
+// Such as 4096, 1e-5 or 12.5ms.
+static bool is_quantity(Span value) {
+    size_t len = 0;
+    while (len < value.len && (g_ascii_isdigit(value.at[len]) || secret_is_one_of(value.at[len], ".e+-")))
+        len++;
+    Span unit = span_skip(value, len);
+    return len && (!unit.len || secret_is_listed(unit, "s ms us ns k m g b kb mb gb"));
+}
+
+// A key in base 64 may begin with a slash too, but hardly without capitals close behind.
+static bool is_path(Span value) {
+    size_t lower = 1;
+    while (g_ascii_islower(secret_byte(value, lower)))
+        lower++;
+    return span_starts(value, "./") || span_starts(value, "~/") || (span_starts(value, "/") && lower > 3);
+}
+
+bool secret_is_opaque(Span value) {
+    if (value.len < OPAQUE_BYTES || is_quantity(value) || is_path(value) || !secret_run(value, "+/_-") ||
+        secret_run(value, "_-+/=.~%:!@#$^&*") < value.len)
+        return false;
+    size_t digits = 0, capitals = 0;
+    for (size_t i = 0; i < value.len; i++) {
+        digits += g_ascii_isdigit(value.at[i]);
+        capitals += i && g_ascii_isupper(value.at[i]);
+    }
+    bool is_identifier = memchr(value.at, '_', value.len) || memchr(value.at, '.', value.len);
+    return digits || capitals > 2 || (value.len >= OPAQUE_WORD_BYTES && !is_identifier);
+}
+
+bool secret_fits(SecretName kind, Span value) {
+    value.len = MIN(value.len, SECRET_JUDGED_BYTES);
+    return kind != SECRET_NAME_NONE && !secret_is_placeholder(value) &&
+           (kind != SECRET_NAME_DOUBTFUL || secret_is_opaque(value));
+}

@@ -1,0 +1,171 @@
+#include <criterion/criterion.h>
+
+#include "common/json.h"
+#include "common/secret/mask.h"
+#include "common/secret/records.h"
+
+// Made up. Prefixes are joined to these by the compiler, so that no scanner finds a token in this file.
+#define FAKE "n0tReal4Fake9zQ"
+#define LONG_FAKE FAKE "x7FakeW2fakeK8fAke3"
+#define KEY_ID "FAKE0FAKE1FAKE2F"
+#define PEM(word)                                                                                                      \
+    "-----" word " RSA PRIVATE "                                                                                       \
+    "KEY-----"
+
+// The secrets are between « and ».
+static const char *const secret_lines[] = {
+    "cannot open obs://AK:«" FAKE "»@bucket/data",
+    "obs://«" KEY_ID "ABCD:12/a+b" FAKE "»@bucket/a@b",
+    "s3://user:«a/b+c=»@bucket/key and redis://:«hunter»@cache:6379/0",
+    "postgresql+psycopg2://me@corp:«p@ss»@db:5432/runs",
+    "ftp://me:«1234»@host",
+    "git clone https://«" LONG_FAKE "»@git.example/a.git",
+    "GET https://hub.example/f?access_token=«abc»&page=2 failed",
+    "https://b.example/o?AccessKeyId=«" KEY_ID "»&Expires=17&Signature=«a%2Bb%3D»",
+    "https://b.example/o?X-Amz-Credential=«" KEY_ID "%2Fs3»&X-Amz-Signature=«0a1b»&X-Amz-Expires=60",
+    "https://c.example/b?sv=2020&sig=«abc%3D» and https://c.example/send?key=«0a1b2c3d-4e5f»",
+    "next=https%3A%2F%2Fa.example%2F%3Faccess_token%3D«" FAKE "»",
+    "train.py --password=«hunter» --lr 0.1",
+    "train.py --db-password «123456» --api-key '«two words»' --token «" FAKE "»",
+    "Command '['python', 'a.py', '--hf-token', '«abc»', '--lr', '0.1']' returned 1",
+    "curl -u «me:hunter» https://a.example",
+    "sshpass -p «hunter» ssh -p 22 node-1",
+    "obsutil config -i=«" KEY_ID "» -k=«" FAKE "» -e=obs.example",
+    "wandb login «0a1b2c3d4e5f»",
+    "HF_TOKEN=«abc» AWS_SECRET_ACCESS_KEY=«a/b+c» MY_SERVICE_TOKEN=«x» DB_PASS=«x» PGPASSWORD=«x» RANK=3",
+    "export OPENAI_KEY=\"«" FAKE "»\"",
+    "os.environ[\"WANDB_API_KEY\"] = \"«abc»\"",
+    "password: «hunter»",
+    "Invalid API key: «abc».",
+    "the password is «hunter22»",
+    "连接失败，密码：«hunter»，请重试",
+    "Server=db;Pwd=«a;b,c»;Uid=me",
+    "Namespace(lr=0.1, password='«it\\'s»', secret_key=b'«x»', token=«" FAKE "»)",
+    "{\"clientSecret\": \"«a\\\"b»\", \"user\": \"me\"}",
+    "{\"log\": \"{\\\"password\\\": \\\"«abc»\\\"}\\npassword=«x»\\n\"}",
+    "{'ak': '«" KEY_ID "»', 'sk': '«" FAKE "»'}",
+    "fs.obs.access.key=«abc»,fs.obs.secret.key=«def»",
+    "  wandb_api_key ................................... «abc»",
+    "Authorization: Bearer «abc»",
+    "headers={'Authorization': 'Basic «bWU6eA==»', 'X-Auth-Token': '«abc»'}",
+    "-H \"Authorization: «OBS " KEY_ID ":a+b=»\" -v",
+    "Authorization: «Digest username=\"me\", response=\"0a1b\"»\nHost: a",
+    "Cookie: «a=1; session=abc»",
+    "sent Bearer «" FAKE "», got 401",
+    "rejected eyJ«" LONG_FAKE "." FAKE "." FAKE "».",
+    PEM("BEGIN") "\n«" LONG_FAKE "\n" FAKE "==»\n" PEM("END"),
+    "key: \"" PEM("BEGIN") "«\\n" LONG_FAKE "\\n»" PEM("END") "\"",
+    "«" LONG_FAKE "»\n" PEM("END"),
+    "401 for hf_«" LONG_FAKE "» and ghp_«" LONG_FAKE "» and github_pat_«" LONG_FAKE "_a»",
+    "glpat-«" FAKE "» sk-«" LONG_FAKE "» sk-proj-«a_b-" FAKE "» xoxb-«1-2-" FAKE "» AKIA«" KEY_ID "» end",
+    "POST https://hooks.slack.com/services/«T0/B0/" FAKE "» failed",
+    "https://open.feishu.cn/open-apis/bot/v2/hook/«0a1b-2c3d»",
+    // Cut short.
+    "cannot open obs://AK:«n0tRe»",
+    "cannot open obs://AK:«n0t/Re»... (then OSError)",
+    "{'password': '«two wo»",
+    "401 for hf_«n0tRe»",
+    "401 for AKIA«FAKE0»\nnext line",
+    PEM("BEGIN") "\n«n0tReal4»",
+};
+
+static const char *const harmless_lines[] = {
+    "max_tokens=4096 eos_token='</s>' pad_token_id=0 bos_token=<s> tokenizer=Qwen2Tokenizer PAD_TOKEN=pad",
+    "token: 5, token=151643, token='hello', token=<|im_end|>, time_per_token=12.5ms, Unexpected token: '<'",
+    "ValueError: sample has 4097 tokens; token indices are longer than the maximum",
+    "KeyError: 'key' KeyError: 'password' key=model.layers.0.weight key: 0a1b2c3d4e5f TILING_KEY=1000a00001",
+    "missing keys: ['password', 'token', 'user']",
+    "--tokenizer-type Llama2Tokenizer --max-num-batched-tokens 8192 --no-password a.py --use-auth-token --lr 1",
+    "  tokenizer_model ................................. /data/tokenizer.model",
+    "  wandb_api_key ................................... None",
+    "password=None, secret='', hub_token=<HUB_TOKEN>, api_key=$API_KEY, \"token\": null, PASSWORD= USER=root",
+    "    login(token=args.token, password=self.password, use_auth_token=True)",
+    "password authentication failed for user me (using password: YES)",
+    "cat: /etc/passwd: No such file; Permission denied (publickey,password). PWD=/home/me/run1",
+    "Authorization failed. Authorization: missing",
+    "tag[AllReduce_10.0.0.1%eth0_60000_0_1700000000] sha256:0a1b2c3d4e5f0a1b2c3d4e5f0a1b2c3d commit=0a1b2c3d",
+    "b=1, sq=4096, sk=4096, task=abc123def, mask=0xffff00, fusion pass: Conv2dFusionPass, sig=11",
+    "tcp://10.0.0.1:29500 http://host:8080/a@b http://[::1]:80/ ssh://git@host:22/a docker://os:1a@sha256:0a1b",
+    "init_method=tcp://master:None",
+    "cannot reach http://localhost:8000",
+    "task-0a1b2c3d4e5f0a1b2c3d hf_hub_download sk-learn asia-east1 hf_config",
+    "{\"message\": \"password=\", \"secret\": {\"name\": \"a\"}}",
+    "-----BEGIN CERTIFICATE-----\nMIIB",
+};
+
+static char *replaced(const char *line, const char *pattern, const char *by) {
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_DOTALL, 0, NULL);
+    return g_regex_replace_literal(regex, line, -1, 0, by, 0, NULL);
+}
+
+Test(secret, only_the_secret_is_masked_and_only_once) {
+    for (size_t i = 0; i < G_N_ELEMENTS(secret_lines); i++) {
+        g_autofree char *line = replaced(secret_lines[i], "«|»", "");
+        g_autofree char *expected = replaced(secret_lines[i], "«.*?»", SECRET_MASK);
+        g_autofree char *masked = secret_masked_copy(line), *again = secret_mask(span_of(masked));
+        cr_expect_str_eq(masked, expected, "%s became %s", line, masked);
+        cr_expect_null(again, "%s became %s", masked, again);
+    }
+}
+
+Test(secret, harmless_lines_stay) {
+    for (size_t i = 0; i < G_N_ELEMENTS(harmless_lines); i++) {
+        g_autofree char *masked = secret_mask(span_of(harmless_lines[i]));
+        cr_expect_null(masked, "%s became %s", harmless_lines[i], masked);
+    }
+}
+
+Test(secret, no_cut_leaves_a_secret) {
+    for (size_t i = 0; i < G_N_ELEMENTS(secret_lines); i++) {
+        g_autofree char *line = replaced(secret_lines[i], "«|»", "");
+        for (size_t len = 1; line[len]; len++) {
+            g_autofree char *cut = g_memdup2(line, len);
+            g_autofree char *masked = secret_mask((Span){cut, len}) ?: g_strndup(cut, len);
+            cr_expect_null(strstr(masked, "n0tReal4"), "%s", masked);
+        }
+    }
+}
+
+Test(secret, a_line_of_json_stays_json) {
+    g_autofree char *masked = secret_masked_copy("{\"password\": 1234, \"a\": \"Cookie: a=b\", \"b\": \"pwd=x\"}");
+    cr_assert_str_eq(masked, "{\"password\": \"***\", \"a\": \"Cookie: ***\", \"b\": \"pwd=***\"}");
+}
+
+// Quadratic time would not end on these.
+Test(secret, long_repeats_are_masked_once) {
+    static const char *const pieces[] = {"token=", "token='",  "a://b:",     "a://",  "sk-", "eyJ.",  "--token ",
+                                         "\\",     "Cookie: ", "password= ", "ak=a,", "-",   "pwd=[", PEM("END")};
+    for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        while (line->len < 1 << 20)
+            g_string_append(line, pieces[i]);
+        g_autofree char *masked = secret_masked_copy(line->str), *again = secret_mask(span_of(masked));
+        cr_expect_null(again, "%s", pieces[i]);
+    }
+}
+
+Test(secret, every_string_of_an_event_is_masked) {
+    Fd__Variable variable = FD__VARIABLE__INIT;
+    variable.name = "password";
+    variable.value = "hunter";
+    Fd__Fault fault = FD__FAULT__INIT;
+    fault.n_attributes = 1;
+    fault.attributes = (Fd__Variable *[]){&variable};
+    Fd__Event event = FD__EVENT__INIT;
+    event.text = "--password=hunter";
+    event.file = "/runs/password=hunter/plog-1.log";
+    event.fact_case = FD__EVENT__FACT_FAULT;
+    event.fault = &fault;
+    g_autoptr(Fd__Event) masked = secret_mask_event(&event);
+    cr_assert_str_eq(masked->text, "--password=***");
+    cr_assert_str_eq(masked->file, "/runs/password=***/plog-1.log");
+    cr_assert_str_eq(masked->fault->attributes[0]->value, "***");
+    cr_assert_null(secret_mask_event(masked));
+}
+
+Test(secret, stored_json_changes_only_in_its_secrets) {
+    g_autofree char *masked =
+        secret_mask_json(span_of("{\"a\":\t[\"pwd='x\", \"\\\"pwd\\\": \\\"x\\\"\\n\"], \"pwd\": \"x\", \"n\": 1.0}"));
+    cr_assert_str_eq(masked, "{\"a\":\t[\"pwd='***\", \"\\\"pwd\\\": \\\"***\\\"\\n\"], \"pwd\": \"***\", \"n\": 1.0}");
+    cr_assert_null(secret_mask_json(span_of(masked)));
+}
