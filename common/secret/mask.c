@@ -1,5 +1,6 @@
 #include "common/secret/mask.h"
 
+#include "common/secret/clues.h"
 #include "common/secret/shapes.h"
 #include "common/secret/values.h"
 
@@ -21,6 +22,14 @@ static const SecretCommand commands[] = {
     {WORD("redis-cli"), "-a", SECRET_NAME_CERTAIN},
     {WORD("wandb"), "login", SECRET_NAME_DOUBTFUL},
 };
+
+__attribute__((constructor)) static void add_clues(void) {
+    static const char *const words[] = {"://", "bearer", "-BEGIN", "-END", "密"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        secret_add_clue(words[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        secret_add_clue(commands[i].name.at);
+}
 
 typedef struct {
     Span text;
@@ -91,7 +100,8 @@ static void read_word(SecretScan *scan, Span word) {
     } else if (word.len == strlen("bearer") && (word.at[0] | ' ') == 'b' && secret_is_listed(word, "bearer")) {
         hide(scan, secret_find_bearer(rest));
     } else if (is_flag_of_command(scan, word)) {
-        if (hide_value(scan, scan->command->kind, SECRET_AFTER_FLAG, rest) && word.at[0] == '-' && word.at[1] == 'p')
+        hide_value(scan, scan->command->kind, SECRET_AFTER_FLAG, rest);
+        if (span_is(word, "-p"))
             scan->command = NULL; // the next -p is the port of the command that it runs
     } else {
         read_name(scan, word, rest);
@@ -141,7 +151,9 @@ static size_t scan_chinese(SecretScan *scan, size_t start) {
     return MAX(scan->copied, start + 1);
 }
 
-char *secret_mask(Span text) {
+static char *mask_once(Span text) {
+    if (!secret_has_clue(text))
+        return NULL;
     SecretScan scan = {.text = text};
     for (size_t at = 0; at < text.len;) {
         char c = text.at[at];
@@ -163,6 +175,12 @@ char *secret_mask(Span text) {
         return NULL;
     g_string_append_len(scan.masked, text.at + scan.copied, (gssize)(text.len - scan.copied));
     return g_string_free(scan.masked, FALSE);
+}
+
+// A mask can make the garbled value around it look like a secret, which a later reader would then mask.
+char *secret_mask(Span text) {
+    g_autofree char *masked = mask_once(text);
+    return masked ? mask_once(span_of(masked)) ?: g_steal_pointer(&masked) : NULL;
 }
 
 char *secret_mask_path(Span path) {

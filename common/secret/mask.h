@@ -1,9 +1,7 @@
 // Finds passwords, tokens and keys in text, and puts SECRET_MASK in their place.
 #pragma once
 
-#include "common/span.h"
-
-#define SECRET_MASK "***"
+#include "common/secret/words.h"
 
 // A masked copy, or NULL if there is nothing to mask, as in text that is masked already. Takes linear time.
 char *secret_mask(Span text);

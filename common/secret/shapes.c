@@ -1,5 +1,6 @@
 #include "common/secret/shapes.h"
 
+#include "common/secret/clues.h"
 #include "common/secret/words.h"
 
 enum { CUT_TOKEN_BYTES = 4, KEY_ID_BYTES = 16, PORT_DIGITS = 5 };
@@ -23,17 +24,19 @@ static const TokenShape tokens[] = {
     {"glrt-", "*_-.", 1},  {"gldt-", "*_-", 1},    {"glptt-", "*_-", 1},     {"gsk_", "*", 20},
     {"hf_", "*", 20},      {"hvs.", "*_-", 16},    {"LTAI", "*", 12},        {"npm_", "*", 30},
     {"nvapi-", "*_-", 12}, {"pypi-AgE", "*_-", 1}, {"sk-proj-", "*_-", 1},   {"sk-ant-", "*_-", 1},
-    {"sk-", "*_-", 16},    {"sk_live_", "*", 1},   {"sk_test_", "*", 16},    {"wandb_v1_", "*_", 12},
-    {"xoxb-", "*-", 1},    {"xoxp-", "*-", 1},     {"xoxa-", "*-", 1},       {"xoxr-", "*-", 1},
-    {"xoxs-", "*-", 1},    {"xapp-", "*-", 10},    {"ya29.", "*_-.", 8},
+    {"sk-", "*_-", 16},    {"sk_live_", "*", 1},   {"wandb_v1_", "*_", 12},  {"xoxb-", "*-", 1},
+    {"xoxp-", "*-", 1},    {"xoxa-", "*-", 1},     {"xoxr-", "*-", 1},       {"xoxs-", "*-", 1},
+    {"xapp-", "*-", 10},   {"ya29.", "*_-.", 8},
 };
 
 // For each first letter, the second letters that some prefix has, as bits.
 static uint32_t second_letters[32];
 
 __attribute__((constructor)) static void index_tokens(void) {
-    for (size_t i = 0; i < G_N_ELEMENTS(tokens); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(tokens); i++) {
         second_letters[tokens[i].prefix[0] & 31] |= 1u << (tokens[i].prefix[1] & 31);
+        secret_add_clue(tokens[i].prefix);
+    }
 }
 
 static size_t longest_run(Span body) {

@@ -1,8 +1,8 @@
 #include "common/secret/words.h"
 
-#include "common/secret/mask.h"
+#include "common/secret/clues.h"
 
-enum { OPAQUE_BYTES = 6, OPAQUE_WORD_BYTES = 12 };
+enum { OPAQUE_BYTES = 6, OPAQUE_WORD_BYTES = 10 };
 
 size_t secret_run(Span text, const char *others) {
     size_t len = 0;
@@ -55,7 +55,8 @@ static SecretName token_kind(Span name, Span owner, bool in_url) {
     if (secret_is_listed(part, "access auth oauth api refresh session security hf hub private bearer github gitlab "
                                "bot secret admin vault"))
         return SECRET_NAME_CERTAIN;
-    return in_url || (part.len && is_upper_case(name)) ? SECRET_NAME_CERTAIN : SECRET_NAME_DOUBTFUL;
+    return in_url || span_is(name, "--token") || (part.len && is_upper_case(name)) ? SECRET_NAME_CERTAIN
+                                                                                   : SECRET_NAME_DOUBTFUL;
 }
 
 static SecretName key_kind(Span name, Span owner, bool in_url) {
@@ -86,6 +87,20 @@ static SecretName short_name_kind(Span name, bool in_url) {
     if (secret_is_listed(part, "sig sign signature"))
         return in_url ? SECRET_NAME_CERTAIN : span_is(part, "Signature") ? SECRET_NAME_DOUBTFUL : SECRET_NAME_NONE;
     return SECRET_NAME_NONE;
+}
+
+// Every name that secret_name_kind knows holds one of these. "task" and "mask" are too common to be clues.
+__attribute__((constructor)) static void add_name_clues(void) {
+    static const char *const words[] = {"token", "key ",   "key:", "key_", "key-", "keyid", "secret", "pass", "pwd",
+                                        "auth",  "cookie", "cred", "sig ", "sig:", "sign",  "ak ",    "ak:"};
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+        secret_add_clue(words[i]);
+    for (const char *before = " -_:/\xe5"
+                              "bcdefghijklmnopqrstuvwxyz";
+         *before; before++) {
+        secret_add_clue((char[]){*before, 's', 'k', ' ', '\0'});
+        secret_add_clue((char[]){*before, 's', 'k', ':', '\0'});
+    }
 }
 
 #define ENDS(ending) take_ending(&owner, span_of(ending))

@@ -5,6 +5,8 @@
 
 #include "common/span.h"
 
+#define SECRET_MASK "***"
+
 typedef enum {
     SECRET_NAME_NONE,
     SECRET_NAME_DOUBTFUL, // such as `token`, which is also a piece of a model's input: the value decides

@@ -1,9 +1,9 @@
 """No password, token or key of a job's logs gets into anything that faultd stores, sends or shows."""
 import contextlib
+import ctypes
 import json
 import sqlite3
 import struct
-import subprocess
 import tarfile
 import urllib.request
 
@@ -68,7 +68,11 @@ def stopped_database(cluster):
 
 
 def unzstd(frame):
-    return subprocess.run(["zstd", "-dc"], input=frame, capture_output=True, check=True).stdout
+    block = ctypes.create_string_buffer(1 << 20)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(block, ctypes.c_size_t(len(block)), frame,
+                                                       ctypes.c_size_t(len(frame)))
+    assert size > 0
+    return block.raw[:size]
 
 
 def uncompressed_frame(block):

@@ -28,6 +28,7 @@ static const char *const secret_lines[] = {
     "train.py --password=«hunter» --lr 0.1",
     "train.py --db-password «123456» --api-key '«two words»' --token «" FAKE "»",
     "Command '['python', 'a.py', '--hf-token', '«abc»', '--lr', '0.1']' returned 1",
+    "login --token «letters» --sk=«onlyletters»",
     "curl -u «me:hunter» https://a.example",
     "sshpass -p «hunter» ssh -p 22 node-1",
     "obsutil config -i=«" KEY_ID "» -k=«" FAKE "» -e=obs.example",
@@ -55,7 +56,6 @@ static const char *const secret_lines[] = {
     "rejected eyJ«" LONG_FAKE "." FAKE "." FAKE "».",
     PEM("BEGIN") "\n«" LONG_FAKE "\n" FAKE "==»\n" PEM("END"),
     "key: \"" PEM("BEGIN") "«\\n" LONG_FAKE "\\n»" PEM("END") "\"",
-    "«" LONG_FAKE "»\n" PEM("END"),
     "401 for hf_«" LONG_FAKE "» and ghp_«" LONG_FAKE "» and github_pat_«" LONG_FAKE "_a»",
     "glpat-«" FAKE "» sk-«" LONG_FAKE "» sk-proj-«a_b-" FAKE "» xoxb-«1-2-" FAKE "» AKIA«" KEY_ID "» end",
     "POST https://hooks.slack.com/services/«T0/B0/" FAKE "» failed",
@@ -123,6 +123,27 @@ Test(secret, no_cut_leaves_a_secret) {
             g_autofree char *masked = secret_mask((Span){cut, len}) ?: g_strndup(cut, len);
             cr_expect_null(strstr(masked, "n0tReal4"), "%s", masked);
         }
+    }
+}
+
+Test(secret, a_key_is_masked_without_its_first_line) {
+    g_autofree char *masked = secret_masked_copy(LONG_FAKE "\n" PEM("END"));
+    cr_assert_str_eq(masked, "***\n" PEM("END"));
+}
+
+Test(secret, mixed_up_lines_are_masked_once) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int i = 0; i < 20000; i++) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        for (int piece = 0; piece < 3; piece++) {
+            const char *from = secret_lines[g_rand_int_range(random, 0, G_N_ELEMENTS(secret_lines))];
+            from += g_rand_int_range(random, 0, (int)strlen(from));
+            for (int left = g_rand_int_range(random, 1, 60); left && *from; left--, from++)
+                if (!(*from & 0x80))
+                    g_string_append_c(line, *from);
+        }
+        g_autofree char *masked = secret_masked_copy(line->str), *again = secret_mask(span_of(masked));
+        cr_expect_null(again, "%s became %s and %s", line->str, masked, again);
     }
 }
 
