@@ -13,7 +13,7 @@
 #include "common/walltime.h"
 
 enum {
-    MAX_DEPTH = 32,
+    MAX_DEPTH = 256,
     MIN_PIECE_BYTES = 4096,
     // Few system calls, and a piece is still in the cache when it is scanned.
     MAX_PIECE_BYTES = 256 * 1024,
@@ -48,6 +48,16 @@ static bool is_first_visit(GHashTable *visited, const struct stat *status) {
     return g_hash_table_add(visited, g_strdup_printf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino));
 }
 
+// Such as `latest`, which must not take the place of the folder that it stands for.
+static bool is_link_to_sibling(const FTSENT *entry) {
+    g_autofree char *target = entry->fts_level ? g_file_read_link(entry->fts_path, NULL) : NULL;
+    if (!target)
+        return false;
+    g_autofree char *link = g_canonicalize_filename(entry->fts_path, NULL), *folder = g_path_get_dirname(link);
+    g_autofree char *absolute = g_canonicalize_filename(target, folder), *target_folder = g_path_get_dirname(absolute);
+    return g_str_equal(folder, target_folder);
+}
+
 static int compare_entries(const FTSENT **a, const FTSENT **b) {
     return text_compare_natural((*a)->fts_name, (*b)->fts_name);
 }
@@ -62,8 +72,14 @@ static void walk_tree(FTS *walk, size_t root_length, GPtrArray *files) {
         case FTS_D:
             if (entry->fts_level > MAX_DEPTH)
                 add_file(files, entry, root_length, "it is too many folders down")->is_folder = true;
-            if (entry->fts_level > MAX_DEPTH || !is_first_visit(visited, entry->fts_statp))
+            if (entry->fts_level > MAX_DEPTH || is_link_to_sibling(entry) || !is_first_visit(visited, entry->fts_statp))
                 fts_set(walk, entry, FTS_SKIP);
+            else
+                entry->fts_number = (long)files->len + 1;
+            break;
+        case FTS_DP:
+            if (entry->fts_level && entry->fts_number == (long)files->len + 1)
+                add_file(files, entry, root_length, NULL)->is_folder = true;
             break;
         case FTS_DNR:
         case FTS_ERR:
@@ -97,25 +113,13 @@ GPtrArray *folder_list(const char *path, GError **error) {
     return files;
 }
 
-GPtrArray *folder_list_or_pipe(const char *path, GError **error) {
-    GPtrArray *files = folder_list(path, error);
-    struct stat status;
-    if (files && files->len == 1 && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
-        FolderFile *file = files->pdata[0];
-        g_clear_pointer(&file->problem, g_free);
-        file->is_pipe = true;
-        set_size_and_time(file, &(struct stat){.st_mtime = time(NULL)});
-    }
-    return files;
-}
-
 bool folder_read(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error) {
     if (file->problem)
         return error_set(error, "%s", file->problem);
-    int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | (file->is_pipe ? 0 : O_NONBLOCK));
+    int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return error_set(error, "cannot be read: %s", g_strerror(errno));
-    size_t capacity = file->is_pipe ? MAX_PIECE_BYTES : CLAMP(file->size, MIN_PIECE_BYTES, MAX_PIECE_BYTES);
+    size_t capacity = CLAMP(file->size, MIN_PIECE_BYTES, MAX_PIECE_BYTES);
     g_autofree char *piece = g_malloc(capacity);
     ssize_t length;
     while ((length = TEMP_FAILURE_RETRY(read(descriptor, piece, capacity))) > 0)

@@ -12,15 +12,12 @@ typedef struct {
     int64_t changed_wall_us;
     char *problem;  // why it, or a folder at this path, cannot be read; else NULL
     bool was_named; // it is the very path that was listed
-    bool is_pipe;   // it has no size, and can be read once
-    bool is_folder; // only ever with a problem
+    bool is_folder; // it has a problem, or nothing in it
 } FolderFile;
 
-// Every regular file (FolderFile) at or below `path`, in natural order of their paths. Links are followed, and no
+// Every regular file and empty folder (FolderFile) at or below `path`, in natural order of their paths. Links are followed, and no
 // folder is listed twice. If `path` is itself a file, `relative` is its name. The error is about `path` alone.
 GPtrArray *folder_list(const char *path, GError **error);
-// The same for a path that the user gave as a log. It may be a pipe, which is then read until its writer closes it.
-GPtrArray *folder_list_or_pipe(const char *path, GError **error);
 
 // Passes a file's bytes to `take` piece by piece.
 typedef bool (*FolderReadFn)(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error);

@@ -13,4 +13,11 @@ enum {
     LIMIT_JOB_RANKS = 262144,
     LIMIT_JSON_DEPTH = 64,
     LIMIT_CATALOG_BYTES = 32 * 1024 * 1024,
+    LIMIT_DOCUMENT_MIB = 512, // a collected file that is not a log, and so is held in memory
+    LIMIT_ARCHIVE_DOCUMENTS_MIB = 2048,
+    LIMIT_ARCHIVE_NESTING = 5,
+    LIMIT_ARCHIVE_MEMBERS = 1000000,
+    // An archive may unpack to this much, plus LIMIT_ARCHIVE_RATIO times its own size.
+    LIMIT_ARCHIVE_BASE_MIB = 512,
+    LIMIT_ARCHIVE_RATIO = 500,
 };

@@ -10,6 +10,20 @@ GString *text_decode(Span bytes);
 // A whole file, decoded.
 GString *text_read_file(const char *path, GError **error);
 
+// Passes a file's pieces on to `take` as UTF-8. They are converted if the file starts with UTF-16's byte order mark.
+typedef struct {
+    void (*take)(Span text, void *user);
+    void *user;
+    bool has_begun;
+    GIConv from_utf16; // NULL for any other file
+    GString *rest;     // of a character that the last piece cut
+} TextDecoder;
+
+// `decoder` is a TextDecoder.
+void text_decoder_feed(Span bytes, void *decoder);
+void text_decoder_clear(TextDecoder *decoder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TextDecoder, text_decoder_clear)
+
 // A new string of valid UTF-8 from at most `limit` bytes of `text`.
 char *text_clean(Span text, size_t limit);
 

@@ -14,12 +14,10 @@
 #include "agent/parse/collected/snapshot.h"
 #include "common/each.h"
 #include "common/error.h"
+#include "common/limits.h"
 #include "common/plog_path.h"
 #include "common/source.h"
 #include "common/text.h"
-
-// For files that are not logs, which are held in memory while they are read.
-enum { MAX_WHOLE_FILE_MIB = 512 };
 
 typedef struct {
     const FolderFile *file;
@@ -103,18 +101,23 @@ static void append_bytes(Span bytes, void *content) {
     g_string_append_len(content, bytes.at, (gssize)bytes.len);
 }
 
+static bool read_whole(const Collected *collected, const FolderFile *file, void (*take)(Span bytes, void *user),
+                       void *user, GError **error) {
+    if (file->size > (uint64_t)LIMIT_DOCUMENT_MIB << 20)
+        return error_set(error, "is larger than %d MiB, the limit for a file that is not a log", LIMIT_DOCUMENT_MIB);
+    return collected->options.read(file, take, user, error);
+}
+
 static GString *read_bytes(const Collected *collected, const FolderFile *file, GError **error) {
-    if (file->size > (uint64_t)MAX_WHOLE_FILE_MIB << 20) {
-        error_set(error, "is larger than %d MiB, the limit for a file that is not a log", MAX_WHOLE_FILE_MIB);
-        return NULL;
-    }
-    g_autoptr(GString) content = g_string_sized_new(file->size);
-    return collected->options.read(file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
+    g_autoptr(GString) content = g_string_new(NULL);
+    return read_whole(collected, file, append_bytes, content, error) ? g_steal_pointer(&content) : NULL;
 }
 
 static GString *read_text(const Collected *collected, const FolderFile *file, GError **error) {
-    g_autoptr(GString) bytes = read_bytes(collected, file, error);
-    return bytes ? text_decode((Span){bytes->str, bytes->len}) : NULL;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_auto(TextDecoder) decoder = {.take = append_bytes, .user = text};
+    return read_whole(collected, file, text_decoder_feed, &decoder, error) ? text_decode((Span){text->str, text->len})
+                                                                           : NULL;
 }
 
 // The table is read at once, because other parts need it. What is wrong with it is reported with its own part.
@@ -155,10 +158,16 @@ static void add_process_log(Collected *collected, const FolderFile *file, const 
     g_array_append_vals(logs, &(ProcessLog){file, type}, 1);
 }
 
+static const FileType *type_of(const Collected *collected, const FolderFile *file, const char *kind) {
+    static const FileType unlisted_folder = {.format = FORMAT_LOG, .source = ""};
+    if (file->is_folder)
+        return file->problem ? &unlisted_folder : NULL;
+    return collected->options.type_of ? collected->options.type_of(file) : layout_file_type(file, kind);
+}
+
 // Returns whether the file holds evidence, as opposed to being named in a warning alone.
 static bool add_file(Collected *collected, const FolderFile *file, const char *kind) {
-    static const FileType unlisted_folder = {.format = FORMAT_LOG, .source = ""};
-    const FileType *type = file->is_folder ? &unlisted_folder : layout_file_type(file, kind);
+    const FileType *type = type_of(collected, file, kind);
     if (!type || (type->format == FORMAT_METRICS && !collected->options.performance))
         return type;
     if (type->format == FORMAT_DEVICE_TABLE)
@@ -171,6 +180,8 @@ static bool add_file(Collected *collected, const FolderFile *file, const char *k
 }
 
 static bool add_custom_file(Collected *collected, const FolderFile *file) {
+    if (file->is_folder && !file->problem)
+        return false;
     EACH (const CustomLog, log, catalog_config(collected->options.catalog)->custom_logs) {
         g_autofree char *anywhere = g_strconcat("*/", log->glob, NULL);
         if (fnmatch(log->glob, file->relative, 0) && fnmatch(log->glob, file->path, 0) &&
@@ -186,7 +197,7 @@ static bool add_custom_file(Collected *collected, const FolderFile *file) {
 
 static bool is_empty_log(const CollectedPart *part) {
     bool is_log = part->type.format == FORMAT_LOG || part->type.format == FORMAT_CLEANED_PLOG;
-    return is_log && !part->file->size && !part->file->problem && !part->file->is_pipe;
+    return is_log && !part->file->size && !part->file->problem;
 }
 
 static bool is_console(const CollectedPart *part) {
@@ -247,6 +258,15 @@ uint64_t collected_part_bytes(const Collected *collected, size_t part) {
     EACH_IN_ARRAY (const ProcessLog, log, chosen->logs)
         bytes += log->file->size;
     return bytes;
+}
+
+void collected_part_files(const Collected *collected, size_t part, GHashTable *files) {
+    const CollectedPart *chosen = &g_array_index(collected->parts, CollectedPart, part);
+    g_hash_table_add(files, (void *)chosen->file);
+    if (chosen->other_snapshot)
+        g_hash_table_add(files, (void *)chosen->other_snapshot);
+    EACH_IN_ARRAY (const ProcessLog, log, chosen->logs)
+        g_hash_table_add(files, (void *)log->file);
 }
 
 static void read_snapshots(const Collected *collected, const CollectedPart *part, const LogOrigin *origin,
@@ -342,7 +362,7 @@ static bool read_part(const Collected *collected, const CollectedPart *part, con
         read_snapshots(collected, part, origin, sink);
         return true;
     case FORMAT_ARCHIVE:
-        return error_set(error, "is packed; unpack it to have its logs read");
+        return error_set(error, "%s", part->file->problem ?: "is packed; unpack it to have its logs read");
     default:
         return read_document(collected, part, origin, sink, error);
     }

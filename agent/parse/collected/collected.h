@@ -20,6 +20,8 @@ void collected_read_lack(const Collected *collected, EventSink sink);
 
 size_t collected_part_count(const Collected *collected);
 uint64_t collected_part_bytes(const Collected *collected, size_t part);
+// Adds the part's files (FolderFile) to a set.
+void collected_part_files(const Collected *collected, size_t part, GHashTable *files);
 // A file that is unreadable, binary or half-written gives a Gap event. Events have no `node`.
 // The first part also says that the node is REPORTING.
 void collected_read_part(const Collected *collected, size_t part, EventSink sink);

@@ -11,11 +11,22 @@
 #define TWO "[0-9][0-9]"
 #define PACKED "@(gz|tgz|zip|xz|txz|bz2|tbz|tbz2|zst|tzst|tar|lz|lz4|lzma|lzo|7z|rar|z)"
 #define ROTATED "?([.-][0-9]*)"
+#define DOCUMENTS \
+    "@(@(readme|license|licence|notice|copying|authors|changelog|changes|todo|faq|requirements|constraints|cmakelists|" \
+    "makefile|dockerfile|containerfile|vocab|merges|corpus|label|hostfile|diag_report)*|*说明*|version?(.*))"
+#define SOURCE_AND_DATA_FOLDERS "@(dataset?(s)|corpus|src|doc?(s)|conf|config?(s)|tokenizer|__pycache__|kernel_meta*)"
+#define OTHER_EXTENSIONS \
+    "py pyc pyi ipynb sh bash bat ps1 sbatch slurm c cc cpp cce cu h hpp go rs java js ts lua pl mk cmake patch diff " \
+    "proto json jsonl yaml yml toml ini cfg conf config env xml properties lock pid info md rst tex html htm css pdf " \
+    "doc docx xls xlsx ppt pptx csv tsv parquet arrow mindrecord tfrecord idx db sqlite npy npz pkl h5 pt pth ckpt " \
+    "safetensors bin onnx om air pb pbtxt ir dot model tiktoken so o a whl jar deb rpm png jpg jpeg gif svg mp4 wav " \
+    "pem key crt swp"
 
 // Patterns are those of the shell with extglob, in any letter case. The first row that fits decides. A row asks for a
 // folder only where the name says too little, because people rename and flatten what they collect.
 static const FileType types[] = {
     {NULL, "*/@(security|fault_diag_result|.git|__MACOSX)/*", NULL, FORMAT_LOG, NULL},
+    {NULL, NULL, "._*", FORMAT_LOG, NULL},
     {"*", NULL, "*." PACKED, FORMAT_ARCHIVE, ""},
 
     {"process_log", NULL, "plog-" DIGITS "_*.@(log|txt)" ROTATED, FORMAT_PROCESS_LOG, SOURCE_PLOG},
@@ -75,11 +86,13 @@ static const FileType types[] = {
 
     {NULL, "*/@(dl_log|mindx-dl|environment_check|mindie/log)/*", NULL, FORMAT_LOG, NULL},
     {"train_log", NULL, "@(*.@(log|out|err)" ROTATED "|std@(out|err)*)", FORMAT_LOG, SOURCE_CONSOLE},
+    {NULL, NULL, DOCUMENTS, FORMAT_LOG, NULL},
+    {NULL, "*/" SOURCE_AND_DATA_FOLDERS "/", NULL, FORMAT_LOG, NULL},
     {"train_log", NULL, "*@(rank|worker|train|log|console|out|err)*.txt", FORMAT_LOG, SOURCE_CONSOLE},
 };
 
 // What --train_log names is a console whatever it is called.
-static const FileType named_console = {"train_log", NULL, "*", FORMAT_LOG, SOURCE_CONSOLE};
+const FileType layout_console = {"train_log", NULL, "*", FORMAT_LOG, SOURCE_CONSOLE};
 
 static bool matches(const char *pattern, const char *text) {
     return !pattern || fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
@@ -95,33 +108,66 @@ static char *folder_of(const FolderFile *file, const char *kind) {
     return g_strdup_printf("/%s/%.*s", kind ? kind : "", (int)(name_of(path) - path), path);
 }
 
-static const FileType *find_type(const FolderFile *file, const char *kind) {
+static const FileType *find_row(const FolderFile *file, const char *kind) {
     const char *name = name_of(file->relative);
     g_autofree char *folder = folder_of(file, kind);
     for (const FileType *type = types; type < types + G_N_ELEMENTS(types); type++) {
         bool is_wanted = !kind || (type->kind && (g_str_equal(type->kind, kind) || *type->kind == '*'));
         if (is_wanted && matches(type->name, name) && matches(type->folder, folder))
-            return type->source ? type : NULL;
+            return type;
     }
     return NULL;
 }
 
+static const FileType *find_type(const FolderFile *file, const char *kind) {
+    const FileType *type = find_row(file, kind);
+    return type && type->source ? type : NULL;
+}
+
+bool layout_may_be_console(const FolderFile *file) {
+    const char *name = name_of(file->relative);
+    g_auto(GStrv) parts = g_strsplit(name, ".", -1);
+    unsigned last = g_strv_length(parts);
+    while (last > 2 && matches("@(bak|old|orig|" DIGITS ")", parts[last - 1]))
+        last--;
+    g_autofree char *extension = last > 1 ? g_strconcat(" ", parts[last - 1], " ", NULL) : NULL;
+    return *name != '.' && !(extension && strcasestr(" " OTHER_EXTENSIONS " ", extension)) && !find_row(file, NULL);
+}
+
+bool layout_is_clutter(const char *path) {
+    static const char *const folders[] = {"__MACOSX", ".git", "fault_diag_result"};
+    for (Span rest = span_of(path), name; span_split(&rest, '/', &name);) {
+        for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+            if (span_is(name, folders[i]))
+                return true;
+        if (span_starts(name, "._") || span_is(name, ".DS_Store"))
+            return true;
+    }
+    return false;
+}
+
+char *layout_unpacked_path(const char *path) {
+    char *stem = g_strdup(path);
+    while (matches("?*." PACKED, name_of(stem)))
+        *strrchr(stem, '.') = '\0';
+    return stem;
+}
+
 const FileType *layout_file_type(const FolderFile *file, const char *kind) {
-    if (g_strcmp0(kind, named_console.kind) != 0)
+    if (g_strcmp0(kind, layout_console.kind) != 0)
         return find_type(file, kind);
     // A folder of consoles often holds the other logs as well.
     const FileType *type = find_type(file, NULL);
     if (type && (type->format == FORMAT_ARCHIVE || g_str_equal(type->source, SOURCE_CONSOLE)))
         return type;
     bool is_plain_text = !type && !strchr(file->relative, '/') && matches("*.txt", file->relative);
-    return file->was_named || is_plain_text ? &named_console : NULL;
+    return file->was_named || is_plain_text ? &layout_console : NULL;
 }
 
 // The source of the one log that an archive holds, by its name. Else that of the host if it lies among the server's
 // own logs, or "" if it may hold any.
 static const char *packed_source(const FolderFile *file) {
-    g_autofree char *path = g_strdup(file->relative);
-    *strrchr(path, '.') = '\0';
+    g_autofree char *path = layout_unpacked_path(file->relative);
     const FileType *type = find_type(&(FolderFile){.path = path, .relative = path}, NULL);
     if (type && type->format != FORMAT_ARCHIVE)
         return type->source;

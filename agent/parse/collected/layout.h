@@ -36,6 +36,15 @@ typedef struct {
 // The type of a file, or NULL for one that holds nothing for us. `kind` is as for collected_add.
 const FileType *layout_file_type(const FolderFile *file, const char *kind);
 
+// The type of a console that is not known by its name.
+extern const FileType layout_console;
+// For a file without a type: whether neither its name nor its folder speaks against a console.
+bool layout_may_be_console(const FolderFile *file);
+// What macOS, git and earlier reports leave among the logs.
+bool layout_is_clutter(const char *path);
+// A new string: the path without endings such as .tar.gz.
+char *layout_unpacked_path(const char *path);
+
 // Whether only a server's own folder would have a subfolder of this name.
 bool layout_is_server_subfolder(const char *name);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/parse/collected/content.h"
 #include "agent/parse/fold.h"
 #include "agent/parse/forks.h"
 #include "agent/parse/plog/header.h"
@@ -11,29 +12,34 @@
 #include "common/plog_path.h"
 #include "common/settings.h"
 #include "common/source.h"
+#include "common/text.h"
 
-enum { SAMPLE_BYTES = 1024, BINARY_PERCENT = 5 };
+typedef struct {
+    bool has_begun, is_binary, has_text;
+    bool has_record, has_hole; // of a process log
+    char last_byte;
+} LogShape;
 
 typedef struct {
     const CollectedOptions *options;
     const LogOrigin *origin;
     EventSink sink;
+    const TextDecoder *decoder;
     uint64_t wanted_from, offset;
     LogStream *stream; // from the first line that is wanted
-    bool is_process_log;
-    bool has_begun, is_binary, has_text;
-    bool has_record, has_hole; // of a process log
-    char last_byte;
+    LogShape *shape;
 } LogFileReader;
 
-// A stray byte does not make a log binary. Colour codes and progress bars are text.
-static bool looks_binary(Span start) {
-    size_t length = MIN(start.len, SAMPLE_BYTES), odd = 0;
-    for (size_t i = 0; i < length; i++) {
-        char byte = start.at[i];
-        odd += g_ascii_iscntrl(byte) && !g_ascii_isspace(byte) && byte != '\033' && byte != '\b';
-    }
-    return odd * 100 > length * BINARY_PERCENT;
+struct LogRecording {
+    GPtrArray *events;
+    LogOrigin *origin;
+    LogShape shape;
+    GError *error;
+    bool is_muted;
+};
+
+static bool is_of_process(const LogOrigin *origin) {
+    return origin->process && !origin->is_extract;
 }
 
 static bool is_blank(Span bytes) {
@@ -60,16 +66,20 @@ static void feed(Span bytes, void *user) {
     LogFileReader *reader = user;
     if (!bytes.len)
         return;
-    if (!reader->has_begun)
-        reader->is_binary = looks_binary(bytes);
-    reader->has_begun = true;
-    reader->has_text = reader->has_text || !is_blank(bytes);
-    if (reader->is_process_log) {
+    LogShape *shape = reader->shape;
+    if (!shape->has_begun)
+        shape->is_binary = content_is_binary(bytes);
+    // The file's size says nothing about places in converted text.
+    if (reader->decoder->from_utf16)
+        reader->wanted_from = 0;
+    shape->has_begun = true;
+    shape->has_text = shape->has_text || !is_blank(bytes);
+    if (is_of_process(reader->origin)) {
         PlogHeader header;
-        reader->has_record = reader->has_record || plog_header_find(bytes, &header);
-        reader->has_hole |= memchr(bytes.at, '\0', bytes.len) != NULL;
+        shape->has_record = shape->has_record || plog_header_find(bytes, &header);
+        shape->has_hole |= memchr(bytes.at, '\0', bytes.len) != NULL;
     }
-    reader->last_byte = bytes.at[bytes.len - 1];
+    shape->last_byte = bytes.at[bytes.len - 1];
     bytes = reader->stream ? bytes : skip_unwanted(reader, bytes);
     if (reader->stream)
         log_stream_feed(reader->stream, bytes);
@@ -81,31 +91,85 @@ static uint64_t first_wanted_byte(const FolderFile *file, const LogOrigin *origi
     return limit && file->size > limit && g_str_equal(origin->source, SOURCE_CONSOLE) ? file->size - limit : 0;
 }
 
-bool log_file_read(const FolderFile *file, const LogOrigin *origin, LogDemand demand, const CollectedOptions *options,
-                   EventSink sink, GError **error) {
-    bool is_process_log = demand == LOG_OF_PROCESS;
-    LogFileReader reader = {options,
-                            origin,
-                            sink,
-                            first_wanted_byte(file, origin, options->catalog),
-                            .is_process_log = is_process_log,
-                            .last_byte = '\n'};
-    bool was_read = options->read(file, feed, &reader, error);
+static bool scan(const FolderFile *file, const LogOrigin *origin, const CollectedOptions *options, EventSink sink,
+                 LogShape *shape, GError **error) {
+    *shape = (LogShape){.last_byte = '\n'};
+    g_auto(TextDecoder) decoder = {.take = feed};
+    LogFileReader reader = {options, origin, sink, &decoder, first_wanted_byte(file, origin, options->catalog),
+                            .shape = shape};
+    decoder.user = &reader;
+    bool was_read = options->read(file, text_decoder_feed, &decoder, error);
     g_autoptr(LogStream) stream = reader.stream;
     if (stream)
         log_stream_finish(stream);
-    if (!was_read)
+    return was_read;
+}
+
+LogRecording *log_recording_new(const FolderFile *file, const LogOrigin *origin, const CollectedOptions *options) {
+    LogRecording *recording = g_new0(LogRecording, 1);
+    recording->events = event_array_new();
+    recording->origin = log_origin_copy(origin);
+    scan(file, origin, options, event_array_sink(recording->events), &recording->shape, &recording->error);
+    return recording;
+}
+
+void log_recording_free(LogRecording *recording) {
+    g_ptr_array_unref(recording->events);
+    log_origin_free(recording->origin);
+    g_clear_error(&recording->error);
+    g_free(recording);
+}
+
+const GPtrArray *log_recording_events(const LogRecording *recording) {
+    return recording->events;
+}
+
+bool log_recording_has_facts(const LogRecording *recording) {
+    EACH (const Fd__Event, event, recording->events)
+        if (event->fact_case != FD__EVENT__FACT_GAP)
+            return true;
+    return false;
+}
+
+void log_recording_mute(LogRecording *recording) {
+    g_ptr_array_set_size(recording->events, 0);
+    recording->is_muted = true;
+}
+
+static bool replay(const LogRecording *recording, const LogOrigin *origin, EventSink sink, LogShape *shape,
+                   GError **error) {
+    EACH (const Fd__Event, recorded, recording->events) {
+        Fd__Event event = *recorded;
+        event.file = EVENT_STRING(origin->file);
+        if (origin->process && *event.process)
+            event.process = EVENT_STRING(origin->process);
+        if (event.device == recording->origin->device)
+            event.device = origin->device;
+        event_emit(sink, &event);
+    }
+    *shape = recording->shape;
+    return !recording->error || error_set(error, "%s", recording->error->message);
+}
+
+bool log_file_read(const FolderFile *file, const LogOrigin *origin, LogDemand demand, const CollectedOptions *options,
+                   EventSink sink, GError **error) {
+    const LogRecording *recording = options->recording_of ? options->recording_of(file) : NULL;
+    LogShape shape;
+    if (!(recording ? replay(recording, origin, sink, &shape, error) : scan(file, origin, options, sink, &shape, error)))
         return false;
-    if (reader.is_binary)
-        return error_set(error, "is binary, or text in an encoding other than UTF-8");
-    if (reader.last_byte == '\0' || (is_process_log && reader.last_byte != '\n'))
+    if (recording && recording->is_muted)
+        return true;
+    bool is_process_log = demand == LOG_OF_PROCESS;
+    if (shape.is_binary)
+        return error_set(error, "is binary, or text in an encoding other than UTF-8 or UTF-16");
+    if (shape.last_byte == '\0' || (is_process_log && shape.last_byte != '\n'))
         return error_set(error, "ends in the middle of a line, so it may be half-written");
     bool is_console = g_str_equal(origin->source, SOURCE_CONSOLE);
-    if (!reader.has_begun || (!reader.has_text && (is_console || is_process_log)))
+    if (!shape.has_begun || (!shape.has_text && (is_console || is_process_log)))
         return demand == LOG_MAY_BE_EMPTY || error_set(error, "is empty");
-    if (is_process_log && !reader.has_record)
+    if (is_process_log && !shape.has_record)
         return error_set(error, "holds no line of CANN's");
-    if (reader.has_hole)
+    if (shape.has_hole)
         return error_set(error, "has zero bytes in place of some lines");
     if (is_console)
         log_origin_emit_setting(origin, SETTING_CONSOLE, origin->file, sink);

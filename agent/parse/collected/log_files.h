@@ -5,11 +5,17 @@
 #include "agent/parse/collected/layout.h"
 #include "common/catalog/catalog.h"
 
+// What a log gave when it was read ahead of its turn, as one in an archive or a pipe must be.
+typedef struct LogRecording LogRecording;
+
 typedef struct {
     Catalog *catalog;
     const char *job;  // for every event; may be NULL
     bool performance; // also read the metric files
     FolderReadFn read;
+    // For a caller that has looked into the files. Without these, names decide and every log is read with `read`.
+    const FileType *(*type_of)(const FolderFile *file);
+    const LogRecording *(*recording_of)(const FolderFile *file);
 } CollectedOptions;
 
 typedef enum {
@@ -21,6 +27,16 @@ typedef enum {
 // Whatever can be read is read. The error is a phrase for a Gap: unreadable, empty, binary or half-written.
 bool log_file_read(const FolderFile *file, const LogOrigin *origin, LogDemand demand, const CollectedOptions *options,
                    EventSink sink, GError **error);
+
+// Reads the log with `options->read`. log_file_read can replay it under another path.
+LogRecording *log_recording_new(const FolderFile *file, const LogOrigin *origin, const CollectedOptions *options);
+void log_recording_free(LogRecording *recording);
+// Fd__Event
+const GPtrArray *log_recording_events(const LogRecording *recording);
+// Whether it has any event but gaps.
+bool log_recording_has_facts(const LogRecording *recording);
+// For a text that may be no log at all: it then gives no event, and its flaws give no gap.
+void log_recording_mute(LogRecording *recording);
 
 typedef struct {
     const FolderFile *file;

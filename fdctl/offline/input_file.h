@@ -1,0 +1,44 @@
+// A file of the input: one on disk, or what was kept of one in an archive or a pipe.
+#pragma once
+
+#include "agent/parse/collected/log_files.h"
+
+// Shared by the files that are links to one another.
+typedef struct {
+    LogRecording *recording; // of a log
+    GString *bytes;          // of any other file
+    uint64_t fingerprint;
+} FileContent;
+
+typedef struct {
+    // A file in DIR/NAME.tar.gz has the path that it would have after unpacking into DIR/NAME.
+    FolderFile file;
+    const char *kind;      // the source flag that named it, or NULL
+    const FileType *type;  // NULL if it holds nothing for us
+    const char *left_out;  // why it is not read, where that hides no evidence
+    FileContent *content;  // NULL if it is still to be read from disk
+    size_t archive_length; // of DIR/NAME, if only the archive's name gives that folder
+    bool is_doubtful;      // a text that neither its name nor any line shows to be a log
+} InputFile;
+
+// An array that owns its files.
+GPtrArray *input_file_array_new(void);
+// Appends a file, whose `relative` starts at that offset of `path`.
+InputFile *input_file_add(GPtrArray *files, const char *path, size_t relative, const char *kind);
+// Appends a file with the type and content of `model`.
+InputFile *input_file_add_like(GPtrArray *files, const char *path, size_t relative, const InputFile *model);
+FileContent *input_file_new_content(InputFile *file);
+
+// Options with which a Collected takes InputFile.
+CollectedOptions input_file_options(Catalog *catalog, bool performance);
+
+const char *input_file_name(const InputFile *file);
+bool input_file_is_process_log(const InputFile *file);
+// An archive or a folder that may have held more files than were listed.
+bool input_file_is_loss(const InputFile *file);
+
+// Equal for copies. That of a process log covers its first line alone, so a copy may have been taken earlier.
+uint64_t input_file_fingerprint(const InputFile *file);
+uint64_t input_file_first_line_hash(Span start);
+// The first bytes of a file on disk; none if it cannot be read.
+Span input_file_peek(const InputFile *file, char *buffer, size_t size);
