@@ -15,8 +15,9 @@ typedef struct {
     bool is_folder; // it has a problem, or nothing in it
 } FolderFile;
 
-// Every regular file and empty folder (FolderFile) at or below `path`, in natural order of their paths. Links are followed, and no
-// folder is listed twice. If `path` is itself a file, `relative` is its name. The error is about `path` alone.
+// Every regular file and empty folder (FolderFile) at or below `path`, in natural order of their paths. Links are
+// followed, and no folder is listed twice. If `path` is itself a file, `relative` is its name. The error is about
+// `path` alone.
 GPtrArray *folder_list(const char *path, GError **error);
 
 // Passes a file's bytes to `take` piece by piece.

@@ -3,8 +3,9 @@
 #include "aggregator/diagnose/slow/thresholds.h"
 #include "common/each.h"
 #include "fdctl/command.h"
+#include "fdctl/offline/copies.h"
 #include "fdctl/offline/diagnosis.h"
-#include "fdctl/offline/worker.h"
+#include "fdctl/offline/server_folders.h"
 
 static const char *setting_of(const Worker *worker, const char *name) {
     const char *value = g_hash_table_lookup(worker->settings, name);
@@ -62,17 +63,29 @@ static bool write_topology(const Diagnosis *diagnosis, const GPtrArray *workers,
     return !folder || run_write_json(folder, "topo_info.json", topology, error);
 }
 
-static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const char *input, bool is_super_pod, GError **error) {
+static bool find_workers(Input *input, const char *path, GError **error) {
+    g_autoptr(GPtrArray) files = input_list(input, path, NULL, error);
+    if (!files)
+        return false;
+    if (!input->rules.is_super_pod) {
+        server_folders_find(input->workers, files, path);
+        workers_drop_copies(input->workers);
+        workers_make_names_unique(input->workers);
+    } else if (!server_folders_find_super_pod(input->workers, files, path, error)) {
+        return false;
+    }
+    return workers_collect(input->workers, &input->rules.options, path, error);
+}
+
+static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const char *path, bool is_super_pod, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
     if (!catalog)
         return false;
     diagnosis->question.catalog = catalog;
-    CollectedOptions options = {.catalog = catalog, .performance = diagnosis->question.slow, .read = folder_read};
-    g_autoptr(GPtrArray) workers = worker_array_new();
-    bool found = is_super_pod ? workers_find_super_pod(workers, input, &options, error)
-                              : workers_find(workers, input, diagnosis->output, &options, error);
-    return found && workers_require_logs(workers, input, error) && diagnosis_run(diagnosis, run, workers, error) &&
-           (!is_super_pod || write_topology(diagnosis, workers, error));
+    g_auto(Input) input = input_new(catalog, diagnosis->question.slow, diagnosis->output);
+    input.rules.is_super_pod = is_super_pod;
+    return find_workers(&input, path, error) && diagnosis_run(diagnosis, run, &input, error) &&
+           (!is_super_pod || write_topology(diagnosis, input.workers, error));
 }
 
 static int run_diag(int argc, char **argv) {
@@ -81,8 +94,8 @@ static int run_diag(int argc, char **argv) {
     g_autofree char *scene = NULL;
     gboolean performance = FALSE;
     const GOptionEntry own[] = {
-        {"input_path", 'i', 0, G_OPTION_ARG_FILENAME, &input, "A folder for each server, or one server's folder",
-         "DIR"},
+        {"input_path", 'i', 0, G_OPTION_ARG_FILENAME, &input,
+         "The logs: a folder, an archive, one file, or - for standard input", "PATH"},
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &performance,
          "Also look for throttling, CPU preemption and congestion", NULL},
         {"scene", 's', 0, G_OPTION_ARG_STRING, &scene, "host (default), or super_pod for DIR/{host,bmc,lcne}/NAME",
@@ -101,7 +114,7 @@ static int run_diag(int argc, char **argv) {
     if (argc > 1)
         return command_usage_error("unexpected argument '%s'", argv[1]);
     if (!input)
-        return command_usage_error("name the folder of logs with -i");
+        return command_usage_error("name the logs with -i");
     bool is_super_pod = g_strcmp0(scene, "super_pod") == 0;
     if (scene && !is_super_pod && !g_str_equal(scene, "host"))
         return command_usage_error("unknown scene '%s': use host or super_pod", scene);

@@ -1,5 +1,6 @@
 // fdctl parse
 #include "agent/parse/collected/event_file.h"
+#include "common/each.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "fdctl/command.h"
@@ -25,22 +26,45 @@ static int compare_files(const void *a, const void *b) {
     return text_compare_natural((*(Fd__Event *const *)a)->file, (*(Fd__Event *const *)b)->file);
 }
 
-static bool parse(const ParseFlags *request, OfflineRun *run, GError **error) {
-    g_autoptr(Catalog) catalog = run_load_catalog(request->catalog_file, error);
-    g_autoptr(GPtrArray) workers = worker_array_new();
-    CollectedOptions options = {.catalog = catalog, .performance = request->performance, .read = folder_read};
-    if (!catalog || !require_empty(request->output, error) ||
-        !source_flags_add_worker(request->sources, workers, &options, error) ||
-        !run_make_folder(request->output, error))
-        return false;
+static void forget_events(void *events) {
+    g_ptr_array_set_size(events, 0);
+}
 
-    g_autoptr(GPtrArray) events = event_array_new();
-    run->gaps = workers_read(workers, event_array_sink(events));
+static bool write_server(const char *folder, GPtrArray *events, Catalog *catalog, GError **error) {
     // The sort is stable: the same logs give the same bytes, whichever thread was first.
     g_ptr_array_sort(events, compare_files);
     g_autoptr(GString) content = event_file_write(events);
-    return run_write(request->output, EVENT_FILE_NAME, content, error) &&
-           extracts_write(request->output, events, catalog, error);
+    return run_make_folder(folder, error) && run_write(folder, EVENT_FILE_NAME, content, error) &&
+           extracts_write(folder, events, catalog, error);
+}
+
+// Logs that turn out to be of several servers give a subfolder for each.
+static bool write_servers(const char *output, const Input *input, GPtrArray *events, GError **error) {
+    Catalog *catalog = input->rules.options.catalog;
+    if (input->workers->len == 1)
+        return write_server(output, events, catalog, error);
+    EACH (const Worker, worker, input->workers) {
+        g_autoptr(GPtrArray) own = g_ptr_array_new();
+        EACH (Fd__Event, event, events)
+            if (g_str_equal(event->node, worker->name))
+                g_ptr_array_add(own, event);
+        g_autofree char *name = g_strdelimit(g_strdup(worker->name), "/", '_');
+        g_autofree char *folder = g_strconcat(output, *name == '.' ? "/_" : "/", name, NULL);
+        if (!write_server(folder, own, catalog, error))
+            return false;
+    }
+    return true;
+}
+
+static bool parse(const ParseFlags *request, OfflineRun *run, GError **error) {
+    g_autoptr(Catalog) catalog = run_load_catalog(request->catalog_file, error);
+    g_auto(Input) input = input_new(catalog, request->performance, request->output);
+    if (!catalog || !require_empty(request->output, error) ||
+        !source_flags_add_worker(request->sources, &input, error) || !run_make_folder(request->output, error))
+        return false;
+    g_autoptr(GPtrArray) events = event_array_new();
+    run->gaps = workers_read(&input, event_array_sink(events), forget_events);
+    return write_servers(request->output, &input, events, error);
 }
 
 static int run_parse(int argc, char **argv) {

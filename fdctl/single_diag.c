@@ -5,11 +5,9 @@
 
 static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const SourceFlags *sources, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
-    g_autoptr(GPtrArray) workers = worker_array_new();
+    g_auto(Input) input = input_new(catalog, false, diagnosis->output);
     diagnosis->question.catalog = catalog;
-    CollectedOptions options = {.catalog = catalog, .read = folder_read};
-    return catalog && source_flags_add_worker(sources, workers, &options, error) &&
-           diagnosis_run(diagnosis, run, workers, error);
+    return catalog && source_flags_add_worker(sources, &input, error) && diagnosis_run(diagnosis, run, &input, error);
 }
 
 static int run_single_diag(int argc, char **argv) {

@@ -68,9 +68,9 @@ static ArchiveReader *reader_new(ArchiveBudget *budget, ArchiveReader *outer) {
     reader->has_member_ended = true;
     reader->archive = archive_read_new();
     int (*const supports[])(struct archive *) = {
-        archive_read_support_filter_gzip, archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-        archive_read_support_filter_zstd, archive_read_support_filter_lz4,   archive_read_support_format_tar,
-        archive_read_support_format_zip,  archive_read_support_format_7zip,  archive_read_support_format_raw,
+        archive_read_support_filter_gzip,  archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+        archive_read_support_filter_zstd,  archive_read_support_filter_lz4,   archive_read_support_format_tar,
+        archive_read_support_format_zip,   archive_read_support_format_7zip,  archive_read_support_format_raw,
         archive_read_support_format_empty,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(supports); i++)
@@ -130,7 +130,8 @@ static void charge(ArchiveReader *reader, uint64_t bytes) {
 static Span read_piece(ArchiveReader *reader) {
     size_t length = 0;
     while (length < sizeof reader->piece && !reader->has_member_ended && !reader->budget->refusal) {
-        la_ssize_t count = archive_read_data(reader->archive, reader->piece + length, MIN(sizeof reader->piece - length, STEP_BYTES));
+        la_ssize_t count =
+            archive_read_data(reader->archive, reader->piece + length, MIN(sizeof reader->piece - length, STEP_BYTES));
         reader->has_member_ended = count <= 0;
         if (count < 0)
             reader->member_problem = cause_of_failure(reader);
@@ -184,8 +185,12 @@ static void describe_member(ArchiveReader *reader, struct archive_entry *entry) 
         reader->target = member_name(archive_entry_hardlink(entry));
     if (kind == MEMBER_SYMBOLIC_LINK)
         reader->target = decode_name(archive_entry_symlink(entry));
-    reader->member = (ArchiveMember){kind, reader->name, reader->target, archive_filter_count(reader->archive) > 1,
-                                     (uint64_t)MAX(archive_entry_size(entry), 0), archive_entry_mtime(entry)};
+    reader->member = (ArchiveMember){kind,
+                                     reader->name,
+                                     reader->target,
+                                     archive_filter_count(reader->archive) > 1,
+                                     (uint64_t)MAX(archive_entry_size(entry), 0),
+                                     archive_entry_mtime(entry)};
     reader->member_problem = archive_entry_is_encrypted(entry) ? ENCRYPTED : NULL;
     reader->has_member_ended = reader->member_problem;
 }

@@ -18,12 +18,12 @@ void diagnosis_clear(Diagnosis *diagnosis) {
 
 GArray *diagnosis_flags(Diagnosis *diagnosis) {
     const GOptionEntry flags[] = {
-        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output, "Where to write fault_diag_result/", "DIR"},
+        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output,
+         "Also write the report into DIR/fault_diag_result/", "DIR"},
         RUN_CATALOG_FLAG(&diagnosis->catalog_file),
         {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->question.attempt,
          "Report on this attempt of a restarted job (default: the latest)", "N"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
-         "Print the JSON report and nothing else; -o is then optional", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json, "Print the JSON report and nothing else", NULL},
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault,
          "Exit with status 3 unless the job is healthy or cancelled", NULL},
@@ -32,13 +32,9 @@ GArray *diagnosis_flags(Diagnosis *diagnosis) {
 }
 
 bool diagnosis_check_flags(const Diagnosis *diagnosis) {
-    if (!diagnosis->output && !diagnosis->json && !diagnosis->html)
-        command_usage_error("name the folder for the report with -o");
-    else if (diagnosis->question.attempt < 0)
+    if (diagnosis->question.attempt < 0)
         command_usage_error("--attempt counts from 1");
-    else
-        return true;
-    return false;
+    return diagnosis->question.attempt >= 0;
 }
 
 char *diagnosis_folder(const Diagnosis *diagnosis) {
@@ -72,11 +68,12 @@ static void print_report(const Diagnosis *diagnosis, const cJSON *json, const ch
 }
 
 // Also appends the JSON to `published`.
-static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, cJSON *published,
-                    GError **error) {
+static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, const cJSON *input,
+                    cJSON *published, GError **error) {
     unsigned place = (unsigned)cJSON_GetArraySize(published);
     cJSON *json = report_to_json(report, run->id);
     cJSON_AddItemToArray(published, json);
+    cJSON_AddItemToObject(cJSON_GetObjectItemCaseSensitive(json, "Verdict"), "input", cJSON_Duplicate(input, true));
     diagnosis->found_fault |= report_shows_fault(json);
     if (diagnosis->omits_root_cluster)
         cJSON_DeleteItemFromObjectCaseSensitive(json, "Root_Cluster");
@@ -87,15 +84,22 @@ static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *r
 }
 
 static void add_to_job(const Fd__Event *event, void *job) {
-    job_add(job, event);
+    job_add(*(Job **)job, event);
 }
 
-bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *workers, GError **error) {
+static void renew_job(void *user) {
+    Job **job = user;
+    job_free(*job);
+    *job = job_new(NULL);
+}
+
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error) {
     g_autofree char *folder = diagnosis_folder(diagnosis);
     if (folder && !run_make_folder(folder, error))
         return false;
     g_autoptr(Job) job = job_new(NULL);
-    run->gaps = workers_read(workers, (EventSink){add_to_job, job});
+    run->gaps = workers_read(input, (EventSink){add_to_job, &job}, renew_job);
+    g_autoptr(cJSON) input_json = input_to_json(input);
 
     g_autoptr(GPtrArray) instances = job_instances(job);
     Question question = diagnosis->question;
@@ -103,7 +107,7 @@ bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *worke
     for (unsigned i = 0; i < MAX(instances->len, 1); i++) {
         question.instance = instances->len ? instances->pdata[i] : NULL;
         g_autoptr(Report) report = job_diagnose(job, &question);
-        if (report && !publish(diagnosis, run, report, published, error))
+        if (report && !publish(diagnosis, run, report, input_json, published, error))
             return false;
     }
     if (!published->child)

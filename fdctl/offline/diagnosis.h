@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregator/diagnose/job.h"
+#include "fdctl/offline/input.h"
 #include "fdctl/offline/run.h"
 
 typedef struct {
@@ -26,6 +27,6 @@ bool diagnosis_check_flags(const Diagnosis *diagnosis);
 char *diagnosis_folder(const Diagnosis *diagnosis);
 
 // Reads the workers' files and reports on the job, or on each of its inference instances.
-bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *workers, GError **error);
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error);
 // As run_finish, and minds --fail-on-fault.
 int diagnosis_finish(const Diagnosis *diagnosis, const OfflineRun *run, const GError *error);

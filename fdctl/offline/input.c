@@ -20,17 +20,20 @@ typedef struct {
 } InputTask;
 
 Input input_new(Catalog *catalog, bool performance, const char *output) {
-    return (Input){{.options = input_file_options(catalog, performance)}, output, input_file_array_new()};
+    return (Input){
+        {.options = input_file_options(catalog, performance)}, output, input_file_array_new(), worker_array_new()};
 }
 
 void input_clear(Input *input) {
+    g_clear_pointer(&input->workers, g_ptr_array_unref);
     g_clear_pointer(&input->files, g_ptr_array_unref);
 }
 
 static void open_file(InputTask *task, const InputRules *rules) {
     FolderFile *file = &task->file->file;
-    int descriptor = task->is_standard_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                             : open(file->path, O_RDONLY | O_CLOEXEC | (task->is_pipe ? 0 : O_NONBLOCK));
+    int descriptor = task->is_standard_input
+                         ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                         : open(file->path, O_RDONLY | O_CLOEXEC | (task->is_pipe ? 0 : O_NONBLOCK));
     if (descriptor < 0) {
         file->problem = g_strconcat("cannot be read: ", g_strerror(errno), NULL);
         task->file->type = task->file->type ?: &layout_console;
@@ -135,7 +138,14 @@ static int compare_left_out(const void *a, const void *b) {
     return !(*(InputFile *const *)a)->type - !(*(InputFile *const *)b)->type ?: compare_paths(a, b);
 }
 
-cJSON *input_to_json(const Input *input, GHashTable *read, unsigned servers) {
+cJSON *input_to_json(const Input *input) {
+    g_autoptr(GHashTable) read = g_hash_table_new(NULL, NULL);
+    unsigned servers = 0;
+    EACH (const Worker, worker, input->workers) {
+        servers += worker->role == WORKER_HOST && worker->log_count;
+        for (size_t part = 0; part < collected_part_count(worker->collected); part++)
+            collected_part_files(worker->collected, part, read);
+    }
     g_autoptr(GPtrArray) left_out = g_ptr_array_new();
     uint64_t count = 0, bytes = 0;
     EACH (InputFile, file, input->files) {

@@ -3,11 +3,13 @@
 
 #include "common/json.h"
 #include "fdctl/offline/unpacking.h"
+#include "fdctl/offline/worker.h"
 
 typedef struct {
     InputRules rules;
     const char *output; // a folder whose files are never input; may be NULL
     GPtrArray *files;   // InputFile
+    GPtrArray *workers; // Worker; filled by the command
 } Input;
 
 Input input_new(Catalog *catalog, bool performance, const char *output);
@@ -18,5 +20,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
 // input's. `kind` is as for collected_add.
 GPtrArray *input_list(Input *input, const char *path, const char *kind, GError **error);
 
-// The report's `input`. `read` is the set of the files that were read.
-cJSON *input_to_json(const Input *input, GHashTable *read, unsigned servers);
+// The report's `input`: what the workers have read, and what was left out.
+cJSON *input_to_json(const Input *input);

@@ -35,18 +35,6 @@ InputFile *input_file_add(GPtrArray *files, const char *path, size_t relative, c
     return file;
 }
 
-InputFile *input_file_add_like(GPtrArray *files, const char *path, size_t relative, const InputFile *model) {
-    InputFile *file = input_file_add(files, path, relative, model->kind);
-    file->file.size = model->file.size;
-    file->file.changed_wall_us = model->file.changed_wall_us;
-    file->file.problem = g_strdup(model->file.problem);
-    file->type = model->type;
-    file->left_out = model->left_out;
-    file->is_doubtful = model->is_doubtful;
-    file->content = model->content ? g_rc_box_acquire(model->content) : NULL;
-    return file;
-}
-
 FileContent *input_file_new_content(InputFile *file) {
     file->content = g_rc_box_new0(FileContent);
     return file->content;
@@ -81,6 +69,12 @@ bool input_file_is_process_log(const InputFile *file) {
     return file->type && file->type->format == FORMAT_PROCESS_LOG;
 }
 
+bool input_file_has_ranks(const InputFile *file) {
+    FileFormat format = file->type ? file->type->format : FORMAT_LOG;
+    return format == FORMAT_PROCESS_LOG || format == FORMAT_EVENTS || format == FORMAT_CLEANED_PLOG ||
+           format == FORMAT_CLEANED_RANKS;
+}
+
 bool input_file_is_loss(const InputFile *file) {
     return file->file.is_folder && file->file.problem;
 }
@@ -103,16 +97,19 @@ static void add_to_hash(Span bytes, void *state) {
     XXH3_64bits_update(state, bytes.at, bytes.len);
 }
 
-uint64_t input_file_fingerprint(const InputFile *file) {
-    if (file->content)
-        return file->content->fingerprint;
-    char start[FIRST_LINE_BYTES];
-    if (input_file_is_process_log(file))
-        return input_file_first_line_hash(input_file_peek(file, start, sizeof start));
+uint64_t input_file_hash(InputFile *file) {
+    if (file->content || file->hash)
+        return file->content ? file->content->hash : file->hash;
     XXH3_state_t *state = XXH3_createState();
     XXH3_64bits_reset(state);
-    folder_read(&file->file, add_to_hash, state, NULL);
-    uint64_t hash = XXH3_64bits_digest(state);
+    // What cannot be read is a copy of nothing.
+    file->hash = folder_read(&file->file, add_to_hash, state, NULL) ? XXH3_64bits_digest(state) : (uintptr_t)file;
     XXH3_freeState(state);
-    return hash;
+    return file->hash;
+}
+
+uint64_t input_file_start_hash(const InputFile *file) {
+    char start[FIRST_LINE_BYTES];
+    return file->content ? file->content->start_hash
+                         : input_file_first_line_hash(input_file_peek(file, start, sizeof start));
 }

@@ -7,7 +7,7 @@
 typedef struct {
     LogRecording *recording; // of a log
     GString *bytes;          // of any other file
-    uint64_t fingerprint;
+    uint64_t hash, start_hash;
 } FileContent;
 
 typedef struct {
@@ -19,14 +19,14 @@ typedef struct {
     FileContent *content;  // NULL if it is still to be read from disk
     size_t archive_length; // of DIR/NAME, if only the archive's name gives that folder
     bool is_doubtful;      // a text that neither its name nor any line shows to be a log
+    bool is_archive_loss;  // it stands for the files that a damaged archive may have held
+    uint64_t hash;         // 0 until it is needed
 } InputFile;
 
 // An array that owns its files.
 GPtrArray *input_file_array_new(void);
 // Appends a file, whose `relative` starts at that offset of `path`.
 InputFile *input_file_add(GPtrArray *files, const char *path, size_t relative, const char *kind);
-// Appends a file with the type and content of `model`.
-InputFile *input_file_add_like(GPtrArray *files, const char *path, size_t relative, const InputFile *model);
 FileContent *input_file_new_content(InputFile *file);
 
 // Options with which a Collected takes InputFile.
@@ -34,11 +34,14 @@ CollectedOptions input_file_options(Catalog *catalog, bool performance);
 
 const char *input_file_name(const InputFile *file);
 bool input_file_is_process_log(const InputFile *file);
+// A plog, or a parsed file that stands for plogs.
+bool input_file_has_ranks(const InputFile *file);
 // An archive or a folder that may have held more files than were listed.
 bool input_file_is_loss(const InputFile *file);
 
-// Equal for copies. That of a process log covers its first line alone, so a copy may have been taken earlier.
-uint64_t input_file_fingerprint(const InputFile *file);
+// Of all its bytes, and of its first line.
+uint64_t input_file_hash(InputFile *file);
+uint64_t input_file_start_hash(const InputFile *file);
 uint64_t input_file_first_line_hash(Span start);
 // The first bytes of a file on disk; none if it cannot be read.
 Span input_file_peek(const InputFile *file, char *buffer, size_t size);

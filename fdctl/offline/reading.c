@@ -6,6 +6,7 @@
 #include "common/each.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "fdctl/offline/shared_logs.h"
 
 enum { PROGRESS_DELAY_US = G_USEC_PER_SEC, PROGRESS_PERIOD_US = G_USEC_PER_SEC / 5, MAX_WARNINGS = 100 };
 enum { MOST_HELD = 256 };
@@ -17,6 +18,8 @@ typedef struct {
     size_t parts, parts_done;
     uint64_t bytes, bytes_done;
     GHashTable *warnings; // a set, since a gap is sent again when its count rises
+    GHashTable *claims;   // Worker -> its table for shared_logs_contradict
+    GHashTable *shared;   // the set of workers whose logs contradict one another
 } WorkersReader;
 
 typedef struct {
@@ -36,6 +39,9 @@ static void emit_event(const WorkerPart *task, const Fd__Event *anonymous) {
                                                                  event.file, event.gap->reason));
     if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
         g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
+    if (event.fact_case == FD__EVENT__FACT_IDENTITY &&
+        shared_logs_contradict(g_hash_table_lookup(task->reader->claims, task->worker), &event))
+        g_hash_table_add(task->reader->shared, task->worker);
     event_emit(task->reader->sink, &event);
 }
 
@@ -62,7 +68,7 @@ static void deliver(const Fd__Event *event, void *user) {
 
 static void run_task(void *data, G_GNUC_UNUSED void *unused) {
     WorkerPart *task = data;
-    collected_read_part(task->worker->files, task->part, (EventSink){deliver, task});
+    collected_read_part(task->worker->collected, task->part, (EventSink){deliver, task});
     WorkersReader *reader = task->reader;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&reader->lock);
     emit_held_events(task);
@@ -74,10 +80,11 @@ static void run_task(void *data, G_GNUC_UNUSED void *unused) {
 static GArray *plan_tasks(WorkersReader *reader, const GPtrArray *workers) {
     GArray *tasks = g_array_new(FALSE, FALSE, sizeof(WorkerPart));
     EACH (Worker, worker, workers) {
+        g_hash_table_insert(reader->claims, worker, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free));
         WorkerPart task = {.reader = reader, .worker = worker};
-        collected_read_lack(worker->files, (EventSink){deliver, &task});
-        for (; task.part < collected_part_count(worker->files); task.part++) {
-            task.bytes = collected_part_bytes(worker->files, task.part);
+        collected_read_lack(worker->collected, (EventSink){deliver, &task});
+        for (; task.part < collected_part_count(worker->collected); task.part++) {
+            task.bytes = collected_part_bytes(worker->collected, task.part);
             reader->bytes += task.bytes;
             g_array_append_val(tasks, task);
         }
@@ -114,9 +121,9 @@ static void print_warnings(GHashTable *set) {
         log_warning("and %u more gaps, which the report lists", warnings->len - MAX_WARNINGS);
 }
 
-unsigned workers_read(const GPtrArray *workers, EventSink sink) {
-    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    WorkersReader reader = {.sink = sink, .warnings = warnings};
+static void read_all(const GPtrArray *workers, EventSink sink, GHashTable *warnings, GHashTable *shared) {
+    g_autoptr(GHashTable) claims = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+    WorkersReader reader = {.sink = sink, .warnings = warnings, .claims = claims, .shared = shared};
     g_mutex_init(&reader.lock);
     g_cond_init(&reader.finished);
     g_autoptr(GArray) tasks = plan_tasks(&reader, workers);
@@ -130,6 +137,33 @@ unsigned workers_read(const GPtrArray *workers, EventSink sink) {
 
     g_cond_clear(&reader.finished);
     g_mutex_clear(&reader.lock);
+}
+
+static bool split_shared(Input *input, GHashTable *shared) {
+    GPtrArray *workers = input->workers;
+    bool has_split = false;
+    for (unsigned i = workers->len; i-- > 0;) {
+        if (g_hash_table_contains(shared, workers->pdata[i]) &&
+            shared_logs_split(workers->pdata[i], &input->rules.options, workers)) {
+            g_ptr_array_remove_index(workers, i);
+            has_split = true;
+        }
+    }
+    return has_split;
+}
+
+unsigned workers_read(Input *input, EventSink sink, void (*forget)(void *user)) {
+    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
+    read_all(input->workers, sink, warnings, shared);
+    if (split_shared(input, shared)) {
+        workers_make_names_unique(input->workers);
+        EACH (Worker, worker, input->workers)
+            worker_collect(worker, &input->rules.options);
+        forget(sink.user);
+        g_hash_table_remove_all(warnings);
+        read_all(input->workers, sink, warnings, shared);
+    }
     print_warnings(warnings);
     return g_hash_table_size(warnings);
 }

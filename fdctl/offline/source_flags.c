@@ -1,6 +1,7 @@
 #include "fdctl/offline/source_flags.h"
 
 #include "fdctl/command.h"
+#include "fdctl/offline/copies.h"
 
 static const struct {
     const char *flag, *kind, *help;
@@ -15,8 +16,8 @@ static const struct {
     {"mindie_log", "mindie_log", "MindIE logs"},
     {"pymotor_vllm_log", "pymotor_vllm_log", "vLLM and MindIE Motor pod logs"},
     {"amct_log", "amct_log", "AMCT logs"},
-    {"bmc_log", "bmc_log", "An unpacked BMC dump"},
-    {"lcne_log", "lcne_log", "An unpacked switch dump"},
+    {"bmc_log", "bmc_log", "A BMC dump"},
+    {"lcne_log", "lcne_log", "A switch dump"},
     {"bus_log", "lcne_log", "The same as --lcne_log"},
     {"custom_log", "custom_log", "Files that 'fdctl config' describes"},
 };
@@ -74,16 +75,18 @@ bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *d
     return false;
 }
 
-bool source_flags_add_worker(const SourceFlags *flags, GPtrArray *workers, const CollectedOptions *options,
-                             GError **error) {
-    Worker *worker = worker_add(workers, "worker-local", NULL, options);
+bool source_flags_add_worker(const SourceFlags *flags, Input *input, GError **error) {
+    Worker *worker = worker_add(input->workers, "worker-local", NULL);
     g_autoptr(GString) places = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
         for (char **path = flags->paths[i]; path && *path; path++) {
-            if (!worker_add_path(worker, *path, sources[i].kind, error))
+            g_autoptr(GPtrArray) files = input_list(input, *path, sources[i].kind, error);
+            if (!files)
                 return false;
+            g_ptr_array_extend(worker->files, files, NULL, NULL);
             g_string_append_printf(places, "%s%s", places->len ? ", " : "", *path);
         }
     }
-    return workers_require_logs(workers, places->str, error);
+    worker_drop_copies(worker);
+    return workers_collect(input->workers, &input->rules.options, places->str, error);
 }

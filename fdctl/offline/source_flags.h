@@ -1,7 +1,7 @@
 // -i and ascend-fd's source flags, with which `parse` and `single-diag` name one server's logs.
 #pragma once
 
-#include "fdctl/offline/worker.h"
+#include "fdctl/offline/input.h"
 
 typedef struct SourceFlags SourceFlags;
 
@@ -15,5 +15,4 @@ bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *d
                         const GOptionEntry *options);
 
 // Appends the one worker that the flags describe. Fails if a path is missing or there are no logs.
-bool source_flags_add_worker(const SourceFlags *flags, GPtrArray *workers, const CollectedOptions *options,
-                             GError **error);
+bool source_flags_add_worker(const SourceFlags *flags, Input *input, GError **error);

@@ -53,7 +53,8 @@ static bool is_console(const InputFile *file) {
 }
 
 bool unpacking_classify(InputFile *file, const InputRules *rules) {
-    file->type = (rules->is_super_pod ? super_pod_type(&file->file) : NULL) ?: layout_file_type(&file->file, file->kind);
+    file->type =
+        (rules->is_super_pod ? super_pod_type(&file->file) : NULL) ?: layout_file_type(&file->file, file->kind);
     bool takes_consoles = !file->kind || g_str_equal(file->kind, layout_console.kind);
     bool is_open = !file->type && (file->file.was_named || (takes_consoles && layout_may_be_console(&file->file)));
     file->left_out = file->type ? NULL : NOT_A_LOG;
@@ -89,7 +90,8 @@ static void record_log(Unpacking *unpacking, ArchiveReader *reader, InputFile *f
     origin->caps = input_file_is_process_log(file) ? caps_of(unpacking, origin->process) : NULL;
     FileContent *content = input_file_new_content(file);
     content->recording = log_recording_new(&stream.file, origin, &options);
-    content->fingerprint = input_file_is_process_log(file) ? first_line : XXH3_64bits_digest(stream.hash);
+    content->start_hash = first_line;
+    content->hash = XXH3_64bits_digest(stream.hash);
     XXH3_freeState(stream.hash);
 }
 
@@ -109,7 +111,7 @@ static void hold_document(Unpacking *unpacking, ArchiveReader *reader, InputFile
     FileContent *content = input_file_new_content(file);
     file->file.size = bytes->len;
     unpacking->document_bytes += bytes->len;
-    content->fingerprint = XXH3_64bits(bytes->str, bytes->len);
+    content->hash = XXH3_64bits(bytes->str, bytes->len);
     content->bytes = g_steal_pointer(&bytes);
 }
 
@@ -156,7 +158,7 @@ static void add_loss(Unpacking *unpacking, const InputFile *packed, const char *
     g_autofree char *inside = g_build_filename(folder, input_file_name(packed), NULL);
     loss = add_at(unpacking->files, is_one_log ? packed->file.path : inside, packed);
     loss->file.problem = g_strdup(problem);
-    loss->file.is_folder = !is_one_log;
+    loss->file.is_folder = loss->is_archive_loss = !is_one_log;
     loss->type = is_one_log ? packed->type : NULL;
 }
 

@@ -1,7 +1,8 @@
-// A server whose collected logs are read, and the ways in which command lines name such servers.
+// A server whose collected logs are read.
 #pragma once
 
 #include "agent/parse/collected/collected.h"
+#include "fdctl/offline/input_file.h"
 
 typedef enum { WORKER_HOST, WORKER_BMC, WORKER_SWITCH } WorkerRole;
 
@@ -9,24 +10,24 @@ typedef struct {
     char *name;   // as reports show it
     char *folder; // NULL if only source flags named its files
     WorkerRole role;
-    Collected *files;
-    size_t log_count;
+    GPtrArray *files;     // InputFile, borrowed
+    Collected *collected; // set by worker_collect
+    size_t log_count;     // the same
     GHashTable *settings; // those of the whole server, by name; filled by workers_read
 } Worker;
 
 // An array that owns its workers.
 GPtrArray *worker_array_new(void);
 // Appends a worker that has no files yet.
-Worker *worker_add(GPtrArray *workers, const char *name, const char *folder, const CollectedOptions *options);
+Worker *worker_add(GPtrArray *workers, const char *name, const char *folder);
 
-// Gives it the files at or below `path`. `kind` is as for collected_add.
-bool worker_add_path(Worker *worker, const char *path, const char *kind, GError **error);
+// Makes `collected` from the files that the worker has now.
+void worker_collect(Worker *worker, const CollectedOptions *options);
 
-// Each subfolder of `input` as a worker, or `input` itself if it is one server's folder. `output` is never a worker.
-bool workers_find(GPtrArray *workers, const char *input, const char *output, const CollectedOptions *options,
-                  GError **error);
-// The workers in input/{host,bmc,lcne}/<name>.
-bool workers_find_super_pod(GPtrArray *workers, const char *input, const CollectedOptions *options, GError **error);
+// Such as worker-3 or node12.
+bool worker_is_usual_name(const char *name);
+// Workers of one name are named after their outermost folders, or numbered, so that no two servers merge.
+void workers_make_names_unique(const GPtrArray *workers);
 
-// Fails, saying what was looked for in `place`, unless some worker has logs, be they packed or unreadable.
-bool workers_require_logs(const GPtrArray *workers, const char *place, GError **error);
+// Collects every worker. Fails, saying why, unless some worker has logs, be they unreadable.
+bool workers_collect(const GPtrArray *workers, const CollectedOptions *options, const char *place, GError **error);

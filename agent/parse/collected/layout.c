@@ -11,15 +11,16 @@
 #define TWO "[0-9][0-9]"
 #define PACKED "@(gz|tgz|zip|xz|txz|bz2|tbz|tbz2|zst|tzst|tar|lz|lz4|lzma|lzo|7z|rar|z)"
 #define ROTATED "?([.-][0-9]*)"
-#define DOCUMENTS \
-    "@(@(readme|license|licence|notice|copying|authors|changelog|changes|todo|faq|requirements|constraints|cmakelists|" \
+#define DOCUMENTS                                                                                                      \
+    "@(@(readme|license|licence|notice|copying|authors|changelog|changes|todo|faq|requirements|constraints|"           \
+    "cmakelists|"                                                                                                      \
     "makefile|dockerfile|containerfile|vocab|merges|corpus|label|hostfile|diag_report)*|*说明*|version?(.*))"
 #define SOURCE_AND_DATA_FOLDERS "@(dataset?(s)|corpus|src|doc?(s)|conf|config?(s)|tokenizer|__pycache__|kernel_meta*)"
-#define OTHER_EXTENSIONS \
+#define OTHER_EXTENSIONS                                                                                               \
     "py pyc pyi ipynb sh bash bat ps1 sbatch slurm c cc cpp cce cu h hpp go rs java js ts lua pl mk cmake patch diff " \
     "proto json jsonl yaml yml toml ini cfg conf config env xml properties lock pid info md rst tex html htm css pdf " \
-    "doc docx xls xlsx ppt pptx csv tsv parquet arrow mindrecord tfrecord idx db sqlite npy npz pkl h5 pt pth ckpt " \
-    "safetensors bin onnx om air pb pbtxt ir dot model tiktoken so o a whl jar deb rpm png jpg jpeg gif svg mp4 wav " \
+    "doc docx xls xlsx ppt pptx csv tsv parquet arrow mindrecord tfrecord idx db sqlite npy npz pkl h5 pt pth ckpt "   \
+    "safetensors bin onnx om air pb pbtxt ir dot model tiktoken so o a whl jar deb rpm png jpg jpeg gif svg mp4 wav "  \
     "pem key crt swp"
 
 // Patterns are those of the shell with extglob, in any letter case. The first row that fits decides. A row asks for a

@@ -95,7 +95,7 @@ static bool scan(const FolderFile *file, const LogOrigin *origin, const Collecte
                  LogShape *shape, GError **error) {
     *shape = (LogShape){.last_byte = '\n'};
     g_auto(TextDecoder) decoder = {.take = feed};
-    LogFileReader reader = {options, origin, sink, &decoder, first_wanted_byte(file, origin, options->catalog),
+    LogFileReader reader = {options,       origin, sink, &decoder, first_wanted_byte(file, origin, options->catalog),
                             .shape = shape};
     decoder.user = &reader;
     bool was_read = options->read(file, text_decoder_feed, &decoder, error);
@@ -155,7 +155,8 @@ bool log_file_read(const FolderFile *file, const LogOrigin *origin, LogDemand de
                    EventSink sink, GError **error) {
     const LogRecording *recording = options->recording_of ? options->recording_of(file) : NULL;
     LogShape shape;
-    if (!(recording ? replay(recording, origin, sink, &shape, error) : scan(file, origin, options, sink, &shape, error)))
+    if (!(recording ? replay(recording, origin, sink, &shape, error)
+                    : scan(file, origin, options, sink, &shape, error)))
         return false;
     if (recording && recording->is_muted)
         return true;

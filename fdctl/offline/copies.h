@@ -1,0 +1,9 @@
+// Logs that were sent twice, as a copied folder or an archive beside its content, are read once.
+#pragma once
+
+#include "fdctl/offline/worker.h"
+
+// Merges a worker that is a copy into its original, and leaves out each worker's second copies of a file.
+void workers_drop_copies(GPtrArray *workers);
+// Only the latter.
+void worker_drop_copies(Worker *worker);
