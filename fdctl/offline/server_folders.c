@@ -110,19 +110,22 @@ static bool is_named_like_a_server(const InputFolder *folder, const InputFolder 
 // A server too may have several folders of logs, one for each job or container. So the names must speak for servers,
 // unless no logs of ranks lie anywhere else.
 static bool holds_servers(const InputFolder *folder, bool has_all_ranks) {
-    if (is_server_part(folder) || worker_is_usual_name(folder->name))
+    if (worker_is_usual_name(folder->name) || (is_server_part(folder) && folder->content != HOLDS_RANKS))
         return false;
+    has_all_ranks &= !is_server_part(folder);
     unsigned servers = 0;
+    bool has_rich_server = false;
     EACH (const InputFolder, child, folder->folders) {
-        if (is_server_part(child))
-            continue;
-        bool has_ranks = child->content == HOLDS_RANKS;
-        servers += worker_is_usual_name(child->name) || (has_ranks && child->is_archive) ||
-                   (has_all_ranks && (has_ranks || (has_logs(child) && is_named_like_a_server(child, folder))));
-        if (servers > 1 || holds_servers(child, has_all_ranks && child->content == folder->content))
+        bool has_ranks = child->content == HOLDS_RANKS, is_rich = child->content == folder->content;
+        bool is_server = worker_is_usual_name(child->name) || (has_ranks && child->is_archive) ||
+                         (has_all_ranks && (has_ranks || (has_logs(child) && is_named_like_a_server(child, folder))));
+        is_server &= !is_server_part(child);
+        servers += is_server;
+        has_rich_server |= is_server && is_rich;
+        if (is_rich && holds_servers(child, has_all_ranks))
             return true;
     }
-    return false;
+    return servers > 1 && has_rich_server;
 }
 
 static const InputFolder *sole_richest(const InputFolder *folder) {
@@ -144,7 +147,8 @@ static bool is_one_server(const InputFolder *folder) {
     const InputFolder *richest = sole_richest(folder);
     unsigned servers = 0;
     EACH (const InputFolder, child, folder->folders) {
-        if (!worker_is_usual_name(folder->name) && holds_servers(child, child == richest))
+        if (child->content == folder->content && !worker_is_usual_name(folder->name) &&
+            holds_servers(child, child == richest))
             return false;
         if (has_server_parts)
             servers += !is_server_part(child) && child->content == HOLDS_RANKS;
@@ -164,8 +168,8 @@ static const InputFolder *naming_folder(const InputFolder *top, bool has_sibling
     const InputFolder *named = top;
     bool is_settled = has_siblings && !top->is_archive;
     for (const InputFolder *folder = top; folder; folder = wrapped_folder(folder)) {
-        if (worker_is_usual_name(folder->name) &&
-            !(folder->is_archive && wrapped_folder(folder) && worker_is_usual_name(wrapped_folder(folder)->name)))
+        const InputFolder *inner = is_settled ? NULL : wrapped_folder(folder);
+        if (worker_is_usual_name(folder->name) && !(inner && worker_is_usual_name(inner->name)))
             return folder;
         if (!is_settled && (!is_general_name(folder->name) || (named == top && !has_siblings)))
             named = folder;

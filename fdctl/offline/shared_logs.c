@@ -23,6 +23,7 @@ typedef struct {
     const char *server_id;
     GPtrArray *clues; // strings that only logs of one server should share
     int first_rank;   // of its server, if ranks follow the devices there; else -1
+    int first_size;   // of the communicator that `first_rank` is from; -1 if unknown
     bool tells_much;  // more than settings
     LoggedServer *server;
 } SharedLog;
@@ -34,6 +35,7 @@ typedef struct {
     GHashTable *by_clue;   // -> LoggedServer, or NULL if several share the clue
     GHashTable *by_folder; // the same for the log roots and the folders above them
     GHashTable *unplaced;  // `place` -> the number of logs without a server
+    int largest_size;
     bool has_equal_pids;
 } SharedFolder;
 
@@ -84,7 +86,8 @@ static void read_identity(Pool *pool, SharedLog *log, const Fd__Identity *identi
     // A process joins the communicator of the whole job first.
     if (log->first_rank < 0 && identity->logical_device >= 0 && identity->rank >= identity->logical_device) {
         log->first_rank = identity->rank - identity->logical_device;
-        add_clue(pool, log, pool_printf(pool, "ranks from %d", log->first_rank));
+        log->first_size = identity->size;
+        add_clue(pool, log, pool_printf(pool, "ranks from %d of %d", log->first_rank, log->first_size));
     }
 }
 
@@ -117,6 +120,7 @@ static void add_log(SharedFolder *shared, InputFile *file, const CollectedOption
     }
     // Files that a process opens in one millisecond.
     add_clue(pool, log, pool_printf(pool, "named %s", strchr(input_file_name(file), '-')));
+    shared->largest_size = MAX(shared->largest_size, log->first_size);
     g_ptr_array_add(shared->logs, log);
 }
 
@@ -230,7 +234,7 @@ static LoggedServer *find_server(SharedFolder *shared, const SharedLog *log, Pla
     case BY_SERVER_ID:
         return log->server_id ? server_named(shared, log->server_id) : NULL;
     case BY_FIRST_RANK:
-        if (log->first_rank < 0)
+        if (log->first_rank < 0 || (log->first_size > 0 && log->first_size < shared->largest_size))
             return NULL;
         return server_by_clues(shared, log)
                    ?: server_named(shared, pool_printf(shared->pool, "server-of-rank-%d", log->first_rank));

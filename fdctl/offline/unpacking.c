@@ -130,12 +130,13 @@ static void read_typed(Unpacking *unpacking, ArchiveReader *reader, InputFile *f
 static void read_untyped(Unpacking *unpacking, ArchiveReader *reader, InputFile *file) {
     Span start = archive_reader_peek(reader);
     bool is_sure = file->file.was_named || (!start.len && archive_reader_member_problem(reader));
-    file->left_out = is_sure ? NULL : content_against_console(start);
+    file->left_out = is_sure ? content_against_named_console(start) : content_against_console(start);
     if (file->left_out)
         return;
     file->type = &layout_console;
     record_log(unpacking, reader, file);
-    file->is_doubtful = !is_sure && !log_recording_has_facts(file->content->recording);
+    file->is_doubtful =
+        !is_sure && !archive_reader_member_problem(reader) && !log_recording_has_facts(file->content->recording);
     if (file->is_doubtful)
         log_recording_mute(file->content->recording);
 }

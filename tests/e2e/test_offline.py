@@ -88,7 +88,9 @@ def test_parsed_and_raw_folders_mix(fdctl, diag, logs, tmp_path):
     record = json.loads((mixed / "node-b/ascend-rc-parser.json").read_text())["703"]
     assert record["base"]["rank_map"] == {COMM: {"rank_id": "3", "rank_num": 4}}
     assert record["error"] == {"first_error_time": "2026-03-01-08:10:00.000000", "first_error_module": "RUNTIME"}
-    assert diag(mixed) | {"Task_id": ""} == diag(logs) | {"Task_id": ""}
+    from_parsed, from_raw = diag(mixed), diag(logs)
+    assert from_parsed["Verdict"].pop("input")["servers"] == from_raw["Verdict"].pop("input")["servers"] == 2
+    assert from_parsed | {"Task_id": ""} == from_raw | {"Task_id": ""}
     assert "not empty" in fdctl("parse", "-i", logs / "node-a", "-o", mixed / "node-b", status=1).stderr
 
 
@@ -152,7 +154,7 @@ def test_a_folder_without_logs_says_what_was_looked_for(fdctl, tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [
-    ["diag", "-o", "x"], ["diag", "-i", "x"], ["diag", "-i", "x", "-o", "x", "-s", "rack"], ["parse", "-o", "x"],
+    ["diag", "-o", "x"], ["diag", "-i", "x", "-o", "x", "-s", "rack"], ["parse", "-o", "x"],
     ["parse", "-i", "x"], ["single-diag", "-i", "x", "-o", "x", "stray"], ["single-diag", "-i", "x", "-o", "x", "-p"]])
 def test_wrong_usage(fdctl, arguments):
     assert "--help" in fdctl(*arguments, status=2).stderr

@@ -13,7 +13,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <
 
 
 def pack(file):
-    file.with_name(file.name + ".gz").write_bytes(gzip.compress(file.read_bytes()))
+    """Leaves only the start of a compressed copy."""
+    file.with_name(file.name + ".gz").write_bytes(gzip.compress(file.read_bytes())[:20])
     file.unlink()
 
 

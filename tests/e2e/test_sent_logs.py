@@ -1,0 +1,250 @@
+"""Logs as people send them give the verdict of the clean folder."""
+import gzip
+import io
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+import zipfile
+
+import pytest
+
+from tests.sim.live import FD_SIM
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\nValueError: no such split\n'
+
+
+def simulate(folder, *arguments):
+    subprocess.run([FD_SIM, "write", *arguments, "-o", folder], check=True, capture_output=True)
+    return folder
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def files_of(folder):
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def tar(folder, target, top="logs", compression="gz"):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(target, "w:" + compression) as archive:
+        for file in reversed(files_of(folder)):
+            archive.add(file, f"{top}/{file.relative_to(folder)}")
+    return target
+
+
+def zip_up(folder, target, top="logs", separator="/"):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in files_of(folder):
+            archive.writestr(f"{top}/{file.relative_to(folder)}".replace("/", separator), file.read_bytes())
+    return target
+
+
+def essence(verdict):
+    return verdict["state"], verdict["summary"], verdict["nodes"], verdict["gaps"], [
+        (finding["devices"], finding["action"]) for finding in verdict["findings"]]
+
+
+@pytest.fixture
+def verdict(fdctl):
+    return lambda path, *flags: json.loads(fdctl("diag", "-i", path, "--json", *flags).stdout)["Verdict"]
+
+
+@pytest.fixture
+def healthy(tmp_path):
+    return simulate(tmp_path / "logs", "clean-end", "--servers", "2")
+
+
+def archive_a_server(logs, sent):
+    for server in logs.iterdir():
+        tar(server, sent / f"{server.name}.tgz", top=".")
+    return sent
+
+
+def numbered_archives(logs, sent):
+    for number, server in enumerate(sorted(logs.iterdir())):
+        zip_up(server, sent / f"part{number}.zip", top=server.name)
+    return sent
+
+
+def each_file_gzipped(logs, sent):
+    for file in files_of(logs):
+        write(sent / f"{file.relative_to(logs)}.gz", gzip.compress(file.read_bytes()))
+    return sent
+
+
+def wrapped(logs, sent):
+    shutil.copytree(logs, sent / "var/ticket 7/日志/all")
+    return sent
+
+
+def with_copied_server(logs, sent):
+    shutil.copytree(logs, sent)
+    shutil.copytree(logs / "worker-1", sent / "copy of worker-1")
+    return sent
+
+
+def beside_its_archive(logs, sent):
+    shutil.copytree(logs, sent / "logs")
+    tar(logs, sent / "ticket.tar.gz")
+    return sent
+
+
+def from_macos(logs, sent):
+    shutil.copytree(logs, sent / "tree")
+    for file in files_of(sent / "tree"):
+        write(file.with_name("._" + file.name), b"\0\5\26\7" * 40)
+    write(sent / "tree/__MACOSX/worker-0/train.log", b"\0" * 40)
+    write(sent / "tree/.DS_Store", b"\0\0\0\1Bud1")
+    return zip_up(sent / "tree", sent / "a.zip")
+
+
+def gbk_zip(logs, sent):
+    archive = zip_up(logs, sent / "a.zip", top="TOPDIR", separator="\\")
+    return write(archive, archive.read_bytes().replace(b"TOPDIR\\", "日志包\\".encode("gbk")))
+
+
+def in_utf16(logs, sent):
+    for file in files_of(logs):
+        write(sent / file.relative_to(logs), file.read_text().encode("utf-16"))
+    return sent
+
+
+PACKINGS = {
+    **{f"tar.{name}": lambda logs, sent, name=name: tar(logs, sent / f"a.tar.{name}", compression=name)
+       for name in ("gz", "xz", "bz2")},
+    "tar without an ending": lambda logs, sent: tar(logs, sent / "attachment", compression=""),
+    "zip": lambda logs, sent: zip_up(logs, sent / "a.zip", top="日志"),
+    "nested": lambda logs, sent: zip_up(archive_a_server(logs, sent / "inner"), sent / "a.zip"),
+    **{way.__name__: way for way in (archive_a_server, numbered_archives, each_file_gzipped, wrapped, from_macos,
+                                     with_copied_server, beside_its_archive, gbk_zip, in_utf16)},
+}
+
+
+@pytest.mark.parametrize("packing", PACKINGS)
+@pytest.mark.parametrize("scenario", ["clean-end", "host-hang", "ai-core-fault"])
+def test_repacked_logs_give_the_clean_verdict(verdict, tmp_path, scenario, packing):
+    logs = simulate(tmp_path / "logs", scenario, "--servers", "2")
+    clean, sent = verdict(logs), verdict(PACKINGS[packing](logs, tmp_path / "sent"))
+    assert essence(sent) == essence(clean)
+    assert (sent["input"]["files"], sent["input"]["servers"]) == (len(files_of(logs)), 2)
+
+
+def test_copies_are_listed_as_left_out(verdict, healthy, tmp_path):
+    read = verdict(with_copied_server(healthy, tmp_path / "sent"))["input"]
+    assert read["left_out_count"] == len(files_of(healthy / "worker-1"))
+    assert {entry["reason"] for entry in read["left_out"]} == {"is a copy of a file that was read"}
+    assert read["bytes"] == sum(file.stat().st_size for file in files_of(healthy))
+
+
+@pytest.mark.parametrize("pack, name", [(tar, "a.tgz"), (zip_up, "a.zip")])
+def test_an_archive_comes_through_a_pipe(verdict, tmp_path, pack, name):
+    logs = simulate(tmp_path / "logs", "host-hang", "--servers", "2")
+    os.mkfifo(tmp_path / "pipe")
+    with subprocess.Popen(["cp", pack(logs, tmp_path / name), tmp_path / "pipe"]):
+        assert essence(verdict(tmp_path / "pipe")) == essence(verdict(logs))
+
+
+def test_a_console_comes_on_standard_input(fdctl):
+    report = json.loads(fdctl("diag", "-i", "-", "--json", input=TRACEBACK).stdout)
+    assert "ValueError" in report["Verdict"]["summary"]
+
+
+@pytest.mark.parametrize("scenario", ["clean-end", "host-hang", "ai-core-fault", "dies-before-init", "tls-differs"])
+def test_servers_in_one_folder_are_told_apart_despite_equal_pids(verdict, tmp_path, scenario):
+    logs = simulate(tmp_path / "logs", scenario, "--servers", "2")
+    for server in logs.iterdir():
+        shutil.copytree(server, tmp_path / "shared", dirs_exist_ok=True)
+    clean, shared = verdict(logs), verdict(tmp_path / "shared")
+    addresses = {"worker-0": "172.20.0.21", "worker-1": "172.20.0.22"}
+    assert (shared["state"], shared["nodes"]) == (clean["state"], list(addresses.values()))
+    assert [finding["devices"] for finding in shared["findings"]] == [
+        [addresses[device.split()[0]] + " " + device.split()[1] for device in finding["devices"]]
+        for finding in clean["findings"]]
+
+
+def test_a_log_that_fits_two_servers_blames_neither(verdict, healthy, tmp_path):
+    for server in healthy.iterdir():
+        shutil.copytree(server, tmp_path / "shared", dirs_exist_ok=True)
+    write(tmp_path / "shared/process_log/debug/plog/plog-2100_20260309090500000.log",
+          "[ERROR] RUNTIME(2100,python3):2026-03-09-09:05:00.000.000 [a.cc:1]2100 rtMalloc:ErrCode=207001, "
+          "desc=[driver error:out of memory]\n")
+    found = verdict(tmp_path / "shared")
+    assert found["state"] == "undetermined" and not any(finding["devices"] for finding in found["findings"])
+    assert ["which server" in gap["reason"] for gap in found["gaps"]] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["报错.txt", "1.txt", "job.o12345", "workerlog.0", "log", "train.log.bak"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_console_has_any_name(verdict, tmp_path, name, encoding):
+    console = write(tmp_path / "in/node-a" / name, TRACEBACK.encode(encoding))
+    for path in (console, tmp_path / "in", tar(tmp_path / "in", tmp_path / "in.tgz")):
+        assert "ValueError" in verdict(path)["summary"]
+
+
+def test_other_files_beside_the_logs_change_nothing(fdctl, verdict, healthy, tmp_path):
+    clean = verdict(healthy)
+    others = {"train.py": TRACEBACK, "README": TRACEBACK, "launch": "#!/bin/sh\n" + TRACEBACK,
+              "dataset/train.txt": TRACEBACK, "words.txt": "word " * 50_000, "weights": bytes(range(256)) * 9,
+              "result.log": fdctl("diag", "-i", write(tmp_path / "failed.log", TRACEBACK)).stdout}
+    for name, content in others.items():
+        write(healthy / name, content)
+        write(healthy / "worker-0" / name, content)
+    assert essence(verdict(healthy)) == essence(verdict(tar(healthy, tmp_path / "a.tgz"))) == essence(clean)
+
+
+def test_links_in_a_tar_are_followed_only_inside_it(verdict, tmp_path):
+    write(tmp_path / "in/node-a/train.log", TRACEBACK)
+    (tmp_path / "in/node-b").mkdir()
+    os.link(tmp_path / "in/node-a/train.log", tmp_path / "in/node-b/train.log")
+    (tmp_path / "in/node-b/dmesg").symlink_to(write(tmp_path / "outside", "text\n"))
+    found = verdict(tar(tmp_path / "in", tmp_path / "a.tgz"))
+    assert (found["nodes"], found["input"]["files"]) == (["node-a", "node-b"], 2)
+    assert [(gap["node"], gap["file"]) for gap in found["gaps"]] == [("node-b", "dmesg")]
+
+
+@pytest.mark.parametrize("name, share", [("a.tar", 0.5), ("a.zip", 0.5), ("a.zip", 0.7)])
+def test_a_cut_archive_is_never_healthy(verdict, healthy, tmp_path, name, share):
+    archive = tar(healthy, tmp_path / name, compression="") if name == "a.tar" else zip_up(healthy, tmp_path / name)
+    os.truncate(archive, int(archive.stat().st_size * share) // 512 * 512)
+    found = verdict(archive)
+    assert found["state"] == "undetermined" and found["input"]["files"]
+    assert any("sent again" in gap["reason"] for gap in found["gaps"])
+
+
+def test_an_encrypted_member_is_a_gap(verdict, healthy):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("train.log", "x" * 99)
+    content = bytearray(packed.getvalue())
+    content[6] |= 1
+    content[content.index(b"PK\1\2") + 8] |= 1
+    write(healthy / "worker-0/console.zip", bytes(content))
+    found = verdict(healthy)
+    assert found["state"] == "undetermined" and "encrypted" in found["gaps"][0]["reason"]
+
+
+def test_archives_past_a_limit_are_refused(fdctl, tmp_path):
+    header = tarfile.TarInfo("train.log")
+    header.size = 4 << 30
+    large = write(tmp_path / "large.tgz", gzip.compress(header.tobuf() + bytes(1 << 20)))
+    assert "limit of 512 MiB" in fdctl("diag", "-i", large, status=1).stderr
+    write(tmp_path / "0/train.log", TRACEBACK)
+    for depth in range(1, 7):
+        zip_up(tmp_path / str(depth - 1), tmp_path / f"{depth}/a.zip")
+    assert "ValueError" in fdctl("diag", "-i", tmp_path / "5/a.zip").stdout
+    assert "limit of 5 times" in fdctl("diag", "-i", tmp_path / "6/a.zip", status=1).stderr
+
+
+def test_parse_and_single_diag_take_archives(fdctl, verdict, tmp_path):
+    logs = simulate(tmp_path / "logs", "ai-core-fault", "--servers", "2", "--culprit", "3")
+    for archive in archive_a_server(logs, tmp_path / "sent").iterdir():
+        fdctl("parse", "-i", archive, "-o", tmp_path / "parsed" / archive.stem)
+    assert essence(verdict(tmp_path / "parsed")) == essence(verdict(logs))
+    fdctl("single-diag", "-i", tmp_path / "sent/worker-0.tgz", "--fail-on-fault", status=3)
