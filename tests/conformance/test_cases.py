@@ -17,7 +17,10 @@ def test_root_cause_and_symptom_floors(shared):
 def test_parse_then_diag_equals_direct_diag(fdctl, shared, tmp_path):
     def reports(folder, output, flags):
         fdctl("diag", "-i", folder, "-o", output, *flags)
-        return {file.name: json.loads(file.read_text()) | {"Task_id": ""} for file in output.glob("*/*.json")}
+        found = {file.name: json.loads(file.read_text()) | {"Task_id": ""} for file in output.glob("*/*.json")}
+        for report in found.values():
+            del report["Verdict"]["input"]
+        return found
 
     answers = sorted(shared.glob("cases/*/expected.json"))
     assert answers

@@ -204,13 +204,20 @@ static bool is_console(const CollectedPart *part) {
     return g_str_equal(part->type.source, SOURCE_CONSOLE);
 }
 
+static bool is_muted(const Collected *collected, const CollectedPart *part) {
+    const LogRecording *recording =
+        collected->options.recording_of ? collected->options.recording_of(part->file) : NULL;
+    return recording && log_recording_is_muted(recording);
+}
+
 // An empty log is usual, such as a job's standard error beside its output. It is a gap only if it stands for the
 // server's whole console, or for all its logs.
 static void excuse_empty_logs(const Collected *collected) {
     bool has_content = false, has_console = false;
     EACH_IN_ARRAY (const CollectedPart, part, collected->parts) {
-        has_content |= !is_empty_log(part);
-        has_console |= !is_empty_log(part) && is_console(part);
+        bool counts = !is_empty_log(part) && !is_muted(collected, part);
+        has_content |= counts;
+        has_console |= counts && is_console(part);
     }
     EACH_IN_ARRAY (CollectedPart, part, collected->parts)
         part->may_be_empty = is_empty_log(part) && (is_console(part) ? has_console : has_content);

@@ -136,6 +136,10 @@ void log_recording_mute(LogRecording *recording) {
     recording->is_muted = true;
 }
 
+bool log_recording_is_muted(const LogRecording *recording) {
+    return recording->is_muted;
+}
+
 static bool replay(const LogRecording *recording, const LogOrigin *origin, EventSink sink, LogShape *shape,
                    GError **error) {
     EACH (const Fd__Event, recorded, recording->events) {

@@ -37,6 +37,7 @@ const GPtrArray *log_recording_events(const LogRecording *recording);
 bool log_recording_has_facts(const LogRecording *recording);
 // For a text that may be no log at all: it then gives no event, and its flaws give no gap.
 void log_recording_mute(LogRecording *recording);
+bool log_recording_is_muted(const LogRecording *recording);
 
 typedef struct {
     const FolderFile *file;

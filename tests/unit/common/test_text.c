@@ -34,3 +34,19 @@ Test(text, decoding_drops_byte_order_marks_and_keeps_every_other_byte) {
     cr_assert_arr_eq(text->str, "one\ntwo\0\xff", 9);
     cr_assert_str_eq(empty->str, "");
 }
+
+static void append(Span text, void *whole) {
+    g_string_append_len(whole, text.at, (gssize)text.len);
+}
+
+Test(text, utf16_is_converted_wherever_its_pieces_are_cut) {
+    // "a", a Chinese character, an emoji, half of another, and a newline.
+    static const char bytes[] = "\xff\xfe\x61\0\x19\x95\x3d\xd8\0\xde\x3d\xd8\n";
+    for (size_t cut = 4; cut <= sizeof bytes; cut++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        g_auto(TextDecoder) decoder = {.take = append, .user = text};
+        text_decoder_feed((Span){bytes, cut}, &decoder);
+        text_decoder_feed((Span){bytes + cut, sizeof bytes - cut}, &decoder);
+        cr_expect_str_eq(text->str, "a\u9519\U0001F600\n", "cut at %zu", cut);
+    }
+}
