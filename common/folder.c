@@ -33,7 +33,7 @@ static FolderFile *add_file(GPtrArray *files, const FTSENT *entry, size_t root_l
     file->relative = file->path + (entry->fts_level ? root_length : (size_t)entry->fts_pathlen - entry->fts_namelen);
     file->relative += strspn(file->relative, "/");
     file->was_named = entry->fts_level == 0;
-    file->problem = problem ? g_strconcat("cannot be read: ", problem, NULL) : NULL;
+    file->problem = problem ? g_strconcat(N_("cannot be read"), ": ", problem, NULL) : NULL;
     g_ptr_array_add(files, file);
     return file;
 }
@@ -72,7 +72,7 @@ static void walk_tree(FTS *walk, size_t root_length, GPtrArray *files) {
             break;
         case FTS_D:
             if (entry->fts_level > MAX_DEPTH)
-                add_file(files, entry, root_length, "it is too many folders down")->is_folder = true;
+                add_file(files, entry, root_length, N_("it is too many folders down"))->is_folder = true;
             if (entry->fts_level > MAX_DEPTH || is_link_to_sibling(entry) || !is_first_visit(visited, entry->fts_statp))
                 fts_set(walk, entry, FTS_SKIP);
             else
@@ -88,10 +88,10 @@ static void walk_tree(FTS *walk, size_t root_length, GPtrArray *files) {
             add_file(files, entry, root_length, g_strerror(entry->fts_errno))->is_folder = entry->fts_info != FTS_NS;
             break;
         case FTS_SLNONE:
-            add_file(files, entry, root_length, "it is a link to nothing");
+            add_file(files, entry, root_length, N_("it is a link to nothing"));
             break;
         case FTS_DEFAULT:
-            add_file(files, entry, root_length, "it is not a regular file");
+            add_file(files, entry, root_length, N_("it is not a regular file"));
             break;
         default:
             break;

@@ -10,7 +10,7 @@ enum { MO_COUNT = 8, MO_ORIGINALS = 12, MO_TRANSLATIONS = 16, MO_ROW_BYTES = 8, 
 
 extern const EmbeddedFile embedded_mo[];
 
-static Language spoken;
+static _Thread_local Language spoken;
 
 bool language_from_name(const char *name, Language *language) {
     bool is_chinese = g_str_has_prefix(name, "zh");
@@ -62,6 +62,12 @@ const char *translate(Language language, const char *message) {
             low = middle + 1;
     }
     return message;
+}
+
+const char *translate_word(Language language, const char *word) {
+    g_autofree char *in_context = g_strconcat("word\004", word, NULL);
+    const char *shown = translate(language, in_context);
+    return shown == in_context ? word : shown;
 }
 
 void page_translations_each(void (*visit)(const char *message, const char *chinese, void *user), void *user) {

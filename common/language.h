@@ -14,16 +14,21 @@ bool language_from_name(const char *name, Language *language);
 // The first that LANGUAGE, LC_ALL, LC_MESSAGES or LANG asks for, whether or not that locale is installed; else English.
 Language language_of_environment(void);
 
-// The language of what this process prints. It is English until set, which must come before any thread starts.
+// The language of what this thread prints. Each starts in English, so what a worker records is the same in any locale.
 void language_set(Language language);
 Language language_get(void);
 
 // The message in that language, or the message itself if it has no translation.
 const char *translate(Language language, const char *message) G_GNUC_FORMAT(2);
-// A message in the language of this process. A format must be one literal, so write %lld and not G_GINT64_FORMAT.
+// A message in the language of this thread. A format must be one literal, so write %lld and not G_GINT64_FORMAT.
 #define _(message) translate(language_get(), message)
 // Marks a message that is translated later.
 #define N_(message) message
+
+// A fixed word of the JSON, such as a state or an action, as tables and alerts show it.
+const char *translate_word(Language language, const char *word);
+// Marks one, with the context "word". That makes it no message, so a job that is named "running" keeps its name.
+#define NC_(context, word) word
 
 // Calls `visit` with each message of the web pages' scripts and its Chinese.
 void page_translations_each(void (*visit)(const char *message, const char *chinese, void *user), void *user);

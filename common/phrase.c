@@ -30,6 +30,12 @@ const char *phrase_copy(Pool *to, const Pool *from, const char *text) {
     return text ? phrase_pair(to, text, phrase_chinese(from, text)) : NULL;
 }
 
+const char *phrase_of_recorded(Pool *pool, const char *text) {
+    const char *colon = strstr(text, ": ");
+    g_autofree char *cause = colon ? g_strndup(text, (size_t)(colon - text)) : NULL;
+    return phrase_chinese(NULL, cause) == cause ? pool_string(pool, text) : phrase(pool, "%s: %s", cause, colon + 2);
+}
+
 const char *phrase_join(Pool *pool, const GPtrArray *texts, const char *separator) {
     g_autoptr(GString) english = g_string_new(NULL), chinese = g_string_new(NULL);
     for (unsigned i = 0; i < texts->len; i++) {

@@ -16,6 +16,8 @@ const char *phrase_v(Pool *pool, const char *format, va_list arguments) G_GNUC_P
 const char *phrase_pair(Pool *pool, const char *english, const char *chinese);
 // A phrase of `from`, or any other text, as one of `to`. NULL stays NULL.
 const char *phrase_copy(Pool *to, const Pool *from, const char *text);
+// A text that was recorded in English, as "cause: detail", with each part translated that is a message.
+const char *phrase_of_recorded(Pool *pool, const char *text);
 // The texts as one phrase, with a separator that is the same in both languages.
 const char *phrase_join(Pool *pool, const GPtrArray *texts, const char *separator);
 // Makes the phrases of `source` count as the pool's own. `source` must outlast it, and no longer change.
@@ -26,6 +28,11 @@ Pool *phrases_beside(const Pool *source);
 
 // The Chinese of a phrase or a message; any other text, and NULL, as it is. `pool` may be NULL, here and below.
 const char *phrase_chinese(const Pool *pool, const char *text);
+
+// Its text in the language of this thread.
+static inline const char *phrase_shown(const Pool *pool, const char *text) {
+    return language_get() == LANGUAGE_CHINESE ? phrase_chinese(pool, text) : text;
+}
 
 // Adds `key`, as null for NULL, and `key`_zh if the text has a translation. ascend-fd's KEY_en always gets its KEY_zh.
 void json_add_phrase(cJSON *object, const char *key, const Pool *pool, const char *text);

@@ -14,7 +14,7 @@ static int run_single_diag(int argc, char **argv) {
     g_auto(Diagnosis) diagnosis = {.omits_root_cluster = true};
     g_autoptr(GArray) flags = diagnosis_flags(&diagnosis);
     g_autoptr(SourceFlags) sources = source_flags_new();
-    if (!source_flags_parse(sources, argc, argv, "List the faults in one server's raw logs, the cause first.",
+    if (!source_flags_parse(sources, argc, argv, N_("List the faults in one server's raw logs, the cause first."),
                             &g_array_index(flags, GOptionEntry, 0)) ||
         !diagnosis_check_flags(&diagnosis))
         return EXIT_USAGE;
@@ -25,4 +25,4 @@ static int run_single_diag(int argc, char **argv) {
     return diagnosis_finish(&diagnosis, &run, error);
 }
 
-FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, "List the faults in one server's logs", run_single_diag)
+FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, N_("List the faults in one server's logs"), run_single_diag)

@@ -1,8 +1,6 @@
 #include "fdctl/words.h"
 
 // How the MO format joins a context to its message.
-#define WORD_CONTEXT "word\004"
-
 // These are listed only for xgettext to find.
 G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
     // States of jobs, nodes and devices
@@ -26,6 +24,11 @@ G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
     NC_("word", "check-network"),
     NC_("word", "restart-job"),
     NC_("word", "fix-job"),
+    // Why an alert was resolved
+    NC_("word", "cleared"),
+    NC_("word", "recovered"),
+    NC_("word", "job-ended"),
+    NC_("word", "merged"),
     // Roles of faults
     NC_("word", "other"),
     NC_("word", "device"),
@@ -60,9 +63,8 @@ G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
 };
 
 const char *word_shown(const char *word) {
-    g_autofree char *key = g_strconcat(WORD_CONTEXT, word, NULL);
-    const char *shown = _(key);
-    return shown == key ? _(word) : shown;
+    const char *shown = translate_word(language_get(), word);
+    return shown == word ? _(word) : shown;
 }
 
 // NULL unless the message was printed with this format. The translation must keep the order of the values.

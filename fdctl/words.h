@@ -4,9 +4,6 @@
 
 #include "common/language.h"
 
-// Marks a word for word_shown. With its context it is no message, so a job that is named "running" keeps its name.
-#define NC_(context, word) word
-
 // A state, a verdict, a role, an action or a heading, as a table shows it. Else what _() gives.
 const char *word_shown(const char *word);
 

@@ -4,6 +4,7 @@
 
 #include "agent/parse/origin.h"
 #include "common/each.h"
+#include "common/language.h"
 #include "common/limits.h"
 
 #define REPEAT_GAP_US (LIMIT_REPEAT_GAP_S * US_PER_S)
@@ -340,7 +341,7 @@ bool fold_is_full(const Fold *fold, FactKind kind, int64_t wall_us) {
 static void report_refused(Fold *fold) {
     WriterCap *writer = fold->writer;
     Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING("holds more distinct events than are kept for one process");
+    gap.reason = EVENT_STRING(N_("holds more distinct events than are kept for one process"));
     gap.lost = writer->reported = writer->refused;
     Fd__Event event = *writer->first_refused;
     event.text = EVENT_STRING("");

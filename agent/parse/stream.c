@@ -4,6 +4,7 @@
 
 #include "agent/parse/fold.h"
 #include "agent/parse/line_reader.h"
+#include "common/language.h"
 #include "common/limits.h"
 #include "common/source.h"
 
@@ -77,7 +78,7 @@ static void hold(LogStream *stream, Span piece) {
 
 static void report_cut(LogStream *stream) {
     Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING("has a line over 64 KiB, which was cut");
+    gap.reason = EVENT_STRING(N_("has a line over 64 KiB, which was cut"));
     emit_fact(fold_sink(stream->fold), log_origin_event(stream->origin, 0), &gap.base);
 }
 

@@ -10,7 +10,8 @@ static void add_gap(Report *report, const Server *server, const char *file, cons
     if (report->gaps->len < MOST_GAPS)
         g_array_append_vals(
             report->gaps,
-            &(ReportGap){server->place.name, report_keep(report, file), report_keep(report, reason), lost}, 1);
+            &(ReportGap){server->place.name, report_keep(report, file), phrase_of_recorded(report->pool, reason), lost},
+            1);
 }
 
 static void read_node(Report *report, const Attempt *attempt, const Server *server, GHashTable *version_keys) {

@@ -35,9 +35,9 @@ char *alert_headline(const cJSON *alert) {
     const char *id = json_string(alert, "id", ""), *resolution = json_string(alert, "resolution", NULL);
     if (resolution)
         return g_strdup_printf(translate(language, N_("%s %s: %s")), alert_state(alert), id,
-                               fixed_word_text(resolution, language));
-    const char *verdict = fixed_word_text(json_string(alert, "verdict", ""), language);
-    const char *action = fixed_word_text(json_string(alert, "action", ""), language);
+                               translate_word(language, resolution));
+    const char *verdict = translate_word(language, json_string(alert, "verdict", ""));
+    const char *action = translate_word(language, json_string(alert, "action", ""));
     return g_strdup_printf(json_string(alert, "job_ended", NULL)
                                ? translate(language, N_("%s %s: %s, %s; the report is final"))
                                : translate(language, N_("%s %s: %s, %s")),

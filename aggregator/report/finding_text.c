@@ -7,25 +7,6 @@
 
 enum { PLACES_IN_DETAIL = 2, SHORTEST_QUOTE = 16, LONGEST_COMPARED = 2000 };
 
-// With its context a word is no message, so a job that is named "merged" keeps its name in a sentence.
-#define NC_(context, word) context "\004" word
-
-const char *fixed_word_text(const char *word, Language language) {
-    static const char *const messages[] = {
-        NC_("word", "healthy"),   NC_("word", "cancelled"),   NC_("word", "undetermined"),  NC_("word", "suspected"),
-        NC_("word", "confirmed"), NC_("word", "drain-node"),  NC_("word", "check-network"), NC_("word", "restart-job"),
-        NC_("word", "fix-job"),   NC_("word", "investigate"), NC_("word", "cleared"),       NC_("word", "recovered"),
-        NC_("word", "job-ended"), NC_("word", "merged"),
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(messages); i++) {
-        if (!span_is(span_after(span_of(messages[i]), "\004"), word))
-            continue;
-        const char *shown = translate(language, messages[i]);
-        return shown == messages[i] ? word : shown;
-    }
-    return word;
-}
-
 const char *blame_text(const char *blame, Language language) {
     static const char *const texts[] = {
         [BLAME_DEVICE] = N_("the device"),

@@ -5,8 +5,6 @@
 #include "common/json.h"
 #include "common/language.h"
 
-// For a fixed word of the JSON: a state, an action or the like. It stays as it is in English.
-const char *fixed_word_text(const char *word, Language language);
 // "the job, not the hardware".
 const char *blame_text(const char *blame, Language language);
 

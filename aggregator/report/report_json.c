@@ -143,13 +143,13 @@ static void add_findings(cJSON *verdict, const Report *report) {
     }
 }
 
-static void add_gaps(cJSON *verdict, const GArray *gaps) {
+static void add_gaps(cJSON *verdict, const Report *report) {
     cJSON *array = cJSON_AddArrayToObject(verdict, "gaps");
-    EACH_IN_ARRAY (const ReportGap, gap, gaps) {
+    EACH_IN_ARRAY (const ReportGap, gap, report->gaps) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "node", gap->node);
         cJSON_AddStringToObject(json, "file", gap->file);
-        json_add_phrase(json, "reason", NULL, gap->reason);
+        json_add_phrase(json, "reason", report->pool, gap->reason);
         cJSON_AddNumberToObject(json, "lost", (double)gap->lost);
     }
 }
@@ -221,7 +221,7 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     json_add_nullable(verdict, "blame", strongest ? blame_name(strongest->blame) : NULL);
     add_findings(verdict, report);
     json_add_strings(verdict, "unheard_nodes", report->unheard);
-    add_gaps(verdict, report->gaps);
+    add_gaps(verdict, report);
     json_add_phrase_list(verdict, "notes", report->pool, report->notes);
     json_add_nullable(verdict, "job", report->job);
     json_add_nullable(verdict, "job_name", report->job_name);

@@ -72,7 +72,7 @@ static void write_input(Sheet *sheet, const cJSON *input) {
 static void write_attempt(Sheet *sheet, const char *label, const cJSON *attempt) {
     sheet_rowf(sheet, label, "%" G_GINT64_FORMAT ". " SECONDS ", %s: %s", json_int(attempt, "attempt", 0),
                json_string(attempt, "start", _("start unknown")),
-               fixed_word_text(json_string(attempt, "state", ""), language_get()), json_string(attempt, "summary", ""));
+               translate_word(language_get(), json_string(attempt, "state", "")), json_string(attempt, "summary", ""));
 }
 
 static void write_moment(Sheet *sheet, const char *label, const cJSON *moment) {

@@ -3,7 +3,7 @@
 #include "aggregator/report/finding_text.h"
 
 char *row_opening(const cJSON *verdict) {
-    g_autofree char *state = g_ascii_strup(fixed_word_text(json_string(verdict, "state", ""), language_get()), -1);
+    g_autofree char *state = g_ascii_strup(translate_word(language_get(), json_string(verdict, "state", "")), -1);
     const char *summary = json_string(verdict, "summary", "");
     if (cJSON_IsTrue(json_get(verdict, "provisional")))
         return g_strdup_printf(_("%s (provisional, the job still runs): %s"), state, summary);
@@ -23,7 +23,7 @@ char *row_culprits(const cJSON *finding, int most) {
 }
 
 char *row_action(const cJSON *finding) {
-    const char *action = fixed_word_text(json_string(finding, "action", ""), language_get());
+    const char *action = translate_word(language_get(), json_string(finding, "action", ""));
     const char *advice = json_string(finding, "advice", "");
     return *action && *advice ? g_strdup_printf(_("%s: %s"), action, advice) : g_strconcat(action, advice, NULL);
 }

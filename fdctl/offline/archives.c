@@ -7,15 +7,16 @@
 #include <sys/stat.h>
 
 #include "common/limits.h"
+#include "common/phrase.h"
 
 enum { PIECE_BYTES = 128 * 1024, STEP_BYTES = 16 * 1024, MOST_DAMAGED_HEADERS = 4096 };
 
-static const char TOO_LARGE[] = "unpacks to more than the limit of 512 MiB plus 500 times its size";
-static const char TOO_MANY[] = "holds more than the limit of 1,000,000 files";
-static const char TOO_DEEP[] = "is packed more than the limit of 5 times over";
-static const char TRUNCATED[] = "is cut short; have it sent again";
-static const char DAMAGED[] = "is damaged; have it sent again";
-static const char ENCRYPTED[] = "is encrypted; unpack it with its password";
+static const char TOO_LARGE[] = N_("unpacks to more than the limit of 512 MiB plus 500 times its size");
+static const char TOO_MANY[] = N_("holds more than the limit of 1,000,000 files");
+static const char TOO_DEEP[] = N_("is packed more than the limit of 5 times over");
+static const char TRUNCATED[] = N_("is cut short; have it sent again");
+static const char DAMAGED[] = N_("is damaged; have it sent again");
+static const char ENCRYPTED[] = N_("is encrypted; unpack it with its password");
 
 // What the archives in one file share.
 typedef struct {

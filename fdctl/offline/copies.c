@@ -1,6 +1,7 @@
 #include "fdctl/offline/copies.h"
 
 #include "common/each.h"
+#include "common/language.h"
 #include "common/plog_path.h"
 #include "common/pool.h"
 
@@ -50,7 +51,7 @@ static bool may_be_copies(const InputFile *a, const InputFile *b) {
 
 static void leave_out(InputFile *copy) {
     copy->type = NULL;
-    copy->left_out = "is a copy of a file that was read";
+    copy->left_out = N_("is a copy of a file that was read");
 }
 
 void worker_drop_copies(Worker *worker) {

@@ -7,6 +7,8 @@
 
 #include "agent/parse/collected/content.h"
 #include "common/each.h"
+#include "common/phrase.h"
+#include "common/secret/mask.h"
 #include "common/source.h"
 #include "common/text.h"
 #include "common/walltime.h"
@@ -35,7 +37,7 @@ static void open_file(InputTask *task, const InputRules *rules) {
                          ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                          : open(file->path, O_RDONLY | O_CLOEXEC | (task->is_pipe ? 0 : O_NONBLOCK));
     if (descriptor < 0) {
-        file->problem = g_strconcat("cannot be read: ", g_strerror(errno), NULL);
+        file->problem = g_strconcat(N_("cannot be read"), ": ", g_strerror(errno), NULL);
         task->file->type = task->file->type ?: &layout_console;
         return;
     }
@@ -129,8 +131,8 @@ static const char *why_left_out(const Input *input, const InputFile *file) {
     if (file->left_out)
         return file->left_out;
     if (file->type && file->type->format == FORMAT_METRICS && !input->rules.options.performance)
-        return "holds metrics, which only -p reads";
-    return file->type ? "is not needed beside the other files" : "is not a log, by its name";
+        return N_("holds metrics, which only -p reads");
+    return file->type ? N_("is not needed beside the other files") : N_("is not a log, by its name");
 }
 
 // Files that were turned down for their names say least, and so come last.
@@ -163,10 +165,11 @@ cJSON *input_to_json(const Input *input) {
     cJSON *list = cJSON_AddArrayToObject(json, "left_out");
     for (unsigned i = 0; i < MIN(left_out->len, MOST_LEFT_OUT); i++) {
         const InputFile *file = left_out->pdata[i];
-        g_autofree char *path = g_utf8_make_valid(file->file.path, -1);
+        g_autofree char *masked = secret_mask_path(span_of(file->file.path));
+        g_autofree char *path = g_utf8_make_valid(masked ?: file->file.path, -1);
         cJSON *entry = json_append_object(list);
         cJSON_AddStringToObject(entry, "file", path);
-        cJSON_AddStringToObject(entry, "reason", why_left_out(input, file));
+        json_add_phrase(entry, "reason", NULL, why_left_out(input, file));
     }
     cJSON_AddNumberToObject(json, "left_out_count", left_out->len);
     return json;

@@ -5,6 +5,7 @@
 
 #include "common/each.h"
 #include "common/log.h"
+#include "common/phrase.h"
 #include "common/secret/records.h"
 #include "common/text.h"
 #include "fdctl/offline/shared_logs.h"
@@ -18,7 +19,7 @@ typedef struct {
     GCond finished;
     size_t parts, parts_done;
     uint64_t bytes, bytes_done;
-    GHashTable *warnings; // a set, since a gap is sent again when its count rises
+    GHashTable *warnings; // a set of "PATH\nREASON", since a gap is sent again when its count rises
     GHashTable *claims;   // Worker -> its table for shared_logs_contradict
     GHashTable *shared;   // the set of workers whose logs contradict one another
 } WorkersReader;
@@ -36,7 +37,7 @@ static void emit_event(const WorkerPart *task, const Fd__Event *anonymous) {
     Fd__Event event = *anonymous;
     event.node = task->worker->name;
     if (event.fact_case == FD__EVENT__FACT_GAP)
-        g_hash_table_add(task->reader->warnings, g_strdup_printf("%s%s%s: %s", event.node, *event.file ? "/" : "",
+        g_hash_table_add(task->reader->warnings, g_strdup_printf("%s%s%s\n%s", event.node, *event.file ? "/" : "",
                                                                  event.file, event.gap->reason));
     if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
         g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
@@ -105,7 +106,8 @@ static void show_progress_until_finished(WorkersReader *reader) {
             continue;
         g_autofree char *done = g_format_size(reader->bytes_done);
         g_autofree char *all = g_format_size(reader->bytes);
-        fprintf(stderr, "\rRead %s of %s\033[K", done, all);
+        g_autofree char *progress = g_strdup_printf(_("Read %s of %s"), done, all);
+        fprintf(stderr, "\r%s\033[K", progress);
         was_shown = true;
         next_us = g_get_monotonic_time() + PROGRESS_PERIOD_US;
     }
@@ -118,10 +120,14 @@ static void print_warnings(GHashTable *set) {
     EACH_KEY (char, warning, set)
         g_ptr_array_add(warnings, warning);
     text_sort_natural(warnings);
-    for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++)
-        log_warning("%s", (const char *)warnings->pdata[i]);
+    g_autoptr(Pool) pool = pool_new();
+    for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++) {
+        const char *warning = warnings->pdata[i], *end = strrchr(warning, '\n');
+        const char *reason = phrase_of_recorded(pool, end + 1);
+        log_warning("%.*s: %s", (int)(end - warning), warning, phrase_shown(pool, reason));
+    }
     if (warnings->len > MAX_WARNINGS)
-        log_warning("and %u more gaps, which the report lists", warnings->len - MAX_WARNINGS);
+        log_warning(_("and %u more, which the report lists"), warnings->len - MAX_WARNINGS);
 }
 
 static void read_all(const GPtrArray *workers, EventSink sink, GHashTable *warnings, GHashTable *shared) {

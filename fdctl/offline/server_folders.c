@@ -4,6 +4,7 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "common/language.h"
 #include "common/pool.h"
 #include "common/source.h"
 
@@ -202,7 +203,7 @@ static void give_rank_tables(Worker *worker, const InputFolder *folder, size_t r
         if (file->type && file->type->format == FORMAT_RANK_TABLE)
             give_file(worker, file, root_length);
         else if (file->is_doubtful)
-            file->left_out = "is text that tells nothing of the job";
+            file->left_out = N_("is text that tells nothing of the job");
     }
 }
 

@@ -1,6 +1,7 @@
 #include "fdctl/offline/shared_logs.h"
 
 #include "common/each.h"
+#include "common/language.h"
 #include "common/plog_path.h"
 #include "common/pool.h"
 #include "common/source.h"
@@ -256,12 +257,12 @@ static void place_logs(SharedFolder *shared, Placing placing) {
 static void give_unplaced(const SharedFolder *shared, const SharedLog *log) {
     InputFile *file = log->file;
     if (!log->tells_much) {
-        file->left_out = "holds only settings, and does not say which server wrote it";
+        file->left_out = N_("holds only settings, and does not say which server wrote it");
         return;
     }
     if (!file->file.problem)
-        file->file.problem = g_strdup("does not say which server wrote it, and its pid does not tell; put each "
-                                      "server's logs into a folder of its own");
+        file->file.problem = g_strdup(N_("does not say which server wrote it, and its pid does not tell; put each "
+                                         "server's logs into a folder of its own"));
     const GPtrArray *servers = possible_servers(shared, log);
     EACH (const LoggedServer, server, servers)
         g_ptr_array_add(server->worker->files, file);

@@ -6,20 +6,20 @@
 static const struct {
     const char *flag, *kind, *help;
 } sources[] = {
-    {"train_log", "train_log", "Console logs: several files or folders may follow"},
-    {"input_path", NULL, "One server's collected logs; a source flag overrides its kind"},
-    {"process_log", "process_log", "CANN's plog and device logs"},
-    {"device_log", "device_log", "Logs exported by msnpureport"},
-    {"env_check", "env_check", "npu_info_before.txt, npu_info_after.txt and metric files"},
-    {"host_log", "host_log", "messages, dmesg, sysmonitor.log and crash dumps"},
-    {"dl_log", "dl_log", "Logs of the MindCluster components"},
-    {"mindie_log", "mindie_log", "MindIE logs"},
-    {"pymotor_vllm_log", "pymotor_vllm_log", "vLLM and MindIE Motor pod logs"},
-    {"amct_log", "amct_log", "AMCT logs"},
-    {"bmc_log", "bmc_log", "A BMC dump"},
-    {"lcne_log", "lcne_log", "A switch dump"},
-    {"bus_log", "lcne_log", "The same as --lcne_log"},
-    {"custom_log", "custom_log", "Files that 'fdctl config' describes"},
+    {"train_log", "train_log", N_("Console logs: several files or folders may follow")},
+    {"input_path", NULL, N_("One server's collected logs; a source flag overrides its kind")},
+    {"process_log", "process_log", N_("CANN's plog and device logs")},
+    {"device_log", "device_log", N_("Logs exported by msnpureport")},
+    {"env_check", "env_check", N_("npu_info_before.txt, npu_info_after.txt and metric files")},
+    {"host_log", "host_log", N_("messages, dmesg, sysmonitor.log and crash dumps")},
+    {"dl_log", "dl_log", N_("Logs of the MindCluster components")},
+    {"mindie_log", "mindie_log", N_("MindIE logs")},
+    {"pymotor_vllm_log", "pymotor_vllm_log", N_("vLLM and MindIE Motor pod logs")},
+    {"amct_log", "amct_log", N_("AMCT logs")},
+    {"bmc_log", "bmc_log", N_("A BMC dump")},
+    {"lcne_log", "lcne_log", N_("A switch dump")},
+    {"bus_log", "lcne_log", N_("The same as --lcne_log")},
+    {"custom_log", "custom_log", N_("Files that 'fdctl config' describes")},
 };
 
 // Places in `sources`.

@@ -7,6 +7,7 @@
 #include "agent/parse/fold.h"
 #include "common/each.h"
 #include "common/error.h"
+#include "common/language.h"
 #include "common/limits.h"
 #include "common/source.h"
 #include "common/walltime.h"
@@ -14,7 +15,7 @@
 
 enum { MOST_LINK_HOPS = 8 };
 
-static const char NOT_A_LOG[] = "is not a log, by its name";
+static const char NOT_A_LOG[] = N_("is not a log, by its name");
 
 typedef struct {
     const InputRules *rules;
@@ -101,9 +102,9 @@ static void hold_document(Unpacking *unpacking, ArchiveReader *reader, InputFile
     for (Span piece; !problem && (piece = archive_reader_read(reader)).len;) {
         g_string_append_len(bytes, piece.at, (gssize)piece.len);
         if (MAX(bytes->len, file->file.size) > (uint64_t)LIMIT_DOCUMENT_MIB << 20)
-            problem = "is larger than 512 MiB, the limit for a file that is not a log";
+            problem = N_("is larger than 512 MiB, the limit for a file that is not a log");
         else if (unpacking->document_bytes + bytes->len > (uint64_t)LIMIT_ARCHIVE_DOCUMENTS_MIB << 20)
-            problem = "is past the limit of 2 GiB for an archive's files that are not logs";
+            problem = N_("is past the limit of 2 GiB for an archive's files that are not logs");
     }
     file->file.problem = g_strdup(problem ?: archive_reader_member_problem(reader));
     if (file->file.problem)
@@ -167,7 +168,7 @@ static void add_loss(Unpacking *unpacking, const InputFile *packed, const char *
 static void read_plain(Unpacking *unpacking, ArchiveReader *reader, const ArchiveMember *member,
                        const InputFile *packed) {
     if (is_archive(packed) && !member->was_compressed) {
-        add_loss(unpacking, packed, "is damaged, or packed in a format that cannot be read", false);
+        add_loss(unpacking, packed, N_("is damaged, or packed in a format that cannot be read"), false);
         return;
     }
     g_autofree char *path = layout_unpacked_path(packed->file.path);
@@ -229,7 +230,7 @@ static void read_member(Unpacking *unpacking, ArchiveReader *reader, const Archi
     if (member->target) {
         g_array_append_vals(links, &(MemberLink){file, link_target(folder, member)}, 1);
     } else if (member->kind == MEMBER_SPECIAL) {
-        file->file.problem = g_strdup("cannot be read: it is not a regular file");
+        file->file.problem = g_strdup("cannot be read: " N_("it is not a regular file"));
     } else if (is_open) {
         g_autoptr(GPtrArray) holder = input_file_array_new();
         g_ptr_array_add(holder, g_ptr_array_steal_index(unpacking->files, unpacking->files->len - 1));
@@ -248,10 +249,11 @@ static void follow_link(InputFile *link, const InputFile *target) {
         link->file.size = target->file.size;
     } else if (target && (target->type || target->file.is_folder)) {
         link->type = NULL;
-        link->left_out = "is a link to what is read under another name";
+        link->left_out = N_("is a link to what is read under another name");
     } else if (link->type || layout_is_server_subfolder(input_file_name(link))) {
         link->file.is_folder = !link->type;
-        link->file.problem = g_strdup("cannot be read: it is a link to a file that the archive does not hold as a log");
+        link->file.problem =
+            g_strdup("cannot be read: " N_("it is a link to a file that the archive does not hold as a log"));
     }
 }
 
@@ -293,9 +295,9 @@ static void read_container(Unpacking *unpacking, ArchiveReader *reader, const In
     if (problem)
         add_loss(unpacking, packed, problem, had_members);
     else if (!had_members && is_archive(packed))
-        add_loss(unpacking, packed, "is empty", false);
+        add_loss(unpacking, packed, N_("is empty"), false);
     else if (!had_members)
-        add_at(unpacking->files, packed->file.path, packed)->left_out = "is empty";
+        add_at(unpacking->files, packed->file.path, packed)->left_out = N_("is empty");
 }
 
 void unpacking_read(const InputFile *packed, int descriptor, const InputRules *rules, GPtrArray *files) {

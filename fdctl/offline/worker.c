@@ -4,6 +4,7 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "common/language.h"
 
 static void worker_free(void *data) {
     Worker *worker = data;
@@ -84,11 +85,11 @@ bool workers_collect(const GPtrArray *workers, const CollectedOptions *options, 
     }
     const InputFile *loss = logs ? NULL : first_loss(workers);
     if (loss)
-        return error_set(error, "no logs could be read: %s %s", input_file_name(loss), loss->file.problem);
+        return error_set(error, "no logs could be read: %s %s", input_file_name(loss), _(loss->file.problem));
     if (!logs && !parts)
         g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
-                    "no logs found in %s; looked for plog-<pid>_<time>.log (process_log), consoles, messages, dmesg, "
-                    "npu_info_*.txt, device_log, dl_log and MindIE logs, and the output of 'parse'. Check the path",
+                    _("no logs found in %s; looked for plog-<pid>_<time>.log (process_log), consoles, messages, dmesg, "
+                      "npu_info_*.txt, device_log, dl_log and MindIE logs, and the output of 'parse'. Check the path"),
                     place);
     return logs || parts;
 }

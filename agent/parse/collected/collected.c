@@ -14,6 +14,7 @@
 #include "agent/parse/collected/snapshot.h"
 #include "common/each.h"
 #include "common/error.h"
+#include "common/language.h"
 #include "common/limits.h"
 #include "common/plog_path.h"
 #include "common/source.h"
@@ -252,7 +253,7 @@ size_t collected_add(Collected *collected, const GPtrArray *files, const char *k
 
 void collected_read_lack(const Collected *collected, EventSink sink) {
     if (!collected->log_count && !collected->parts->len)
-        log_origin_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, "its folder holds no logs", sink);
+        log_origin_emit_gap(&(LogOrigin)LOG_ORIGIN_INIT, N_("its folder holds no logs"), sink);
 }
 
 size_t collected_part_count(const Collected *collected) {
@@ -301,7 +302,7 @@ static bool read_json(const Collected *collected, FileFormat format, Span text, 
     g_autofree char *valid = g_utf8_make_valid(text.at, (gssize)text.len);
     g_autoptr(cJSON) json = json_parse(span_of(valid), error);
     if (!cJSON_IsObject(json)) {
-        g_prefix_error(error, "is damaged or half-written: ");
+        g_prefix_error(error, "%s: ", N_("is damaged or half-written"));
         return json && error_set(error, "does not hold a JSON object");
     }
     if (format == FORMAT_CLEANED_RANKS)
@@ -369,7 +370,7 @@ static bool read_part(const Collected *collected, const CollectedPart *part, con
         read_snapshots(collected, part, origin, sink);
         return true;
     case FORMAT_ARCHIVE:
-        return error_set(error, "%s", part->file->problem ?: "is packed; unpack it to have its logs read");
+        return error_set(error, "%s", part->file->problem ?: N_("is packed; unpack it to have its logs read"));
     default:
         return read_document(collected, part, origin, sink, error);
     }

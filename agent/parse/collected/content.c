@@ -1,5 +1,6 @@
 #include "agent/parse/collected/content.h"
 
+#include "common/language.h"
 #include "common/text.h"
 
 enum { BINARY_SAMPLE_BYTES = 1024, BINARY_PERCENT = 5 };
@@ -11,12 +12,13 @@ typedef struct {
     unsigned percent;
 } TextKind;
 
-static const TextKind report = {"is an earlier report", "The diag job starts|The single-diag job starts", "", 100};
+static const TextKind report = {N_("is an earlier report"), "The diag job starts|The single-diag job starts", "", 100};
 
 static const TextKind other_kinds[] = {
-    {"is source code or a document", "#!|#include|import |\"\"\"|/*|<?xml|<!DOCTYPE|<html|%PDF|diff --git|-----BEGIN",
+    {N_("is source code or a document"),
+     "#!|#include|import |\"\"\"|/*|<?xml|<!DOCTYPE|<html|%PDF|diff --git|-----BEGIN",
      "import |from |def |class |#include|#define|export |echo |# |## |### |```|// ", 25},
-    {"is data or configuration", "apiVersion:", "{\"|[{|\"|}|]|{", 100},
+    {N_("is data or configuration"), "apiVersion:", "{\"|[{|\"|}|]|{", 100},
 };
 
 bool content_is_binary(Span start) {
@@ -67,9 +69,9 @@ const char *content_against_console(Span start) {
     g_autoptr(GString) sample = decode_sample(start);
     Span text = {sample->str, sample->len};
     if (!span_trim(text).len)
-        return "is empty";
+        return N_("is empty");
     if (content_is_binary(text))
-        return "is not text";
+        return N_("is not text");
     for (size_t i = 0; i < G_N_ELEMENTS(other_kinds); i++)
         if (is_of_kind(text, &other_kinds[i]))
             return other_kinds[i].reason;

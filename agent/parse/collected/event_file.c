@@ -44,7 +44,7 @@ bool event_file_read(Span content, const char *job, EventSink sink, GError **err
     if (version < 1)
         return error_set(error, "is not a file that 'fdctl parse' wrote");
     if (version > FORMAT_VERSION)
-        return error_set(error, "has format %" G_GINT64_FORMAT ", which needs a newer fdctl", version);
+        return error_set(error, "has format %lld, which needs a newer fdctl", (long long)version);
     Span rest = span_after(content, "\n"), record;
     while ((record = next_record(&rest)).len) {
         g_autoptr(Fd__Event) stored = event_unpack(record.at, record.len);

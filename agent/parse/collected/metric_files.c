@@ -9,6 +9,7 @@
 #include "common/each.h"
 #include "common/error.h"
 #include "common/json.h"
+#include "common/language.h"
 #include "common/order.h"
 #include "common/walltime.h"
 
@@ -305,7 +306,7 @@ void metric_file_read(Span text, const LogOrigin *origin, EventSink sink) {
     g_autofree char *first_problem = file.first_problem;
     g_autofree char *reason = NULL;
     if (!read)
-        reason = g_strdup_printf("cannot be used: %s", error->message);
+        reason = g_strdup_printf("%s: %s", N_("cannot be used"), error->message);
     else if (first_problem)
         reason = g_strdup_printf("has samples that cannot be used (%u); %s", file.bad_rows, first_problem);
     if (reason)

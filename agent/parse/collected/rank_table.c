@@ -1,5 +1,7 @@
 #include "agent/parse/collected/rank_table.h"
 
+#include "common/language.h"
+
 static void emit_member(const cJSON *entry, const char *server, const char *address, const LogOrigin *origin,
                         EventSink sink) {
     Fd__Peer peer = FD__PEER__INIT;
@@ -26,7 +28,7 @@ static void read_layered_rank(const cJSON *rank, const LogOrigin *origin, EventS
 
 void rank_table_read(const cJSON *table, const LogOrigin *origin, EventSink sink) {
     if (g_ascii_strcasecmp(json_string(table, "status", "completed"), "completed")) {
-        log_origin_emit_gap(origin, "is a rank table whose status is not \"completed\", and is not used", sink);
+        log_origin_emit_gap(origin, N_("is a rank table whose status is not \"completed\", and is not used"), sink);
         return;
     }
     const cJSON *server, *rank;

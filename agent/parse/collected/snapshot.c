@@ -1,6 +1,7 @@
 #include "agent/parse/collected/snapshot.h"
 
 #include "agent/parse/tools/tool_answer.h"
+#include "common/language.h"
 #include "common/walltime.h"
 
 static int64_t taken_wall_us(NpuInfoFile snapshot) {
@@ -24,7 +25,7 @@ static void read_snapshot(ToolTracker *tracker, NpuInfoFile snapshot, AnswerKind
         answer.output = rest;
     }
     if (snapshot.text.at && !answer.command.at)
-        log_origin_emit_gap(&origin, "has no line with a command of the node tools", sink);
+        log_origin_emit_gap(&origin, N_("has no line with a command of the node tools"), sink);
     // A last command with nothing at all after it was cut off, which is not the same as having printed nothing.
     if (answer.output.len)
         tool_tracker_add(tracker, &answer);

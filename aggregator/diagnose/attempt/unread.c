@@ -161,7 +161,7 @@ void attempt_find_unread(Attempt *attempt) {
 }
 
 const char *unread_text(Pool *pool, const UnreadEvidence *unread) {
-    const char *node = unread->server->place.name;
-    return *unread->file ? phrase(pool, "%s on %s %s", unread->file, node, unread->reason)
-                         : phrase(pool, "%s: %s", node, unread->reason);
+    const char *node = unread->server->place.name, *reason = phrase_of_recorded(pool, unread->reason);
+    return *unread->file ? phrase(pool, "%s on %s %s", unread->file, node, reason)
+                         : phrase(pool, "%s: %s", node, reason);
 }

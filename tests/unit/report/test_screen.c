@@ -54,7 +54,7 @@ Test(screen, one_fault_fits_whatever_the_texts_are) {
             "'input':{'files':2,'left_out':[{'file':'%s'}]}}}",
             a, a, b, a, c, c, b, c, a, b, c, b, b, a, c, b);
         cr_assert_leq(rows_of(screen), SCREEN_ROWS, "%s", screen);
-        cr_assert(g_utf8_validate(screen, -1, NULL) && strstr(screen, fixed_word_text("drain-node", language_get())),
+        cr_assert(g_utf8_validate(screen, -1, NULL) && strstr(screen, translate_word(language_get(), "drain-node")),
                   "%s", screen);
     }
 }
