@@ -15,11 +15,11 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDEXPANSION:
 
 LIBRARIES := glib-2.0 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3 libmicrohttpd libcurl smartcols gnutls \
-	libzstd libxxhash
+	libzstd libxxhash libarchive
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -ldl -lm -pthread
 
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
+DIALECT := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef -Wpointer-arith \
 	-Wwrite-strings $(WERROR)
 # Line numbers are all that a report needs, and compile a fifth faster than -g.
@@ -34,7 +34,8 @@ SOURCES := $(sort $(shell find $(SOURCE_DIRS) -name '*.c'))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_HEADERS := $(PROTOS:%.proto=$(BUILD)/gen/%.pb-c.h)
 EMBEDDED_DIRS := $(sort $(shell find $(SOURCE_DIRS) -type d \( -name data -o -name assets \)))
-GENERATED := $(PROTO_HEADERS:.h=.c) $(EMBEDDED_DIRS:%=$(BUILD)/gen/%.embed.c) $(BUILD)/gen/build_date.c
+GENERATED := $(PROTO_HEADERS:.h=.c) $(EMBEDDED_DIRS:%=$(BUILD)/gen/%.embed.c) $(BUILD)/gen/build_date.c \
+	$(BUILD)/gen/mo.embed.c
 
 # A program is its entry files plus what they use from one archive of everything else.
 ENTRY_fd-agent := $(wildcard agent/main.c)
@@ -67,7 +68,7 @@ define flavour
 $(BUILD)/$(1)/%.o: %.c $(PROTO_HEADERS) VERSION
 	@mkdir -p $$(@D)
 	$(if $(V),,@echo "  CC  $(1) $$<")
-	$(Q)$$(CC) $$(LANGUAGE) $$(CPPFLAGS) $$(WARNINGS) $(3) -MMD -MP -c $$< -o $$@
+	$(Q)$$(CC) $$(DIALECT) $$(CPPFLAGS) $$(WARNINGS) $(3) -MMD -MP -c $$< -o $$@
 
 $(BUILD)/$(1)/libfaultd.a: $(ARCHIVED:%.c=$(BUILD)/$(1)/%.o)
 	$(Q)rm -f $$@ && $$(AR) qcsT $$@ $$^
@@ -88,5 +89,5 @@ clean: ## Remove everything built
 help: ## List the targets
 	@grep -hE '^[a-z_.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 24
 
-include tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
+include po/po.mk tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
 -include $(shell find $(addprefix $(BUILD)/,obj san fuzz/obj) -name '*.d' -type f 2>/dev/null)

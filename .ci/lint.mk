@@ -9,7 +9,7 @@ PYTHON_FILES = $(call tracked,'*.py')
 	lint-shell lint-python
 
 lint: lint-quick lint-slow ## Run every linter
-lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python ## Run all but clang-tidy and cppcheck
+lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python lint-translations ## Run all but clang-tidy and cppcheck
 lint-slow: lint-tidy lint-cppcheck
 lint-c: lint-format lint-slow
 
@@ -21,7 +21,7 @@ lint-format:
 
 lint-tidy: $(PROTO_HEADERS)
 	$(Q)printf '%s\n' $(C_FILES) | xargs -r -P$(JOBS) -I{} \
-		clang-tidy --quiet {} -- $(LANGUAGE) -fno-caret-diagnostics
+		clang-tidy --quiet {} -- $(DIALECT) -fno-caret-diagnostics
 
 lint-cppcheck:
 	$(Q)printf '%s\n' $(filter-out tests/%,$(C_FILES)) | xargs -r cppcheck --quiet --error-exitcode=1 -j$(JOBS) \

@@ -3,6 +3,7 @@
 
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/secret/records.h"
 #include "fdctl/api/client.h"
 #include "fdctl/api/partial_file.h"
 #include "fdctl/offline/run.h"
@@ -32,13 +33,25 @@ static void bundle_clear(Bundle *bundle) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bundle, bundle_clear)
 
+// An older aggregator masks nothing.
+static char *print_masked(const cJSON *json) {
+    g_autofree char *text = cJSON_PrintUnformatted(json);
+    return secret_mask_json(span_of(text)) ?: g_steal_pointer(&text);
+}
+
 // Writes STEM.json and STEM.txt, and returns the report.
 static cJSON *add_report(const Bundle *bundle, const char *stem, const char *query, GError **error) {
     g_autofree char *path = client_path("jobs", bundle->job, query);
-    g_autoptr(cJSON) report = client_call("GET", path, error);
+    g_autoptr(cJSON) answer = client_call("GET", path, error);
+    g_autofree char *masked = answer ? print_masked(answer) : NULL;
+    g_autoptr(cJSON) report = masked ? json_parse(span_of(masked), error) : NULL;
     if (!report)
         return NULL;
+    // A bundle is the same whoever makes it.
+    Language spoken = language_get();
+    language_set(LANGUAGE_ENGLISH);
     g_autofree char *table = report_to_table(report, COLUMNS);
+    language_set(spoken);
     g_autoptr(GString) text = g_string_new(table);
     g_autofree char *json_name = g_strconcat(stem, ".json", NULL), *text_name = g_strconcat(stem, ".txt", NULL);
     bool done =
@@ -66,7 +79,7 @@ static void write_line(const cJSON *item, void *user) {
     const JsonLines *lines = user;
     if (lines->names && !g_hash_table_contains(lines->names, json_string(item, "name", "")))
         return;
-    g_autofree char *text = cJSON_PrintUnformatted(item);
+    g_autofree char *text = print_masked(item);
     fprintf(lines->file, "%s\n", text);
 }
 
@@ -115,12 +128,14 @@ static bool pack(const Bundle *bundle, const char *archive, GError **error) {
 static int run_bundle(int argc, char **argv) {
     g_autofree char *output = NULL;
     const GOptionEntry options[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Where to write it (default: faultd-JOB.tar.gz)", "FILE"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, N_("Where to write it (default: faultd-JOB.tar.gz)"),
+         "FILE"},
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      "Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
-                      "It quotes log lines, host names and addresses: look through it before it leaves the site.",
+                      N_("Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
+                         "Passwords, tokens and keys are masked. It still quotes log lines, host names and addresses:\n"
+                         "look through it before it leaves the site."),
                       options))
         return EXIT_USAGE;
     g_auto(Bundle) bundle = {.job = argv[1], .name = g_strdup_printf("faultd-%.*s", LONGEST_NAME, argv[1])};
@@ -136,4 +151,4 @@ static int run_bundle(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("bundle", COMMAND_LIVE, "Pack a job's report and evidence for the vendor", run_bundle)
+FDCTL_COMMAND("bundle", COMMAND_LIVE, N_("Pack a job's report and evidence for the vendor"), run_bundle)

@@ -6,13 +6,14 @@
 
 #include "common/exit_status.h"
 #include "common/json.h"
+#include "common/language.h"
 
 typedef enum { COMMAND_LIVE, COMMAND_OFFLINE, COMMAND_SETUP } CommandGroup;
 
 typedef struct {
     const char *name;
     CommandGroup group;
-    const char *summary;
+    const char *summary; // marked with N_()
     // argv[0] is the command's name. Returns the exit status.
     int (*run)(int argc, char **argv);
 } Command;
@@ -26,10 +27,11 @@ void command_register(const Command *command);
     }
 
 // Takes the options out of argv, leaving the command's name and its operands, and answers --help with `operands`
-// and `description`. After wrong usage it prints one line and returns false: return EXIT_USAGE then.
+// and `description`. It translates that and the options' descriptions, so mark them with N_(). After wrong usage it
+// prints one line and returns false: return EXIT_USAGE then.
 bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
 
-// Prints a line about wrong usage that points to --help, and returns EXIT_USAGE.
+// Prints a line about wrong usage that points to --help, and returns EXIT_USAGE. The format is translated.
 int command_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 // Prints the error as one line and returns EXIT_FAILED.
 int command_failed(const GError *error);

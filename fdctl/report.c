@@ -1,18 +1,17 @@
 // fdctl report
 #include "aggregator/report/html.h"
-#include "aggregator/report/render.h"
 #include "common/error.h"
-#include "common/text.h"
 #include "common/walltime.h"
 #include "fdctl/api/listing.h"
+#include "fdctl/report_print.h"
 
-enum { COLUMNS = 80, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
+enum { MOST_INSTANCES = 3, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
 
 typedef struct {
     const char *job;
     int attempt, revision;
     const char *instance;
-    gboolean performance;
+    gboolean performance, full;
     bool brief; // enough for the table
 } ReportQuery;
 
@@ -58,11 +57,6 @@ static cJSON *fetch(const ReportQuery *query, const char *instance, GError **err
     return client_call("GET", path->str, error);
 }
 
-static void print_table(const cJSON *report) {
-    g_autofree char *table = report_to_table(report, COLUMNS);
-    fputs(table, stdout);
-}
-
 // Appends the report of each instance that the first of `reports` lists.
 static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **error) {
     const cJSON *names = json_get(json_get(reports->child, "Verdict"), "instances"), *name;
@@ -75,13 +69,22 @@ static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **e
     return true;
 }
 
-static void print_tables(const cJSON *reports) {
-    print_table(reports->child);
-    for (const cJSON *report = reports->child->next; report; report = report->next) {
-        g_autofree char *title = text_one_line(json_string(json_get(report, "Verdict"), "instance", ""));
-        printf("\n=== Instance %s ===\n\n", title);
-        print_table(report);
-    }
+// The job's own screen tells the strongest fault, so its instances get a line each, and only those that failed.
+static void print_instances_in_brief(const cJSON *first) {
+    int count = 0, failed = 0;
+    for (const cJSON *report = first; report; report = report->next, count++)
+        if (report_shows_fault(report) && failed++ < MOST_INSTANCES)
+            report_print(report, TABLE_INSTANCE);
+    if (count)
+        command_print_line(_("Instances with a fault: %d of %d. --instance NAME shows one."), failed, count);
+}
+
+static void print_tables(const cJSON *reports, bool full) {
+    report_print(reports->child, full ? TABLE_FULL : TABLE_SCREEN);
+    if (!full)
+        print_instances_in_brief(reports->child->next);
+    for (const cJSON *report = reports->child->next; full && report; report = report->next)
+        report_print(report, TABLE_FULL);
 }
 
 static int show(const ReportQuery *query, bool json, const char *html, bool fail_on_fault) {
@@ -97,7 +100,7 @@ static int show(const ReportQuery *query, bool json, const char *html, bool fail
     if (json)
         listing_print_json(report);
     else
-        print_tables(reports);
+        print_tables(reports, query->full);
     if (html && !html_save_reports(html, reports, &error))
         return command_failed(error);
     return fail_on_fault && report_shows_fault(report) ? EXIT_FAULT_FOUND : EXIT_DONE;
@@ -109,20 +112,21 @@ static int run_report(int argc, char **argv) {
     double wait_s = UNSET;
     g_autofree char *instance = NULL, *html = NULL;
     const GOptionEntry options[] = {
-        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, "Wait up to this long for the job to end", "SECONDS"},
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, "An earlier attempt of a restarted job, from 1", "N"},
-        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, "Only this inference instance", "NAME"},
-        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, "The report as it was before late evidence", "N"},
-        {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, "Also look for reasons why the job is slow",
+        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, N_("Wait up to this long for the job to end"), "SECONDS"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, N_("An earlier attempt of a restarted job, from 1"), "N"},
+        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, N_("Only this inference instance"), "NAME"},
+        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, N_("The report as it was before late evidence"), "N"},
+        {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, N_("Also look for reasons why the job is slow"),
          NULL},
-        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, "Exit with status 3 if a fault was found", NULL},
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, N_("Exit with status 3 if a fault was found"), NULL},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full, N_("Print every section, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&html),
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      "Show what went wrong in a job, the evidence, and what to do.\n"
-                      "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'.",
+                      N_("Show what went wrong in a job, the evidence, and what to do.\n"
+                         "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'."),
                       options))
         return EXIT_USAGE;
     if ((query.attempt != UNSET && query.attempt < 1) || (query.revision != UNSET && query.revision < 1))
@@ -138,4 +142,4 @@ static int run_report(int argc, char **argv) {
     return show(&query, json, html, fail_on_fault);
 }
 
-FDCTL_COMMAND("report", COMMAND_LIVE, "Show a job's verdict, evidence and action", run_report)
+FDCTL_COMMAND("report", COMMAND_LIVE, N_("Show a job's verdict, evidence and action"), run_report)

@@ -5,18 +5,16 @@
 
 static bool diagnose(Diagnosis *diagnosis, OfflineRun *run, const SourceFlags *sources, GError **error) {
     g_autoptr(Catalog) catalog = run_load_catalog(diagnosis->catalog_file, error);
-    g_autoptr(GPtrArray) workers = worker_array_new();
+    g_auto(Input) input = input_new(catalog, false, diagnosis->output);
     diagnosis->question.catalog = catalog;
-    CollectedOptions options = {.catalog = catalog, .read = folder_read};
-    return catalog && source_flags_add_worker(sources, workers, &options, error) &&
-           diagnosis_run(diagnosis, run, workers, error);
+    return catalog && source_flags_add_worker(sources, &input, error) && diagnosis_run(diagnosis, run, &input, error);
 }
 
 static int run_single_diag(int argc, char **argv) {
     g_auto(Diagnosis) diagnosis = {.omits_root_cluster = true};
     g_autoptr(GArray) flags = diagnosis_flags(&diagnosis);
     g_autoptr(SourceFlags) sources = source_flags_new();
-    if (!source_flags_parse(sources, argc, argv, "List the faults in one server's raw logs, the cause first.",
+    if (!source_flags_parse(sources, argc, argv, N_("List the faults in one server's raw logs, the cause first."),
                             &g_array_index(flags, GOptionEntry, 0)) ||
         !diagnosis_check_flags(&diagnosis))
         return EXIT_USAGE;
@@ -27,4 +25,4 @@ static int run_single_diag(int argc, char **argv) {
     return diagnosis_finish(&diagnosis, &run, error);
 }
 
-FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, "List the faults in one server's logs", run_single_diag)
+FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, N_("List the faults in one server's logs"), run_single_diag)

@@ -1,5 +1,6 @@
 // What the engine concludes about one attempt of a job. Plain data: aggregator/report renders it.
 // Devices go by ascend-fd's names, such as "worker-0 device-2". Arrays and strings are never NULL unless stated.
+// Summaries, advice, notes and the texts of evidence are phrases of the report's pool: see common/phrase.h.
 #pragma once
 
 #include <glib.h>
@@ -8,7 +9,7 @@
 #include "aggregator/diagnose/slow/findings.h"
 #include "common/blame.h"
 #include "common/catalog/catalog.h"
-#include "common/pool.h"
+#include "common/phrase.h"
 
 #define UNKNOWN_DEVICE "Unknown Device"
 // Of a finding about an alarm from before the job that is not taken for the cause of a failure.
@@ -66,6 +67,8 @@ typedef struct {
     int64_t since_us;
     // Healthy jobs show the same for a while (a rank idle in a checkpoint). Not worth waking anyone yet.
     bool tentative;
+    Place advised;       // whom the advice is about, where its places are whole servers; else it has no name
+    const Pool *phrases; // its report's pool
 } Finding;
 
 // The waiting graph. A vertex is a device, or a communicator that stands for "all its members".
@@ -85,6 +88,7 @@ typedef struct {
     int number;
     VerdictState state;
     const char *summary;
+    const char *summary_chinese;
     GPtrArray *devices; // names
     unsigned ranks;
     int64_t start_us, end_us;
@@ -127,6 +131,22 @@ typedef struct {
     const char **advice; // the entry's, for the first occurrence, up to a NULL; NULL without an entry
 } RankedFault;
 
+// Each is 0 or NULL where the evidence does not show it.
+typedef struct {
+    GPtrArray *waiting; // names of the devices that gave up waiting for others, in natural order
+    int64_t waited_us;
+    unsigned idle_npus;
+    int64_t idle_since_us;
+    int64_t idle_us; // once the attempt has ended
+} Impact;
+
+// The earlier jobs that blamed a place.
+typedef struct {
+    const char *name;
+    unsigned jobs;
+    const char *latest_job; // NULL if there is none
+} BlameHistory;
+
 typedef struct {
     const char *job;      // NULL for collected logs
     const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
@@ -148,6 +168,8 @@ typedef struct {
     GArray *gaps;        // ReportGap
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
+    Impact impact;
+    GArray *history; // BlameHistory, of the first few places of the findings; NULL unless an aggregator has looked
 
     // ascend-fd's Root_Cluster.
     int symptom_code;
@@ -175,6 +197,8 @@ typedef struct {
 Report *report_new(void);
 // Copies that live as long as the report. NULL stays NULL.
 const char *report_keep(Report *report, const char *text);
+// The same for a phrase of a pool from which the report's inherits.
+const char *report_keep_phrase(Report *report, const char *text);
 Evidence report_keep_evidence(Report *report, Evidence evidence);
 // Adds a note, unless there are enough of its kind. `count` is of those, from 0.
 void report_note(Report *report, unsigned *count, const char *format, ...) G_GNUC_PRINTF(3, 4);

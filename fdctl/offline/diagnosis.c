@@ -5,10 +5,12 @@
 #include "aggregator/report/html.h"
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/language.h"
 #include "fdctl/command.h"
 #include "fdctl/offline/reading.h"
+#include "fdctl/report_print.h"
 
-enum { TABLE_COLUMNS = 80, MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
+enum { MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
 
 void diagnosis_clear(Diagnosis *diagnosis) {
     g_free(diagnosis->output);
@@ -18,27 +20,24 @@ void diagnosis_clear(Diagnosis *diagnosis) {
 
 GArray *diagnosis_flags(Diagnosis *diagnosis) {
     const GOptionEntry flags[] = {
-        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output, "Where to write fault_diag_result/", "DIR"},
+        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &diagnosis->output,
+         N_("Also write the report into DIR/fault_diag_result/"), "DIR"},
         RUN_CATALOG_FLAG(&diagnosis->catalog_file),
         {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->question.attempt,
-         "Report on this attempt of a restarted job (default: the latest)", "N"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json,
-         "Print the JSON report and nothing else; -o is then optional", NULL},
+         N_("Report on this attempt of a restarted job (default: the latest)"), "N"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json, N_("Print the JSON report and nothing else"), NULL},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &diagnosis->full, N_("Print every section, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault,
-         "Exit with status 3 unless the job is healthy or cancelled", NULL},
+         N_("Exit with status 3 unless the job is healthy or cancelled"), NULL},
     };
     return g_array_append_vals(g_array_new(TRUE, TRUE, sizeof(GOptionEntry)), flags, G_N_ELEMENTS(flags));
 }
 
 bool diagnosis_check_flags(const Diagnosis *diagnosis) {
-    if (!diagnosis->output && !diagnosis->json && !diagnosis->html)
-        command_usage_error("name the folder for the report with -o");
-    else if (diagnosis->question.attempt < 0)
+    if (diagnosis->question.attempt < 0)
         command_usage_error("--attempt counts from 1");
-    else
-        return true;
-    return false;
+    return diagnosis->question.attempt >= 0;
 }
 
 char *diagnosis_folder(const Diagnosis *diagnosis) {
@@ -57,45 +56,56 @@ static char *report_file_name(const char *instance) {
     return g_strdup_printf("diag_report_%s_%.*s.json", safe, NAME_HASH_DIGITS, hash);
 }
 
-static void print_report(const Diagnosis *diagnosis, const cJSON *json, const char *instance, unsigned place) {
+// On one screen a healthy instance gets a line, and takes no place from those that failed.
+static void print_report(Diagnosis *diagnosis, const cJSON *json, const char *instance) {
     if (diagnosis->json) {
         g_autoptr(GString) text = run_format_json(json);
         fputs(text->str, stdout);
-    } else if (place < MAX_TABLES) {
-        g_autofree char *table = report_to_table(json, TABLE_COLUMNS);
-        g_autofree char *rule = g_strnfill(instance ? TABLE_COLUMNS : 0, '=');
-        printf("%s\n%s\n", rule, table);
-    } else if (place == MAX_TABLES) {
-        printf("The reports of the other instances are in %s.\n",
-               diagnosis->output ? "fault_diag_result/" : "the page");
+        return;
     }
+    bool is_line = instance && !diagnosis->full && !diagnosis->question.slow && !report_shows_fault(json);
+    unsigned place = is_line ? diagnosis->healthy_instances++ : diagnosis->tables++;
+    if (place < MAX_TABLES && !is_line && !diagnosis->full && place > 0)
+        putchar('\n');
+    if (place < MAX_TABLES)
+        report_print(json, is_line ? TABLE_INSTANCE : diagnosis->full ? TABLE_FULL : TABLE_SCREEN);
+    else if (place == MAX_TABLES)
+        puts(is_line ? _("More instances show no fault.")
+                     : _("There are more instances: -o, --json and --html have them all."));
 }
 
 // Also appends the JSON to `published`.
-static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, cJSON *published,
-                    GError **error) {
-    unsigned place = (unsigned)cJSON_GetArraySize(published);
+static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, const cJSON *input,
+                    cJSON *published, GError **error) {
     cJSON *json = report_to_json(report, run->id);
     cJSON_AddItemToArray(published, json);
+    cJSON_AddItemToObject(cJSON_GetObjectItemCaseSensitive(json, "Verdict"), "input", cJSON_Duplicate(input, true));
     diagnosis->found_fault |= report_shows_fault(json);
     if (diagnosis->omits_root_cluster)
         cJSON_DeleteItemFromObjectCaseSensitive(json, "Root_Cluster");
-    print_report(diagnosis, json, report->instance, place);
+    print_report(diagnosis, json, report->instance);
     g_autofree char *folder = diagnosis_folder(diagnosis);
     g_autofree char *name = report_file_name(report->instance);
     return !folder || run_write_json(folder, name, json, error);
 }
 
 static void add_to_job(const Fd__Event *event, void *job) {
-    job_add(job, event);
+    job_add(*(Job **)job, event);
 }
 
-bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *workers, GError **error) {
+static void renew_job(void *user) {
+    Job **job = user;
+    job_free(*job);
+    *job = job_new(NULL);
+}
+
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error) {
     g_autofree char *folder = diagnosis_folder(diagnosis);
     if (folder && !run_make_folder(folder, error))
         return false;
     g_autoptr(Job) job = job_new(NULL);
-    run->gaps = workers_read(workers, (EventSink){add_to_job, job});
+    run->gaps = workers_read(input, (EventSink){add_to_job, &job}, renew_job);
+    g_autoptr(cJSON) input_json = input_to_json(input);
 
     g_autoptr(GPtrArray) instances = job_instances(job);
     Question question = diagnosis->question;
@@ -103,7 +113,7 @@ bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *worke
     for (unsigned i = 0; i < MAX(instances->len, 1); i++) {
         question.instance = instances->len ? instances->pdata[i] : NULL;
         g_autoptr(Report) report = job_diagnose(job, &question);
-        if (report && !publish(diagnosis, run, report, published, error))
+        if (report && !publish(diagnosis, run, report, input_json, published, error))
             return false;
     }
     if (!published->child)

@@ -2,16 +2,18 @@
 #pragma once
 
 #include "aggregator/diagnose/job.h"
+#include "fdctl/offline/input.h"
 #include "fdctl/offline/run.h"
 
 typedef struct {
     char *output; // NULL to write no file
     char *catalog_file;
     char *html; // where to save the page, or NULL
-    gboolean json, fail_on_fault;
+    gboolean json, full, fail_on_fault;
     Question question;
     bool omits_root_cluster;
-    bool found_fault; // set by diagnosis_run
+    unsigned tables, healthy_instances; // printed so far
+    bool found_fault;                   // set by diagnosis_run
 } Diagnosis;
 
 void diagnosis_clear(Diagnosis *diagnosis);
@@ -26,6 +28,6 @@ bool diagnosis_check_flags(const Diagnosis *diagnosis);
 char *diagnosis_folder(const Diagnosis *diagnosis);
 
 // Reads the workers' files and reports on the job, or on each of its inference instances.
-bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, const GPtrArray *workers, GError **error);
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error);
 // As run_finish, and minds --fail-on-fault.
 int diagnosis_finish(const Diagnosis *diagnosis, const OfflineRun *run, const GError *error);

@@ -55,7 +55,7 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     assert "node-a device-1 (rank 1, pid 101)" in cluster.fdctl("alerts").stdout
     shown = cluster.fdctl("alerts", "list", alert["id"]).stdout
     assert alert["summary"] in shown and "\nJob: team/run 1\n" in shown and "\nDevices: node-a device-1" in shown
-    assert 'faultd_alerts_firing{severity="critical"} 1' in fetch(cluster, "/metrics")
+    assert alert["severity"] == "warning" and 'faultd_alerts_firing{severity="warning"} 1' in fetch(cluster, "/metrics")
 
     peer.send(rank_exits("team/run 1", 0, signal=15))
     final = hook.wait(revision=2).body
@@ -67,7 +67,7 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     assert {post.body["id"] for post in hook.posts} == {alert["id"]}
     assert cluster.json("alerts", "--firing") == []
     assert "already resolved" in cluster.fdctl("alerts", "ack", alert["id"], status=1).stderr
-    assert f"faultd FIRING {alert['id']}" in cluster.aggregator.log()
+    assert f"faultd WARNING {alert['id']}" in cluster.aggregator.log()
 
 
 def test_an_idle_fault_keeps_its_alert_over_a_restart_and_resolves_when_it_clears(cluster, hook):

@@ -103,7 +103,8 @@ def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, mana
     prompt.send(owned, *rank_starts("81234", 0, 3)[1:], *rank_starts("81234", 2, 3))
     late.send(*rank_starts("81234", 1, 3))
     crash = event(job="81234", process="p1", exit={"status": -1, "signal": signal.SIGSEGV})
-    prompt.send(event(job="81234", process="p0", time_us=now_us() + 800_000, exit={"status": 1}))
+    killed = {"status": -1, "signal": signal.SIGKILL}
+    prompt.send(event(job="81234", process="p0", time_us=now_us() + 800_000, exit=killed))
     for receiver in ("on-call", "rack7", "team-a", "launch"):
         wait_for(lambda: notified(pager, receiver, node="rack7-1", job="81234"), f"the first verdict at {receiver}")
 
@@ -119,7 +120,7 @@ def test_a_changed_verdict_reaches_people_and_replaces_the_old_one(cluster, mana
     finally:
         manager.process.send_signal(signal.SIGCONT)
 
-    for receiver in ("on-call", "team-a", "launch"):
+    for receiver in ("job-errors", "team-a", "launch"):
         [alert, *_] = wait_for(lambda: notified(pager, receiver, node="rack8-1"), f"the new verdict at {receiver}")
         assert "signal 11" in alert["annotations"]["summary"]
         assert not pager.taken(receiver=receiver, status="resolved")
@@ -153,6 +154,14 @@ def test_a_finding_on_several_nodes_is_routed_by_node_owner_and_blame(cluster, m
     pager.wait(receiver="rack7", status="resolved")
     assert manager.active() == []
     assert not notified(pager, "rack7", node="rack8-1") and not pager.taken(receiver="launch")
+
+
+def test_an_error_of_the_job_goes_to_its_owner_and_pages_nobody(cluster, manager, pager):
+    restart_with_incident(cluster, ["rack7-1"], blame="job", action="fix-job", owner="team-a")
+    for receiver in ("team-a", "job-errors"):
+        wait_for(lambda: notified(pager, receiver, alertname="FaultdFault", severity="warning"), receiver)
+    [alert] = manager.active()
+    assert sorted(receiver["name"] for receiver in alert["receivers"]) == ["job-errors", "team-a"]
 
 
 def test_an_alert_that_the_first_release_sent_gives_way_to_one_with_all_labels(cluster, manager, pager):
