@@ -112,7 +112,7 @@ static cJSON *annotations_of(const cJSON *alert) {
     g_autofree char *summary =
         g_strconcat(is_merged ? translate(language, N_("Not over, but merged into another alert: ")) : "",
                     json_string(alert, "summary", ""), NULL);
-    g_autofree char *devices = names_text(json_get(alert, "devices"), LISTED_RANGES, language);
+    g_autofree char *devices = listed_names_text(json_get(alert, "devices"), LISTED_RANGES, language);
     cJSON_AddStringToObject(annotations, "summary", summary);
     cJSON_AddStringToObject(annotations, "devices", devices);
     add_annotation(annotations, "evidence", alert_evidence(alert));

@@ -32,7 +32,7 @@ static char *ranges_text(const GPtrArray *names, int most, Language language) {
     return left ? g_strdup_printf(translate(language, N_("%s and %u more")), text->str, left) : g_strdup(text->str);
 }
 
-char *names_text(const cJSON *names, int most, Language language) {
+char *listed_names_text(const cJSON *names, int most, Language language) {
     g_autoptr(GPtrArray) list = g_ptr_array_new();
     const cJSON *name;
     cJSON_ArrayForEach (name, names)
@@ -41,7 +41,7 @@ char *names_text(const cJSON *names, int most, Language language) {
     return ranges_text(list, most, language);
 }
 
-char *process_text(const cJSON *place, Language language) {
+char *rank_and_pid_text(const cJSON *place, Language language) {
     int rank = json_id(place, "rank"), pid = json_id(place, "pid");
     if (rank >= 0 && pid >= 0)
         return g_strdup_printf(translate(language, N_("rank %d, pid %d")), rank, pid);
@@ -52,7 +52,7 @@ char *process_text(const cJSON *place, Language language) {
 
 static char *place_text(const cJSON *place, Language language) {
     const char *name = json_string(place, "name", "");
-    g_autofree char *process = process_text(place, language);
+    g_autofree char *process = rank_and_pid_text(place, language);
     return *process ? g_strdup_printf("%s (%s)", name, process) : g_strdup(name);
 }
 

@@ -9,11 +9,11 @@
 const char *blame_text(const char *blame, Language language);
 
 // An array of names as ranges: the first `most` of those, and how many names are left.
-char *names_text(const cJSON *names, int most, Language language);
+char *listed_names_text(const cJSON *names, int most, Language language);
 // Likewise for "places". One or two get their rank and pid: "worker-0 device-2 (rank 2, pid 4242)".
 char *places_text(const cJSON *places, int most, Language language);
 // "rank 2, pid 4242", of any object with those keys.
-char *process_text(const cJSON *place, Language language);
+char *rank_and_pid_text(const cJSON *place, Language language);
 
 // "31 ranks waited 30 min. 32 NPUs stood idle for 31 min."
 char *impact_text(const cJSON *impact, Language language);

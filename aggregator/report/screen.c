@@ -71,7 +71,7 @@ static char *at_fault_text(const cJSON *finding) {
 static char *where_text(const cJSON *finding) {
     const cJSON *devices = json_get(finding, "devices"),
                 *evidence = cJSON_GetArrayItem(json_get(finding, "evidence"), 0);
-    g_autofree char *process = process_text(finding, language_get());
+    g_autofree char *process = rank_and_pid_text(finding, language_get());
     if (!*process || cJSON_GetArraySize(devices) > 1)
         return row_culprits(finding, MOST_RANGES);
     const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(devices, 0)) ?: json_string(evidence, "device", NULL);
@@ -121,7 +121,7 @@ static char *earlier_text(const cJSON *verdict) {
     if (!latest)
         return g_strdup("");
     int number = json_id(latest, "attempt");
-    g_autofree char *devices = names_text(json_get(latest, "devices"), 1, language_get());
+    g_autofree char *devices = listed_names_text(json_get(latest, "devices"), 1, language_get());
     g_autofree char *which =
         *devices ? g_strdup_printf("--attempt %d (%s)", number, devices) : g_strdup_printf("--attempt %d", number);
     return failed == 1 ? g_strdup_printf(_("1 attempt failed: see %s"), which)
@@ -131,7 +131,7 @@ static char *earlier_text(const cJSON *verdict) {
 static char *unread_text(const cJSON *verdict) {
     GString *text = g_string_new(NULL);
     const cJSON *gaps = json_get(verdict, "gaps");
-    g_autofree char *unheard = names_text(json_get(verdict, "unheard_nodes"), 2, language_get());
+    g_autofree char *unheard = listed_names_text(json_get(verdict, "unheard_nodes"), 2, language_get());
     if (*unheard)
         g_string_append_printf(text, _("nothing from %s"), unheard);
     int count = cJSON_GetArraySize(gaps);
@@ -160,7 +160,7 @@ static char *job_text(const cJSON *verdict) {
     const char *name = json_string(verdict, "job_name", NULL), *owner = json_string(verdict, "owner", NULL);
     const char *instance = json_string(verdict, "instance", NULL), *comma = _(", ");
     int ranks = json_id(verdict, "ranks"), attempts = cJSON_GetArraySize(json_get(verdict, "attempts"));
-    g_autofree char *nodes = names_text(json_get(verdict, "nodes"), 2, language_get());
+    g_autofree char *nodes = listed_names_text(json_get(verdict, "nodes"), 2, language_get());
     if (name)
         g_string_append(next_item(text, comma), name);
     if (owner)
@@ -219,7 +219,7 @@ static void put_context(Screen *screen, const cJSON *verdict) {
     const cJSON *impact = json_get(verdict, "impact");
     put(screen, ROW_IMPACT, _("Impact"), impact_text(impact, language_get()));
     put(screen, ROW_WAITING, _("Who waited"),
-        names_text(json_get(impact, "waiting_devices"), MOST_RANGES, language_get()));
+        listed_names_text(json_get(impact, "waiting_devices"), MOST_RANGES, language_get()));
     put(screen, ROW_EARLIER, _("Earlier"), earlier_text(verdict));
     put(screen, ROW_UNREAD, _("Not read"), unread_text(verdict));
     put(screen, ROW_NOTES, _("Note"), notes_text(verdict));

@@ -18,7 +18,7 @@ static void write_text(Sheet *sheet, const char *label, char *text) {
 }
 
 static void write_names(Sheet *sheet, const char *label, const cJSON *names) {
-    write_text(sheet, label, names_text(names, SHEET_LIST_ITEMS, language_get()));
+    write_text(sheet, label, listed_names_text(names, SHEET_LIST_ITEMS, language_get()));
 }
 
 static void write_evidence(Sheet *sheet, const char *label, const cJSON *evidence) {

@@ -19,7 +19,7 @@ Tone row_opening_tone(const cJSON *verdict) {
 char *row_culprits(const cJSON *finding, int most) {
     const cJSON *places = json_get(finding, "places");
     return cJSON_GetArraySize(places) ? places_text(places, most, language_get())
-                                      : names_text(json_get(finding, "devices"), most, language_get());
+                                      : listed_names_text(json_get(finding, "devices"), most, language_get());
 }
 
 char *row_action(const cJSON *finding) {
