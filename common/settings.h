@@ -19,6 +19,9 @@
 // Why the devices, or some of them, cannot be read just now. Empty when nothing is in the way.
 #define SETTING_DRIVER_GAP "driver_gap"
 
+// Of an inference container, from its MindIE log.
+#define SETTING_CONTAINER_IP "container_ip"
+
 // Of a collected console that holds text: its path. No other event may show that it was read.
 #define SETTING_CONSOLE "console"
 

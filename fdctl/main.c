@@ -77,7 +77,7 @@ void command_print_settings(const cJSON *document) {
 
 // A placeholder such as JOB stays, because descriptions refer to it.
 static const char *translate_option(const char *text, G_GNUC_UNUSED void *user) {
-    return strpbrk(text, G_CSET_a_2_z) ? _(text) : text;
+    return text && strpbrk(text, G_CSET_a_2_z) ? _(text) : text;
 }
 
 static void print_help(const char *help) {

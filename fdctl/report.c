@@ -5,7 +5,7 @@
 #include "fdctl/api/listing.h"
 #include "fdctl/report_print.h"
 
-enum { MOST_INSTANCES = 3, POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
+enum { POLL_US = 100000, HTTP_NOT_FOUND = 404, UNSET = INT_MIN };
 
 typedef struct {
     const char *job;
@@ -69,24 +69,6 @@ static bool fetch_instances(const ReportQuery *query, cJSON *reports, GError **e
     return true;
 }
 
-// The job's own screen tells the strongest fault, so its instances get a line each, and only those that failed.
-static void print_instances_in_brief(const cJSON *first) {
-    int count = 0, failed = 0;
-    for (const cJSON *report = first; report; report = report->next, count++)
-        if (report_shows_fault(report) && failed++ < MOST_INSTANCES)
-            report_print(report, TABLE_INSTANCE);
-    if (count)
-        command_print_line(_("Instances with a fault: %d of %d. --instance NAME shows one."), failed, count);
-}
-
-static void print_tables(const cJSON *reports, bool full) {
-    report_print(reports->child, full ? TABLE_FULL : TABLE_SCREEN);
-    if (!full)
-        print_instances_in_brief(reports->child->next);
-    for (const cJSON *report = reports->child->next; full && report; report = report->next)
-        report_print(report, TABLE_FULL);
-}
-
 static int show(const ReportQuery *query, bool json, const char *html, bool fail_on_fault) {
     g_autoptr(GError) error = NULL;
     cJSON *report = fetch(query, query->instance, &error);
@@ -100,7 +82,7 @@ static int show(const ReportQuery *query, bool json, const char *html, bool fail
     if (json)
         listing_print_json(report);
     else
-        print_tables(reports, query->full);
+        reports_print(reports, query->full ? TABLE_FULL : TABLE_SCREEN);
     if (html && !html_save_reports(html, reports, &error))
         return command_failed(error);
     return fail_on_fault && report_shows_fault(report) ? EXIT_FAULT_FOUND : EXIT_DONE;

@@ -1,7 +1,8 @@
-// Prints a report's table to standard output, in colour if that is a terminal that wants it.
+// Prints reports' tables to standard output, in colour if that is a terminal that wants it.
 #pragma once
 
 #include "aggregator/report/render.h"
 
-// The full table of an inference instance gets a title.
-void report_print(const cJSON *report, TableForm form);
+// `reports` is an array: the report on a job, those on its inference instances, or both in that order. A screen is
+// printed for each fault, not for each instance that it brought down.
+void reports_print(const cJSON *reports, TableForm form);

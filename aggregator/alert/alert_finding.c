@@ -235,9 +235,7 @@ AlertFinding *alert_finding_read(const cJSON *object) {
         .since_us = json_utc(object, "since"),
     };
     action_from_name(json_string(object, "action", ""), &source.action);
-    for (VerdictState state = VERDICT_UNDETERMINED; state <= VERDICT_CONFIRMED; state++)
-        if (g_str_equal(verdict_state_name(state), json_string(object, "verdict", "")))
-            source.state = state;
+    source.state = verdict_state_from_name(json_string(object, "verdict", ""));
     Evidence decisive = {.text = json_string(object, "evidence", ""), .file = json_string(object, "evidence_file", "")};
     AlertFinding *finding = alert_finding_new(&source, &decisive, phrases);
     finding->impact = cJSON_Duplicate(json_get(object, "impact"), true);

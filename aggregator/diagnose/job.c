@@ -83,6 +83,15 @@ GPtrArray *job_instances(Job *job) {
     return names;
 }
 
+bool job_has_ranks_outside_instances(Job *job) {
+    job_events_settle(job->events);
+    g_autoptr(GHashTable) instances = job_events_instances(job->events);
+    EACH (const JobProcess, process, job->events->processes)
+        if (!g_hash_table_contains(instances, process->node))
+            return true;
+    return false;
+}
+
 static GPtrArray *runs_in_memory(const JobEvents *events) {
     GPtrArray *runs = g_ptr_array_new();
     EACH (const JobProcess, process, events->processes)

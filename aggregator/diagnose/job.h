@@ -37,5 +37,7 @@ void job_clear(Job *job);
 
 // The names of the inference instances that have a node in the job, in order, in a new array; empty for training.
 GPtrArray *job_instances(Job *job);
+// Whether some node has processes but belongs to no instance.
+bool job_has_ranks_outside_instances(Job *job);
 
 JobCounters job_counters(const Job *job);

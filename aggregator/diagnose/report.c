@@ -12,6 +12,13 @@ const char *verdict_state_name(VerdictState state) {
     return names[state];
 }
 
+VerdictState verdict_state_from_name(const char *name) {
+    VerdictState state = VERDICT_CONFIRMED;
+    while (state > VERDICT_HEALTHY && !g_str_equal(name, verdict_state_name(state)))
+        state--;
+    return state;
+}
+
 Report *report_new(void) {
     Pool *pool = pool_new();
     Report *report = g_atomic_rc_box_new(Report);

@@ -25,6 +25,8 @@ typedef enum {
 } VerdictState;
 
 const char *verdict_state_name(VerdictState state);
+// VERDICT_HEALTHY for an unknown name.
+VerdictState verdict_state_from_name(const char *name);
 
 // A device, a whole server, or a rank or address that no known device owns.
 typedef struct {

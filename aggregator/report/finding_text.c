@@ -163,11 +163,18 @@ static void append_words(GString *text, Span line) {
         g_string_append_len(g_string_append(text, separator), word.at, (gssize)word.len);
 }
 
+static bool tells_of_trouble(Span line) {
+    g_autofree char *lower = g_ascii_strdown(line.at, (gssize)line.len);
+    return strstr(lower, "down") || strstr(lower, "alarm") || strstr(lower, "error") || strstr(lower, "fail");
+}
+
 char *decisive_line(const char *evidence, const char *summary) {
     g_autoptr(GString) all = g_string_new(NULL);
     Span rest = span_of(evidence), line, exception = SPAN_NONE, quoted = SPAN_NONE;
     Span quoting = {summary, MIN(strlen(summary), LONGEST_COMPARED)};
     unsigned longest = 0;
+    // What a tool printed starts with the command, and its heading says little.
+    bool is_heading = span_starts(rest, "/");
     for (bool after_frame = false; span_split(&rest, '\n', &line);) {
         bool is_indented = span_starts(line, " ");
         line = without_cann_header(span_trim(line));
@@ -180,6 +187,10 @@ char *decisive_line(const char *evidence, const char *summary) {
         unsigned shared = overlap(line, quoting);
         quoted = shared > longest ? line : quoted;
         longest = MAX(longest, shared);
+        if (is_heading && all->len && line.len && tells_of_trouble(line)) {
+            g_string_truncate(all, 0);
+            is_heading = false;
+        }
         append_words(all, line);
     }
     Span best = exception.len ? exception : quoted;

@@ -12,4 +12,7 @@ char *html_live_policy(void);
 bool html_save_reports(const char *path, cJSON *reports, GError **error);
 
 #define HTML_REPORT_FLAG(path)                                                                                         \
-    { "html", 0, 0, G_OPTION_ARG_FILENAME, path, "Also write the report as one web page that needs no network", "FILE" }
+    {                                                                                                                  \
+        "html", 0, 0, G_OPTION_ARG_FILENAME, path, N_("Also write the report as one web page that needs no network"),  \
+            "FILE"                                                                                                     \
+    }

@@ -18,15 +18,15 @@ cJSON *fault_events_to_json(const Report *report, bool brief);
 void slow_json_add(cJSON *report, const SlowFindings *findings);
 
 typedef enum {
-    TABLE_SCREEN,   // see screen.h
-    TABLE_FULL,     // the verdict first, then each section that the JSON has
-    TABLE_INSTANCE, // an inference instance's name and verdict alone
+    TABLE_SCREEN, // see screen.h
+    TABLE_FULL,   // the verdict first, then each section that the JSON has
 } TableForm;
 
 typedef struct {
     TableForm form;
     int columns; // only a command or a path that must stay whole is wider
     bool has_colour;
+    const cJSON *instances; // for a screen: the reports on all instances of its service, or NULL
 } TableStyle;
 
 // In the language of the process, and safe for a terminal.

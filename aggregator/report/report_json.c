@@ -262,9 +262,5 @@ cJSON *report_to_brief_json(const Report *report, const char *task_id) {
 }
 
 bool report_shows_fault(const cJSON *report) {
-    const char *state = json_string(json_get(report, "Verdict"), "state", "");
-    for (VerdictState unwell = VERDICT_UNDETERMINED; unwell <= VERDICT_CONFIRMED; unwell++)
-        if (g_str_equal(state, verdict_state_name(unwell)))
-            return true;
-    return false;
+    return verdict_state_from_name(json_string(json_get(report, "Verdict"), "state", "")) >= VERDICT_UNDETERMINED;
 }

@@ -1,9 +1,17 @@
 #include "aggregator/report/screen.h"
 
 #include "aggregator/report/finding_text.h"
+#include "aggregator/report/render.h"
 #include "aggregator/report/table_rows.h"
 
-enum { VALUE_INDENT = 14, MOST_RANGES = 4, MOST_FURTHER_FINDINGS = 3, MOST_SLOW_KINDS = 3, FURTHER_ROWS = 2 };
+enum {
+    VALUE_INDENT = 14,
+    MOST_RANGES = 4,
+    MOST_FURTHER_FINDINGS = 3,
+    MOST_SLOW_KINDS = 3,
+    FURTHER_ROWS = 2,
+    FURTHER_ACTION_ROWS = 5
+};
 
 // In the order in which they are printed.
 typedef enum {
@@ -20,6 +28,7 @@ typedef enum {
     ROW_SEEN,
     // Further findings come here.
     ROW_SPEED,
+    ROW_INSTANCES,
     ROW_EARLIER,
     ROW_UNREAD,
     ROW_NOTES,
@@ -34,12 +43,12 @@ static const struct {
     Row row;
     int rows;
 } SHARES[] = {
-    {ROW_OPENING, 3}, {ROW_WHERE, 1},   {ROW_AT_FAULT, 1}, {ROW_ACTION, 3},   {ROW_EVIDENCE, 2}, {ROW_FILE, 3},
-    {ROW_IMPACT, 2},  {ROW_HISTORY, 1}, {ROW_UNREAD, 1},   {ROW_EARLIER, 1},  {ROW_READ, 1},     {ROW_SPEED, 1},
-    {ROW_SEEN, 2},    {ROW_ACTION, 6},  {ROW_OPENING, 5},  {ROW_ORIGIN, 1},   {ROW_WAITING, 1},  {ROW_JOB, 1},
-    {ROW_NOTES, 1},   {ROW_FOOTER, 1},  {ROW_WHERE, 2},    {ROW_EVIDENCE, 4}, {ROW_ACTION, 9},   {ROW_OPENING, 7},
-    {ROW_UNREAD, 2},  {ROW_READ, 2},    {ROW_HISTORY, 2},  {ROW_WAITING, 2},  {ROW_NOTES, 3},    {ROW_SPEED, 3},
-    {ROW_JOB, 2},
+    {ROW_OPENING, 3}, {ROW_WHERE, 1},   {ROW_AT_FAULT, 1}, {ROW_ACTION, 3},    {ROW_EVIDENCE, 2}, {ROW_FILE, 3},
+    {ROW_IMPACT, 2},  {ROW_HISTORY, 1}, {ROW_UNREAD, 1},   {ROW_INSTANCES, 2}, {ROW_EARLIER, 1},  {ROW_READ, 1},
+    {ROW_SPEED, 1},   {ROW_SEEN, 2},    {ROW_ACTION, 6},   {ROW_OPENING, 5},   {ROW_ORIGIN, 1},   {ROW_WAITING, 1},
+    {ROW_JOB, 1},     {ROW_NOTES, 1},   {ROW_FOOTER, 1},   {ROW_WHERE, 2},     {ROW_EVIDENCE, 4}, {ROW_ACTION, 9},
+    {ROW_OPENING, 7}, {ROW_UNREAD, 2},  {ROW_READ, 2},     {ROW_HISTORY, 2},   {ROW_WAITING, 2},  {ROW_NOTES, 3},
+    {ROW_SPEED, 3},   {ROW_JOB, 2},
 };
 
 typedef struct {
@@ -176,6 +185,23 @@ static char *job_text(const cJSON *verdict) {
     return g_string_free(text, FALSE);
 }
 
+static char *instances_text(const cJSON *reports) {
+    g_autoptr(cJSON) failed = cJSON_CreateArray();
+    int count = 0;
+    const cJSON *report;
+    cJSON_ArrayForEach (report, reports) {
+        const char *name = json_string(json_get(report, "Verdict"), "instance", NULL);
+        count += name != NULL;
+        if (name && report_shows_fault(report))
+            cJSON_AddItemToArray(failed, cJSON_CreateString(name));
+    }
+    if (count < 2)
+        return g_strdup("");
+    g_autofree char *names = listed_names_text(failed, MOST_RANGES, language_get());
+    return failed->child ? g_strdup_printf(_("%d of %d failed: %s"), cJSON_GetArraySize(failed), count, names)
+                         : g_strdup_printf(_("none of %d failed"), count);
+}
+
 static char *input_text(const cJSON *input) {
     g_autofree char *read = row_read(input);
     const cJSON *first = cJSON_GetArrayItem(json_get(input, "left_out"), 0);
@@ -199,6 +225,11 @@ static GPtrArray *slow_faults(const cJSON *report) {
                 g_ptr_array_add(found, (void *)fault);
     }
     return found;
+}
+
+bool screen_has_slowness(const cJSON *report) {
+    g_autoptr(GPtrArray) slow = slow_faults(report);
+    return slow->len;
 }
 
 // What was not checked, or which switches are congested.
@@ -265,7 +296,7 @@ static void write_further_finding(Sheet *sheet, const cJSON *finding, GPtrArray 
     sheet_blank_line(sheet);
     sheet_entry(sheet, &(SheetEntry){_("Also"), opening, .tone = row_opening_tone(finding), .most_rows = FURTHER_ROWS});
     sheet_entry(sheet, &where);
-    sheet_entry(sheet, &(SheetEntry){_("Action"), action, ENTRY_ADVICE, .most_rows = FURTHER_ROWS + 1});
+    sheet_entry(sheet, &(SheetEntry){_("Action"), action, ENTRY_ADVICE, .most_rows = FURTHER_ACTION_ROWS});
 }
 
 static void write_slow_fault(Sheet *sheet, const cJSON *fault) {
@@ -281,7 +312,7 @@ static void write_slow_fault(Sheet *sheet, const cJSON *fault) {
     g_autofree char *text = count > 1 ? g_strdup_printf(_("In %d places, such as: %s"), count, first) : g_strdup(first);
     sheet_blank_line(sheet);
     sheet_entry(sheet, &(SheetEntry){_("Slow"), text, .most_rows = FURTHER_ROWS + 1});
-    sheet_entry(sheet, &(SheetEntry){_("Action"), advice, ENTRY_ADVICE, .most_rows = FURTHER_ROWS + 1});
+    sheet_entry(sheet, &(SheetEntry){_("Action"), advice, ENTRY_ADVICE, .most_rows = FURTHER_ACTION_ROWS});
 }
 
 static void write_further(Sheet *sheet, const cJSON *findings, const GPtrArray *slow, GPtrArray *texts) {
@@ -297,7 +328,7 @@ static void write_further(Sheet *sheet, const cJSON *findings, const GPtrArray *
         sheet_blank_line(sheet);
 }
 
-void screen_write(Sheet *sheet, const cJSON *report) {
+void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances) {
     const cJSON *verdict = json_get(report, "Verdict"), *findings = json_get(verdict, "findings");
     const cJSON *first = cJSON_GetArrayItem(findings, 0);
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free), slow = slow_faults(report);
@@ -311,6 +342,7 @@ void screen_write(Sheet *sheet, const cJSON *report) {
         put(&screen, ROW_SEEN, _("Logged"), seen_text(report));
     }
     put(&screen, ROW_SPEED, _("Speed"), speed_text(report, slow->len > 0));
+    put(&screen, ROW_INSTANCES, _("Instances"), instances_text(instances));
     put_context(&screen, verdict);
     share_rows(&screen, sheet, SCREEN_ROWS - (first != NULL));
 
@@ -320,11 +352,4 @@ void screen_write(Sheet *sheet, const cJSON *report) {
     write_rows(sheet, &screen, ROW_WHERE, ROW_SPEED);
     write_further(sheet, findings, slow, texts);
     write_rows(sheet, &screen, ROW_SPEED, ROW_COUNT);
-}
-
-void screen_write_instance(Sheet *sheet, const cJSON *report) {
-    const cJSON *verdict = json_get(report, "Verdict");
-    g_autofree char *opening = row_opening(verdict);
-    g_autofree char *text = g_strdup_printf(_("Instance %s: %s"), json_string(verdict, "instance", ""), opening);
-    sheet_entry(sheet, &(SheetEntry){.text = text, .tone = row_opening_tone(verdict), .most_rows = FURTHER_ROWS});
 }

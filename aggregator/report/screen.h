@@ -7,6 +7,7 @@
 enum { SCREEN_ROWS = 21 };
 
 // At most SCREEN_ROWS for one fault, and a few more for each of the next few findings and kinds of slowness.
-void screen_write(Sheet *sheet, const cJSON *report);
-// An inference instance's name and verdict, in a row or two.
-void screen_write_instance(Sheet *sheet, const cJSON *report);
+// `instances` is as in TableStyle.
+void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances);
+// Whether the screen would name something that slows the job.
+bool screen_has_slowness(const cJSON *report);

@@ -89,7 +89,7 @@ static int append_wrapped(Sheet *sheet, const SheetEntry *entry, int indent, int
     int widest_command = entry->kind == ENTRY_ADVICE ? ROWS_OF_A_WHOLE * sheet->columns : room;
     bool in_command = false;
     for (const char *at = printable;; used = 0) {
-        const char *end = wrap_line_end(at, room, widest_command, in_command);
+        const char *end = wrap_line_end(at, room, widest_command, sheet->columns, in_command);
         int width = wrap_width((Span){at, (size_t)(end - at)});
         int left = entry->most_rows ? entry->most_rows - rows : G_MAXINT;
         int needed = MAX(1, (width + sheet->columns - 1) / sheet->columns) + (used && width > room);
@@ -100,7 +100,7 @@ static int append_wrapped(Sheet *sheet, const SheetEntry *entry, int indent, int
         }
         bool is_cut = *end && needed >= left;
         if (is_cut && width <= room)
-            end = wrap_line_end(at, room - (int)strlen(CUT_MARK), widest_command, in_command);
+            end = wrap_line_end(at, room - (int)strlen(CUT_MARK), widest_command, 0, in_command);
         Span line = {at, (size_t)(end - at)};
         rows += place_line(sheet, wrap_width(line) + (is_cut ? (int)strlen(CUT_MARK) : 0), indent, used);
         append_line(sheet, line, entry, at == printable);

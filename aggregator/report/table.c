@@ -253,13 +253,15 @@ static void write_in_full(Sheet *sheet, const cJSON *report) {
 }
 
 char *report_to_text(const cJSON *report, TableStyle style) {
-    static void (*const writers[])(Sheet *, const cJSON *) = {
-        [TABLE_SCREEN] = screen_write, [TABLE_FULL] = write_in_full, [TABLE_INSTANCE] = screen_write_instance};
+
     // The keys without a suffix are English already, and a large report is costly to copy.
     g_autoptr(cJSON) localized = language_get() == LANGUAGE_ENGLISH ? NULL : cJSON_Duplicate(report, true);
     json_localize(localized, language_get());
     Sheet sheet = {g_string_new(NULL), MAX(style.columns, MIN_COLUMNS), .has_colour = style.has_colour};
-    writers[style.form](&sheet, localized ?: report);
+    if (style.form == TABLE_FULL)
+        write_in_full(&sheet, localized ?: report);
+    else
+        screen_write(&sheet, localized ?: report, style.instances);
     return g_string_free(sheet.text, FALSE);
 }
 

@@ -25,7 +25,7 @@ char *row_culprits(const cJSON *finding, int most) {
 char *row_action(const cJSON *finding) {
     const char *action = translate_word(language_get(), json_string(finding, "action", ""));
     const char *advice = json_string(finding, "advice", "");
-    return *action && *advice ? g_strdup_printf(_("%s: %s"), action, advice) : g_strconcat(action, advice, NULL);
+    return *action && *advice ? g_strdup_printf("[%s] %s", action, advice) : g_strconcat(action, advice, NULL);
 }
 
 char *row_origin(const cJSON *evidence) {

@@ -47,7 +47,15 @@ static const char *command_end(const char *at, int widest) {
     return wrap_width((Span){at, (size_t)(end - at)}) <= widest ? end : NULL;
 }
 
-const char *wrap_line_end(const char *text, int width, int widest_command, bool in_command) {
+// The end of the word that starts a text; NULL unless it holds a path and fits.
+static const char *path_end(const char *text, int widest) {
+    Span word = {text, 0};
+    while (word.len <= (size_t)widest && g_ascii_isgraph(text[word.len]))
+        word.len++;
+    return word.len <= (size_t)widest && span_has(word, "/") && strchr(" \n", text[word.len]) ? text + word.len : NULL;
+}
+
+const char *wrap_line_end(const char *text, int width, int widest_command, int widest_path, bool in_command) {
     const char *last_break = NULL, *at = text;
     bool in_path = false;
     int used = 0;
@@ -61,6 +69,8 @@ const char *wrap_line_end(const char *text, int width, int widest_command, bool 
         const char *next = whole ?: g_utf8_next_char(at);
         in_command ^= *at == '`' && !whole;
         used += wrap_width((Span){at, (size_t)(next - at)});
+        if (used > width && !last_break && !whole && path_end(text, widest_path))
+            return path_end(text, widest_path);
         if (used > width)
             return last_break ?: at == text || (whole && used <= widest_command) ? next : at;
         at = next;

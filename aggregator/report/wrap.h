@@ -8,5 +8,5 @@ int wrap_width(Span text);
 
 // The end of the first line of `text` that fits `width`: a newline, the last place at which it may break, or else the
 // middle of a word. A command in backticks stays whole if it takes at most `widest_command` columns, even past `width`.
-// `in_command` says whether the text starts inside a longer one.
-const char *wrap_line_end(const char *text, int width, int widest_command, bool in_command);
+// So does a word that holds a path, up to `widest_path`. `in_command` says whether the text starts inside a longer one.
+const char *wrap_line_end(const char *text, int width, int widest_command, int widest_path, bool in_command);

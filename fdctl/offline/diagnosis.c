@@ -10,7 +10,7 @@
 #include "fdctl/offline/reading.h"
 #include "fdctl/report_print.h"
 
-enum { MAX_TABLES = 5, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
+enum { MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
 
 void diagnosis_clear(Diagnosis *diagnosis) {
     g_free(diagnosis->output);
@@ -56,24 +56,6 @@ static char *report_file_name(const char *instance) {
     return g_strdup_printf("diag_report_%s_%.*s.json", safe, NAME_HASH_DIGITS, hash);
 }
 
-// On one screen a healthy instance gets a line, and takes no place from those that failed.
-static void print_report(Diagnosis *diagnosis, const cJSON *json, const char *instance) {
-    if (diagnosis->json) {
-        g_autoptr(GString) text = run_format_json(json);
-        fputs(text->str, stdout);
-        return;
-    }
-    bool is_line = instance && !diagnosis->full && !diagnosis->question.slow && !report_shows_fault(json);
-    unsigned place = is_line ? diagnosis->healthy_instances++ : diagnosis->tables++;
-    if (place < MAX_TABLES && !is_line && !diagnosis->full && place > 0)
-        putchar('\n');
-    if (place < MAX_TABLES)
-        report_print(json, is_line ? TABLE_INSTANCE : diagnosis->full ? TABLE_FULL : TABLE_SCREEN);
-    else if (place == MAX_TABLES)
-        puts(is_line ? _("More instances show no fault.")
-                     : _("There are more instances: -o, --json and --html have them all."));
-}
-
 // Also appends the JSON to `published`.
 static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *report, const cJSON *input,
                     cJSON *published, GError **error) {
@@ -83,7 +65,10 @@ static bool publish(Diagnosis *diagnosis, const OfflineRun *run, const Report *r
     diagnosis->found_fault |= report_shows_fault(json);
     if (diagnosis->omits_root_cluster)
         cJSON_DeleteItemFromObjectCaseSensitive(json, "Root_Cluster");
-    print_report(diagnosis, json, report->instance);
+    if (diagnosis->json) {
+        g_autoptr(GString) text = run_format_json(json);
+        fputs(text->str, stdout);
+    }
     g_autofree char *folder = diagnosis_folder(diagnosis);
     g_autofree char *name = report_file_name(report->instance);
     return !folder || run_write_json(folder, name, json, error);
@@ -110,8 +95,11 @@ bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError *
     g_autoptr(GPtrArray) instances = job_instances(job);
     Question question = diagnosis->question;
     g_autoptr(cJSON) published = cJSON_CreateArray();
-    for (unsigned i = 0; i < MAX(instances->len, 1); i++) {
-        question.instance = instances->len ? instances->pdata[i] : NULL;
+    // No instance's report would tell of a server whose MindIE logs are missing.
+    if (!instances->len || job_has_ranks_outside_instances(job))
+        g_ptr_array_insert(instances, 0, NULL);
+    for (unsigned i = 0; i < instances->len; i++) {
+        question.instance = instances->pdata[i];
         g_autoptr(Report) report = job_diagnose(job, &question);
         if (report && !publish(diagnosis, run, report, input_json, published, error))
             return false;
@@ -119,6 +107,8 @@ bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError *
     if (!published->child)
         return error_set(error, "the logs hold no attempt %d; the report without --attempt lists them all",
                          question.attempt);
+    if (!diagnosis->json)
+        reports_print(published, diagnosis->full ? TABLE_FULL : TABLE_SCREEN);
     return !diagnosis->html || html_save_reports(diagnosis->html, published, error);
 }
 

@@ -12,8 +12,7 @@ typedef struct {
     gboolean json, full, fail_on_fault;
     Question question;
     bool omits_root_cluster;
-    unsigned tables, healthy_instances; // printed so far
-    bool found_fault;                   // set by diagnosis_run
+    bool found_fault; // set by diagnosis_run
 } Diagnosis;
 
 void diagnosis_clear(Diagnosis *diagnosis);

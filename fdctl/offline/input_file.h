@@ -18,7 +18,7 @@ typedef struct {
     const char *left_out;  // why it is not read, where that hides no evidence
     FileContent *content;  // NULL if it is still to be read from disk
     size_t archive_length; // of DIR/NAME, if only the archive's name gives that folder
-    bool is_doubtful;      // a text that neither its name nor any line shows to be a log
+    bool is_doubtful;      // it reads like a log, but neither its name nor any line ties it to a job
     bool is_archive_loss;  // it stands for the files that a damaged archive may have held
     uint64_t hash;         // 0 until it is needed
 } InputFile;

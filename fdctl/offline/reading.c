@@ -8,6 +8,7 @@
 #include "common/phrase.h"
 #include "common/secret/records.h"
 #include "common/text.h"
+#include "fdctl/offline/server_clues.h"
 #include "fdctl/offline/shared_logs.h"
 
 enum { PROGRESS_DELAY_US = G_USEC_PER_SEC, PROGRESS_PERIOD_US = G_USEC_PER_SEC / 5, MAX_WARNINGS = 100 };
@@ -20,7 +21,7 @@ typedef struct {
     size_t parts, parts_done;
     uint64_t bytes, bytes_done;
     GHashTable *warnings; // a set of "PATH\nREASON", since a gap is sent again when its count rises
-    GHashTable *claims;   // Worker -> its table for shared_logs_contradict
+    GHashTable *claims;   // Worker -> its table for server_clues_contradict
     GHashTable *shared;   // the set of workers whose logs contradict one another
 } WorkersReader;
 
@@ -42,7 +43,7 @@ static void emit_event(const WorkerPart *task, const Fd__Event *anonymous) {
     if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
         g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
     if (event.fact_case == FD__EVENT__FACT_IDENTITY &&
-        shared_logs_contradict(g_hash_table_lookup(task->reader->claims, task->worker), &event))
+        server_clues_contradict(g_hash_table_lookup(task->reader->claims, task->worker), &event))
         g_hash_table_add(task->reader->shared, task->worker);
     event_emit(task->reader->sink, &event);
 }

@@ -2,30 +2,24 @@
 
 #include "common/each.h"
 #include "common/language.h"
-#include "common/plog_path.h"
-#include "common/pool.h"
 #include "common/source.h"
 #include "common/walltime.h"
+#include "fdctl/offline/server_clues.h"
 
-// Processes that joined a communicator within this time are taken for one attempt.
-enum { SAME_START_S = 600 };
+// Ranks that log the same within this time did so together: none of them was late.
+#define TOGETHER_US (30 * US_PER_S)
+enum { NEXT_LINE_US = 10000, LEAST_FULL_BYTES = 19 << 20 };
 
 typedef struct {
     const char *name;
-    GHashTable *pids; // the keys of its processes
-    GHashTable *logs; // a folder and a pid, for each log
+    GHashTable *pids;  // the keys of its processes
+    GHashTable *slots; // a slot -> the ServerClues of its latest log
     Worker *worker;
 } LoggedServer;
 
 // One plog or device log.
 typedef struct {
-    InputFile *file;
-    const char *process, *place; // keys for `pids` and `logs`
-    const char *server_id;
-    GPtrArray *clues; // strings that only logs of one server should share
-    int first_rank;   // of its server, if ranks follow the devices there; else -1
-    int first_size;   // of the communicator that `first_rank` is from; -1 if unknown
-    bool tells_much;  // more than settings
+    ServerClues clues;
     LoggedServer *server;
 } SharedLog;
 
@@ -35,101 +29,21 @@ typedef struct {
     GHashTable *by_name;   // -> LoggedServer
     GHashTable *by_clue;   // -> LoggedServer, or NULL if several share the clue
     GHashTable *by_folder; // the same for the log roots and the folders above them
-    GHashTable *unplaced;  // `place` -> the number of logs without a server
     int largest_size;
     bool has_equal_pids;
 } SharedFolder;
 
-static bool contradicts(GHashTable *claims, char *subject, const char *value) {
-    bool differs = strcmp(g_hash_table_lookup(claims, subject) ?: value, value) != 0;
-    g_hash_table_insert(claims, subject, g_strdup(value));
-    return differs;
-}
-
-bool shared_logs_contradict(GHashTable *claims, const Fd__Event *event) {
-    if (event->fact_case != FD__EVENT__FACT_IDENTITY || !g_str_equal(event->source, SOURCE_PLOG))
-        return false;
-    const Fd__Identity *identity = event->identity;
-    bool differs = false;
-    if (*identity->generated_id && *identity->server)
-        differs |= contradicts(claims, g_strconcat("server in ", identity->generated_id, NULL), identity->server);
-    int64_t period = event->wall_us / (SAME_START_S * US_PER_S);
-    if (event->device >= 0 && *identity->address)
-        differs |= contradicts(claims, g_strdup_printf("address of %d at %" G_GINT64_FORMAT, event->device, period),
-                               identity->address);
-    if (identity->step == FD__IDENTITY__STEP__ENTERED && identity->rank >= 0 && identity->logical_device >= 0 &&
-        *identity->comm) {
-        char rank[16];
-        g_snprintf(rank, sizeof rank, "%d", identity->rank);
-        Span root = span_until(span_of(event->process), ":");
-        differs |=
-            contradicts(claims,
-                        g_strdup_printf("rank of %d in %s under %.*s at %" G_GINT64_FORMAT, identity->logical_device,
-                                        identity->comm, (int)root.len, root.at, period),
-                        rank);
-    }
-    return differs;
-}
-
-static void add_clue(Pool *pool, SharedLog *log, const char *clue) {
-    const char *kept = pool_string(pool, clue);
-    if (!g_ptr_array_find(log->clues, kept, NULL))
-        g_ptr_array_add(log->clues, (void *)kept);
-}
-
-static void read_identity(Pool *pool, SharedLog *log, const Fd__Identity *identity) {
-    if (!log->server_id && *identity->server)
-        log->server_id = pool_string(pool, identity->server);
-    if (*identity->address)
-        add_clue(pool, log, identity->address);
-    if (identity->rank >= 0 && identity->size > 0)
-        add_clue(pool, log, pool_printf(pool, "rank %d of %d in %s", identity->rank, identity->size, identity->comm));
-    // A process joins the communicator of the whole job first.
-    if (log->first_rank < 0 && identity->logical_device >= 0 && identity->rank >= identity->logical_device) {
-        log->first_rank = identity->rank - identity->logical_device;
-        log->first_size = identity->size;
-        add_clue(pool, log, pool_printf(pool, "ranks from %d of %d", log->first_rank, log->first_size));
-    }
-}
-
-static const GPtrArray *events_of(InputFile *file, const CollectedOptions *options) {
-    if (!file->content) {
-        g_autoptr(LogOrigin) origin = layout_origin(&file->file, file->type, options->job);
-        LogRecording *recording = log_recording_new(&file->file, origin, options);
-        input_file_new_content(file)->recording = recording;
-    }
-    return log_recording_events(file->content->recording);
-}
-
 static void add_log(SharedFolder *shared, InputFile *file, const CollectedOptions *options) {
-    Pool *pool = shared->pool;
-    int pid = plog_path_pid(file->file.relative);
-    g_autofree char *process = plog_path_process_key(file->file.relative, pid);
-    g_autofree char *folder = g_path_get_dirname(file->file.relative);
-    SharedLog *log = POOL_NEW(pool, SharedLog);
-    *log = (SharedLog){file,
-                       pool_string(pool, process),
-                       pool_string(pool, pool_printf(pool, "%s:%d", folder, pid)),
-                       .clues = pool_list(pool),
-                       .first_rank = -1,
-                       .tells_much = file->file.problem};
-    const GPtrArray *events = events_of(file, options);
-    EACH (const Fd__Event, event, events) {
-        log->tells_much |= event->fact_case != FD__EVENT__FACT_SETTING;
-        if (event->fact_case == FD__EVENT__FACT_IDENTITY)
-            read_identity(pool, log, event->identity);
-    }
-    // Files that a process opens in one millisecond.
-    add_clue(pool, log, pool_printf(pool, "named %s", strchr(input_file_name(file), '-')));
-    shared->largest_size = MAX(shared->largest_size, log->first_size);
+    SharedLog *log = POOL_NEW(shared->pool, SharedLog);
+    *log = (SharedLog){server_clues_of(shared->pool, file, options), NULL};
+    shared->largest_size = MAX(shared->largest_size, log->clues.first_size);
     g_ptr_array_add(shared->logs, log);
 }
 
 // The value becomes NULL once two differ.
 static void claim(GHashTable *table, const void *key, const void *value) {
-    void *earlier = (void *)value;
-    g_hash_table_lookup_extended(table, key, NULL, &earlier);
-    g_hash_table_insert(table, (void *)key, earlier == value ? earlier : NULL);
+    bool differs = g_hash_table_contains(table, key) && g_hash_table_lookup(table, key) != value;
+    g_hash_table_insert(table, (void *)key, differs ? NULL : (void *)value);
 }
 
 static const char *parent_of(Pool *pool, const char *path) {
@@ -140,11 +54,12 @@ static const char *parent_of(Pool *pool, const char *path) {
 
 static void place(SharedFolder *shared, SharedLog *log, LoggedServer *server) {
     log->server = server;
-    g_hash_table_add(server->pids, (void *)log->process);
-    g_hash_table_add(server->logs, (void *)log->place);
-    EACH (const char, clue, log->clues)
+    g_hash_table_add(server->pids, (void *)log->clues.process);
+    g_hash_table_insert(server->slots, (void *)log->clues.slot, &log->clues);
+    EACH (const char, clue, log->clues.keys)
         claim(shared->by_clue, clue, server);
-    g_autofree char *root = g_strndup(log->process, (size_t)(strrchr(log->process, ':') - log->process));
+    g_autofree char *root =
+        g_strndup(log->clues.process, (size_t)(strrchr(log->clues.process, ':') - log->clues.process));
     for (const char *folder = pool_string(shared->pool, root); *folder; folder = parent_of(shared->pool, folder))
         claim(shared->by_folder, folder, server);
 }
@@ -154,15 +69,15 @@ static LoggedServer *server_named(SharedFolder *shared, const char *name) {
     LoggedServer *server = g_hash_table_lookup(shared->by_name, name);
     if (!server) {
         server = POOL_NEW(shared->pool, LoggedServer);
-        *server = (LoggedServer){name, pool_table(shared->pool), .logs = pool_table(shared->pool)};
+        *server = (LoggedServer){name, pool_table(shared->pool), .slots = pool_table(shared->pool)};
         g_hash_table_insert(shared->by_name, (void *)name, server);
         g_ptr_array_add(shared->servers, server);
     }
     return server;
 }
 
-static LoggedServer *server_by_clues(const SharedFolder *shared, const SharedLog *log) {
-    EACH (const char, clue, log->clues) {
+static LoggedServer *server_by_clues(const SharedFolder *shared, const ServerClues *clues) {
+    EACH (const char, clue, clues->keys) {
         LoggedServer *server = g_hash_table_lookup(shared->by_clue, clue);
         if (server)
             return server;
@@ -183,7 +98,14 @@ static LoggedServer *server_by_folder(const SharedFolder *shared, const InputFil
     return g_hash_table_lookup(shared->by_folder, own_folder(shared, file));
 }
 
-// The servers whose log it may be: those with its pid that have no such log yet. Else, for the log of a process that
+// It has no such log yet, or one that was rotated: it is as large as CANN lets one be, or ends where this one starts.
+static bool has_room_for(const LoggedServer *server, const ServerClues *log) {
+    const ServerClues *earlier = g_hash_table_lookup(server->slots, log->slot);
+    int64_t pause_us = earlier ? log->first_wall_us - earlier->last_wall_us : 0;
+    return !earlier || (pause_us >= 0 && (pause_us < NEXT_LINE_US || earlier->file->file.size >= LEAST_FULL_BYTES));
+}
+
+// The servers whose log it may be: those with its pid that have room for it. Else, for the log of a process that
 // never said who it is, those that have the fewest processes. Else it continues a log of any server with its pid.
 static GPtrArray *possible_servers(const SharedFolder *shared, const SharedLog *log) {
     GPtrArray *with_pid = pool_list(shared->pool), *without_log = pool_list(shared->pool);
@@ -192,10 +114,10 @@ static GPtrArray *possible_servers(const SharedFolder *shared, const SharedLog *
     EACH (const LoggedServer, server, shared->servers)
         most = MAX(most, g_hash_table_size(server->pids));
     EACH (LoggedServer, server, shared->servers) {
-        bool has_pid = g_hash_table_contains(server->pids, log->process);
+        bool has_pid = g_hash_table_contains(server->pids, log->clues.process);
         if (has_pid)
             g_ptr_array_add(with_pid, server);
-        if (has_pid && !g_hash_table_contains(server->logs, log->place))
+        if (has_pid && has_room_for(server, &log->clues))
             g_ptr_array_add(without_log, server);
         if (!has_pid && g_hash_table_size(server->pids) < most)
             g_ptr_array_add(short_of_one, server);
@@ -208,41 +130,59 @@ static GPtrArray *possible_servers(const SharedFolder *shared, const SharedLog *
                                : shared->servers;
 }
 
-// With several such logs and one server that lacks it, some are rotated files of other servers.
-static LoggedServer *server_by_elimination(const SharedFolder *shared, const SharedLog *log) {
-    const GPtrArray *servers = possible_servers(shared, log);
-    bool is_alone = !shared->has_equal_pids || GPOINTER_TO_UINT(g_hash_table_lookup(shared->unplaced, log->place)) == 1;
-    return servers->len == 1 && is_alone ? servers->pdata[0] : NULL;
+static bool are_alike(const GPtrArray *logs) {
+    const ServerClues *first = &((const SharedLog *)logs->pdata[0])->clues;
+    EACH (const SharedLog, log, logs)
+        if (log->clues.facts_hash != first->facts_hash ||
+            ABS(log->clues.first_wall_us - first->first_wall_us) > TOGETHER_US)
+            return false;
+    return true;
 }
 
-static void count_unplaced(SharedFolder *shared) {
-    GHashTable *owners = pool_table(shared->pool);
-    EACH (const SharedLog, log, shared->logs) {
+// With more logs than servers that lack one, some are rotated files of other servers. Where each server lacks one and
+// all say the same, it does not matter which gets which.
+static void place_by_elimination(SharedFolder *shared, const GPtrArray *logs) {
+    const GPtrArray *servers = possible_servers(shared, logs->pdata[0]);
+    bool has_one_owner = servers->len == 1 && !shared->has_equal_pids;
+    if (!has_one_owner && (servers->len != logs->len || !are_alike(logs)))
+        return;
+    for (unsigned i = 0; i < logs->len; i++)
+        place(shared, logs->pdata[i], servers->pdata[has_one_owner ? 0 : i]);
+}
+
+static void place_rest(SharedFolder *shared) {
+    GHashTable *owners = pool_table(shared->pool), *by_slot = pool_table(shared->pool);
+    GPtrArray *groups = pool_list(shared->pool);
+    EACH (SharedLog, log, shared->logs) {
         if (log->server) {
-            claim(owners, log->process, log->server);
-            shared->has_equal_pids |= !g_hash_table_lookup(owners, log->process);
-        } else {
-            unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(shared->unplaced, log->place));
-            g_hash_table_insert(shared->unplaced, (void *)log->place, GUINT_TO_POINTER(count + 1));
+            claim(owners, log->clues.process, log->server);
+            shared->has_equal_pids |= !g_hash_table_lookup(owners, log->clues.process);
+            continue;
         }
+        GPtrArray *group = g_hash_table_lookup(by_slot, log->clues.slot);
+        if (!group) {
+            g_hash_table_insert(by_slot, (void *)log->clues.slot, group = pool_list(shared->pool));
+            g_ptr_array_add(groups, group);
+        }
+        g_ptr_array_add(group, log);
     }
+    EACH (const GPtrArray, group, groups)
+        place_by_elimination(shared, group);
 }
 
-typedef enum { BY_SERVER_ID, BY_FIRST_RANK, BY_CLUES, BY_ELIMINATION } Placing;
+typedef enum { BY_SERVER_ID, BY_FIRST_RANK, BY_CLUES } Placing;
 
 static LoggedServer *find_server(SharedFolder *shared, const SharedLog *log, Placing placing) {
     switch (placing) {
     case BY_SERVER_ID:
-        return log->server_id ? server_named(shared, log->server_id) : NULL;
+        return log->clues.server_id ? server_named(shared, log->clues.server_id) : NULL;
     case BY_FIRST_RANK:
-        if (log->first_rank < 0 || (log->first_size > 0 && log->first_size < shared->largest_size))
+        if (log->clues.first_rank < 0 || (log->clues.first_size > 0 && log->clues.first_size < shared->largest_size))
             return NULL;
-        return server_by_clues(shared, log)
-                   ?: server_named(shared, pool_printf(shared->pool, "server-of-rank-%d", log->first_rank));
-    case BY_CLUES:
-        return server_by_folder(shared, log->file) ?: server_by_clues(shared, log);
+        return server_by_clues(shared, &log->clues)
+                   ?: server_named(shared, pool_printf(shared->pool, "server-of-rank-%d", log->clues.first_rank));
     default:
-        return server_by_clues(shared, log) ?: server_by_elimination(shared, log);
+        return server_by_folder(shared, log->clues.file) ?: server_by_clues(shared, &log->clues);
     }
 }
 
@@ -255,9 +195,9 @@ static void place_logs(SharedFolder *shared, Placing placing) {
 }
 
 static void give_unplaced(const SharedFolder *shared, const SharedLog *log) {
-    InputFile *file = log->file;
-    if (!log->tells_much) {
-        file->left_out = N_("holds only settings, and does not say which server wrote it");
+    InputFile *file = log->clues.file;
+    if (!log->clues.may_matter) {
+        file->left_out = N_("tells of no fault, and does not say which server wrote it");
         return;
     }
     if (!file->file.problem)
@@ -273,7 +213,7 @@ static void add_workers(const SharedFolder *shared, const Worker *source, GPtrAr
     GHashTable *folders = pool_table(shared->pool);
     EACH (const SharedLog, log, shared->logs)
         if (log->server)
-            claim(folders, log->server, own_folder(shared, log->file));
+            claim(folders, log->server, own_folder(shared, log->clues.file));
     EACH (LoggedServer, server, shared->servers) {
         const char *folder = g_hash_table_lookup(folders, server);
         server->worker = worker_add(workers, folder ? span_basename(span_of(folder)).at : server->name, NULL);
@@ -281,8 +221,15 @@ static void add_workers(const SharedFolder *shared, const Worker *source, GPtrAr
     }
 }
 
-static void give_other_file(const SharedFolder *shared, InputFile *file, Worker *rest) {
+static const LoggedServer *owner_of(const SharedFolder *shared, InputFile *file, const CollectedOptions *options) {
     const LoggedServer *owner = server_by_folder(shared, file);
+    if (owner || !file->type || file->file.problem || !g_str_equal(file->type->source, SOURCE_MINDIE))
+        return owner;
+    ServerClues clues = server_clues_of(shared->pool, file, options);
+    return server_by_clues(shared, &clues);
+}
+
+static void give_other_file(const SharedFolder *shared, InputFile *file, const LoggedServer *owner, Worker *rest) {
     if (!owner && input_file_is_loss(file)) {
         EACH (const LoggedServer, server, shared->servers)
             g_ptr_array_add(server->worker->files, file);
@@ -295,13 +242,8 @@ static void give_other_file(const SharedFolder *shared, InputFile *file, Worker 
 
 bool shared_logs_split(const Worker *source, const CollectedOptions *options, GPtrArray *workers) {
     g_autoptr(Pool) pool = pool_new();
-    SharedFolder shared = {pool,
-                           pool_list(pool),
-                           pool_list(pool),
-                           pool_table(pool),
-                           pool_table(pool),
-                           pool_table(pool),
-                           .unplaced = pool_table(pool)};
+    SharedFolder shared = {
+        pool, pool_list(pool), pool_list(pool), pool_table(pool), pool_table(pool), .by_folder = pool_table(pool)};
     EACH (InputFile, file, source->files)
         if (input_file_is_process_log(file))
             add_log(&shared, file, options);
@@ -309,23 +251,23 @@ bool shared_logs_split(const Worker *source, const CollectedOptions *options, GP
     place_logs(&shared, BY_FIRST_RANK);
     if (shared.servers->len < 2)
         return false;
-    place_logs(&shared, BY_CLUES);
-    count_unplaced(&shared);
-    place_logs(&shared, BY_ELIMINATION);
-    // A process that was placed by its debug log may have had a run log before it in the list.
-    place_logs(&shared, BY_ELIMINATION);
+    // Each log that is placed may tell where the other logs of its process belong.
+    for (int round = 0; round < 2; round++) {
+        place_logs(&shared, BY_CLUES);
+        place_rest(&shared);
+    }
 
     add_workers(&shared, source, workers);
     EACH (const SharedLog, log, shared.logs) {
         if (log->server)
-            g_ptr_array_add(log->server->worker->files, log->file);
+            g_ptr_array_add(log->server->worker->files, log->clues.file);
         else
             give_unplaced(&shared, log);
     }
     Worker *rest = worker_add(workers, source->name, source->folder);
     EACH (InputFile, file, source->files)
         if (!input_file_is_process_log(file))
-            give_other_file(&shared, file, rest);
+            give_other_file(&shared, file, owner_of(&shared, file, options), rest);
     if (!rest->files->len)
         g_ptr_array_remove_index(workers, workers->len - 1);
     return true;

@@ -3,10 +3,6 @@
 
 #include "fdctl/offline/worker.h"
 
-// Notes in `claims` (strings to strings, both owned) what one of a worker's events says about its server. Returns
-// whether that cannot hold on the same server as an earlier one.
-bool shared_logs_contradict(GHashTable *claims, const Fd__Event *event);
-
 // Appends a worker for each server whose logs `source` holds, or returns false if there is only one after all.
 // A log that fits several servers is a gap on each of them.
 bool shared_logs_split(const Worker *source, const CollectedOptions *options, GPtrArray *workers);

@@ -134,12 +134,15 @@ static void read_untyped(Unpacking *unpacking, ArchiveReader *reader, InputFile 
     file->left_out = is_sure ? content_against_named_console(start) : content_against_console(start);
     if (file->left_out)
         return;
+    bool looks_logged = content_looks_logged(start);
     file->type = &layout_console;
     record_log(unpacking, reader, file);
-    file->is_doubtful =
-        !is_sure && !archive_reader_member_problem(reader) && !log_recording_has_facts(file->content->recording);
-    if (file->is_doubtful)
-        log_recording_mute(file->content->recording);
+    if (is_sure || archive_reader_member_problem(reader) || log_recording_has_facts(file->content->recording))
+        return;
+    log_recording_mute(file->content->recording);
+    file->is_doubtful = looks_logged;
+    file->type = looks_logged ? file->type : NULL;
+    file->left_out = looks_logged ? NULL : N_("is text that tells nothing of the job");
 }
 
 static InputFile *add_at(GPtrArray *files, const char *path, const InputFile *packed) {
@@ -272,6 +275,17 @@ static void follow_links(const GPtrArray *files, unsigned first, const GArray *l
     }
 }
 
+// A console that the user names should have had text.
+static void add_empty(Unpacking *unpacking, const InputFile *packed) {
+    InputFile *file = add_at(unpacking->files, packed->file.path, packed);
+    if (packed->file.was_named) {
+        file->type = &layout_console;
+        file->file.problem = g_strdup(N_("is empty"));
+    } else {
+        file->left_out = N_("is empty");
+    }
+}
+
 static void clear_link(void *link) {
     g_free(((MemberLink *)link)->target);
 }
@@ -297,7 +311,7 @@ static void read_container(Unpacking *unpacking, ArchiveReader *reader, const In
     else if (!had_members && is_archive(packed))
         add_loss(unpacking, packed, N_("is empty"), false);
     else if (!had_members)
-        add_at(unpacking->files, packed->file.path, packed)->left_out = N_("is empty");
+        add_empty(unpacking, packed);
 }
 
 void unpacking_read(const InputFile *packed, int descriptor, const InputRules *rules, GPtrArray *files) {

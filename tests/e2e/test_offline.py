@@ -65,7 +65,7 @@ def test_diag_prints_status_lines_and_writes_the_report(fdctl, logs, tmp_path):
     task = re.match(r"The diag job starts\. Please wait\. Job id: \[(\d{20}_[-0-9a-f]{36})\]", lines[0])[1]
     assert lines[-1] == "The diag job is complete."
     assert max(map(len, lines[1:])) <= 80
-    assert CULPRIT[0] in lines[2]
+    assert CULPRIT[0] in lines[1]
     assert done.stderr == ""
     text = (tmp_path / "out/fault_diag_result/diag_report.json").read_text()
     assert text.startswith('{\n    "Version": ')

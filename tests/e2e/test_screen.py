@@ -16,7 +16,7 @@ from tests.webhook import Webhook
 from tests.wire import event, now_us, rank_exits, rank_starts
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
-ROWS_OF_A_FURTHER_FINDING = 8
+ROWS_OF_A_FURTHER_FINDING = 10
 
 
 def width(line):
@@ -48,7 +48,7 @@ def test_every_scenario_fits_one_screen_in_both_languages(fdctl, tmp_path):
     assert len(scenarios) >= 28
     for scenario in scenarios:
         logs = write(scenario, tmp_path / scenario)
-        findings = [finding for verdict in verdicts(fdctl, logs) for finding in verdict["findings"]]
+        findings = verdicts(fdctl, logs)[0]["findings"]
         for language in ("en_US.UTF-8", "zh_CN.UTF-8"):
             shown = fdctl("diag", "-i", logs, "-o", tmp_path / "out", env=speaking(language)).stdout
             status, *lines = shown.splitlines()
@@ -70,6 +70,11 @@ def test_a_hang_tells_who_waited_and_what_stood_idle(fdctl, tmp_path):
     assert "31 ranks waited 10 min" in shown and "worker-0 device-[0-1,3-7], worker-[1-3] device-[0-7]" in shown
     assert "Root cause analysis" not in shown
     assert "Root cause analysis" in fdctl("diag", "-i", logs, "-o", tmp_path / "out", "--full").stdout
+
+
+def test_one_fault_in_a_service_gets_one_screen_that_names_the_instances(fdctl, tmp_path):
+    shown = fdctl("diag", "-i", write("prefill-device-dies", tmp_path / "logs")).stdout
+    assert shown.count("Where") == 1 and re.search(r"Instances +3 of 3 failed: .*172\.20\.0\.23", shown), shown
 
 
 def test_a_healthy_job_has_no_impact(fdctl, tmp_path):
@@ -99,8 +104,8 @@ def test_a_device_that_fails_again_has_a_history(tmp_path):
         peer = start_job(cluster, "first", "node-a")
         peer.send(event(device=1, port={"up": False}, time_us=now_us() - 60_000_000))
         assert hook.wait(job="first").body["history"][0]["earlier_jobs"] == 0
-        peer.send(rank_exits("first", 0, signal=15), rank_exits("first", 1, signal=15))
-        assert cluster.final_report("first")["Verdict"]["blame"] == "network"
+        peer.send(rank_exits("first", 0, status=1), rank_exits("first", 1, status=1))
+        assert cluster.final_report("first")["Verdict"]["findings"][0]["blame"] == "network"
 
         peer.send(event(device=1, port={"up": True}, time_us=now_us()))
         peer.send(*rank_starts("second", 0, 2), *rank_starts("second", 1, 2))

@@ -159,9 +159,7 @@ def test_a_console_comes_on_standard_input(fdctl):
 @pytest.mark.parametrize("scenario", ["clean-end", "host-hang", "ai-core-fault", "dies-before-init", "tls-differs"])
 def test_servers_in_one_folder_are_told_apart_despite_equal_pids(verdict, tmp_path, scenario):
     logs = simulate(tmp_path / "logs", scenario, "--servers", "2")
-    for server in logs.iterdir():
-        shutil.copytree(server, tmp_path / "shared", dirs_exist_ok=True)
-    clean, shared = verdict(logs), verdict(tmp_path / "shared")
+    clean, shared = verdict(logs), verdict(share(logs, tmp_path / "shared"))
     addresses = {"worker-0": "172.20.0.21", "worker-1": "172.20.0.22"}
     assert (shared["state"], shared["nodes"]) == (clean["state"], list(addresses.values()))
     assert [finding["devices"] for finding in shared["findings"]] == [
@@ -169,9 +167,44 @@ def test_servers_in_one_folder_are_told_apart_despite_equal_pids(verdict, tmp_pa
         for finding in clean["findings"]]
 
 
+def share(logs, folder):
+    for server in logs.iterdir():
+        shutil.copytree(server, folder, dirs_exist_ok=True)
+    return folder
+
+
+def test_shared_logs_that_say_the_same_need_no_owner(verdict, healthy, tmp_path):
+    for number, server in enumerate(sorted(healthy.iterdir())):
+        write(server / f"process_log/debug/plog/plog-2100_2026030909050000{number}.log",
+              f"[ERROR] GE(2100,python3):2026-03-09-09:05:00.00{number}.000 [a.cc:1]2100 no cache folder\n")
+    found = verdict(share(healthy, tmp_path / "shared"))
+    assert (found["state"], found["gaps"]) == (verdict(healthy)["state"], [])
+
+
+def test_the_rest_of_a_rotated_log_is_not_given_to_a_dead_server(verdict, tmp_path):
+    logs = simulate(tmp_path / "logs", "rank-killed-then-its-server", "--servers", "2", "--rotate-bytes", "3000")
+    found = verdict(share(logs, tmp_path / "shared"))
+    assert {finding["action"] for finding in found["findings"]} == {"investigate"}
+
+
+def test_a_server_outside_every_instance_is_not_overlooked(fdctl, tmp_path):
+    logs = simulate(tmp_path / "logs", "prefill-device-dies")
+    for server in ("worker-0", "worker-1"):
+        shutil.rmtree(logs / server / "mindie")
+    shown = fdctl("diag", "-i", logs, "--fail-on-fault", status=3).stdout
+    assert "CONFIRMED: worker-0 device-5 stopped answering" in shown, shown
+
+
+def test_prose_alone_is_not_a_healthy_job(fdctl, verdict, tmp_path):
+    write(tmp_path / "in/notes.txt", "Please have a look at this job.\n")
+    assert "no logs found" in fdctl("diag", "-i", tmp_path / "in", status=1).stderr
+    write(tmp_path / "in/1.txt", "iteration 7 of 9, loss 2.5\n")
+    found = verdict(tmp_path / "in")
+    assert (found["state"], found["input"]["files"], found["input"]["left_out_count"]) == ("healthy", 1, 1)
+
+
 def test_a_log_that_fits_two_servers_blames_neither(verdict, healthy, tmp_path):
-    for server in healthy.iterdir():
-        shutil.copytree(server, tmp_path / "shared", dirs_exist_ok=True)
+    share(healthy, tmp_path / "shared")
     write(tmp_path / "shared/process_log/debug/plog/plog-2100_20260309090500000.log",
           "[ERROR] RUNTIME(2100,python3):2026-03-09-09:05:00.000.000 [a.cc:1]2100 rtMalloc:ErrCode=207001, "
           "desc=[driver error:out of memory]\n")

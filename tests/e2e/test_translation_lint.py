@@ -5,14 +5,15 @@ from pathlib import Path
 import pytest
 
 RULES = Path(__file__).resolve().parents[2] / "po/po.mk"
-MAKEFILE = f".SECONDEXPANSION:\nBUILD := build\nSOURCES := fdctl/jobs.c\ninclude {RULES}\n"
+MAKEFILE = ".SECONDEXPANSION:\nBUILD := build\nSOURCES := fdctl/jobs.c\ninclude po/po.mk\n"
 HEADER = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n\n'
 SOURCE = 'error_set(error, "job %s has %d ranks", name, count);\n'
 ENTRY = '#, c-format\nmsgid "job %s has %d ranks"\nmsgstr "作业 %s 有 %d 个 Rank"\n'
 
 
 def lint(root, source, entries):
-    files = {"Makefile": MAKEFILE, "fdctl/jobs.c": source, "po/zh/fdctl.po": HEADER + entries}
+    files = {"Makefile": MAKEFILE, "po/po.mk": RULES.read_text(), "fdctl/jobs.c": source,
+             "po/zh/fdctl.po": HEADER + entries}
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")

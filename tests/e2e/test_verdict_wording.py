@@ -31,7 +31,7 @@ def commands(text):
 def test_every_sentence_has_its_chinese_and_real_values(fdctl, tmp_path, monkeypatch, scenario):
     subprocess.run([FD_SIM, "write", scenario, "-o", tmp_path], check=True, capture_output=True)
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
-    report = json.loads(fdctl("diag", "-i", tmp_path, "--json").stdout)
+    report, _ = json.JSONDecoder().raw_decode(fdctl("diag", "-i", tmp_path, "--json").stdout)
     logged = "".join(file.read_text() for file in tmp_path.rglob("*") if file.is_file())
     for english, chinese in sentences(report):
         assert not HAN.search(english) and HAN.search(chinese), english

@@ -1,5 +1,6 @@
 #include "agent/parse/collected/content.h"
 
+#include "agent/parse/regex.h"
 #include "common/language.h"
 #include "common/text.h"
 
@@ -76,4 +77,12 @@ const char *content_against_console(Span start) {
         if (is_of_kind(text, &other_kinds[i]))
             return other_kinds[i].reason;
     return is_of_kind(text, &report) ? report.reason : NULL;
+}
+
+bool content_looks_logged(Span start) {
+    static Regex logged = {.source = "\\d\\d:\\d\\d|\\b(?:INFO|WARN|WARNING|ERROR|DEBUG)\\b|\\w(?:Warning|Error)\\b|"
+                                     "(?i:loss|step|iter|iteration|epoch|rank)\\W{0,12}\\d"};
+    g_autoptr(GString) sample = decode_sample(start);
+    g_autoptr(GMatchInfo) match = regex_find(&logged, (Span){sample->str, sample->len});
+    return match;
 }

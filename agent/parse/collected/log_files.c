@@ -119,13 +119,12 @@ const GPtrArray *log_recording_events(const LogRecording *recording) {
 
 bool log_recording_has_facts(const LogRecording *recording) {
     EACH (const Fd__Event, event, recording->events)
-        if (event->fact_case != FD__EVENT__FACT_GAP)
+        if (event->fact_case != FD__EVENT__FACT_GAP && !event_is_mark(event, FD__MARK__KIND__ACTIVE))
             return true;
     return false;
 }
 
 void log_recording_mute(LogRecording *recording) {
-    g_ptr_array_set_size(recording->events, 0);
     recording->is_muted = true;
 }
 
@@ -136,6 +135,8 @@ bool log_recording_is_muted(const LogRecording *recording) {
 static bool replay(const LogRecording *recording, const LogOrigin *origin, EventSink sink, LogShape *shape,
                    GError **error) {
     EACH (const Fd__Event, recorded, recording->events) {
+        if (recording->is_muted && recorded->fact_case == FD__EVENT__FACT_GAP)
+            continue;
         Fd__Event event = *recorded;
         event.file = EVENT_STRING(origin->file);
         if (origin->process && *event.process)

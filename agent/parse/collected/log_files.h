@@ -33,9 +33,9 @@ LogRecording *log_recording_new(const FolderFile *file, const LogOrigin *origin,
 void log_recording_free(LogRecording *recording);
 // Fd__Event
 const GPtrArray *log_recording_events(const LogRecording *recording);
-// Whether it has any event but gaps.
+// Whether it has any event but gaps and the marks of its first and last line.
 bool log_recording_has_facts(const LogRecording *recording);
-// For a text that may be no log at all: it then gives no event, and its flaws give no gap.
+// For a text that may be no log at all: its flaws then give no gap.
 void log_recording_mute(LogRecording *recording);
 bool log_recording_is_muted(const LogRecording *recording);
 

@@ -7,6 +7,7 @@
 #include "agent/parse/regex.h"
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/settings.h"
 #include "common/text.h"
 
 // "PyTorch version: 2.1.0", "torch==2.1.0", or a row of `pip list`.
@@ -41,7 +42,7 @@ static struct {
     {"mindspore_version", "pore", {.source = VERSION_OF("mindspore")}},
     {"cann_version", "CANN", {.source = VERSION_OF("cann")}},
     {"driver_version", "npu-smi", {.source = "npu-smi \\S+ +Version: (?<value>\\d[\\w.]*)"}},
-    {"container_ip", "localIp is", {.source = "localIp is (?<value>[\\da-fA-F.:]+)"}},
+    {SETTING_CONTAINER_IP, "localIp is", {.source = "localIp is (?<value>[\\da-fA-F.:]+)"}},
 };
 
 static char *copy_group(const GMatchInfo *match, const char *name) {

@@ -6,6 +6,7 @@
 #include "aggregator/diagnose/time_limits.h"
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/settings.h"
 #include "common/text.h"
 
 typedef struct {
@@ -464,7 +465,7 @@ void job_events_shrink(JobEvents *events, int64_t until_us) {
 static const char *container_ip_of(const JobNode *node) {
     const char *address = NULL;
     EACH (const Fd__Event, event, node->filed.events)
-        if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, "container_ip"))
+        if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, SETTING_CONTAINER_IP))
             address = event->setting->value;
     return address;
 }

@@ -126,7 +126,8 @@ static Candidate candidate_of(const Raised *first, bool is_sure, Pool *pool) {
         .since_us = first->since_us,
         .advice = exception_advice(pool, hit),
         .code = hit->event->fault->code,
-        .blame = hit_is_job_error(hit) ? BLAME_JOB : BLAME_UNKNOWN,
+        // What needs investigating, such as a NaN or an NPU that would not open, may yet be the card.
+        .blame = hit_is_job_error(hit) && exception_action(hit) != ACTION_INVESTIGATE ? BLAME_JOB : BLAME_UNKNOWN,
         .line = hit,
         .held_until_us = hit->time_us + NEXT_LINES_US,
         // Exits that came just before the line was read are its consequences too.

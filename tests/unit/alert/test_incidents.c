@@ -307,7 +307,7 @@ Test(incidents, slowness_is_one_warning_of_each_kind_while_it_lasts) {
     g_autoptr(SlowFindings) slow = slow_findings_new();
     for (int device = 0; device < 2; device++) {
         SlowFinding *finding = slow_finding_new(SLOW_CLOCK, "n", device);
-        finding->summary = g_strdup("slowed");
+        finding->summary = "slowed";
         finding->lasting = true;
         g_ptr_array_add(slow->findings, finding);
     }

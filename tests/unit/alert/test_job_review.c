@@ -96,7 +96,7 @@ Test(job_reviews, a_slow_job_has_a_blame_a_name_and_an_owner) {
     g_autoptr(SlowFindings) slow = slow_findings_new();
     for (SlowKind kind = 0; kind < SLOW_KIND_COUNT; kind++) {
         SlowFinding *finding = slow_finding_new(kind, "n", -1);
-        finding->summary = g_strdup("slowed");
+        finding->summary = "slowed";
         finding->lasting = true;
         if (kind == SLOW_CPU_ONE)
             g_array_append_vals(finding->pids, &(int){77}, 1);
@@ -125,8 +125,8 @@ Test(job_reviews, an_incident_that_the_first_release_stored_loads_whole) {
 
 static void add_attempt(VerdictState state, unsigned ranks, int64_t start_us, int64_t end_us) {
     g_autoptr(GPtrArray) devices = g_ptr_array_new();
-    report_add_attempt(report,
-                       &(AttemptSummary){(int)report->attempts->len + 1, state, "", devices, ranks, start_us, end_us});
+    report_add_attempt(
+        report, &(AttemptSummary){(int)report->attempts->len + 1, state, "", "", devices, ranks, start_us, end_us});
 }
 
 Test(job_reviews, only_a_healthy_attempt_that_ended_or_ran_for_long_enough_is_a_recovery) {

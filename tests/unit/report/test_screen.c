@@ -84,10 +84,10 @@ Test(screen, a_report_of_the_first_release_names_its_devices_in_ranges) {
     g_autofree char *screen =
         screen_of("{'Verdict':{'state':'confirmed','summary':'Bad memory.','findings':[{'action':'drain-node',"
                   "'advice':'Drain it.','devices':['n device-10','n device-2','n device-1','n device-3']}]}}");
-    cr_expect(
-        g_str_has_prefix(
-            screen, "CONFIRMED: Bad memory.\n\n  Where       n device-[1-3,10]\n  Action      drain-node: Drain it.\n"),
-        "%s", screen);
+    cr_expect(g_str_has_prefix(
+                  screen,
+                  "CONFIRMED: Bad memory.\n\n  Where       n device-[1-3,10]\n  Action      [drain-node] Drain it.\n"),
+              "%s", screen);
 }
 
 Test(screen, tells_what_was_read_and_what_was_left_out) {
@@ -107,7 +107,7 @@ Test(wrap, chinese_breaks_between_characters_but_not_around_its_punctuation) {
                                               [20] = "设备（故障），请检"};
     for (int width = 0; width < (int)G_N_ELEMENTS(first_lines); width++)
         if (first_lines[width])
-            cr_expect_eq(wrap_line_end(text, width, width, false), text + strlen(first_lines[width]), "%d", width);
+            cr_expect_eq(wrap_line_end(text, width, width, 0, false), text + strlen(first_lines[width]), "%d", width);
 }
 
 Test(finding_text, the_decisive_line_is_the_exception_or_what_the_summary_quotes) {
@@ -124,4 +124,17 @@ Test(finding_text, the_decisive_line_is_the_exception_or_what_the_summary_quotes
         g_autofree char *line = decisive_line(rows[i][0], rows[i][1]);
         cr_expect_str_eq(line, rows[i][2]);
     }
+}
+
+Test(screen, a_path_in_a_quoted_line_stays_whole) {
+    const char *word = "npuSynchronizeDevice:build/CMakeFiles/torch_npu.dir/compiler_depend.ts:508";
+    g_autofree char *screen = screen_of("{'Verdict':{'findings':[{'evidence':[{'text':'Error: %s failed'}]}]}}", word);
+    cr_expect(strstr(screen, word), "%s", screen);
+}
+
+Test(screen, what_a_tool_printed_is_quoted_from_its_first_bad_news) {
+    g_autofree char *line = decisive_line("/usr/bin/hccn_tool -i 0 -link_stat -g\nlink up count : 2\n14:44 LINK DOWN\n"
+                                          "14:43 LINK UP",
+                                          "It lost its link.");
+    cr_expect_str_eq(line, "14:44 LINK DOWN | 14:43 LINK UP");
 }
