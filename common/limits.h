@@ -19,5 +19,5 @@ enum {
     LIMIT_ARCHIVE_MEMBERS = 1000000,
     // An archive may unpack to this much, plus LIMIT_ARCHIVE_RATIO times its own size.
     LIMIT_ARCHIVE_BASE_MIB = 512,
-    LIMIT_ARCHIVE_RATIO = 500,
+    LIMIT_ARCHIVE_RATIO = 200,
 };

@@ -5,13 +5,14 @@
 #include <limits.h>
 #include <locale.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/limits.h"
 #include "common/phrase.h"
 
-enum { PIECE_BYTES = 128 * 1024, STEP_BYTES = 16 * 1024, MOST_DAMAGED_HEADERS = 4096 };
+enum { PIECE_BYTES = 128 * 1024, STEP_BYTES = 16 * 1024, MOST_DAMAGED_HEADERS = 4096, TRUSTED_BYTES = 2 << 20 };
 
-static const char TOO_LARGE[] = N_("unpacks to more than the limit of 512 MiB plus 500 times its size");
+static const char TOO_LARGE[] = N_("unpacks to more than the limit of 512 MiB plus 200 times its size");
 static const char TOO_MANY[] = N_("holds more than the limit of 1,000,000 files");
 static const char TOO_DEEP[] = N_("is packed more than the limit of 5 times over");
 static const char TRUNCATED[] = N_("is cut short; have it sent again");
@@ -21,7 +22,9 @@ static const char ENCRYPTED[] = N_("is encrypted; unpack it with its password");
 // What the archives in one file share.
 typedef struct {
     struct archive *outermost;
+    int descriptor;
     uint64_t size;
+    bool is_measured;                             // or being measured
     uint64_t unpacked[LIMIT_ARCHIVE_NESTING + 2]; // at each depth
     unsigned members;
     const char *refusal;
@@ -33,6 +36,7 @@ struct ArchiveReader {
     ArchiveReader *outer;
     ArchiveBudget *budget;
     unsigned depth, damaged_headers;
+    uint64_t unpacked;
     ArchiveMember member;
     char *name, *target;
     const char *problem, *member_problem;
@@ -81,6 +85,7 @@ static ArchiveReader *reader_new(ArchiveBudget *budget, ArchiveReader *outer) {
 
 ArchiveReader *archive_reader_new(int descriptor, uint64_t size) {
     ArchiveBudget *budget = g_new0(ArchiveBudget, 1);
+    budget->descriptor = descriptor;
     budget->size = size;
     // libarchive gives names in the thread's locale, and drops those that it cannot hold.
     budget->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
@@ -120,11 +125,41 @@ void archive_reader_free(ArchiveReader *reader) {
     g_free(reader);
 }
 
+static void skip_members(ArchiveReader *reader) {
+    for (const ArchiveMember *member; (member = archive_reader_next(reader));) {
+        if (!member->name)
+            continue;
+        g_autoptr(ArchiveReader) inner = archive_reader_new_inside(reader);
+        skip_members(inner);
+    }
+}
+
+// Unpacking alone is far faster than reading what comes out, so a file that swells is measured first. A pipe cannot be.
+static void measure(ArchiveBudget *budget) {
+    budget->is_measured = true;
+    off_t position = lseek(budget->descriptor, 0, SEEK_CUR);
+    if (!budget->size || position < 0 || lseek(budget->descriptor, 0, SEEK_SET) < 0)
+        return;
+    g_autoptr(ArchiveReader) trial = archive_reader_new(budget->descriptor, budget->size);
+    trial->budget->is_measured = true;
+    skip_members(trial);
+    budget->refusal = trial->budget->refusal;
+    lseek(budget->descriptor, position, SEEK_SET);
+}
+
+static uint64_t packed_bytes(struct archive *archive) {
+    return (uint64_t)archive_filter_bytes(archive, -1);
+}
+
 static void charge(ArchiveReader *reader, uint64_t bytes) {
     ArchiveBudget *budget = reader->budget;
     budget->unpacked[reader->depth] += bytes;
-    if (budget->unpacked[reader->depth] > allowance((uint64_t)archive_filter_bytes(budget->outermost, -1)))
+    reader->unpacked += bytes;
+    if (budget->unpacked[reader->depth] > allowance(packed_bytes(budget->outermost)))
         budget->refusal = TOO_LARGE;
+    else if (!budget->is_measured &&
+             reader->unpacked > TRUSTED_BYTES + packed_bytes(reader->archive) * LIMIT_ARCHIVE_RATIO)
+        measure(budget);
 }
 
 // In small steps, because archive_read_data drops what it has unpacked when it meets damage.

@@ -13,7 +13,7 @@ from tests.diag import TRACEBACK
 from tests.faults import crash_job, start_job
 from tests.sim.live import FD_SIM
 from tests.webhook import Webhook
-from tests.wire import event, now_us, rank_exits, rank_starts
+from tests.wire import event, rank_exits, rank_starts
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
 ROWS_OF_A_FURTHER_FINDING = 10
@@ -102,12 +102,11 @@ def test_a_terminal_gets_the_exception_in_colour_unless_it_declines(tmp_path, se
 def test_a_device_that_fails_again_has_a_history(tmp_path):
     with Webhook() as hook, Cluster(tmp_path, "--webhook", hook.url) as cluster:
         peer = start_job(cluster, "first", "node-a")
-        peer.send(event(device=1, port={"up": False}, time_us=now_us() - 60_000_000))
+        peer.send(event(job="first", process="p1", fault={"code": "AISW_CANN_Runtime_055"}))
         assert hook.wait(job="first").body["history"][0]["earlier_jobs"] == 0
-        peer.send(rank_exits("first", 0, status=1), rank_exits("first", 1, status=1))
-        assert cluster.final_report("first")["Verdict"]["findings"][0]["blame"] == "network"
+        peer.send(rank_exits("first", 1, signal=6), rank_exits("first", 0, signal=15))
+        assert cluster.final_report("first")["Verdict"]["findings"][0]["blame"] == "device"
 
-        peer.send(event(device=1, port={"up": True}, time_us=now_us()))
         peer.send(*rank_starts("second", 0, 2), *rank_starts("second", 1, 2))
         peer.send(rank_exits("second", 1, signal=11))
         history = hook.wait(job="second").body["history"]

@@ -275,6 +275,14 @@ def test_archives_past_a_limit_are_refused(fdctl, tmp_path):
     assert "limit of 5 times" in fdctl("diag", "-i", tmp_path / "6/a.zip", status=1).stderr
 
 
+def test_a_file_that_swells_is_refused_before_it_is_read(verdict, tmp_path):
+    packed = write(tmp_path / "in/train.log.gz", gzip.compress(b"step 1 of 9\n" * (1 << 22), 9) * 40)
+    for path in (packed, tar(tmp_path / "in", tmp_path / "a.tar", compression="")):
+        found = verdict(path)
+        assert found["state"] == "undetermined" and "limit of 512 MiB" in found["gaps"][0]["reason"]
+        assert found["input"]["bytes"] < 50 << 20
+
+
 def test_parse_and_single_diag_take_archives(fdctl, verdict, tmp_path):
     logs = simulate(tmp_path / "logs", "ai-core-fault", "--servers", "2", "--culprit", "3")
     for archive in archive_a_server(logs, tmp_path / "sent").iterdir():
