@@ -57,7 +57,7 @@ static unsigned idle_npus(const Attempt *attempt, unsigned waiting) {
 void impact_add(Report *report, const Attempt *attempt) {
     if (report->state < VERDICT_UNDETERMINED || attempt->ended_cleanly)
         return;
-    Impact *impact = &report->impact;
+    JobImpact *impact = &report->impact;
     g_autoptr(GHashTable) blamed = blamed_names(report);
     impact->waiting = pool_list(report->pool);
     EACH (const Device, device, attempt->devices)

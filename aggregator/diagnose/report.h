@@ -140,7 +140,7 @@ typedef struct {
     unsigned idle_npus;
     int64_t idle_since_us;
     int64_t idle_us; // once the attempt has ended
-} Impact;
+} JobImpact;
 
 // The earlier jobs that blamed a place.
 typedef struct {
@@ -170,7 +170,7 @@ typedef struct {
     GArray *gaps;        // ReportGap
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
-    Impact impact;
+    JobImpact impact;
     GArray *history; // BlameHistory, of the first few places of the findings; NULL unless an aggregator has looked
 
     // ascend-fd's Root_Cluster.

@@ -163,9 +163,13 @@ static void append_words(GString *text, Span line) {
         g_string_append_len(g_string_append(text, separator), word.at, (gssize)word.len);
 }
 
+static bool starts_with_tool(Span evidence) {
+    Span command = span_basename(span_word(&evidence));
+    return span_is(command, "hccn_tool") || span_is(command, "npu-smi");
+}
+
 static bool tells_of_trouble(Span line) {
-    g_autofree char *lower = g_ascii_strdown(line.at, (gssize)line.len);
-    return strstr(lower, "down") || strstr(lower, "alarm") || strstr(lower, "error") || strstr(lower, "fail");
+    return span_has(line, "DOWN") || span_has(line, "Error Code") || span_has(line, "Fault");
 }
 
 char *decisive_line(const char *evidence, const char *summary) {
@@ -174,7 +178,7 @@ char *decisive_line(const char *evidence, const char *summary) {
     Span quoting = {summary, MIN(strlen(summary), LONGEST_COMPARED)};
     unsigned longest = 0;
     // What a tool printed starts with the command, and its heading says little.
-    bool is_heading = span_starts(rest, "/");
+    bool is_heading = starts_with_tool(rest);
     for (bool after_frame = false; span_split(&rest, '\n', &line);) {
         bool is_indented = span_starts(line, " ");
         line = without_cann_header(span_trim(line));

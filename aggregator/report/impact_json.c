@@ -7,7 +7,7 @@ static void add_seconds(cJSON *object, const char *key, int64_t length_us) {
     json_add_id(object, key, length_us > 0 ? (length_us + US_PER_S / 2) / US_PER_S : -1);
 }
 
-cJSON *impact_to_json(const Impact *impact) {
+cJSON *impact_to_json(const JobImpact *impact) {
     unsigned waiting = impact->waiting ? impact->waiting->len : 0;
     if (!waiting && !impact->idle_npus)
         return cJSON_CreateNull();

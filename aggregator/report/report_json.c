@@ -203,7 +203,7 @@ static void add_graph(cJSON *verdict, const Report *report) {
     }
 }
 
-static void add_impact(cJSON *verdict, const Impact *impact) {
+static void add_impact(cJSON *verdict, const JobImpact *impact) {
     cJSON *json = impact_to_json(impact);
     if (cJSON_IsObject(json))
         json_add_strings(json, "waiting_devices", impact->waiting);

@@ -116,9 +116,12 @@ def in_utf16(logs, sent):
     return sent
 
 
+def as_tar(compression):
+    return lambda logs, sent: tar(logs, sent / f"a.tar.{compression}", compression=compression)
+
+
 PACKINGS = {
-    **{f"tar.{name}": lambda logs, sent, name=name: tar(logs, sent / f"a.tar.{name}", compression=name)
-       for name in ("gz", "xz", "bz2")},
+    **{f"tar.{name}": as_tar(name) for name in ("gz", "xz", "bz2")},
     "tar without an ending": lambda logs, sent: tar(logs, sent / "attachment", compression=""),
     "zip": lambda logs, sent: zip_up(logs, sent / "a.zip", top="日志"),
     "nested": lambda logs, sent: zip_up(archive_a_server(logs, sent / "inner"), sent / "a.zip"),

@@ -133,8 +133,9 @@ Test(screen, a_path_in_a_quoted_line_stays_whole) {
 }
 
 Test(screen, what_a_tool_printed_is_quoted_from_its_first_bad_news) {
-    g_autofree char *line = decisive_line("/usr/bin/hccn_tool -i 0 -link_stat -g\nlink up count : 2\n14:44 LINK DOWN\n"
-                                          "14:43 LINK UP",
-                                          "It lost its link.");
+    g_autofree char *line =
+        decisive_line("/usr/bin/hccn_tool -i 0 -link_stat -g\nlink down count : 2\n14:44 LINK DOWN\n"
+                      "14:43 LINK UP",
+                      "It lost its link.");
     cr_expect_str_eq(line, "14:44 LINK DOWN | 14:43 LINK UP");
 }
