@@ -6,6 +6,7 @@
 #define G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(type, clear)
 #define G_DEFINE_QUARK(name, prefix)
 #define G_GNUC_PRINTF(format, first)
+#define G_GNUC_FORMAT(format)
 #define G_GNUC_UNUSED
 #define G_GNUC_NULL_TERMINATED
 #define G_N_ELEMENTS(array) (sizeof(array) / sizeof((array)[0]))

@@ -119,7 +119,8 @@ GPtrArray *queue_items_new(void) {
 
 static void add_item(const Fd__Event *event, void *items) {
     g_autoptr(Fd__Event) masked = secret_mask_event(event);
-    event = masked ?: event;
+    if (masked)
+        event = masked;
     QueueItem item = {event_pack(event), g_strdup(event->job), fact_policy(event)->priority};
     g_ptr_array_add(items, g_memdup2(&item, sizeof item));
 }

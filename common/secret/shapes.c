@@ -59,11 +59,12 @@ static bool is_random(Span body) {
 
 static bool is_token_body(const TokenShape *shape, Span rest) {
     Span head = {rest.at, secret_run((Span){rest.at, MIN(rest.len, SECRET_JUDGED_BYTES)}, shape->others)};
-    if (!head.len || secret_is_masked(head))
+    if (!head.at || !head.len || secret_is_masked(head))
         return false;
     // A line that was wrapped inside a token is masked before it is joined again.
-    if (head.at[0] == '*' || longest_run(head) >= shape->run)
-        return secret_run(span_skip(head, head.at[0] == '*' ? 3 : 0), "_-") > 0;
+    bool is_resumed = span_starts(head, "*");
+    if (is_resumed || longest_run(head) >= shape->run)
+        return secret_run(span_skip(head, is_resumed ? 3 : 0), "_-") > 0;
     Span word = {head.at, secret_run(head, "")};
     bool is_key_id = g_ascii_isupper(rest.at[-1]) && word.len >= CUT_TOKEN_BYTES;
     return is_cut(span_skip(rest, word.len)) && (is_key_id || is_random(word));

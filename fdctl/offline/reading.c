@@ -58,7 +58,8 @@ static void emit_held_events(WorkerPart *task) {
 static void deliver(const Fd__Event *event, void *user) {
     WorkerPart *task = user;
     g_autoptr(Fd__Event) masked = secret_mask_event(event);
-    event = masked ?: event;
+    if (masked)
+        event = masked;
     if (task->held && task->held->len == MOST_HELD) {
         g_mutex_lock(&task->reader->lock);
     } else if (!g_mutex_trylock(&task->reader->lock)) {

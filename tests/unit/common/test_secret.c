@@ -155,7 +155,7 @@ Test(secret, a_line_of_json_stays_json) {
 // Quadratic time would not end on these.
 Test(secret, long_repeats_are_masked_once) {
     static const char *const pieces[] = {"token=", "token='",  "a://b:",     "a://",  "sk-", "eyJ.",  "--token ",
-                                         "\\",     "Cookie: ", "password= ", "ak=a,", "-",   "pwd=[", PEM("END")};
+                                         "\\",     "Cookie: ", "password= ", "ak=a,", "-",   "pwd=[", (PEM("END"))};
     for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
         g_autoptr(GString) line = g_string_new(NULL);
         while (line->len < 1 << 20)
