@@ -3,8 +3,8 @@
 #include "aggregator/diagnose/slow/thresholds.h"
 #include "common/each.h"
 #include "fdctl/command.h"
-#include "fdctl/offline/copies.h"
 #include "fdctl/offline/diagnosis.h"
+#include "fdctl/offline/job_folders.h"
 #include "fdctl/offline/server_folders.h"
 
 static const char *setting_of(const Worker *worker, const char *name) {
@@ -67,13 +67,11 @@ static bool find_workers(Input *input, const char *path, GError **error) {
     g_autoptr(GPtrArray) files = input_list(input, path, NULL, error);
     if (!files)
         return false;
-    if (!input->rules.is_super_pod) {
+    if (!input->rules.is_super_pod)
         server_folders_find(input->workers, files, path);
-        workers_drop_copies(input->workers);
-        workers_make_names_unique(input->workers);
-    } else if (!server_folders_find_super_pod(input->workers, files, path, error)) {
+    else if (!server_folders_find_super_pod(input->workers, files, path, error))
         return false;
-    }
+    job_folders_tidy(input->workers);
     return workers_collect(input->workers, &input->rules.options, path, error);
 }
 

@@ -63,7 +63,7 @@ static bool parse(const ParseFlags *request, OfflineRun *run, GError **error) {
         !source_flags_add_worker(request->sources, &input, error) || !run_make_folder(request->output, error))
         return false;
     g_autoptr(GPtrArray) events = event_array_new();
-    run->gaps = workers_read(&input, event_array_sink(events), forget_events);
+    run->gaps = workers_read(&input, event_array_sink(events), forget_events, false);
     return write_servers(request->output, &input, events, error);
 }
 

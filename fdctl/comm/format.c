@@ -81,7 +81,9 @@ NumberText duration_text(double ms) {
         return with_unit(ms, ms < 10 ? 2 : 1, " ms");
     if (ms >= 0.001)
         return with_unit(ms * 1000, 0, " us");
-    return ms > 0 ? (NumberText){"<1 us"} : (NumberText){"0 ms"};
+    if (ms > 0)
+        return (NumberText){"<1 us"};
+    return (NumberText){"0 ms"};
 }
 
 NumberText size_text(double mb) {

@@ -7,6 +7,8 @@
 
 // Two servers may well have parsed files that are as good as empty.
 enum { LEAST_TELLING_BYTES = 64 };
+// A shorter number after a name makes another server's name.
+enum { SHORTEST_DATE = 5 };
 
 // Equal for a file and its copy. A plog's name holds its pid and the time of its first line.
 static const char *key_of(Pool *pool, const InputFile *file) {
@@ -97,10 +99,11 @@ static WorkerPrint *print_of(Pool *pool, Worker *worker) {
     return print;
 }
 
-// Such as worker-1 and "worker-1 (2)", but not worker-10.
+// Such as worker-1 and "worker-1 (2)", but not worker-10 or worker-1-0.
 static bool is_named_after(const Worker *copy, const Worker *original) {
-    const char *at = strstr(copy->name, original->name);
-    return at && !g_ascii_isalnum(at[strlen(original->name)]);
+    const char *at = strstr(copy->own_name, original->own_name), *end = at ? at + strlen(original->own_name) : NULL;
+    return at && (at == copy->own_name || !g_ascii_isalnum(at[-1])) && !g_ascii_isalnum(*end) &&
+           !(*end && strchr("-_.", *end) && g_ascii_isdigit(end[1]) && strlen(end) < SHORTEST_DATE);
 }
 
 static bool is_copy_of_worker(Pool *pool, const WorkerPrint *copy, const WorkerPrint *original) {
@@ -119,16 +122,64 @@ static bool is_copy_of_worker(Pool *pool, const WorkerPrint *copy, const WorkerP
     return has_equal;
 }
 
-static bool has_better_name(const Worker *worker, const Worker *other) {
-    int usual = worker_is_usual_name(worker->name) - worker_is_usual_name(other->name);
-    return usual ? usual > 0 : is_named_after(other, worker);
+static bool is_parsed(const Worker *worker) {
+    EACH (const InputFile, file, worker->files)
+        if (file->type && (file->type->format == FORMAT_EVENTS || file->type->format == FORMAT_CLEANED_FAULTS))
+            return true;
+    return false;
 }
 
-static void merge(Worker *original, Worker *copy) {
-    g_ptr_array_extend(original->files, copy->files, NULL, NULL);
-    if (has_better_name(copy, original)) {
-        g_free(original->name);
-        original->name = g_strdup(copy->name);
+static bool has_better_name(const Worker *worker, const Worker *other) {
+    bool is_original = is_named_after(other, worker), is_copy = is_named_after(worker, other);
+    int better = is_original - is_copy
+                     ?: worker_is_usual_name(worker->own_name) - worker_is_usual_name(other->own_name)
+                     ?: is_parsed(other) - is_parsed(worker);
+    if (better || !worker->files->len || !other->files->len)
+        return better > 0;
+    return strlen(((InputFile *)worker->files->pdata[0])->file.path) <
+           strlen(((InputFile *)other->files->pdata[0])->file.path);
+}
+
+void worker_merge(Worker *kept, const Worker *other) {
+    if (has_better_name(other, kept)) {
+        g_free(kept->own_name);
+        g_free(kept->folder);
+        kept->own_name = g_strdup(other->own_name);
+        kept->folder = g_strdup(other->folder);
+    }
+    g_ptr_array_extend(kept->files, other->files, NULL, NULL);
+}
+
+static bool shares_a_console(const Worker *copy, const Worker *original) {
+    EACH (const InputFile, file, copy->files)
+        EACH (const InputFile, other, original->files)
+            if (is_comparable(file) && is_comparable(other) && g_str_equal(file->file.relative, other->file.relative) &&
+                input_file_start_hash(file) == input_file_start_hash(other))
+                return true;
+    return false;
+}
+
+static bool has_ranks(const Worker *worker) {
+    EACH (const InputFile, file, worker->files)
+        if (input_file_is_process_log(file))
+            return true;
+    return false;
+}
+
+// Where no rank says who it is, only the name shows that a folder is an earlier or a parsed copy.
+static void merge_named_copies(GPtrArray *workers) {
+    for (unsigned i = workers->len; i-- > 0;) {
+        const Worker *copy = workers->pdata[i];
+        if (has_ranks(copy) || worker_is_usual_name(copy->own_name))
+            continue;
+        EACH (Worker, original, workers) {
+            if (!g_str_equal(copy->own_name, original->own_name) && is_named_after(copy, original) &&
+                (is_parsed(copy) != is_parsed(original) || shares_a_console(copy, original))) {
+                worker_merge(original, copy);
+                g_ptr_array_remove_index(workers, i);
+                break;
+            }
+        }
     }
 }
 
@@ -149,12 +200,13 @@ void workers_drop_copies(GPtrArray *workers) {
         EACH (const WorkerPrint, other, others) {
             copy->is_merged = other != copy && !other->is_merged && is_copy_of_worker(pool, copy, other);
             if (copy->is_merged) {
-                merge(other->worker, copy->worker);
+                worker_merge(other->worker, copy->worker);
                 g_ptr_array_remove_index(workers, i);
                 break;
             }
         }
     }
+    merge_named_copies(workers);
     EACH (Worker, worker, workers)
         worker_drop_copies(worker);
 }

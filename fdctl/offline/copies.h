@@ -7,3 +7,6 @@
 void workers_drop_copies(GPtrArray *workers);
 // Only the latter.
 void worker_drop_copies(Worker *worker);
+
+// Gives `kept` the files of another worker that is the same server, and the better of their names.
+void worker_merge(Worker *kept, const Worker *other);

@@ -4,13 +4,15 @@
 
 #include "aggregator/report/html.h"
 #include "aggregator/report/render.h"
+#include "common/each.h"
 #include "common/error.h"
-#include "common/language.h"
+#include "common/phrase.h"
 #include "fdctl/command.h"
+#include "fdctl/offline/job_folders.h"
 #include "fdctl/offline/reading.h"
 #include "fdctl/report_print.h"
 
-enum { MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
+enum { MOST_OTHER_JOBS = 8, MAX_NAME_BYTES = 200, NAME_HASH_DIGITS = 12 };
 
 void diagnosis_clear(Diagnosis *diagnosis) {
     g_free(diagnosis->output);
@@ -84,26 +86,84 @@ static void renew_job(void *user) {
     *job = job_new(NULL);
 }
 
-bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error) {
-    g_autofree char *folder = diagnosis_folder(diagnosis);
-    if (folder && !run_make_folder(folder, error))
-        return false;
-    g_autoptr(Job) job = job_new(NULL);
-    run->gaps = workers_read(input, (EventSink){add_to_job, &job}, renew_job);
-    g_autoptr(cJSON) input_json = input_to_json(input);
-
+// A Report on the job, or on each of its inference instances.
+static GPtrArray *reports_on(Job *job, Question question) {
+    GPtrArray *reports = g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
     g_autoptr(GPtrArray) instances = job_instances(job);
-    Question question = diagnosis->question;
-    g_autoptr(cJSON) published = cJSON_CreateArray();
     // No instance's report would tell of a server whose MindIE logs are missing.
     if (!instances->len || job_has_ranks_outside_instances(job))
         g_ptr_array_insert(instances, 0, NULL);
     for (unsigned i = 0; i < instances->len; i++) {
         question.instance = instances->pdata[i];
-        g_autoptr(Report) report = job_diagnose(job, &question);
-        if (report && !publish(diagnosis, run, report, input_json, published, error))
-            return false;
+        Report *report = job_diagnose(job, &question);
+        if (report)
+            g_ptr_array_add(reports, report);
     }
+    return reports;
+}
+
+typedef struct {
+    char *folder;
+    GPtrArray *reports;
+    Report *worst;
+} JobInFolder;
+
+static void clear_job_in_folder(void *data) {
+    JobInFolder *job = data;
+    g_free(job->folder);
+    g_ptr_array_unref(job->reports);
+}
+
+static JobInFolder diagnose_folder(const GPtrArray *workers, Question question) {
+    g_autoptr(Job) job = job_new(NULL);
+    workers_make_names_unique(workers);
+    workers_read_again(workers, (EventSink){add_to_job, &job});
+    JobInFolder found = {job_folder_of(workers->pdata[0]), reports_on(job, question), NULL};
+    EACH (Report, report, found.reports)
+        found.worst = found.worst && found.worst->state >= report->state ? found.worst : report;
+    return found;
+}
+
+// Of several jobs the user is asking about the one that failed. The others get a note.
+static GPtrArray *reports_on_worst(const GPtrArray *jobs, Question question) {
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(JobInFolder));
+    g_array_set_clear_func(all, clear_job_in_folder);
+    EACH (const GPtrArray, workers, jobs)
+        g_array_append_vals(all, (JobInFolder[]){diagnose_folder(workers, question)}, 1);
+    const JobInFolder *chosen = &g_array_index(all, JobInFolder, 0);
+    EACH_IN_ARRAY (const JobInFolder, job, all)
+        if (job->worst && (!chosen->worst || job->worst->state >= chosen->worst->state))
+            chosen = job;
+    Report *report = chosen->worst;
+    if (report)
+        g_ptr_array_insert(
+            report->notes, 0,
+            (void *)phrase(report->pool, "The logs hold %u jobs. This is the one in %s.", all->len, chosen->folder));
+    for (unsigned i = 0; report && i < MIN(all->len, MOST_OTHER_JOBS); i++) {
+        const JobInFolder *other = &g_array_index(all, JobInFolder, i);
+        if (other != chosen && other->worst)
+            g_ptr_array_add(report->notes,
+                            (void *)phrase(report->pool, "The job in %s: %s", other->folder,
+                                           phrase_copy(report->pool, other->worst->pool, other->worst->summary)));
+    }
+    return g_ptr_array_ref(chosen->reports);
+}
+
+bool diagnosis_run(Diagnosis *diagnosis, OfflineRun *run, Input *input, GError **error) {
+    g_autofree char *folder = diagnosis_folder(diagnosis);
+    if (folder && !run_make_folder(folder, error))
+        return false;
+    g_autoptr(Job) job = job_new(NULL);
+    run->gaps = workers_read(input, (EventSink){add_to_job, &job}, renew_job, !diagnosis->json && !diagnosis->full);
+    g_autoptr(cJSON) input_json = input_to_json(input);
+
+    Question question = diagnosis->question;
+    g_autoptr(GPtrArray) jobs = job_folders_split(input->workers);
+    g_autoptr(GPtrArray) reports = jobs->len > 1 ? reports_on_worst(jobs, question) : reports_on(job, question);
+    g_autoptr(cJSON) published = cJSON_CreateArray();
+    EACH (const Report, report, reports)
+        if (!publish(diagnosis, run, report, input_json, published, error))
+            return false;
     if (!published->child)
         return error_set(error, "the logs hold no attempt %d; the report without --attempt lists them all",
                          question.attempt);

@@ -3,16 +3,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "agent/parse/plog/header.h"
 #include "common/each.h"
 #include "common/log.h"
 #include "common/phrase.h"
 #include "common/secret/records.h"
+#include "common/source.h"
 #include "common/text.h"
-#include "fdctl/offline/server_clues.h"
-#include "fdctl/offline/shared_logs.h"
+#include "fdctl/offline/server_survey.h"
 
 enum { PROGRESS_DELAY_US = G_USEC_PER_SEC, PROGRESS_PERIOD_US = G_USEC_PER_SEC / 5, MAX_WARNINGS = 100 };
-enum { MOST_HELD = 256 };
+enum { MOST_HELD = 256, MOST_READINGS = 4 };
 
 typedef struct {
     EventSink sink;
@@ -21,8 +22,7 @@ typedef struct {
     size_t parts, parts_done;
     uint64_t bytes, bytes_done;
     GHashTable *warnings; // a set of "PATH\nREASON", since a gap is sent again when its count rises
-    GHashTable *claims;   // Worker -> its table for server_clues_contradict
-    GHashTable *shared;   // the set of workers whose logs contradict one another
+    ServerSurvey *survey;
 } WorkersReader;
 
 typedef struct {
@@ -42,9 +42,7 @@ static void emit_event(const WorkerPart *task, const Fd__Event *anonymous) {
                                                                  event.file, event.gap->reason));
     if (event.fact_case == FD__EVENT__FACT_SETTING && !*event.process && event.device < 0)
         g_hash_table_insert(task->worker->settings, g_strdup(event.setting->name), g_strdup(event.setting->value));
-    if (event.fact_case == FD__EVENT__FACT_IDENTITY &&
-        server_clues_contradict(g_hash_table_lookup(task->reader->claims, task->worker), &event))
-        g_hash_table_add(task->reader->shared, task->worker);
+    server_survey_note(task->reader->survey, task->worker, &event);
     event_emit(task->reader->sink, &event);
 }
 
@@ -54,9 +52,17 @@ static void emit_held_events(WorkerPart *task) {
         emit_event(task, event);
 }
 
+static bool is_mixed_up(const Worker *worker, const Fd__Event *event) {
+    PlogHeader header;
+    return g_hash_table_size(worker->mixed_consoles) && g_hash_table_contains(worker->mixed_consoles, event->file) &&
+           (*event->process || plog_header_find(span_of(event->text), &header));
+}
+
 // Copying an event costs less than sleeping on the lock.
 static void deliver(const Fd__Event *event, void *user) {
     WorkerPart *task = user;
+    if (is_mixed_up(task->worker, event))
+        return;
     g_autoptr(Fd__Event) masked = secret_mask_event(event);
     if (masked)
         event = masked;
@@ -86,9 +92,16 @@ static void run_task(void *data, G_GNUC_UNUSED void *unused) {
 static GArray *plan_tasks(WorkersReader *reader, const GPtrArray *workers) {
     GArray *tasks = g_array_new(FALSE, FALSE, sizeof(WorkerPart));
     EACH (Worker, worker, workers) {
-        g_hash_table_insert(reader->claims, worker, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free));
         WorkerPart task = {.reader = reader, .worker = worker};
         collected_read_lack(worker->collected, (EventSink){deliver, &task});
+        EACH_KEY (const char, file, worker->mixed_consoles) {
+            LogOrigin origin = LOG_ORIGIN_INIT;
+            origin.source = SOURCE_CONSOLE;
+            origin.file = file;
+            log_origin_emit_gap(&origin,
+                                N_("mixes CANN's lines of several servers; give each server's logs by themselves"),
+                                (EventSink){deliver, &task});
+        }
         for (; task.part < collected_part_count(worker->collected); task.part++) {
             task.bytes = collected_part_bytes(worker->collected, task.part);
             reader->bytes += task.bytes;
@@ -117,24 +130,47 @@ static void show_progress_until_finished(WorkersReader *reader) {
         fputs("\r\033[K", stderr);
 }
 
-static void print_warnings(GHashTable *set) {
+typedef struct {
+    const char *first; // "PATH\nREASON"
+    unsigned count;
+} WarningGroup;
+
+static void print_warning(const WarningGroup *group) {
+    g_autoptr(Pool) pool = pool_new();
+    const char *end = strrchr(group->first, '\n'), *reason = phrase_shown(pool, phrase_of_recorded(pool, end + 1));
+    g_autofree char *path = g_strndup(group->first, (size_t)(end - group->first));
+    if (group->count > 1)
+        log_warning(_("%s and %u more: %s"), path, group->count - 1, reason);
+    else
+        log_warning("%s: %s", path, reason);
+}
+
+static void print_warnings(GHashTable *set, bool is_brief) {
     g_autoptr(GPtrArray) warnings = g_ptr_array_new();
     EACH_KEY (char, warning, set)
         g_ptr_array_add(warnings, warning);
     text_sort_natural(warnings);
-    g_autoptr(Pool) pool = pool_new();
-    for (unsigned i = 0; i < MIN(warnings->len, MAX_WARNINGS); i++) {
-        const char *warning = warnings->pdata[i], *end = strrchr(warning, '\n');
-        const char *reason = phrase_of_recorded(pool, end + 1);
-        log_warning("%.*s: %s", (int)(end - warning), warning, phrase_shown(pool, reason));
+    WarningGroup groups[MAX_WARNINGS];
+    unsigned count = 0, left = 0;
+    EACH (const char, warning, warnings) {
+        unsigned i = is_brief ? 0 : count;
+        while (i < count && !g_str_equal(strrchr(groups[i].first, '\n'), strrchr(warning, '\n')))
+            i++;
+        if (i < count)
+            groups[i].count++;
+        else if (count < MAX_WARNINGS)
+            groups[count++] = (WarningGroup){warning, 1};
+        else
+            left++;
     }
-    if (warnings->len > MAX_WARNINGS)
-        log_warning(_("and %u more, which the report lists"), warnings->len - MAX_WARNINGS);
+    for (unsigned i = 0; i < count; i++)
+        print_warning(&groups[i]);
+    if (left)
+        log_warning(_("and %u more, which the report lists"), left);
 }
 
-static void read_all(const GPtrArray *workers, EventSink sink, GHashTable *warnings, GHashTable *shared) {
-    g_autoptr(GHashTable) claims = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
-    WorkersReader reader = {.sink = sink, .warnings = warnings, .claims = claims, .shared = shared};
+static void read_all(const GPtrArray *workers, EventSink sink, GHashTable *warnings, ServerSurvey *survey) {
+    WorkersReader reader = {.sink = sink, .warnings = warnings, .survey = survey};
     g_mutex_init(&reader.lock);
     g_cond_init(&reader.finished);
     g_autoptr(GArray) tasks = plan_tasks(&reader, workers);
@@ -150,31 +186,25 @@ static void read_all(const GPtrArray *workers, EventSink sink, GHashTable *warni
     g_mutex_clear(&reader.lock);
 }
 
-static bool split_shared(Input *input, GHashTable *shared) {
-    GPtrArray *workers = input->workers;
-    bool has_split = false;
-    for (unsigned i = workers->len; i-- > 0;) {
-        if (g_hash_table_contains(shared, workers->pdata[i]) &&
-            shared_logs_split(workers->pdata[i], &input->rules.options, workers)) {
-            g_ptr_array_remove_index(workers, i);
-            has_split = true;
-        }
-    }
-    return has_split;
+static GHashTable *warnings_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
-unsigned workers_read(Input *input, EventSink sink, void (*forget)(void *user)) {
-    g_autoptr(GHashTable) warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
-    read_all(input->workers, sink, warnings, shared);
-    if (split_shared(input, shared)) {
-        workers_make_names_unique(input->workers);
-        EACH (Worker, worker, input->workers)
-            worker_collect(worker, &input->rules.options);
+unsigned workers_read(Input *input, EventSink sink, void (*forget)(void *user), bool is_brief) {
+    for (int reading = 1;; reading++) {
+        g_autoptr(GHashTable) warnings = warnings_new();
+        g_autoptr(ServerSurvey) survey = server_survey_new();
+        read_all(input->workers, sink, warnings, survey);
+        if (reading == MOST_READINGS || !server_survey_correct(survey, input)) {
+            print_warnings(warnings, is_brief);
+            return g_hash_table_size(warnings);
+        }
         forget(sink.user);
-        g_hash_table_remove_all(warnings);
-        read_all(input->workers, sink, warnings, shared);
     }
-    print_warnings(warnings);
-    return g_hash_table_size(warnings);
+}
+
+void workers_read_again(const GPtrArray *workers, EventSink sink) {
+    g_autoptr(GHashTable) warnings = warnings_new();
+    g_autoptr(ServerSurvey) survey = server_survey_new();
+    read_all(workers, sink, warnings, survey);
 }

@@ -5,42 +5,7 @@
 #include "common/each.h"
 #include "common/plog_path.h"
 #include "common/settings.h"
-#include "common/source.h"
 #include "common/walltime.h"
-
-// Processes that joined a communicator within this time are taken for one attempt.
-enum { SAME_START_S = 600 };
-
-static bool contradicts(GHashTable *claims, char *subject, const char *value) {
-    bool differs = strcmp(g_hash_table_lookup(claims, subject) ?: value, value) != 0;
-    g_hash_table_insert(claims, subject, g_strdup(value));
-    return differs;
-}
-
-bool server_clues_contradict(GHashTable *claims, const Fd__Event *event) {
-    if (event->fact_case != FD__EVENT__FACT_IDENTITY || !g_str_equal(event->source, SOURCE_PLOG))
-        return false;
-    const Fd__Identity *identity = event->identity;
-    bool differs = false;
-    if (*identity->generated_id && *identity->server)
-        differs |= contradicts(claims, g_strconcat("server in ", identity->generated_id, NULL), identity->server);
-    int64_t period = event->wall_us / (SAME_START_S * US_PER_S);
-    if (event->device >= 0 && *identity->address)
-        differs |= contradicts(claims, g_strdup_printf("address of %d at %" G_GINT64_FORMAT, event->device, period),
-                               identity->address);
-    if (identity->step == FD__IDENTITY__STEP__ENTERED && identity->rank >= 0 && identity->logical_device >= 0 &&
-        *identity->comm) {
-        char rank[16];
-        g_snprintf(rank, sizeof rank, "%d", identity->rank);
-        Span root = span_until(span_of(event->process), ":");
-        differs |=
-            contradicts(claims,
-                        g_strdup_printf("rank of %d in %s under %.*s at %" G_GINT64_FORMAT, identity->logical_device,
-                                        identity->comm, (int)root.len, root.at, period),
-                        rank);
-    }
-    return differs;
-}
 
 static void add_key(Pool *pool, ServerClues *clues, const char *key) {
     const char *kept = pool_string(pool, key);

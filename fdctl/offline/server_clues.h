@@ -20,7 +20,3 @@ typedef struct {
 
 // Reads the log, unless it is recorded already, and keeps the recording.
 ServerClues server_clues_of(Pool *pool, InputFile *file, const CollectedOptions *options);
-
-// Notes in `claims` (strings to strings, both owned) what one of a worker's events says about its server. Returns
-// whether that cannot hold on the same server as an earlier one.
-bool server_clues_contradict(GHashTable *claims, const Fd__Event *event);

@@ -85,10 +85,10 @@ static bool has_logs(const InputFolder *folder) {
 }
 
 // The one subfolder that has all the logs, unless it is a part of a server.
-static const InputFolder *wrapped_folder(const InputFolder *folder) {
-    const InputFolder *only = NULL;
+static InputFolder *wrapped_folder(const InputFolder *folder) {
+    InputFolder *only = NULL;
     FolderContent least = folder->content == HOLDS_TEXT ? HOLDS_TEXT : HOLDS_CONSOLE;
-    EACH (const InputFolder, child, folder->folders) {
+    EACH (InputFolder, child, folder->folders) {
         if (child->content < least && !child->has_loss)
             continue;
         if (only)
@@ -96,6 +96,59 @@ static const InputFolder *wrapped_folder(const InputFolder *folder) {
         only = child;
     }
     return only && !is_server_part(only) && folder->loose < least ? only : NULL;
+}
+
+static InputFolder *child_named(const InputFolder *folder, const char *name) {
+    EACH (InputFolder, child, folder->folders)
+        if (g_ascii_strcasecmp(child->name, name) == 0)
+            return child;
+    return NULL;
+}
+
+// What lies inside the folders that only wrap it. A server's own folder is no wrapper.
+static InputFolder *unwrapped(InputFolder *folder) {
+    for (InputFolder *inner; !worker_is_usual_name(folder->name) && (inner = wrapped_folder(folder));)
+        folder = inner;
+    return folder;
+}
+
+// The name of a console such as node-3.log, or NULL. msrun's worker_3.log is of a rank, not of a server.
+static const char *server_of_console(Pool *pool, const InputFile *file) {
+    g_autofree char *name = layout_unpacked_path(input_file_name(file));
+    char *dot = strrchr(name, '.');
+    if (content_of(file) < HOLDS_TEXT || content_of(file) > HOLDS_CONSOLE || !dot)
+        return NULL;
+    *dot = '\0';
+    bool is_of_rank = fnmatch("*worker?(_)+([0-9])", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return worker_is_usual_name(name) && !is_of_rank ? pool_string(pool, name) : NULL;
+}
+
+// Consoles that lie side by side and are named after servers count as lying in those servers' folders.
+static void file_named_consoles(Pool *pool, InputFolder *folder) {
+    unsigned named = 0;
+    EACH (const InputFolder, child, folder->folders) {
+        if (is_server_part(child) && has_logs(child))
+            return;
+        named += worker_is_usual_name(child->name);
+    }
+    EACH (const InputFile, file, folder->files)
+        named += server_of_console(pool, file) != NULL;
+    if (named < 2 || worker_is_usual_name(folder->name) || folder->loose > HOLDS_CONSOLE)
+        return;
+    const GPtrArray *files = folder->files;
+    folder->files = pool_list(pool);
+    folder->loose = HOLDS_NOTHING;
+    EACH (InputFile, file, files) {
+        const char *name = server_of_console(pool, file);
+        InputFolder *owner = name ? child_named(folder, name) : folder;
+        if (!owner) {
+            owner = folder_new(pool, name, pool_printf(pool, "%s/%s", folder->path, name), folder->length);
+            g_ptr_array_add(folder->folders, owner);
+        }
+        owner->loose = MAX(owner->loose, name ? HOLDS_CONSOLE : content_of(file));
+        owner->content = MAX(owner->content, owner->loose);
+        g_ptr_array_add(owner->files, file);
+    }
 }
 
 static bool is_named_like_a_server(const InputFolder *folder, const InputFolder *parent) {
@@ -108,10 +161,18 @@ static bool is_named_like_a_server(const InputFolder *folder, const InputFolder 
     return false;
 }
 
+static bool has_named_servers(const InputFolder *folder) {
+    unsigned named = 0;
+    EACH (const InputFolder, child, folder->folders)
+        named += has_logs(child) && worker_is_usual_name(child->name);
+    return named > 1;
+}
+
 // A server too may have several folders of logs, one for each job or container. So the names must speak for servers,
 // unless no logs of ranks lie anywhere else.
 static bool holds_servers(const InputFolder *folder, bool has_all_ranks) {
-    if (worker_is_usual_name(folder->name) || (is_server_part(folder) && folder->content != HOLDS_RANKS))
+    if ((worker_is_usual_name(folder->name) && !has_named_servers(folder)) ||
+        (is_server_part(folder) && folder->content != HOLDS_RANKS))
         return false;
     has_all_ranks &= !is_server_part(folder);
     unsigned servers = 0;
@@ -127,6 +188,17 @@ static bool holds_servers(const InputFolder *folder, bool has_all_ranks) {
             return true;
     }
     return servers > 1 && has_rich_server;
+}
+
+// Such as backup/a and backup/b beside a and b.
+static bool repeats_neighbours(const InputFolder *folder, const InputFolder *parent) {
+    EACH (const InputFolder, child, folder->folders) {
+        const InputFolder *namesake =
+            is_server_part(child) || !has_logs(child) ? NULL : child_named(parent, child->name);
+        if (namesake && namesake != folder && has_logs(namesake))
+            return !worker_is_usual_name(folder->name);
+    }
+    return false;
 }
 
 static const InputFolder *sole_richest(const InputFolder *folder) {
@@ -179,7 +251,8 @@ static const InputFolder *naming_folder(const InputFolder *top, bool has_sibling
 }
 
 static void give_file(Worker *worker, InputFile *file, size_t root_length) {
-    bool is_below = !file->is_archive_loss && strlen(file->file.relative) > root_length;
+    bool is_below = !file->is_archive_loss && strlen(file->file.relative) > root_length &&
+                    (!root_length || file->file.relative[root_length - 1] == '/');
     file->file.relative = is_below ? file->file.relative + root_length : input_file_name(file);
     g_ptr_array_add(worker->files, file);
 }
@@ -225,7 +298,7 @@ static void add_servers(GPtrArray *workers, const InputFolder *folder) {
     const InputFolder *richest = sole_richest(folder);
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     EACH (InputFolder, child, folder->folders) {
-        if (*child->name != '.' && holds_servers(child, child == richest))
+        if (*child->name != '.' && (holds_servers(child, child == richest) || repeats_neighbours(child, folder)))
             add_servers(workers, child);
         else if (has_logs(child) || is_named_like_a_server(child, folder))
             add_server(workers, child, true);
@@ -247,18 +320,18 @@ static void add_servers(GPtrArray *workers, const InputFolder *folder) {
 
 void server_folders_find(GPtrArray *workers, const GPtrArray *files, const char *path) {
     g_autoptr(Pool) pool = pool_new();
-    const InputFolder *root = tree_new(pool, files, path);
+    InputFolder *root = tree_new(pool, files, path);
+    file_named_consoles(pool, unwrapped(root));
     if (is_one_server(root))
         add_server(workers, root, false);
     else
         add_servers(workers, root);
 }
 
-static const InputFolder *child_named(const InputFolder *folder, const char *name) {
-    EACH (const InputFolder, child, folder->folders)
-        if (g_str_equal(child->name, name))
-            return child;
-    return NULL;
+bool server_folders_are_named(const GPtrArray *files, const char *path) {
+    g_autoptr(Pool) pool = pool_new();
+    const InputFolder *folder = unwrapped(tree_new(pool, files, path));
+    return has_named_servers(folder) && !is_one_server(folder);
 }
 
 bool server_folders_find_super_pod(GPtrArray *workers, const GPtrArray *files, const char *path, GError **error) {
@@ -270,17 +343,22 @@ bool server_folders_find_super_pod(GPtrArray *workers, const GPtrArray *files, c
     for (const InputFolder *root = tree_new(pool, files, path); root && !workers->len; root = wrapped_folder(root)) {
         g_ptr_array_add(wrappers, (void *)root);
         for (WorkerRole role = WORKER_HOST; role < G_N_ELEMENTS(roles); role++) {
-            const InputFolder *group = child_named(root, roles[role].folder);
-            const GPtrArray *members = group ? group->folders : NULL;
+            InputFolder *group = child_named(root, roles[role].folder);
+            if (!group)
+                continue;
+            if (role == WORKER_HOST) {
+                file_named_consoles(pool, group);
+                add_servers(workers, group);
+                continue;
+            }
             unsigned first = workers->len;
-            EACH (const InputFolder, member, members) {
+            EACH (const InputFolder, member, group->folders) {
                 Worker *worker =
                     worker_add(workers, pool_printf(pool, "%s%s", roles[role].prefix, member->name), member->path);
                 worker->role = role;
                 give_folder(worker, member, member, 0);
             }
-            if (group)
-                share_losses(workers, first, group);
+            share_losses(workers, first, group);
         }
     }
     EACH (const InputFolder, wrapper, wrappers)

@@ -8,3 +8,5 @@
 void server_folders_find(GPtrArray *workers, const GPtrArray *files, const char *path);
 // The workers in {host,bmc,lcne}/<name>.
 bool server_folders_find_super_pod(GPtrArray *workers, const GPtrArray *files, const char *path, GError **error);
+// Whether two or more folders with logs lie side by side and are named like servers.
+bool server_folders_are_named(const GPtrArray *files, const char *path);

@@ -2,6 +2,8 @@
 
 #include "fdctl/command.h"
 #include "fdctl/offline/copies.h"
+#include "fdctl/offline/job_folders.h"
+#include "fdctl/offline/server_folders.h"
 
 static const struct {
     const char *flag, *kind, *help;
@@ -75,6 +77,16 @@ bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *d
     return false;
 }
 
+// One server's logs may well lie in several subfolders, so only those that are named like servers count as such.
+static void part_by_server_folders(Input *input, const char *path) {
+    const GPtrArray *files = ((Worker *)input->workers->pdata[0])->files;
+    if (!server_folders_are_named(files, path))
+        return;
+    server_folders_find(input->workers, files, path);
+    g_ptr_array_remove_index(input->workers, 0);
+    job_folders_tidy(input->workers);
+}
+
 bool source_flags_add_worker(const SourceFlags *flags, Input *input, GError **error) {
     Worker *worker = worker_add(input->workers, "worker-local", NULL);
     g_autoptr(GString) places = g_string_new(NULL);
@@ -87,6 +99,8 @@ bool source_flags_add_worker(const SourceFlags *flags, Input *input, GError **er
             g_string_append_printf(places, "%s%s", places->len ? ", " : "", *path);
         }
     }
-    worker_drop_copies(worker);
+    if (flags->paths[INPUT_PATH] && g_str_equal(places->str, flags->paths[INPUT_PATH][0]))
+        part_by_server_folders(input, places->str);
+    worker_drop_copies(input->workers->pdata[0]);
     return workers_collect(input->workers, &input->rules.options, places->str, error);
 }

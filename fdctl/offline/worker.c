@@ -5,11 +5,15 @@
 #include "common/each.h"
 #include "common/error.h"
 #include "common/language.h"
+#include "common/secret/mask.h"
 
 static void worker_free(void *data) {
     Worker *worker = data;
     g_free(worker->name);
+    g_free(worker->own_name);
     g_free(worker->folder);
+    g_hash_table_unref(worker->ranks);
+    g_hash_table_unref(worker->mixed_consoles);
     g_ptr_array_unref(worker->files);
     collected_free(worker->collected);
     g_hash_table_unref(worker->settings);
@@ -20,10 +24,18 @@ GPtrArray *worker_array_new(void) {
     return g_ptr_array_new_with_free_func(worker_free);
 }
 
+static char *shown_path(const char *path) {
+    g_autofree char *masked = secret_mask_path(span_of(path));
+    return g_utf8_make_valid(masked ?: path, -1);
+}
+
 Worker *worker_add(GPtrArray *workers, const char *name, const char *folder) {
     Worker *worker = g_new0(Worker, 1);
-    worker->name = g_utf8_make_valid(name, -1);
-    worker->folder = folder ? g_utf8_make_valid(folder, -1) : NULL;
+    worker->own_name = shown_path(name);
+    worker->name = g_strdup(worker->own_name);
+    worker->ranks = g_hash_table_new(NULL, NULL);
+    worker->mixed_consoles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    worker->folder = folder ? shown_path(folder) : NULL;
     worker->files = g_ptr_array_new();
     worker->settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_ptr_array_add(workers, worker);
@@ -45,20 +57,30 @@ void worker_collect(Worker *worker, const CollectedOptions *options) {
 }
 
 bool worker_is_usual_name(const char *name) {
-    return fnmatch("@(worker|node|host|server)?([-_])+([0-9])", name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+    return g_hostname_is_ip_address(name) ||
+           fnmatch("?(*[-_.])@(@(worker|node|host|server|master|slave)?([-_])+([0-9])|master|slave|chief|launcher)",
+                   name, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
+static char *name_by_folder(const Worker *worker) {
+    g_autofree char *name = g_path_get_basename(worker->folder);
+    if (!g_str_equal(name, worker->own_name))
+        return g_steal_pointer(&name);
+    g_autofree char *parent = g_path_get_dirname(worker->folder), *above = g_path_get_basename(parent);
+    return g_strconcat(above, "/", name, NULL);
 }
 
 void workers_make_names_unique(const GPtrArray *workers) {
-    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) shared = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (const Worker, worker, workers)
-        g_hash_table_insert(counts, g_strdup(worker->name),
-                            GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, worker->name)) + 1));
+        if (!g_hash_table_add(seen, worker->own_name))
+            g_hash_table_add(shared, worker->own_name);
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     EACH (Worker, worker, workers) {
-        bool is_shared = GPOINTER_TO_UINT(g_hash_table_lookup(counts, worker->name)) > 1;
-        g_autofree char *base = g_steal_pointer(&worker->name);
-        g_autofree char *folder = is_shared && worker->folder ? g_path_get_basename(worker->folder) : NULL;
-        const char *name = folder ?: base;
+        bool needs_folder = worker->folder && g_hash_table_contains(shared, worker->own_name);
+        g_autofree char *name = needs_folder ? name_by_folder(worker) : g_strdup(worker->own_name);
+        g_free(worker->name);
         worker->name = g_strdup(name);
         for (unsigned number = 2; g_hash_table_contains(taken, worker->name); number++) {
             g_free(worker->name);

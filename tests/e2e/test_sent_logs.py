@@ -198,6 +198,99 @@ def test_a_server_outside_every_instance_is_not_overlooked(fdctl, tmp_path):
     assert "CONFIRMED: worker-0 device-5 stopped answering" in shown, shown
 
 
+ECC = ('Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n'
+       "RuntimeError: NPU function error: HBM MULTI BIT ECC ERROR, error code is 507054\n"
+       "[ERROR] 2026-02-10-03:04:04 (PID:1205, Device:5, RankID:-1) ERR00100 PTA call acl api failed\n")
+STEPS = "2026-02-10 03:00:00 INFO starting\n2026-02-10 03:01:00 INFO step 1, loss 2.5\n"
+
+
+@pytest.mark.parametrize("healthy_log, failed_log, blamed", [
+    ("job/master/train.log", "job/slave1/train.log", "slave1"),
+    ("a/b/job-master-0/train.log", "a/b/job-worker-0/train.log", "job-worker-0"),
+    ("10.0.0.9/worker-0/train.log", "10.0.0.9/worker-1/train.log", "worker-1"),
+    ("logs/node-0.log", "logs/node-1.log", "node-1"),
+    ("10.0.0.1.txt", "10.0.0.2.txt", "10.0.0.2"),
+    ("a/worker-0/worker_0.log", "a/worker-0/worker_1.log", "worker-0"),
+    *(("n1/train.log", f"n1/{name}", "n1") for name in
+      ("报错说明.txt", "label_train.txt", "train.log.info", "run.sh.4711", "security/train.log", "src/log.txt")),
+])
+def test_consoles_name_their_server(verdict, tmp_path, healthy_log, failed_log, blamed):
+    write(tmp_path / "in" / healthy_log, STEPS)
+    write(tmp_path / "in" / failed_log, STEPS + ECC)
+    for path in (tmp_path / "in", tar(tmp_path / "in", tmp_path / "a.tgz")):
+        assert [finding["devices"] for finding in verdict(path)["findings"]] == [[f"{blamed} device-5"]]
+
+
+@pytest.mark.parametrize("copy", ["backup/{}", "{}.bak", "{} (2)"])
+def test_an_earlier_copy_of_a_console_is_no_second_server(verdict, tmp_path, copy):
+    for name, text in (("alpha", STEPS), ("beta", STEPS + ECC)):
+        write(tmp_path / "in" / name / "train.log", text + "INFO leaving\n")
+        write(tmp_path / "in" / copy.format(name) / "train.log", text)
+    found = verdict(tmp_path / "in")
+    assert (found["nodes"], found["findings"][0]["devices"]) == (["alpha", "beta"], ["beta device-5"])
+
+
+@pytest.mark.parametrize("place", ["{}_parsed", "out/{}"])
+def test_a_parsed_folder_beside_its_logs_is_no_second_server(fdctl, verdict, tmp_path, place):
+    logs = simulate(tmp_path / "logs", "rank-killed", "--servers", "2")
+    clean = verdict(logs)
+    for server in sorted(logs.iterdir()):
+        fdctl("parse", "-i", server, "-o", logs / place.format(server.name))
+    assert essence(verdict(logs)) == essence(clean)
+
+
+def test_parse_keeps_the_servers_of_a_folder_apart(fdctl, verdict, tmp_path):
+    logs = simulate(tmp_path / "logs", "rank-killed", "--servers", "2")
+    fdctl("parse", "-i", tar(logs, tmp_path / "a.tgz"), "-o", tmp_path / "parsed")
+    assert essence(verdict(tmp_path / "parsed")) == essence(verdict(logs))
+
+
+def test_logs_sorted_by_kind_come_together(verdict, healthy, tmp_path):
+    shutil.copytree(healthy, tmp_path / "in/plog")
+    for server in healthy.iterdir():
+        write(tmp_path / "in/train_log" / server.name / "train.log", "INFO step 1\n")
+    found = verdict(tmp_path / "in")
+    assert (found["nodes"], found["notes"]) == (["worker-0", "worker-1"], [])
+
+
+def test_a_failed_job_beside_a_later_healthy_one_is_reported(verdict, healthy, tmp_path):
+    shutil.copytree(healthy, tmp_path / "in/tuesday")
+    write(tmp_path / "in/monday/worker-0/train.log", STEPS)
+    write(tmp_path / "in/monday/worker-1/train.log", STEPS + ECC)
+    found = verdict(tmp_path / "in")
+    assert essence(found) == essence(verdict(tmp_path / "in/monday"))
+    assert "2 jobs" in found["notes"][0] and "tuesday: The job ended cleanly" in found["notes"][-1]
+
+
+def test_racks_that_repeat_a_name_hold_one_job(verdict, tmp_path):
+    logs = simulate(tmp_path / "logs", "host-hang", "--culprit", "29")
+    for number in range(4):
+        shutil.copytree(logs / f"worker-{number}", tmp_path / f"in/rack{number // 2}/node-{number % 2}")
+    assert [finding["devices"] for finding in verdict(tmp_path / "in")["findings"]] == [["rack1/node-1 device-5"]]
+
+
+def test_the_plogs_of_several_servers_in_one_text_blame_nobody(fdctl, tmp_path):
+    logs = simulate(tmp_path / "logs", "rank-killed", "--servers", "2")
+    text = "".join(file.read_text() for file in files_of(logs))
+    found = json.loads(fdctl("diag", "-i", "-", "--json", input=text).stdout)["Verdict"]
+    assert found["state"] == "undetermined" and "several servers" in found["gaps"][0]["reason"]
+    assert not any(finding["devices"] for finding in found["findings"])
+
+
+@pytest.mark.parametrize("failed_log", ["host/worker-1.log", "host/all/worker-1/train.log"])
+def test_a_super_pods_hosts_are_found_like_others(verdict, tmp_path, failed_log):
+    write(tmp_path / "in" / failed_log.replace("-1", "-0"), STEPS)
+    write(tmp_path / "in" / failed_log, STEPS + ECC)
+    assert verdict(tmp_path / "in", "-s", "super_pod")["findings"][0]["devices"] == ["worker-1 device-5"]
+
+
+def test_one_warning_stands_for_all_files_with_one_flaw(fdctl, healthy):
+    for file in healthy.rglob("run/plog/*.log"):
+        file.write_text(file.read_text() + "[INFO] HCCL(2")
+    assert "and 15 more: ends in the middle" in fdctl("diag", "-i", healthy).stderr
+    assert len(fdctl("diag", "-i", healthy, "--full").stderr.splitlines()) == 16
+
+
 def test_prose_alone_is_not_a_healthy_job(fdctl, verdict, tmp_path):
     write(tmp_path / "in/notes.txt", "Please have a look at this job.\n")
     assert "no logs found" in fdctl("diag", "-i", tmp_path / "in", status=1).stderr

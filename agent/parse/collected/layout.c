@@ -11,10 +11,11 @@
 #define TWO "[0-9][0-9]"
 #define PACKED "@(gz|tgz|zip|xz|txz|bz2|tbz|tbz2|zst|tzst|tar|lz|lz4|lzma|lzo|7z|rar|z)"
 #define ROTATED "?([.-][0-9]*)"
-#define DOCUMENTS                                                                                                      \
-    "@(@(readme|license|licence|notice|copying|authors|changelog|changes|todo|faq|requirements|constraints|"           \
-    "cmakelists|"                                                                                                      \
-    "makefile|dockerfile|containerfile|vocab|merges|corpus|label|hostfile|diag_report)*|*说明*|version?(.*))"
+#define DOCUMENTS                                                                                                          \
+    "@(@(readme|license|licence|notice|copying|authors|changelog|changes|todo|faq|requirements|constraints|"               \
+    "cmakelists|"                                                                                                          \
+    "makefile|dockerfile|containerfile|vocab|merges|corpus|hostfile|diag_report)*|label?(s)?(.*)|*@(使用|安装|部署)" \
+    "说明*|说明?(.*)|version?(.*))"
 #define SOURCE_AND_DATA_FOLDERS "@(dataset?(s)|corpus|src|doc?(s)|conf|config?(s)|tokenizer|__pycache__|kernel_meta*)"
 #define OTHER_EXTENSIONS                                                                                               \
     "py pyc pyi ipynb sh bash bat ps1 sbatch slurm c cc cpp cce cu h hpp go rs java js ts lua pl mk cmake patch diff " \
@@ -26,7 +27,8 @@
 // Patterns are those of the shell with extglob, in any letter case. The first row that fits decides. A row asks for a
 // folder only where the name says too little, because people rename and flatten what they collect.
 static const FileType types[] = {
-    {NULL, "*/@(security|fault_diag_result|.git|__MACOSX)/*", NULL, FORMAT_LOG, NULL},
+    {NULL, "*/@(fault_diag_result|.git|__MACOSX)/*", NULL, FORMAT_LOG, NULL},
+    {NULL, "*/security/*", "@(plog|device|mindie)-*", FORMAT_LOG, NULL},
     {NULL, NULL, "._*", FORMAT_LOG, NULL},
     {"*", NULL, "*." PACKED, FORMAT_ARCHIVE, ""},
 
@@ -85,8 +87,10 @@ static const FileType types[] = {
     {NULL, NULL, "mindie-cluster-info.json", FORMAT_CLEANED_INSTANCES, ""},
     {NULL, NULL, "@(nad_clean|nic_clean|process_" DIGITS ").csv", FORMAT_METRICS, SOURCE_METRICS},
 
+    {"train_log", NULL, "@(console|output|nohup|log).@(log|out|txt)", FORMAT_LOG, SOURCE_CONSOLE},
     {NULL, "*/@(dl_log|mindx-dl|environment_check|mindie/log)/*", NULL, FORMAT_LOG, NULL},
-    {"train_log", NULL, "@(*.@(log|out|err)" ROTATED "|std@(out|err)*)", FORMAT_LOG, SOURCE_CONSOLE},
+    {"train_log", NULL, "@(*.@(log|out|err)" ROTATED "|*.log.@(info|warn*|error)|*.[oe]" DIGITS "|std@(out|err)*)",
+     FORMAT_LOG, SOURCE_CONSOLE},
     {NULL, NULL, DOCUMENTS, FORMAT_LOG, NULL},
     {NULL, "*/" SOURCE_AND_DATA_FOLDERS "/", NULL, FORMAT_LOG, NULL},
     {"train_log", NULL, "*@(rank|worker|train|log|console|out|err)*.txt", FORMAT_LOG, SOURCE_CONSOLE},
@@ -129,7 +133,8 @@ bool layout_may_be_console(const FolderFile *file) {
     const char *name = name_of(file->relative);
     g_auto(GStrv) parts = g_strsplit(name, ".", -1);
     unsigned last = g_strv_length(parts);
-    while (last > 2 && matches("@(bak|old|orig|" DIGITS ")", parts[last - 1]))
+    // A longer number is a job's, as in run.sh.4711.
+    while (last > 2 && matches("@(bak|old|orig|[0-9]|" TWO ")", parts[last - 1]))
         last--;
     g_autofree char *extension = last > 1 ? g_strconcat(" ", parts[last - 1], " ", NULL) : NULL;
     return *name != '.' && !(extension && strcasestr(" " OTHER_EXTENSIONS " ", extension)) && !find_row(file, NULL);
