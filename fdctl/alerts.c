@@ -45,7 +45,7 @@ static const ListingColumn alert_columns[] = {
     {NC_("word", "NAME"), cell_text, "job_name"},
     {NC_("word", "OWNER"), cell_text, "owner"},
     {NC_("word", "REASON"), cell_text, "reason"},
-    {NC_("word", "BLAME"), cell_text, "blame"},
+    {NC_("word", "BLAME"), cell_word, "blame"},
     {NC_("word", "ACTION"), cell_word, "action"},
     {NC_("word", "DEVICES"), cell_culprits, NULL},
     {0},
@@ -72,7 +72,7 @@ static int list_alerts(const AlertsFlags *flags) {
 }
 
 static int list_silences(const AlertsFlags *flags) {
-    static const ListingColumn columns[] = {{NC_("word", "SCOPE"), cell_text, "scope"},
+    static const ListingColumn columns[] = {{NC_("word", "SCOPE"), cell_word, "scope"},
                                             {NC_("word", "NAME"), cell_text, "name"},
                                             {NC_("word", "UNTIL"), cell_time, "until"},
                                             {0}};
@@ -111,7 +111,7 @@ static int acknowledge(const AlertsFlags *flags) {
 
 static void print_silence(const cJSON *silence) {
     g_autofree char *until = cell_time(silence, "until");
-    const char *scope = json_string(silence, "scope", ""), *name = json_string(silence, "name", "");
+    const char *scope = word_shown(json_string(silence, "scope", "")), *name = json_string(silence, "name", "");
     if (json_string(silence, "until", NULL))
         command_print_line(_("Silenced %s %s until %s."), scope, name, until);
     else

@@ -41,6 +41,11 @@ G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
     NC_("word", "echo"),
     NC_("word", "warning"),
     NC_("word", "harmless"),
+    // Blames and scopes that are no roles
+    NC_("word", "job"),
+    NC_("word", "node"),
+    NC_("word", "unknown"),
+    NC_("word", "alert"),
     // g_strerror
     N_("No such file or directory"),
     N_("Permission denied"),

@@ -31,6 +31,7 @@ static AlertFinding *alert_finding_new(const Finding *source, const Evidence *de
         .summary_zh = keep(strings, phrase_chinese(phrases, source->summary)),
         .advice_zh = keep(strings, phrase_chinese(phrases, source->advice)),
         .evidence = keep(strings, decisive ? decisive->text : NULL),
+        .evidence_zh = keep(strings, decisive ? phrase_chinese(phrases, decisive->text) : NULL),
         .evidence_file = keep(strings, decisive ? decisive->file : NULL),
         .culprits = g_array_new(FALSE, FALSE, sizeof(Place)),
         .since_us = source->since_us,
@@ -207,6 +208,8 @@ void alert_finding_write(const AlertFinding *finding, cJSON *object) {
     json_add_id(object, "rank", finding->rank);
     json_add_id(object, "pid", first_pid(finding));
     json_add_text(object, "evidence", finding->evidence);
+    if (!g_str_equal(finding->evidence, finding->evidence_zh))
+        json_add_text(object, "evidence_zh", finding->evidence_zh);
     json_add_text(object, "evidence_file", finding->evidence_file);
     json_add_utc(object, "since", finding->since_us);
     add_copy(object, "impact", finding->impact);
@@ -236,7 +239,9 @@ AlertFinding *alert_finding_read(const cJSON *object) {
     };
     action_from_name(json_string(object, "action", ""), &source.action);
     source.state = verdict_state_from_name(json_string(object, "verdict", ""));
-    Evidence decisive = {.text = json_string(object, "evidence", ""), .file = json_string(object, "evidence_file", "")};
+    Evidence decisive = {
+        .text = phrase_pair(phrases, json_string(object, "evidence", ""), json_string(object, "evidence_zh", NULL)),
+        .file = json_string(object, "evidence_file", "")};
     AlertFinding *finding = alert_finding_new(&source, &decisive, phrases);
     finding->impact = cJSON_Duplicate(json_get(object, "impact"), true);
     finding->history = cJSON_Duplicate(json_get(object, "history"), true);

@@ -13,9 +13,9 @@ typedef struct {
     Blame blame;
     int rank;           // as in a Finding
     const char *reason; // a Finding's, or REASON_SLOW
-    const char *code;   // may be empty, as may the six below
+    const char *code;   // may be empty, as may those below
     const char *summary, *advice, *evidence, *evidence_file;
-    const char *summary_zh, *advice_zh;
+    const char *summary_zh, *advice_zh, *evidence_zh;
     cJSON *impact, *history; // as in a report
     GArray *culprits;        // Place: the first 256
     int64_t since_us;

@@ -63,11 +63,13 @@ static Report *pick_report(GPtrArray *reports) {
     Report *report = reports->len ? g_ptr_array_steal_index(reports, best) : NULL;
     for (unsigned i = 0; i < MIN(reports->len, MOST_OTHER_JOBS_NOTED); i++) {
         const Report *other = reports->pdata[i];
+        const char *state = verdict_state_name(other->state);
         g_ptr_array_add(report->notes,
                         (void *)phrase(report->pool,
                                        other->ranks == 1 ? N_("The logs also hold another job, of %u rank (%s): %s")
                                                          : N_("The logs also hold another job, of %u ranks (%s): %s"),
-                                       other->ranks, verdict_state_name(other->state),
+                                       other->ranks,
+                                       phrase_pair(report->pool, state, translate_word(LANGUAGE_CHINESE, state)),
                                        phrase_copy(report->pool, other->pool, other->summary)));
     }
     return report;

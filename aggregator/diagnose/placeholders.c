@@ -52,12 +52,22 @@ static IdsPut put_values(GString *text, AdviceSubject subject) {
     return (IdsPut){card, card || chip || device || pid};
 }
 
+// One that tells only of the node on which it runs.
+static bool has_node_command(const char *advice) {
+    static const char *const starts[] = {"`npu-smi", "`dmesg", "`msnpureport", "`ipmitool",   "`lspci",      "`ss ",
+                                         "`free",    "`df ",   "`ethtool",     "`journalctl", "`coredumpctl"};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+        if (strstr(advice, starts[i]))
+            return !strstr(advice, "`hccn_tool") && !strstr(advice, " node");
+    return false;
+}
+
 const char *placeholders_fill(Pool *pool, const char *advice, AdviceSubject subject) {
     g_autoptr(GString) english = g_string_new(advice), chinese = g_string_new(phrase_chinese(pool, advice));
     IdsPut put = put_values(english, subject);
     put_values(chinese, subject);
     const char *text = phrase_pair(pool, english->str, chinese->str);
-    if (put.any && subject.node && !strstr(advice, subject.node))
+    if ((put.any || has_node_command(advice)) && subject.node && !strstr(advice, subject.node))
         text = phrase(pool, "On %s: %s", subject.node, text);
     if (put.card && !subject.card_and_chip)
         text = phrase(pool, "%s If its cards have two chips, take the ids from `npu-smi info -m`.", text);

@@ -20,7 +20,9 @@ static void add_finding(Report *report, const Candidate *found) {
                                    .state = found->state,
                                    .action = found->action,
                                    .blame = found->blame,
-                                   .rank = found->rank >= 0 ? found->rank : first.rank,
+                                   .rank = found->rank >= 0           ? found->rank
+                                           : first.rank >= 0 || !line ? first.rank
+                                                                      : line->rank,
                                    .pid = first.pid >= 0 || !line ? first.pid : found->line->event->pid,
                                    .places = found->places,
                                    .suspects = found->suspects,

@@ -75,8 +75,7 @@ static char *duration_text(int seconds, Language language) {
     return g_strdup_printf(translate(language, N_("%d h %d min")), minutes / MINUTE, minutes % MINUTE);
 }
 
-// Chinese puts no space between sentences.
-static GString *next_sentence(GString *text, Language language) {
+GString *next_sentence(GString *text, Language language) {
     return g_string_append(text, text->len && language == LANGUAGE_ENGLISH ? " " : "");
 }
 
@@ -182,6 +181,8 @@ char *decisive_line(const char *evidence, const char *summary) {
     for (bool after_frame = false; span_split(&rest, '\n', &line);) {
         bool is_indented = span_starts(line, " ");
         line = without_cann_header(span_trim(line));
+        if (span_has(line, "Fatal Python error: "))
+            return g_strndup(line.at, line.len);
         if (span_starts(line, "File \"")) {
             after_frame = true;
         } else if (after_frame && line.len && !is_indented) {

@@ -23,3 +23,5 @@ char *history_text(const cJSON *history, Language language);
 // The line of a piece of evidence that says the most: a traceback's exception, else the one that the summary quotes,
 // else all of them as one. It lacks the process, time and source file that CANN puts before a message.
 char *decisive_line(const char *evidence, const char *summary);
+// Makes `text` ready for one more sentence, and returns it. Chinese puts no space between them.
+GString *next_sentence(GString *text, Language language);

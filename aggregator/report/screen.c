@@ -13,6 +13,9 @@ enum {
     FURTHER_ACTION_ROWS = 5
 };
 
+// Longer lists of names give way to a count.
+enum { WIDEST_NODES = 40, WIDEST_WAITERS = 110 };
+
 // In the order in which they are printed.
 typedef enum {
     ROW_OPENING,
@@ -43,12 +46,11 @@ static const struct {
     Row row;
     int rows;
 } SHARES[] = {
-    {ROW_OPENING, 3}, {ROW_WHERE, 1},   {ROW_AT_FAULT, 1}, {ROW_ACTION, 3},    {ROW_EVIDENCE, 2}, {ROW_FILE, 3},
+    {ROW_OPENING, 3}, {ROW_WHERE, 3},   {ROW_AT_FAULT, 1}, {ROW_ACTION, 3},    {ROW_EVIDENCE, 2}, {ROW_FILE, 3},
     {ROW_IMPACT, 2},  {ROW_HISTORY, 1}, {ROW_UNREAD, 1},   {ROW_INSTANCES, 2}, {ROW_EARLIER, 1},  {ROW_READ, 1},
-    {ROW_SPEED, 1},   {ROW_SEEN, 2},    {ROW_ACTION, 6},   {ROW_OPENING, 5},   {ROW_ORIGIN, 1},   {ROW_WAITING, 1},
-    {ROW_JOB, 1},     {ROW_NOTES, 1},   {ROW_FOOTER, 1},   {ROW_WHERE, 2},     {ROW_EVIDENCE, 4}, {ROW_ACTION, 9},
-    {ROW_OPENING, 7}, {ROW_UNREAD, 2},  {ROW_READ, 2},     {ROW_HISTORY, 2},   {ROW_WAITING, 2},  {ROW_NOTES, 3},
-    {ROW_SPEED, 3},   {ROW_JOB, 2},
+    {ROW_SPEED, 2},   {ROW_SEEN, 3},    {ROW_ACTION, 6},   {ROW_OPENING, 5},   {ROW_ORIGIN, 2},   {ROW_WAITING, 2},
+    {ROW_JOB, 1},     {ROW_NOTES, 1},   {ROW_FOOTER, 1},   {ROW_EVIDENCE, 4},  {ROW_ACTION, 9},   {ROW_OPENING, 7},
+    {ROW_UNREAD, 2},  {ROW_READ, 2},    {ROW_HISTORY, 2},  {ROW_NOTES, 4},     {ROW_SPEED, 3},    {ROW_JOB, 2},
 };
 
 typedef struct {
@@ -81,6 +83,9 @@ static char *where_text(const cJSON *finding) {
     const cJSON *devices = json_get(finding, "devices"),
                 *evidence = cJSON_GetArrayItem(json_get(finding, "evidence"), 0);
     g_autofree char *process = rank_and_pid_text(finding, language_get());
+    const char *seen_on = json_string(evidence, "device", "");
+    if (!*process && !cJSON_GetArraySize(devices) && strstr(json_string(finding, "summary", ""), seen_on))
+        return g_strdup(seen_on);
     if (!*process || cJSON_GetArraySize(devices) > 1)
         return row_culprits(finding, MOST_RANGES);
     const char *name = cJSON_GetStringValue(cJSON_GetArrayItem(devices, 0)) ?: json_string(evidence, "device", NULL);
@@ -93,6 +98,12 @@ static SheetEntry where_entry(const cJSON *finding, GPtrArray *texts) {
     char *text = is_open ? places_text(candidates, MOST_RANGES, language_get()) : where_text(finding);
     g_ptr_array_add(texts, text);
     return (SheetEntry){is_open ? _("Candidates") : _("Where"), .text = text};
+}
+
+static void put_opening(Screen *screen, const cJSON *verdict, bool is_slow) {
+    g_autofree char *opening = row_opening(verdict);
+    char *text = is_slow ? g_strdup_printf(_("%s But something slows the job."), opening) : g_strdup(opening);
+    put(screen, ROW_OPENING, NULL, text)->tone = is_slow ? TONE_WARNING : row_opening_tone(verdict);
 }
 
 static void put_finding(Screen *screen, const cJSON *finding) {
@@ -114,6 +125,8 @@ static char *seen_text(const cJSON *report) {
     cJSON_ArrayForEach (fault, faults)
         if (cJSON_GetArraySize(json_get(fault, "fault_source")))
             g_string_append(next_item(text, _("; ")), json_string(fault, "cause_en", json_string(fault, "code", "")));
+    if (text->len)
+        g_string_prepend(text, _("Not shown to have ended the job: "));
     return g_string_free(text, FALSE);
 }
 
@@ -160,7 +173,7 @@ static char *notes_text(const cJSON *verdict) {
     const cJSON *notes = json_get(verdict, "notes"), *note;
     cJSON_ArrayForEach (note, notes)
         if (cJSON_IsString(note))
-            g_string_append(next_item(text, " "), note->valuestring);
+            g_string_append(next_sentence(text, language_get()), note->valuestring);
     return g_string_free(text, FALSE);
 }
 
@@ -170,6 +183,11 @@ static char *job_text(const cJSON *verdict) {
     const char *instance = json_string(verdict, "instance", NULL), *comma = _(", ");
     int ranks = json_id(verdict, "ranks"), attempts = cJSON_GetArraySize(json_get(verdict, "attempts"));
     g_autofree char *nodes = listed_names_text(json_get(verdict, "nodes"), 2, language_get());
+    int node_count = cJSON_GetArraySize(json_get(verdict, "nodes"));
+    if (node_count > 1 && strlen(nodes) > WIDEST_NODES) {
+        g_free(nodes);
+        nodes = g_strdup_printf(_("%d servers"), node_count);
+    }
     if (name)
         g_string_append(next_item(text, comma), name);
     if (owner)
@@ -208,7 +226,8 @@ static char *input_text(const cJSON *input) {
     if (!first)
         return g_steal_pointer(&read);
     int count = json_id(input, "left_out_count");
-    g_autofree char *example = row_left_out(first);
+    g_autofree char *example = g_strdup_printf(_("%s: %s"), span_basename(span_of(json_string(first, "file", ""))).at,
+                                               json_string(first, "reason", ""));
     return count > 1 ? g_strdup_printf(_("%s; left out %d, such as %s"), read, count, example)
                      : g_strdup_printf(_("%s; left out %s"), read, example);
 }
@@ -232,25 +251,49 @@ bool screen_has_slowness(const cJSON *report) {
     return slow->len;
 }
 
-// What was not checked, or which switches are congested.
-static char *speed_text(const cJSON *report, bool found_any) {
+// Also gives the number of places: a detail has a line for each port of its node.
+static char *first_slow_place(const cJSON *fault) {
+    const cJSON *details = json_get(fault, "fault_details"), *detail;
+    int count = 0;
+    cJSON_ArrayForEach (detail, details)
+        count += MAX(cJSON_GetArraySize(json_get(detail, "ports")), 1);
+    Span line = span_until(span_of(json_string(details->child, "summary", "")), "\n");
+    g_autofree char *first = g_strndup(line.at, line.len);
+    return count > 1 ? g_strdup_printf(_("In %d places, such as: %s"), count, first) : g_steal_pointer(&first);
+}
+
+// What was not checked, or which switches are congested. Beside a fault, slowness gets no more than this row.
+static char *speed_text(const cJSON *report, const GPtrArray *slow, bool has_fault) {
     GString *text = g_string_new(NULL);
+    for (unsigned i = 0; has_fault && i < slow->len; i++) {
+        g_autofree char *place = first_slow_place(slow->pdata[i]);
+        g_string_append(next_sentence(text, language_get()), place);
+    }
+    bool was_checked = false;
     for (size_t i = 0; i < G_N_ELEMENTS(SLOW_SECTIONS); i++) {
         const cJSON *section = json_get(report, SLOW_SECTIONS[i]);
         const char *note = json_string(section, "err_msgs", json_string(section, "note", NULL));
-        if (section && !found_any && !text->len)
-            g_string_append(text, _("Nothing was found that slows the job."));
+        was_checked |= section && !note;
         if (note)
-            g_string_append(next_item(text, " "), note);
+            g_string_append(next_sentence(text, language_get()), note);
     }
+    if (was_checked && !slow->len)
+        g_string_append(next_sentence(text, language_get()), _("No check found anything that slows the job."));
     return g_string_free(text, FALSE);
+}
+
+static char *waiters_text(const cJSON *devices) {
+    for (int most = MOST_RANGES;; most--) {
+        g_autofree char *text = listed_names_text(devices, most, language_get());
+        if (most == 1 || strlen(text) <= WIDEST_WAITERS)
+            return g_steal_pointer(&text);
+    }
 }
 
 static void put_context(Screen *screen, const cJSON *verdict) {
     const cJSON *impact = json_get(verdict, "impact");
     put(screen, ROW_IMPACT, _("Impact"), impact_text(impact, language_get()));
-    put(screen, ROW_WAITING, _("Who waited"),
-        listed_names_text(json_get(impact, "waiting_devices"), MOST_RANGES, language_get()));
+    put(screen, ROW_WAITING, _("Who waited"), waiters_text(json_get(impact, "waiting_devices")));
     put(screen, ROW_EARLIER, _("Earlier"), earlier_text(verdict));
     put(screen, ROW_UNREAD, _("Not read"), unread_text(verdict));
     put(screen, ROW_NOTES, _("Note"), notes_text(verdict));
@@ -300,16 +343,8 @@ static void write_further_finding(Sheet *sheet, const cJSON *finding, GPtrArray 
 }
 
 static void write_slow_fault(Sheet *sheet, const cJSON *fault) {
-    const cJSON *details = json_get(fault, "fault_details");
     const char *advice = cJSON_GetStringValue(cJSON_GetArrayItem(json_get(fault, "suggestion_en"), 0));
-    // A detail has a line for each port of its node.
-    int count = 0;
-    const cJSON *detail;
-    cJSON_ArrayForEach (detail, details)
-        count += MAX(cJSON_GetArraySize(json_get(detail, "ports")), 1);
-    Span line = span_until(span_of(json_string(details->child, "summary", "")), "\n");
-    g_autofree char *first = g_strndup(line.at, line.len);
-    g_autofree char *text = count > 1 ? g_strdup_printf(_("In %d places, such as: %s"), count, first) : g_strdup(first);
+    g_autofree char *text = first_slow_place(fault);
     sheet_blank_line(sheet);
     sheet_entry(sheet, &(SheetEntry){_("Slow"), text, .most_rows = FURTHER_ROWS + 1});
     sheet_entry(sheet, &(SheetEntry){_("Action"), advice, ENTRY_ADVICE, .most_rows = FURTHER_ACTION_ROWS});
@@ -334,14 +369,14 @@ void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances) {
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free), slow = slow_faults(report);
     Screen screen = {.texts = texts};
     sheet->value_indent = VALUE_INDENT;
-    put(&screen, ROW_OPENING, NULL, row_opening(verdict))->tone = row_opening_tone(verdict);
-    if (first) {
+    put_opening(&screen, verdict, !first && slow->len);
+    if (first)
         put_finding(&screen, first);
+    if (first || *put(&screen, ROW_SEEN, _("Logged"), seen_text(report))->text)
         put(&screen, ROW_FOOTER, NULL, g_strdup(_("--full shows all evidence, every fault and the timeline.")));
-    } else {
-        put(&screen, ROW_SEEN, _("Logged"), seen_text(report));
-    }
-    put(&screen, ROW_SPEED, _("Speed"), speed_text(report, slow->len > 0));
+    put(&screen, ROW_SPEED, _("Speed"), speed_text(report, slow, first));
+    if (first)
+        g_ptr_array_set_size(slow, 0);
     put(&screen, ROW_INSTANCES, _("Instances"), instances_text(instances));
     put_context(&screen, verdict);
     share_rows(&screen, sheet, SCREEN_ROWS - (first != NULL));

@@ -56,7 +56,7 @@ static const char *path_end(const char *text, int widest) {
 }
 
 const char *wrap_line_end(const char *text, int width, int widest_command, int widest_path, bool in_command) {
-    const char *last_break = NULL, *at = text;
+    const char *last_break = NULL, *last_space = NULL, *at = text;
     bool in_path = false;
     int used = 0;
     while (*at && *at != '\n') {
@@ -64,11 +64,13 @@ const char *wrap_line_end(const char *text, int width, int widest_command, int w
             last_break = at;
             in_path = false;
         }
+        last_space = at > text && *at == ' ' ? at : last_space;
         in_path = in_path || *at == '/';
         const char *whole = *at == '`' && !in_command ? command_end(at, widest_command) : NULL;
         const char *next = whole ?: g_utf8_next_char(at);
         in_command ^= *at == '`' && !whole;
         used += wrap_width((Span){at, (size_t)(next - at)});
+        last_break = used > width ? last_break ?: last_space : last_break;
         if (used > width && !last_break && !whole && path_end(text, widest_path))
             return path_end(text, widest_path);
         if (used > width)

@@ -13,11 +13,10 @@ enum { SHORTEST_DATE = 5 };
 // Equal for a file and its copy. A plog's name holds its pid and the time of its first line.
 static const char *key_of(Pool *pool, const InputFile *file) {
     const char *name = input_file_name(file);
-    g_autofree char *unpacked = file->content ? layout_unpacked_path(name) : NULL;
     if (input_file_is_process_log(file))
-        return pool_string(pool, unpacked ?: name);
-    g_autofree char *key = g_strdup_printf("%s %" G_GUINT64_FORMAT, unpacked ?: name, file->file.size);
-    return pool_string(pool, key);
+        return pool_printf(pool, "%.*s", (int)strspn(name, G_CSET_a_2_z G_CSET_DIGITS "_-"), name);
+    g_autofree char *unpacked = file->content ? layout_unpacked_path(name) : NULL;
+    return pool_printf(pool, "%s %" G_GUINT64_FORMAT, unpacked ?: name, file->file.size);
 }
 
 static void index_add(Pool *pool, GHashTable *index, const char *key, void *item) {
@@ -119,7 +118,7 @@ static bool is_copy_of_worker(Pool *pool, const WorkerPrint *copy, const WorkerP
             return false;
         has_equal |= found->file.size == file->file.size;
     }
-    return has_equal;
+    return has_equal || is_named_after(copy->worker, original->worker);
 }
 
 static bool is_parsed(const Worker *worker) {
@@ -150,13 +149,21 @@ void worker_merge(Worker *kept, const Worker *other) {
     g_ptr_array_extend(kept->files, other->files, NULL, NULL);
 }
 
-static bool shares_a_console(const Worker *copy, const Worker *original) {
-    EACH (const InputFile, file, copy->files)
-        EACH (const InputFile, other, original->files)
-            if (is_comparable(file) && is_comparable(other) && g_str_equal(file->file.relative, other->file.relative) &&
-                input_file_start_hash(file) == input_file_start_hash(other))
-                return true;
-    return false;
+// Leaves out the copy's logs that have since grown, and returns whether any starts as the original's does.
+static bool drop_earlier_logs(const Worker *copy, const Worker *original) {
+    bool has_any = false;
+    EACH (InputFile, file, copy->files) {
+        EACH (const InputFile, other, original->files) {
+            if (!is_comparable(file) || !is_comparable(other) ||
+                !g_str_equal(file->file.relative, other->file.relative) ||
+                input_file_start_hash(file) != input_file_start_hash(other))
+                continue;
+            has_any = true;
+            if (file->file.size < other->file.size && file->type->format == FORMAT_LOG)
+                leave_out(file);
+        }
+    }
+    return has_any;
 }
 
 static bool has_ranks(const Worker *worker) {
@@ -174,7 +181,7 @@ static void merge_named_copies(GPtrArray *workers) {
             continue;
         EACH (Worker, original, workers) {
             if (!g_str_equal(copy->own_name, original->own_name) && is_named_after(copy, original) &&
-                (is_parsed(copy) != is_parsed(original) || shares_a_console(copy, original))) {
+                (is_parsed(copy) != is_parsed(original) || drop_earlier_logs(copy, original))) {
                 worker_merge(original, copy);
                 g_ptr_array_remove_index(workers, i);
                 break;

@@ -46,6 +46,16 @@ static void claim(GHashTable *table, const void *key, const void *value) {
     g_hash_table_insert(table, (void *)key, differs ? NULL : (void *)value);
 }
 
+// If no pid has two logs of one kind, each is one process.
+static void tie_unique_pids(SharedFolder *shared) {
+    GHashTable *slots = pool_table(shared->pool);
+    EACH (const SharedLog, log, shared->logs)
+        if (!g_hash_table_add(slots, (void *)log->clues.slot))
+            return;
+    EACH (const SharedLog, log, shared->logs)
+        g_ptr_array_add(log->clues.keys, (void *)log->clues.process);
+}
+
 static const char *parent_of(Pool *pool, const char *path) {
     const char *slash = strrchr(path, '/');
     g_autofree char *parent = g_strndup(path, slash ? (size_t)(slash - path) : 0);
@@ -170,12 +180,14 @@ static void place_rest(SharedFolder *shared) {
         place_by_elimination(shared, group);
 }
 
-typedef enum { BY_SERVER_ID, BY_FIRST_RANK, BY_CLUES } Placing;
+typedef enum { BY_SERVER_ID, BY_KEYS, BY_FIRST_RANK, BY_CLUES } Placing;
 
 static LoggedServer *find_server(SharedFolder *shared, const SharedLog *log, Placing placing) {
     switch (placing) {
     case BY_SERVER_ID:
         return log->clues.server_id ? server_named(shared, log->clues.server_id) : NULL;
+    case BY_KEYS:
+        return server_by_clues(shared, &log->clues);
     case BY_FIRST_RANK:
         if (log->clues.first_rank < 0 || (log->clues.first_size > 0 && log->clues.first_size < shared->largest_size))
             return NULL;
@@ -247,7 +259,9 @@ bool shared_logs_split(const Worker *source, const CollectedOptions *options, GP
     EACH (InputFile, file, source->files)
         if (input_file_is_process_log(file))
             add_log(&shared, file, options);
+    tie_unique_pids(&shared);
     place_logs(&shared, BY_SERVER_ID);
+    place_logs(&shared, BY_KEYS);
     place_logs(&shared, BY_FIRST_RANK);
     if (shared.servers->len < 2)
         return false;

@@ -77,6 +77,20 @@ def test_one_fault_in_a_service_gets_one_screen_that_names_the_instances(fdctl, 
     assert shown.count("Where") == 1 and re.search(r"Instances +3 of 3 failed: .*172\.20\.0\.23", shown), shown
 
 
+def test_long_host_names_leave_the_culprit_whole(fdctl, tmp_path):
+    logs, prefix = write("host-hang", tmp_path / "logs"), "ma-job-0a1b2c3d-4e5f-6071-8293-a4b5c6d7e8f9-training-"
+    for server in list(logs.iterdir()):
+        server.rename(logs / (prefix + server.name))
+    shown = fdctl("diag", "-i", logs).stdout
+    assert re.search(rf"Where +{prefix}worker-0\s+device-5\s+\(rank 5, pid 2300\)", shown), shown
+    assert "32 ranks on 4 servers" in shown and len(shown.splitlines()) <= 24, shown
+
+
+def test_advice_names_the_node_on_which_to_run_its_command(fdctl, tmp_path):
+    [finding] = verdicts(fdctl, write("rank-killed", tmp_path / "logs", "--culprit=9"))[0]["findings"]
+    assert finding["advice"].startswith("On worker-1: ") and "`dmesg -T`" in finding["advice"]
+
+
 def test_a_healthy_job_has_no_impact(fdctl, tmp_path):
     assert verdicts(fdctl, write("harmless-noise", tmp_path / "logs"))[0]["impact"] is None
 
@@ -121,7 +135,7 @@ def test_sinks_get_the_aggregators_language_and_the_api_gives_both(tmp_path):
         sent = hook.wait(status="firing").body
         assert CHINESE.search(sent["summary"]) and CHINESE.search(sent["advice"]) and "summary_zh" not in sent
         assert (sent["action"], sent["blame"], sent["severity"]) == ("fix-job", "job", "warning")
-        assert "问题归属：作业自身" in chat.wait().body["text"]
+        assert "问题归属：作业自身" in chat.wait().body["text"] and CHINESE.search(sent["evidence"])
         cluster.aggregator.stop()
         cluster.start_aggregator()
         [stored] = cluster.json("alerts")

@@ -184,6 +184,20 @@ def test_shared_logs_that_say_the_same_need_no_owner(verdict, healthy, tmp_path)
     assert (found["state"], found["gaps"]) == (verdict(healthy)["state"], [])
 
 
+def test_a_server_that_only_a_debug_log_names_keeps_its_run_log(verdict, tmp_path):
+    for rank, pid in ((3, 700), (11, 900)):
+        write(tmp_path / f"in/run/plog/plog-{pid}_20260501080000000.log",
+              f"[INFO] HCCL({pid},python):2026-05-01-08:00:00.000.000 [op_base.cc:1] [{pid}]Entry-HcclCommInitRootInfo"
+              f"ConfigInner:ranks[16], rank[{rank}], rootinfo: host ip[10.1.0.1] port[60000] nicDeploy[1] "
+              "identifier[group_name_0], deviceLogicId[3]\n")
+    write(tmp_path / "in/debug/plog/plog-700_20260501082000000.log",
+          "[ERROR] HCCL(700,python):2026-05-01-08:20:00.000.000 [transport_manager.cc:1] [701]Transport init error! "
+          "createLink para:rank[3]-localUserrank[3]-localIpAddr[10.1.0.1/3], remoteRank[11]-remoteUserrank[11]-"
+          "remoteIpAddr[10.1.0.2/3], machineType[0], linkMode[1], isUsedRdma[1], tag[AllReduce_group_name_0]\n")
+    found = verdict(tmp_path / "in")
+    assert (found["nodes"], found["findings"][0]["rank"]) == (["10.1.0.1", "server-of-rank-8"], 11)
+
+
 def test_the_rest_of_a_rotated_log_is_not_given_to_a_dead_server(verdict, tmp_path):
     logs = simulate(tmp_path / "logs", "rank-killed-then-its-server", "--servers", "2", "--rotate-bytes", "3000")
     found = verdict(share(logs, tmp_path / "shared"))

@@ -1,6 +1,7 @@
 // Lines that say that ranks disagree: on an operator's parameters, on versions, on TLS or on the rank table.
 #include "agent/parse/plog/rules.h"
 #include "common/each.h"
+#include "common/language.h"
 
 static Fd__Mismatch mismatch_of(const PlogRule *rule, const char *about) {
     Fd__Mismatch mismatch = FD__MISMATCH__INIT;
@@ -81,7 +82,7 @@ static void parse_tls(PlogRecord *record, const PlogRule *rule) {
     g_autoptr(GPtrArray) disabled = read_tls_list(record, "for disabled tls:");
     bool countable = span_has(record->message, "for query failure") && enabled->len != disabled->len;
     bool odd_is_on = countable ? enabled->len < disabled->len : span_has(record->message, "Value Enable");
-    Fd__Mismatch mismatch = mismatch_of(rule, "TLS switch");
+    Fd__Mismatch mismatch = mismatch_of(rule, N_("TLS switch"));
     mismatch.local = EVENT_STRING(odd_is_on ? "1" : "0");
     mismatch.remote = EVENT_STRING(odd_is_on ? "0" : "1");
     emit_odd_ranks(record, &mismatch, odd_is_on ? enabled : disabled);
@@ -100,7 +101,7 @@ static void parse_rank_table_check(PlogRecord *record, const PlogRule *rule) {
 }
 
 static void parse_super_pod(PlogRecord *record, const PlogRule *rule) {
-    Fd__Mismatch mismatch = mismatch_of(rule, "physical super pod");
+    Fd__Mismatch mismatch = mismatch_of(rule, N_("physical super pod"));
     mismatch.local = record_keep(record, field(record->message, "phySuperPodId["));
     record_emit_with_text(record, FD__EVENT__FACT_MISMATCH, &mismatch);
 }

@@ -106,7 +106,7 @@ const char *exception_advice(Pool *pool, const FaultHit *hit);
 // The entry's action, but for an unknown exception that may pass on a fault of something else.
 Action exception_action(const FaultHit *hit);
 
-#define DEATH_ADVICE N_("Find out why the process died or froze: read its console output, and `dmesg -T` on its node.")
+#define DEATH_ADVICE N_("Find out why the process died or froze: read its console output and `dmesg -T`.")
 #define STUCK_ADVICE                                                                                                   \
-    N_("Take that rank's stack (`py-spy dump --pid PID`) before restarting: its data loader, storage or code is "      \
-       "blocked. Logs cannot tell why.")
+    N_("If that rank still runs, take its stack before restarting: `py-spy dump --pid PID`. Its data loader, "         \
+       "storage or code is blocked, and logs cannot tell why.")

@@ -105,6 +105,8 @@ static bool blame_by_values(const Attempt *attempt, const MismatchLine *first, C
         candidate_suspects(found, result.devices);
         candidate_says(out, found, "%s disagreed on %s: %s against %s. The logs do not show which value the rest had.",
                        devices_text(out->pool, result.devices), about->field, result.odd, result.usual);
+    } else if (result.is_tied) {
+        candidate_says(out, found, "disagreed on %s: %s against %s.", about->field, result.odd, result.usual);
     } else {
         candidate_says(out, found, "disagreed with the other ranks on %s: %s against %s.", about->field, result.odd,
                        result.usual);
@@ -218,7 +220,7 @@ static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAsp
         result.devices->len < votes->len ? VERDICT_CONFIRMED : VERDICT_SUSPECTED,
         ACTION_FIX_JOB,
         .since_us = attempt->wait_began_us,
-        .advice = N_("Find the branch in the program that only these ranks take; no hardware is at fault.")};
+        .advice = N_("Find the branch in the program that makes the ranks differ; no hardware is at fault.")};
     Candidate *found = candidate_add(out, candidate, result.devices);
     candidate_says(out, found, "called a collective in %s with a different %s from the other ranks: %s against %s.",
                    group->comm->name, what, result.odd, result.usual);

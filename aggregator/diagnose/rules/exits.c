@@ -56,7 +56,7 @@ static Candidate candidate_of(Basis basis, const Fd__ProcessExit *exit, int64_t 
     } else if (!signal) {
         candidate.state = VERDICT_SUSPECTED;
         candidate.action = ACTION_INVESTIGATE;
-        candidate.advice = N_("Read the end of that rank's console output, and `dmesg -T` on its node.");
+        candidate.advice = N_("Read the end of that rank's console output, and `dmesg -T`.");
     }
     return candidate;
 }

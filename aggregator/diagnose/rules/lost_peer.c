@@ -129,7 +129,7 @@ static void blame_lost_peer(const Attempt *attempt, const Victims *victims, Cand
                            VERDICT_SUSPECTED,
                            closer ? ACTION_FIX_JOB : ACTION_INVESTIGATE,
                            .since_us = lost_us,
-                           .advice = N_("Read the end of that rank's console output, and `dmesg -T` on its node."),
+                           .advice = N_("Read the end of that rank's console output, and `dmesg -T`."),
                            .held_until_us = lost_us + (any_runs ? LATE_EXCEPTION_US : OTHER_EXITS_US)};
     if (!culprit) {
         blame_nobody(candidate, victims, out);

@@ -201,7 +201,7 @@ static const char *advice_for(const PathFailure *failure, Pool *pool) {
     const char *checks = path_checks(pool, failure);
     if (target_was_alive(failure))
         return phrase(
-            pool, "To test the path, %s; then check the switches between them. Logs cannot tell a cable from a switch.",
+            pool, "To test the path, %s; then check the switches on the way. Logs cannot tell a cable from a switch.",
             checks);
     return phrase(pool,
                   "See first whether the process on %s ended earlier: if so, its log has the cause. Otherwise %s.",

@@ -38,7 +38,7 @@ static void blame_node(const Server *server, bool is_missed, Candidates *out) {
     candidate_says(out, found,
                    is_missed ? N_("went silent during the job, and its peers lost contact with it.")
                              : N_("went silent during the job; it may be only its agent that stopped."));
-    candidate_cite(found, &server->silent, N_("last heard from"));
+    candidate_cite(found, &server->silent, N_("its agent stopped reporting"));
 }
 
 void rule_silent_node(const Attempt *attempt, Candidates *out) {

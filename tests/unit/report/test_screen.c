@@ -139,3 +139,11 @@ Test(screen, what_a_tool_printed_is_quoted_from_its_first_bad_news) {
                       "It lost its link.");
     cr_expect_str_eq(line, "14:44 LINK DOWN | 14:43 LINK UP");
 }
+
+Test(screen, slowness_shows_in_the_opening_and_checks_that_did_not_run_find_nothing) {
+    g_autofree char *slow = screen_of("{'Verdict':{'state':'healthy','summary':'No fault.'},"
+                                      "'Node_Anomaly':{'fault':[{'fault_details':[{'summary':'n1 is hot.'}]}]}}");
+    cr_expect(strstr(slow, "No fault. But something slows the job.") && strstr(slow, "n1 is hot."), "%s", slow);
+    g_autofree char *unchecked = screen_of("{'Verdict':{},'Node_Anomaly':{'note':'No data.'}}");
+    cr_expect(strstr(unchecked, "No data.") && !strstr(unchecked, "found"), "%s", unchecked);
+}
