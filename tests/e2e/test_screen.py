@@ -83,7 +83,7 @@ def test_long_host_names_leave_the_culprit_whole(fdctl, tmp_path):
         server.rename(logs / (prefix + server.name))
     shown = fdctl("diag", "-i", logs).stdout
     assert re.search(rf"Where +{prefix}worker-0\s+device-5\s+\(rank 5, pid 2300\)", shown), shown
-    assert "32 ranks on 4 servers" in shown and len(shown.splitlines()) <= 24, shown
+    assert "device-[0-4,6-7] and 24 more" in shown and len(shown.splitlines()) <= 24, shown
 
 
 def test_advice_names_the_node_on_which_to_run_its_command(fdctl, tmp_path):

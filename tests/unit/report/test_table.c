@@ -34,7 +34,7 @@ Test(table, starts_with_the_verdict_and_tells_each_finding_once) {
                  "{'state':'suspected','summary':'A card failed.','action':'drain-node'}]}}");
     cr_expect(g_str_has_prefix(table, "CONFIRMED: A port went down.\n"), "%s", table);
     cr_expect_eq(strstr(table, "A port"), g_strrstr(table, "A port"));
-    cr_expect(strstr(table, "check-network: Look."));
+    cr_expect(strstr(table, "[check-network] Look."));
     cr_expect(strstr(table, "SUSPECTED: A card failed."));
 }
 
