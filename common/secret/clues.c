@@ -6,12 +6,13 @@ enum { CLUE_BYTES = 4, CLASS_BITS = 5, CLUE_COUNT = 1 << (CLUE_BYTES * CLASS_BIT
 
 #define LETTER(c) [c] = (c) - 'a' + 1, [(c) - 'a' + 'A'] = (c) - 'a' + 1
 
-// 0xe5 begins the Chinese words for password and key.
+// '%' begins an encoded ':' or '='. Class 31 is the last two bytes of 密, 钥 and 令.
 static const uint8_t classes[256] = {
     LETTER('a'), LETTER('b'), LETTER('c'), LETTER('d'), LETTER('e'), LETTER('f'), LETTER('g'), LETTER('h'),
     LETTER('i'), LETTER('j'), LETTER('k'), LETTER('l'), LETTER('m'), LETTER('n'), LETTER('o'), LETTER('p'),
     LETTER('q'), LETTER('r'), LETTER('s'), LETTER('t'), LETTER('u'), LETTER('v'), LETTER('w'), LETTER('x'),
-    LETTER('y'), LETTER('z'), ['-'] = 27,  ['_'] = 28,  [':'] = 29,  ['/'] = 30,  [0xe5] = 31,
+    LETTER('y'), LETTER('z'), ['-'] = 27,  ['_'] = 28,  [':'] = 29,  ['/'] = 30,  ['%'] = 29,  [0xaf] = 31,
+    [0x86] = 31, [0x92] = 31, [0xa5] = 31, [0xbb] = 31, [0xa4] = 31,
 };
 
 // A bit for each run of four classes.

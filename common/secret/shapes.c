@@ -95,7 +95,7 @@ Span secret_find_token(Span text) {
 static Span rest_of_url(Span rest) {
     size_t len = 0;
     while (len < rest.len && (unsigned char)rest.at[len] > ' ' && !secret_is_one_of(rest.at[len], "\"'`") &&
-           !span_starts(span_skip(rest, len), "://"))
+           !span_starts(span_skip(rest, len), "://") && !span_starts(span_skip(rest, len), ":\\/"))
         len++;
     return (Span){rest.at, len};
 }

@@ -70,7 +70,9 @@ static Span head_of(Span text) {
 }
 
 static Span bare_secret(SecretName kind, SecretPlace place, Span text) {
-    return secret_fits(kind, bare_value(head_of(text), place)) ? bare_value(text, place) : SPAN_NONE;
+    guchar first = (guchar)secret_byte(text, 0);
+    bool is_chinese = first >= 0xe4 && first <= 0xe9; // a remark such as "is empty"
+    return !is_chinese && secret_fits(kind, bare_value(head_of(text), place)) ? bare_value(text, place) : SPAN_NONE;
 }
 
 Span secret_find_bearer(Span rest) {
@@ -88,9 +90,19 @@ static Span header_secret(SecretName kind, Span text) {
     return is_secret ? header_value(text) : bare_secret(SECRET_NAME_DOUBTFUL, SECRET_AFTER_NAME, text);
 }
 
+// Steps over the type in `password: str = ...`.
+static Span after_annotation(Span text) {
+    Span head = head_of(text);
+    if (!secret_is_listed((Span){head.at, secret_run(head, "")}, "str bytes optional secretstr"))
+        return text;
+    Span next = span_skip(text, secret_run(head, "[]| "));
+    return span_starts(next, "=") ? skip_any(span_skip(next, 1), " ") : text;
+}
+
 // Steps over what joins a name to its value; SPAN_NONE if nothing does. Mere blanks make `kind` doubtful.
 static Span after_separator(SecretName *kind, SecretPlace place, Span rest, bool is_quoted) {
-    static const char *const separators[] = {"=>", ":=", "=", ":", "：", "%3D"};
+    static const char *const separators[] = {"=>",   ":=",  "=",  ":",    "：",  "%3D",
+                                             "为：", "为:", "为", "是：", "是:", "是"};
     Span next = skip_any(rest, " \t");
     if (span_starts(next, "==") || span_starts(next, "::"))
         return SPAN_NONE;
@@ -99,7 +111,7 @@ static Span after_separator(SecretName *kind, SecretPlace place, Span rest, bool
             continue;
         Span value = span_skip(next, strlen(separators[i]));
         // In `PASSWORD= USER=root` it is empty.
-        return next.at == rest.at && span_starts(next, "= ") ? SPAN_NONE : skip_any(value, " \t");
+        return next.at == rest.at && span_starts(next, "= ") ? SPAN_NONE : after_annotation(skip_any(value, " \t"));
     }
     if (is_quoted) // a list of arguments
         return place == SECRET_AFTER_FLAG && span_starts(next, ",") ? skip_any(span_skip(next, 1), " ") : SPAN_NONE;
@@ -118,13 +130,58 @@ static Span after_separator(SecretName *kind, SecretPlace place, Span rest, bool
     return span_until(word, G_CSET_DIGITS).len < word.len ? next : SPAN_NONE;
 }
 
-// Steps over the b of b'...', and the bracket of ['...'].
+// Steps over the b of b'...', the bracket of ['...'] and the class of SecretStr('...').
 static Span at_opening_quote(Span text) {
-    Span next = span_skip(text, 1);
-    return secret_is_one_of(secret_byte(text, 0), "bruf[(") && quote_at(next).len ? next : text;
+    size_t class_len = g_ascii_isupper(secret_byte(text, 0)) ? secret_run(head_of(text), "") : 0;
+    Span next = span_skip(text, class_len + 1);
+    return secret_is_one_of(secret_byte(text, class_len), class_len ? "(" : "bruf[(") && quote_at(next).len ? next
+                                                                                                            : text;
+}
+
+// The text of the string that follows `item` in a list, and all after it; SPAN_NONE if there is none.
+static Span next_item(Span text, Span item, Span quote) {
+    Span rest = span_skip(text, (size_t)(item.at - text.at) + item.len + quote.len);
+    if (!span_starts(rest, ","))
+        return SPAN_NONE;
+    rest = skip_any(span_skip(rest, 1), " ");
+    return quote_at(rest).len == quote.len && !memcmp(rest.at, quote.at, quote.len) ? span_skip(rest, quote.len)
+                                                                                    : SPAN_NONE;
+}
+
+// A list is masked to its end from its first string, or from its second, since the first may be a user's name.
+static Span quoted_secret(SecretName kind, Span text, Span quote, bool is_list) {
+    Span first = quoted_value(head_of(text), quote);
+    if (is_list && !secret_fits(kind, first))
+        text = next_item(text, first, quote);
+    if (!text.at || !secret_fits(kind, quoted_value(head_of(text), quote)))
+        return SPAN_NONE;
+    Span last = quoted_value(text, quote);
+    for (Span next; is_list && (next = next_item(text, last, quote)).len;)
+        last = quoted_value(next, quote);
+    return (Span){text.at, (size_t)(last.at - text.at) + last.len};
+}
+
+// `text` follows an XML tag. Without a closing tag it must be one word, as on a line that was cut.
+static Span element_secret(SecretName kind, Span text) {
+    Span value = span_until(text, "<>\n\"");
+    bool is_element = span_starts(span_skip(text, value.len), "</") || secret_run(value, "+=_") == value.len;
+    return is_element && secret_fits(kind, span_trim(value)) ? span_trim(value) : SPAN_NONE;
+}
+
+// Steps to the end of the label in {"name": NAME, "value": ...}, <name>NAME</name><value> and "NAME provided: ...".
+static Span after_label(Span rest) {
+    Span next = span_starts(rest, "</name>") ? span_skip(rest, strlen("</name>")) : rest;
+    next = skip_any(next, "\"'\\, \t\r\n<");
+    Span label = {next.at, secret_run(head_of(next), "")};
+    bool is_label =
+        secret_is_listed(label, "value provided") && secret_is_one_of(secret_byte(next, label.len), "\"'\\:=>");
+    return is_label ? span_skip(next, label.len) : rest;
 }
 
 SecretValue secret_find_value(SecretName kind, SecretPlace place, Span rest) {
+    rest = place == SECRET_AFTER_NAME ? after_label(rest) : rest;
+    if (place == SECRET_AFTER_NAME && span_starts(rest, ">"))
+        return (SecretValue){.text = element_secret(kind, span_skip(rest, 1))};
     Span name_quote = quote_at(rest);
     rest = span_skip(rest, name_quote.len);
     rest = span_skip(rest, name_quote.len && span_starts(rest, "]")); // os.environ["NAME"] = ...
@@ -139,7 +196,6 @@ SecretValue secret_find_value(SecretName kind, SecretPlace place, Span rest) {
     if (kind == SECRET_NAME_AUTHORIZATION || kind == SECRET_NAME_COOKIE)
         return (SecretValue){.text = quote.len || !name_quote.len ? header_secret(kind, text) : SPAN_NONE};
     if (quote.len)
-        return (SecretValue){.text = secret_fits(kind, quoted_value(head_of(text), quote)) ? quoted_value(text, quote)
-                                                                                           : SPAN_NONE};
+        return (SecretValue){.text = quoted_secret(kind, text, quote, secret_is_one_of(quote.at[-1], "[("))};
     return (SecretValue){bare_secret(kind, place, span_skip(text, first == '[')), name_quote};
 }

@@ -50,7 +50,7 @@ static bool is_upper_case(Span name) {
 static SecretName token_kind(Span name, Span owner, bool in_url) {
     Span part = last_part(owner);
     if (secret_is_listed(part, "eos bos eod eot pad padding unk sep cls mask special start end stop first last next "
-                               "new per image img video audio vision think input output prompt draft max min num"))
+                               "new per image img video audio vision think input output prompt draft max min num moe"))
         return SECRET_NAME_NONE;
     if (secret_is_listed(part, "access auth oauth api refresh session security hf hub private bearer github gitlab "
                                "bot secret admin vault"))
@@ -82,7 +82,7 @@ static SecretName short_name_kind(Span name, bool in_url) {
                                         "db user admin root proxy smtp mail ftp ssh redis mysql registry")
                    ? SECRET_NAME_CERTAIN
                    : SECRET_NAME_NONE;
-    if (secret_is_listed(part, "ak sk auth"))
+    if (secret_is_listed(part, "ak sk aksk auth"))
         return SECRET_NAME_DOUBTFUL;
     if (secret_is_listed(part, "sig sign signature"))
         return in_url ? SECRET_NAME_CERTAIN : span_is(part, "Signature") ? SECRET_NAME_DOUBTFUL : SECRET_NAME_NONE;
@@ -91,11 +91,11 @@ static SecretName short_name_kind(Span name, bool in_url) {
 
 // Every name that secret_name_kind knows holds one of these. "task" and "mask" are too common to be clues.
 __attribute__((constructor)) static void add_name_clues(void) {
-    static const char *const words[] = {"token", "key ",   "key:", "key_", "key-", "keyid", "secret", "pass", "pwd",
-                                        "auth",  "cookie", "cred", "sig ", "sig:", "sign",  "ak ",    "ak:"};
+    static const char *const words[] = {"token", "key ", "key:",   "key_", "key-", "keyid", "keys", "secret", "pass",
+                                        "pwd",   "auth", "cookie", "cred", "sig ", "sig:",  "sign", "ak ",    "ak:"};
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
         secret_add_clue(words[i]);
-    for (const char *before = " -_:/\xe5"
+    for (const char *before = " -_:/\x86"
                               "bcdefghijklmnopqrstuvwxyz";
          *before; before++) {
         secret_add_clue((char[]){*before, 's', 'k', ' ', '\0'});
@@ -106,7 +106,7 @@ __attribute__((constructor)) static void add_name_clues(void) {
 #define ENDS(ending) take_ending(&owner, span_of(ending))
 
 // Runs for most words of a log, so the last letters turn nearly all of them away.
-SecretName secret_name_kind(Span name, bool in_url) {
+static SecretName kind_by_ending(Span name, bool in_url) {
     if (name.len < 2)
         return SECRET_NAME_NONE;
     Span owner = name;
@@ -130,7 +130,7 @@ SecretName secret_name_kind(Span name, bool in_url) {
     case LETTERS('s', 'e'):
     case LETTERS('e', 't'):
         return (ENDS("password") || ENDS("passphrase") || ENDS("secret")) &&
-                       !secret_is_listed(last_part(owner), "no ask")
+                       !secret_is_listed(last_part(owner), "no ask pull")
                    ? SECRET_NAME_CERTAIN
                    : SECRET_NAME_NONE;
     case LETTERS('w', 'd'):
@@ -147,6 +147,37 @@ SecretName secret_name_kind(Span name, bool in_url) {
     default:
         return SECRET_NAME_NONE;
     }
+}
+
+// PASSWORD_1, db_password_prod. With a suffix that is not known, only a variable may still be a secret.
+static SecretName suffixed_kind(Span name) {
+    size_t len = name.len;
+    while (len && g_ascii_isdigit(name.at[len - 1]))
+        len--;
+    len -= len && name.at[len - 1] == '_';
+    if (len < name.len && kind_by_ending((Span){name.at, len}, false) == SECRET_NAME_CERTAIN)
+        return SECRET_NAME_CERTAIN;
+    const char *joint = memrchr(name.at, '_', len);
+    if (!joint || kind_by_ending((Span){name.at, (size_t)(joint - name.at)}, false) != SECRET_NAME_CERTAIN)
+        return SECRET_NAME_NONE;
+    Span suffix = {joint + 1, (size_t)(name.at + len - joint - 1)};
+    if (secret_is_listed(suffix, "prod production dev test staging read write ro rw old new base value b64 base64"))
+        return SECRET_NAME_CERTAIN;
+    return is_upper_case(name) &&
+                   !secret_is_listed(suffix, "file path dir name id ids url uri endpoint host env var header type mode "
+                                             "method policy format algorithm version count len length size limit ttl "
+                                             "expiry expires expiration timeout user username")
+               ? SECRET_NAME_DOUBTFUL
+               : SECRET_NAME_NONE;
+}
+
+SecretName secret_name_kind(Span name, bool in_url) {
+    SecretName kind = kind_by_ending(name, in_url);
+    if (kind || name.len < strlen("pwd1"))
+        return kind;
+    bool is_plural = (name.at[name.len - 1] | ' ') == 's' &&
+                     kind_by_ending((Span){name.at, name.len - 1}, false) == SECRET_NAME_CERTAIN;
+    return is_plural ? SECRET_NAME_DOUBTFUL : suffixed_kind(name);
 }
 
 bool secret_is_masked(Span value) {
@@ -170,20 +201,29 @@ static bool is_expression(Span value) {
     return object.len < value.len && secret_is_listed(object, "self args os cfg config kwargs settings");
 }
 
-bool secret_is_placeholder(Span value) {
-    return !value.len || secret_is_masked(value) || is_template(value) || is_expression(value) ||
-           secret_is_listed(value, "none null nil true false yes no not unset empty str string optional required "
-                                   "missing invalid expired failed error denied the a an cannot unable expected "
-                                   "permission authentication connection timeout token hf_token api_key");
+// Such as NoCredentialsError.
+static bool is_exception(Span value) {
+    return g_ascii_isupper(value.at[0]) && span_until(value, G_CSET_DIGITS).len == value.len &&
+           (take_ending(&value, span_of("error")) || take_ending(&value, span_of("exception")));
 }
 
-// Such as 4096, 1e-5 or 12.5ms.
+bool secret_is_placeholder(Span value) {
+    return !value.len || secret_is_masked(value) || is_template(value) || is_expression(value) || is_exception(value) ||
+           secret_is_listed(value, "none null nil true false yes no not unset empty str string optional required "
+                                   "missing invalid expired failed error denied the a an cannot unable expected "
+                                   "permission authentication connection timeout token hf_token api_key "
+                                   "unauthorized unauthenticated forbidden environment please");
+}
+
+// Such as 4096, 1e-5, 12.5ms or 35ms/token.
 static bool is_quantity(Span value) {
     size_t len = 0;
-    while (len < value.len && (g_ascii_isdigit(value.at[len]) || secret_is_one_of(value.at[len], ".e+-")))
+    while (len < value.len && (g_ascii_isdigit(value.at[len]) || secret_is_one_of(value.at[len], ".e+-_")))
         len++;
     Span unit = span_skip(value, len);
-    return len && (!unit.len || secret_is_listed(unit, "s ms us ns k m g b kb mb gb"));
+    if (secret_is_listed(span_after(unit, "/"), "s sec token tok step it iter"))
+        unit = span_before(unit, "/");
+    return len && (!unit.len || secret_is_listed(unit, "s ms us ns k m g b kb mb gb tok tokens it"));
 }
 
 // A key in base 64 may begin with a slash too, but hardly without capitals close behind.
@@ -204,7 +244,8 @@ bool secret_is_opaque(Span value) {
         capitals += i && g_ascii_isupper(value.at[i]);
     }
     bool is_identifier = memchr(value.at, '_', value.len) || memchr(value.at, '.', value.len);
-    return digits || capitals > 2 || (value.len >= OPAQUE_WORD_BYTES && !is_identifier);
+    bool is_variable = is_identifier && is_upper_case(value);
+    return digits || (capitals > 2 && !is_variable) || (value.len >= OPAQUE_WORD_BYTES && !is_identifier);
 }
 
 bool secret_fits(SecretName kind, Span value) {

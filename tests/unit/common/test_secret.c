@@ -60,6 +60,34 @@ static const char *const secret_lines[] = {
     "glpat-«" FAKE "» sk-«" LONG_FAKE "» sk-proj-«a_b-" FAKE "» xoxb-«1-2-" FAKE "» AKIA«" KEY_ID "» end",
     "POST https://hooks.slack.com/services/«T0/B0/" FAKE "» failed",
     "https://open.feishu.cn/open-apis/bot/v2/hook/«0a1b-2c3d»",
+    "DB_PASSWORD_PROD=«x» PASSWORD_1=«x» password2=«x» HF_TOKEN_WRITE=«x» SECRET_KEY_BASE=«x» API_KEY_EU2=«" FAKE "»",
+    "api_keys=['«" FAKE "»']",
+    "AKSK=«AB:" FAKE "» ak/sk: «AB/" FAKE "»",
+    "[('Authorization', 'Basic «bWU6eA==»'), (b'x-api-key', b'«" FAKE "»')]",
+    "os.environ.setdefault(\"WANDB_API_KEY\",\"«" FAKE "»\")",
+    "[{\"name\":\"OBS_SECRET_KEY\",\"value\":\"«abc»\"}, EnvVar(name='HF_TOKEN', value='«abc»')]",
+    "get(url, auth=('me', '«" FAKE "»'), cert='a1b2c3d4') auth=HTTPBasicAuth('me','«" FAKE "»')",
+    "{'api_key': ['«x', 'y', '" FAKE "»'], 'host': 'node01'}",
+    "wandb.login(key='«" FAKE "»')",
+    "args=('--password', '«hunter»')",
+    "password: str = '«abc»', api_key: Optional[str] = \"«abc»\", password=SecretStr('«abc»')",
+    "Incorrect API key provided: «" FAKE "».",
+    "DB_PASSWORD: «hunter» user: me",
+    "PASSWORD: «hunter» rank0, AUTHORIZATION: basic «abc» was sent",
+    "https:\\/\\/me:«" FAKE "»@host\\/a",
+    "next=https%3A%2F%2Fme%3A«hunter»%40host%2Fa",
+    "proxy me:«hunter22»@10.0.0.1:3128 failed",
+    "root:«p@ss1234»@tcp(db:3306)/runs",
+    "mysql -P 3306 -uroot -p«" FAKE "» -h db; mysqldump -p'«a b»' runs",
+    "['mysql', '-p«#abc»', 'runs']",
+    "ipmitool -p 623 -U admin -P «hunter» sel list",
+    "curl -u«me:hunter» a.example; sshpass -p«hunter» ssh -p22 node-1",
+    "<password>«" FAKE "»</password><user>me</user>",
+    "<name>fs.obs.secret.key</name>\n  <value>«a/b+c»</value>",
+    "密码为«hunter»，密码是 «123456»，口令为：«abc»",
+    "秘钥：«abc»",
+    "令牌：«" FAKE "»",
+    "cannot open /runs/hf_«" KEY_ID KEY_ID "»/a or /runs/AKIA«" KEY_ID "»/a",
     // Cut short.
     "cannot open obs://AK:«n0tRe»",
     "cannot open obs://AK:«n0t/Re»... (then OSError)",
@@ -90,6 +118,20 @@ static const char *const harmless_lines[] = {
     "cannot reach http://localhost:8000",
     "task-0a1b2c3d4e5f0a1b2c3d hf_hub_download sk-learn asia-east1 hf_config",
     "{\"message\": \"password=\", \"secret\": {\"name\": \"a\"}}",
+    "password_file=/run/pw1 token_count=5 tokenizer_path=Qwen2-7B secret_name=obs-cred1 eos_token_id=151643",
+    "DB_PASSWORD_FILE=pw1.txt SECRET_NAME=obs-cred1 TRAIN_TOKENS=300_000_000 MOE_TOKEN_DISPATCHER=alltoall2",
+    "missing_keys=['layers.0.weight'] stop_tokens=['abc123'] token_1=151643 imagePullSecrets: default-secret",
+    "('password', 'username') ('HF_TOKEN', 'WANDB_API_KEY') getenv('HF_TOKEN', default_value1)",
+    "password: Optional[str] = None, api_key: str = ''",
+    "HF_TOKEN: environment variable is not set",
+    "run.sh: line 3: HF_TOKEN: unbound variable",
+    "auth: Unauthorized, credentials: NoCredentialsError",
+    "密钥：不存在，密码为空，密码是必填项，最大令牌：4096",
+    "time per output token: 35.2ms/token, per token: 28.4tokens/s",
+    "cannot open /data/asia2023dataset000001/a.bin or /models/hf_Qwen2p5VL72BInstruct0001/a or /models/hf_Qwen2VL7B",
+    "owner:alice2024@corp.example rank:0@10.0.0.1:29500 image:v1.2.3@sha256:12 http%3A%2F%2Fhost%3A80%2Fa%40b",
+    "usage: a.py --password <password> obs://<ak>:<sk>@bucket <token>hello</token>",
+    "mysql -P3306 -p runs; ['mysql', '-p', 'runs']",
     "-----BEGIN CERTIFICATE-----\nMIIB",
 };
 
@@ -154,8 +196,11 @@ Test(secret, a_line_of_json_stays_json) {
 
 // Quadratic time would not end on these.
 Test(secret, long_repeats_are_masked_once) {
-    static const char *const pieces[] = {"token=", "token='",  "a://b:",     "a://",  "sk-", "eyJ.",  "--token ",
-                                         "\\",     "Cookie: ", "password= ", "ak=a,", "-",   "pwd=[", (PEM("END"))};
+    static const char *const pieces[] = {"token=",   "token='",    "a://b:",    "a://",        "sk-",      "eyJ.",
+                                         "--token ", "\\",         "Cookie: ",  "password= ",  "ak=a,",    "-",
+                                         "pwd=[",    (PEM("END")), "ab:\\/\\/", "ab%3A%2F%2F", "ab:c@",    "pwd>",
+                                         "ak=['a',", "('pwd',",    "mysql -p",  "curl -u,",    "curl -u'", "密码为",
+                                         "/hf_",     "SK: a "};
     for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
         g_autoptr(GString) line = g_string_new(NULL);
         while (line->len < 1 << 20)
