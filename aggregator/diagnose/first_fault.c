@@ -89,6 +89,11 @@ static void name_bare_error(Report *report, Finding *finding, const FaultHit *hi
     finding->code = report_keep(report, hit->event->fault->code);
     finding->action = exception_action(hit);
     finding->advice = report_keep_phrase(report, hit->entry->advice[0]);
+    // The advice is about that line, which may not be the device's first error.
+    if (!finding->evidence->len || !g_str_equal(g_array_index(finding->evidence, Evidence, 0).text, hit->event->text)) {
+        Evidence evidence = report_keep_evidence(report, evidence_of((PlacedEvent[]){hit_placed(hit)}, NULL));
+        g_array_prepend_val(finding->evidence, evidence);
+    }
 }
 
 void explain_by_first_fault(Report *report, const Attempt *attempt, const GArray *faults, const Fd__Event *first) {

@@ -13,7 +13,7 @@
 // After the last exit, for the kernel's message about it.
 #define AFTER_LAST_EXIT_US US_PER_S
 #define JOB_QUIET_AFTER_US (30 * US_PER_S)
-#define PAST_THE_LIMIT "past the limit on events or on ranks; only the earliest were kept"
+#define PAST_THE_LIMIT N_("past the limit on events or on ranks; only the earliest were kept")
 
 enum { LONGEST_NAME = 256 };
 

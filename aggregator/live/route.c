@@ -44,7 +44,7 @@ static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *ev
     part->lacks_node_state |= !part->open;
     if (store_was_replaced(fleet->store) && event->fact_case != FD__EVENT__FACT_START &&
         !g_hash_table_size(part->processes))
-        jobs_add_gap(fleet, part, "earlier events were lost with the aggregator's damaged database", 0, now_us);
+        jobs_add_gap(fleet, part, N_("earlier events were lost with the aggregator's damaged database"), 0, now_us);
     if (!job_part_admit(part, event, now_us)) {
         jobs_refuse_event(fleet, part, now_us);
         return;

@@ -91,6 +91,11 @@ def test_advice_names_the_node_on_which_to_run_its_command(fdctl, tmp_path):
     assert finding["advice"].startswith("On worker-1: ") and "`dmesg -T`" in finding["advice"]
 
 
+def test_the_evidence_of_a_wrong_operator_names_it(fdctl, tmp_path):
+    [finding] = verdicts(fdctl, write("wrong-operator", tmp_path / "logs"))[0]["findings"]
+    assert "tag[AllGather" in finding["evidence"][0]["text"]
+
+
 def test_a_healthy_job_has_no_impact(fdctl, tmp_path):
     assert verdicts(fdctl, write("harmless-noise", tmp_path / "logs"))[0]["impact"] is None
 

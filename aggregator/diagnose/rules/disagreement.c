@@ -224,8 +224,13 @@ static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAsp
     Candidate *found = candidate_add(out, candidate, result.devices);
     candidate_says(out, found, "called a collective in %s with a different %s from the other ranks: %s against %s.",
                    group->comm->name, what, result.odd, result.usual);
-    EACH (const Device, device, result.devices)
-        candidate_cite(found, &device->wait, NULL);
+    // The runtime's timeout comes first, but only HCCL's line names the call.
+    EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
+        PlacedEvent line = waiter->device->wait;
+        line.event = waiter->block->event;
+        if (found->evidence->len < MOST_EVIDENCE && g_ptr_array_find(result.devices, waiter->device, NULL))
+            candidate_cite(found, &line, NULL);
+    }
     return true;
 }
 

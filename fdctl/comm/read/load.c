@@ -295,7 +295,9 @@ static void append_first_note(const Profile *profile, GError **error) {
 
 Profile *profile_load(const LoadRequest *request, GError **error) {
     if (!g_file_test(request->folder, G_FILE_TEST_IS_DIR)) {
-        error_set(error, "%s is not a folder; give the one that holds a profile folder for each rank", request->folder);
+        error_set(error,
+                  "%s is not a folder; unpack an archive first, and give the folder that holds one for each rank",
+                  request->folder);
         return NULL;
     }
     g_autoptr(Profile) profile = profile_new();
