@@ -100,7 +100,9 @@ NumberText bandwidth_text(double gb_per_s) {
 }
 
 NumberText percent_text(double share) {
-    return share > 0 && share < 0.01 ? (NumberText){"<1%"} : with_unit(100 * share, 0, "%");
+    if (share > 0 && share < 0.01)
+        return (NumberText){"<1%"};
+    return with_unit(100 * share, 0, "%");
 }
 
 // Millions of numbers are written. With snprintf, `fdctl comm -m all` on the JSON profiles of 8 ranks and 1,500 layers

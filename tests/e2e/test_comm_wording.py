@@ -85,7 +85,7 @@ def test_json_and_files_are_the_same_in_every_locale(fdctl, tmp_path):
 
 def test_traffic_that_costs_nothing_is_not_found(result):
     checks = result(Job(sizes=(36 << 20, (36 << 20) + 100)))["checks"]
-    assert all(check["cost_ms"] > 0 for check in checks if check["status"] == "found" and "cost_ms" in check)
+    assert all(check["cost_ms"] >= 0.05 for check in checks if check["status"] == "found" and "cost_ms" in check)
     assert any(check.get("operator_count") == 12 for check in checks)
 
 

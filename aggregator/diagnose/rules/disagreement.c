@@ -228,7 +228,7 @@ static bool blame_aspect(const Attempt *attempt, const WaitGroup *group, CallAsp
     EACH_IN_ARRAY (const Waiter, waiter, group->waiters) {
         PlacedEvent line = waiter->device->wait;
         line.event = waiter->block->event;
-        if (found->evidence->len < MOST_EVIDENCE && g_ptr_array_find(result.devices, waiter->device, NULL))
+        if (g_ptr_array_find(result.devices, waiter->device, NULL))
             candidate_cite(found, &line, NULL);
     }
     return true;

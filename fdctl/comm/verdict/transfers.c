@@ -8,7 +8,8 @@
 #include "fdctl/comm/verdict/rules.h"
 
 static const double MANY_SMALL_SHARE = 0.2, SMALL_SDMA_MB = 16, SMALL_RDMA_MB = 1, CONTENDED_GB_PER_S = 14.4;
-static const double LEAST_COST_MS = 0.001;
+// Less is lost in the scatter of operators' times.
+static const double LEAST_COST_MS = 0.05;
 enum { ALIGNMENT_BYTES = 512, MOST_OPERATORS_LISTED = 10 };
 
 // Traffic, divided into the part that a check objects to and the rest.
