@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "common/json.h"
+#include "common/limits.h"
 #include "common/secret/mask.h"
 #include "common/secret/records.h"
 
@@ -194,7 +195,6 @@ Test(secret, a_line_of_json_stays_json) {
     cr_assert_str_eq(masked, "{\"password\": \"***\", \"a\": \"Cookie: ***\", \"b\": \"pwd=***\"}");
 }
 
-// Quadratic time would not end on these.
 Test(secret, long_repeats_are_masked_once) {
     static const char *const pieces[] = {"token=",   "token='",    "a://b:",    "a://",        "sk-",      "eyJ.",
                                          "--token ", "\\",         "Cookie: ",  "password= ",  "ak=a,",    "-",
@@ -203,7 +203,7 @@ Test(secret, long_repeats_are_masked_once) {
                                          "/hf_",     "SK: a "};
     for (size_t i = 0; i < G_N_ELEMENTS(pieces); i++) {
         g_autoptr(GString) line = g_string_new(NULL);
-        while (line->len < 1 << 20)
+        while (line->len < LIMIT_LINE_BYTES)
             g_string_append(line, pieces[i]);
         g_autofree char *masked = secret_masked_copy(line->str), *again = secret_mask(span_of(masked));
         cr_expect_null(again, "%s", pieces[i]);
