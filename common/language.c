@@ -36,6 +36,16 @@ Language language_get(void) {
     return spoken;
 }
 
+SavedLanguage language_use_english(void) {
+    SavedLanguage saved = spoken;
+    spoken = LANGUAGE_ENGLISH;
+    return saved;
+}
+
+void language_restore(const SavedLanguage *saved) {
+    spoken = *saved;
+}
+
 static size_t mo_number(const char *mo, size_t offset) {
     guint32 number;
     memcpy(&number, mo + offset, sizeof number);

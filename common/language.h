@@ -17,6 +17,11 @@ Language language_of_environment(void);
 // The language of what this thread prints. Each starts in English, so what a worker records is the same in any locale.
 void language_set(Language language);
 Language language_get(void);
+// English until the end of the block that has: g_auto(SavedLanguage) saved = language_use_english();
+typedef Language SavedLanguage;
+SavedLanguage language_use_english(void);
+void language_restore(const SavedLanguage *saved);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedLanguage, language_restore)
 
 // The message in that language, or the message itself if it has no translation.
 const char *translate(Language language, const char *message) G_GNUC_FORMAT(2);

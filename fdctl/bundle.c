@@ -39,6 +39,12 @@ static char *print_masked(const cJSON *json) {
     return secret_mask_json(span_of(text)) ?: g_steal_pointer(&text);
 }
 
+// A bundle is the same whoever makes it.
+static char *english_table(const cJSON *report) {
+    g_auto(SavedLanguage) saved = language_use_english();
+    return report_to_table(report, COLUMNS);
+}
+
 // Writes STEM.json and STEM.txt, and returns the report.
 static cJSON *add_report(const Bundle *bundle, const char *stem, const char *query, GError **error) {
     g_autofree char *path = client_path("jobs", bundle->job, query);
@@ -47,11 +53,7 @@ static cJSON *add_report(const Bundle *bundle, const char *stem, const char *que
     g_autoptr(cJSON) report = masked ? json_parse(span_of(masked), error) : NULL;
     if (!report)
         return NULL;
-    // A bundle is the same whoever makes it.
-    Language spoken = language_get();
-    language_set(LANGUAGE_ENGLISH);
-    g_autofree char *table = report_to_table(report, COLUMNS);
-    language_set(spoken);
+    g_autofree char *table = english_table(report);
     g_autoptr(GString) text = g_string_new(table);
     g_autofree char *json_name = g_strconcat(stem, ".json", NULL), *text_name = g_strconcat(stem, ".txt", NULL);
     bool done =

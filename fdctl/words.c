@@ -1,6 +1,5 @@
 #include "fdctl/words.h"
 
-// How the MO format joins a context to its message.
 // These are listed only for xgettext to find.
 G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
     // States of jobs, nodes and devices

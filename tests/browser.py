@@ -43,6 +43,15 @@ class Browser:
         agent = self.driver.execute_script("return navigator.userAgent")
         self.driver.execute_cdp_cmd("Emulation.setUserAgentOverride", {"userAgent": agent, "acceptLanguage": languages})
 
+    def accept_any_certificate(self):
+        """That of a secure test cluster is signed by an authority of its own."""
+        self.driver.execute_cdp_cmd("Security.setIgnoreCertificateErrors", {"ignore": True})
+
+    def close_page(self):
+        """Leaves the page, and returns its errors other than failed requests."""
+        self.open("about:blank")
+        return [error for error in self.errors() if "Failed to load resource" not in error]
+
     def use_scheme(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                     {"features": [{"name": "prefers-color-scheme", "value": scheme}]})

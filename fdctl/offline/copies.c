@@ -166,7 +166,7 @@ static bool drop_earlier_logs(const Worker *copy, const Worker *original) {
     return has_any;
 }
 
-static bool has_ranks(const Worker *worker) {
+static bool has_process_logs(const Worker *worker) {
     EACH (const InputFile, file, worker->files)
         if (input_file_is_process_log(file))
             return true;
@@ -177,7 +177,7 @@ static bool has_ranks(const Worker *worker) {
 static void merge_named_copies(GPtrArray *workers) {
     for (unsigned i = workers->len; i-- > 0;) {
         const Worker *copy = workers->pdata[i];
-        if (has_ranks(copy) || worker_is_usual_name(copy->own_name))
+        if (has_process_logs(copy) || worker_is_usual_name(copy->own_name))
             continue;
         EACH (Worker, original, workers) {
             if (!g_str_equal(copy->own_name, original->own_name) && is_named_after(copy, original) &&

@@ -8,7 +8,6 @@
 #include "agent/parse/collected/content.h"
 #include "common/each.h"
 #include "common/phrase.h"
-#include "common/secret/mask.h"
 #include "common/source.h"
 #include "common/text.h"
 #include "common/walltime.h"
@@ -165,8 +164,7 @@ cJSON *input_to_json(const Input *input) {
     cJSON *list = cJSON_AddArrayToObject(json, "left_out");
     for (unsigned i = 0; i < MIN(left_out->len, MOST_LEFT_OUT); i++) {
         const InputFile *file = left_out->pdata[i];
-        g_autofree char *masked = secret_mask_path(span_of(file->file.path));
-        g_autofree char *path = g_utf8_make_valid(masked ?: file->file.path, -1);
+        g_autofree char *path = input_path_shown(file->file.path);
         cJSON *entry = json_append_object(list);
         cJSON_AddStringToObject(entry, "file", path);
         json_add_phrase(entry, "reason", NULL, why_left_out(input, file));

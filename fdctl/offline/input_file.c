@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "common/secret/mask.h"
+
 enum { FIRST_LINE_BYTES = 512 };
 
 static void content_clear(void *data) {
@@ -59,6 +61,11 @@ static const LogRecording *recording_of(const FolderFile *file) {
 
 CollectedOptions input_file_options(Catalog *catalog, bool performance) {
     return (CollectedOptions){catalog, NULL, performance, read_file, type_of, recording_of};
+}
+
+char *input_path_shown(const char *path) {
+    g_autofree char *masked = secret_mask_path(span_of(path));
+    return g_utf8_make_valid(masked ?: path, -1);
 }
 
 const char *input_file_name(const InputFile *file) {

@@ -32,6 +32,9 @@ FileContent *input_file_new_content(InputFile *file);
 // Options with which a Collected takes InputFile.
 CollectedOptions input_file_options(Catalog *catalog, bool performance);
 
+// A path or a name as reports give it: valid UTF-8, with secrets masked.
+char *input_path_shown(const char *path);
+
 const char *input_file_name(const InputFile *file);
 bool input_file_is_process_log(const InputFile *file);
 // A plog, or a parsed file that stands for plogs.

@@ -5,7 +5,6 @@
 #include "common/each.h"
 #include "common/error.h"
 #include "common/language.h"
-#include "common/secret/mask.h"
 
 static void worker_free(void *data) {
     Worker *worker = data;
@@ -24,18 +23,13 @@ GPtrArray *worker_array_new(void) {
     return g_ptr_array_new_with_free_func(worker_free);
 }
 
-static char *shown_path(const char *path) {
-    g_autofree char *masked = secret_mask_path(span_of(path));
-    return g_utf8_make_valid(masked ?: path, -1);
-}
-
 Worker *worker_add(GPtrArray *workers, const char *name, const char *folder) {
     Worker *worker = g_new0(Worker, 1);
-    worker->own_name = shown_path(name);
+    worker->own_name = input_path_shown(name);
     worker->name = g_strdup(worker->own_name);
     worker->ranks = g_hash_table_new(NULL, NULL);
     worker->mixed_consoles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    worker->folder = folder ? shown_path(folder) : NULL;
+    worker->folder = folder ? input_path_shown(folder) : NULL;
     worker->files = g_ptr_array_new();
     worker->settings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_ptr_array_add(workers, worker);

@@ -21,16 +21,14 @@ MINUTE_US = 60_000_000
 @pytest.fixture(scope="module")
 def browser():
     with Browser() as window:
-        # The certificate of a secure test cluster is signed by an authority of its own.
-        window.driver.execute_cdp_cmd("Security.setIgnoreCertificateErrors", {"ignore": True})
+        window.accept_any_certificate()
         yield window
 
 
 @pytest.fixture(autouse=True)
 def no_script_errors(browser):
     yield
-    browser.open("about:blank")
-    assert [error for error in browser.errors() if "Failed to load resource" not in error] == []
+    assert browser.close_page() == []
 
 
 @pytest.fixture

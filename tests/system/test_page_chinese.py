@@ -36,8 +36,7 @@ READ_PAGE = """
 @pytest.fixture(scope="module")
 def window():
     with Browser() as browser:
-        # The certificate of a secure test cluster is signed by an authority of its own.
-        browser.driver.execute_cdp_cmd("Security.setIgnoreCertificateErrors", {"ignore": True})
+        browser.accept_any_certificate()
         yield browser
 
 
@@ -45,8 +44,7 @@ def window():
 def browser(window):
     window.use_languages("zh-CN,en")
     yield window
-    window.open("about:blank")
-    assert [error for error in window.errors() if "Failed to load resource" not in error] == []
+    assert window.close_page() == []
 
 
 @pytest.fixture

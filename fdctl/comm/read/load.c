@@ -198,7 +198,7 @@ static void try_file(Summary *summary, const char **path, SummaryReader read) {
     guint records = rank->records->len, cells = rank->cells->len, steps = rank->steps->len;
     g_autoptr(GArray) operator_cells = summary->operator_cells = ARRAY_OF(Cell);
     g_autoptr(GError) error = NULL;
-    g_auto(SavedLanguage) saved = errors_in_english();
+    g_auto(SavedLanguage) saved = language_use_english();
     if (!*path || read(summary, *path, &error)) {
         cells_pick(operator_cells, rank->cells);
         return;

@@ -19,16 +19,6 @@ cJSON *metadata_parse_file(const char *path, GError **error) {
     return text ? json_parse((Span){text->str, text->len}, error) : NULL;
 }
 
-SavedLanguage errors_in_english(void) {
-    Language spoken = language_get();
-    language_set(LANGUAGE_ENGLISH);
-    return spoken;
-}
-
-void language_restore(const SavedLanguage *saved) {
-    language_set(*saved);
-}
-
 void note_damaged_file(Profile *profile, const char *path, const GError *error) {
     profile_note(profile, N_("Skipped %s: %s."), path, error->message);
 }
@@ -40,7 +30,7 @@ void rank_forget_file(Profile *profile, const char **path, const GError *error) 
 
 static cJSON *parse_or_note(Profile *profile, const char *path) {
     g_autoptr(GError) error = NULL;
-    g_auto(SavedLanguage) saved = errors_in_english();
+    g_auto(SavedLanguage) saved = language_use_english();
     cJSON *json = metadata_parse_file(path, &error);
     if (!json)
         note_damaged_file(profile, path, error);

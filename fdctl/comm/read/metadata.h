@@ -15,14 +15,8 @@ void metadata_read_device(Profile *profile, ProfileRank *rank, const char *path)
 // One member of profiler_metadata.json, of which the timeline database has a copy. `value` may be NULL.
 void metadata_apply(Profile *profile, const char *key, const cJSON *value);
 
-// Names a file that cannot be used, and the cause, in the notes.
+// Names a file that cannot be used, and the cause, in the notes. Those are the same in every locale, so a reader runs
+// under language_use_english.
 void note_damaged_file(Profile *profile, const char *path, const GError *error);
 // The same for one of a rank's files, whose path is then cleared so that it is not tried again.
 void rank_forget_file(Profile *profile, const char **path, const GError *error);
-
-// A reader's error goes into a note, and notes are the same in every locale. So errors are in English until the end of
-// the block that has: g_auto(SavedLanguage) saved = errors_in_english();
-typedef Language SavedLanguage;
-SavedLanguage errors_in_english(void);
-void language_restore(const SavedLanguage *saved);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SavedLanguage, language_restore)

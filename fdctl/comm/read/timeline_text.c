@@ -116,7 +116,7 @@ static void on_leave(const JsonPlace *place, void *context) {
 static bool trace_read(const char *path, void *context, GError **error) {
     Trace *trace = context;
     guint before = trace->events->len;
-    g_auto(SavedLanguage) saved = errors_in_english();
+    g_auto(SavedLanguage) saved = language_use_english();
     bool read = json_stream_file(path, &(JsonHandlers){on_enter, on_leave, on_value}, trace, error);
     if (!read)
         g_array_set_size(trace->events, before);
@@ -210,7 +210,7 @@ static void take_kernel(const CsvRow *row, void *context) {
 
 static bool read_kernels(const char *path, void *context, GError **error) {
     KernelReader reader = *(KernelReader *)context;
-    g_auto(SavedLanguage) saved = errors_in_english();
+    g_auto(SavedLanguage) saved = language_use_english();
     bool read = csv_table_read_file(path, g_str_has_suffix(path, "kernel_details.csv") ? kernel_details : op_summary,
                                     KERNEL_COLUMNS, take_kernel, &reader, error);
     if (reader.skipped_rows)
