@@ -80,6 +80,8 @@ static ArchiveReader *reader_new(ArchiveBudget *budget, ArchiveReader *outer) {
     };
     for (size_t i = 0; i < G_N_ELEMENTS(supports); i++)
         supports[i](reader->archive);
+    // Else a tar file that was joined to another with cat would be passed over without a word.
+    archive_read_set_format_option(reader->archive, "tar", "read_concatenated_archives", "1");
     return reader;
 }
 

@@ -59,7 +59,7 @@ bool unpacking_classify(InputFile *file, const InputRules *rules) {
     bool takes_consoles = !file->kind || g_str_equal(file->kind, layout_console.kind);
     bool is_open = !file->type && (file->file.was_named || (takes_consoles && layout_may_be_console(&file->file)));
     file->left_out = file->type ? NULL : NOT_A_LOG;
-    return is_open || is_archive(file);
+    return is_open || is_archive(file) || (!file->kind && layout_is_ambiguous(&file->file, file->type));
 }
 
 static bool read_stream(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error) {
@@ -179,6 +179,10 @@ static void read_plain(Unpacking *unpacking, ArchiveReader *reader, const Archiv
     file->file.was_named = packed->file.was_named;
     file->file.size = member->was_compressed ? 0 : packed->file.size;
     bool is_open = unpacking_classify(file, unpacking->rules);
+    if (is_open && layout_is_ambiguous(&file->file, file->type)) {
+        is_open = !content_is_system_log(archive_reader_peek(reader));
+        file->type = is_open ? NULL : file->type;
+    }
     if (file->type && !is_open)
         read_typed(unpacking, reader, file);
     else if (is_open)

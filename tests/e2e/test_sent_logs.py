@@ -116,6 +116,11 @@ def in_utf16(logs, sent):
     return sent
 
 
+def joined_with_cat(logs, sent):
+    parts = [tar(server, sent / f"{server.name}.tgz", top=server.name) for server in sorted(logs.iterdir())]
+    return write(sent / "all.tgz", b"".join(part.read_bytes() for part in parts))
+
+
 def as_tar(compression):
     return lambda logs, sent: tar(logs, sent / f"a.tar.{compression}", compression=compression)
 
@@ -126,7 +131,7 @@ PACKINGS = {
     "zip": lambda logs, sent: zip_up(logs, sent / "a.zip", top="日志"),
     "nested": lambda logs, sent: zip_up(archive_a_server(logs, sent / "inner"), sent / "a.zip"),
     **{way.__name__: way for way in (archive_a_server, numbered_archives, each_file_gzipped, wrapped, from_macos,
-                                     with_copied_server, beside_its_archive, gbk_zip, in_utf16)},
+                                     with_copied_server, beside_its_archive, gbk_zip, in_utf16, joined_with_cat)},
 }
 
 
@@ -323,12 +328,21 @@ def test_a_log_that_fits_two_servers_blames_neither(verdict, healthy, tmp_path):
     assert ["which server" in gap["reason"] for gap in found["gaps"]] == [True, True]
 
 
-@pytest.mark.parametrize("name", ["报错.txt", "1.txt", "job.o12345", "workerlog.0", "log", "train.log.bak"])
+@pytest.mark.parametrize("name", ["报错.txt", "1.txt", "job.o12345", "workerlog.0", "log", "train.log.bak",
+                                  "messages.txt"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_console_has_any_name(verdict, tmp_path, name, encoding):
     console = write(tmp_path / "in/node-a" / name, TRACEBACK.encode(encoding))
     for path in (console, tmp_path / "in", tar(tmp_path / "in", tmp_path / "in.tgz")):
         assert "ValueError" in verdict(path)["summary"]
+
+
+@pytest.mark.parametrize("header", ["Mar  1 10:00:00 node-a kernel: ", "2026-03-01T10:00:00.5+08:00 node-a kernel: "])
+def test_a_system_log_that_was_saved_as_text_stays_one(fdctl, tmp_path, header):
+    log = write(tmp_path / "in/messages.txt", header + "Out of memory: Killed process 4103 (python3)\n")
+    for path in (log, log.parent, tar(log.parent, tmp_path / "in.tgz")):
+        [fault] = json.loads(fdctl("single-diag", "-i", path, "--json").stdout)["Knowledge_Graph"]["fault"]
+        assert fault["event_attr"]["worker-local"][0]["type"] == "OS"
 
 
 def test_other_files_beside_the_logs_change_nothing(fdctl, verdict, healthy, tmp_path):

@@ -79,10 +79,21 @@ const char *content_against_console(Span start) {
     return is_of_kind(text, &report) ? report.reason : NULL;
 }
 
+static bool sample_matches(Regex *pattern, Span start) {
+    g_autoptr(GString) sample = decode_sample(start);
+    g_autoptr(GMatchInfo) match = regex_find(pattern, (Span){sample->str, sample->len});
+    return match;
+}
+
+bool content_is_system_log(Span start) {
+    static Regex header = {.source =
+                               "(?m)^\\S+(?: +\\d+ |T)\\d\\d:\\d\\d:\\d\\d\\S* \\S+ \\S+: |^\\[ *\\d+\\.\\d{6}\\] |"
+                               "\\bkernel: |\\|kernel\\["};
+    return sample_matches(&header, start);
+}
+
 bool content_looks_logged(Span start) {
     static Regex logged = {.source = "\\d\\d:\\d\\d|\\b(?:INFO|WARN|WARNING|ERROR|DEBUG)\\b|\\w(?:Warning|Error)\\b|"
                                      "(?i:loss|step|iter|iteration|epoch|rank)\\W{0,12}\\d"};
-    g_autoptr(GString) sample = decode_sample(start);
-    g_autoptr(GMatchInfo) match = regex_find(&logged, (Span){sample->str, sample->len});
-    return match;
+    return sample_matches(&logged, start);
 }

@@ -12,5 +12,7 @@ bool content_is_binary(Span start);
 // For a file with a console's name: only a saved report, which quotes faults, is turned down.
 const char *content_against_named_console(Span start);
 const char *content_against_console(Span start);
+// Whether any line has the header of syslog or of the kernel.
+bool content_is_system_log(Span start);
 // Whether a text has the times, levels or counters that programs print as they run.
 bool content_looks_logged(Span start);

@@ -140,6 +140,10 @@ bool layout_may_be_console(const FolderFile *file) {
     return *name != '.' && !(extension && strcasestr(" " OTHER_EXTENSIONS " ", extension)) && !find_row(file, NULL);
 }
 
+bool layout_is_ambiguous(const FolderFile *file, const FileType *type) {
+    return type && g_str_equal(type->source, SOURCE_OS) && matches("messages*.@(txt|log|out)", name_of(file->relative));
+}
+
 bool layout_is_clutter(const char *path) {
     static const char *const folders[] = {"__MACOSX", ".git", "fault_diag_result"};
     for (Span rest = span_of(path), name; span_split(&rest, '/', &name);) {

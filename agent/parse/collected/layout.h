@@ -40,6 +40,8 @@ const FileType *layout_file_type(const FolderFile *file, const char *kind);
 extern const FileType layout_console;
 // For a file without a type: whether neither its name nor its folder speaks against a console.
 bool layout_may_be_console(const FolderFile *file);
+// Whether a person named the file, as with messages.txt, so that it may be the system's log or a console.
+bool layout_is_ambiguous(const FolderFile *file, const FileType *type);
 // What macOS, git and earlier reports leave among the logs.
 bool layout_is_clutter(const char *path);
 // A new string: the path without endings such as .tar.gz.
