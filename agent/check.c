@@ -5,13 +5,14 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include "agent/collect/child/tool_call.h"
 #include "agent/collect/devices/access.h"
 #include "agent/collect/devices/dcmi_session.h"
 #include "agent/collect/devices/poll_config.h"
-#include "agent/collect/devices/tool_call.h"
 #include "agent/collect/logs/journal.h"
 #include "agent/collect/process/connector.h"
 #include "agent/collect/process/rootfs.h"
+#include "agent/collect/stacks/spy_runner.h"
 #include "agent/collect/storage/storage.h"
 #include "agent/uplink/delivery.h"
 #include "common/error.h"
@@ -179,8 +180,9 @@ static int probe_npu_smi(const ToolPollConfig *config, GError **error) {
     DriverProbe probe = {.devices = -1, .error = error};
     uv_loop_init(&probe.loop);
     const char *argv[] = {config->npu_smi, "info", "-m", NULL};
-    int failure = tool_call_start(&probe.loop, (char **)argv, (uint64_t)(config->deadline_s * 1000),
-                                  (ToolCallbacks){on_output, on_call_ended, &probe}, &probe.call);
+    int failure =
+        tool_call_start(&probe.loop, (char **)argv, (ToolLimits){.deadline_ms = (uint64_t)(config->deadline_s * 1000)},
+                        (ToolCallbacks){on_output, on_call_ended, &probe}, &probe.call);
     if (failure)
         error_set(error, "cannot run %s: %s", config->npu_smi, uv_strerror(failure));
     else
@@ -229,6 +231,35 @@ static char *check_lspci(const Settings *settings G_GNUC_UNUSED, GError **error)
                ?: FAILURE(error, "cannot run lspci, so a card that leaves the bus is not seen; install pciutils");
 }
 
+static void on_version(Span output, void *version) {
+    *(char **)version = text_clean(span_trim(span_until(output, "\n")), 100);
+}
+
+#define WITHOUT_STACKS "so a hang is reported without Python frames, and no slow rank is named"
+
+// It runs as it would for a dump, so this also shows that it can be confined here.
+static char *check_py_spy(const Settings *settings, GError **error) {
+    if (!settings->py_spy)
+        return g_strdup("off (--py-spy), " WITHOUT_STACKS);
+    uv_loop_t loop;
+    uv_loop_init(&loop);
+    SpyRunner *runner = spy_runner_new(&loop, settings->py_spy);
+    g_autofree char *version = NULL;
+    SpyStart start = spy_runner_version(runner, on_version, (void *)&version);
+    while (start == SPY_STARTED && !version)
+        uv_run(&loop, UV_RUN_ONCE);
+    spy_runner_free(runner);
+    uv_run(&loop, UV_RUN_DEFAULT);
+    uv_loop_close(&loop);
+    if (start == SPY_MISSING)
+        return FAILURE(error, "cannot find %s, " WITHOUT_STACKS "; run `pip install py-spy`, or give --py-spy",
+                       settings->py_spy);
+    if (!version || !g_str_has_prefix(version, "py-spy"))
+        return FAILURE(error, "`%s --version` %s%s, " WITHOUT_STACKS, settings->py_spy,
+                       version && *version ? "says: " : "gives no answer", version ?: "");
+    return g_steal_pointer(&version);
+}
+
 static const struct {
     const char *name;
     CheckFn run;
@@ -249,6 +280,7 @@ static const struct {
     {"hccn_tool", check_hccn_tool, false},
     {"npu-smi", check_npu_smi, false},
     {"lspci", check_lspci, false},
+    {"py-spy", check_py_spy, false},
 };
 
 bool check_run(const Settings *settings) {

@@ -6,6 +6,7 @@
 #include "agent/collect/logs/host_logs.h"
 #include "agent/collect/logs/journal.h"
 #include "agent/collect/ranks/discovery.h"
+#include "agent/requests.h"
 #include "agent/uplink/uplink.h"
 #include "common/handle.h"
 #include "common/log.h"
@@ -24,6 +25,7 @@ typedef struct {
     Discovery *discovery;
     ToolPoller *tools;
     LoadSampler *sampler;
+    Requests *requests;
     uv_timer_t *poller;
     unsigned polls;
     bool connected;
@@ -70,6 +72,10 @@ static void on_failed(const GError *error, void *user) {
     daemon->last_failure = g_strdup(error->message);
 }
 
+static void on_asked(const Fd__Request *request, void *user) {
+    requests_take(((Daemon *)user)->requests, request);
+}
+
 static void poll_sources(uv_timer_t *timer) {
     Daemon *daemon = timer->data;
     discovery_poll(daemon->discovery);
@@ -97,6 +103,7 @@ static void reload(void *user) {
 static void stop(void *user) {
     Daemon *daemon = user;
     handle_close(daemon->poller);
+    requests_free(daemon->requests);
     tool_poller_stop(daemon->tools);
     uplink_free(daemon->uplink);
     flush_sources(daemon);
@@ -134,7 +141,7 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
         return false;
     EventSink sink = spool_sink(daemon->spool);
     daemon->uplink = uplink_new(loop, &settings->endpoint, NULL,
-                                &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon});
+                                &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon, on_asked});
     daemon->tails = tails_new(loop, daemon->spool, catalog);
     daemon->tools = tool_poller_start(loop, &settings->tools, confinement_of_self(), settings->state_dir, sink);
     uplink_limit_heartbeat(daemon->uplink, settings->tools.metrics_interval_s);
@@ -143,6 +150,7 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
     daemon->discovery =
         discovery_new(loop, &(DiscoveryContext){daemon->tails, daemon->spool, daemon->sampler, settings->endpoint.node,
                                                 settings->plog_dirs, settings->host_log_dir});
+    daemon->requests = requests_new(loop, settings->py_spy, daemon->discovery, daemon->tools, sink);
     daemon->poller = timer_new(loop, daemon);
     uv_timer_start(daemon->poller, poll_sources, 0, POLL_INTERVAL_MS);
     service_start(loop, &(ServiceHooks){.stop = stop, .reload = reload, .user = daemon});

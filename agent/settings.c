@@ -30,6 +30,7 @@ static bool read_options(Settings *settings, char **argv, GError **error) {
         TEXT_FLAG("host-log-dir", settings->host_log_dir, "DIR|none",
                   "Logs of MindCluster, sysmonitor and containers (" DEFAULT_HOST_LOG_DIR ")"),
         TEXT_FLAG("device-log-dir", settings->device_log_dir, "DIR", "Device logs that msnpureport exports"),
+        TEXT_FLAG("py-spy", settings->py_spy, "PATH|none", "Reads the Python stacks of a hung or slow job (from PATH)"),
         {0},
     };
     const GOptionEntry modes[] = {
@@ -68,6 +69,8 @@ static void apply_defaults(Settings *settings) {
     default_to(&settings->host_log_dir, DEFAULT_HOST_LOG_DIR);
     clear_if_off(&settings->host_log_dir);
     clear_if_off(&settings->device_log_dir);
+    default_to(&settings->py_spy, "py-spy");
+    clear_if_off(&settings->py_spy);
     if (!settings->catalog_home)
         settings->catalog_home = catalog_default_home();
     tool_poll_config_apply_defaults(&settings->tools);
@@ -106,7 +109,7 @@ void settings_clear(Settings *settings) {
         settings->endpoint.url,  settings->endpoint.node, settings->endpoint.token_file, settings->endpoint.ca_file,
         settings->state_dir,     settings->catalog_file,  settings->catalog_home,        settings->journal_dir,
         settings->messages_file, settings->host_log_dir,  settings->device_log_dir,      settings->replay_dir,
-        settings->replay_job,
+        settings->replay_job,    settings->py_spy,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);

@@ -18,6 +18,7 @@ typedef struct {
     char *messages_file, *host_log_dir, *device_log_dir; // NULL where switched off
 
     ToolPollConfig tools;
+    char *py_spy; // a path or a name in PATH; NULL if switched off
 
     char *replay_dir, *replay_job;
     gboolean check;

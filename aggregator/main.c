@@ -71,8 +71,8 @@ static bool open_state(Api *api, uv_loop_t *loop, const Setup *setup, GError **e
     g_autofree char *store_path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
     return catalog && setup_lock_state_dir(setup, error) &&
            (api->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
-           (api->live =
-                live_open(loop, &(LiveSettings){store_path, catalog, setup->slow, setup->retention, NULL}, error));
+           (api->live = live_open(
+                loop, &(LiveSettings){store_path, catalog, setup->slow, setup->retention, NULL, setup->watch}, error));
 }
 
 static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {

@@ -11,6 +11,7 @@
 
 #define DEFAULT_AGENTS "127.0.0.1:7440"
 #define DEFAULT_HTTP "127.0.0.1:7441"
+#define DEFAULT_HANG_AFTER_S 30
 #define DEFAULT_RETENTION_DAYS 30
 #define DEFAULT_DATABASE_MB 10240
 #define SYSTEM_STATE_DIR "/var/lib/faultd-aggregator"
@@ -48,6 +49,7 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     *setup = (Setup){.slow = SLOW_THRESHOLDS_DEFAULT};
     g_autofree char *agents = NULL, *http = NULL;
     int retention_days = DEFAULT_RETENTION_DAYS, database_mb = DEFAULT_DATABASE_MB;
+    int hang_after_s = DEFAULT_HANG_AFTER_S, pause_limit_s = 0;
     const GOptionEntry entries[] = {
         {"listen", 0, 0, G_OPTION_ARG_FILENAME, &agents,
          "Where agents connect, tcp:// or tls+tcp:// (default: tcp://" DEFAULT_AGENTS ")", "URL"},
@@ -63,6 +65,12 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
          "Keep ended jobs this long (default: " G_STRINGIFY(DEFAULT_RETENTION_DAYS) ")", "DAYS"},
         {"database-mb", 0, 0, G_OPTION_ARG_INT, &database_mb,
          "Past this size drop the oldest ended jobs early (default: " G_STRINGIFY(DEFAULT_DATABASE_MB) ")", "MIB"},
+        {"hang-after", 0, 0, G_OPTION_ARG_INT, &hang_after_s,
+         "Take stacks no sooner than this after a job's last step; 0 for never (default: " G_STRINGIFY(
+             DEFAULT_HANG_AFTER_S) ")",
+         "SECONDS"},
+        {"pause-limit", 0, 0, G_OPTION_ARG_INT, &pause_limit_s,
+         "Alert on a checkpoint or any other pause that lasts this long (default: by its kind)", "SECONDS"},
         {"check", 0, 0, G_OPTION_ARG_NONE, &setup->check, "Check the settings and what they name, then exit", NULL},
         {0},
     };
@@ -77,6 +85,9 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
         return false;
     if (retention_days < 1 || retention_days > 36500 || database_mb < 1)
         return error_set(error, "--retention-days takes 1 to 36500, and --database-mb a positive number");
+    if (hang_after_s < 0 || pause_limit_s < 0)
+        return error_set(error, "--hang-after and --pause-limit take a number of seconds, from 0");
+    setup->watch = (WatchSettings){hang_after_s * US_PER_S, pause_limit_s * US_PER_S};
     setup->retention = (Retention){retention_days * US_PER_S * 24 * 3600, (int64_t)database_mb << 20};
     if (!setup->state_dir)
         setup->state_dir = default_state_dir();

@@ -3,6 +3,7 @@
 
 #include "aggregator/alert/settings.h"
 #include "aggregator/diagnose/slow/thresholds.h"
+#include "aggregator/live/progress_watch.h"
 #include "aggregator/serve/endpoint.h"
 #include "aggregator/store/jobs.h"
 #include "common/catalog/catalog.h"
@@ -14,6 +15,7 @@ typedef struct {
     char *catalog_file; // may be NULL
     Retention retention;
     SlowThresholds slow;
+    WatchSettings watch;
     AlertSettings alerts;
     gboolean insecure, check;
 } Setup;

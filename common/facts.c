@@ -75,8 +75,11 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_NODE_SETTING] = {NODE, ORDINARY, ROOM, 0, .is_routine = true, .stands_us = FACT_FOREVER},
     [FACT_PORT_UP] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true, .stands_us = FACT_FOREVER},
     [FACT_PORT_DOWN] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_trouble = true, .stands_us = FACT_FOREVER},
-    // The engine sums them up in constant space, and the store drops them by age.
-    [FACT_METRICS] = {PROCESS, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true},
+    // The store drops these two by age.
+    [FACT_METRICS] = {PROCESS, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true, .is_summed_up = true},
+    [FACT_PROGRESS] = {NODE, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true, .is_summed_up = true},
+    [FACT_STALL] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_summed_up = true},
+    [FACT_STACKS] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_summed_up = true},
 };
 
 static FactKind kind_of_wait(const Fd__Wait *wait) {
@@ -170,6 +173,12 @@ FactKind fact_kind(const Fd__Event *event) {
         return event->port->up ? FACT_PORT_UP : FACT_PORT_DOWN;
     case FD__EVENT__FACT_METRICS:
         return FACT_METRICS;
+    case FD__EVENT__FACT_PROGRESS:
+        return FACT_PROGRESS;
+    case FD__EVENT__FACT_STALL:
+        return FACT_STALL;
+    case FD__EVENT__FACT_STACKS:
+        return FACT_STACKS;
     default:
         return FACT_UNKNOWN;
     }

@@ -46,6 +46,9 @@ typedef enum {
     FACT_PORT_UP,
     FACT_PORT_DOWN,
     FACT_METRICS,
+    FACT_PROGRESS,
+    FACT_STALL,
+    FACT_STACKS,
     FACT_KINDS,
 } FactKind;
 
@@ -82,6 +85,7 @@ typedef struct {
     bool ends_repeats;  // what follows it is news, even if it was said before
     bool is_relayed;    // every rank of the job logs the same one, so one copy a minute is enough
     bool is_routine;    // a healthy job has it too, so alone it calls for no verdict
+    bool is_summed_up;  // the engine keeps only a summary of such events, or the latest
     bool is_trouble;    // while it stands, its device is unwell even without a job
     int64_t stands_us;  // how long it holds on a node, unless a later one has its fact_subject; 0 for not at all
     int64_t reach_us;   // how far back it withdraws errors; see fact_withdraws

@@ -11,6 +11,9 @@ enum {
     LIMIT_SPOOL_BYTES = 512 * 1024 * 1024,
     LIMIT_NODES = 16384,
     LIMIT_JOB_RANKS = 262144,
+    LIMIT_STACK_FRAMES = 128,   // the innermost
+    LIMIT_STACK_PROCESSES = 64, // of one job on one node
+    LIMIT_SAMPLE_S = 300,
     LIMIT_JSON_DEPTH = 64,
     LIMIT_CATALOG_BYTES = 32 * 1024 * 1024,
     LIMIT_DOCUMENT_MIB = 512, // a collected file that is not a log, and so is held in memory

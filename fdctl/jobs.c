@@ -1,4 +1,5 @@
 // fdctl jobs
+#include "aggregator/report/progress_text.h"
 #include "fdctl/api/listing.h"
 
 // Such as "healthy (attempt 1 failed)".
@@ -13,6 +14,22 @@ static char *cell_verdict(const cJSON *job, const char *key) {
                            verdict, last);
 }
 
+// Such as "1200/20000 (paused)".
+static char *cell_step(const cJSON *job, const char *key) {
+    const cJSON *progress = json_get(job, key);
+    const char *state = json_string(progress, "state", "running");
+    g_autofree char *step = step_text(progress);
+    if (g_str_equal(state, "running"))
+        return g_strdup(*step ? step : "-");
+    return *step ? g_strdup_printf("%s (%s)", step, word_shown(state)) : g_strdup(word_shown(state));
+}
+
+static char *cell_step_time(const cJSON *job, const char *key) {
+    enum { BARS = 8 };
+    g_autofree char *time = step_time_text(json_get(job, key)), *history = step_history_text(json_get(job, key), BARS);
+    return *time ? g_strchomp(g_strconcat(time, " ", history, NULL)) : g_strdup("-");
+}
+
 static const ListingColumn job_columns[] = {
     {NC_("word", "JOB"), cell_text, "id"},
     {NC_("word", "NAME"), cell_text, "name"},
@@ -20,6 +37,8 @@ static const ListingColumn job_columns[] = {
     {NC_("word", "STATE"), cell_word, "state"},
     {NC_("word", "STARTED"), cell_time, "started"},
     {NC_("word", "RANKS"), cell_number, "ranks"},
+    {NC_("word", "STEP"), cell_step, "progress"},
+    {NC_("word", "STEP-TIME"), cell_step_time, "progress"},
     {NC_("word", "VERDICT"), cell_verdict, "verdict"},
     {NC_("word", "DEVICES"), cell_list, "devices"},
     {0},

@@ -15,6 +15,10 @@ static bool wants_colour(void) {
     return isatty(STDOUT_FILENO) && !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 
+Sheet terminal_sheet(GString *text) {
+    return (Sheet){text, COLUMNS, .has_colour = wants_colour()};
+}
+
 static const char *instance_of(const cJSON *report) {
     return json_string(json_get(report, "Verdict"), "instance", NULL);
 }

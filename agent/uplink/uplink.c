@@ -3,7 +3,6 @@
 #include "agent/uplink/connection.h"
 #include "common/error.h"
 #include "common/handle.h"
-#include "proto/wire.pb-c.h"
 
 enum { HEARTBEAT_MS = 5000, ACK_DEADLINE_MS = 10000, REPLAY_DEADLINE_MS = 60000 };
 
@@ -66,6 +65,8 @@ static bool read_ack(Uplink *uplink, GBytes *reply, GError **error) {
     } else {
         error_set(error, "the aggregator at %s refused node %s: %s", url, uplink->endpoint->node, ack->message);
     }
+    for (size_t i = 0; stored && uplink->hooks.asked && i < ack->n_requests; i++)
+        uplink->hooks.asked(ack->requests[i], uplink->hooks.user);
     fd__ack__free_unpacked(ack, NULL);
     return stored;
 }

@@ -5,6 +5,7 @@
 
 #include "agent/uplink/endpoint.h"
 #include "agent/uplink/queue.h"
+#include "proto/wire.pb-c.h"
 
 typedef struct Uplink Uplink;
 
@@ -18,6 +19,8 @@ typedef struct {
     // An attempt failed, and another will follow.
     void (*failed)(const GError *error, void *user);
     void *user;
+    // The aggregator wants something. May be NULL.
+    void (*asked)(const Fd__Request *request, void *user);
 } UplinkHooks;
 
 // With `replay_job`, the queue holds the whole of this node's part of that finished job. Borrows its arguments.

@@ -1,6 +1,7 @@
 #include "aggregator/alert/alert_finding.h"
 
 #include "aggregator/report/impact_json.h"
+#include "aggregator/report/progress_json.h"
 #include "common/each.h"
 #include "common/event_json.h"
 #include "common/phrase.h"
@@ -47,6 +48,7 @@ static void alert_finding_clear(void *data) {
     g_array_unref(finding->culprits);
     cJSON_Delete(finding->impact);
     cJSON_Delete(finding->history);
+    cJSON_Delete(finding->stack);
 }
 
 AlertFinding *alert_finding_ref(AlertFinding *finding) {
@@ -74,8 +76,10 @@ static AlertFinding *alert_finding_of_finding(const Report *report, const Findin
     AlertFinding *finding = alert_finding_new(
         source, source->evidence->len ? &g_array_index(source->evidence, Evidence, 0) : NULL, report->pool);
     // The impact is the whole attempt's, so it goes with the strongest finding alone.
-    finding->impact = source == report->findings->pdata[0] ? impact_to_json(&report->impact) : NULL;
+    finding->impact =
+        report->findings->len && source == report->findings->pdata[0] ? impact_to_json(&report->impact) : NULL;
     finding->history = history_to_json(report, source);
+    finding->stack = stack_to_json(source->stack);
     EACH_IN_ARRAY (const Place, place, source->places)
         add_culprit(finding, place);
     finding->latest_us = source->since_us;
@@ -116,8 +120,10 @@ static AlertFinding *alert_finding_of_slow_finding(const SlowFindings *slow, con
                              NULL, phrases);
 }
 
-GPtrArray *alert_findings_of_slowness(const SlowFindings *slow) {
+GPtrArray *alert_findings_of_slowness(const Report *report, const SlowFindings *slow) {
     GPtrArray *findings = g_ptr_array_new_with_free_func((GDestroyNotify)alert_finding_unref);
+    EACH (const Finding, warning, report && report->provisional ? report->progress.warnings : NULL)
+        g_ptr_array_add(findings, alert_finding_of_finding(report, warning));
     AlertFinding *by_kind[SLOW_KIND_COUNT] = {0};
     const GPtrArray *sources = slow ? slow->findings : NULL;
     EACH (const SlowFinding, source, sources) {
@@ -140,12 +146,13 @@ AlertFinding *alert_finding_of_test(void) {
         NULL);
 }
 
-bool alert_finding_is_slow(const AlertFinding *finding) {
-    return g_str_equal(finding->reason, REASON_SLOW);
+bool alert_finding_is_advisory(const AlertFinding *finding) {
+    return g_str_equal(finding->reason, REASON_SLOW) || g_str_equal(finding->reason, REASON_NAN_LOSS);
 }
 
 bool alert_finding_is_critical(const AlertFinding *finding) {
-    return !alert_finding_is_slow(finding) && finding->blame != BLAME_JOB;
+    return !alert_finding_is_advisory(finding) &&
+           (finding->blame != BLAME_JOB || g_str_equal(finding->reason, REASON_HUNG));
 }
 
 bool alert_finding_blames_hardware(const AlertFinding *finding) {
@@ -207,6 +214,7 @@ void alert_finding_write(const AlertFinding *finding, cJSON *object) {
     cJSON_AddStringToObject(object, "blame", blame_name(finding->blame));
     json_add_id(object, "rank", finding->rank);
     json_add_id(object, "pid", first_pid(finding));
+    add_copy(object, "stack", finding->stack);
     json_add_text(object, "evidence", finding->evidence);
     if (!g_str_equal(finding->evidence, finding->evidence_zh))
         json_add_text(object, "evidence_zh", finding->evidence_zh);
@@ -245,6 +253,7 @@ AlertFinding *alert_finding_read(const cJSON *object) {
     AlertFinding *finding = alert_finding_new(&source, &decisive, phrases);
     finding->impact = cJSON_Duplicate(json_get(object, "impact"), true);
     finding->history = cJSON_Duplicate(json_get(object, "history"), true);
+    finding->stack = cJSON_Duplicate(json_get(object, "stack"), true);
     const cJSON *places = json_get(object, "places"), *place;
     cJSON_ArrayForEach (place, places)
         add_culprit(finding, &(Place){json_string(place, "name", ""), json_string(place, "node", NULL),

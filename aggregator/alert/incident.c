@@ -68,7 +68,7 @@ static char *report_url(const Incident *incident, const char *public_url) {
         return NULL;
     g_autofree char *job = job_in_url(incident);
     return g_strdup_printf("%s/api/v1/jobs/%s/report?attempt=%d%s", public_url, job, incident->attempt,
-                           alert_finding_is_slow(incident->finding) ? "&performance=1" : "");
+                           alert_finding_is_advisory(incident->finding) ? "&performance=1" : "");
 }
 
 cJSON *incident_to_json(const Incident *incident, const char *public_url) {

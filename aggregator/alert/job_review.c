@@ -90,7 +90,7 @@ void job_review(Incidents *incidents, const FleetJob *job, const Verdict *verdic
     review(incidents, &latest, report, now_us);
     review_recovery(incidents, &latest, false, now_us);
     if (verdict->slow) {
-        g_autoptr(GPtrArray) findings = alert_findings_of_slowness(verdict->slow);
+        g_autoptr(GPtrArray) findings = alert_findings_of_slowness(report, verdict->slow);
         review_slowness(incidents, &latest, findings, now_us);
     }
 }

@@ -99,7 +99,7 @@ static bool is_of_attempt(const Incident *incident, const ReviewedAttempt *attem
 static bool is_from_before_the_end(const Review *review, const AlertFinding *finding) {
     EACH (const Incident, incident, review->incidents->all)
         if (is_of_attempt(incident, review->attempt) && incident->ended_us && finding->since_us <= incident->ended_us)
-            return !review->attempt->ended_us && !alert_finding_is_slow(finding);
+            return !review->attempt->ended_us && !alert_finding_is_advisory(finding);
     return false;
 }
 
@@ -124,7 +124,7 @@ static bool began_after_it_cleared(const Incident *incident, const AlertFinding 
 }
 
 static bool is_same_fault(G_GNUC_UNUSED const Review *review, const Incident *incident, const AlertFinding *finding) {
-    if (alert_finding_is_slow(finding))
+    if (alert_finding_is_advisory(finding))
         return g_str_equal(incident->finding->code, finding->code);
     if (incident->resolved_us &&
         (began_after_it_cleared(incident, finding) || !g_strcmp0(incident->resolution, "merged")))
@@ -147,7 +147,7 @@ static bool is_same_open_code(const Review *review, const Incident *incident, co
 static bool has_moved(const Review *review, const Incident *incident, const AlertFinding *finding) {
     if (finding->tentative && incident->doubted_us && ABS(review->now_us - incident->doubted_us) >= DOUBT_US)
         return false;
-    return review->attempt && !alert_finding_is_slow(finding) && (!incident->resolved_us || incident->ended_us) &&
+    return review->attempt && !alert_finding_is_advisory(finding) && (!incident->resolved_us || incident->ended_us) &&
            !began_after_it_cleared(incident, finding) && !incidents_fault_persists(review->incidents, incident);
 }
 
@@ -172,7 +172,7 @@ static bool is_apart_from_hardware(const AlertFinding *of_job, const AlertFindin
 
 // Whether a job's incident and a finding on idle devices are about the same fault.
 static bool covers(const Incident *incident, const AlertFinding *idle) {
-    return incident->job && !incident->resolved_us && !alert_finding_is_slow(incident->finding) &&
+    return incident->job && !incident->resolved_us && !alert_finding_is_advisory(incident->finding) &&
            !is_apart_from_hardware(incident->finding, idle) &&
            (!incident->ended_us || idle->since_us <= incident->ended_us) &&
            alert_findings_overlap(incident->finding, idle);
@@ -187,7 +187,7 @@ static bool give_across(const Review *review, AlertFinding *finding) {
         if (review->attempt && incident->job && g_str_equal(finding->reason, REASON_STANDING_ALARM) &&
             is_same_open_code(review, incident, finding))
             return true;
-        if (review->attempt && !incident->job && !alert_finding_is_slow(finding) &&
+        if (review->attempt && !incident->job && !alert_finding_is_advisory(finding) &&
             !is_apart_from_hardware(finding, incident->finding) && is_same_open_fault(review, incident, finding)) {
             update(review, incident, finding);
             return true;
@@ -198,7 +198,7 @@ static bool give_across(const Review *review, AlertFinding *finding) {
 
 static bool any_overlaps(const GPtrArray *findings, const Incident *incident) {
     EACH (const AlertFinding, finding, findings)
-        if (!finding->tentative && !alert_finding_is_slow(finding) &&
+        if (!finding->tentative && !alert_finding_is_advisory(finding) &&
             alert_findings_overlap(incident->finding, finding))
             return true;
     return false;
@@ -212,7 +212,7 @@ static void miss(const Review *review, Incident *incident) {
         incident->unsaved = true;
     if (any_overlaps(review->findings, incident))
         incident_resolve(incident, "merged", review->now_us);
-    else if (has_ended && alert_finding_is_slow(incident->finding))
+    else if (has_ended && alert_finding_is_advisory(incident->finding))
         incident_resolve(incident, "job-ended", review->now_us);
     else if (!incident->missing_us)
         set_time(incident, &incident->missing_us, review->now_us);
@@ -242,7 +242,7 @@ static void review_attempt(Incidents *incidents, const ReviewedAttempt *attempt,
         // Late evidence can show that what looked like a new attempt was none.
         if (incident->job && incident->job_key == attempt->job_key && !attempt->replaced)
             incident->attempt = MIN(incident->attempt, attempt->number);
-        if (is_of_attempt(incident, attempt) && alert_finding_is_slow(incident->finding) == slow)
+        if (is_of_attempt(incident, attempt) && alert_finding_is_advisory(incident->finding) == slow)
             g_ptr_array_add(own, incident);
     }
     reconcile(&(Review){incidents, attempt, findings, now_us, own});
@@ -264,7 +264,7 @@ void review_end(Incidents *incidents, const ReviewedAttempt *attempt, int64_t no
     EACH (Incident, incident, incidents->all) {
         if (!is_of_attempt(incident, attempt) || incident->ended_us || incident->resolved_us)
             continue;
-        if (alert_finding_is_slow(incident->finding))
+        if (alert_finding_is_advisory(incident->finding))
             miss(&(Review){incidents, attempt, none, now_us, NULL}, incident);
         else if (place_in_attempt(incident, attempt))
             incident_revise(incident, now_us);

@@ -2,6 +2,8 @@
 
 #include "aggregator/diagnose/events/console_runs.h"
 #include "aggregator/diagnose/events/split.h"
+#include "aggregator/diagnose/pace_report.h"
+#include "aggregator/diagnose/stall_report.h"
 #include "aggregator/diagnose/verdict.h"
 #include "common/each.h"
 
@@ -97,6 +99,29 @@ static void note_crashes(FolderCrashes *folder, const Report *report) {
     }
 }
 
+static const char *name_in_sentence(AttemptSource job, const GPtrArray *runs) {
+    const ProcessRun *first = runs->len ? runs->pdata[0] : NULL;
+    return first && first->start && *first->start->start->job_name ? first->start->start->job_name : job.id ?: "";
+}
+
+// The pace is that of the latest attempt alone.
+static void add_progress(Report *report, AttemptSource job, Attempt *attempt, const Question *question) {
+    PaceView pace = pace_view(job.pace);
+    if (!attempt->scope->is_latest || pace.last_us < attempt->start_us)
+        pace = (PaceView){0};
+    const SlowThresholds *thresholds = question->slow
+                                           ?: pace_report_wants_causes(attempt, &pace, job.stacks)
+                                              ? question->slow_if_slower
+                                              : NULL;
+    SlowScope scope = {attempt->start_us,  attempt->until_us, attempt->running ? question->now_us : 0,
+                       report->nodes->len, attempt_uses,      attempt};
+    g_autoptr(SlowFindings) causes = thresholds ? slow_diagnose(job.slow, &scope, thresholds) : NULL;
+    pace_report_add(report, attempt, &pace, job.stacks, causes);
+    stall_report_add(report, attempt);
+    stack_groups_add(report, attempt, job.stacks);
+    report->slow = question->slow ? g_steal_pointer(&causes) : NULL;
+}
+
 static Report *diagnose_attempt(AttemptSource job, AttemptList *list, unsigned index, const Question *question) {
     AttemptRecord *record = attempt_list_at(list, index);
     g_autoptr(Attempt) replaced = NULL;
@@ -108,16 +133,13 @@ static Report *diagnose_attempt(AttemptSource job, AttemptList *list, unsigned i
     Attempt *attempt = *place = *place ?: attempt_new(job.events, record->scope);
     job.counters->wait_readings += attempt_update(attempt, question->catalog, question->now_us);
 
+    attempt->stall = stall_judge(attempt, job.stacks, name_in_sentence(job, record->scope->runs));
     Report *report = verdict_of_attempt(attempt);
     report->job = report_keep(report, job.id);
     report->instance = report_keep(report, question->instance);
     report->attempt = (int)index + 1;
     name_job(report, record->scope->runs);
-    if (question->slow) {
-        SlowScope scope = {attempt->start_us,  attempt->until_us, attempt->running ? question->now_us : 0,
-                           report->nodes->len, attempt_uses,      attempt};
-        report->slow = slow_diagnose(job.slow, &scope, question->slow);
-    }
+    add_progress(report, job, attempt, question);
     summarise(&record->summary, attempt, report);
     note_crashes(list->folder, report);
     return report;

@@ -3,6 +3,8 @@
 
 #include "aggregator/diagnose/attempt/update.h"
 #include "aggregator/diagnose/job_counters.h"
+#include "aggregator/diagnose/progress/pace.h"
+#include "aggregator/diagnose/progress/stack_state.h"
 #include "aggregator/diagnose/question.h"
 #include "aggregator/diagnose/slow/slow.h"
 
@@ -11,6 +13,8 @@ typedef struct {
     const char *id;
     JobEvents *events;
     SlowState *slow;
+    const Pace *pace;
+    const StackState *stacks;
     JobCounters *counters;
 } AttemptSource;
 

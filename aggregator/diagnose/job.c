@@ -14,6 +14,8 @@ struct Job {
     char *id;
     JobEvents *events;
     SlowState *slow;
+    Pace *pace;
+    StackState *stacks;
     AttemptList attempts;
     Catalog *catalog; // that they were diagnosed with
     PastClocks *past_clocks;
@@ -23,13 +25,18 @@ struct Job {
 };
 
 static AttemptSource source_of(Job *job) {
-    return (AttemptSource){job->id, job->events, job->slow, &job->counters};
+    return (AttemptSource){job->id, job->events, job->slow, job->pace, job->stacks, &job->counters};
 }
 
 Job *job_new(const char *id) {
     Job *job = g_new(Job, 1);
-    *job =
-        (Job){g_strdup(id), job_events_new(), slow_state_new(), attempt_list_new(), .past_clocks = past_clocks_new()};
+    *job = (Job){g_strdup(id),
+                 job_events_new(),
+                 slow_state_new(),
+                 pace_new(),
+                 stack_state_new(),
+                 attempt_list_new(),
+                 .past_clocks = past_clocks_new()};
     return job;
 }
 
@@ -40,6 +47,8 @@ void job_free(Job *job) {
     past_clocks_free(job->past_clocks);
     job_events_free(job->events);
     slow_state_free(job->slow);
+    pace_free(job->pace);
+    stack_state_free(job->stacks);
     catalog_unref(job->catalog);
     g_free(job->id);
     g_free(job);
@@ -59,6 +68,8 @@ void job_clear(Job *job) {
 
 bool job_add(Job *job, const Fd__Event *event) {
     slow_state_add(job->slow, event);
+    pace_add(job->pace, event);
+    stack_state_add(job->stacks, event);
     return job_events_add(job->events, event);
 }
 
@@ -191,6 +202,7 @@ static void evict_old_attempts(Job *job, int64_t now_us) {
     g_clear_pointer(&list->latest, attempt_free);
     job_events_shrink(job->events, job->evicted_until_us);
     slow_state_forget_ranks(job->slow, job->evicted_until_us);
+    stack_state_forget(job->stacks, job->evicted_until_us);
 }
 
 static void forget_diagnoses(const AttemptList *list) {

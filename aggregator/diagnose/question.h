@@ -14,6 +14,8 @@ typedef struct {
     const char *instance;
     // Also looks for reasons why the job is slow. NULL to skip that.
     const SlowThresholds *slow;
+    // The same, only to explain steps that have become slower. May be NULL.
+    const SlowThresholds *slow_if_slower;
     // The events are collected logs, which may hold several jobs; the engine then tells them apart. A job without an id
     // always is.
     bool collected;

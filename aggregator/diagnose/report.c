@@ -19,6 +19,15 @@ VerdictState verdict_state_from_name(const char *name) {
     return state;
 }
 
+const char *progress_state_name(ProgressState state) {
+    static const char *const names[] = {
+        [PROGRESS_UNKNOWN] = NC_("word", "unknown"), [PROGRESS_RUNNING] = NC_("word", "running"),
+        [PROGRESS_IDLE] = NC_("word", "idle"),       [PROGRESS_PAUSED] = NC_("word", "paused"),
+        [PROGRESS_STALLED] = NC_("word", "stalled"), [PROGRESS_HUNG] = NC_("word", "hung"),
+    };
+    return names[state];
+}
+
 Report *report_new(void) {
     Pool *pool = pool_new();
     Report *report = g_atomic_rc_box_new(Report);
@@ -33,6 +42,7 @@ Report *report_new(void) {
         .gaps = pool_array(pool, sizeof(ReportGap)),
         .crashes = pool_array(pool, sizeof(KernelCrash)),
         .timeline = pool_array(pool, sizeof(Evidence)),
+        .progress = {.step = -1, .total = -1},
         .symptom = "",
         .root_cause_devices = pool_list(pool),
         .retransmissions = pool_list(pool),
@@ -92,7 +102,16 @@ static GArray *keep_places(Report *report, const GArray *places) {
     return copy;
 }
 
-Finding *report_add_finding(Report *report, const Finding *finding) {
+GArray *report_keep_stack(Report *report, const GArray *stack) {
+    GArray *copy = stack ? pool_array(report->pool, sizeof(StackFrame)) : NULL;
+    EACH_IN_ARRAY (const StackFrame, frame, stack)
+        g_array_append_vals(
+            copy, &(StackFrame){report_keep(report, frame->function), report_keep(report, frame->file), frame->line},
+            1);
+    return copy;
+}
+
+Finding *report_keep_finding(Report *report, const Finding *finding) {
     Finding *copy = POOL_NEW(report->pool, Finding);
     *copy = *finding;
     copy->summary = report_keep_phrase(report, finding->summary ?: "");
@@ -104,6 +123,12 @@ Finding *report_add_finding(Report *report, const Finding *finding) {
     copy->evidence = pool_array(report->pool, sizeof(Evidence));
     EACH_IN_ARRAY (const Evidence, evidence, finding->evidence)
         g_array_append_vals(copy->evidence, (Evidence[]){report_keep_evidence(report, *evidence)}, 1);
+    copy->stack = report_keep_stack(report, finding->stack);
+    return copy;
+}
+
+Finding *report_add_finding(Report *report, const Finding *finding) {
+    Finding *copy = report_keep_finding(report, finding);
     g_ptr_array_add(report->findings, copy);
     return copy;
 }

@@ -14,6 +14,10 @@
 #define UNKNOWN_DEVICE "Unknown Device"
 // Of a finding about an alarm from before the job that is not taken for the cause of a failure.
 #define REASON_STANDING_ALARM "standing-alarm"
+#define REASON_HUNG "hung"
+// Of warnings about a job that runs on.
+#define REASON_SLOW "slow"
+#define REASON_NAN_LOSS "nan-loss"
 
 // In rising order of concern.
 typedef enum {
@@ -51,6 +55,11 @@ typedef struct {
     const char *file;
 } Evidence;
 
+typedef struct {
+    const char *function, *file;
+    int line;
+} StackFrame;
+
 // One independent fault.
 typedef struct {
     // A fixed word for the kind of reasoning, such as "own-fault", "exited" or "port-down".
@@ -66,6 +75,7 @@ typedef struct {
     const char *advice;  // what to do next, in a sentence
     const char *code;    // the catalogue's fault behind it, or NULL
     GArray *evidence;    // Evidence, the decisive piece first
+    GArray *stack;       // StackFrame of the first place, innermost first; may be NULL
     int64_t since_us;
     // Healthy jobs show the same for a while (a rank idle in a checkpoint). Not worth waking anyone yet.
     bool tentative;
@@ -149,6 +159,71 @@ typedef struct {
     const char *latest_job; // NULL if there is none
 } BlameHistory;
 
+// In rising order of concern.
+typedef enum {
+    PROGRESS_UNKNOWN,
+    PROGRESS_RUNNING,
+    PROGRESS_IDLE,
+    PROGRESS_PAUSED,
+    PROGRESS_STALLED,
+    PROGRESS_HUNG,
+} ProgressState;
+
+const char *progress_state_name(ProgressState state);
+
+typedef struct {
+    int64_t time_us, step;
+    int64_t step_us; // the mean since the point before
+} PacePoint;
+
+typedef struct {
+    ProgressState state;
+    const char *pause;              // an activity's name, while it is paused; else NULL
+    int64_t step, total;            // -1 if unknown
+    int64_t step_us, usual_step_us; // 0 if unknown
+    int64_t last_us;
+    const GArray *history; // PacePoint; may be NULL, as may the next two
+    GPtrArray *warnings;   // Finding: they are no failure, and leave the verdict as it is
+    const char *signature; // equal for hangs of one rank at one place
+} ReportProgress;
+
+// Ranks that are doing the same, at the same place.
+typedef struct {
+    const char *activity; // a fixed word
+    const char *doing;    // a phrase
+    bool is_odd;          // a finding or a pause is about them
+    GArray *places;       // Place, by rank
+    GArray *stack;        // StackFrame
+} StackGroup;
+
+// The answers to one request to the agents.
+typedef struct {
+    int64_t request, time_us, span_us;
+    unsigned nodes; // that have answered
+} AgentAnswers;
+
+typedef struct {
+    AgentAnswers answers;
+    GArray *groups; // StackGroup: the odd ones first, then the smallest; NULL if no stacks were taken
+    unsigned groups_left_out;
+} ReportStacks;
+
+typedef struct {
+    Place place;
+    double wait_share;
+    unsigned samples;
+    bool is_slow;
+    StackFrame frame;   // in which it most exceeds the others; its function may be NULL
+    double extra_share; // of its time that it spends there and they do not
+} ReportedShare;
+
+typedef struct {
+    AgentAnswers answers;
+    const char *summary; // NULL if no samples were taken
+    double median_wait_share;
+    GArray *ranks; // ReportedShare: the few that wait least
+} ReportSamples;
+
 typedef struct {
     const char *job;      // NULL for collected logs
     const char *job_name; // the scheduler's name for it; NULL if unknown, as is `owner`
@@ -171,6 +246,9 @@ typedef struct {
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
     JobImpact impact;
+    ReportProgress progress;
+    ReportStacks stacks;
+    ReportSamples samples;
     GArray *history; // BlameHistory, of the first few places of the findings; NULL unless an aggregator has looked
 
     // ascend-fd's Root_Cluster.
@@ -204,6 +282,9 @@ const char *report_keep_phrase(Report *report, const char *text);
 Evidence report_keep_evidence(Report *report, Evidence evidence);
 // Adds a note, unless there are enough of its kind. `count` is of those, from 0.
 void report_note(Report *report, unsigned *count, const char *format, ...) G_GNUC_PRINTF(3, 4);
+// Deep copies. An array may be NULL.
+GArray *report_keep_stack(Report *report, const GArray *stack);
+Finding *report_keep_finding(Report *report, const Finding *finding);
 // Each appends a deep copy. A finding's arrays, summary and advice may be NULL for empty ones.
 Finding *report_add_finding(Report *report, const Finding *finding);
 void report_add_attempt(Report *report, const AttemptSummary *attempt);

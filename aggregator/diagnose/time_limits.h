@@ -155,6 +155,31 @@
 // With operator retry on, a CQE is usually cured within this time.
 #define RETRY_US (120 * US_PER_S)
 
+// Jobs that stand still
+
+// An agent holds a step back for 5 s, and then for a heartbeat.
+#define STEP_DELIVERY_US (12 * US_PER_S)
+// The first step takes longest, and until a second line there is no pace to go by.
+#define FIRST_STEP_US (3600 * US_PER_S)
+// From a request, and after its span: until most nodes should have answered, and until all that ever will have.
+#define ANSWERS_DUE_US (15 * US_PER_S)
+#define ANSWERS_OVER_US (40 * US_PER_S)
+// How long each kind of stall may last before it counts as a hang; LONGEST_PAUSE_US holds for the rest.
+// Most ranks wait for their loaders at the start of an epoch.
+#define COMMON_STALL_US (120 * US_PER_S)
+// Every rank waits, and the AI Cores are busy: with a long operator, or with a collective that waits inside a kernel.
+#define BUSY_WAIT_US (300 * US_PER_S)
+// A checkpoint that has stopped reading and writing, and one that has not.
+#define QUIET_CHECKPOINT_US (600 * US_PER_S)
+#define BUSY_CHECKPOINT_US (7200 * US_PER_S)
+// Stacks and samples that somebody asked for stay in the report this long.
+#define SHOW_ANSWER_US (600 * US_PER_S)
+// Steps are lastingly slower after this time: the first if they take half as long again.
+#define MUCH_SLOWER_US (90 * US_PER_S)
+#define SLIGHTLY_SLOWER_US (240 * US_PER_S)
+// A loss stays NaN if a few lines over this time say so.
+#define NAN_LASTS_US (20 * US_PER_S)
+
 // Samples of a slow job, in seconds
 
 // Samples further apart are not in a row.

@@ -30,6 +30,7 @@ static void add_finding(Report *report, const Candidate *found) {
                                    .advice = found->advice,
                                    .code = found->code,
                                    .evidence = found->evidence,
+                                   .stack = found->stack,
                                    .since_us = found->since_us,
                                    .tentative = found->tentative,
                                    .advised = advised,

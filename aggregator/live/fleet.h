@@ -3,6 +3,7 @@
 #pragma once
 
 #include "aggregator/live/engine.h"
+#include "aggregator/live/job_progress.h"
 #include "aggregator/live/rendezvous.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/nodes.h"
@@ -30,6 +31,7 @@ void verdict_slot_clear(VerdictSlot *slot);
 typedef struct {
     JobRecord record;
     VerdictSlot verdict;
+    JobProgress *progress;
     GHashTable *parts;            // FleetNode -> JobPart
     GHashTable *recorded_crashes; // attempt -> a digest of its crashes on record; may be NULL
     Round *round;                 // may be NULL
@@ -55,13 +57,18 @@ typedef struct {
 
 typedef struct {
     char *key;
-    int device; // -1 if unknown
+    int device;   // -1 if unknown
+    bool is_rank; // by its launcher
     bool live, gone;
     int64_t exit_us;   // by its own event; 0 if there was none
     int64_t latest_us; // of its events
     int64_t gone_us;   // when we learnt that it is gone
     FactCap cap;
 } FleetProcess;
+
+static inline bool fleet_process_is_rank(const FleetProcess *process) {
+    return process->is_rank || process->device >= 0;
+}
 
 // A job's part on one node.
 typedef struct {
@@ -83,6 +90,7 @@ typedef struct {
     GPtrArray *nodes;
     bool nodes_sorted;
     int64_t tick_us;
+    int64_t last_request;     // the id of the latest to any agent
     int64_t waiting_until_us; // nobody counts as silent before this
 } Fleet;
 

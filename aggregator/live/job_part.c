@@ -110,7 +110,10 @@ bool job_part_track(JobPart *part, const Fd__Event *event, int64_t now_us) {
         process->device = event->device;
         verdict_outdate(&part->node->verdict, now_us);
     }
+    process->is_rank |= event->fact_case == FD__EVENT__FACT_START && event->start->world_rank >= 0;
     if (event->fact_case == FD__EVENT__FACT_EXIT) {
+        if (fleet_process_is_rank(process))
+            job_progress_interrupt(part->job->progress, event->time_us);
         process->exit_us = event->time_us;
         part->job->last_exit_us = MAX(part->job->last_exit_us, event->time_us);
         job_part_close_process(part, process, now_us);

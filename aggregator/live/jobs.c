@@ -25,6 +25,7 @@ static FleetJob *job_from(Fleet *fleet, const JobRecord *record, int64_t now_us)
     FleetJob *job = g_new(FleetJob, 1);
     *job = (FleetJob){
         .record = *record,
+        .progress = job_progress_new(),
         .parts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)job_part_free),
         .replayed = record->end == JOB_REPLAYED,
         .event_us = now_us,
@@ -36,6 +37,7 @@ static FleetJob *job_from(Fleet *fleet, const JobRecord *record, int64_t now_us)
 
 void jobs_free(FleetJob *job) {
     g_hash_table_unref(job->parts);
+    job_progress_free(job->progress);
     g_clear_pointer(&job->recorded_crashes, g_hash_table_unref);
     verdict_slot_clear(&job->verdict);
     g_clear_pointer(&job->round, round_free);
@@ -91,6 +93,7 @@ static void reload_event(StoredEvent stored, void *user) {
         g_autoptr(GBytes) packed = event_pack(event);
         engine_queue(engine, packed);
     }
+    job_progress_add(reload->job->progress, event);
     FleetNode *node = fleet_find_node(reload->fleet, event->node);
     if (!node)
         return;
@@ -106,10 +109,10 @@ static void reload_event(StoredEvent stored, void *user) {
         job_part_close_process(part, g_hash_table_lookup(part->processes, event->process), reload->now_us);
 }
 
-// Measurements are most of the events, and only an engine needs them.
+// Measurements are most of the events, and only a job that still gets verdicts needs them.
 static void reload_events(JobReload reload, int64_t key) {
     store_list_events(reload.fleet->store, key, LANE_EVIDENCE, ALL_EVENTS, reload_event, &reload);
-    if (reload.job->verdict.engine)
+    if (reload.job->verdict.engine || reload.job->record.end == JOB_RUNNING)
         store_list_events(reload.fleet->store, key, LANE_METRICS, ALL_EVENTS, reload_event, &reload);
 }
 
@@ -162,6 +165,7 @@ static bool calls_for_verdict(const FleetJob *job, const Fd__Event *event) {
 void jobs_add_event(Fleet *fleet, FleetJob *job, StoredEvent stored, int64_t now_us) {
     g_autoptr(GBytes) packed = event_pack(stored.event);
     store_add_event(fleet->store, job->record.key, stored, packed);
+    job_progress_add(job->progress, stored.event);
     if (job->verdict.engine)
         engine_queue(job->verdict.engine, packed);
     if (calls_for_verdict(job, stored.event))

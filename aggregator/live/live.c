@@ -8,6 +8,7 @@
 #include "common/each.h"
 
 #define PRUNE_EVERY_US (5 * US_PER_S)
+#define WATCH_EVERY_US US_PER_S
 #define TRIM_EVERY_US (15 * US_PER_S)
 // A job that keeps restarting must not grow. An exit comes after the last of its process's lines, so this is ample.
 #define KEEP_EXITED_US (1200 * US_PER_S)
@@ -56,6 +57,8 @@ static void tick(void *user) {
     int64_t now_us = live->clock->real_us();
     nodes_tick(fleet, now_us);
     jobs_tick(fleet, now_us);
+    if (clock_is_due(live->clock, &live->watch_us, WATCH_EVERY_US))
+        progress_watch_tick(fleet, &live->watch, now_us);
     if (live->clock->monotonic_us() >= live->spare.until_us)
         g_clear_pointer(&live->spare.engine, engine_unref);
     if (clock_is_due(live->clock, &live->prune_us, PRUNE_EVERY_US) &&
@@ -85,6 +88,7 @@ Live *live_open(uv_loop_t *loop, const LiveSettings *settings, GError **error) {
                      .observers = g_array_new(FALSE, FALSE, sizeof(VerdictObserver))},
         .path = g_strdup(settings->path),
         .retention = settings->retention,
+        .watch = settings->watch,
     };
     transactions_observe(transactions, (TransactionObserver){load, tick, on_settled, live});
     return live;

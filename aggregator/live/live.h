@@ -2,6 +2,7 @@
 // the API read the fleet and its verdicts, and ask for reports through report_request.h.
 #pragma once
 
+#include "aggregator/live/progress_watch.h"
 #include "aggregator/live/verdict_queue.h"
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     SlowThresholds slow;
     Retention retention;
     const Clock *clock; // NULL for the system's
+    WatchSettings watch;
 } LiveSettings;
 
 typedef struct {
@@ -24,7 +26,8 @@ typedef struct {
     } spare;
     char *path;
     Retention retention;
-    int64_t prune_us, trim_us; // monotonic times at which they are due
+    WatchSettings watch;
+    int64_t prune_us, trim_us, watch_us; // monotonic times at which they are due
 } Live;
 
 // Opens the store and brings back the running jobs. From then on transactions_tick has it notice silence, end jobs,

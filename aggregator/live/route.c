@@ -99,6 +99,9 @@ static void add_node_event(Fleet *fleet, FleetNode *node, const Fd__Event *event
 }
 
 void route_event(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us) {
+    // Only the aggregator says that a job stalls.
+    if (event->fact_case == FD__EVENT__FACT_STALL)
+        return;
     Fd__Event ours = stamped(event, node, node->record.clock_offset_us);
     if (*ours.process)
         add_process_event(fleet, node, &ours, now_us);

@@ -1,5 +1,6 @@
 #include "aggregator/live/verdict.h"
 
+#include "aggregator/report/progress_json.h"
 #include "aggregator/report/render.h"
 #include "common/each.h"
 
@@ -78,5 +79,8 @@ char *verdict_outline(const Verdict *verdict) {
     add_failed_attempts(outline, report);
     cJSON_AddNumberToObject(outline, "nodes", report->nodes->len);
     cJSON_AddNumberToObject(outline, "ranks", report->ranks);
+    // A running job's would have to be written anew with every step.
+    if (!report->provisional)
+        cJSON_AddItemToObject(outline, "progress", progress_to_json(&report->progress));
     return cJSON_PrintUnformatted(outline);
 }

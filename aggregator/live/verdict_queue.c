@@ -171,7 +171,8 @@ WorkKind verdict_queue_work_kind(const FleetJob *job) {
 }
 
 Question verdict_queue_question(const VerdictQueue *queue, const JobRecord *job, bool is_replayed) {
-    return (Question){queue->catalog, job->end == JOB_RUNNING ? queue->clock->real_us() : 0, .collected = is_replayed};
+    return (Question){queue->catalog, job->end == JOB_RUNNING ? queue->clock->real_us() : 0,
+                      .slow_if_slower = &queue->slow, .collected = is_replayed};
 }
 
 static bool needs_slow_check(const VerdictQueue *queue, const FleetJob *job) {

@@ -1,5 +1,6 @@
 // The report's top level, ascend-fd's Root_Cluster and the Verdict.
 #include "aggregator/report/impact_json.h"
+#include "aggregator/report/progress_json.h"
 #include "aggregator/report/render.h"
 #include "common/each.h"
 #include "common/embed.h"
@@ -99,14 +100,8 @@ static void add_evidence(cJSON *object, const char *key, const Pool *phrases, co
 
 static void add_place_objects(cJSON *object, const char *key, const GArray *places) {
     cJSON *array = cJSON_AddArrayToObject(object, key);
-    EACH_IN_ARRAY (const Place, place, places) {
-        cJSON *json = json_append_object(array);
-        cJSON_AddStringToObject(json, "name", place->name);
-        json_add_nullable(json, "node", place->node);
-        json_add_id(json, "device", place->device);
-        json_add_id(json, "rank", place->rank);
-        json_add_id(json, "pid", place->pid);
-    }
+    EACH_IN_ARRAY (const Place, place, places)
+        cJSON_AddItemToArray(array, place_to_json(place));
 }
 
 static void add_places(cJSON *object, const GArray *places) {
@@ -120,9 +115,9 @@ static void add_places(cJSON *object, const GArray *places) {
     }
 }
 
-static void add_findings(cJSON *verdict, const Report *report) {
-    cJSON *array = cJSON_AddArrayToObject(verdict, "findings");
-    EACH (const Finding, finding, report->findings) {
+static void add_findings(cJSON *verdict, const char *key, const Report *report, const GPtrArray *findings) {
+    cJSON *array = cJSON_AddArrayToObject(verdict, key);
+    EACH (const Finding, finding, findings) {
         cJSON *json = json_append_object(array);
         cJSON_AddStringToObject(json, "state", verdict_state_name(finding->state));
         cJSON_AddStringToObject(json, "reason", finding->reason);
@@ -132,6 +127,7 @@ static void add_findings(cJSON *verdict, const Report *report) {
         add_place_objects(json, "candidates", finding->suspects);
         json_add_id(json, "rank", finding->rank);
         json_add_id(json, "pid", finding->pid);
+        cJSON_AddItemToObject(json, "stack", stack_to_json(finding->stack));
         cJSON_AddStringToObject(json, "blame", blame_name(finding->blame));
         cJSON_AddStringToObject(json, "action", action_name(finding->action));
         json_add_phrase(json, "advice", finding->phrases, finding->advice);
@@ -219,7 +215,11 @@ static cJSON *verdict_to_json(const Report *report, bool brief) {
     json_add_nullable(verdict, "reason", strongest ? strongest->reason : NULL);
     json_add_nullable(verdict, "action", strongest ? action_name(strongest->action) : NULL);
     json_add_nullable(verdict, "blame", strongest ? blame_name(strongest->blame) : NULL);
-    add_findings(verdict, report);
+    add_findings(verdict, "findings", report, report->findings);
+    add_findings(verdict, "warnings", report, report->progress.warnings);
+    cJSON_AddItemToObject(verdict, "progress", progress_to_json(&report->progress));
+    cJSON_AddItemToObject(verdict, "stacks", stacks_to_json(report));
+    cJSON_AddItemToObject(verdict, "samples", samples_to_json(report));
     json_add_strings(verdict, "unheard_nodes", report->unheard);
     add_gaps(verdict, report);
     json_add_phrase_list(verdict, "notes", report->pool, report->notes);

@@ -1,6 +1,7 @@
 #include "aggregator/report/screen.h"
 
 #include "aggregator/report/finding_text.h"
+#include "aggregator/report/progress_text.h"
 #include "aggregator/report/render.h"
 #include "aggregator/report/table_rows.h"
 
@@ -31,6 +32,7 @@ typedef enum {
     ROW_SEEN,
     // Further findings come here.
     ROW_SPEED,
+    ROW_PROGRESS,
     ROW_INSTANCES,
     ROW_EARLIER,
     ROW_UNREAD,
@@ -48,9 +50,10 @@ static const struct {
 } SHARES[] = {
     {ROW_OPENING, 3}, {ROW_WHERE, 3},   {ROW_AT_FAULT, 1}, {ROW_ACTION, 3},    {ROW_EVIDENCE, 2}, {ROW_FILE, 3},
     {ROW_IMPACT, 2},  {ROW_HISTORY, 1}, {ROW_UNREAD, 1},   {ROW_INSTANCES, 2}, {ROW_EARLIER, 1},  {ROW_READ, 1},
-    {ROW_SPEED, 2},   {ROW_SEEN, 3},    {ROW_ACTION, 6},   {ROW_OPENING, 5},   {ROW_ORIGIN, 2},   {ROW_WAITING, 2},
-    {ROW_JOB, 1},     {ROW_NOTES, 1},   {ROW_FOOTER, 1},   {ROW_EVIDENCE, 4},  {ROW_ACTION, 9},   {ROW_OPENING, 7},
-    {ROW_UNREAD, 2},  {ROW_READ, 2},    {ROW_HISTORY, 2},  {ROW_NOTES, 4},     {ROW_SPEED, 3},    {ROW_JOB, 2},
+    {ROW_SPEED, 2},   {ROW_SEEN, 3},    {ROW_ACTION, 6},   {ROW_OPENING, 5},   {ROW_PROGRESS, 1}, {ROW_ORIGIN, 2},
+    {ROW_WAITING, 2}, {ROW_JOB, 1},     {ROW_NOTES, 1},    {ROW_FOOTER, 1},    {ROW_EVIDENCE, 4}, {ROW_ACTION, 9},
+    {ROW_OPENING, 7}, {ROW_UNREAD, 2},  {ROW_READ, 2},     {ROW_HISTORY, 2},   {ROW_NOTES, 4},    {ROW_SPEED, 3},
+    {ROW_JOB, 2},
 };
 
 typedef struct {
@@ -294,6 +297,7 @@ static void put_context(Screen *screen, const cJSON *verdict) {
     const cJSON *impact = json_get(verdict, "impact");
     put(screen, ROW_IMPACT, _("Impact"), impact_text(impact, language_get()));
     put(screen, ROW_WAITING, _("Who waited"), waiters_text(json_get(impact, "waiting_devices")));
+    put(screen, ROW_PROGRESS, _("Progress"), progress_text(json_get(verdict, "progress")));
     put(screen, ROW_EARLIER, _("Earlier"), earlier_text(verdict));
     put(screen, ROW_UNREAD, _("Not read"), unread_text(verdict));
     put(screen, ROW_NOTES, _("Note"), notes_text(verdict));
@@ -350,6 +354,20 @@ static void write_slow_fault(Sheet *sheet, const cJSON *fault) {
     sheet_entry(sheet, &(SheetEntry){_("Action"), advice, ENTRY_ADVICE, .most_rows = FURTHER_ACTION_ROWS});
 }
 
+// Beside a fault they would only distract.
+static void write_warnings(Sheet *sheet, const cJSON *warnings) {
+    enum { WARNING_ROWS = 6 };
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, warnings) {
+        if (cJSON_IsTrue(json_get(warning, "tentative")))
+            continue;
+        g_autofree char *action = row_action(warning);
+        sheet_blank_line(sheet);
+        sheet_entry(sheet, &(SheetEntry){_("Warning"), json_string(warning, "summary", ""), .most_rows = WARNING_ROWS});
+        sheet_entry(sheet, &(SheetEntry){_("Action"), action, ENTRY_ADVICE, .most_rows = FURTHER_ACTION_ROWS});
+    }
+}
+
 static void write_further(Sheet *sheet, const cJSON *findings, const GPtrArray *slow, GPtrArray *texts) {
     int further = MAX(cJSON_GetArraySize(findings) - 1, 0);
     for (int i = 1; i <= MIN(further, MOST_FURTHER_FINDINGS); i++)
@@ -373,7 +391,10 @@ void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances) {
     if (first)
         put_finding(&screen, first);
     if (first || *put(&screen, ROW_SEEN, _("Logged"), seen_text(report))->text)
-        put(&screen, ROW_FOOTER, NULL, g_strdup(_("--full shows all evidence, every fault and the timeline.")));
+        put(&screen, ROW_FOOTER, NULL,
+            g_strdup(cJSON_IsObject(json_get(verdict, "stacks"))
+                         ? _("--full shows all evidence, every rank's stack and the timeline.")
+                         : _("--full shows all evidence, every fault and the timeline.")));
     put(&screen, ROW_SPEED, _("Speed"), speed_text(report, slow, first));
     if (first)
         g_ptr_array_set_size(slow, 0);
@@ -385,6 +406,7 @@ void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances) {
     if (first)
         sheet_blank_line(sheet);
     write_rows(sheet, &screen, ROW_WHERE, ROW_SPEED);
+    write_warnings(sheet, first ? NULL : json_get(verdict, "warnings"));
     write_further(sheet, findings, slow, texts);
     write_rows(sheet, &screen, ROW_SPEED, ROW_COUNT);
 }

@@ -1,6 +1,7 @@
 // A report's JSON as a table: on one screen, or in full. Each section takes its own key, and bears with anything
 // missing from it.
 #include "aggregator/report/finding_text.h"
+#include "aggregator/report/progress_text.h"
 #include "aggregator/report/render.h"
 #include "aggregator/report/screen.h"
 #include "aggregator/report/table_rows.h"
@@ -50,6 +51,20 @@ static void write_verdict(Sheet *sheet, const cJSON *verdict) {
     g_autofree char *opening = row_opening(verdict);
     sheet_entry(sheet, &(SheetEntry){.text = opening, .tone = row_opening_tone(verdict)});
     sheet_items(sheet, "Findings", json_get(verdict, "findings"), MAX_FINDINGS, write_finding);
+    const cJSON *warnings = json_get(verdict, "warnings"), *warning;
+    cJSON_ArrayForEach (warning, warnings)
+        if (!cJSON_IsTrue(json_get(warning, "tentative")))
+            write_finding(sheet, "", warning);
+}
+
+static void write_stacks(Sheet *sheet, const cJSON *verdict) {
+    enum { MAX_FRAMES = 24 };
+    if (cJSON_IsObject(json_get(verdict, "stacks")))
+        sheet_heading(sheet, _("Stacks"));
+    stacks_write(sheet, json_get(verdict, "stacks"), MAX_FRAMES);
+    if (cJSON_IsObject(json_get(verdict, "samples")))
+        sheet_heading(sheet, _("Samples"));
+    samples_write(sheet, json_get(verdict, "samples"));
 }
 
 static void write_gap(Sheet *sheet, const char *label, const cJSON *gap) {
@@ -97,6 +112,7 @@ static void write_job(Sheet *sheet, const cJSON *verdict) {
                    cJSON_GetArraySize(attempts));
         sheet_items(sheet, "", attempts, MAX_ATTEMPTS, write_attempt);
     }
+    write_text(sheet, _("Progress"), progress_text(json_get(verdict, "progress")));
     const cJSON *impact = json_get(verdict, "impact");
     write_text(sheet, _("Impact"), impact_text(impact, language_get()));
     write_names(sheet, _("Who waited"), json_get(impact, "waiting_devices"));
@@ -235,6 +251,7 @@ static void write_in_full(Sheet *sheet, const cJSON *report) {
         void (*write)(Sheet *sheet, const cJSON *section);
     } sections[] = {
         {"Verdict", NULL, write_verdict},
+        {"Verdict", NULL, write_stacks},
         {"Root_Cluster", N_("Root cause analysis"), write_root_cause},
         {"Knowledge_Graph", N_("Fault event analysis"), write_fault_events},
         {"Node_Anomaly", N_("Device resource analysis"), write_slow_job},

@@ -22,8 +22,8 @@ typedef struct {
 } Route;
 
 // Each is in the file of its name, and ends with a route without a path. `api_routes` lists them all, up to a NULL.
-extern const Route api_job_routes[], api_report_routes[], api_node_routes[], api_bandwidth_routes[], api_alert_routes[],
-    api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[];
+extern const Route api_job_routes[], api_report_routes[], api_stack_routes[], api_node_routes[], api_bandwidth_routes[],
+    api_alert_routes[], api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[];
 extern const Route *const api_routes[];
 
 static inline Store *api_store(const Api *api) {

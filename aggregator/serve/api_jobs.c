@@ -1,5 +1,6 @@
 // /api/v1/jobs
 #include "aggregator/live/jobs.h"
+#include "aggregator/report/progress_json.h"
 #include "aggregator/serve/api.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/jobs.h"
@@ -10,13 +11,25 @@
     "{\"verdict\":\"healthy\",\"tentative\":false,\"summary\":\"\","                                                   \
     "\"action\":null,\"devices\":[],\"attempt\":1,\"nodes\":0,\"ranks\":0}"
 
-static void append_job(const JobRecord *job, const char *outline_text, void *jobs) {
+typedef struct {
+    const Fleet *fleet;
+    cJSON *jobs;
+} JobListing;
+
+static void add_progress(cJSON *json, const FleetJob *job) {
+    ReportProgress progress = job ? progress_of_job(job) : (ReportProgress){0};
+    if (!json_get(json, "progress"))
+        cJSON_AddItemToObject(json, "progress", progress_to_json(&progress));
+}
+
+static void append_job(const JobRecord *job, const char *outline_text, void *user) {
+    const JobListing *listing = user;
     static const char *const endings[] = {
         [JOB_EXITED] = "exited",     [JOB_SILENT] = "silent", [JOB_COMMANDED] = "commanded",
         [JOB_REPLAYED] = "replayed", [JOB_QUIET] = "quiet",
     };
     bool running = job->end == JOB_RUNNING;
-    cJSON *json = json_append_object(jobs);
+    cJSON *json = json_append_object(listing->jobs);
     cJSON_AddStringToObject(json, "id", job->id);
     json_add_text(json, "name", job->name);
     json_add_text(json, "owner", job->owner);
@@ -31,6 +44,7 @@ static void append_job(const JobRecord *job, const char *outline_text, void *job
         cJSON_AddItemToObject(json, member->string, cJSON_Duplicate(member, true));
     if (!json_get(json, "failed_attempts"))
         cJSON_AddArrayToObject(json, "failed_attempts");
+    add_progress(json, fleet_peek_job(listing->fleet, job->key));
     api_add_serial(json, job->key);
 }
 
@@ -56,13 +70,13 @@ static void list_jobs(Request *request, const Api *api) {
     query.limit = limit + 1;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *jobs = cJSON_AddArrayToObject(page, "jobs");
-    store_list_jobs(api_store(api), &query, append_job, jobs);
+    store_list_jobs(api_store(api), &query, append_job, &(JobListing){&api->live->fleet, jobs});
     api_reply_page(request, page, jobs, limit, "serial");
 }
 
 static void reply_job(Request *request, const Api *api, int64_t key) {
     g_autoptr(cJSON) jobs = cJSON_CreateArray();
-    store_list_job(api_store(api), key, append_job, jobs);
+    store_list_job(api_store(api), key, append_job, &(JobListing){&api->live->fleet, jobs});
     if (jobs->child)
         request_reply_json(request, jobs->child);
     else

@@ -1,8 +1,10 @@
-// /healthz and /metrics. No label holds a job or a node, so the number of series is fixed.
+// /healthz and /metrics. The number of series is bounded: only the progress of the largest jobs is labelled by job.
 #include "aggregator/serve/api.h"
 #include "aggregator/store/alerts.h"
 #include "aggregator/store/reports.h"
 #include "common/each.h"
+#include "common/order.h"
+#include "common/text.h"
 
 // The lines that come before the samples of faultd_NAME. A name that ends in _total is a counter's.
 static void metric_describe(GString *text, const char *name, const char *help) {
@@ -74,6 +76,66 @@ static void write_jobs(GString *text, GHashTable *jobs) {
     g_string_append_printf(text, "faultd_processes_running %u\n", processes);
 }
 
+enum { MOST_LABELLED_JOBS = 500 };
+
+typedef struct {
+    const FleetJob *job;
+    ReportProgress progress;
+} LabelledJob;
+
+static int compare_sizes(const void *left, const void *right) {
+    const FleetJob *a = ((const LabelledJob *)left)->job, *b = ((const LabelledJob *)right)->job;
+    return ORDER(b->open, a->open) ?: ORDER(a->record.key, b->record.key);
+}
+
+static void write_job_sample(GString *text, const char *name, const FleetJob *job, double value) {
+    g_autofree char *id = text_one_line(job->record.id);
+    g_autoptr(GString) label = g_string_new(id);
+    g_string_replace(label, "\\", "\\\\", 0);
+    g_string_replace(label, "\"", "\\\"", 0);
+    g_string_append_printf(text, "faultd_%s{job_id=\"%s\"} %.15g\n", name, label->str, value);
+}
+
+static void write_steps(GString *text, const GArray *jobs, int64_t now_us) {
+    static const char *const metrics[][2] = {
+        {"job_step", "The latest step of a running job."},
+        {"job_step_seconds", "How long its steps have taken lately."},
+        {"job_usual_step_seconds", "How long they took before any slowdown."},
+        {"job_progress_age_seconds", "The time since its last progress."},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
+        metric_describe(text, metrics[i][0], metrics[i][1]);
+        EACH_IN_ARRAY (const LabelledJob, each, jobs) {
+            const ReportProgress *progress = &each->progress;
+            const double values[] = {(double)progress->step,
+                                     progress->step_us ? (double)progress->step_us / US_PER_S : -1,
+                                     progress->usual_step_us ? (double)progress->usual_step_us / US_PER_S : -1,
+                                     (double)MAX(now_us - progress->last_us, 0) / US_PER_S};
+            if (values[i] >= 0)
+                write_job_sample(text, metrics[i][0], each->job, values[i]);
+        }
+    }
+}
+
+static void write_progress(GString *text, const Live *live) {
+    unsigned counts[PROGRESS_HUNG + 1] = {0};
+    g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(LabelledJob));
+    EACH_VALUE (const FleetJob, job, live->fleet.jobs) {
+        if (job->record.end != JOB_RUNNING)
+            continue;
+        LabelledJob labelled = {job, progress_of_job(job)};
+        counts[labelled.progress.state]++;
+        if (labelled.progress.last_us)
+            g_array_append_val(jobs, labelled);
+    }
+    metric_describe(text, "jobs_by_progress", "Running jobs by the state of their progress.");
+    for (ProgressState state = PROGRESS_UNKNOWN; state <= PROGRESS_HUNG; state++)
+        g_string_append_printf(text, "faultd_jobs_by_progress{state=\"%s\"} %u\n", progress_state_name(state),
+                               counts[state]);
+    g_array_sort(jobs, compare_sizes);
+    write_steps(text, g_array_set_size(jobs, MIN(jobs->len, MOST_LABELLED_JOBS)), live->clock->real_us());
+}
+
 static void write_incidents(GString *text, const Incidents *incidents) {
     unsigned faults = 0, warnings = 0;
     EACH (const Incident, incident, incidents->all)
@@ -108,6 +170,7 @@ static void show_metrics(Request *request, const Api *api) {
     write_totals(text, api);
     write_nodes(text, fleet_nodes(&api->live->fleet));
     write_jobs(text, api->live->fleet.jobs);
+    write_progress(text, api->live);
     write_incidents(text, api->alerts->incidents);
     write_sinks(text, api);
     request_reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", span_of(text->str));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "aggregator/live/agent_requests.h"
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/route.h"
 #include "common/pool.h"
@@ -97,6 +98,8 @@ BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
     if (!batch->replay)
         hear(target, node, batch, now_us);
     result.sequence = add_entries(target, node, batch, now_us);
+    if (!batch->replay && agent_requests_are_out(target->fleet, now_us))
+        result.asked_node = g_strdup(batch->node);
     if (batch->replay && batch->replay->last)
         result.replayed_job = route_end_replay(target->fleet, node, batch->replay->job, now_us)->record.key;
     return result;

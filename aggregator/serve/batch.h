@@ -20,6 +20,7 @@ typedef struct {
     Fd__Ack__Status status;
     uint64_t sequence;
     char *message;        // of a refusal; the caller frees it
+    char *asked_node;     // the sender's name, if some job there may have a request for it; the caller frees it
     int64_t replayed_job; // the key of the job whose replay the batch ends; else 0
 } BatchResult;
 

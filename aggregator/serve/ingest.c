@@ -4,6 +4,7 @@
 #include <nng/protocol/reqrep0/rep.h>
 #include <stdatomic.h>
 
+#include "aggregator/live/agent_requests.h"
 #include "aggregator/serve/listener.h"
 #include "common/error.h"
 #include "common/handle.h"
@@ -65,6 +66,11 @@ static void send_ack(BatchSlot *slot) {
     ack.sequence = slot->result.sequence;
     ack.message = slot->result.message;
     ack.time_us = g_get_real_time();
+    const Live *live = slot->ingest->live;
+    const FleetNode *node = slot->result.asked_node ? fleet_find_node(&live->fleet, slot->result.asked_node) : NULL;
+    g_autoptr(Pool) pool = node ? pool_new() : NULL;
+    if (node)
+        agent_requests_fill(node, &ack, pool, live->clock->real_us());
     nng_msg *message;
     if (nng_msg_alloc(&message, fd__ack__get_packed_size(&ack)) != 0)
         g_error("out of memory");
@@ -90,7 +96,7 @@ static void count(Ingest *ingest, const BatchResult *result) {
 static void acknowledge(void *user) {
     BatchSlot *slot = user;
     Ingest *ingest = slot->ingest;
-    g_autofree char *message = slot->result.message;
+    g_autofree char *message = slot->result.message, *asked_node = slot->result.asked_node;
     count(ingest, &slot->result);
     if (!ingest->stopped)
         send_ack(slot);
@@ -108,6 +114,7 @@ static void on_committed(bool committed, void *user) {
     nng_msg_free(slot->batch);
     if (!committed) {
         g_free(slot->result.message);
+        g_free(slot->result.asked_node);
         slot->result = (BatchResult){FD__ACK__STATUS__UNAVAILABLE,
                                      .message = g_strdup("the aggregator cannot write its database; see its log")};
     }

@@ -3,7 +3,7 @@
 # FAULTD_PYTORCH names an installation of your own instead.
 set -euo pipefail
 
-packages=(python=3.12 'pytorch-cpu=2.10' 'ray-core=2.54' setproctitle numpy)
+packages=(python=3.12 'pytorch-cpu=2.10' 'ray-core=2.54' setproctitle numpy tqdm 'py-spy=0.4')
 prefix=${FAULTD_PYTORCH:-${FAULTD_CACHE:-/var/cache/faultd}/pytorch-$(echo "${packages[*]}" | sha256sum | cut -c -8)}
 if [ -z "${FAULTD_PYTORCH:-}" ] && [ ! -e "$prefix/complete" ]; then
     if ! command -v micromamba >/dev/null; then

@@ -47,11 +47,12 @@ class Nodes:
         """Of the latest run."""
         return self.cluster.folder / node / f"train-{self.runs}.log"
 
-    def start_agents(self, *, any_root: bool = False) -> None:
+    def start_agents(self, *flags: object, any_root: bool = False) -> None:
         """With `any_root`, one agent takes every job of this machine, as on a real node."""
         missing = self.cluster.folder / "missing"
         for node in NODES[:1] if any_root else NODES:
             self.cluster.start_agent(node, "--hccn-tool", missing, "--npu-smi", missing, "--messages=none",
+                                     "--py-spy", pytorch() / "bin/py-spy", *flags,
                                      *([] if any_root else ["--plog-dir", self.log_root(node)]))
 
     def start(self, node: str, command: Sequence[object], **variables: str | None) -> None:
@@ -69,13 +70,13 @@ class Nodes:
         self.stack.callback(stop, launcher)
 
     def torchrun(self, *arguments: object, flags: Sequence[object] = (), run_id: str = JOB,
-                 **variables: str | None) -> None:
+                 script: str = "train.py", **variables: str | None) -> None:
         self.runs += 1
         for number, node in enumerate(NODES):
             rendezvous = ["--node-rank", number, "--master-addr", "127.0.0.1", "--master-port", self.port,
                           "--rdzv-id", run_id]
             self.start(node, ["torchrun", "--nnodes", len(NODES), "--nproc-per-node", 2, *rendezvous, *flags,
-                              HERE / "train.py", *arguments], **variables)
+                              HERE / script, *arguments], **variables)
 
     def python(self, launcher: str, *arguments: object, **variables: str | None) -> None:
         """Two ranks on the first node, started by the script itself."""
@@ -126,7 +127,9 @@ def stop(launcher: subprocess.Popen[bytes]) -> None:
 
 
 @contextlib.contextmanager
-def nodes_in(folder: Path) -> Iterator[Nodes]:
-    require("A PyTorch job", memory_mb=3000, processes=500)
-    with Webhook() as webhook, Cluster(folder, "--webhook", webhook.url) as cluster, contextlib.ExitStack() as stack:
+def nodes_in(folder: Path, *flags: object, jobs: int = 1) -> Iterator[Nodes]:
+    """`flags` go to the aggregator."""
+    require("A PyTorch job", memory_mb=1000 + 2000 * jobs, processes=500)
+    with (Webhook() as webhook, Cluster(folder, "--webhook", webhook.url, *flags) as cluster,
+          contextlib.ExitStack() as stack):
         yield Nodes(cluster, webhook, stack)

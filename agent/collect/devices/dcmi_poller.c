@@ -308,6 +308,13 @@ void dcmi_poller_stop(DcmiPoller *poller) {
     g_free(poller);
 }
 
+void dcmi_poller_check_now(DcmiPoller *poller) {
+    for (int device = 0; device < NODE_DEVICES; device++)
+        for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++)
+            if (poll->interval == INTERVAL_HEALTH && !poller->targets[device].crashes[poll->topic])
+                poller->targets[device].due_ms[poll->topic] = 0;
+}
+
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic) {
     return poller->targets[target].coverage[topic];
 }

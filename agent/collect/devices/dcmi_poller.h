@@ -31,4 +31,6 @@ DcmiPoller *dcmi_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Dev
                               DcmiPollerHooks hooks);
 void dcmi_poller_stop(DcmiPoller *poller);
 
+// Asks for health codes at its next tick.
+void dcmi_poller_check_now(DcmiPoller *poller);
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic);

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/collect/child/child.h"
 #include "agent/collect/devices/dcmi_child.h"
-#include "agent/collect/devices/driver_child.h"
 #include "common/handle.h"
 #include "common/log.h"
 
@@ -24,7 +24,7 @@ enum {
 
 // The agent's end of one child.
 typedef struct {
-    DriverChild child;
+    ChildProcess child;
     DcmiSession *session;
     int socket;
     uv_poll_t *readable; // NULL once the child is killed
@@ -41,7 +41,7 @@ struct DcmiSession {
 };
 
 static void kill_process(DcmiProcess *process) {
-    driver_child_kill(&process->child);
+    child_kill(&process->child);
     if (!process->readable)
         return;
     handle_close(g_steal_pointer(&process->readable));
@@ -157,7 +157,7 @@ static int spawn_child(DcmiSession *session) {
     *process = (DcmiProcess){{.exited = on_child_exit, .user = process}, session, .socket = ends[0]};
     const char *argv[] = {"fd-agent", DCMI_CHILD_FLAG, session->path, NULL};
     // After an upgrade /proc/self/exe is still the running release, whose messages have our layout.
-    failure = driver_child_start(&process->child, session->timer->loop, "/proc/self/exe", (char **)argv, ends[1], -1);
+    failure = child_start(&process->child, session->timer->loop, "/proc/self/exe", (char **)argv, ends[1], -1);
     close(ends[1]);
     if (failure) {
         close(ends[0]);

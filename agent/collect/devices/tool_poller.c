@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/collect/child/tool_call.h"
 #include "agent/collect/devices/dcmi_poller.h"
-#include "agent/collect/devices/tool_call.h"
 #include "common/handle.h"
 #include "common/log.h"
 
@@ -202,7 +202,8 @@ static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
 
     g_autofree char *program = g_find_program_in_path(argv[0]);
     int failure = !program ? UV_ENOENT
-                           : tool_call_start(poller->tick->loop, argv, (uint64_t)(poller->config->deadline_s * 1000),
+                           : tool_call_start(poller->tick->loop, argv,
+                                             (ToolLimits){.deadline_ms = (uint64_t)(poller->config->deadline_s * 1000)},
                                              (ToolCallbacks){on_answer, on_call_ended, channel}, &channel->call);
     if (failure && !poller->missing[query->tool])
         log_warning("cannot run %s: %s; going on without it", argv[0], uv_strerror(failure));
@@ -294,6 +295,16 @@ static void on_link_changed(int device, void *user) {
     for (size_t index = 0; index < QUERY_COUNT; index++)
         if (queries[index].interval == INTERVAL_LINK)
             poller->due_ms[device][index] = 0;
+    start_due_calls(poller);
+}
+
+void tool_poller_check_now(ToolPoller *poller) {
+    for (int target = 0; target < TARGETS; target++)
+        for (size_t index = 0; index < QUERY_COUNT; index++)
+            if (queries[index].interval == INTERVAL_LINK || queries[index].interval == INTERVAL_HEALTH)
+                poller->due_ms[target][index] = MIN(poller->due_ms[target][index], uv_now(poller->tick->loop));
+    if (poller->library)
+        dcmi_poller_check_now(poller->library);
     start_due_calls(poller);
 }
 

@@ -15,5 +15,7 @@ typedef struct ToolPoller ToolPoller;
 // the agent is down is still cleared. The sink is called on the loop's thread.
 ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Confinement confinement,
                               const char *state_dir, EventSink sink);
+// Polls every port and health code without waiting for their turn.
+void tool_poller_check_now(ToolPoller *poller);
 // Kills its processes and emits nothing more.
 void tool_poller_stop(ToolPoller *poller);

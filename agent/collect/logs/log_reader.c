@@ -4,7 +4,9 @@
 #include <fcntl.h>
 
 #include "agent/collect/storage/files.h"
+#include "agent/parse/progress/step_counter.h"
 #include "agent/uplink/gap.h"
+#include "common/source.h"
 
 enum { PIECE_BYTES = 128 * 1024, FINGERPRINT_BYTES = 128, MAX_SIBLINGS = 10000 };
 
@@ -21,12 +23,13 @@ struct LogReader {
     EventSink sink;
     GVariant *saved_position; // or NULL
     uint64_t first_offset;
-    bool begun;        // at one of those two
-    int fd;            // O_PATH; -1 while there is no file
-    struct stat file;  // as of the last step
-    LogStream *stream; // NULL until there is something to read, and once the file is complete
-    FilePosition next; // the next byte to read
-    FilePosition line; // the start of the stream's unfinished line
+    bool begun;         // at one of those two
+    int fd;             // O_PATH; -1 while there is no file
+    struct stat file;   // as of the last step
+    LogStream *stream;  // NULL until there is something to read, and once the file is complete
+    FilePosition next;  // the next byte to read
+    FilePosition line;  // the start of the stream's unfinished line
+    StepCounter *steps; // NULL unless it is a console
     Stall stall;
     bool complete;
     bool reported_unreadable;
@@ -131,11 +134,14 @@ LogReader *log_reader_new(const LogReaderSpec *spec, GVariant *position) {
         .first_offset = spec->first_offset,
         .fd = -1,
     };
+    if (g_strcmp0(spec->origin.source, SOURCE_CONSOLE) == 0)
+        reader->steps = step_counter_new(reader->origin, reader->sink);
     begin(reader);
     return reader;
 }
 
 void log_reader_free(LogReader *reader) {
+    g_clear_pointer(&reader->steps, step_counter_free);
     g_clear_pointer(&reader->stream, log_stream_free);
     fd_clear(&reader->fd);
     fd_clear(&reader->folder_fd);
@@ -187,7 +193,13 @@ static void emit_with_time(const Fd__Event *event, void *user) {
     event_emit(reader->sink, &timed);
 }
 
+void log_reader_send_progress(LogReader *reader, int64_t now_us) {
+    if (reader->steps)
+        step_counter_flush(reader->steps, now_us);
+}
+
 void log_reader_finish(LogReader *reader) {
+    log_reader_send_progress(reader, INT64_MAX);
     if (reader->stream)
         log_stream_finish(reader->stream);
     g_clear_pointer(&reader->stream, log_stream_free);
@@ -203,6 +215,9 @@ static void feed(LogReader *reader, Catalog *catalog, int fd, Span bytes, size_t
     }
     log_stream_feed(reader->stream, span_skip(bytes, lead));
     reader->next = position_after(bytes, offset - lead + bytes.len);
+    if (reader->steps)
+        step_counter_feed(reader->steps, span_skip(bytes, lead), reader->next.offset < (uint64_t)reader->file.st_size,
+                          g_get_real_time());
     uint64_t line_start = log_stream_offset(reader->stream);
     if (line_start >= offset)
         reader->line = position_after((Span){bytes.at, lead + line_start - offset}, line_start);

@@ -41,6 +41,8 @@ GVariant *log_reader_flush(LogReader *reader);
 GVariant *log_reader_last_position(LogReader *reader);
 // The writer is gone: reads an unfinished last line too.
 void log_reader_finish(LogReader *reader);
+// Emits the steps of a console that were held back and are due. Call it a few times a second.
+void log_reader_send_progress(LogReader *reader, int64_t now_us);
 // Begins a new stream at the next line, so that another catalogue takes effect.
 void log_reader_restart_stream(LogReader *reader);
 void log_reader_set_zone(LogReader *reader, int64_t zone_offset_us);

@@ -144,8 +144,11 @@ void tails_poll(Tails *tails) {
         if (!tail->waits_in)
             log_reader_queue_stat(tail->reader);
     storage_prefetch_stats();
-    EACH_KEY (Tail, tail, tails->all)
+    int64_t now_us = g_get_real_time();
+    EACH_KEY (Tail, tail, tails->all) {
         tail_is_drained(tail);
+        log_reader_send_progress(tail->reader, now_us);
+    }
     tails_resume(tails);
 }
 

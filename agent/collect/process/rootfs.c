@@ -8,69 +8,6 @@
 #include "agent/collect/storage/files.h"
 #include "common/each.h"
 
-enum { FIELD_DEVICE = 2, FIELD_ROOT, FIELD_POINT, FIELD_REST };
-
-typedef struct {
-    char *device;
-    char *root;  // the folder of the file system that is mounted
-    char *point; // where
-} Mount;
-
-const char *path_below(const char *path, const char *folder) {
-    size_t length = g_str_equal(folder, "/") ? 0 : strlen(folder);
-    return strncmp(path, folder, length) == 0 && (!path[length] || path[length] == '/') ? path + length : NULL;
-}
-
-static void mount_clear(void *data) {
-    Mount *mount = data;
-    g_free(mount->device);
-    g_free(mount->root);
-    g_free(mount->point);
-}
-
-static GArray *read_mounts(FILE *table) {
-    GArray *mounts = g_array_new(FALSE, FALSE, sizeof(Mount));
-    g_array_set_clear_func(mounts, mount_clear);
-    g_autofree char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, table) > 0;) {
-        g_auto(GStrv) fields = g_strsplit(line, " ", FIELD_REST + 1);
-        if (g_strv_length(fields) <= FIELD_REST)
-            continue;
-        Mount mount = {g_strdup(fields[FIELD_DEVICE]), g_strcompress(fields[FIELD_ROOT]),
-                       g_strcompress(fields[FIELD_POINT])};
-        g_array_append_val(mounts, mount);
-    }
-    return mounts;
-}
-
-// The deepest mount above the path; of several on one point, the last.
-static const Mount *find_mount(const GArray *mounts, const char *path) {
-    const Mount *best = NULL;
-    EACH_IN_ARRAY (Mount, mount, mounts) {
-        if (path_below(path, mount->point) && (!best || strlen(mount->point) >= strlen(best->point)))
-            best = mount;
-    }
-    return best;
-}
-
-GStrv mounts_translate(const char *path, FILE *from, FILE *to) {
-    g_autoptr(GStrvBuilder) paths = g_strv_builder_new();
-    g_autoptr(GArray) sources = read_mounts(from);
-    g_autoptr(GArray) targets = read_mounts(to);
-    const Mount *source = find_mount(sources, path);
-    if (!source)
-        return g_strv_builder_end(paths);
-    g_autofree char *on_device = g_build_filename(source->root, path_below(path, source->point), NULL);
-    EACH_IN_ARRAY (Mount, target, targets) {
-        const char *rest = path_below(on_device, target->root);
-        if (!rest || !g_str_equal(target->device, source->device))
-            continue;
-        g_autofree char *translated = g_build_filename(target->point, rest, NULL);
-        g_strv_builder_add(paths, translated);
-    }
-    return g_strv_builder_end(paths);
-}
-
 enum { PASSWD_BYTES = 4 * 1024 * 1024, PASSWD_LINE_BYTES = 4096, ZONE_RULE_BYTES = 128 };
 
 struct Rootfs {
@@ -80,8 +17,6 @@ struct Rootfs {
     FILE *mounts;
     GHashTable *users; // uid -> GStrv of name and home, or NULL
 };
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
 static GHashTable *all_rootfs; // key -> Rootfs, not owned
 

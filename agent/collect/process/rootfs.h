@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "agent/collect/process/mounts.h"
 #include "agent/collect/storage/storage.h"
 
 typedef struct Rootfs Rootfs;
@@ -36,10 +37,3 @@ UserEntry rootfs_user(Rootfs *rootfs, uid_t uid);
 
 // Local time minus UTC at `at_us`, for a process of this rootfs whose TZ variable is `tz` (NULL if unset).
 int64_t rootfs_zone_offset_us(const Rootfs *rootfs, const char *tz, int64_t at_us);
-
-// What follows `folder` in `path`: "" or text that starts with a slash. NULL if the path is not at or below the folder.
-const char *path_below(const char *path, const char *folder);
-
-// The paths under which the mount table `to` may show what the table `from` shows at `path`. Both are in the format of
-// /proc/PID/mountinfo. Another mount may hide a result, so check each.
-GStrv mounts_translate(const char *path, FILE *from, FILE *to);

@@ -322,3 +322,7 @@ void discovery_poll(Discovery *discovery) {
     ranks_poll(discovery->ranks);
     launches_poll(discovery->launches);
 }
+
+GPtrArray *discovery_ranks(const Discovery *discovery) {
+    return ranks_list(discovery->ranks);
+}

@@ -23,3 +23,5 @@ void discovery_free(Discovery *discovery);
 
 // To be called a few times a second.
 void discovery_poll(Discovery *discovery);
+// The ranks (TrackedRank, not owned) that are not finished, in a new array.
+GPtrArray *discovery_ranks(const Discovery *discovery);

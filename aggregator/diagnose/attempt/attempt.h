@@ -167,6 +167,7 @@ typedef struct Attempt {
     GArray *path_failures;  // PathFailure
     GPtrArray *unread;      // UnreadEvidence
     struct WaitGraph *graph;
+    const struct StalledJob *stall; // see progress/stall.h; NULL unless its progress is overdue
 
     int64_t start_us, end_us;
     unsigned waiter_count;  // devices that gave up a wait

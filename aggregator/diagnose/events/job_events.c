@@ -284,8 +284,8 @@ static bool merge_counts(JobEvents *events, JobNode *node, FiledEvent *filed, co
 }
 
 bool job_events_add(JobEvents *events, const Fd__Event *event) {
-    JobNode *node = node_named(events, event->node);
-    if (!node || !event->start || fact_policy(event)->priority == PRIORITY_METRICS || event->time_us < 0 ||
+    JobNode *node = fact_kind(event) == FACT_STALL ? NULL : node_named(events, event->node);
+    if (!node || !event->start || fact_policy(event)->is_summed_up || event->time_us < 0 ||
         event->time_us > LATEST_US || event->wall_us < 0 || event->wall_us > LATEST_US)
         return false;
     uint64_t fact = digest_of_fact(events, event), digest = digest_of(event, fact);

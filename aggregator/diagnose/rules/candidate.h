@@ -38,6 +38,7 @@ typedef struct {
     const WaitGroup *group;           // whose waits it judges
     const Device *chain_start;        // where the waiting chain shows it best
     const FaultHit *line;             // that it rests on, which may say more of its process than its place does
+    GArray *stack;                    // StackFrame
     const FaultHit *quoted_exception; // was caught, but is part of the fault
 
     // Set by the functions below.

@@ -20,6 +20,7 @@ static const struct {
     {BASIS_KERNEL_CRASH, rule_kernel_crash, INDEPENDENT},
     {BASIS_OWN_FAULT, rule_own_fault, INDEPENDENT},
     {BASIS_JOB_ERROR, rule_exceptions, INDEPENDENT},
+    {BASIS_STUCK_STACKS, rule_hung, INDEPENDENT},
     {BASIS_FIRST_EXIT, rule_exits, INDEPENDENT},
     {BASIS_EARLY_EXIT, rule_lost_peer, IF_NOTHING_ELSE},
     {BASIS_SILENT_NODE, rule_silent_node, INDEPENDENT},
@@ -50,6 +51,7 @@ static const struct {
     {BASIS_ANY_EXCEPTION, rule_exceptions, IF_NOTHING_ELSE},
     {BASIS_REPORTED_DEATH, rule_exits, IF_NOTHING_ELSE},
     // The job failed, and the logs say little about why.
+    {BASIS_STALL_ALONE, rule_hung, IF_NOTHING_ELSE},
     {BASIS_AWAITED_VAGUELY, rule_awaited, IF_NOTHING_ELSE | BY_ELIMINATION},
     {BASIS_UNEXPLAINED_WAIT, rule_unexplained, IF_NOTHING_ELSE | BY_ELIMINATION},
     {BASIS_ERRORS_ONLY, rule_errors_only, IF_NOTHING_ELSE},

@@ -12,6 +12,8 @@ typedef enum {
     BASIS_KERNEL_CRASH,
     BASIS_CRASH_WITHOUT_DEVICE,
     BASIS_JOB_ERROR,
+    BASIS_STUCK_STACKS,
+    BASIS_STALL_ALONE,
     BASIS_LONE_EXCEPTION,
     BASIS_ANY_EXCEPTION,
     BASIS_FIRST_EXIT,
@@ -48,7 +50,7 @@ typedef struct Candidates Candidates; // candidate.h
 typedef void Rule(const Attempt *attempt, Candidates *out);
 
 Rule rule_own_fault, rule_kernel_crash, rule_exceptions, rule_exits, rule_lost_peer, rule_silent_node,
-    rule_disagreement, rule_port, rule_heartbeat, rule_network, rule_kv_link, rule_stuck, rule_awaited,
+    rule_disagreement, rule_port, rule_heartbeat, rule_network, rule_kv_link, rule_stuck, rule_hung, rule_awaited,
     rule_all_waiting, rule_cycles, rule_unexplained, rule_errors_only;
 
 // own_fault.c: adds a fault of its server to the first bare death (Candidate) on each server that has one.

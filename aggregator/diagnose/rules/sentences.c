@@ -24,6 +24,24 @@ const char *process_text(Pool *pool, Place place, const FaultHit *line) {
     return ids ? phrase(pool, "A process on %s (%s)", where, ids) : phrase(pool, "A process on %s", where);
 }
 
+const char *rank_text(Pool *pool, Place place) {
+    const char *where = place.device < 0 && place.node ? place.node : place.name;
+    if (place.rank < 0)
+        return place.pid < 0 ? where : phrase(pool, "Process %d on %s", place.pid, where);
+    return phrase(pool, "Rank %d (%s)", place.rank,
+                  place.pid < 0 ? where : phrase(pool, "%s, pid %d", where, place.pid));
+}
+
+const char *frame_text(Pool *pool, const StackFrame *frame) {
+    return phrase(pool, "%s:%d in %s", span_basename(span_of(frame->file)).at, frame->line, frame->function);
+}
+
+const char *length_text(Pool *pool, int64_t length_us) {
+    enum { MINUTE = 60 };
+    int seconds = (int)CLAMP(length_us / US_PER_S, 0, G_MAXINT);
+    return seconds < 2 * MINUTE ? phrase(pool, "%d s", seconds) : phrase(pool, "%d min", seconds / MINUTE);
+}
+
 const char *names_text(Pool *pool, const GPtrArray *names) {
     g_autoptr(GArray) counts = g_array_new(false, false, sizeof(unsigned));
     g_autoptr(GPtrArray) groups = device_name_groups(names, counts);

@@ -7,6 +7,12 @@
 // "Rank 3 (worker-0 device-3)", "worker-0 device-3" or "A process on worker-0". For a process whose device is unknown
 // it adds what the console `line` says, if that is not NULL: "Rank 9 (10.0.0.7, local rank 1, pid 4103)".
 const char *process_text(Pool *pool, Place place, const FaultHit *line);
+// "Rank 11 (worker-1 device-3, pid 4103)".
+const char *rank_text(Pool *pool, Place place);
+// "dataset.py:88 in read_shard".
+const char *frame_text(Pool *pool, const StackFrame *frame);
+// "48 s" or "12 min".
+const char *length_text(Pool *pool, int64_t length_us);
 // In order and in ranges: "a", "a and b", or "a, b, c and 5 more".
 const char *names_text(Pool *pool, const GPtrArray *names);
 const char *devices_text(Pool *pool, const GPtrArray *devices);

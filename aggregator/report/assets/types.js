@@ -15,7 +15,18 @@
  * @typedef {{state: string, summary: string, findings: Finding[], unheard_nodes: string[], gaps: Gap[],
  *     notes: string[], job: string | null, instance: string | null, instances?: string[], provisional: boolean,
  *     ranks: number, nodes: string[], attempt: number, attempts: Attempt[], timeline: Evidence[],
- *     waiting_graph: WaitingGraph, job_name?: string | null, owner?: string | null}} Verdict
+ *     waiting_graph: WaitingGraph, job_name?: string | null, owner?: string | null, warnings?: Finding[],
+ *     progress?: Progress | null, stacks?: {taken: string, groups: StackGroup[]} | null,
+ *     samples?: {summary: string, ranks: SampledRank[]} | null}} Verdict
+ */
+
+/**
+ * @typedef {{state: string, step: number | null, total: number | null, step_s: number | null,
+ *     usual_step_s: number | null, last_progress: string | null, history: {time: string, step_s: number}[]}} Progress
+ * @typedef {{function: string, file: string, line: number}} Frame
+ * @typedef {{doing: string, odd: boolean, count: number, rank_ranges: string, places: Place[],
+ *     stack: Frame[] | null}} StackGroup
+ * @typedef {Place & {rank: number | null, slow: boolean, wait_share: number, frame: Frame | null}} SampledRank
  */
 
 /**

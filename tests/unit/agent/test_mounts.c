@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "agent/collect/process/rootfs.h"
+#include "agent/collect/process/mounts.h"
 
 static void expect_translation(const char *path, const char *expected) {
     char container[] = "50 40 0:61 / / rw - overlay overlay rw\n"

@@ -314,7 +314,7 @@ Test(incidents, slowness_is_one_warning_of_each_kind_while_it_lasts) {
     for (unsigned recovered = 0; recovered <= slow->findings->len; recovered++) {
         if (recovered)
             ((SlowFinding *)slow->findings->pdata[recovered - 1])->lasting = false;
-        g_autoptr(GPtrArray) list = alert_findings_of_slowness(slow);
+        g_autoptr(GPtrArray) list = alert_findings_of_slowness(NULL, slow);
         review_slowness(incidents, &attempt, list, now_us);
         job_shows("");
         pass(10);

@@ -102,7 +102,7 @@ Test(job_reviews, a_slow_job_has_a_blame_a_name_and_an_owner) {
             g_array_append_vals(finding->pids, &(int){77}, 1);
         g_ptr_array_add(slow->findings, finding);
     }
-    g_autoptr(GPtrArray) findings = alert_findings_of_slowness(slow);
+    g_autoptr(GPtrArray) findings = alert_findings_of_slowness(NULL, slow);
     review_slowness(incidents, &(ReviewedAttempt){"uid-1", 1, 1, .job_name = "llama", .owner = "team-a"}, findings,
                     NOW_US);
     incidents_update(incidents, NOW_US);

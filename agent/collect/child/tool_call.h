@@ -15,7 +15,13 @@ typedef struct {
     void *user;
 } ToolCallbacks;
 
+typedef struct {
+    uint64_t deadline_ms;
+    size_t most_bytes;     // of output; 0 for 1 MiB
+    bool (*confine)(void); // see ChildProcess
+} ToolLimits;
+
 // Runs argv with no shell, in UTC. Returns 0, or libuv's error if it cannot start; then nothing is called back.
-int tool_call_start(uv_loop_t *loop, char **argv, uint64_t deadline_ms, ToolCallbacks callbacks, ToolCall **started);
+int tool_call_start(uv_loop_t *loop, char **argv, ToolLimits limits, ToolCallbacks callbacks, ToolCall **started);
 // Kills a call that has not ended, without waiting for it. Nothing is called back any more.
 void tool_call_abandon(ToolCall *call);

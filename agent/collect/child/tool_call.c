@@ -1,26 +1,27 @@
-#include "agent/collect/devices/tool_call.h"
+#include "agent/collect/child/tool_call.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/collect/devices/driver_child.h"
+#include "agent/collect/child/child.h"
 #include "common/handle.h"
 
 enum { MOST_OUTPUT_BYTES = 1024 * 1024, READ_BYTES = 4096 };
 
 struct ToolCall {
-    DriverChild child;
+    ChildProcess child;
     uv_pipe_t *pipe; // NULL once no more is read
     uv_timer_t *deadline;
     ToolCallbacks callbacks;
     GString *output;
+    size_t most_bytes;
     bool answered;
     char buffer[READ_BYTES];
 };
 
 void tool_call_abandon(ToolCall *call) {
     if (call->child.exit_signal)
-        driver_child_kill(&call->child);
+        child_kill(&call->child);
     handle_close(call->child.exit_signal);
     handle_close(call->pipe);
     handle_close(call->deadline);
@@ -45,7 +46,7 @@ static void end_if_done(ToolCall *call) {
 
 static void give_up(ToolCall *call) {
     if (call->child.exit_signal)
-        driver_child_kill(&call->child);
+        child_kill(&call->child);
     handle_close(g_steal_pointer(&call->pipe));
     answer(call, SPAN_NONE);
     end_if_done(call);
@@ -72,35 +73,36 @@ static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer) {
     if (size < 0) {
         handle_close(g_steal_pointer(&call->pipe));
         end_if_done(call);
-    } else if (call->output->len + (size_t)size > MOST_OUTPUT_BYTES) {
+    } else if (call->output->len + (size_t)size > call->most_bytes) {
         give_up(call);
     } else {
         g_string_append_len(call->output, buffer->base, size);
     }
 }
 
-int tool_call_start(uv_loop_t *loop, char **argv, uint64_t deadline_ms, ToolCallbacks callbacks, ToolCall **started) {
+int tool_call_start(uv_loop_t *loop, char **argv, ToolLimits limits, ToolCallbacks callbacks, ToolCall **started) {
     uv_file ends[2];
     int failure = uv_pipe(ends, UV_NONBLOCK_PIPE, 0);
     if (failure)
         return failure;
     ToolCall *call = g_new(ToolCall, 1);
-    *call = (ToolCall){{.exited = on_exited, .user = call},
+    *call = (ToolCall){{.exited = on_exited, .user = call, .confine = limits.confine},
                        g_new0(uv_pipe_t, 1),
                        timer_new(loop, call),
                        callbacks,
-                       .output = g_string_new(NULL)};
+                       .output = g_string_new(NULL),
+                       .most_bytes = limits.most_bytes ?: MOST_OUTPUT_BYTES};
     uv_pipe_init(loop, call->pipe, 0);
     uv_pipe_open(call->pipe, ends[0]);
     call->pipe->data = call;
-    failure = driver_child_start(&call->child, loop, argv[0], argv, -1, ends[1]);
+    failure = child_start(&call->child, loop, argv[0], argv, -1, ends[1]);
     close(ends[1]);
     if (failure) {
         tool_call_abandon(call);
         return failure;
     }
     uv_read_start((uv_stream_t *)call->pipe, on_allocate, on_read);
-    uv_timer_start(call->deadline, on_deadline, deadline_ms, 0);
+    uv_timer_start(call->deadline, on_deadline, limits.deadline_ms, 0);
     *started = call;
     return 0;
 }

@@ -1,11 +1,14 @@
-#include "agent/collect/devices/driver_child.h"
+#include "agent/collect/child/child.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/handle.h"
+
+enum { EXIT_NOT_RUN = 127 };
 
 static char **child_environment(void) {
     static const char *const passed[] = {"PATH", "LD_LIBRARY_PATH"};
@@ -44,8 +47,33 @@ static int spawn(pid_t *pid, const char *program, char **argv, int input_fd, int
     return uv_translate_sys_error(failure);
 }
 
+// posix_spawn cannot give up rights. Only system calls are made after the fork, since the agent has threads.
+static int spawn_confined(ChildProcess *child, const char *program, char **argv, int output_fd) {
+    g_auto(GStrv) environment = child_environment();
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    child->pid = fork();
+    if (child->pid == 0) {
+        for (int number = 1; number < NSIG; number++)
+            signal(number, SIG_DFL);
+        sigemptyset(&all);
+        sigprocmask(SIG_SETMASK, &all, NULL);
+        if (setpgid(0, 0) == 0 && dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0 &&
+            dup2(output_fd, STDOUT_FILENO) >= 0 && dup2(output_fd, STDERR_FILENO) >= 0 && child->confine())
+            execve(program, argv, environment);
+        _exit(EXIT_NOT_RUN);
+    }
+    int failure = child->pid < 0 ? errno : 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    // The child may not have got there by the time that it is killed.
+    if (!failure)
+        setpgid(child->pid, child->pid);
+    return uv_translate_sys_error(failure);
+}
+
 static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int signal) {
-    DriverChild *child = handle->data;
+    ChildProcess *child = handle->data;
     int status = 0;
     if (waitpid(child->pid, &status, WNOHANG) == 0)
         return;
@@ -53,18 +81,18 @@ static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int signal) {
     child->exited(status, child->user);
 }
 
-int driver_child_start(DriverChild *child, uv_loop_t *loop, const char *program, char **argv, int input_fd,
-                       int output_fd) {
+int child_start(ChildProcess *child, uv_loop_t *loop, const char *program, char **argv, int input_fd, int output_fd) {
     child->exit_signal = g_new0(uv_signal_t, 1);
     uv_signal_init(loop, child->exit_signal);
     child->exit_signal->data = child;
     uv_signal_start(child->exit_signal, on_signal, SIGCHLD);
-    int failure = spawn(&child->pid, program, argv, input_fd, output_fd);
+    int failure = child->confine ? spawn_confined(child, program, argv, output_fd)
+                                 : spawn(&child->pid, program, argv, input_fd, output_fd);
     if (failure)
         handle_close(g_steal_pointer(&child->exit_signal));
     return failure;
 }
 
-void driver_child_kill(const DriverChild *child) {
+void child_kill(const ChildProcess *child) {
     kill(-child->pid, SIGKILL);
 }
