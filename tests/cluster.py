@@ -122,6 +122,11 @@ class Cluster:
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
 
+    def start_fdctl(self, *arguments):
+        """Returns its Popen at once."""
+        return subprocess.Popen([PROGRAMS / "fdctl", *map(str, arguments)], stdout=subprocess.DEVNULL,
+                                stderr=subprocess.DEVNULL, env={**os.environ, **self.environment})
+
     def json(self, *arguments):
         return json.loads(self.fdctl(*arguments, "--json").stdout)
 

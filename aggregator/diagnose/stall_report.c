@@ -9,7 +9,6 @@ enum { SMALLEST_GROUPS = 32, LARGEST_GROUPS = 8 };
 
 typedef struct {
     const RankActivity *first;
-    const char *doing;
     GArray *places;
 } RankGroup;
 
@@ -66,7 +65,14 @@ void stack_groups_add(Report *report, const Attempt *attempt, const StackState *
         was_asked ? answer_round_latest(attempt, state, FD__STACKS__PURPOSE__LOOK, from_us, 0) : (AnswerRound){0};
     if (round.answered) {
         report->stacks.answers = round.answers;
-        add_groups(report, rank_activities(attempt->pool, &round, false));
+        GArray *ranks = rank_activities(attempt->pool, &round, false);
+        // Both rounds list every rank, in one order.
+        for (unsigned i = 0; stall && i < ranks->len; i++) {
+            RankActivity *rank = &g_array_index(ranks, RankActivity, i);
+            const RankActivity *judged = &g_array_index(stall->ranks, RankActivity, i);
+            rank->is_odd = judged->is_odd && judged->activity == rank->activity;
+        }
+        add_groups(report, ranks);
     } else if (stall && stall->round.answered && !attempt->ended_cleanly) {
         report->stacks.answers = stall->round.answers;
         add_groups(report, stall->ranks);

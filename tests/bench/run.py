@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from tests.bench import agent, fleet, month, offline
+from tests.bench import agent, fleet, hangs, month, offline
 from tests.bench.measure import Row
 from tests.cluster import BUILD
 from tests.limits import MachineTooSmall
@@ -23,6 +23,12 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "tls": fleet.secure,
     "beyond": partial(fleet.beyond, agents=8192),
     "month": month.month,
+    "hangs": hangs.hangs,
+    "slow": hangs.slow_ranks,
+    "pauses": hangs.pauses,
+    "sampling": hangs.sampling_cost,
+    "watching": hangs.watching_cost,
+    "hung-fleet": hangs.hung_fleet,
     "limit": partial(fleet.beyond, agents=16384),
 }
 USUAL = [name for name in BENCHMARKS if name != "limit"]

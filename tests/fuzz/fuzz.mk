@@ -13,7 +13,7 @@ $(BUILD)/fuzz/%-fuzzer: $(BUILD)/fuzz/obj/tests/fuzz/targets/%.o $(BUILD)/fuzz/o
 	$(call link,$(SANITIZE) -fsanitize=fuzzer)
 
 $(BUILD)/fuzz-plogs: $(BUILD)/sim/fd-sim
-	$(Q)for scenario in $$($< list | cut -d' ' -f1); do \
+	$(Q)for scenario in $$($< list | grep -v 'run only' | cut -d' ' -f1); do \
 		$< write $$scenario -o $@/$$scenario --servers 4 >/dev/null || exit; done
 
 $(BUILD)/fuzz-parsed: $(BUILD)/bin/fdctl

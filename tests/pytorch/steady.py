@@ -20,6 +20,7 @@ parser.add_argument("--style", choices=["plain", "megatron", "tqdm", "vllm"], de
 parser.add_argument("--step-s", type=float, default=0.2)
 parser.add_argument("--pipeline", action="store_true", help="each rank is a stage, and rank 2 the heaviest")
 parser.add_argument("--ddp", action="store_true", help="gradients are reduced inside the backward pass")
+parser.add_argument("--compute", action="store_true", help="a third of each step is work for a core")
 options = parser.parse_args()
 RANK, SIZE = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 lock = threading.Lock()
@@ -85,7 +86,10 @@ def augment() -> None:
 
 
 def forward(model: torch.nn.Module, batch: torch.Tensor) -> torch.Tensor:
-    time.sleep(options.step_s)
+    until = time.thread_time() + options.compute * options.step_s / 3
+    while time.thread_time() < until:
+        pass
+    time.sleep(options.step_s * (2 / 3 if options.compute else 1))
     return model(batch).sum()
 
 

@@ -37,6 +37,9 @@ class TroubledJob:
     def verdict(self) -> dict[str, Any]:
         return self.nodes.cluster.json("report", self.name)["Verdict"]
 
+    def has_joined(self) -> bool:
+        return sum(process["device"] is not None for process in self.verdict()["processes"]) == RANKS
+
     def wait_for_pace(self, samples: int = 1) -> None:
         wait_for(lambda: (progress := self.progress())["state"] == "running" and len(progress["history"]) >= samples,
                  f"the steps of {self.name}", timeout_s=240, pause_s=0.5)

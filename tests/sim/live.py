@@ -1,7 +1,10 @@
 """Simulated jobs under real daemons: one agent for each simulated server, each with its stand-in tools."""
+import contextlib
 import json
+import os
+import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tests.cluster import BUILD, PATIENCE_S, Cluster
@@ -29,6 +32,16 @@ class SimulatedServers:
         words = [FD_SIM, "run", scenario, "--job", job, "--servers", self.count, "--output", self.logs,
                  "--tools", self.tools, *flags]
         return [str(word) for word in words]
+
+    @contextlib.contextmanager
+    def running(self, job: str, scenario: str, *flags: object) -> Iterator[None]:
+        """Cancels the job at the end, as a scheduler does."""
+        with subprocess.Popen(self.command(job, scenario, *flags), stdout=subprocess.DEVNULL,
+                              start_new_session=True) as launcher:
+            try:
+                yield
+            finally:
+                os.killpg(launcher.pid, signal.SIGTERM)
 
     def run(self, job: str, scenario: str, *flags: object) -> dict[str, Any]:
         """Runs a job to its end, and returns what was planted in its first attempt."""

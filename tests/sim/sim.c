@@ -4,6 +4,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "tests/sim/run.h"
+#include "tests/sim/silent_hangs.h"
 
 SimOptions sim_default_options(void) {
     return (SimOptions){
@@ -116,9 +117,11 @@ void sim_free(Sim *sim) {
 const SimScenario *sim_scenario_find(const char *name) {
     guint64 number = 0;
     g_ascii_string_to_unsigned(name, 10, 1, G_MAXINT, &number, NULL);
-    for (const SimScenario *scenario = sim_scenarios; scenario->name; scenario++)
-        if (g_str_equal(scenario->name, name) || (guint64)scenario->number == number)
-            return scenario;
+    const SimScenario *tables[] = {sim_scenarios, sim_silent_hangs};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const SimScenario *scenario = tables[i]; scenario->name; scenario++)
+            if (g_str_equal(scenario->name, name) || (guint64)scenario->number == number)
+                return scenario;
     return NULL;
 }
 

@@ -139,7 +139,7 @@ struct Sim {
     GPtrArray *answers;    // SimAnswer
     int64_t fault_us;      // of the first attempt
     int64_t end_us;
-
+    const char *culprit_stack; // see silent_hangs.h; NULL in any other scenario
     GPtrArray *runs;
     GRand *random;
     GStringChunk *strings;

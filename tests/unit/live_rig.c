@@ -39,7 +39,8 @@ void live_rig_open(Catalog *catalog, int64_t now_us) {
                               catalog_ref(catalog),
                               (SlowThresholds)SLOW_THRESHOLDS_DEFAULT,
                               {INT64_MAX / 2, INT64_MAX},
-                              &moved_clock};
+                              &moved_clock,
+                              {30 * US_PER_S, 0}};
     rig_now_us = now_us;
     uv_loop_init(&rig_loop);
     start();

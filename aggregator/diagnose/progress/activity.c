@@ -102,8 +102,14 @@ static Activity activity_without_frames(const RankActivity *rank) {
                                                            : ACTIVITY_NO_FRAMES;
 }
 
+static const KnownStack *show_stack(RankActivity *rank, unsigned index) {
+    rank->stack = rank->reading->stacks[index];
+    rank->own = rank->stack->own;
+    return rank->stack;
+}
+
 // Of a rank that moves, any stack tells: one that passes through collectives keeps nobody waiting.
-static Activity wait_or_pause(const RankActivity *rank) {
+static Activity wait_or_pause(RankActivity *rank) {
     const ProcessReading *reading = rank->reading;
     const KnownStack *stack = rank->stack;
     if (stack_pause(stack) == ACTIVITY_IDLE)
@@ -112,10 +118,10 @@ static Activity wait_or_pause(const RankActivity *rank) {
         return stack_wait(stack);
     for (unsigned i = 0; i < reading->stack_count; i++)
         if (stack_pause(reading->stacks[i]) != ACTIVITIES)
-            return stack_pause(reading->stacks[i]);
+            return stack_pause(show_stack(rank, i));
     for (unsigned i = 0; i < reading->stack_count; i++)
         if (reading->stacks[i]->collective)
-            return ACTIVITY_COLLECTIVE;
+            return stack_wait(show_stack(rank, i));
     return writes_fast(reading) ? ACTIVITY_CHECKPOINT : ACTIVITIES;
 }
 

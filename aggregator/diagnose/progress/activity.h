@@ -51,7 +51,7 @@ Activity stack_wait(const KnownStack *stack);
 typedef struct {
     Device *device;
     const ProcessReading *reading; // NULL without an answer
-    const KnownStack *stack;       // the commonest; may be NULL
+    const KnownStack *stack;       // that shows its activity; may be NULL
     unsigned own;                  // the frame of it to name
     const ProcessReading *worker;  // of its loader, that holds it up; may be NULL
     Activity activity;

@@ -185,10 +185,11 @@ void pace_add(Pace *pace, const Fd__Event *event) {
     pace->node = g_strdup(event->node);
 }
 
+// Of the first gaps only the latest counts, since the first step takes longest.
 static int64_t patience_us(const StepSeries *series) {
     if (!series->gaps.count)
         return MAX(FIRST_STEP_US, 5 * series->latest.step_us);
-    return STEP_DELIVERY_US + (series->gaps.count < FEWEST_GAPS ? 5 * recent_quantile(&series->gaps, GAPS, 1)
+    return STEP_DELIVERY_US + (series->gaps.count < FEWEST_GAPS ? 5 * recent_quantile(&series->gaps, 1, 0)
                                                                 : 2 * recent_quantile(&series->gaps, GAPS, 0.75));
 }
 

@@ -11,12 +11,14 @@ static void cite_stack(Candidates *out, Candidate *found, const RankActivity *ra
     const GArray *stack = rank_activity_stack(out->pool, rank);
     const StackFrame *own = rank_activity_frame(rank);
     g_autoptr(GString) text = g_string_new(NULL);
-    // From the frame that the summary names, outwards.
+    // The innermost frame, and those that are not the runtime's.
     unsigned cited = 0;
-    EACH_IN_ARRAY (const StackFrame, frame, stack)
-        if ((cited || (frame->function == own->function && frame->line == own->line)) && cited++ < CITED_FRAMES)
+    EACH_IN_ARRAY (const StackFrame, frame, stack) {
+        bool is_runtime = frame_author(&(Fd__Frame){.file = EVENT_STRING(frame->file)}) == AUTHOR_RUNTIME;
+        if ((!cited || !is_runtime) && cited++ < CITED_FRAMES)
             g_string_append_printf(text, "%s%s (%s:%d)", text->len ? "\n" : "", frame->function,
                                    span_basename(span_of(frame->file)).at, frame->line);
+    }
     Evidence evidence = {rank->device->place.name, rank->reading->time_us, 0,
                          own ? pool_string(out->pool, text->str)
                              : phrase(out->pool, "/proc shows that it is %s", rank_activity_text(out->pool, rank)),

@@ -2,7 +2,6 @@
 
 #include "common/limits.h"
 #include "common/token.h"
-#include "proto/wire.pb-c.h"
 #include "tests/bench/load/link.h"
 
 enum { HEARTBEAT_MS = 5000, ACK_DEADLINE_MS = 10000, BATCH_BYTES = LIMIT_BATCH_BYTES / 2, MOST_ENTRIES = 4096 };
@@ -11,6 +10,7 @@ static const struct { int first_ms, longest_ms; } BACKOFF[] = {[false] = {200, 4
 
 struct LoadUplink {
     LoadFleet *fleet;
+    void *agent;
     char *node, *token, *spool_id;
     uv_timer_t timer;
     Link *link;                // NULL while backing off
@@ -38,6 +38,8 @@ static void take_ack(LoadUplink *uplink, const Fd__Ack *ack) {
         g_error("%s was refused: %s", uplink->node, ack->message);
     for (; uplink->sequence < ack->sequence; uplink->sequence++, uplink->fleet->acknowledged++)
         g_bytes_unref(g_queue_pop_head(&uplink->events));
+    for (size_t i = 0; i < ack->n_requests; i++)
+        uplink->fleet->asked(ack->requests[i], uplink->agent);
     uplink->fleet->connected += !uplink->greeted;
     uplink->backoff_ms = uplink->greeted ? 0 : uplink->backoff_ms;
     uplink->greeted = true;
@@ -89,9 +91,10 @@ static void send_next(uv_timer_t *timer) {
     uv_timer_start(timer, back_off, ACK_DEADLINE_MS, 0);
 }
 
-LoadUplink *load_uplink_new(LoadFleet *fleet, const char *node, unsigned delay_ms) {
+LoadUplink *load_uplink_new(LoadFleet *fleet, const char *node, unsigned delay_ms, void *agent) {
     LoadUplink *uplink = g_new(LoadUplink, 1);
     *uplink = (LoadUplink){.fleet = fleet,
+                           .agent = agent,
                            .node = g_strdup(node),
                            .token = fleet->secret ? token_for_node(fleet->secret, node, g_get_real_time()) : "",
                            .spool_id = g_uuid_string_random()};

@@ -18,6 +18,7 @@ static const char SUMMARY[] = "Commands on standard input, of which the first fo
                               "  start, flood, timeout, exit\n"
                               "  measure   sends one round of metrics at once\n"
                               "  steady    sends metrics at the agents' own pace from now on\n"
+                              "  hang      the steps and the traffic of a silent hang stop\n"
                               "  wait      only waits until every agent is connected";
 
 enum { CHECK_MS = 5, TLS_GAP_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READING_INTERVAL_S * 1000 / READINGS };
@@ -25,8 +26,9 @@ enum { CHECK_MS = 5, TLS_GAP_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READ
 typedef struct {
     LoadUplink *uplink;
     Script script;
-    uv_timer_t sampler;
+    uv_timer_t sampler, dumper;
     unsigned samples;
+    int64_t request, span_us; // the latest for stacks
 } Agent;
 
 static struct {
@@ -34,6 +36,7 @@ static struct {
     GArray *agents; // Agent
     const char *culprits;
     int64_t measured_us; // when the last round of `measure` was taken; they begin with the job
+    bool is_hung;
     uv_poll_t input;
     uv_timer_t check;
     uint64_t awaited; // events
@@ -41,12 +44,29 @@ static struct {
 
 static void measure(Agent *agent, Reading reading, int64_t time_us) {
     for (unsigned rank = 0; rank < agent->script.starts->len; rank++)
-        load_uplink_queue(agent->uplink, script_reading(&agent->script, rank, reading, time_us));
+        load_uplink_queue(agent->uplink, script_reading(&agent->script, rank, reading, load.is_hung, time_us));
 }
 
 static void on_sample(uv_timer_t *timer) {
     Agent *agent = timer->data;
     measure(agent, agent->samples++ % READINGS, g_get_real_time());
+    if (agent == &g_array_index(load.agents, Agent, load.agents->len - 1) && agent->script.stacks->len && !load.is_hung)
+        load_uplink_queue(agent->uplink, script_step(&agent->script, g_get_real_time()));
+}
+
+static void on_dumped(uv_timer_t *timer) {
+    Agent *agent = timer->data;
+    load_uplink_queue(agent->uplink, script_stacks(&agent->script, agent->request, agent->span_us));
+    load_uplink_wake(agent->uplink, 0);
+}
+
+static void on_asked(const Fd__Request *request, void *user) {
+    Agent *agent = user;
+    if (request->kind != FD__REQUEST__KIND__DUMP_STALLED || request->id == agent->request)
+        return;
+    agent->request = request->id;
+    agent->span_us = request->span_us;
+    uv_timer_start(&agent->dumper, on_dumped, (uint64_t)request->span_us / 1000, 0);
 }
 
 static void obey(Agent *agent, const char *command) {
@@ -58,7 +78,8 @@ static void obey(Agent *agent, const char *command) {
         measure(agent, reading, load.measured_us);
     // Heartbeats that came all together would share their commits, which those of real agents do not.
     bool steady = g_str_equal(command, "steady");
-    load_uplink_wake(agent->uplink, steady ? g_random_int_range(0, READING_GAP_MS) : 0);
+    if (!g_str_equal(command, "hang"))
+        load_uplink_wake(agent->uplink, steady ? g_random_int_range(0, READING_GAP_MS) : 0);
     if (steady)
         uv_timer_start(&agent->sampler, on_sample, g_random_int_range(0, READING_GAP_MS), READING_GAP_MS);
 }
@@ -81,6 +102,7 @@ static void on_input(G_GNUC_UNUSED uv_poll_t *poll, G_GNUC_UNUSED int status, G_
     if (!fgets(command, sizeof command, stdin))
         exit(EXIT_DONE);
     g_strstrip(command);
+    load.is_hung |= g_str_equal(command, "hang");
     load.measured_us += g_str_equal(command, "measure") ? READING_INTERVAL_S * US_PER_S : 0;
     EACH_IN_ARRAY (Agent, agent, load.agents)
         obey(agent, command);
@@ -104,9 +126,10 @@ static void start_agents(const Sim *sim) {
     EACH (SimServer, server, sim->servers) {
         Agent *agent = &g_array_index(load.agents, Agent, server->index);
         agent->uplink = load_uplink_new(&load.fleet, server->name,
-                                        load.fleet.secret ? server->index * TLS_GAP_MS : server->index / 2);
+                                        load.fleet.secret ? server->index * TLS_GAP_MS : server->index / 2, agent);
         uv_timer_init(uv_default_loop(), &agent->sampler);
-        agent->sampler.data = agent;
+        uv_timer_init(uv_default_loop(), &agent->dumper);
+        agent->sampler.data = agent->dumper.data = agent;
     }
 }
 
@@ -140,6 +163,7 @@ static bool prepare(char **argv, GError **error) {
     if (!sim)
         return false;
     load.culprits = g_strdup(((SimAnswer *)sim->answers->pdata[0])->culprits);
+    load.fleet.asked = on_asked;
     write_scripts(sim);
     start_agents(sim);
     return true;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "common/order.h"
 #include "tests/sim/cli/commands.h"
 #include "tests/sim/run.h"
+#include "tests/sim/silent_hangs.h"
 
 #define PART_VARIABLE "FD_SIM_PART"
 #define EPOCH_VARIABLE "FD_SIM_EPOCH_US"
@@ -64,10 +66,28 @@ static bool write_lines(const Sim *sim, SimLogger *logger, const char *folder, G
     return true;
 }
 
+// The last rank prints the steps. Each then leaves its stack where the stand-in for py-spy looks.
+static bool train_and_hang(const Sim *sim, const SimRank *rank, const char *folder, GError **error) {
+    const int64_t step_us = US_PER_S / 2;
+    bool prints = rank->rank + 1 == (int)rank->run->ranks->len;
+    for (int step = 1; prints && elapsed_us(sim) + step_us < rank->run->fault_us; step++) {
+        g_usleep(step_us);
+        g_autofree char *line = sim_step_line(sim_wall_us(sim, rank->server, elapsed_us(sim)), step, step_us);
+        fputs(line, stdout);
+        fflush(stdout);
+    }
+    sleep_until(sim, rank->run->fault_us);
+    const char *stack = sim_hung_stack(sim, rank);
+    g_autofree char *dump = sim_spy_dump(stack, g_str_has_prefix(stack, "pack_sequences"));
+    g_autofree char *path = g_strdup_printf("%s/%s/py-spy/%d.dump", folder, rank->server->name, getpid());
+    g_autoptr(GString) text = g_string_new(dump);
+    return append(path, text, error);
+}
+
 static bool act_as_rank(const Sim *sim, SimLogger *logger, const char *folder, GError **error) {
     const SimRank *rank = logger->rank;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (!write_lines(sim, logger, folder, error))
+    if (!write_lines(sim, logger, folder, error) || (sim->culprit_stack && !train_and_hang(sim, rank, folder, error)))
         return false;
     sleep_until(sim, rank->end_us);
     if (rank->status < 0)
@@ -137,8 +157,15 @@ static char **rank_environment(const Sim *sim, unsigned part, const char *folder
 
 static bool start_rank(const Sim *sim, unsigned part, const LiveOptions *options, GError **error) {
     g_auto(GStrv) environment = rank_environment(sim, part, options->folder);
-    return g_spawn_async(NULL, options->argv, environment, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, NULL, NULL,
-                         NULL, error);
+    const SimRank *rank = sim->log_owners->pdata[part];
+    g_autofree char *path = g_strdup_printf("%s/%s/%s.log", options->folder, rank->server->name, sim_rank_job(rank));
+    int console = sim->culprit_stack ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0640) : -1;
+    bool started =
+        g_spawn_async_with_fds(NULL, options->argv, environment, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_SEARCH_PATH, NULL,
+                               NULL, NULL, -1, console, console, error);
+    if (console >= 0)
+        close(console);
+    return started;
 }
 
 // What the launcher does at a moment: it starts a rank, or changes a port.

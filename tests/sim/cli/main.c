@@ -4,6 +4,7 @@
 #include "common/error.h"
 #include "common/exit_status.h"
 #include "tests/sim/cli/commands.h"
+#include "tests/sim/silent_hangs.h"
 
 static const char SUMMARY[] =
     "  fd-sim list                    names the scenarios\n"
@@ -95,8 +96,10 @@ static int fail(int status, const char *message) {
 }
 
 static int list_scenarios(void) {
-    for (const SimScenario *scenario = sim_scenarios; scenario->name; scenario++)
-        printf("%2d  %s\n", scenario->number, scenario->name);
+    const SimScenario *tables[] = {sim_scenarios, sim_silent_hangs};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const SimScenario *scenario = tables[i]; scenario->name; scenario++)
+            printf("%2d  %s%s\n", scenario->number, scenario->name, tables[i] == sim_silent_hangs ? " (run only)" : "");
     return EXIT_DONE;
 }
 
@@ -121,6 +124,8 @@ int main(int argc, char **argv) {
     if (!sim)
         return fail(EXIT_USAGE, error->message);
 
+    if (!live && sim->culprit_stack)
+        return fail(EXIT_USAGE, "no log shows this scenario, so it goes with `run` alone");
     LiveOptions run = {arguments.folder, arguments.tools, arguments.rotate_bytes, argv};
     SimFileOptions files = {arguments.rotate_bytes, arguments.filler_bytes};
     if (!(live ? live_run(sim, &run, &error) : write_folders(sim, arguments.folder, &files, &error)))

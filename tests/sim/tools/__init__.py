@@ -1,6 +1,6 @@
-"""One simulated node's hccn_tool, npu-smi, msnpureport and libdcmi.so.
+"""One simulated node's hccn_tool, npu-smi, msnpureport, libdcmi.so and py-spy.
 
-node_tools.sh and libdcmi.c list the state files.
+node_tools.sh, libdcmi.c and py_spy.sh list the state files.
 """
 import time
 from pathlib import Path
@@ -10,6 +10,7 @@ from tests.cluster import BUILD
 ASSERTIONS = ["recovered", "raised", "one-off"]
 LIBRARY = BUILD.resolve() / "sim/libdcmi.so"
 SCRIPT = Path(__file__).resolve().with_name("node_tools.sh")
+PY_SPY = SCRIPT.with_name("py_spy.sh")
 
 
 class NodeTools:
@@ -33,7 +34,7 @@ class NodeTools:
                                         for device, address in enumerate(self.addresses)))
 
     def agent_flags(self) -> list[str]:
-        return [f"--dcmi={self.library or 'none'}", *(f"--{flag}={self.folder / name}" for flag, name in (
+        return [f"--dcmi={self.library or 'none'}", f"--py-spy={PY_SPY}", *(f"--{flag}={self.folder / name}" for flag, name in (
             ("hccn-tool", "hccn_tool"), ("npu-smi", "npu-smi"), ("hccn-conf", "hccn.conf")))]
 
     def calls(self, text: str) -> list[str]:
