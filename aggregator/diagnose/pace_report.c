@@ -141,8 +141,8 @@ static void add_warning(Report *report, const Finding *warning) {
 static bool has_lasted(const PaceView *pace) {
     double ratio = (double)pace->step_us / (double)pace->usual_step_us;
     int64_t lasted_us = pace->stepped_us - pace->slower_since_us;
-    return (ratio >= MUCH_SLOWER && lasted_us >= MUCH_SLOWER_US) ||
-           (ratio >= SLIGHTLY_SLOWER && lasted_us >= SLIGHTLY_SLOWER_US);
+    return pace->is_past_chance && ((ratio >= MUCH_SLOWER && lasted_us >= MUCH_SLOWER_US) ||
+                                    (ratio >= SLIGHTLY_SLOWER && lasted_us >= SLIGHTLY_SLOWER_US));
 }
 
 static void warn_of_slow_steps(const Slowness *slowness) {

@@ -1,7 +1,9 @@
 #include "aggregator/live/device_work.h"
 
 #include "aggregator/diagnose/progress/recent.h"
+#include "aggregator/diagnose/time_limits.h"
 #include "aggregator/store/nodes.h"
+#include "common/each.h"
 #include "common/walltime.h"
 
 // Huawei's device plugin takes a device for hung under these.
@@ -9,14 +11,16 @@ enum { BUSY_PACKETS_A_MINUTE = 100, BUSY_LOAD_PERCENT = 5 };
 enum { READINGS_TO_KNOW = 2, GAPS = 8, STEPS_KEPT = 3, QUIET_SHARE = 10 };
 // Nodes take their readings at different moments. The longest gap in this time is one sample of the usual gap.
 #define GAP_SAMPLE_US (12 * US_PER_S)
+// A reading that no other follows for this long, and for three of its intervals, no longer counts.
+#define STALE_US (60 * US_PER_S)
 
 typedef struct {
     bool is_used;
     struct {
         unsigned busy_readings; // since the interruption that `epoch` counts
         unsigned epoch;
-        bool is_busy;
-        int64_t time_us;
+        bool is_busy, is_counted;
+        int64_t time_us, stale_us;
     } signals[WORK_SIGNALS];
 } WatchedDevice;
 
@@ -32,7 +36,7 @@ struct DeviceWork {
     GHashTable *nodes; // name -> GArray of WatchedDevice, by physical id
     SignalState signals[WORK_SIGNALS];
     unsigned epoch, steps;
-    int64_t interrupted_us;
+    int64_t interrupted_us, swept_us;
 };
 
 DeviceWork *device_work_new(void) {
@@ -75,21 +79,42 @@ static void note_work(SignalState *signal, int64_t time_us) {
     signal->longest_gap_us = 0;
 }
 
-static void add_reading(DeviceWork *work, WatchedDevice *device, WorkSignal which, bool busy, int64_t time_us) {
+static void uncount(DeviceWork *work, WatchedDevice *device, WorkSignal which) {
+    typeof(device->signals[0]) *own = &device->signals[which];
+    bool was_counted = own->is_counted && own->epoch == work->epoch;
+    work->signals[which].known -= was_counted;
+    work->signals[which].busy -= was_counted && own->is_busy;
+    own->is_counted = false;
+}
+
+void device_work_drop_stale(DeviceWork *work, int64_t now_us) {
+    if (ABS(now_us - work->swept_us) < STALE_US / 4)
+        return;
+    work->swept_us = now_us;
+    EACH_VALUE (GArray, devices, work->nodes)
+        EACH_IN_ARRAY (WatchedDevice, device, devices)
+            for (WorkSignal which = 0; which < WORK_SIGNALS; which++)
+                if (device->signals[which].stale_us < now_us)
+                    uncount(work, device, which);
+}
+
+static void add_reading(DeviceWork *work, WatchedDevice *device, WorkSignal which, bool busy, const Fd__Event *event) {
+    int64_t time_us = event->time_us;
     SignalState *signal = &work->signals[which];
     typeof(device->signals[0]) *own = &device->signals[which];
     if (time_us <= own->time_us)
         return;
     if (own->epoch != work->epoch)
         *own = (typeof(*own)){.epoch = work->epoch};
-    bool was_known = own->busy_readings >= READINGS_TO_KNOW;
-    signal->busy -= was_known && own->is_busy;
-    own->busy_readings += busy && !was_known;
+    uncount(work, device, which);
+    own->busy_readings += busy && own->busy_readings < READINGS_TO_KNOW;
+    own->stale_us = MIN(time_us, LATEST_US) + CLAMP(event->metrics->interval_us, STALE_US / 3, 60 * STALE_US) * 3;
     own->is_busy = busy;
     own->time_us = time_us;
     if (own->busy_readings < READINGS_TO_KNOW)
         return;
-    signal->known += !was_known;
+    own->is_counted = true;
+    signal->known++;
     signal->busy += busy;
     if (busy && is_busy(signal))
         note_work(signal, time_us);
@@ -118,9 +143,9 @@ void device_work_add(DeviceWork *work, const Fd__Event *event) {
         add_reading(work, device, SIGNAL_PORTS,
                     (double)metrics->traffic->roce_tx_packets * 60 * US_PER_S >=
                         BUSY_PACKETS_A_MINUTE * (double)metrics->interval_us,
-                    event->time_us);
+                    event);
     if (metrics->npu && metrics->npu->load_percent >= 0)
-        add_reading(work, device, SIGNAL_CORES, metrics->npu->load_percent >= BUSY_LOAD_PERCENT, event->time_us);
+        add_reading(work, device, SIGNAL_CORES, metrics->npu->load_percent >= BUSY_LOAD_PERCENT, event);
 }
 
 WorkView device_work_view(const DeviceWork *work, WorkSignal which) {

@@ -14,6 +14,9 @@ void device_work_note_step(DeviceWork *work);
 // A rank started or ended then, so the devices have to be seen at work anew.
 void device_work_interrupt(DeviceWork *work, int64_t time_us);
 
+// Stops counting the devices whose readings have ceased.
+void device_work_drop_stale(DeviceWork *work, int64_t now_us);
+
 typedef enum { SIGNAL_PORTS, SIGNAL_CORES, WORK_SIGNALS } WorkSignal;
 
 typedef struct {

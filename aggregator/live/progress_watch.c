@@ -208,10 +208,12 @@ void progress_watch_tick(Fleet *fleet, const WatchSettings *settings, int64_t no
     if (!settings->hang_after_us || now_us < fleet->waiting_until_us)
         return;
     EACH_VALUE (FleetJob, job, fleet->jobs) {
-        const DeviceWork *devices = job->progress->devices;
-        if (job->record.end == JOB_RUNNING && job->live)
-            watch_job(&(WatchedJob){fleet, job, job->progress, settings, now_us, pace_view(job->progress->pace),
-                                    device_work_view(devices, SIGNAL_PORTS), device_work_view(devices, SIGNAL_CORES)});
+        DeviceWork *devices = job->progress->devices;
+        if (job->record.end != JOB_RUNNING || !job->live)
+            continue;
+        device_work_drop_stale(devices, now_us);
+        watch_job(&(WatchedJob){fleet, job, job->progress, settings, now_us, pace_view(job->progress->pace),
+                                device_work_view(devices, SIGNAL_PORTS), device_work_view(devices, SIGNAL_CORES)});
     }
 }
 

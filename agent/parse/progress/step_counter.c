@@ -115,7 +115,9 @@ static bool count(StepCounter *counter, const StepLine *line, int64_t now_us) {
 
 static void read_line(StepCounter *counter, Span text, int64_t now_us) {
     StepLine line = step_line_read((Span){text.at, MIN(text.len, LONGEST_LINE)});
-    bool moved = line.has_counter && count(counter, &line, now_us);
+    // A request that finds the server idle starts the clock, even if no token comes of it.
+    bool wakes = line.source == FD__PROGRESS__SOURCE__SERVER && series_of(counter, &line)->line.is_idle;
+    bool moved = (line.has_counter || wakes) && count(counter, &line, now_us);
     if (line.has_announcement || (moved && line.source != FD__PROGRESS__SOURCE__SIDE_WORK)) {
         counter->announced = line.announced;
         counter->announced_us = now_us;

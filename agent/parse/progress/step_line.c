@@ -29,17 +29,17 @@ static const struct {
     {FD__PROGRESS__SOURCE__FRAMEWORK, "step:",
      &(Regex){.source =
                   WORD_START "step:(?<step>\\d{1,12}) - (?:.*timing_s/step:(?:np\\.float\\d+\\()?(?<s>" NUMBER "))?"}},
-    // tqdm, with a total and without. A container's log may hold several drawings in one line.
+    // tqdm, with a total and without.
     {FD__PROGRESS__SOURCE__BAR, "%|",
-     &(Regex){.source = "^(?:.*\\\\r)?(?<label>.*?) *\\d+%\\|[^|]*\\| *" STEP_AND_TOTAL " \\["}},
-    {FD__PROGRESS__SOURCE__BAR, "it [",
-     &(Regex){.source = "^(?:.*\\\\r)?(?<label>.*?)(?<![\\w/])(?<step>\\d{1,12})it \\["}},
+     &(Regex){.source = "^(?<label>.{0,400}?)\\d{1,3}%\\|[^|]*+\\| *+" STEP_AND_TOTAL " \\["}},
+    {FD__PROGRESS__SOURCE__BAR, "it [", &(Regex){.source = "^(?<label>.{0,400}?)(?<![\\w/])(?<step>\\d{1,12})it \\["}},
     // ms-swift.
     {FD__PROGRESS__SOURCE__PLAIN, "global_step/max_steps", &(Regex){.source = "max_steps': '" STEP_AND_TOTAL}},
+    // Any other, but not a heading such as "Step 2: build the model".
     {FD__PROGRESS__SOURCE__PLAIN, "",
      &(Regex){.source = "^(?<label>.{0,400}?)" WORD_START
                         "(?:(?:[Gg]lobal|[Tt]rain)[_/])?(?:[Ss]tep|STEP|[Ii]ter(?:ation)?)['\"]?"
-                        "(?: *[:=#] *| +)\\[? *" STEP_AND_TOTAL "(?![\\w%]|\\.\\d)"}},
+                        "(?: *+[:=#] *+| ++)\\[? *+(?>" STEP_AND_TOTAL ")(?![\\w%]|\\.\\d|[:.] (?!.*oss)\\D++$)"}},
 };
 
 static double number_of(Span text) {
@@ -61,18 +61,28 @@ static uint32_t series_of(size_t form, Span label, int64_t total) {
 }
 
 static bool is_side_work(Span label) {
-    static Regex side = {.source =
-                             "(?i)eval|valid|(?<![a-z])(?:val|test(?:ing)?|map|filter)(?![a-z])|predict|load|fetch|"
-                             "sav(?:e|ing)|checkpoint|tokeni|generat|prompts|captur|convert|resolv|warm|retry"};
+    static Regex side = {
+        .source = "(?i)eval|valid|(?<![a-z])(?:val|test(?:ing)?|map|filter)(?![a-z])|predict|load|fetch|"
+                  "sav(?:e|ing)|checkpoint|tokeni|generat|prompts|captur|convert|resolv|warm|retry|resum|continuing"};
     // A logger's prefix may name any file.
     const char *prefix_end = label.len ? memrchr(label.at, ']', label.len) : NULL;
     return regex_occurs(&side, prefix_end ? span_skip(label, (size_t)(prefix_end - label.at)) : label);
 }
 
+// A container's log may hold several drawings of a bar in one line, with their carriage returns escaped.
+static Span last_drawing(Span line, const char *keyword) {
+    const char *bar = g_strrstr_len(line.at, (gssize)line.len, keyword);
+    const char *before = bar ? g_strrstr_len(line.at, bar - line.at, "\\r") : NULL;
+    return before ? span_skip(line, (size_t)(before + 2 - line.at)) : line;
+}
+
 static void read_counter(Span line, StepLine *read) {
     for (size_t form = 0; form < G_N_ELEMENTS(forms); form++) {
-        bool may_fit = !*forms[form].keyword || span_has(line, forms[form].keyword);
-        g_autoptr(GMatchInfo) match = may_fit ? regex_find(forms[form].regex, line) : NULL;
+        const char *keyword = forms[form].keyword;
+        if (*keyword && !span_has(line, keyword))
+            continue;
+        bool is_bar = forms[form].source == FD__PROGRESS__SOURCE__BAR;
+        g_autoptr(GMatchInfo) match = regex_find(forms[form].regex, is_bar ? last_drawing(line, keyword) : line);
         if (!match)
             continue;
         Span label = regex_group(match, "label");
@@ -81,9 +91,8 @@ static void read_counter(Span line, StepLine *read) {
         read->step = span_int(regex_group(match, "step"), -1);
         read->total = span_int(regex_group(match, "total"), -1);
         // A plain line may have any text before its counter.
-        read->series =
-            series_of(form, forms[form].source == FD__PROGRESS__SOURCE__BAR ? label : SPAN_NONE, read->total) +
-            2 * (read->source == FD__PROGRESS__SOURCE__SIDE_WORK);
+        read->series = series_of(form, is_bar ? label : SPAN_NONE, read->total) +
+                       2 * (read->source == FD__PROGRESS__SOURCE__SIDE_WORK);
         read->step_us =
             (int64_t)(number_of(regex_group(match, "ms")) * 1000 + number_of(regex_group(match, "s")) * US_PER_S);
         read->batch_size = span_int(regex_group(match, "batch"), 0);
@@ -93,9 +102,9 @@ static void read_counter(Span line, StepLine *read) {
 
 // vLLM prints its line every ten seconds while it has requests, and once more after the last.
 static bool read_server(Span line, StepLine *read) {
-    static Regex vllm = {.source =
-                             "prompt throughput: (?<prompt>" NUMBER ") .*generation throughput: (?<generation>" NUMBER
-                             ") .*Running: (?<running>\\d+) reqs(?:, Waiting: (?<waiting>\\d+))?"};
+    static Regex vllm = {.source = "prompt throughput: (?<prompt>" NUMBER
+                                   ") .{0,40}generation throughput: (?<generation>" NUMBER
+                                   ") .{0,200}Running: (?<running>\\d+) reqs(?:, Waiting: (?<waiting>\\d+))?"};
     g_autoptr(GMatchInfo) match = span_has(line, "generation throughput: ") ? regex_find(&vllm, line) : NULL;
     if (!match)
         return false;
@@ -107,17 +116,15 @@ static bool read_server(Span line, StepLine *read) {
     return true;
 }
 
-// Megatron leaves out a loss that is not finite, and counts those steps.
+// The first loss of a line decides. Megatron leaves out a loss that is not finite, and counts those steps.
 static LossState loss_of(Span line) {
-    static Regex bad = {.source = "[Ll](?<![a-z][l])oss['\"]?(?: is|:|=| ) *[\\['(]?(?:tensor\\()?-?(?i:nan|inf)\\b"};
-    static Regex good = {.source = "[Ll](?<![a-z][l])oss['\"]?(?: is|:|=| ) *[\\['(]?(?:tensor\\()?-?\\d"};
+    static Regex loss = {.source = "[Ll](?<![a-z]l|[Bb]est[_ ].|[Mm]in[_ ].|val[_ ].)oss['\"]?(?: is|:|=| ) *+[\\['(]?"
+                                   "(?:tensor\\()?-?(?:\\d|(?<bad>(?i:nan|inf)\\b))"};
     static Regex counted = {.source = "number of nan iterations: +[1-9]"};
-    bool may_be_bad = span_has(line, "nan") || span_has(line, "inf") || span_has(line, "NaN") || span_has(line, "NAN");
-    if (may_be_bad && regex_occurs(&bad, line))
-        return LOSS_NOT_FINITE;
-    if (span_has(line, "oss") && regex_occurs(&good, line))
-        return LOSS_FINITE;
-    return may_be_bad && regex_occurs(&counted, line) ? LOSS_NOT_FINITE : LOSS_UNSTATED;
+    g_autoptr(GMatchInfo) match = span_has(line, "oss") ? regex_find(&loss, line) : NULL;
+    if (match)
+        return regex_group(match, "bad").at ? LOSS_NOT_FINITE : LOSS_FINITE;
+    return span_has(line, "nan iterations") && regex_occurs(&counted, line) ? LOSS_NOT_FINITE : LOSS_UNSTATED;
 }
 
 static void read_announcement(Span line, StepLine *read) {
@@ -137,11 +144,12 @@ StepLine step_line_read(Span line) {
     StepLine read = {.step = -1, .total = -1};
     // CANN's own lines, which a rank may print, count the steps of an algorithm.
     bool is_plog = span_starts(line, "[") && span_has(span_until(span_after(line, "] "), " "), "):20");
-    if (is_plog || read_server(line, &read))
+    // A server may log its users' prompts, which say anything.
+    if (is_plog || span_has(line, "Received request ") || read_server(line, &read))
         return read;
     read_announcement(line, &read);
     read_counter(line, &read);
-    if (read.has_announcement && read.source == FD__PROGRESS__SOURCE__PLAIN)
+    if (read.has_announcement && (read.source == FD__PROGRESS__SOURCE__PLAIN || read.total < 0))
         read.has_counter = false;
     read.loss = read.has_counter && read.source == FD__PROGRESS__SOURCE__SIDE_WORK ? LOSS_UNSTATED : loss_of(line);
     return read;

@@ -113,7 +113,7 @@ static SpiedThread *dumped_thread(Pool *pool, const cJSON *json) {
 
 SpyReading py_spy_read_dump(Pool *pool, Span output) {
     // Warnings may stand before and after the array.
-    const char *start = span_starts(output, "[") ? output.at : span_find(output, span_of("\n[\n"));
+    const char *start = span_find(output, span_of("\n[\n")) ?: span_starts(output, "[") ? output.at : NULL;
     const char *end = start ? memrchr(start, ']', (size_t)(output.at + output.len - start)) : NULL;
     g_autoptr(cJSON) json = end ? json_parse((Span){start, (size_t)(end - start) + 1}, NULL) : NULL;
     g_autoptr(GPtrArray) threads = g_ptr_array_new();

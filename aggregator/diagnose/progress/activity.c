@@ -119,9 +119,14 @@ static Activity wait_or_pause(RankActivity *rank) {
     for (unsigned i = 0; i < reading->stack_count; i++)
         if (stack_pause(reading->stacks[i]) != ACTIVITIES)
             return stack_pause(show_stack(rank, i));
-    for (unsigned i = 0; i < reading->stack_count; i++)
+    bool only_waits = reading->stack_count > 1;
+    for (unsigned i = 0; i < reading->stack_count; i++) {
         if (reading->stacks[i]->collective)
             return stack_wait(show_stack(rank, i));
+        only_waits &= stack_wait(reading->stacks[i]) != ACTIVITIES;
+    }
+    if (only_waits)
+        return stack_wait(stack);
     return writes_fast(reading) ? ACTIVITY_CHECKPOINT : ACTIVITIES;
 }
 

@@ -59,6 +59,9 @@ AnswerRound answer_round_settled(const Attempt *attempt, const StackState *state
     if (!latest.answered || latest.answered == latest.ranks->len)
         return latest;
     AnswerRound earlier = answer_round_latest(attempt, state, purpose, from_us, latest.answers.request);
+    // Nodes that did not answer the request before either are not waited for anew.
+    latest.is_complete |= earlier.answered && latest.answered >= earlier.answered &&
+                          attempt->now_us - from_us - latest.answers.span_us >= ANSWERS_OVER_US;
     bool is_dying = !attempt->running || attempt_first_failed_exit(attempt);
     return earlier.answered > latest.answered && (!latest.is_complete || is_dying) ? earlier : latest;
 }

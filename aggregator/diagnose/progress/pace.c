@@ -24,10 +24,11 @@ typedef struct {
     Fd__Progress latest;
     int64_t first_us, last_us, sampled_us;
     Recent gaps, step_times, usual_times;
+    Recent jitters;        // from each sample to the next, outside a slowdown
     int64_t best_usual_us; // so that a slow drift shows too
     int64_t slower_since_us;
     GArray *history;
-    unsigned samples_a_point, samples_in_last;
+    unsigned samples_a_point, samples_in_last, slower_samples;
 } StepSeries;
 
 struct Pace {
@@ -86,14 +87,26 @@ static int64_t usual_step_us(const StepSeries *series) {
     return series->best_usual_us ? MIN(usual_us, series->best_usual_us) : usual_us;
 }
 
+// Steps of varying length, as in fine-tuning and RL, are slower only well beyond their jitter, whose median is about
+// one standard deviation. A jitter that is known from few samples gets a wider margin.
+static double slower_than_us(const StepSeries *series) {
+    double usual_us = (double)usual_step_us(series);
+    double deviations = 3 + 12.0 / MAX(series->jitters.count, 1);
+    return MAX(SLOWER_SHARE * usual_us,
+               usual_us + deviations * (double)recent_quantile(&series->jitters, RECENT_VALUES, 0.5));
+}
+
 // A slow sample never becomes the usual, so a slowdown stands for as long as it lasts.
 static void add_sample(StepSeries *series, PacePoint point) {
     add_to_history(series, point);
+    if (series->step_times.count && !series->slower_since_us)
+        recent_add(&series->jitters, ABS(point.step_us - recent_quantile(&series->step_times, 1, 0)));
     recent_add(&series->step_times, point.step_us);
-    double limit_us = SLOWER_SHARE * (double)usual_step_us(series);
+    double limit_us = slower_than_us(series);
     bool knows_usual = series->usual_times.count >= FEWEST_USUAL_SAMPLES;
     bool is_slower = knows_usual && (double)latest_step_us(series) > limit_us;
     series->slower_since_us = !is_slower ? 0 : series->slower_since_us ?: point.time_us;
+    series->slower_samples = is_slower ? series->slower_samples + 1 : 0;
     if (is_slower || (knows_usual && (double)point.step_us > SLOWER_SHARE * limit_us))
         return;
     recent_add(&series->usual_times, point.step_us);
@@ -111,10 +124,17 @@ static bool is_left_behind(const Pace *pace, const StepSeries *series) {
     return behind_us > (is_complete(series) ? 0 : MAX(ran_us, LEFT_BEHIND_US));
 }
 
-// Side work counts no steps however long it runs. Of the rest, a surer source wins, and then the longer run.
+static bool has_moved(const StepSeries *series) {
+    return series->gaps.count || series->last_us > series->first_us;
+}
+
+// Side work counts no steps however long it runs. Of the rest, one that has moved wins over a stray line, then a surer
+// source, and then the longer run.
 static bool is_better(const Pace *pace, const StepSeries *a, const StepSeries *b) {
     if (a->latest.source && b->latest.source && is_left_behind(pace, a) != is_left_behind(pace, b))
         return is_left_behind(pace, b);
+    if (a->latest.source && b->latest.source && has_moved(a) != has_moved(b))
+        return has_moved(a);
     if (a->latest.source != b->latest.source)
         return a->latest.source > b->latest.source;
     return a->last_us - a->first_us > b->last_us - b->first_us;
@@ -148,7 +168,7 @@ static bool count(StepSeries *series, const Fd__Progress *progress, int64_t time
     if (time_us <= series->last_us || is_repeat)
         return false;
     if (progress->batch_size != series->latest.batch_size) {
-        series->usual_times = series->step_times = (Recent){0};
+        series->usual_times = series->step_times = series->jitters = (Recent){0};
         series->best_usual_us = series->slower_since_us = 0;
     }
     series->latest = *progress;
@@ -210,6 +230,7 @@ PaceView pace_view(const Pace *pace) {
         .step_us = latest_step_us(series),
         .usual_step_us = usual_step_us(series),
         .slower_since_us = series->slower_since_us,
+        .is_past_chance = series->slower_since_us && series->slower_samples > LATEST_SAMPLES,
         .stepped_us = series->last_us,
         .knows_gaps = series->gaps.count > 0,
         .patience_us = patience_us(series),

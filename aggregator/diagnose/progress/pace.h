@@ -23,7 +23,8 @@ typedef struct {
     int64_t step, total; // -1 if unknown
     bool after_last_step;
     int64_t step_us, usual_step_us; // lately, and before any slowdown; 0 if unknown
-    int64_t slower_since_us;        // 0 unless steps take a tenth longer than usual
+    int64_t slower_since_us;        // 0 unless steps take a tenth longer than usual, and more than they jitter
+    bool is_past_chance;            // the steps that first showed that have been followed by as many slow ones
     int64_t stepped_us;             // when this counter last moved
     bool knows_gaps;                // between its lines
     int64_t patience_us;            // after `last_us`, past which the next line is overdue

@@ -174,10 +174,11 @@ static void slots_free(void *data) {
 }
 
 static ProcessSlots *slots_of(StackState *state, const char *node, const char *process) {
+    node = keep_name(state, node);
     if (!g_hash_table_contains(state->nodes, node))
-        g_hash_table_insert(state->nodes, (void *)keep_name(state, node),
+        g_hash_table_insert(state->nodes, (void *)node,
                             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, slots_free));
-    GHashTable *processes = g_hash_table_lookup(state->nodes, keep_name(state, node));
+    GHashTable *processes = g_hash_table_lookup(state->nodes, node);
     if (!g_hash_table_contains(processes, process))
         g_hash_table_insert(processes, g_strdup(process), g_new0(ProcessSlots, 1));
     return g_hash_table_lookup(processes, process);

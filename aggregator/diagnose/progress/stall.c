@@ -78,8 +78,20 @@ static bool has_stopped_ranks(const Census *census) {
                                       : conclude(census, SHAPE_SUSPENDED, LONGEST_PAUSE_US);
 }
 
+// Workers look idle while whoever hands out their work waits for one that is blocked.
+static bool has_blocked_rank_among_idle(const Census *census) {
+    const Fd__Stall *facts = &census->job->facts;
+    if (!census->pausing || census->pausing != census->of[ACTIVITY_IDLE] || !facts->steps_are_overdue ||
+        facts->ports == FD__STALL__COUNTERS__BUSY || census->of[ACTIVITY_CODE] ||
+        !is_minority_of(census, census->stuck))
+        return false;
+    mark_odd(census, ACTIVITY_STORAGE, ACTIVITY_LOCK);
+    return conclude(census, SHAPE_HELD_UP, facts->is_server ? 0 : COMMON_STALL_US);
+}
+
 // A pause of a rank that only waits in it, for one that is stuck elsewhere, is none.
 static bool has_pausing_ranks(const Census *census) {
+    const Fd__Stall *facts = &census->job->facts;
     if (!census->pausing)
         return false;
     Activity pause = ACTIVITY_CHECKPOINT;
@@ -87,7 +99,8 @@ static bool has_pausing_ranks(const Census *census) {
         pause++;
     mark_odd(census, pause, pause);
     conclude_pause(census, pause);
-    if (census->job->facts.ports == FD__STALL__COUNTERS__BUSY)
+    if (facts->ports == FD__STALL__COUNTERS__BUSY ||
+        (facts->cores == FD__STALL__COUNTERS__BUSY && census->moving * 2 > census->answered))
         census->job->limit_us = FOR_EVER;
     return true;
 }
@@ -115,15 +128,27 @@ static bool was_announced(const Census *census) {
            conclude(census, SHAPE_FINISHING, census->job->waiting ? LONGEST_PAUSE_US : FOR_EVER);
 }
 
+// Busy AI Cores may run a long operator, or a collective that waits inside a kernel.
+static int64_t limit_of_busy_cores(const Fd__Stall *facts) {
+    bool has_surely_stopped = facts->steps_are_overdue && facts->ports == FD__STALL__COUNTERS__QUIET;
+    return facts->cores == FD__STALL__COUNTERS__BUSY && !has_surely_stopped ? BUSY_WAIT_US : 0;
+}
+
 static bool has_stuck_ranks(const Census *census) {
     if (!census->stuck)
         return false;
     mark_odd(census, ACTIVITY_STORAGE, ACTIVITY_CODE);
-    bool reads = false;
-    EACH_IN_ARRAY (const RankActivity, rank, census->job->ranks)
+    // Ranks that move may be feeding their devices, unless all the others plainly wait for them.
+    bool reads = false, may_work = census->stuck + census->of[ACTIVITY_COLLECTIVE] < census->answered;
+    EACH_IN_ARRAY (const RankActivity, rank, census->job->ranks) {
         reads |= rank->is_odd && rank->has_io;
+        may_work &= !rank->is_odd || rank->moves;
+    }
     if (is_minority_of(census, census->stuck) && census->stuck < census->answered)
-        return conclude(census, SHAPE_HELD_UP, reads ? QUIET_CHECKPOINT_US : 0);
+        return conclude(census, SHAPE_HELD_UP,
+                        reads      ? QUIET_CHECKPOINT_US
+                        : may_work ? limit_of_busy_cores(&census->job->facts)
+                                   : 0);
     if (!census->job->waiting && !census->of[ACTIVITY_LOADER] && !census->of[ACTIVITY_STORAGE] &&
         may_have_nothing_to_do(census))
         return conclude_pause(census, ACTIVITY_IDLE);
@@ -201,7 +226,6 @@ static const void *place_of_rank(const RankActivity *rank) {
 }
 
 static bool all_stand_still(const Census *census) {
-    const Fd__Stall *facts = &census->job->facts;
     unsigned odd = mark_unlike_most(census, place_of_rank);
     bool is_unexplained =
         census->pause_of_waiters == ACTIVITIES && (census->job->waiting || !may_have_nothing_to_do(census));
@@ -209,20 +233,16 @@ static bool all_stand_still(const Census *census) {
         mark_odd(census, ACTIVITY_NO_ANSWER, ACTIVITY_NO_ANSWER);
     if (!is_unexplained)
         return conclude_pause(census, MIN(census->pause_of_waiters, ACTIVITY_IDLE));
-    bool has_surely_stopped = facts->steps_are_overdue && facts->ports == FD__STALL__COUNTERS__QUIET;
     return conclude(census, census->of[ACTIVITY_NO_FRAMES] == census->answered ? SHAPE_WITHOUT_FRAMES : SHAPE_ALL_WAIT,
-                    facts->cores == FD__STALL__COUNTERS__BUSY && !has_surely_stopped ? BUSY_WAIT_US : 0);
+                    limit_of_busy_cores(&census->job->facts));
 }
 
 // The first that fits decides.
 static bool (*const shapes[])(const Census *census) = {
-    has_stopped_ranks,
-    has_pausing_ranks,
-    is_at_work,
-    was_announced,
-    has_stuck_ranks,
-    has_ranks_in_own_calls,
-    has_ranks_in_other_collective,
+    has_stopped_ranks,      has_blocked_rank_among_idle,
+    has_pausing_ranks,      is_at_work,
+    was_announced,          has_stuck_ranks,
+    has_ranks_in_own_calls, has_ranks_in_other_collective,
     all_stand_still,
 };
 
@@ -287,6 +307,7 @@ const StalledJob *stall_judge(const Attempt *attempt, const StackState *state, c
     int64_t seen_us = job->round.is_complete ? job->round.answers.time_us
                       : attempt->running     ? attempt->now_us
                                              : attempt->end_us;
-    job->is_hung = seen_us - facts->since_us >= job->limit_us;
+    // The time for which the devices still worked does not count against the limit.
+    job->is_hung = MAX(seen_us - MAX(facts->since_us, facts->stacks_from_us), 0) >= job->limit_us;
     return job;
 }

@@ -211,7 +211,8 @@ Test(hangs, without_frames_the_hang_and_a_stopped_rank_are_still_reported) {
 Test(hangs, a_node_that_does_not_answer_is_waited_for_and_never_blamed) {
     train();
     played.deaf_node = 1;
-    cr_assert_gt(play_until_finding(100), 60);
+    int seconds = play_until_finding(100);
+    cr_assert_gt(seconds, 60, "%d: %s", seconds, played_report()->summary);
     cr_expect(!played_finding()->places->len &&
               strstr(played_finding()->summary, "No stacks came from 4 of the 8 ranks."));
 }
@@ -249,6 +250,44 @@ Test(hangs, a_job_whose_ports_send_is_at_work_whatever_its_stacks) {
     expect_hang(-1, "Every rank waits");
 }
 
+Test(hangs, a_rollout_that_keeps_the_cores_busy_may_take_any_time) {
+    played.has_counters = played.sends = played.computes = true;
+    train();
+    played.sends = false;
+    set_all((PlayedRank){{IN("decode /env/vllm/a.py:1;generate_sequences /src/verl/workers/fsdp_workers.py:3"),
+                          IN("sample /env/vllm/a.py:2;generate_sequences /src/verl/workers/fsdp_workers.py:3")}});
+    expect_quiet_for(2500, PROGRESS_PAUSED);
+}
+
+Test(hangs, a_limit_counts_from_when_the_devices_stopped) {
+    played.has_counters = played.sends = played.computes = true;
+    train();
+    play_seconds(700);
+    played.sends = played.computes = false;
+    played.rank[0].stacks[0] = IN_CHECKPOINT;
+    expect_quiet_for(300, PROGRESS_PAUSED);
+}
+
+Test(hangs, ranks_that_feed_busy_cores_are_not_blamed) {
+    played.has_counters = played.computes = true;
+    train();
+    set_all((PlayedRank){{IN_SYNCHRONIZE}});
+    played.rank[1] = (PlayedRank){{IN("attend /job/a.py:5"), IN_SYNCHRONIZE}};
+    expect_quiet_for(200, PROGRESS_STALLED);
+}
+
+Test(hangs, readings_that_have_ceased_do_not_keep_a_job_at_work) {
+    played.has_counters = played.sends = played.computes = true;
+    played.step_s = 2;
+    play_seconds(60);
+    played.unread_ranks = 4;
+    play_seconds(60);
+    train();
+    played.sends = played.computes = false;
+    played.rank[5].stacks[0] = SIM_IN_LOADER;
+    expect_hang(5, "data loader");
+}
+
 Test(hangs, a_long_step_may_have_a_quiet_phase) {
     played.step_s = 420;
     played.rank[0] = (PlayedRank){{IN("score_answers /job/a.py:5")}, FD__STACK__CALL__SLEEP};
@@ -275,6 +314,7 @@ Test(hangs, a_server_that_says_so_is_not_even_looked_at) {
     expect_quiet_for(120, PROGRESS_IDLE);
     cr_expect_eq(played.requests[FD__REQUEST__KIND__DUMP_STALLED], 0);
     train();
+    set_all((PlayedRank){{IDLE_WORKER}});
     played.rank[2].stacks[0] =
         IN("wait /env/lib/python3.10/threading.py:655;wait_for_layer_load /env/vllm_ascend/pool_worker.py:28");
     expect_hang(2, "waiting for a lock");

@@ -60,6 +60,7 @@ Test(slow_ranks, the_cause_on_its_node_is_part_of_the_answer) {
             cpu.used_percent = 40;
             cpu.waiting_percent = rank == 2 ? 60 : 1;
             cpu.taker_name = "zip";
+            cpu.taker_pid = 77;
             Fd__Metrics metrics = FD__METRICS__INIT;
             metrics.interval_us = 15 * US_PER_S;
             metrics.cpu = &cpu;

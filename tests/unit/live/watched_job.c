@@ -192,7 +192,8 @@ void play_seconds(int seconds) {
         for (int rank = 0; rank < played.ranks; rank++) {
             if (rank % DEVICES == 0)
                 act_as_agent(rank);
-            if (played.has_counters && (seconds_played + rank / DEVICES) % READING_S == 0)
+            if (played.has_counters && rank >= played.unread_ranks &&
+                (seconds_played + rank / DEVICES) % READING_S == 0)
                 send_counters(rank);
         }
         if (left % HEARTBEAT_S == 1)

@@ -22,6 +22,7 @@ typedef struct {
     int step_s; // 0 while it prints no step
     const char *step_format;
     bool has_counters, sends, computes;
+    int unread_ranks;      // the first ones, whose devices give no readings
     int deaf_node;         // whose agent is of an older release; -1 for none
     int requests[4], step; // so far, of each kind, to the first node
 } PlayedJob;

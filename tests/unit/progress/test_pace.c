@@ -105,3 +105,32 @@ Test(pace, a_restart_begins_anew) {
     PaceView view = train(12, 20);
     cr_expect(view.usual_step_us == 20 * US_PER_S && !view.slower_since_us);
 }
+
+Test(pace, a_stray_line_does_not_take_over_from_a_bar) {
+    print_after(1, "patch applied for step %d\n", 500);
+    for (int i = 1; i <= 5; i++)
+        print_after(6, "\r 9%%| | %d/9000 [00:01<00:01]", i);
+    cr_expect(pace_view(pace).step == 5 && pace_view(pace).patience_us < 60 * US_PER_S);
+}
+
+// With a standard deviation of `share` of the mean.
+static PaceView jitter(GRand *random, double step_s, double share) {
+    double sum = -6;
+    for (int i = 0; i < 12; i++)
+        sum += g_rand_double(random);
+    return train(1, step_s * (1 + share * sum));
+}
+
+Test(pace, jitter_is_no_slowdown_and_hides_no_plain_one) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    for (int run = 0; run < 30; run++) {
+        double share = 0.05 * (1 + run % 3);
+        pace_interrupt(pace, now_us + 1);
+        for (int i = 0; i < 500; i++)
+            cr_assert_not(jitter(random, 60, share).is_past_chance, "run %d, step %d", run, i);
+        bool was_seen = false;
+        for (int i = 0; i < 15; i++)
+            was_seen |= jitter(random, 60 * (1 + 7 * share), share / 2).is_past_chance;
+        cr_expect(was_seen, "run %d", run);
+    }
+}

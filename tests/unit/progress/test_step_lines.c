@@ -43,6 +43,8 @@ static const struct {
     {"{\"step\": 9, \"loss\": 1.5}", SOURCE(PLAIN), 9, -1, 0},
     {"Loading checkpoint shards:  50%|█████     | 2/4 [00:03<00:03,  1.6s/it]", SOURCE(SIDE_WORK), 2, 4, 0},
     {"Map (num_proc=8):  10%|█ | 100/1000 [00:01<00:09, 99 examples/s]", SOURCE(SIDE_WORK), 100, 1000, 0},
+    {"step 4: loss nan", SOURCE(PLAIN), 4, -1, 0},
+    {"  Continuing training from global step 500", SOURCE(SIDE_WORK), 500, -1, 0},
     {"val step 4 loss 2.0", SOURCE(SIDE_WORK), 4, -1, 0},
     {"INFO 03-02 08:00:01 [loggers.py:259] Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: "
      "31.2 "
@@ -67,6 +69,8 @@ Test(step_lines, settings_and_other_numbers_count_nothing) {
         "  File \"train.py\", line 3, in step",
         "step 0.5 s, per step 12ms",
         "/data/step 5/shard",
+        "Step 2/5: build the model",
+        "INFO [logger.py:43] Received request cmpl-1: prompt: '[INST] Step 1: add 2 and 2', params: n=1",
         "  successfully saved checkpoint from iteration     400 to /ckpt",
         "[INFO] HCCL(2100,python3):2026-03-09-09:40:57.537.509 [ring.cc:9] [2103]step 3 of the ring",
         "Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 0.0 tokens/s, Running: 2 reqs, "
@@ -86,6 +90,7 @@ Test(step_lines, a_loss_that_is_not_finite) {
         {"epoch: 1 step: 4, loss is inf", LOSS_NOT_FINITE},
         {"iteration 4/ 9 | consumed samples: 8 | loss scale: 1.0 | number of nan iterations:   1 |", LOSS_NOT_FINITE},
         {"{'loss': 2.5, 'grad_norm': nan}", LOSS_FINITE},
+        {"step 4 best_loss: inf loss: 2.3 val_loss: nan", LOSS_FINITE},
         {"step 4 loss info follows", LOSS_UNSTATED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
@@ -186,4 +191,12 @@ Test(step_counter, endless_kinds_of_counters_make_few_events) {
     for (int i = 1; i <= 200; i++)
         print(i / 100.0, "step 1/%d\n", i);
     cr_expect_leq(events->len, 8);
+}
+
+Test(step_counter, a_request_ends_idleness_once_though_no_token_comes) {
+    for (int line = 0; line < 4; line++)
+        print(10 * line,
+              "Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 0.0 tokens/s, Running: %d reqs\n",
+              line > 0);
+    cr_expect(!last()->progress->is_idle && last()->time_us == at(10));
 }
