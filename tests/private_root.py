@@ -12,6 +12,7 @@ from tests.cluster import wait_for
 from tests.limits import ENDS_WITH_CALLER, new_cgroup, require
 
 SOURCE = Path(__file__).parent.parent
+PACKAGES = ["fd-agent", "fd-aggregator", "fdctl"]
 PATIENCE_S = 1800
 
 

@@ -38,7 +38,7 @@ unit-%: $(BUILD)/unit/%
 # A file stays with one worker, or each would start that file's clusters again.
 E2E_WORKERS ?= $(shell echo $$(($(JOBS) + 1)))
 # The files that wait longest start first, so that none is left running alone at the end.
-E2E_FIRST := simulated_jobs alerts driver_access
+E2E_FIRST := simulated_jobs alerts silent_hangs driver_access
 E2E ?= $(E2E_FIRST) $(filter-out $(E2E_FIRST),$(patsubst tests/e2e/test_%.py,%,$(wildcard tests/e2e/test_*.py)))
 # To see all of a leak's stack, through GLib, set this to fast_unwind_on_malloc=0.
 E2E_ASAN_OPTIONS ?=
@@ -52,9 +52,10 @@ test-e2e: sanitized-programs ## Run the end-to-end tests under sanitizers; E2E="
 		FAULTD_BUILD=$(abspath $(BUILD)/san) FAULTD_SANITIZER=$(SANITIZER) $(PYTHON) -m pytest -q -n $(E2E_WORKERS) \
 		--dist loadfile $(E2E:%=tests/e2e/test_%.py) $(ARGS)
 
+SYSTEM ?= tests/system
 test-system: test-programs ## Run the slow checks, as root: browser, packages, systemd, namespaces
 	$(Q)deploy/deps.sh install system
-	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q tests/system $(ARGS)
+	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q $(SYSTEM) $(ARGS)
 
 conformance: test-programs ## Score the programs on the reference material in SHARED (../shared)
 	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) FAULTD_SHARED=$(abspath $(SHARED)) \

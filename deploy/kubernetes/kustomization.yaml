@@ -26,3 +26,4 @@ configMapGenerator:
         aggregator = tls+tcp://fd-aggregator.faultd.svc:7440
         ca-file = /etc/faultd/trust/ca.pem
         npu-smi = /host/sbin/npu-smi
+        py-spy = /host/sbin/py-spy

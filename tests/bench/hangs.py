@@ -18,13 +18,15 @@ from tests.webhook import Webhook
 
 TROUBLES = ("loader", "lock", "loop", "stop", "skip")
 STYLES = ("plain", "megatron", "tqdm")
+WRAPPINGS: list[list[str]] = [[], ["--ddp"]]
 ROUNDS, PAUSE_S, FLEET_AGENTS = 4, 300, 4096
 
 
 def started(nodes: Nodes, name: str, *arguments: object, first: str = "") -> TroubledJob:
     """One at a time, since importing PyTorch takes a core."""
     job = TroubledJob(nodes, name, *arguments, first=first)
-    wait_for(lambda: (nodes.cluster.job(name) or {}).get("nodes") == 2 and job.has_joined(), f"{name} to start", 240, 0.5)
+    wait_for(lambda: (nodes.cluster.job(name) or {}).get("nodes") == 2 and job.has_joined(),
+             f"{name} to start", 240, 0.5)
     return job
 
 
@@ -47,7 +49,7 @@ def hangs(folder: Path) -> Iterator[Row]:
         for number in range(ROUNDS):
             while len(jobs) < len(TROUBLES):
                 jobs.insert(0, started(nodes, f"job-{number}-{len(jobs)}", "--style", chance.choice(STYLES),
-                                       *chance.choice([[], ["--ddp"]])))
+                                       *chance.choice(WRAPPINGS)))
             for job in jobs:
                 job.wait_for_pace()
             ranks = [chance.randrange(RANKS) for _ in jobs]
@@ -60,7 +62,8 @@ def hangs(folder: Path) -> Iterator[Row]:
             for job, trouble, rank in zip(jobs, TROUBLES, ranks):
                 job.end(trouble, rank)
             wait_for(lambda: not any(alert["job"] in [job.name for job in jobs]
-                                     for alert in nodes.cluster.json("alerts", "--firing")), "the alerts to clear", 240, 1)
+                                     for alert in nodes.cluster.json("alerts", "--firing")),
+                     "the alerts to clear", 240, 1)
     right = [each for each in times if each and each <= 60]
     yield Row("Loader, lock, endless loop, SIGSTOP or skipped collective, on a random rank",
               f"right rank and line in {len(right)} of {len(times)}; median {statistics.median(right):.0f} s, slowest "
@@ -68,7 +71,7 @@ def hangs(folder: Path) -> Iterator[Row]:
 
 
 def slow_ranks(folder: Path) -> Iterator[Row]:
-    cases = [(1.25, 300, []), (1.25, 300, ["--ddp"]), (3, 180, []), (3, 180, ["--ddp"])]
+    cases = [(factor, target_s, each) for factor, target_s in [(1.25, 300), (3.0, 180)] for each in WRAPPINGS]
     with nodes_in(folder, jobs=len(cases)) as nodes:
         nodes.start_agents()
         jobs = [started(nodes, f"job-{number}", *arguments) for number, (_, _, arguments) in enumerate(cases)]
@@ -77,8 +80,9 @@ def slow_ranks(folder: Path) -> Iterator[Row]:
         for rank, (job, (factor, target_s, arguments)) in enumerate(zip(jobs, cases)):
             post = job.wait_for_alert(began[rank], 2 * target_s, rank=rank)
             took_s = post.arrived_s - began[rank]
-            is_named = " in augment." in post.body["summary"] and {each.body["rank"] for each in job.alerts()} <= {rank, None}
-            yield Row(f"A rank takes {factor} times as long{', under DDP' if arguments else ''}",
+            named = {each.body["rank"] for each in job.alerts()}
+            is_named = " in augment." in post.body["summary"] and named <= {rank, None}
+            yield Row(f"A rank takes {factor:g} times as long{', under DDP' if arguments else ''}",
                       f"named with its function after {took_s:.0f} s" if is_named else "misnamed", f"{target_s} s",
                       is_named and took_s <= target_s)
 
@@ -88,8 +92,8 @@ def pauses(folder: Path) -> Iterator[Row]:
         nodes.start_agents()
         first_step = started(nodes, "first-step", "--style", "tqdm", first="first-step-1")
         pipeline = started(nodes, "pipeline", "--pipeline")
-        paused = {trouble: started(nodes, trouble, *arguments)
-                  for trouble, arguments in [("checkpoint", []), ("evaluation", ["--ddp"]), ("idle", ["--style", "vllm"])]}
+        paused = {"checkpoint": started(nodes, "checkpoint"), "evaluation": started(nodes, "evaluation", "--ddp"),
+                  "idle": started(nodes, "idle", "--style", "vllm")}
         for job in paused.values():
             wait_for(lambda: job.progress()["state"] == "running", "its pace", pause_s=0.5)
         time.sleep(15)
@@ -103,7 +107,7 @@ def pauses(folder: Path) -> Iterator[Row]:
             job.end(trouble, 0)
         time.sleep(20)
         count = len(nodes.alerts())
-    yield Row("Five minutes of a checkpoint on one rank, an evaluation, a first step, an idle server, and uneven stages",
+    yield Row("Five minutes of a checkpoint on one rank, an evaluation, a first step, an idle server, uneven stages",
               f"{count} alerts; shown as: {states}", "no alert", not count)
 
 
@@ -130,21 +134,23 @@ def sampling_cost(folder: Path) -> Iterator[Row]:
             sampled.append(mean_step_ms(begin))
             assert asking.wait() == 0
     longer = 100 * (statistics.mean(sampled) / statistics.mean(plain) - 1)
-    yield Row("Step time while 4 ranks are sampled", f"{longer:+.2f}%, of {statistics.mean(plain):.0f} ms", "under 1% longer",
-              longer < 1)
+    yield Row("Step time while 4 ranks are sampled", f"{longer:+.2f}%, of {statistics.mean(plain):.0f} ms",
+              "under 1% longer", longer < 1)
 
 
 def watching_cost(folder: Path) -> Iterator[Row]:
     """The same lines with and without a step in them, so that the difference is what following the steps costs."""
     percents = {}
     with Cluster(folder) as cluster:
-        agent = cluster.start_agent("node", "--plog-dir", folder / "logs", "--hccn-tool", os.devnull, "--npu-smi", os.devnull)
+        agent = cluster.start_agent("node", "--plog-dir", folder / "logs", "--hccn-tool", os.devnull,
+                                    "--npu-smi", os.devnull)
         for word in ("item", "step"):
             script = f"import time\nfor n in range(1, 999): print('{word}', n, 'lr 0.1', flush=True); time.sleep(1)"
             environment = {"ASCEND_PROCESS_LOG_PATH": str(folder / "logs"), "FD_JOB_ID": word, "RANK": "0",
                            "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
             with running_job(folder / "logs", word, NODE_RANKS - 1), (folder / f"{word}.log").open("w") as console:
-                with subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=console, stderr=console) as rank:
+                with subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=console,
+                                      stderr=console) as rank:
                     time.sleep(15)
                     percents[word] = core_percent(agent.process.pid, 60)
                     assert bool(cluster.job(word)["progress"]) == (word == "step")

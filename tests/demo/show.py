@@ -1,4 +1,5 @@
 """`make demo`: real daemons on loopback watch two simulated jobs. One hangs in silence, and one loses a port."""
+import contextlib
 import signal
 import sys
 import tempfile
@@ -18,37 +19,31 @@ def say(text: str) -> None:
 
 
 def show(cluster: Cluster, *arguments: str) -> None:
-    say(f"\n$ fdctl {' '.join(arguments)}")
-    print(cluster.fdctl(*arguments).stdout, end="", flush=True)
+    print(f"\n$ fdctl {' '.join(arguments)}\n{cluster.fdctl(*arguments).stdout}", end="", flush=True)
 
 
-def silent_hang(folder: Path) -> None:
-    with Cluster(folder) as cluster:
-        say("Running an aggregator, 4 agents and 32 simulated ranks. Each of the two jobs takes a minute.")
-        with SimulatedServers(cluster).running(HUNG_JOB, "silent-loader", "--culprit", HUNG_RANK, "--warm-up", 6,
-                                               "--exec-timeout", 10 * PATIENCE_S):
-            say(f"The data loader of rank {HUNG_RANK} will get stuck, and no log will say so.")
-            wait_for(lambda: cluster.json("alerts"), "the alert", 2 * PATIENCE_S, pause_s=0.5)
-            show(cluster, "report", HUNG_JOB)
-            show(cluster, "stacks", HUNG_JOB)
-
-
-def port_down(folder: Path) -> None:
-    with Cluster(folder) as cluster:
-        say("\nIn the second job a port will go down.")
-        planted = SimulatedServers(cluster).run(FAILED_JOB, "port-down", "--culprit", CUT_OFF_RANK, "--exec-timeout",
-                                                EXEC_TIMEOUT_S, "--awaited-ranks")
-        say(f"The simulator took down the port of {planted['culprits'][0]}, and the job failed.")
-        cluster.final_report(FAILED_JOB)
-        show(cluster, "report", FAILED_JOB)
+def demonstrate(folder: Path) -> None:
+    """The jobs run side by side, each in a cluster of its own."""
+    with Cluster(folder / "hang") as hanging, Cluster(folder / "port") as failing, contextlib.ExitStack() as jobs:
+        say("Running two simulated jobs of 32 ranks, each under 4 agents and an aggregator. This takes a minute.")
+        jobs.enter_context(SimulatedServers(hanging).running(
+            HUNG_JOB, "silent-loader", "--culprit", HUNG_RANK, "--warm-up", 6, "--exec-timeout", 10 * PATIENCE_S))
+        say(f"In {HUNG_JOB}, the data loader of rank {HUNG_RANK} will get stuck, and no log will say so.")
+        say(f"In {FAILED_JOB}, the port of worker-0 device-{CUT_OFF_RANK} will go down, and the job will fail.")
+        SimulatedServers(failing).run(FAILED_JOB, "port-down", "--culprit", CUT_OFF_RANK, "--exec-timeout",
+                                      EXEC_TIMEOUT_S, "--awaited-ranks")
+        wait_for(lambda: hanging.json("alerts"), "the alert", pause_s=0.5)
+        show(hanging, "report", HUNG_JOB)
+        show(hanging, "stacks", HUNG_JOB)
+        failing.final_report(FAILED_JOB)
+        show(failing, "report", FAILED_JOB)
 
 
 def main() -> None:
     # An exception stops the daemons and removes their folder; the signal's default action would not.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="faultd-demo-") as folder:
-        silent_hang(Path(folder, "hang"))
-        port_down(Path(folder, "port"))
+        demonstrate(Path(folder))
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_uninstall_removes_what_install_staged_and_nothing_else(tmp_path):
 def test_the_agents_unit_has_only_settings_that_leave_it_in_the_hosts_mount_namespace():
     """Newer releases of systemd add settings that unshare it. Check exec_needs_mount_namespace() before adding one."""
     harmless = """Type ExecStart ExecReload Restart RestartSec RestartPreventExitStatus WatchdogSec TimeoutStopSec
-        StateDirectory StateDirectoryMode UMask MemoryMax CPUQuota TasksMax LimitNOFILE OOMScoreAdjust
+        StateDirectory StateDirectoryMode UMask MemoryMax CPUQuota TasksMax LimitNOFILE OOMScoreAdjust OOMPolicy
         CapabilityBoundingSet NoNewPrivileges ProtectHostname KeyringMode LockPersonality RestrictAddressFamilies
         RestrictNamespaces RestrictRealtime SystemCallArchitectures SystemCallFilter SystemCallErrorNumber"""
     service = (SOURCE / "systemd/fd-agent.service").read_text().split("[Service]")[1].split("[Install]")[0]

@@ -11,7 +11,7 @@ import pytest
 from tests.cluster import PROGRAMS, Cluster
 from tests.diag import TRACEBACK
 from tests.faults import crash_job, start_job
-from tests.sim.live import FD_SIM
+from tests.sim.live import FD_SIM, written_scenarios
 from tests.webhook import Webhook
 from tests.wire import event, rank_exits, rank_starts
 
@@ -43,8 +43,7 @@ def verdicts(fdctl, logs):
 
 
 def test_every_scenario_fits_one_screen_in_both_languages(fdctl, tmp_path):
-    listed = subprocess.run([FD_SIM, "list"], capture_output=True, text=True, check=True).stdout
-    scenarios = [line.split()[1] for line in listed.splitlines()]
+    scenarios = written_scenarios()
     assert len(scenarios) >= 28
     for scenario in scenarios:
         logs = write(scenario, tmp_path / scenario)

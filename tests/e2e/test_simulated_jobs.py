@@ -30,7 +30,7 @@ def run_live(folder, scenario):
 
 
 def run_demo():
-    return subprocess.run([sys.executable, "-B", "-m", "tests.demo.port_down"], cwd=Path(__file__).parents[2],
+    return subprocess.run([sys.executable, "-B", "-m", "tests.demo.show"], cwd=Path(__file__).parents[2],
                           capture_output=True, text=True, timeout=180)
 
 
@@ -78,12 +78,27 @@ def test_live_and_collected_logs_agree(live, fdctl, tmp_path, scenario):
         assert collected["Root_Cluster"][key] == run.report["Root_Cluster"][key]
 
 
-def test_the_demo_traces_the_timeouts_to_the_port(live):
+def demo_screens(live):
+    """What each command printed."""
     done = live["demo"].result()
     assert done.returncode == 0, done.stderr
-    table = " ".join(done.stdout.split())
+    return done.stdout.split("\n$ fdctl ")[1:]
+
+
+def test_the_demo_names_the_rank_of_a_silent_hang(live):
+    report, stacks, _ = demo_screens(live)
+    assert len(report.splitlines()) <= 25, report
+    assert re.search(r"Job llama-70b has made no progress for [^.]+\. Rank 11 \(worker-1 device-3, pid \d+\) is "
+                     r"waiting for its data loader, at dataset\.py:88 in read_shard\. The other 31 ranks are waiting",
+                     " ".join(report.split())), report
+    assert 0 < stacks.index("1 rank") < stacks.index("31 ranks:"), stacks
+
+
+def test_the_demo_traces_the_timeouts_to_the_port(live):
+    screen = demo_screens(live)[-1]
+    table = " ".join(screen.split())
     assert "worker-0 device-2" in table[:200]
-    assert len((done.stderr + done.stdout).splitlines()) <= 25, done.stderr + done.stdout
+    assert len(screen.splitlines()) <= 25, screen
     assert "At fault the network" in table and "`hccn_tool -i 2 " in table, table
     assert re.search(r"\d+ ranks waited 36 s\. 32 NPUs stood idle", table), table
     assert "No earlier job on record blamed worker-0 device-2" in table

@@ -6,11 +6,11 @@ import subprocess
 import pytest
 
 from tests.diag import TRACEBACK, diagnose_files, faults
-from tests.sim.live import FD_SIM
+from tests.sim.live import FD_SIM, written_scenarios
 
 HAN = re.compile("[\u4e00-\u9fff]")
 SENTENCE_KEYS = {"summary", "advice", "string", "note", "notes", "cause_en", "description_en", "suggestion_en"}
-SCENARIOS = [line.split()[1] for line in subprocess.check_output([FD_SIM, "list"], text=True).splitlines()]
+SCENARIOS = written_scenarios()
 
 
 def sentences(value):

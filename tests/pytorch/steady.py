@@ -60,7 +60,7 @@ def update_cache() -> None:
 def pack_sequences() -> None:
     while has("loop"):
         # It spins only now and then, so that several such jobs fit on a small machine.
-        sum(range(100_000)), time.sleep(0.02)  # loop
+        time.sleep(0.02 + 0 * sum(range(100_000)))  # loop
 
 
 def save_checkpoint() -> None:
@@ -112,12 +112,14 @@ def printer() -> Callable[[int, float], object]:
     def line(step: int, loss: float) -> str:
         times[:] = [times[-1], time.monotonic()]
         if options.style == "megatron":
-            return (f" [{time.strftime('%F %T')}] iteration {step:8}/{1_000_000:8} | consumed samples: {step * 64:12} | "
+            return (f" [{time.strftime('%F %T')}] iteration {step:8}/{1_000_000:8} | "
+                    f"consumed samples: {step * 64:12} | "
                     f"elapsed time per iteration (ms): {(times[1] - times[0]) * 1000:.1f} | global batch size:    64 | "
                     f"lm loss: {loss:.6E} |")
         if options.style == "vllm":
-            return (f"INFO {time.strftime('%m-%d %T')} [loggers.py:259] Engine 000: Avg prompt throughput: 0.0 tokens/s, "
-                    f"Avg generation throughput: 10.7 tokens/s, Running: {int(not has('idle'))} reqs, Waiting: 0 reqs")
+            return (f"INFO {time.strftime('%m-%d %T')} [loggers.py:259] Engine 000: "
+                    "Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 10.7 tokens/s, "
+                    f"Running: {int(not has('idle'))} reqs, Waiting: 0 reqs")
         return f"step {step} loss {loss:.3f}"
 
     return lambda step, loss: print(line(step, loss), flush=True)
@@ -129,7 +131,8 @@ def train() -> None:
         model = torch.nn.parallel.DistributedDataParallel(model)
     apart, report = dist.new_group(), printer()
     build_graph()
-    for step, batch in enumerate(torch.utils.data.DataLoader(Shards(), num_workers=1, multiprocessing_context="fork"), 1):
+    loader = torch.utils.data.DataLoader(Shards(), num_workers=1, multiprocessing_context="fork")
+    for step, batch in enumerate(loader, 1):
         update_cache()
         pack_sequences()
         augment()

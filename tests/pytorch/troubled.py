@@ -66,8 +66,8 @@ class TroubledJob:
         return [post for post in self.nodes.webhook.taken(job=self.name, status="firing") if post.arrived_s > since_s]
 
     def wait_for_alert(self, since_s: float, timeout_s: float = 90, **members: object) -> Any:
-        return wait_for(lambda: next((post for post in self.alerts(since_s) if members.items() <= post.body.items()), None),
-                        f"an alert on {self.name}", timeout_s, pause_s=0.1)
+        return wait_for(lambda: [post for post in self.alerts(since_s) if members.items() <= post.body.items()],
+                        f"an alert on {self.name}", timeout_s, pause_s=0.1)[0]
 
     def cancel(self) -> None:
         for launcher in self.launchers:
@@ -76,6 +76,7 @@ class TroubledJob:
 
 def is_right(alert: dict[str, Any], trouble: str, rank: int) -> bool:
     """The rank, its device, the kind of trouble, and the line where it has one."""
-    return ((alert["reason"], alert["rank"], alert["devices"]) == ("hung", rank, [f"worker-{rank // 2} device-{rank % 2}"])
+    device = f"worker-{rank // 2} device-{rank % 2}"
+    return ((alert["reason"], alert["rank"], alert["devices"]) == ("hung", rank, [device])
             and WORDS[trouble] in alert["summary"]
             and (trouble == "stop" or f"steady.py:{line_of(trouble)} in " in alert["summary"]))

@@ -13,6 +13,12 @@ from tests.sim.tools import NodeTools
 FD_SIM = BUILD / "sim/fd-sim"
 
 
+def written_scenarios() -> list[str]:
+    """Those that leave their evidence in logs."""
+    listed = subprocess.check_output([FD_SIM, "list"], text=True).splitlines()
+    return [line.split()[1] for line in listed if "(run only)" not in line]
+
+
 class SimulatedServers:
     """Starts the agents. `logs` is laid out as collected logs are, so `fdctl diag` reads it too."""
 

@@ -66,8 +66,8 @@ static bool check_options(const SimScenario *scenario, const SimOptions *options
     if (options->parent_is_rank && !options->forked)
         return error_set(error, "only forked ranks have a parent that is a rank");
     if (!(options->speed > 0) || options->connect_timeout_s < 1 || options->exec_timeout_s < 1 ||
-        options->warm_up_s < 1)
-        return error_set(error, "the speed, the timeouts and the warm-up must be positive");
+        options->warm_up_s < 0)
+        return error_set(error, "the speed and the timeouts must be positive, and the warm-up not negative");
     return true;
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.cluster import Cluster, wait_for
 from tests.private_root import SOURCE, PrivateRoot, documented, output_of
+from tests.pytorch.nodes import pytorch
 from tests.sim.live import FD_SIM
 from tests.sim.tools import LIBRARY
 from tests.webhook import Webhook
@@ -37,6 +38,7 @@ def booted(debs, tmp_path_factory):
             shutil.copy(deb, root.home)
         shutil.copy(FD_SIM, root.path / "usr/bin")
         root.run(f"apt-get update; apt-get install -y --download-only ./*.deb {SLURM}; useradd --create-home ada")
+        root.run("apt-get install -y --no-install-recommends python3-minimal")
         (root.path / "home/ada").chmod(0o700)
         (root.path / "etc/hostname").write_text("worker-0\n")
         (root.path / "etc/hosts").write_text("127.0.0.1 localhost worker-0 faultd.example.org\n")
@@ -99,6 +101,16 @@ def test_a_job_whose_logs_only_its_container_sees_is_diagnosed(machine):
     inside = "mount -t tmpfs tmpfs /srv; " + simulation("contained", "/srv/logs")
     machine.run(f"unshare --mount --pid --fork --mount-proc sh -ec '{inside}'")
     assert blamed(machine, "contained") == ["worker-0 device-5"]
+
+
+def test_under_its_unit_the_agent_gets_another_users_stack_from_the_real_py_spy(machine):
+    shutil.copy(pytorch() / "bin/py-spy", machine.path / "usr/local/sbin")
+    (machine.path / "home/ada/train.py").write_text("import time\ndef load():\n    time.sleep(600)\nload()\n")
+    machine.run("systemd-run -u asleep --uid=ada -E RANK=0 -E TORCHELASTIC_RUN_ID=asleep python3 /home/ada/train.py")
+    wait_for(lambda: "asleep" in [job["id"] for job in ask(machine, "jobs") if job["ranks"]], "the job")
+    group, = ask(machine, "stacks asleep")["groups"]
+    machine.run("systemctl stop asleep")
+    assert group["stack"][0] == {"function": "load", "file": "/home/ada/train.py", "line": 3}
 
 
 def test_the_drivers_tools_can_open_a_device_of_another_user(machine):

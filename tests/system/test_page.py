@@ -306,3 +306,17 @@ def test_32768_ranks_are_a_few_boxes_that_open_down_to_a_device(browser, diagnos
         browser.find("#box-content details[open] > .folded")
     assert " waits for " in browser.text("#box-content li")
     shoot(browser, "32768")
+
+
+def test_a_silent_hang_shows_its_steps_and_its_stacks_with_the_odd_rank_first(browser, tmp_path):
+    with (Cluster(tmp_path, "--hang-after", 3) as cluster,
+          SimulatedServers(cluster, 2).running("llama-70b", "silent-loader", "--culprit", 11, "--warm-up", 12,
+                                               "--exec-timeout", 900)):
+        wait_for(lambda: cluster.job("llama-70b"), "the job")
+        browser.open(f"{cluster.server}/#/job/llama-70b")
+        wait_for(lambda: cluster.json("alerts"), "the alert", pause_s=0.5)
+        browser.wait_for_text("#progress", "hung")
+        browser.wait_for_text("#stacks", "15 ranks: waiting in all_reduce")
+        assert "0.5 s a step" in browser.text("#progress") and browser.all("#progress svg")
+        assert "read_shard (/job/dataset.py:88)" in browser.text("#stacks details")
+        shoot(browser, "silent-hang")

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     bool has_restarts; // so that a communicator's name is not enough to tell it by
     bool all_negotiated, all_connected;
-} JobProgress;
+} JoinState;
 
 typedef struct {
     JoinTime joined; // owns its `comm`
@@ -36,7 +36,7 @@ typedef struct {
 struct PastClocks {
     GHashTable *nodes; // JobNode -> PastClock
     JoinCounts counts;
-    JobProgress progress; // of the whole job, when runs were last evicted
+    JoinState progress; // of the whole job, when runs were last evicted
 };
 
 #define NO_JOINS ((JoinCounts){.earliest_wait = FD__WAIT__KIND__TASK})
@@ -67,9 +67,9 @@ static JoinCounts count_joins(const PastClocks *past, const GPtrArray *runs) {
     return counts;
 }
 
-static JobProgress progress_of(JoinCounts counts) {
-    return (JobProgress){counts.members > counts.largest, counts.earliest_wait >= FD__WAIT__KIND__LINK,
-                         counts.earliest_wait >= FD__WAIT__KIND__SOCKET};
+static JoinState progress_of(JoinCounts counts) {
+    return (JoinState){counts.members > counts.largest, counts.earliest_wait >= FD__WAIT__KIND__LINK,
+                       counts.earliest_wait >= FD__WAIT__KIND__SOCKET};
 }
 
 static bool is_better(const JoinTime *joined, const JoinTime *best) {
@@ -80,7 +80,7 @@ static bool is_better(const JoinTime *joined, const JoinTime *best) {
 
 // Without a line that says when it was ready, a late entry may be the very fault, unless the members got past a step
 // at which they all wait for each other: the negotiation if there was one, else the making of links.
-static void offer(JoinTime *best, JobNode *node, const Membership *membership, JobProgress job) {
+static void offer(JoinTime *best, JobNode *node, const Membership *membership, JoinState job) {
     bool has_id = *membership->generated_id, have_met = has_id ? job.all_negotiated : job.all_connected;
     JoinTime joined = {node, job.has_restarts && has_id ? membership->generated_id : membership->name, membership->size,
                        .time_us = membership->ready_us ?: (have_met ? membership->entered_us : 0),
@@ -98,7 +98,7 @@ static const PastClock *past_clock(const PastClocks *past, const JobNode *node) 
 
 // One for each node, by its order. Free it with g_free.
 static JoinTime *best_join_times(const PastClocks *past, const JobEvents *events, const GPtrArray *runs,
-                                 JobProgress job) {
+                                 JoinState job) {
     JoinTime *times = g_new0(JoinTime, events->nodes->len + 1);
     EACH (const JobNode, node, events->nodes)
         if (past_clock(past, node))
@@ -119,7 +119,7 @@ static int compare_join_times(const void *left, const void *right) {
 }
 
 // The median node keeps the job's time. Members that did not wait for each other may just have started late.
-static void align(const JoinTime *times, unsigned count, JobProgress job) {
+static void align(const JoinTime *times, unsigned count, JoinState job) {
     bool met = false, kept_up = job.all_connected;
     for (unsigned i = 0; i < count; i++) {
         met |= times[i].is_negotiated && times[i].was_ready;
@@ -134,7 +134,7 @@ static void align(const JoinTime *times, unsigned count, JobProgress job) {
     }
 }
 
-static bool still_holds(const PastClocks *past, const JobEvents *events, JobProgress job) {
+static bool still_holds(const PastClocks *past, const JobEvents *events, JoinState job) {
     EACH (const JobNode, node, events->nodes) {
         const PastClock *clock = past_clock(past, node);
         if (clock && (clock->skew_us != node->skew_us || clock->skew_known != node->skew_known ||

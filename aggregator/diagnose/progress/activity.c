@@ -32,18 +32,18 @@ static const struct {
     [ACTIVITY_NO_ANSWER] = {"no-answer", N_("not heard from")},
 };
 
-const char *activity_name(Activity activity) {
+const char *activity_name(ActivityKind activity) {
     return activities[activity].name;
 }
 
-Activity stack_pause(const KnownStack *stack) {
+ActivityKind stack_pause(const KnownStack *stack) {
     G_STATIC_ASSERT(FRAME_IDLE - FRAME_CHECKPOINT == ACTIVITY_IDLE - ACTIVITY_CHECKPOINT);
     if (stack->context >= FRAME_CHECKPOINT)
         return ACTIVITY_CHECKPOINT + (stack->context - FRAME_CHECKPOINT);
     return stack->top == FRAME_ACTOR_LOOP ? ACTIVITY_IDLE : ACTIVITIES;
 }
 
-Activity stack_wait(const KnownStack *stack) {
+ActivityKind stack_wait(const KnownStack *stack) {
     if (stack->collective)
         return ACTIVITY_COLLECTIVE;
     if (stack->top == FRAME_DEVICE_WAIT || stack->call == FD__STACK__CALL__WAIT)
@@ -94,7 +94,7 @@ static unsigned frame_to_name(const ProcessReading *reading) {
     return shared ? MAX(first->own, first->depth - shared) : first->own;
 }
 
-static Activity activity_without_frames(const RankActivity *rank) {
+static ActivityKind activity_without_frames(const RankActivity *rank) {
     const Fd__ProcessStacks *facts = &rank->reading->facts;
     return writes_fast(rank->reading)                      ? ACTIVITY_CHECKPOINT
            : is_blocked_on_storage(facts) && !rank->has_io ? ACTIVITY_STORAGE
@@ -109,7 +109,7 @@ static const KnownStack *show_stack(RankActivity *rank, unsigned index) {
 }
 
 // Of a rank that moves, any stack tells: one that passes through collectives keeps nobody waiting.
-static Activity wait_or_pause(RankActivity *rank) {
+static ActivityKind wait_or_pause(RankActivity *rank) {
     const ProcessReading *reading = rank->reading;
     const KnownStack *stack = rank->stack;
     if (stack_pause(stack) == ACTIVITY_IDLE)
@@ -131,7 +131,7 @@ static Activity wait_or_pause(RankActivity *rank) {
 }
 
 // With its queues full, a rank of torch_npu waits at any operator. So only what no operator does shows a stuck host.
-static Activity activity_of_host(RankActivity *rank) {
+static ActivityKind activity_of_host(RankActivity *rank) {
     const Fd__ProcessStacks *facts = &rank->reading->facts;
     const KnownStack *stack = rank->stack;
     if (is_blocked_on_storage(facts) && !rank->moves && !rank->has_io)

@@ -27,26 +27,26 @@ typedef enum {
     ACTIVITY_NO_FRAMES,
     ACTIVITY_NO_ANSWER,
     ACTIVITIES,
-} Activity;
+} ActivityKind;
 
-static inline bool activity_is_stuck(Activity activity) {
+static inline bool activity_is_stuck(ActivityKind activity) {
     return activity <= ACTIVITY_CODE;
 }
 
-static inline bool activity_is_pause(Activity activity) {
+static inline bool activity_is_pause(ActivityKind activity) {
     return activity >= ACTIVITY_CHECKPOINT && activity <= ACTIVITY_IDLE;
 }
 
-static inline bool activity_is_wait(Activity activity) {
+static inline bool activity_is_wait(ActivityKind activity) {
     return activity >= ACTIVITY_COLLECTIVE && activity <= ACTIVITY_OPAQUE;
 }
 
 // Such as "data-loader".
-const char *activity_name(Activity activity);
+const char *activity_name(ActivityKind activity);
 // The pause that a stack is in, whether it works or waits there; ACTIVITIES if none.
-Activity stack_pause(const KnownStack *stack);
+ActivityKind stack_pause(const KnownStack *stack);
 // The wait that a stack is in; ACTIVITIES if none.
-Activity stack_wait(const KnownStack *stack);
+ActivityKind stack_wait(const KnownStack *stack);
 
 typedef struct {
     Device *device;
@@ -54,7 +54,7 @@ typedef struct {
     const KnownStack *stack;       // that shows its activity; may be NULL
     unsigned own;                  // the frame of it to name
     const ProcessReading *worker;  // of its loader, that holds it up; may be NULL
-    Activity activity;
+    ActivityKind activity;
     bool moves;  // it was not at one place all the time
     bool has_io; // it reads or writes at speed
     bool is_odd; // set by whoever judges the ranks

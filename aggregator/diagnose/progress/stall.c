@@ -11,7 +11,7 @@ typedef struct {
     unsigned all, answered, of[ACTIVITIES];
     unsigned stuck, pausing, moving;
     bool has_io, is_pipeline;
-    Activity pause_of_waiters; // ACTIVITIES if none waits inside one
+    ActivityKind pause_of_waiters; // ACTIVITIES if none waits inside one
 } Census;
 
 static Census take_census(const Attempt *attempt, StalledJob *job) {
@@ -36,7 +36,7 @@ static bool conclude(const Census *census, StallShape shape, int64_t limit_us) {
     return true;
 }
 
-static void mark_odd(const Census *census, Activity first, Activity last) {
+static void mark_odd(const Census *census, ActivityKind first, ActivityKind last) {
     EACH_IN_ARRAY (RankActivity, rank, census->job->ranks)
         rank->is_odd = rank->activity >= first && rank->activity <= last;
 }
@@ -53,7 +53,7 @@ static bool may_have_nothing_to_do(const Census *census) {
            (facts->is_server || census->attempt->events->is_inference || process_run_launcher_rank(first->run) < 0);
 }
 
-static int64_t limit_of_pause(const Census *census, Activity pause) {
+static int64_t limit_of_pause(const Census *census, ActivityKind pause) {
     const Fd__Stall *facts = &census->job->facts;
     if (pause == ACTIVITY_IDLE && !facts->steps_are_overdue && !census->job->waiting)
         return FOR_EVER;
@@ -64,7 +64,7 @@ static int64_t limit_of_pause(const Census *census, Activity pause) {
     return pause == ACTIVITY_IDLE && facts->is_server ? BUSY_WAIT_US : LONGEST_PAUSE_US;
 }
 
-static bool conclude_pause(const Census *census, Activity pause) {
+static bool conclude_pause(const Census *census, ActivityKind pause) {
     census->job->pause = pause;
     return conclude(census, SHAPE_PAUSE, limit_of_pause(census, pause));
 }
@@ -94,7 +94,7 @@ static bool has_pausing_ranks(const Census *census) {
     const Fd__Stall *facts = &census->job->facts;
     if (!census->pausing)
         return false;
-    Activity pause = ACTIVITY_CHECKPOINT;
+    ActivityKind pause = ACTIVITY_CHECKPOINT;
     while (!census->of[pause])
         pause++;
     mark_odd(census, pause, pause);

@@ -27,7 +27,7 @@ typedef struct StalledJob {
     const RankActivity *typical; // one of the largest group of the others; may be NULL
     unsigned waiting;
     StallShape shape;
-    Activity pause;
+    ActivityKind pause;
     int64_t limit_us; // how long a stall of this shape may last; INT64_MAX for any time
     bool is_hung;
     const char *signature;

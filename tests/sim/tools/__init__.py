@@ -34,8 +34,9 @@ class NodeTools:
                                         for device, address in enumerate(self.addresses)))
 
     def agent_flags(self) -> list[str]:
-        return [f"--dcmi={self.library or 'none'}", f"--py-spy={PY_SPY}", *(f"--{flag}={self.folder / name}" for flag, name in (
-            ("hccn-tool", "hccn_tool"), ("npu-smi", "npu-smi"), ("hccn-conf", "hccn.conf")))]
+        files = {"hccn-tool": "hccn_tool", "npu-smi": "npu-smi", "hccn-conf": "hccn.conf"}
+        return [f"--dcmi={self.library or 'none'}", f"--py-spy={PY_SPY}",
+                *(f"--{flag}={self.folder / name}" for flag, name in files.items())]
 
     def calls(self, text: str) -> list[str]:
         """The calls so far, to a tool or the library, whose line has the text."""
