@@ -12,7 +12,7 @@ from tests.bench.agent import RANKS as NODE_RANKS, running_job
 from tests.bench.generator import Generator
 from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
 from tests.cluster import Cluster, wait_for
-from tests.pytorch.nodes import Nodes, nodes_in
+from tests.pytorch.nodes import nodes_in
 from tests.pytorch.troubled import RANKS, TroubledJob, is_right
 from tests.webhook import Webhook
 
@@ -20,14 +20,6 @@ TROUBLES = ("loader", "lock", "loop", "stop", "skip")
 STYLES = ("plain", "megatron", "tqdm")
 WRAPPINGS: list[list[str]] = [[], ["--ddp"]]
 ROUNDS, PAUSE_S, FLEET_AGENTS = 4, 300, 4096
-
-
-def started(nodes: Nodes, name: str, *arguments: object, first: str = "") -> TroubledJob:
-    """One at a time, since importing PyTorch takes a core."""
-    job = TroubledJob(nodes, name, *arguments, first=first)
-    wait_for(lambda: (nodes.cluster.job(name) or {}).get("nodes") == 2 and job.has_joined(),
-             f"{name} to start", 240, 0.5)
-    return job
 
 
 def trial(job: TroubledJob, trouble: str, rank: int, began_s: float) -> float | None:
@@ -48,8 +40,8 @@ def hangs(folder: Path) -> Iterator[Row]:
         jobs: list[TroubledJob] = []
         for number in range(ROUNDS):
             while len(jobs) < len(TROUBLES):
-                jobs.insert(0, started(nodes, f"job-{number}-{len(jobs)}", "--style", chance.choice(STYLES),
-                                       *chance.choice(WRAPPINGS)))
+                jobs.insert(0, TroubledJob(nodes, f"job-{number}-{len(jobs)}", "--style", chance.choice(STYLES),
+                                           *chance.choice(WRAPPINGS)))
             for job in jobs:
                 job.wait_for_pace()
             ranks = [chance.randrange(RANKS) for _ in jobs]
@@ -61,9 +53,8 @@ def hangs(folder: Path) -> Iterator[Row]:
             jobs.pop().cancel()
             for job, trouble, rank in zip(jobs, TROUBLES, ranks):
                 job.end(trouble, rank)
-            wait_for(lambda: not any(alert["job"] in [job.name for job in jobs]
-                                     for alert in nodes.cluster.json("alerts", "--firing")),
-                     "the alerts to clear", 240, 1)
+            for job in jobs:
+                job.wait_until_clear()
     right = [each for each in times if each and each <= 60]
     yield Row("Loader, lock, endless loop, SIGSTOP or skipped collective, on a random rank",
               f"right rank and line in {len(right)} of {len(times)}; median {statistics.median(right):.0f} s, slowest "
@@ -74,7 +65,7 @@ def slow_ranks(folder: Path) -> Iterator[Row]:
     cases = [(factor, target_s, each) for factor, target_s in [(1.25, 300), (3.0, 180)] for each in WRAPPINGS]
     with nodes_in(folder, jobs=len(cases)) as nodes:
         nodes.start_agents()
-        jobs = [started(nodes, f"job-{number}", *arguments) for number, (_, _, arguments) in enumerate(cases)]
+        jobs = [TroubledJob(nodes, f"job-{number}", *arguments) for number, (_, _, arguments) in enumerate(cases)]
         jobs[-1].wait_for_pace(6)
         began = [job.begin("slower", rank, factor) for rank, (job, (factor, _, _)) in enumerate(zip(jobs, cases))]
         for rank, (job, (factor, target_s, arguments)) in enumerate(zip(jobs, cases)):
@@ -90,10 +81,11 @@ def slow_ranks(folder: Path) -> Iterator[Row]:
 def pauses(folder: Path) -> Iterator[Row]:
     with nodes_in(folder, jobs=6) as nodes:
         nodes.start_agents()
-        first_step = started(nodes, "first-step", "--style", "tqdm", first="first-step-1")
-        pipeline = started(nodes, "pipeline", "--pipeline")
-        paused = {"checkpoint": started(nodes, "checkpoint"), "evaluation": started(nodes, "evaluation", "--ddp"),
-                  "idle": started(nodes, "idle", "--style", "vllm")}
+        first_step = TroubledJob(nodes, "first-step", "--style", "tqdm", first="first-step-1")
+        pipeline = TroubledJob(nodes, "pipeline", "--pipeline")
+        paused = {"checkpoint": TroubledJob(nodes, "checkpoint"),
+                  "evaluation": TroubledJob(nodes, "evaluation", "--ddp"),
+                  "idle": TroubledJob(nodes, "idle", "--style", "vllm")}
         for job in paused.values():
             wait_for(lambda: job.progress()["state"] == "running", "its pace", pause_s=0.5)
         time.sleep(15)
@@ -119,7 +111,7 @@ def sampling_cost(folder: Path) -> Iterator[Row]:
 
     with nodes_in(folder) as nodes:
         nodes.start_agents()
-        job = started(nodes, "sampled", "--style", "megatron", "--compute")
+        job = TroubledJob(nodes, "sampled", "--style", "megatron", "--compute")
         job.wait_for_pace(2)
         console = nodes.console("worker-1")
         plain, sampled = [], []

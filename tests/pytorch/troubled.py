@@ -21,7 +21,8 @@ def line_of(trouble: str) -> int:
 
 class TroubledJob:
     def __init__(self, nodes: Nodes, name: str, *arguments: object, first: str = "") -> None:
-        """`first` names a trouble's file that exists from the start."""
+        """`first` names a trouble's file that exists from the start. It waits for the ranks, since each takes a core
+        while it imports PyTorch."""
         self.nodes, self.name = nodes, name
         self.folder = nodes.cluster.folder / name
         self.folder.mkdir()
@@ -30,6 +31,7 @@ class TroubledJob:
         nodes.port = free_ports(1)[0]
         nodes.torchrun(self.folder, *arguments, run_id=name, script="steady.py")
         self.launchers = nodes.launchers[-2:]
+        wait_for(lambda: nodes.cluster.job(name) and self.has_joined(), f"{name} to start", 240, 0.5)
 
     def progress(self) -> dict[str, Any]:
         return (self.nodes.cluster.job(self.name) or {}).get("progress") or {"state": None, "history": [], "step": 0}
@@ -68,6 +70,10 @@ class TroubledJob:
     def wait_for_alert(self, since_s: float, timeout_s: float = 90, **members: object) -> Any:
         return wait_for(lambda: [post for post in self.alerts(since_s) if members.items() <= post.body.items()],
                         f"an alert on {self.name}", timeout_s, pause_s=0.1)[0]
+
+    def wait_until_clear(self) -> None:
+        wait_for(lambda: all(alert["job"] != self.name for alert in self.nodes.cluster.json("alerts", "--firing")),
+                 f"the alerts on {self.name} to clear", 240, 0.5)
 
     def cancel(self) -> None:
         for launcher in self.launchers:
