@@ -126,7 +126,9 @@ def sampling_cost(folder: Path) -> Iterator[Row]:
             sampled.append(mean_step_ms(begin))
             assert asking.wait() == 0
     longer = 100 * (statistics.mean(sampled) / statistics.mean(plain) - 1)
-    yield Row("Step time while 4 ranks are sampled", f"{longer:+.2f}%, of {statistics.mean(plain):.0f} ms",
+    spread = 100 * (max(plain) / min(plain) - 1)
+    yield Row("Step time while 4 ranks are sampled",
+              f"{longer:+.2f}%, of {statistics.mean(plain):.0f} ms; turns without it differ by {spread:.1f}%",
               "under 1% longer", longer < 1)
 
 
@@ -137,14 +139,14 @@ def watching_cost(folder: Path) -> Iterator[Row]:
         agent = cluster.start_agent("node", "--plog-dir", folder / "logs", "--hccn-tool", os.devnull,
                                     "--npu-smi", os.devnull)
         for word in ("item", "step"):
-            script = f"import time\nfor n in range(1, 999): print('{word}', n, 'lr 0.1', flush=True); time.sleep(1)"
+            script = f"import time\nfor n in range(1, 70): print('{word}', n, 'lr 0.1', flush=True); time.sleep(1)"
             environment = {"ASCEND_PROCESS_LOG_PATH": str(folder / "logs"), "FD_JOB_ID": word, "RANK": "0",
-                           "LOCAL_RANK": "0", "WORLD_SIZE": "1"}
+                           "TORCHELASTIC_RUN_ID": word}
             with running_job(folder / "logs", word, NODE_RANKS - 1), (folder / f"{word}.log").open("w") as console:
                 with subprocess.Popen([sys.executable, "-c", script], env=environment, stdout=console,
                                       stderr=console) as rank:
-                    time.sleep(15)
-                    percents[word] = core_percent(agent.process.pid, 60)
+                    time.sleep(10)
+                    percents[word] = core_percent(agent.process.pid, 50)
                     assert bool(cluster.job(word)["progress"]) == (word == "step")
                     rank.kill()
     more = percents["step"] - percents["item"]

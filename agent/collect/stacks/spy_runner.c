@@ -9,7 +9,7 @@ enum {
     DUMP_BYTES = 4 * 1024 * 1024,
     SAMPLE_GRACE_MS = 10000,
     SAMPLE_BYTES = 12 * 1024 * 1024,
-    FASTEST_HZ = 20,
+    FASTEST_HZ = 10,
     // One that reads a process on a hung mount may outlast its being killed.
     MOST_RUNS = 48,
 };

@@ -23,7 +23,7 @@ function instanceTabs(instances, current, urlOf) {
 }
 
 /** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"]) => Child} */
-function attemptCard({ attempts, attempt: current }, attemptUrl) {
+function attemptCard({ attempts, attempt: current, provisional }, attemptUrl) {
     /** @param {Attempt} attempt */
     const row = ({ attempt, state, summary, ranks, start, end }) => [
         attemptUrl && attempt !== current ? html("a", { href: attemptUrl(attempt) }, [t("Attempt %s", attempt)])
@@ -32,7 +32,7 @@ function attemptCard({ attempts, attempt: current }, attemptUrl) {
         summary,
         grouped(ranks),
         toSeconds(start || ""),
-        start && end && duration(epochMs(end) - epochMs(start)),
+        start && end && !(provisional && attempt === current) && duration(epochMs(end) - epochMs(start)),
     ];
     return attempts.length > 0 && card("attempts", t("Attempts"), [
         longList("attempts-more", [...attempts].reverse(), 10, shown =>
