@@ -406,7 +406,8 @@ void screen_write(Sheet *sheet, const cJSON *report, const cJSON *instances) {
     if (first)
         sheet_blank_line(sheet);
     write_rows(sheet, &screen, ROW_WHERE, ROW_SPEED);
-    write_warnings(sheet, first ? NULL : json_get(verdict, "warnings"));
+    if (!first)
+        write_warnings(sheet, json_get(verdict, "warnings"));
     write_further(sheet, findings, slow, texts);
     write_rows(sheet, &screen, ROW_SPEED, ROW_COUNT);
 }

@@ -88,6 +88,7 @@ static unsigned choose_frames(const StackTable *table, const SeenStack *seen, GH
 
 static uint32_t keep_stack(StackTable *table, const Fd__Frame **frames, unsigned depth, SourceLookup lookup,
                            void *user) {
+    g_assert(depth > 0);
     uint32_t places[LIMIT_STACK_FRAMES];
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; i < depth; i++)

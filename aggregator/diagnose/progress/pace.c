@@ -148,11 +148,12 @@ static StepSeries *main_series(const Pace *pace) {
 }
 
 static StepSeries *series_of(Pace *pace, const Fd__Event *event) {
+    bool is_full = pace->series->len == MOST_SERIES;
     EACH (StepSeries, series, pace->series)
         if (series->latest.series == event->progress->series)
             return series;
     const StepSeries *kept = main_series(pace), *oldest = NULL;
-    EACH (const StepSeries, series, pace->series->len == MOST_SERIES ? pace->series : NULL)
+    EACH (const StepSeries, series, is_full ? pace->series : NULL)
         oldest = series != kept && (!oldest || series->last_us < oldest->last_us) ? series : oldest;
     g_ptr_array_remove(pace->series, (void *)oldest);
     StepSeries *added = g_new(StepSeries, 1);

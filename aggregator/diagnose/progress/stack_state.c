@@ -227,8 +227,9 @@ static void add_stall(StackState *state, const Fd__Event *event) {
     unsigned at = state->stalls->len;
     while (at && g_array_index(state->stalls, KeptStall, at - 1).facts.since_us >= facts->since_us)
         at--;
+    KeptStall added = {event->time_us, .facts = *facts, .mistaken_for = ""};
     if (at == state->stalls->len || g_array_index(state->stalls, KeptStall, at).facts.since_us != facts->since_us)
-        g_array_insert_vals(state->stalls, at, &(KeptStall){event->time_us, .facts = *facts, .mistaken_for = ""}, 1);
+        g_array_insert_val(state->stalls, at, added);
     KeptStall *stall = &g_array_index(state->stalls, KeptStall, at);
     stall->noticed_us = MIN(stall->noticed_us, event->time_us);
     if (facts->is_over) {

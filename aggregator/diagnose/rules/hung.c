@@ -62,12 +62,13 @@ void rule_hung(const Attempt *attempt, Candidates *out) {
     EACH (const RankActivity, rank, stall->odd)
         g_ptr_array_add(devices, rank->device);
     bool blames = first && names_culprits(stall);
-    Candidate candidate = {
-        blames ? BASIS_STUCK_STACKS : BASIS_STALL_ALONE, REASON_HUNG, VERDICT_UNDETERMINED, ACTION_INVESTIGATE,
-        .since_us = stall->facts.since_us, .advice = stall_advice(out->pool, stall), .by_server = true,
-        .gives_way = {.to_fault_before_us = stall->noticed_us, .to_blame_of = {blames ? first->device : NULL}},
-        // Whoever ends the job does so because it hangs.
-        .death_us = blames ? stall->facts.since_us : 0};
+    Device *culprit = blames ? devices->pdata[0] : NULL;
+    Candidate candidate = {blames ? BASIS_STUCK_STACKS : BASIS_STALL_ALONE, REASON_HUNG, VERDICT_UNDETERMINED,
+                           ACTION_INVESTIGATE, .since_us = stall->facts.since_us,
+                           .advice = stall_advice(out->pool, stall), .by_server = true,
+                           .gives_way = {.to_fault_before_us = stall->noticed_us, .to_blame_of = {culprit}},
+                           // Whoever ends the job does so because it hangs.
+                           .death_us = blames ? stall->facts.since_us : 0};
     Candidate *found = candidate_add(out, candidate, blames ? devices : NULL);
     found->summary = stall_text(out->pool, attempt);
     if (first && (blames || stall->shape == SHAPE_MOST_STUCK)) {

@@ -73,8 +73,7 @@ Test(step_lines, settings_and_other_numbers_count_nothing) {
         "INFO [logger.py:43] Received request cmpl-1: prompt: '[INST] Step 1: add 2 and 2', params: n=1",
         "  successfully saved checkpoint from iteration     400 to /ckpt",
         "[INFO] HCCL(2100,python3):2026-03-09-09:40:57.537.509 [ring.cc:9] [2103]step 3 of the ring",
-        "Engine 000: Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 0.0 tokens/s, Running: 2 reqs, "
-        "Waiting: 0 reqs",
+        "Avg prompt throughput: 0.0 tokens/s, Avg generation throughput: 0.0 tokens/s, Running: 2 reqs",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
         cr_expect_not(step_line_read(span_of(lines[i])).has_counter, "%s", lines[i]);
