@@ -20,15 +20,15 @@ static const struct {
     [ACTIVITY_CODE] = {"user-code", N_("in the job's own code")},
     [ACTIVITY_NATIVE] = {"native-call", N_("in a call into native code")},
     [ACTIVITY_CHECKPOINT] = {"checkpoint", N_("saving or loading a checkpoint")},
-    [ACTIVITY_COMPILING] = {"compilation", N_("compiling")},
-    [ACTIVITY_EVALUATION] = {"evaluation", N_("evaluating")},
+    [ACTIVITY_COMPILING] = {"compilation", N_("compiling code")},
+    [ACTIVITY_EVALUATION] = {"evaluation", N_("in an evaluation")},
     [ACTIVITY_RL_PHASE] = {"rl-phase", N_("in a rollout, a reward or a weight update")},
     [ACTIVITY_START_UP] = {"start-up", N_("setting up its data or its communicators")},
     [ACTIVITY_IDLE] = {"idle", N_("idle, waiting for work")},
     [ACTIVITY_COLLECTIVE] = {"collective", N_("waiting in a collective")},
     [ACTIVITY_DEVICE_WAIT] = {"device-wait", N_("waiting for its device or a collective")},
     [ACTIVITY_OPAQUE] = {"opaque", N_("in a backward pass or a graph, which may be waiting")},
-    [ACTIVITY_NO_FRAMES] = {"no-frames", N_("asleep")},
+    [ACTIVITY_NO_FRAMES] = {"no-frames", N_("asleep in the kernel")},
     [ACTIVITY_NO_ANSWER] = {"no-answer", N_("not heard from")},
 };
 
@@ -201,7 +201,7 @@ GArray *rank_activity_stack(Pool *pool, const RankActivity *rank) {
 }
 
 static const char *text_without_frames(const Fd__ProcessStacks *facts) {
-    return facts->state == STATE(RUNNING)       ? N_("running")
+    return facts->state == STATE(RUNNING)       ? N_("running on a core")
            : facts->state == STATE(CHANGING)    ? N_("running at times")
            : facts->system_call == CALL(FUTEX)  ? N_("asleep on a futex")
            : facts->system_call == CALL(SLEEP)  ? N_("asleep on a timer")
