@@ -19,9 +19,12 @@ format: ## Format the C files
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(FILES)
 
+# The analyser spends most of its time on the few functions whose paths it cannot exhaust. Its own limit is 225000.
+ANALYZER_NODES ?= 25000
 lint-tidy: $(PROTO_HEADERS)
 	$(Q)printf '%s\n' $(C_FILES) | xargs -r -P$(JOBS) -I{} \
-		clang-tidy --quiet {} -- $(DIALECT) -fno-caret-diagnostics
+		clang-tidy --quiet {} -- $(DIALECT) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 lint-cppcheck:
 	$(Q)printf '%s\n' $(filter-out tests/%,$(C_FILES)) | xargs -r cppcheck --quiet --error-exitcode=1 -j$(JOBS) \

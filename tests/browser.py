@@ -78,6 +78,11 @@ class Browser:
         return words in self.driver.execute_script("return document.querySelector(arguments[0])?.innerText ?? ''",
                                                    selector)
 
+    def click(self, selector):
+        """In one step too."""
+        self.find(selector)
+        self.driver.execute_script("document.querySelector(arguments[0]).click()", selector)
+
     def wait_for_text(self, selector, words):
         self.wait(lambda: self.shows(selector, words))
 

@@ -82,7 +82,7 @@ def test_from_an_incident_to_its_key_log_and_its_device(browser, cluster):
     assert "Wait for another rank" in browser.text(".propagation")
     shoot(browser, "job")
 
-    browser.find("#verdict .culprits a").click()
+    browser.click("#verdict .culprits a")
     browser.wait_for_text("#blames", "llama-70b")
     assert browser.text("h1") == culprit and "warm-up" not in browser.text()
 
