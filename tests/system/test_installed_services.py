@@ -105,8 +105,10 @@ def test_a_job_whose_logs_only_its_container_sees_is_diagnosed(machine):
 
 def test_under_its_unit_the_agent_gets_another_users_stack_from_the_real_py_spy(machine):
     shutil.copy(pytorch() / "bin/py-spy", machine.path / "usr/local/sbin")
+    for library in pytorch().glob("lib/libunwind*.so.*"):
+        shutil.copy(library, machine.path / "usr/local/lib")
     (machine.path / "home/ada/train.py").write_text("import time\ndef load():\n    time.sleep(600)\nload()\n")
-    machine.run("systemd-run -u asleep --uid=ada -E RANK=0 -E TORCHELASTIC_RUN_ID=asleep python3 /home/ada/train.py")
+    machine.run("systemd-run -u asleep --uid=ada sh -c 'RANK=0 TORCHELASTIC_RUN_ID=asleep python3 ~/train.py; exit'")
     wait_for(lambda: "asleep" in [job["id"] for job in ask(machine, "jobs") if job["ranks"]], "the job")
     group, = ask(machine, "stacks asleep")["groups"]
     machine.run("systemctl stop asleep")
