@@ -127,6 +127,7 @@ void rank_announce(TrackedRank *rank, int world_rank) {
     Fd__ProcessStart start = FD__PROCESS_START__INIT;
     start.host_pid = process->host_pid;
     start.uid = process->uid;
+    start.has_in_pod = start.in_pod = pod.namespace != NULL;
     start.log_root = log_root;
     start.world_rank = world_rank;
     g_autofree char *valid_name = start.job_name = text_clean(span_of(name), NAME_BYTES);
