@@ -1,5 +1,6 @@
 #include "agent/requests.h"
 
+#include "agent/collect/devices/node_look.h"
 #include "agent/collect/stacks/inspection.h"
 #include "common/each.h"
 #include "common/limits.h"
@@ -16,6 +17,7 @@ struct Requests {
     InspectionContext context;
     const Discovery *discovery;
     ToolPoller *tools;
+    NodeLook *look;
     GPtrArray *inspections;
     int64_t taken[REMEMBERED]; // ids, in a ring
     unsigned count;
@@ -32,11 +34,13 @@ Requests *requests_new(uv_loop_t *loop, const char *py_spy, const Discovery *dis
     *requests = (Requests){{loop, spy_runner_new(loop, py_spy), sink, on_done, requests},
                            discovery,
                            tools,
+                           node_look_new(loop, tools, discovery_processes(discovery), sink),
                            .inspections = g_ptr_array_new_with_free_func((GDestroyNotify)inspection_free)};
     return requests;
 }
 
 void requests_free(Requests *requests) {
+    node_look_free(requests->look);
     g_ptr_array_unref(requests->inspections);
     spy_runner_free(requests->context.runner);
     g_free(requests);
@@ -73,6 +77,11 @@ static bool act(Requests *requests, const Fd__Request *request) {
 }
 
 void requests_take(Requests *requests, const Fd__Request *request) {
+    // Any reader may ask for these, so they have a pace of their own and cannot crowd out the others.
+    if (request->kind == FD__REQUEST__KIND__CHECK_NODE) {
+        node_look_take(requests->look, request);
+        return;
+    }
     for (unsigned i = 0; i < REMEMBERED; i++)
         if (requests->taken[i] == request->id)
             return;

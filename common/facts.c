@@ -75,6 +75,8 @@ static const FactPolicy POLICIES[FACT_KINDS] = {
     [FACT_NODE_SETTING] = {NODE, ORDINARY, ROOM, 0, .is_routine = true, .stands_us = FACT_FOREVER},
     [FACT_PORT_UP] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_routine = true, .stands_us = FACT_FOREVER},
     [FACT_PORT_DOWN] = {NODE, ORDINARY, WIDE_ROOM, NEVER, .is_trouble = true, .stands_us = FACT_FOREVER},
+    // It goes to whoever asked, and is not stored.
+    [FACT_NODE_CHECK] = {NODE, ORDINARY, ROOM, NEVER, .is_routine = true},
     // The store drops these two by age.
     [FACT_METRICS] = {PROCESS, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true, .is_summed_up = true},
     [FACT_PROGRESS] = {NODE, PRIORITY_METRICS, UINT32_MAX, NEVER, .is_routine = true, .is_summed_up = true},
@@ -171,6 +173,8 @@ FactKind fact_kind(const Fd__Event *event) {
         return is_node_setting(event->setting) ? FACT_NODE_SETTING : FACT_SETTING;
     case FD__EVENT__FACT_PORT:
         return event->port->up ? FACT_PORT_UP : FACT_PORT_DOWN;
+    case FD__EVENT__FACT_NODE_CHECK:
+        return FACT_NODE_CHECK;
     case FD__EVENT__FACT_METRICS:
         return FACT_METRICS;
     case FD__EVENT__FACT_PROGRESS:

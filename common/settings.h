@@ -12,8 +12,9 @@
 #define SETTING_DEVICE_LOG_LEVEL "device_log_level" // debug, info, warning, error or null
 #define SETTING_DEVICE_PIDS "device_pids" // the host's pids of the processes that hold it, with spaces between
 
-// Names the physical card or chip for life: another value means that it was replaced. Never empty.
+// The chip's die id, as npu-smi prints it. Another value means that it was replaced. Never empty.
 #define SETTING_DEVICE_SERIAL "device_serial"
+
 // Of a node.
 #define SETTING_DRIVER_VERSION "driver_version"
 #define SETTING_FIRMWARE_VERSION "firm_version"

@@ -99,6 +99,7 @@ static GBytes *pack_batch(Uplink *uplink, const GArray *entries) {
     batch.node = uplink->endpoint->node;
     batch.token = uplink->token;
     batch.spool_id = uplink->sent.queue_id;
+    batch.has_takes_checks = batch.takes_checks = uplink->hooks.asked != NULL;
     batch.clock = uplink->greeted ? &uplink->clock : NULL;
 
     Fd__Replay replay = FD__REPLAY__INIT;

@@ -15,13 +15,16 @@ int64_t agent_request_due_us(AgentRequest request) {
     return request.id ? request.id + HEARTBEAT_US + request.span_us + US_PER_S : 0;
 }
 
+int64_t agent_request_next_id(Fleet *fleet, int64_t now_us) {
+    fleet->last_request =
+        ABS(fleet->last_request - now_us) < OFFERED_US ? MAX(fleet->last_request + 1, now_us) : now_us;
+    return fleet->last_request;
+}
+
 AgentRequest agent_requests_make(Fleet *fleet, FleetJob *job, Fd__Request__Kind kind, int64_t span_us, int64_t now_us) {
     AgentRequest *request = &job->progress->requests[kind];
-    if (now_us >= agent_request_due_us(*request) || now_us < request->id - OFFERED_US) {
-        fleet->last_request =
-            ABS(fleet->last_request - now_us) < OFFERED_US ? MAX(fleet->last_request + 1, now_us) : now_us;
-        *request = (AgentRequest){fleet->last_request, span_us};
-    }
+    if (now_us >= agent_request_due_us(*request) || now_us < request->id - OFFERED_US)
+        *request = (AgentRequest){agent_request_next_id(fleet, now_us), span_us};
     return *request;
 }
 
@@ -45,24 +48,32 @@ bool agent_requests_are_out(const Fleet *fleet, int64_t now_us) {
     return ABS(now_us - fleet->last_request) <= OFFERED_US;
 }
 
+Fd__Request *agent_request_add(Fd__Ack *ack, Pool *pool, Fd__Request__Kind kind, AgentRequest made,
+                               int64_t deadline_us) {
+    if (ack->n_requests == MOST_REQUESTS)
+        return NULL;
+    Fd__Request *request = POOL_NEW(pool, Fd__Request);
+    fd__request__init(request);
+    request->has_kind = request->has_id = request->has_span_us = request->has_deadline_us = true;
+    request->kind = kind;
+    request->id = made.id;
+    request->span_us = made.span_us;
+    request->deadline_us = deadline_us;
+    ack->requests = ack->requests ?: (Fd__Request **)pool_alloc(pool, MOST_REQUESTS * sizeof(void *));
+    ack->requests[ack->n_requests++] = request;
+    return request;
+}
+
 void agent_requests_fill(const FleetNode *node, Fd__Ack *ack, Pool *pool, int64_t now_us) {
     size_t room = MOST_NAME_BYTES;
     EACH (const JobPart, part, node->parts) {
-        for (int kind = 0; part->open && kind < REQUEST_KINDS && ack->n_requests < MOST_REQUESTS; kind++) {
+        for (int kind = 0; part->open && kind < REQUEST_KINDS; kind++) {
             AgentRequest made = part->job->progress->requests[kind];
             if (!made.id || ABS(now_us - made.id) > OFFERED_US)
                 continue;
-            Fd__Request *request = POOL_NEW(pool, Fd__Request);
-            fd__request__init(request);
-            request->has_kind = request->has_id = request->has_span_us = request->has_deadline_us = true;
-            request->kind = kind;
-            request->id = made.id;
-            request->span_us = made.span_us;
-            request->deadline_us = made.span_us + GRACE_US;
-            if (kind != FD__REQUEST__KIND__CHECK_DEVICES)
+            Fd__Request *request = agent_request_add(ack, pool, kind, made, made.span_us + GRACE_US);
+            if (request && kind != FD__REQUEST__KIND__CHECK_DEVICES)
                 name_processes(part, request, pool, &room);
-            ack->requests = ack->requests ?: (Fd__Request **)pool_alloc(pool, MOST_REQUESTS * sizeof(void *));
-            ack->requests[ack->n_requests++] = request;
         }
     }
 }

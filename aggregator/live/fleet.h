@@ -53,6 +53,7 @@ typedef struct {
     GHashTable *state; // see node_state.h
     int64_t expiry_us; // when the first event of its state lapses; 0 if none does
     bool heard;        // since the aggregator started
+    bool takes_checks; // by its latest batch
 } FleetNode;
 
 typedef struct {
@@ -89,6 +90,7 @@ typedef struct {
     GHashTable *node_names; // name -> FleetNode
     GPtrArray *nodes;
     bool nodes_sorted;
+    GHashTable *checks; // see node_check.h; NULL while there is none
     int64_t tick_us;
     int64_t last_request;     // the id of the latest to any agent
     int64_t waiting_until_us; // nobody counts as silent before this

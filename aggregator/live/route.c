@@ -3,6 +3,7 @@
 #include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
 #include "aggregator/live/naming.h"
+#include "aggregator/live/node_check.h"
 #include "aggregator/live/node_state.h"
 #include "common/each.h"
 #include "common/source.h"
@@ -102,6 +103,10 @@ void route_event(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t 
     // Only the aggregator says that a job stalls.
     if (event->fact_case == FD__EVENT__FACT_STALL)
         return;
+    if (event->fact_case == FD__EVENT__FACT_NODE_CHECK) {
+        node_check_take(fleet, node, event);
+        return;
+    }
     Fd__Event ours = stamped(event, node, node->record.clock_offset_us);
     if (*ours.process)
         add_process_event(fleet, node, &ours, now_us);

@@ -17,9 +17,19 @@ static void show_web_page(Request *request, G_GNUC_UNUSED const Api *api) {
 static const Route page_routes[] = {{"GET", "/", ACCESS_PUBLIC, show_web_page}, {0}};
 
 const Route *const api_routes[] = {
-    api_job_routes,        api_report_routes, api_stack_routes, api_node_routes,
-    api_bandwidth_routes,  api_alert_routes,  api_sink_routes,  api_token_routes,
-    api_monitoring_routes, api_backup_routes, page_routes,      NULL,
+    api_job_routes,
+    api_report_routes,
+    api_stack_routes,
+    api_node_routes,
+    api_bandwidth_routes,
+    api_alert_routes,
+    api_sink_routes,
+    api_token_routes,
+    api_monitoring_routes,
+    api_backup_routes,
+    page_routes,
+    api_node_check_routes,
+    NULL,
 };
 
 void api_finish_change(Request *request, const Api *api, bool committed) {

@@ -25,6 +25,7 @@ typedef struct {
 extern const Route api_job_routes[], api_report_routes[], api_stack_routes[], api_node_routes[], api_bandwidth_routes[],
     api_alert_routes[], api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[];
 extern const Route *const api_routes[];
+extern const Route api_node_check_routes[];
 
 static inline Store *api_store(const Api *api) {
     return transactions_store(api->live->transactions);

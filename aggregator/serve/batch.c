@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/live/agent_requests.h"
+#include "aggregator/live/node_check.h"
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/route.h"
 #include "common/pool.h"
@@ -80,6 +81,7 @@ static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd
 static void hear(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
     g_autofree char *version = text_clean(span_of(batch->agent_version), LONGEST_VERSION);
     nodes_hear(target->fleet, node, version, now_us);
+    node->takes_checks = batch->takes_checks;
     if (batch->clock)
         nodes_measure_clock(target->fleet, node, batch->clock->offset_us, batch->clock->round_trip_us / 2);
 }
@@ -98,7 +100,7 @@ BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
     if (!batch->replay)
         hear(target, node, batch, now_us);
     result.sequence = add_entries(target, node, batch, now_us);
-    if (!batch->replay && agent_requests_are_out(target->fleet, now_us))
+    if (!batch->replay && (agent_requests_are_out(target->fleet, now_us) || node_check_is_out(target->fleet, node)))
         result.asked_node = g_strdup(batch->node);
     if (batch->replay && batch->replay->last)
         result.replayed_job = route_end_replay(target->fleet, node, batch->replay->job, now_us)->record.key;

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "aggregator/live/agent_requests.h"
+#include "aggregator/live/node_check.h"
 #include "aggregator/serve/listener.h"
 #include "common/error.h"
 #include "common/handle.h"
@@ -69,8 +70,10 @@ static void send_ack(BatchSlot *slot) {
     const Live *live = slot->ingest->live;
     const FleetNode *node = slot->result.asked_node ? fleet_find_node(&live->fleet, slot->result.asked_node) : NULL;
     g_autoptr(Pool) pool = node ? pool_new() : NULL;
-    if (node)
+    if (node) {
+        node_check_offer(live, node, &ack, pool);
         agent_requests_fill(node, &ack, pool, live->clock->real_us());
+    }
     nng_msg *message;
     if (nng_msg_alloc(&message, fd__ack__get_packed_size(&ack)) != 0)
         g_error("out of memory");

@@ -15,6 +15,7 @@ enum {
     DCMI_FREQUENCY_CURRENT = 7,
     DCMI_FREQUENCY_RATED = 9,
     DCMI_MEMORY_HBM = 2,
+    DCMI_DIE_V = 1,
     DCMI_PORT_ROCE = 1,
     DCMI_IP_V4 = 0,
     DCMI_IP_V6 = 1,
@@ -63,6 +64,7 @@ typedef uint64_t DcmiHccsCounters64[8][HCCS_LINKS];
 typedef union {
     char text[4096];
     uint32_t board_id;
+    uint32_t die_id[DIE_ID_WORDS];
     uint64_t hbm_size_mb;
     uint64_t port_counters[48];
     DcmiChipInfo chip;
@@ -104,6 +106,7 @@ typedef struct {
     int (*subscribe_fault_event)(int card, int chip, DcmiEventFilter filter, void (*handler)(DcmiFaultEvent *event));
     int (*get_driver_version)(DcmiBuffer *text, unsigned room);
     int (*get_device_component_static_version)(int card, int chip, int component, DcmiBuffer *text, unsigned room);
+    int (*get_device_die_v2)(int card, int chip, int type, DcmiBuffer *id);
     int (*get_device_health)(int card, int chip, unsigned *health);
     int (*get_device_errorcode_v2)(int card, int chip, int *count, unsigned *codes, unsigned room);
     int (*get_device_errorcode_string)(int card, int chip, unsigned code, DcmiBuffer *text, int room);

@@ -51,6 +51,7 @@ static void load_functions(void *handle) {
     LOAD(subscribe_fault_event);
     LOAD(get_driver_version);
     LOAD(get_device_component_static_version);
+    LOAD(get_device_die_v2);
     LOAD(get_device_health);
     LOAD(get_device_errorcode_v2);
     LOAD(get_device_errorcode_string);
@@ -140,6 +141,12 @@ static void ask_versions(DcmiAnswer *answer) {
         COPY_TEXT(answer->versions.firmware, firmware.text);
     if (succeeds(answer, "dcmi_get_driver_version", CALL(get_driver_version, &driver, TEXT_ROOM)))
         COPY_TEXT(answer->versions.driver, driver.text);
+}
+
+static void ask_serial(DcmiAnswer *answer) {
+    DcmiBuffer result = {0};
+    if (ASK(answer, get_device_die_v2, DCMI_DIE_V, &result))
+        memcpy(answer->die_id, result.die_id, sizeof answer->die_id);
 }
 
 static void describe_code(DcmiAnswer *answer, unsigned code) {
@@ -265,6 +272,7 @@ static void ask_library(DcmiAnswer *answer) {
         [DCMI_DEVICES] = ask_devices,
         [DCMI_SUBSCRIPTION] = ask_subscription,
         [DCMI_VERSIONS] = ask_versions,
+        [DCMI_SERIAL] = ask_serial,
         [DCMI_HEALTH] = ask_health,
         [DCMI_CLOCK] = ask_clock,
         [DCMI_ECC] = ask_ecc,

@@ -10,6 +10,7 @@ enum {
     // The library lists its cards once, so only a new child finds one that has come back. There is no hurry.
     RELIST_MS = 60 * 1000,
     // A question that crashes again is put off, twice as long each time, so that the others are still answered.
+    CRASHES_WHEN_PUT_OFF = 2,
     FIRST_BACKOFF_MS = 4000,
     MOST_BACKOFF_DOUBLINGS = 10,
 };
@@ -24,29 +25,33 @@ typedef struct {
     ChannelKind channel;
     bool of_node;
     bool is_extra; // no verdict needs it, or a tool reads it as well, so its failure is no gap
+    LookTopic look;
 } DcmiPoll;
 
 // Among polls that fall due together, the earlier goes first.
 static const DcmiPoll polls[] = {
     {DCMI_SUBSCRIPTION, INTERVAL_SETTINGS, CHANNEL_PORT, .of_node = true},
     {DCMI_VERSIONS, INTERVAL_SETTINGS, CHANNEL_CHIP, .of_node = true, .is_extra = true},
-    {DCMI_HEALTH, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = false},
+    // Before the health, so that a new card's faults are not put down to the old one.
+    {DCMI_SERIAL, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true, .look = LOOK_ALONG},
+    {DCMI_HEALTH, INTERVAL_HEALTH, CHANNEL_CHIP, .look = LOOK_HEALTH},
     {DCMI_CLOCK, INTERVAL_METRICS, CHANNEL_CHIP, .is_extra = false},
-    {DCMI_ECC, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = false},
-    {DCMI_BOARD, INTERVAL_SETTINGS, CHANNEL_CHIP, .is_extra = false},
-    {DCMI_HBM, INTERVAL_SETTINGS, CHANNEL_CHIP, .is_extra = false},
-    {DCMI_PROCESSES, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true},
+    {DCMI_ECC, INTERVAL_HEALTH, CHANNEL_CHIP, .look = LOOK_ECC},
+    {DCMI_BOARD, INTERVAL_SETTINGS, CHANNEL_CHIP, .look = LOOK_ALONG},
+    {DCMI_HBM, INTERVAL_SETTINGS, CHANNEL_CHIP, .look = LOOK_ALONG},
+    {DCMI_PROCESSES, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true, .look = LOOK_PROCESSES},
     {DCMI_HCCS, INTERVAL_HEALTH, CHANNEL_CHIP, .is_extra = true},
     {DCMI_PORT_COUNTERS, INTERVAL_METRICS, CHANNEL_PORT, .is_extra = false},
-    {DCMI_IPV4, INTERVAL_SETTINGS, CHANNEL_PORT, .is_extra = false},
-    {DCMI_IPV6, INTERVAL_SETTINGS, CHANNEL_PORT, .is_extra = true},
-    {DCMI_NET_HEALTH, INTERVAL_HEALTH, CHANNEL_PORT, .is_extra = false},
+    {DCMI_IPV4, INTERVAL_SETTINGS, CHANNEL_PORT, .look = LOOK_SETTINGS},
+    {DCMI_IPV6, INTERVAL_SETTINGS, CHANNEL_PORT, .is_extra = true, .look = LOOK_ALONG},
+    {DCMI_NET_HEALTH, INTERVAL_HEALTH, CHANNEL_PORT, .look = LOOK_ALONG},
 };
 
 typedef struct {
     const DcmiPoll *open; // NULL while free
     uint64_t deadline_ms;
     bool hung;
+    bool for_look; // the question was asked after the look began
     bool is_stale; // a recovery was pushed since the question, and its answer may not show that yet
 } DcmiChannel;
 
@@ -57,6 +62,7 @@ typedef struct {
     uint64_t due_ms[DCMI_TOPICS];  // by the loop's clock
     unsigned crashes[DCMI_TOPICS]; // in a row
     Coverage coverage[DCMI_TOPICS];
+    bool wanted[DCMI_TOPICS]; // a look waits for it
 } DcmiTarget;
 
 struct DcmiPoller {
@@ -79,9 +85,23 @@ static void set_coverage(DcmiPoller *poller, int target, DcmiTopic topic, Covera
     poller->hooks.coverage_changed(poller->hooks.user);
 }
 
+static void release_look(DcmiPoller *poller, int target, DcmiTopic topic) {
+    if (!poller->targets[target].wanted[topic])
+        return;
+    poller->targets[target].wanted[topic] = false;
+    poller->hooks.coverage_changed(poller->hooks.user);
+}
+
+static void note_miss(DcmiPoller *poller, int target, const DcmiPoll *poll, LookOutcome outcome, const char *trouble) {
+    g_autofree char *reason = g_strconcat(DCMI_LIBRARY_NAME ": ", trouble, NULL);
+    look_notes_miss(device_recorder_look(poller->recorder), device_of_target(target), poll->look, outcome, reason);
+}
+
 static void leave_to_tools(DcmiPoller *poller, int target) {
-    for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++)
+    for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++) {
         set_coverage(poller, target, topic, COVERAGE_MISSING);
+        release_look(poller, target, topic);
+    }
 }
 
 // A NULL `trouble` ends the gap.
@@ -122,8 +142,9 @@ static void ask_if_due(DcmiPoller *poller, int target, ChannelKind kind) {
     // A process can subscribe only once.
     state->due_ms[poll->topic] =
         poll->topic == DCMI_SUBSCRIPTION ? UINT64_MAX : now_ms + tool_poll_interval_ms(poller->config, poll->interval);
-    state->channels[kind] =
-        (DcmiChannel){.open = poll, .deadline_ms = now_ms + (uint64_t)(poller->config->deadline_s * 1000)};
+    state->channels[kind] = (DcmiChannel){.open = poll,
+                                          .deadline_ms = now_ms + (uint64_t)(poller->config->deadline_s * 1000),
+                                          .for_look = state->wanted[poll->topic]};
     dcmi_session_ask(poller->session,
                      (DcmiQuestion){poll->topic, device_of_target(target), state->chip.card, state->chip.chip});
 }
@@ -135,9 +156,14 @@ static void check_deadline(DcmiPoller *poller, int target, ChannelKind kind) {
     channel->hung = true;
     g_autofree char *trouble = g_strdup_printf("no answer within %g s", poller->config->deadline_s);
     set_gap(poller, target, channel->open->topic, trouble);
-    for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++)
-        if (poll->channel == kind)
-            set_coverage(poller, target, poll->topic, COVERAGE_MISSING);
+    for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++) {
+        if (poll->channel != kind)
+            continue;
+        set_coverage(poller, target, poll->topic, COVERAGE_MISSING);
+        if (poller->targets[target].wanted[poll->topic])
+            note_miss(poller, target, poll, LOOK_TIMED_OUT, trouble);
+        release_look(poller, target, poll->topic);
+    }
     dcmi_session_renew(poller->session, 0);
 }
 
@@ -201,6 +227,13 @@ static void take_answer(DcmiPoller *poller, int target, const DcmiPoll *poll, co
                 uv_now(poller->tick->loop) + tool_poll_interval_ms(poller->config, INTERVAL_HEALTH));
 }
 
+static void answer_look(DcmiPoller *poller, int target, const DcmiPoll *poll, int status) {
+    g_autofree char *trouble = dcmi_status_text(status);
+    if (status != DCMI_OK)
+        note_miss(poller, target, poll, status == DCMI_UNSUPPORTED ? LOOK_NOT_OFFERED : LOOK_FAILED, trouble);
+    release_look(poller, target, poll->topic);
+}
+
 static void on_answer(const DcmiAnswer *answer, void *user) {
     DcmiPoller *poller = user;
     if (answer->question.topic == DCMI_EVENT) {
@@ -217,10 +250,13 @@ static void on_answer(const DcmiAnswer *answer, void *user) {
         if (!channel->open || channel->open->topic != answer->question.topic)
             continue;
         const DcmiPoll *poll = g_steal_pointer(&channel->open);
-        if (channel->is_stale && poll->topic == DCMI_HEALTH)
+        if (channel->is_stale && poll->topic == DCMI_HEALTH) {
             poller->targets[target].due_ms[DCMI_HEALTH] = 0;
-        else
+        } else {
             take_answer(poller, target, poll, answer);
+            if (channel->for_look)
+                answer_look(poller, target, poll, answer->status);
+        }
         ask_if_due(poller, target, kind);
         return;
     }
@@ -238,10 +274,12 @@ static void reset_target(DcmiPoller *poller, int target, DcmiChip chip) {
         *channel = (DcmiChannel){0};
     }
     for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++) {
-        if (state->crashes[topic] < 2)
+        if (state->crashes[topic] < CRASHES_WHEN_PUT_OFF)
             continue;
-        state->due_ms[topic] = now_ms + (FIRST_BACKOFF_MS << MIN(state->crashes[topic] - 2, MOST_BACKOFF_DOUBLINGS));
+        state->due_ms[topic] =
+            now_ms + (FIRST_BACKOFF_MS << MIN(state->crashes[topic] - CRASHES_WHEN_PUT_OFF, MOST_BACKOFF_DOUBLINGS));
         set_gap(poller, target, topic, "a call crashes");
+        release_look(poller, target, topic);
     }
 }
 
@@ -315,6 +353,40 @@ void dcmi_poller_check_now(DcmiPoller *poller) {
                 poller->targets[device].due_ms[poll->topic] = 0;
 }
 
+void dcmi_poller_look(DcmiPoller *poller) {
+    bool is_serving = uv_is_active((uv_handle_t *)poller->tick);
+    for (int device = 0; device < NODE_DEVICES; device++) {
+        DcmiTarget *state = &poller->targets[device];
+        bool is_listed = is_serving && state->chip.listed;
+        for (const DcmiPoll *poll = polls; poll < polls + G_N_ELEMENTS(polls); poll++) {
+            const DcmiChannel *channel = &state->channels[poll->channel];
+            bool is_starting = !is_serving && state->coverage[poll->topic] == COVERAGE_PENDING;
+            if (!poll->look || !(is_listed || is_starting))
+                continue;
+            if (channel->open && channel->hung) {
+                note_miss(poller, device, poll, LOOK_TIMED_OUT, "an earlier call has not returned");
+            } else if (state->crashes[poll->topic] >= CRASHES_WHEN_PUT_OFF) {
+                note_miss(poller, device, poll, LOOK_FAILED, "the call crashes");
+            } else {
+                state->wanted[poll->topic] = true;
+                state->due_ms[poll->topic] = 0;
+            }
+        }
+        for (ChannelKind kind = 0; is_listed && kind < CHANNEL_KINDS; kind++) {
+            state->channels[kind].for_look = false;
+            ask_if_due(poller, device, kind);
+        }
+    }
+}
+
+bool dcmi_poller_is_looking(const DcmiPoller *poller) {
+    for (int device = 0; device < NODE_DEVICES; device++)
+        for (DcmiTopic topic = DCMI_DEVICES; topic < DCMI_TOPICS; topic++)
+            if (poller->targets[device].wanted[topic])
+                return true;
+    return false;
+}
+
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic) {
-    return poller->targets[target].coverage[topic];
+    return poller->targets[target].wanted[topic] ? COVERAGE_PENDING : poller->targets[target].coverage[topic];
 }

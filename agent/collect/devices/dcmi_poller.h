@@ -33,4 +33,7 @@ void dcmi_poller_stop(DcmiPoller *poller);
 
 // Asks for health codes at its next tick.
 void dcmi_poller_check_now(DcmiPoller *poller);
+// Asks anew for all that a look covers. The coverage of each is pending until it has answered or run out of time.
+void dcmi_poller_look(DcmiPoller *poller);
+bool dcmi_poller_is_looking(const DcmiPoller *poller);
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic);

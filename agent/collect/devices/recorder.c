@@ -90,6 +90,14 @@ DeviceAddress device_recorder_address(const DeviceRecorder *recorder, int device
     return recorder->tracker->devices[device].address;
 }
 
+const ToolTracker *device_recorder_tracker(const DeviceRecorder *recorder) {
+    return recorder->tracker;
+}
+
+LookNotes *device_recorder_look(DeviceRecorder *recorder) {
+    return &recorder->tracker->look;
+}
+
 void device_recorder_repeat_gaps(DeviceRecorder *recorder) {
     LogOrigin origin = present_origin();
     tool_tracker_repeat_gaps(recorder->tracker, &origin);

@@ -17,5 +17,7 @@ void device_recorder_no_access(DeviceRecorder *recorder, const char *reason);
 
 // `device` is below NODE_DEVICES.
 DeviceAddress device_recorder_address(const DeviceRecorder *recorder, int device);
+const ToolTracker *device_recorder_tracker(const DeviceRecorder *recorder);
+LookNotes *device_recorder_look(DeviceRecorder *recorder);
 // Call it now and then: the aggregator may hold the gaps of an earlier agent, or have lost this one's.
 void device_recorder_repeat_gaps(DeviceRecorder *recorder);

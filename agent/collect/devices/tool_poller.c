@@ -14,6 +14,7 @@ typedef enum {
     SCOPE_NODE,
     SCOPE_ANY_ID, // each id that a device could have: the answers tell which ports there are
     SCOPE_PORT,
+    SCOPE_UNCHANGED_PORT, // its history is empty, so only a look asks for its state
     SCOPE_CARD,
     SCOPE_CHIP,
 } QueryScope;
@@ -33,32 +34,35 @@ typedef struct {
     // It is not run while the library answers this.
     DcmiTopic replaced_by;
     FirstPoll first_poll;
+    LookTopic look;
 } ToolQuery;
 
 // Everything that the poller ever runs: none sets or clears anything. Of those that fall due together, the earlier goes
 // first.
 static const ToolQuery queries[] = {
-    {TOOL_HCCN, SCOPE_ANY_ID, INTERVAL_LINK, "-i ID -link_stat -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -g", DCMI_IPV4, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_METRICS, "-i ID -stat -g", DCMI_PORT_COUNTERS, FIRST_POLL_ALWAYS},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -net_health -g", DCMI_NET_HEALTH, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -optical -g", DCMI_NO_TOPIC, FIRST_POLL_LEFT_OUT},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -tls -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -inet6 -g", DCMI_IPV6, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -speed -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -fec -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -udp -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -lldp -g", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_MSNPUREPORT, SCOPE_PORT, INTERVAL_SETTINGS, "-r -d ID", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info -m", DCMI_DEVICES, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info", DCMI_DEVICES, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_HEALTH, "info -t health -i ID -c CHIP", DCMI_HEALTH, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_METRICS, "info -t common -i ID", DCMI_CLOCK, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_HEALTH, "info -t ecc -i ID", DCMI_ECC, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t board -i ID", DCMI_BOARD, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_SETTINGS, "info -t board -i ID -c CHIP", DCMI_BOARD, FIRST_POLL_USUAL},
-    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t usages -i ID", DCMI_HBM, FIRST_POLL_USUAL},
-    {TOOL_LSPCI, SCOPE_NODE, INTERVAL_HEALTH, "-d 19e5:", DCMI_NO_TOPIC, FIRST_POLL_USUAL},
+    {TOOL_HCCN, SCOPE_ANY_ID, INTERVAL_LINK, "-i ID -link_stat -g", .look = LOOK_LINKS},
+    {TOOL_HCCN, SCOPE_UNCHANGED_PORT, INTERVAL_LINK, "-i ID -link -g", .look = LOOK_LINKS},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -g", DCMI_IPV4, .look = LOOK_SETTINGS},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_METRICS, "-i ID -stat -g", DCMI_PORT_COUNTERS, .first_poll = FIRST_POLL_ALWAYS},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -net_health -g", DCMI_NET_HEALTH, .look = LOOK_ALONG},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_HEALTH, "-i ID -optical -g", DCMI_NO_TOPIC, FIRST_POLL_LEFT_OUT, LOOK_OPTICS},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -tls -g", .look = LOOK_ALONG},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -ip -inet6 -g", DCMI_IPV6, .look = LOOK_ALONG},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -speed -g", .look = LOOK_ALONG},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -fec -g", .look = LOOK_ALONG},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -udp -g", .look = LOOK_NEVER},
+    {TOOL_HCCN, SCOPE_PORT, INTERVAL_SETTINGS, "-i ID -lldp -g", .look = LOOK_NEVER},
+    {TOOL_MSNPUREPORT, SCOPE_PORT, INTERVAL_SETTINGS, "-r -d ID", .look = LOOK_NEVER},
+    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info -m", DCMI_DEVICES, .look = LOOK_HEALTH},
+    {TOOL_NPU_SMI, SCOPE_NODE, INTERVAL_HEALTH, "info", DCMI_DEVICES, .look = LOOK_PROCESSES},
+    // It has the serial, which comes first so that a new card's faults are not put down to the old one.
+    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_SETTINGS, "info -t board -i ID -c CHIP", DCMI_BOARD, .look = LOOK_ALONG},
+    {TOOL_NPU_SMI, SCOPE_CHIP, INTERVAL_HEALTH, "info -t health -i ID -c CHIP", DCMI_HEALTH, .look = LOOK_HEALTH},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_METRICS, "info -t common -i ID", DCMI_CLOCK, .look = LOOK_NEVER},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_HEALTH, "info -t ecc -i ID", DCMI_ECC, .look = LOOK_ECC},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t board -i ID", DCMI_BOARD, .look = LOOK_NEVER},
+    {TOOL_NPU_SMI, SCOPE_CARD, INTERVAL_SETTINGS, "info -t usages -i ID", DCMI_HBM, .look = LOOK_ALONG},
+    {TOOL_LSPCI, SCOPE_NODE, INTERVAL_HEALTH, "-d 19e5:", .look = LOOK_ALONG},
 };
 enum { QUERY_COUNT = G_N_ELEMENTS(queries) };
 
@@ -67,12 +71,16 @@ static const char *const tool_names[TOOL_COUNT] = {"hccn_tool", "npu-smi", "msnp
 // A channel runs one call at a time, so calls that hang cannot pile up. Each device has one for its link, which nothing
 // may delay, and one for each tool; the node has one for each tool.
 enum { CHANNEL_LINK = TOOL_COUNT, CHANNEL_KINDS };
+// A call that is still there this long after it was killed is stuck in the driver.
+enum { STUCK_MS = 1000 };
 
 typedef struct {
     ToolPoller *poller;
     int target;
     ToolCall *call; // NULL while free
     size_t query;
+    bool for_look;      // the call began after the look did
+    uint64_t killed_ms; // when the call was given up on; else 0
     char *command;
     char *timed_out_command; // the first of its latest calls that gave no answer; NULL if the last one answered
 } ToolChannel;
@@ -87,6 +95,7 @@ struct ToolPoller {
     DcmiPoller *library; // NULL if it is not used
     ToolChannel channels[TARGETS][CHANNEL_KINDS];
     uint64_t due_ms[TARGETS][QUERY_COUNT]; // by the loop's clock; 0 before the first poll
+    bool wanted[TARGETS][QUERY_COUNT];     // a look waits for its answer
     uint64_t conf_due_ms;
     bool missing[TOOL_COUNT];
 };
@@ -99,12 +108,46 @@ static DeviceAddress address_of(const ToolPoller *poller, int device) {
     return device_recorder_address(poller->recorder, device);
 }
 
+static int channel_kind_of(const ToolQuery *query) {
+    return query->interval == INTERVAL_LINK ? CHANNEL_LINK : (int)query->tool;
+}
+
+// The note counts only where the topic is not read by the end of the look.
+static void answer_look(ToolPoller *poller, int target, size_t index, LookOutcome outcome, const char *reason) {
+    const ToolQuery *query = &queries[index];
+    poller->wanted[target][index] = false;
+    LookNotes *notes = device_recorder_look(poller->recorder);
+    look_notes_miss(notes, device_of_target(target), query->look, outcome, reason);
+    for (int device = 0; query->scope == SCOPE_CARD && device < NODE_DEVICES; device++)
+        if (address_of(poller, device).card == address_of(poller, target).card)
+            look_notes_miss(notes, device, query->look, outcome, reason);
+}
+
+static char *timeout_reason(const ToolChannel *channel) {
+    return g_strdup_printf("`%s` gave no answer within %g s", channel->command, channel->poller->config->deadline_s);
+}
+
+// What waits behind a call that hangs would hang too.
+static void time_out_look(const ToolChannel *channel) {
+    g_autofree char *reason = timeout_reason(channel);
+    for (size_t index = 0; index < QUERY_COUNT; index++)
+        if (channel->poller->wanted[channel->target][index] &&
+            channel_kind_of(&queries[index]) == channel_kind_of(&queries[channel->query]))
+            answer_look(channel->poller, channel->target, index, LOOK_TIMED_OUT, reason);
+}
+
+static void take_for_look(const ToolChannel *channel, Span output) {
+    Span line = span_until(span_trim(output), "\n");
+    g_autofree char *reason = g_strdup_printf("`%s` says: %.*s", channel->command, (int)line.len, line.at);
+    answer_look(channel->poller, channel->target, channel->query,
+                output_is_not_offered(output) ? LOOK_NOT_OFFERED : LOOK_FAILED, reason);
+}
+
 static void report_timeout(ToolChannel *channel) {
     if (channel->timed_out_command)
         return;
     channel->timed_out_command = g_strdup(channel->command);
-    g_autofree char *reason =
-        g_strdup_printf("`%s` gave no answer within %g s", channel->command, channel->poller->config->deadline_s);
+    g_autofree char *reason = timeout_reason(channel);
     device_recorder_gap(channel->poller->recorder, channel->command, device_of_target(channel->target), reason);
 }
 
@@ -122,7 +165,12 @@ static void on_answer(Span output, void *user) {
         device_recorder_add_output(poller->recorder, channel->command, output);
     } else {
         report_timeout(channel);
+        channel->killed_ms = uv_now(poller->tick->loop);
     }
+    if (channel->for_look && output.at)
+        take_for_look(channel, output);
+    else if (channel->for_look)
+        time_out_look(channel);
 
     uint64_t *due_ms = &poller->due_ms[channel->target][channel->query];
     if (span_has(output, "try again"))
@@ -139,6 +187,7 @@ static void start_due_calls(ToolPoller *poller);
 static void on_call_ended(void *user) {
     ToolChannel *channel = user;
     channel->call = NULL;
+    channel->killed_ms = 0;
     start_due_calls(channel->poller);
 }
 
@@ -150,6 +199,8 @@ static bool applies(const ToolPoller *poller, const ToolQuery *query, int target
         return target == TARGET_NODE && query->scope == SCOPE_NODE;
     DeviceAddress address = address_of(poller, target);
     const bool known[] = {
+        [SCOPE_UNCHANGED_PORT] = address.has_port && poller->wanted[target][query - queries] &&
+                                 !tool_poller_tracker(poller)->devices[target].link.history.count,
         [SCOPE_ANY_ID] = true,
         [SCOPE_PORT] = address.has_port,
         [SCOPE_CARD] = address.chip == 0,
@@ -197,6 +248,7 @@ static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
     g_free(channel->command);
     channel->command = g_strjoinv(" ", argv);
     channel->query = index;
+    channel->for_look = poller->wanted[channel->target][index];
     g_free(argv[0]);
     argv[0] = g_strdup(paths[query->tool]);
 
@@ -208,6 +260,10 @@ static void start_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
     if (failure && !poller->missing[query->tool])
         log_warning("cannot run %s: %s; going on without it", argv[0], uv_strerror(failure));
     poller->missing[query->tool] = failure != 0;
+    if (failure && channel->for_look) {
+        g_autofree char *reason = g_strdup_printf("cannot run %s: %s", argv[0], uv_strerror(failure));
+        answer_look(poller, channel->target, index, program ? LOOK_FAILED : LOOK_NOT_OFFERED, reason);
+    }
 }
 
 // The library has the reading, so the tool's trouble with it is no gap any more.
@@ -215,8 +271,28 @@ static void skip_call(ToolPoller *poller, ToolChannel *channel, size_t index) {
     g_auto(GStrv) words = command_words(poller, &queries[index], channel->target);
     g_autofree char *command = g_strjoinv(" ", words);
     device_recorder_gap(poller->recorder, command, -1, NULL);
+    poller->wanted[channel->target][index] = false;
     if (g_strcmp0(channel->timed_out_command, command) == 0)
         clear_timeout(channel);
+}
+
+// Ids that no device has are left to their usual polls.
+static bool is_wanted(const ToolPoller *poller, int target, size_t index) {
+    const ToolQuery *query = &queries[index];
+    if (!poller->wanted[target][index] || !applies(poller, query, target))
+        return false;
+    return query->scope != SCOPE_ANY_ID || address_of(poller, target).has_port || address_of(poller, target).card >= 0;
+}
+
+// A pod board has no optical modules, and what its ports say of them would be taken for faults.
+static bool awaits_board(const ToolPoller *poller, const ToolQuery *query) {
+    if (query->first_poll != FIRST_POLL_LEFT_OUT || tool_poller_tracker(poller)->board_known)
+        return false;
+    for (int target = 0; target < TARGETS; target++)
+        for (size_t index = 0; index < QUERY_COUNT; index++)
+            if (queries[index].tool == TOOL_NPU_SMI && is_wanted(poller, target, index))
+                return true;
+    return false;
 }
 
 // The query of a channel that has been due for longest, so that slow answers starve none; QUERY_COUNT if none is due.
@@ -226,10 +302,11 @@ static size_t most_overdue(const ToolPoller *poller, int target, int channel_kin
     size_t found = QUERY_COUNT;
     for (size_t index = 0; index < QUERY_COUNT; index++) {
         const ToolQuery *query = &queries[index];
-        int kind = query->interval == INTERVAL_LINK ? CHANNEL_LINK : (int)query->tool;
-        if (kind == channel_kind && poller->due_ms[target][index] < earliest_ms && applies(poller, query, target) &&
-            coverage_of(poller, query, target) != COVERAGE_PENDING) {
-            earliest_ms = poller->due_ms[target][index];
+        bool for_look = is_wanted(poller, target, index);
+        uint64_t due_ms = for_look ? 0 : poller->due_ms[target][index];
+        if (channel_kind_of(query) == channel_kind && due_ms < earliest_ms && applies(poller, query, target) &&
+            coverage_of(poller, query, target) != COVERAGE_PENDING && !(for_look && awaits_board(poller, query))) {
+            earliest_ms = due_ms;
             found = index;
         }
     }
@@ -241,7 +318,7 @@ static bool start_due_call(ToolPoller *poller, int target, int kind) {
     ToolChannel *channel = &poller->channels[target][kind];
     for (size_t index; !channel->call && (index = most_overdue(poller, target, kind)) < QUERY_COUNT;) {
         uint64_t *due_ms = &poller->due_ms[target][index];
-        FirstPoll first = *due_ms ? FIRST_POLL_USUAL : queries[index].first_poll;
+        FirstPoll first = *due_ms || poller->wanted[target][index] ? FIRST_POLL_USUAL : queries[index].first_poll;
         *due_ms = uv_now(poller->tick->loop) + interval_ms(poller, queries[index].interval);
         if (first != FIRST_POLL_ALWAYS && coverage_of(poller, &queries[index], target) == COVERAGE_GIVEN)
             skip_call(poller, channel, index);
@@ -306,6 +383,47 @@ void tool_poller_check_now(ToolPoller *poller) {
     if (poller->library)
         dcmi_poller_check_now(poller->library);
     start_due_calls(poller);
+}
+
+void tool_poller_look(ToolPoller *poller, bool is_new) {
+    LookNotes *notes = device_recorder_look(poller->recorder);
+    if (is_new)
+        look_notes_clear(notes);
+    if (!poller->may_use_driver)
+        look_notes_miss(notes, -1, LOOK_HEALTH, LOOK_FAILED, DRIVER_ACCESS_GAP);
+    for (int target = 0; target < TARGETS; target++) {
+        for (size_t index = 0; index < QUERY_COUNT; index++)
+            poller->wanted[target][index] =
+                queries[index].look && (target == TARGET_NODE) == (queries[index].scope == SCOPE_NODE);
+        for (int kind = 0; kind < CHANNEL_KINDS; kind++)
+            poller->channels[target][kind].for_look = false;
+    }
+    poller->conf_due_ms = 0;
+    read_conf_if_due(poller);
+    if (poller->library)
+        dcmi_poller_look(poller->library);
+    start_due_calls(poller);
+}
+
+bool tool_poller_await_look(ToolPoller *poller) {
+    bool is_looking = poller->library && dcmi_poller_is_looking(poller->library);
+    for (int target = 0; target < TARGETS; target++) {
+        for (const ToolChannel *channel = poller->channels[target]; channel < poller->channels[target] + CHANNEL_KINDS;
+             channel++)
+            if (channel->killed_ms && uv_now(poller->tick->loop) > channel->killed_ms + STUCK_MS)
+                time_out_look(channel);
+        for (size_t index = 0; index < QUERY_COUNT; index++)
+            is_looking |= is_wanted(poller, target, index);
+    }
+    if (is_looking)
+        start_due_calls(poller);
+    else
+        memset(poller->wanted, 0, sizeof poller->wanted);
+    return is_looking;
+}
+
+const ToolTracker *tool_poller_tracker(const ToolPoller *poller) {
+    return device_recorder_tracker(poller->recorder);
 }
 
 static void open_driver(ToolPoller *poller, uv_loop_t *loop, Confinement confinement) {

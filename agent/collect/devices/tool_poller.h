@@ -7,7 +7,7 @@
 
 #include "agent/collect/devices/access.h"
 #include "agent/collect/devices/poll_config.h"
-#include "common/event.h"
+#include "agent/parse/tools/tracker.h"
 
 typedef struct ToolPoller ToolPoller;
 
@@ -17,5 +17,10 @@ ToolPoller *tool_poller_start(uv_loop_t *loop, const ToolPollConfig *config, Con
                               const char *state_dir, EventSink sink);
 // Polls every port and health code without waiting for their turn.
 void tool_poller_check_now(ToolPoller *poller);
+// Asks anew for all that a check of the node covers. `is_new` drops the notes of the look before.
+void tool_poller_look(ToolPoller *poller, bool is_new);
+// Call it often after that, until it returns false: all has then answered or run out of time.
+bool tool_poller_await_look(ToolPoller *poller);
+const ToolTracker *tool_poller_tracker(const ToolPoller *poller);
 // Kills its processes and emits nothing more.
 void tool_poller_stop(ToolPoller *poller);

@@ -326,3 +326,7 @@ void discovery_poll(Discovery *discovery) {
 GPtrArray *discovery_ranks(const Discovery *discovery) {
     return ranks_list(discovery->ranks);
 }
+
+const Processes *discovery_processes(const Discovery *discovery) {
+    return discovery->processes;
+}

@@ -4,6 +4,7 @@
 
 #include "agent/collect/load/sampler.h"
 #include "agent/collect/logs/tails.h"
+#include "agent/collect/process/processes.h"
 
 typedef struct Discovery Discovery;
 
@@ -25,3 +26,4 @@ void discovery_free(Discovery *discovery);
 void discovery_poll(Discovery *discovery);
 // The ranks (TrackedRank, not owned) that are not finished, in a new array.
 GPtrArray *discovery_ranks(const Discovery *discovery);
+const Processes *discovery_processes(const Discovery *discovery);

@@ -34,6 +34,10 @@ static bool read_presence(const ToolReading *reading, const DcmiAnswer *answer) 
     return lost;
 }
 
+static void read_serial(const ToolReading *reading, const DcmiAnswer *answer) {
+    reading_die_id(reading, answer->question.device, answer->die_id);
+}
+
 // The text has a line "80E01801: description" for each code that there was room for.
 static void read_health(const ToolReading *reading, const DcmiAnswer *answer) {
     HealthEvent events[DCMI_MOST_CODES];
@@ -74,6 +78,7 @@ static void read_board(const ToolReading *reading, const DcmiAnswer *answer) {
 }
 
 static void read_processes(const ToolReading *reading, const DcmiAnswer *answer) {
+    reading_pids(reading, answer->question.device, TEXT_OF(answer->text));
     reading_setting(reading, answer->question.device, SETTING_DEVICE_PIDS, TEXT_OF(answer->text));
 }
 
@@ -173,6 +178,7 @@ bool tool_tracker_add_dcmi(ToolTracker *tracker, const LogOrigin *origin, const 
     static void (*const readers[DCMI_TOPICS])(const ToolReading *, const DcmiAnswer *) = {
         [DCMI_DEVICES] = read_devices,
         [DCMI_VERSIONS] = read_versions,
+        [DCMI_SERIAL] = read_serial,
         [DCMI_HEALTH] = read_health,
         [DCMI_CLOCK] = read_clock,
         [DCMI_ECC] = read_ecc,

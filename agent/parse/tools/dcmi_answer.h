@@ -13,6 +13,7 @@ typedef enum {
     DCMI_SUBSCRIPTION,
     DCMI_VERSIONS,
     // Of a device.
+    DCMI_SERIAL,
     DCMI_HEALTH,
     DCMI_CLOCK,
     DCMI_ECC,
@@ -41,7 +42,7 @@ enum {
     DCMI_CRASHED = -9001,    // the last answer of its process
 };
 
-enum { DCMI_MOST_CODES = 128 };
+enum { DCMI_MOST_CODES = 128, DIE_ID_WORDS = 5 };
 enum { HCCS_SENT, HCCS_RECEIVED, HCCS_CRC_ERRORS, HCCS_RETRIES, HCCS_COUNTERS, HCCS_LINKS = 16 };
 
 typedef struct {
@@ -88,6 +89,7 @@ typedef struct {
         struct {
             char driver[64], firmware[64];
         } versions;
+        uint32_t die_id[DIE_ID_WORDS];
         DcmiHealth health;
         DcmiClock clock;
         int64_t double_bit_errors;

@@ -125,10 +125,20 @@ static void read_link_history(const ToolReading *reading) {
     }
     link->history = history;
     link->known = true;
+    if (history.count)
+        look_notes_read(&reading->tracker->look, reading->command.id, LOOK_LINKS);
 }
 
 static Span field(const ToolReading *reading, const char *label) {
     return output_field(reading->answer->output, label);
+}
+
+static void read_link(const ToolReading *reading) {
+    Span status = field(reading, "link status");
+    if (!span_is(status, "UP") && !span_is(status, "DOWN"))
+        return;
+    reading->tracker->devices[reading->command.id].link.said_down = span_is(status, "DOWN");
+    look_notes_read(&reading->tracker->look, reading->command.id, LOOK_LINKS);
 }
 
 static int64_t counter(const ToolReading *reading, const char *name) {
@@ -192,6 +202,7 @@ static void read_optical(const ToolReading *reading) {
     Span presence = field(reading, "present");
     if (reading->tracker->pod_board || !presence.at)
         return;
+    look_notes_read(&reading->tracker->look, reading->command.id, LOOK_OPTICS);
     // In the order of optical_fault_codes.
     const bool active[] = {
         span_is(presence, "not present"),
@@ -240,6 +251,7 @@ static void read_presence(const ToolReading *reading) {
 const TopicReader hccn_tool_readers[] = {
     {"hccn_tool link_stat", read_presence, NULL},
     {"hccn_tool link_stat", read_link_history, NULL},
+    {"hccn_tool link", read_link, NULL},
     {"hccn_tool stat", read_counters, NULL},
     {"hccn_tool ip", read_ipv4, NULL},
     {"hccn_tool ip inet6", read_ipv6, NULL},

@@ -37,9 +37,8 @@ static Fd__NpuReading parse_npu_reading(Span block) {
     return reading;
 }
 
-// The physical id of a chip of the card that was asked about, or -1. Without a map, every card is taken to be one chip.
-static int device_at(const ToolReading *reading, int chip) {
-    int card = reading->command.id;
+// The physical id of a chip, or -1. Without a map, every card is taken to be one chip.
+static int device_of_chip(const ToolReading *reading, int card, int chip) {
     bool mapped = false;
     for (int device = 0; device < NODE_DEVICES; device++) {
         const DeviceAddress *address = &reading->tracker->devices[device].address;
@@ -48,6 +47,11 @@ static int device_at(const ToolReading *reading, int chip) {
         mapped |= address->card >= 0;
     }
     return !mapped && chip == 0 && card < NODE_DEVICES ? card : -1;
+}
+
+// The same for the card that was asked about.
+static int device_at(const ToolReading *reading, int chip) {
+    return device_of_chip(reading, reading->command.id, chip);
 }
 
 static void read_map(const ToolReading *reading) {
@@ -66,6 +70,21 @@ static void read_map(const ToolReading *reading) {
 
 static void read_table(const ToolReading *reading) {
     reading_set_fault(reading, -1, FAULT_DRIVER_BROKEN, !span_has(reading->answer->output, "Version:"));
+}
+
+// Rows are "| 0   1   | 161201 | python3 | 34463 |", with the card and the chip first. Old drivers have no such table.
+static void read_processes(const ToolReading *reading) {
+    Span table = span_after(reading->answer->output, "Process id");
+    for (int device = 0; table.at && device < NODE_DEVICES; device++) {
+        g_autoptr(GString) pids = g_string_new(NULL);
+        for (Span rest = table, line; span_split(&rest, '\n', &line);) {
+            Span cells = span_after(line, "|");
+            int pid = span_id(span_after(cells, "|")), card = span_id(span_word(&cells));
+            if (pid > 0 && card >= 0 && device_of_chip(reading, card, span_id(cells)) == device)
+                g_string_append_printf(pids, "%s%d", pids->len ? " " : "", pid);
+        }
+        reading_pids(reading, device, span_of(pids->str));
+    }
 }
 
 // A card counts as lost only if it answered or was listed before.
@@ -104,6 +123,20 @@ static void read_chip_health(const ToolReading *reading, int device, Span block)
     reading_health(reading, device, npu_severity_from_text(output_field(block, "Health Status")), events, count);
 }
 
+static void read_die_id(const ToolReading *reading, int device, Span block) {
+    Span rest = output_field(block, "VDie ID");
+    uint32_t words[DIE_ID_WORDS];
+    for (int i = 0; i < DIE_ID_WORDS; i++) {
+        Span word = span_word(&rest);
+        g_autofree char *digits = g_strndup(word.at, word.len);
+        guint64 value;
+        if (word.len != 2 * sizeof *words || !g_ascii_string_to_unsigned(digits, 16, 0, UINT32_MAX, &value, NULL))
+            return;
+        words[i] = (uint32_t)value;
+    }
+    reading_die_id(reading, device, words);
+}
+
 static void read_chip(const ToolReading *reading, int chip, Span block) {
     int device = device_at(reading, chip);
     const char *topic = reading->command.topic;
@@ -115,6 +148,8 @@ static void read_chip(const ToolReading *reading, int chip, Span block) {
         reading_double_bit_errors(reading, device, span_int(output_field(block, "HBM Double Bit Error Count"), -1));
     else if (g_str_equal(topic, "npu-smi usages"))
         reading_hbm_size(reading, device, span_int(output_field(block, "HBM Capacity(MB)"), 0));
+    else if (g_str_equal(topic, "npu-smi board"))
+        read_die_id(reading, device, block);
     else if (g_str_equal(topic, "npu-smi common"))
         reading_clock(reading, device, parse_npu_reading(block));
 }
@@ -141,6 +176,11 @@ static void read_board(const ToolReading *reading) {
 }
 
 const TopicReader npu_smi_readers[] = {
-    {"npu-smi", read_table, NULL},   {"npu-smi m", read_map, NULL},       {"npu-smi *", read_presence, NULL},
-    {"npu-smi *", read_chips, NULL}, {"npu-smi board", read_board, NULL}, {0},
+    {"npu-smi", read_table, NULL},
+    {"npu-smi", read_processes, NULL},
+    {"npu-smi m", read_map, NULL},
+    {"npu-smi *", read_presence, NULL},
+    {"npu-smi *", read_chips, NULL},
+    {"npu-smi board", read_board, NULL},
+    {0},
 };

@@ -47,6 +47,11 @@ Span output_field(Span output, const char *label) {
     return SPAN_NONE;
 }
 
+bool output_is_not_offered(Span output) {
+    return span_has(output, "not support") || span_has(output, "Get invalid major cmd") ||
+           span_has(output, "Get invalid device id");
+}
+
 Span output_refusal(Span output) {
     // Older drivers answer -8005, and not -8020, when a container holds the device; so no code here means a fault.
     static const char *const refusals[] = {

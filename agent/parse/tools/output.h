@@ -26,6 +26,9 @@ Span output_field(Span output, const char *label);
 // The line in which a tool says that it could not get at the driver or a device, trimmed; SPAN_NONE if there is none.
 Span output_refusal(Span output);
 
+// Whether a tool says that this product or driver has no such thing, such as a port.
+bool output_is_not_offered(Span output);
+
 // hccn_tool -link_stat
 enum { LINK_RECORDS = 10 };
 

@@ -29,6 +29,24 @@ void reading_chip_name(const ToolReading *reading, int device, Span name) {
     reading->tracker->devices[device].rated_hbm_mb = ratings[i].megabytes;
 }
 
+// Collected files give no serial, since what they say of a card may be of any age.
+void reading_die_id(const ToolReading *reading, int device, const uint32_t words[DIE_ID_WORDS]) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool is_blank = true;
+    for (int i = 0; i < DIE_ID_WORDS; i++) {
+        g_string_append_printf(text, "%s%08X", i ? " " : "", words[i]);
+        is_blank &= words[i] == 0 || words[i] == UINT32_MAX;
+    }
+    if (!is_blank && reading->answer->kind == ANSWER_POLLED)
+        reading_setting(reading, device, SETTING_DEVICE_SERIAL, span_of(text->str));
+}
+
+void reading_pids(const ToolReading *reading, int device, Span pids) {
+    g_free(reading->tracker->devices[device].pids);
+    reading->tracker->devices[device].pids = g_strndup(pids.at, pids.len);
+    look_notes_read(&reading->tracker->look, device, LOOK_PROCESSES);
+}
+
 static GStrv codes_of(const HealthEvent *events, int count) {
     GStrv codes = g_new0(char *, count + 1);
     for (int i = 0; i < count; i++)
@@ -41,6 +59,8 @@ void reading_health(const ToolReading *reading, int device, NpuSeverity health, 
     TrackedDevice *chip = &reading->tracker->devices[device];
     bool got_worse = health > chip->health;
     chip->health = health;
+    if (health != SEVERITY_UNKNOWN)
+        look_notes_read(&reading->tracker->look, device, LOOK_HEALTH);
     g_auto(GStrv) codes = codes_of(events, count);
     if (reading->answer->kind == ANSWER_BEFORE) {
         g_strfreev(chip->old_health_codes);
@@ -66,8 +86,10 @@ void reading_double_bit_errors(const ToolReading *reading, int device, int64_t e
         reading_fault_recurs(reading, device, FAULT_HBM_DOUBLE_BIT);
     else if (errors == 0)
         reading_set_fault(reading, device, FAULT_HBM_DOUBLE_BIT, false);
-    if (errors >= 0)
-        *known = errors;
+    if (errors < 0)
+        return;
+    *known = errors;
+    look_notes_read(&reading->tracker->look, device, LOOK_ECC);
 }
 
 void reading_hbm_size(const ToolReading *reading, int device, int64_t size_mb) {
@@ -89,6 +111,7 @@ void reading_clock(const ToolReading *reading, int device, Fd__NpuReading npu) {
 
 void reading_board(const ToolReading *reading, int device, Span board_id, Span bus_id) {
     static const char *const pod_boards[] = {"0x30", "0x31", "0x32", "0x34"};
+    reading->tracker->board_known |= board_id.len > 0;
     for (size_t i = 0; i < G_N_ELEMENTS(pod_boards); i++)
         reading->tracker->pod_board |= span_is(board_id, pod_boards[i]);
     for (const char *const *code = optical_fault_codes; reading->tracker->pod_board && *code; code++)
@@ -166,6 +189,8 @@ static bool lacks_address(const ToolReading *reading, const TrackedDevice *devic
 void reading_address(const ToolReading *reading, int number, AddressFamily family, Span address, Span mask) {
     TrackedDevice *device = &reading->tracker->devices[number];
     device->ip[family] = !address.len ? IP_NONE : !mask.at || is_netmask(mask) ? IP_SET : IP_BAD_MASK;
+    if (family == FAMILY_IPV4 || address.len)
+        look_notes_read(&reading->tracker->look, number, LOOK_SETTINGS);
     if (address.len && (family == FAMILY_IPV4 || device->ip[FAMILY_IPV4] != IP_SET))
         reading_setting(reading, number, SETTING_DEVICE_IP, address);
     reading_set_fault(reading, number, FAULT_NO_ADDRESS, lacks_address(reading, device));

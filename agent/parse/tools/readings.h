@@ -9,6 +9,10 @@ extern const char *const optical_fault_codes[];
 // Readings of a chip, from npu-smi or the library.
 void reading_chip_address(const ToolReading *reading, int device, int card, int chip);
 void reading_chip_name(const ToolReading *reading, int device, Span name);
+// An id that the driver could not read is ignored.
+void reading_die_id(const ToolReading *reading, int device, const uint32_t words[DIE_ID_WORDS]);
+// The processes that hold it, as in SETTING_DEVICE_PIDS.
+void reading_pids(const ToolReading *reading, int device, Span pids);
 // All the events that stand on a chip, with their ids and descriptions. `health` is the severity of the worst.
 void reading_health(const ToolReading *reading, int device, NpuSeverity health, const HealthEvent *events, int count);
 // -1 is "not known".

@@ -59,8 +59,11 @@ ToolTracker *tool_tracker_new(EventSink sink) {
 void tool_tracker_free(ToolTracker *tracker) {
     if (!tracker)
         return;
-    for (int device = 0; device < NODE_DEVICES; device++)
+    for (int device = 0; device < NODE_DEVICES; device++) {
         g_strfreev(tracker->devices[device].old_health_codes);
+        g_free(tracker->devices[device].pids);
+    }
+    look_notes_clear(&tracker->look);
     g_ptr_array_unref(tracker->faults);
     g_hash_table_unref(tracker->settings);
     g_hash_table_unref(tracker->gaps);
@@ -80,11 +83,21 @@ Fd__Event reading_event(const ToolReading *reading, int device) {
     return node_event(reading->answer->origin, device, reading->answer->wall_us);
 }
 
+static char *setting_key(int device, const char *name) {
+    return g_strdup_printf("%d %s", device, name);
+}
+
+const char *tool_tracker_setting(const ToolTracker *tracker, int device, const char *name) {
+    g_autofree char *key = setting_key(device, name);
+    const SentSetting *sent = g_hash_table_lookup(tracker->settings, key);
+    return sent ? sent->value : NULL;
+}
+
 void reading_setting(const ToolReading *reading, int device, const char *name, Span value) {
     if (!value.at)
         return;
     g_autofree char *text = text_clean(value, LIMIT_LINE_BYTES);
-    g_autofree char *key = g_strdup_printf("%d %s", device, name);
+    g_autofree char *key = setting_key(device, name);
     SentSetting *sent = g_hash_table_lookup(reading->tracker->settings, key);
     if (sent && strcmp(sent->value, text) == 0 && reading->answer->wall_us - sent->wall_us < SETTING_REPEAT_US)
         return;
@@ -166,6 +179,11 @@ static ActiveFault *find_fault(const ToolTracker *tracker, int device, const cha
 bool tool_tracker_has_fault(const ToolTracker *tracker, int device, const char *code) {
     const ActiveFault *fault = find_fault(tracker, device, code);
     return fault && fault->key_log;
+}
+
+void tool_tracker_each_fault(const ToolTracker *tracker, ActiveFaultFn visit, void *user) {
+    EACH (const ActiveFault, fault, tracker->faults)
+        visit(fault->device, fault->code, fault->details.severity, fault->details.message, user);
 }
 
 // NULL once the node has more faults than any real one shows.

@@ -4,6 +4,7 @@
 
 #include "agent/parse/origin.h"
 #include "agent/parse/tools/dcmi_answer.h"
+#include "agent/parse/tools/look_notes.h"
 
 typedef enum {
     ANSWER_POLLED, // faults are emitted when they begin, and cleared when they end
@@ -39,6 +40,7 @@ typedef struct {
     LinkHistory history;
     unsigned changes; // orders those that share a second
     bool down, down_reported;
+    bool said_down; // by `hccn_tool -link`, for a port whose history is empty
     int64_t down_printed_us, down_wall_us;
 } TrackedLink;
 
@@ -65,6 +67,7 @@ typedef struct {
     char bus_id[sizeof "00:00.0"];
     NpuSeverity health;      // the chip's, at the latest reading
     char **old_health_codes; // those from before the job
+    char *pids;              // as SETTING_DEVICE_PIDS; NULL if unknown
 } TrackedDevice;
 
 typedef struct {
@@ -75,8 +78,10 @@ typedef struct {
     GHashTable *gaps;     // subject -> reason
     GHashTable *one_offs; // when each was last emitted, by device and code
     char *pci_devices;    // the first listing
-    bool pod_board;       // its ports have no optical modules of their own
-    bool unsupported;     // an Ascend 950
+    LookNotes look;
+    bool board_known;
+    bool pod_board;   // its ports have no optical modules of their own
+    bool unsupported; // an Ascend 950
 } ToolTracker;
 
 // What a reader of one answer works on.
@@ -112,6 +117,11 @@ void tool_tracker_finish(ToolTracker *tracker, const LogOrigin *origin, int64_t 
 
 // Whether the fault is active, and has been seen since the tracker began.
 bool tool_tracker_has_fault(const ToolTracker *tracker, int device, const char *code);
+// Visits the active faults, restored ones too. `severity` and `message` may be NULL.
+typedef void (*ActiveFaultFn)(int device, const char *code, const char *severity, const char *message, void *user);
+void tool_tracker_each_fault(const ToolTracker *tracker, ActiveFaultFn visit, void *user);
+// The value that was last emitted, or NULL.
+const char *tool_tracker_setting(const ToolTracker *tracker, int device, const char *name);
 // The active faults as text, for a later tracker to restore: it clears those that it finds gone.
 char *tool_tracker_save_faults(const ToolTracker *tracker);
 void tool_tracker_restore_faults(ToolTracker *tracker, Span active);

@@ -17,7 +17,7 @@ class NodeTools:
     """Makes a healthy, idle node's state folder. `number` keeps its addresses apart from other nodes'."""
 
     def __init__(self, folder: Path, number: int = 0, devices: int = 8, dies: int = 1, library: bool = False) -> None:
-        self.folder = folder
+        self.folder, self.number = folder, number
         folder.mkdir(parents=True, exist_ok=True)
         for name in ("hccn_tool", "npu-smi", "msnpureport"):
             (folder / name).symlink_to(SCRIPT)
@@ -30,6 +30,7 @@ class NodeTools:
         self.set("dies", dies)
         for device, address in enumerate(self.addresses):
             self.set(f"{device}.ip", address)
+            self.put_card(device)
         self.set("hccn.conf", "\n".join(f"address_{device}={address}\nnetmask_{device}=255.255.0.0\nmtu_{device}=8192"
                                         for device, address in enumerate(self.addresses)))
 
@@ -54,6 +55,12 @@ class NodeTools:
     def append(self, name: str, line: str) -> None:
         file = self.folder / name
         self.set(name, (file.read_text() if file.exists() else "") + line)
+
+    def put_card(self, device: int, generation: int = 0) -> str:
+        """Another generation is another card in the same place. Returns its serial."""
+        serial = f"D25BF66C 00C024B1 {self.number:08X} {device:08X} {generation:08X}"
+        self.set(f"{device}.die", serial)
+        return serial
 
     def port(self, device: int, up: bool, seconds_ago: float = 0) -> None:
         self.append(f"{device}.link", f"{int(time.time() - seconds_ago)} {'UP' if up else 'DOWN'}")

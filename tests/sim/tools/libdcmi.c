@@ -7,7 +7,7 @@
 //   N.dcmi                           the same, for every function about the device
 //   dcmi.events                      lines added here are pushed: "<device> <hex code> <assertion>"
 //   N.unlisted                       exists: dcmi_init does not find the device's card
-//   N.hbm (65536)   N.pids   N.hccs_crc (0)
+//   N.hbm (65536)   N.hccs_crc (0)
 //   short_counters                   exists: the port's counters lack one, as an older driver's would
 //
 // Logic ids run against physical ones, so that mixing them up shows.
@@ -212,6 +212,15 @@ int dcmi_get_device_component_static_version(int card, int chip, int component, 
     return component == 18 ? 0 : UNSUPPORTED;
 }
 
+int dcmi_get_device_die_v2(int card, int chip, int type, void *id) {
+    ENTER_CHIP();
+    Line line = state(device, "die", "");
+    char *rest = line.text;
+    for (size_t word = 0; word < 5; word++)
+        put32(id, 4 * word, strtoul(rest, &rest, 16));
+    return type == 1 ? 0 : UNSUPPORTED;
+}
+
 int dcmi_get_device_health(int card, int chip, unsigned *health) {
     ENTER_CHIP();
     *health = exists(device, "lost") ? UINT32_MAX : *state(device, "health", "").text ? 2 : 0;
@@ -286,7 +295,7 @@ int dcmi_get_device_chip_info(int card, int chip, void *info) {
 int dcmi_get_device_board_info(int card, int chip, void *info) {
     ENTER_CHIP();
     memset(info, 1, 16);
-    put32(info, 0, 0x51);
+    put32(info, 0, strtoul(state(-1, "board", "0x51").text, NULL, 16));
     return 0;
 }
 

@@ -11,6 +11,9 @@
 #   N.clock          "<MHz> <load in percent> <degrees C>"; the rated clock is 1800 (800 0 40, an idle device)
 #   N.health         fault codes, such as "80E01801 8C084E00"
 #   N.ecc            the count of double-bit HBM errors (0)
+#   N.die            the die id, five words of eight hex digits (all zero)
+#   N.pids           the processes on the device, with spaces between
+#   N.no_history     the port has no record of a change, and this state: UP or DOWN
 #   N.ip             the address; an empty line for none (198.18.0.<N + 1>)
 #   N.net_health (Success)   N.optical (present)   N.fec (rs)   N.speed (200000)   N.tls (0)   N.log_level (error)
 #   N.udp            a port number, "auto" or "unset" (61000)
@@ -20,6 +23,7 @@
 #   N.fail           hccn_tool prints this line to standard error and fails
 #   smi.hang         exists: npu-smi hangs
 #   smi.fail         npu-smi prints this line and fails
+#   board            the board's id (0x51)
 #   driver           the driver's version (24.1.0)
 #   clock_offset     seconds by which the devices' clocks are ahead (0)
 #   calls            if it exists, every call is appended to it
@@ -47,6 +51,10 @@ link_stat() {
     printf "[devid %d]current time        : $DATE\n" "$id" $((now + value))
     echo "[devid $id]link up count       : $ups"
     echo "[devid $id]link down count     : $((${#records[@]} - ups))"
+    if [[ -e $state/$id.no_history ]]; then
+        echo "[devid $id]link change records : NA"
+        return
+    fi
     echo "[devid $id]link change records :"
     for ((i = ${#records[@]} - 1; i >= 0 && i >= ${#records[@]} - 10; i--)); do
         printf "[devid %d]    $DATE    LINK %s\n" "$id" $((${records[i]% *} + value)) "${records[i]#* }"
@@ -94,6 +102,7 @@ hccn_tool() {
     [[ $value ]] && fail 1 "$value" >&2
     case $3 in
     -link_stat) link_stat ;;
+    -link) get "$id.no_history" UP; echo "link status: $value" ;;
     -stat) counters ;;
     -ip) address "$4" ;;
     -udp) udp_port ;;
@@ -159,12 +168,28 @@ health() {
 }
 
 board() {
-    get driver 24.1.0
     if [[ $chip ]]; then
-        fields 'NPU ID' "$card" 'Chip ID' "$chip" 'Board ID' 0x51 'PCIe Bus Info' "0000:$((10 + card * dies + chip)):00.0"
+        get board 0x51
+        fields 'NPU ID' "$card" 'Chip ID' "$chip" 'Board ID' "$value"
+        get "$((card * dies + chip)).die" '00000000 00000000 00000000 00000000 00000000'
+        fields 'VDie ID' "$value" 'PCIe Bus Info' "0000:$((10 + card * dies + chip)):00.0"
     else
+        get driver 24.1.0
         fields 'NPU ID' "$card" 'Software Version' "$value" 'Firmware Version' 7.5.0.1.220
     fi
+}
+
+table() {
+    local id pid
+    get driver 24.1.0
+    printf '| npu-smi %-24s Version: %-30s |\n' "$value" "$value"
+    echo '| NPU     Chip              | Process id    | Process name             | Process memory(MB)      |'
+    for ((id = 0; id < devices; id++)); do
+        get "$id.pids" ''
+        for pid in $value; do
+            printf '| %-7s %-17s | %-13s | %-24s | %-23s |\n' $((id / dies)) $((id % dies)) "$pid" python3 34463
+        done
+    done
 }
 
 npu_smi() {
@@ -180,7 +205,7 @@ npu_smi() {
         fail 215 $'Invalid card id.\nError parameter of -i'
     fi
     case $topic in
-    table) get driver 24.1.0; printf '| npu-smi %-24s Version: %-30s |\n' "$value" "$value" ;;
+    table) table ;;
     map) chip_map ;;
     health) health ;;
     board) board ;;
