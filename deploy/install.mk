@@ -18,6 +18,9 @@ INSTALLED_fd-aggregator := $(BUILD)/bin/fd-aggregator:$(BINDIR)/fd-aggregator \
 	deploy/examples/aggregator.conf:$(DATADIR)/faultd/aggregator.conf \
 	deploy/prometheus/rules.yml:$(DATADIR)/faultd/prometheus/rules.yml \
 	deploy/prometheus/prometheus.yml:$(DATADIR)/faultd/prometheus/prometheus.yml \
+	deploy/slurm/scontrol-gate.sh:$(DATADIR)/faultd/slurm/scontrol-gate \
+	systemd/fd-scontrol.socket:$(DATADIR)/faultd/slurm/fd-scontrol.socket \
+	systemd/fd-scontrol@.service:$(DATADIR)/faultd/slurm/fd-scontrol@.service \
 	systemd/fd-aggregator.service:$(UNITDIR)/fd-aggregator.service \
 	systemd/fd-aggregator.sysusers:$(PREFIX)/lib/sysusers.d/fd-aggregator.conf \
 	systemd/fd-aggregator.tmpfiles:$(PREFIX)/lib/tmpfiles.d/fd-aggregator.conf
@@ -32,7 +35,8 @@ destination_of = "$(DESTDIR)$(word 2,$(subst :, ,$(1)))"
 
 define install_file
 $(Q)install -D -m $(if $(filter $(BUILD)/bin/% %.sh,$(source_of)),755,644) $(source_of) $(destination_of)
-$(if $(filter %.service,$(source_of)),$(Q)sed -i 's|=/usr/bin/fd-|=$(BINDIR)/fd-|' $(destination_of))
+$(if $(filter %.service,$(source_of)),$(Q)sed -i 's|=/usr/bin/fd-|=$(BINDIR)/fd-|; s|=/usr/share/|=$(DATADIR)/|' \
+	$(destination_of))
 
 endef
 
@@ -45,7 +49,7 @@ install-%: $(BUILD)/bin/%
 
 uninstall: ## Remove what make install put there; configuration and data stay
 	$(Q)rm -f $(foreach name,$(PROGRAMS),$(foreach pair,$(INSTALLED_$(name)),$(call destination_of,$(pair))))
-	$(Q)for folder in faultd/prometheus faultd doc/fdctl; do \
+	$(Q)for folder in faultd/prometheus faultd/slurm faultd doc/fdctl; do \
 		[ ! -d "$(DESTDIR)$(DATADIR)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)/$$folder"; \
 	done
 

@@ -8,6 +8,7 @@
 #define SENDER "faultd"
 #define DEVICE_CODE "010011001"
 #define NODE_CODE "110011001"
+#define LABEL "mc-consumer-publicfault"
 #define MESSAGE_KEY "PublicFault"
 #define RECEIPT_NAMESPACE "cluster-system"
 #define RECEIPT_NAME "statistic-fault-info"
@@ -150,11 +151,21 @@ static bool send_message(const PublicFault *fault, const char *assertion) {
     cJSON *metadata;
     g_autoptr(cJSON) object = kubernetes_patch_of(fault->config_map, &metadata);
     cJSON_AddStringToObject(metadata, "name", fault->name);
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(metadata, "labels"), "mc-consumer-publicfault", "true");
+    cJSON_AddStringToObject(cJSON_AddObjectToObject(metadata, "labels"), LABEL, "true");
     cJSON_AddStringToObject(cJSON_AddObjectToObject(object, "data"), MESSAGE_KEY, message);
     g_autoptr(cJSON) patched = fault->config_map ? kubernetes_patch(fault->api, fault->path, object) : NULL;
     bool is_sent = fault->config_map ? patched != NULL : kubernetes_create(fault->api, fault->collection_path, object);
     return is_sent || kubernetes_status(fault->api) == KUBERNETES_CONFLICT;
+}
+
+static bool hide_config_map(const PublicFault *fault) {
+    if (!json_get(json_get(json_get(fault->config_map, "metadata"), "labels"), LABEL))
+        return true;
+    cJSON *metadata;
+    g_autoptr(cJSON) patch = kubernetes_patch_of(fault->config_map, &metadata);
+    cJSON_AddNullToObject(cJSON_AddObjectToObject(metadata, "labels"), LABEL);
+    g_autoptr(cJSON) patched = kubernetes_patch(fault->api, fault->path, patch);
+    return patched != NULL;
 }
 
 static bool delete_config_map(const PublicFault *fault) {
@@ -218,9 +229,10 @@ static StepResult inspect(const SchedulerSettings *settings, const Mark *mark) {
         return step_result(STEP_FAILED, "ClusterD's " RECEIPT_NAME " is gone. Check that ClusterD runs");
     if (is_receipt_stale(&fault))
         return stale_receipt_failure();
-    // Or ClusterD's next start would set the fault again.
-    if (!delete_config_map(&fault))
-        return kubernetes_failure(fault.api, "cannot delete the recovered fault's ConfigMap");
+    // ClusterD's next start must not set the fault again. The ConfigMap stays, so that bring_back still sends
+    // `recover`: a ClusterD that has just started may hold more than it lists.
+    if (!hide_config_map(&fault))
+        return kubernetes_failure(fault.api, "cannot withdraw the recovered fault's ConfigMap");
     return step_result(STEP_LEFT, "ClusterD no longer lists the public fault, and faultd leaves it so");
 }
 

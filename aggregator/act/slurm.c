@@ -113,9 +113,9 @@ static StepResult take_out(const SchedulerSettings *settings, const Mark *mark) 
         return left_to_another(&node);
     g_autofree char *cut = text_clean(span_of(mark->reason), REASON_BYTES);
     g_autofree char *line = text_one_line(cut);
-    // Slurm's accounting puts the reason into SQL, and its reports part their columns by bars.
+    // Slurm's reports part their columns by bars.
     g_autofree char *reason =
-        g_strdup_printf("Reason=" REASON_PREFIX "%s (%s)", g_strdelimit(line, "\"'`\\|", ' '), mark->id);
+        g_strdup_printf("Reason=" REASON_PREFIX "%s (%s)", g_strdelimit(line, "|", ' '), mark->id);
     if (!update(&node, mark->node, "State=DRAIN", reason))
         return failure_of(&node, "cannot drain the node");
     return step_result(STEP_DONE, "drained");

@@ -6,6 +6,8 @@ resources:
   - namespace.yaml
   - aggregator.yaml
   - agent.yaml
+# Only for acting.
+#patches: [{path: act/use-account.yaml}]
 images:
   - name: faultd
     newName: faultd
@@ -19,6 +21,8 @@ configMapGenerator:
         http = 0.0.0.0:7441
         trust-dir = /etc/faultd/trust
         state-dir = /var/lib/faultd-aggregator
+        #act = kubernetes
+        #act = mindcluster
   - name: fd-agent
     literals:
       - |

@@ -1,10 +1,13 @@
 """The packages, installed as docs/install.md says, under real systemd. The tests share one machine, in order."""
 import json
 import re
+import shlex
 import shutil
 
 import pytest
 
+from tests.act.acting import await_action
+from tests.act.steps import FD_STEP, Mark
 from tests.cluster import Cluster, wait_for
 from tests.private_root import SOURCE, PrivateRoot, documented, output_of
 from tests.pytorch.nodes import pytorch
@@ -16,6 +19,7 @@ DAEMONS = ["fd-agent", "fd-aggregator"]
 ADMIN = ("FD_SERVER=https://faultd.example.org:7441 FD_CA_FILE=/etc/faultd/trust/ca.pem "
          "FD_TOKEN_FILE=/etc/faultd/trust/admin.token")
 SLURM = "slurmctld slurmd slurm-client"
+GATE = "/run/fd-scontrol.socket"
 SLURM_CONF = """
 ClusterName=test
 SlurmctldHost=worker-0(127.0.0.1)
@@ -36,7 +40,8 @@ def booted(debs, tmp_path_factory):
     with PrivateRoot(tmp_path_factory.mktemp("machine")) as root:
         for deb in debs:
             shutil.copy(deb, root.home)
-        shutil.copy(FD_SIM, root.path / "usr/bin")
+        for program in FD_SIM, FD_STEP:
+            shutil.copy(program, root.path / "usr/bin")
         root.run(f"apt-get update; apt-get install -y --download-only ./*.deb {SLURM}; useradd --create-home ada")
         root.run("apt-get install -y --no-install-recommends python3-minimal")
         (root.path / "home/ada").chmod(0o700)
@@ -249,6 +254,63 @@ def test_slurm_shows_the_verdict_to_the_jobs_owner(machine):
     assert "--- faultd ---" in output and "worker-0 device-5" in output
     assert run_job("echo no NPU") == "no NPU\n"
     assert machine.run("sinfo --noheader --format=%T") == "idle\n"
+
+
+def slurm_state(machine):
+    return machine.run("sinfo --noheader --format='%T %E'").strip()
+
+
+def slurm_mark(machine, scontrol, node="worker-0"):
+    return Mark("slurm", node, lambda request: machine.run(f"runuser -u faultd -- fd-step {shlex.quote(request)}"),
+                scontrol=scontrol)
+
+
+def test_slurm_keeps_the_next_job_off_a_faulty_node_until_its_release(machine):
+    def await_done(action):
+        await_action(lambda: [row for row in ask(machine, "actions") if row["scheduler"]], "worker-0", action, "done")
+
+    # The simulated faults of the tests above have put device 5 out of service.
+    machine.run(documented("schedulers.md", "Draining in Slurm"))
+    await_done("take-out")
+    assert re.match("drained faultd: .*", slurm_state(machine))
+    machine.run("runuser -u ada -- sbatch -D /home/ada -o next.out --wrap 'echo ran'")
+    wait_for(lambda: re.match("PENDING .*(DRAINED|NotAvail)", machine.run("squeue --noheader --format='%T %r'")),
+             "Slurm to pass the job over")
+    machine.run(f"{ADMIN} fdctl node release worker-0 --force")
+    await_done("bring-back")
+    wait_for(lambda: machine.run("cat /home/ada/next.out", status=None) == "ran\n", "the job")
+
+
+def test_only_the_socket_lets_the_aggregators_user_drain(machine):
+    slurm_mark(machine, "scontrol").step("probe", "failed", "Invalid user id. Enable fd-scontrol.socket")
+    slurm_mark(machine, "scontrol").step("take_out", "failed", "Invalid user id")
+    slurm_mark(machine, GATE).step("probe", "done")
+    slurm_mark(machine, GATE, "worker-1").step("take_out", "failed", "no node of this name")
+    assert machine.run(f"stat -c '%a %U %G' {GATE}") == "660 root faultd\n"
+
+
+def test_a_persons_drain_resume_and_down_stand_in_slurm(machine):
+    def update(settings):
+        machine.run(f"scontrol update NodeName=worker-0 {settings}")
+
+    mark = slurm_mark(machine, GATE)
+    update("State=DRAIN Reason='new fan'")
+    mark.step("take_out", "left", "new fan")
+    mark.step("bring_back", "left")
+    assert slurm_state(machine).endswith(" new fan")
+    update("State=RESUME")
+    for step in "take_out", "take_out", "inspect":
+        mark.step(step, "done")
+    update("State=RESUME")
+    mark.step("inspect", "left", "resumed")
+    mark.step("bring_back", "done")
+
+    mark = slurm_mark(machine, GATE)
+    mark.step("take_out", "done")
+    update("State=DOWN Reason='new board'")
+    mark.step("inspect", "left", "new board")
+    mark.step("bring_back", "left")
+    assert "State=DOWN+DRAIN" in machine.run("scontrol show node worker-0")
 
 
 def test_removal_stops_the_daemons_and_keeps_the_data(machine):
