@@ -8,6 +8,7 @@
 
 #include "aggregator/serve/trust.h"
 #include "aggregator/store/store.h"
+#include "common/each.h"
 #include "common/error.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -78,6 +79,24 @@ static char *check_open_files(G_GNUC_UNUSED const Setup *setup, GError **error) 
     return g_strdup_printf("up to %ju", (uintmax_t)files.rlim_max);
 }
 
+static char *check_acting(const Setup *setup, GError **error) {
+    if (setup->act.schedulers->len && !setup->trust_dir) {
+        error_set(error, "--act needs --trust-dir, since anybody could send the events");
+        return NULL;
+    }
+    g_autoptr(GString) found = g_string_new(NULL);
+    EACH (const Scheduler, scheduler, setup->act.schedulers) {
+        StepResult result = scheduler->probe(&setup->act.access);
+        g_autofree char *detail = result.detail;
+        if (result.status != STEP_DONE) {
+            error_set(error, "%s: %s", scheduler->name, detail);
+            return NULL;
+        }
+        g_string_append_printf(found, "%s%s: %s", found->len ? "; " : "", scheduler->name, detail);
+    }
+    return g_strdup(found->len ? found->str : "off; 'fdctl actions' lists what would be done");
+}
+
 bool check_setup(const Setup *setup) {
     static const struct {
         const char *name;
@@ -86,7 +105,7 @@ bool check_setup(const Setup *setup) {
         {"state folder", check_state_dir}, {"database", check_database},
         {"catalogue", check_catalog},      {"trust", check_trust},
         {"agents", check_agents},          {"API", check_http},
-        {"open files", check_open_files},
+        {"open files", check_open_files},  {"acting", check_acting},
     };
     bool passed = true;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

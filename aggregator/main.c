@@ -42,6 +42,7 @@ static void stop(void *user) {
     if (aggregator->api.live) {
         live_stop(aggregator->api.live);
         alerts_stop(aggregator->api.alerts);
+        acting_stop(aggregator->api.acting);
     }
     g_clear_pointer(&aggregator->poster, poster_free);
     g_clear_pointer(&aggregator->http, http_stop);
@@ -82,6 +83,7 @@ static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
         return false;
     aggregator->poster = poster_new(loop);
     api->alerts = alerts_start(api->live, &setup->alerts, (Sender){poster_send, aggregator->poster});
+    api->acting = acting_start(loop, api->live, &setup->act);
     BatchTarget target = {&api->live->fleet, api->trust, &api->ingest};
     if (!(aggregator->ingest = ingest_start(loop, &setup->agents, api->live, target, error)) ||
         !(aggregator->http = http_start(loop, &setup->http, api, error)))
@@ -105,6 +107,7 @@ static int serve(const Setup *setup) {
     }
     uv_run(loop, UV_RUN_DEFAULT);
     g_clear_pointer(&aggregator.api.alerts, alerts_free);
+    g_clear_pointer(&aggregator.api.acting, acting_free);
     g_clear_pointer(&aggregator.api.live, live_free);
     trust_free(aggregator.api.trust);
     uv_run(loop, UV_RUN_DEFAULT);

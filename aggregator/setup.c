@@ -76,10 +76,11 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     };
     g_autofree GOptionEntry *slow = slow_threshold_options(&setup->slow);
     g_autofree GOptionEntry *alerts = alert_options(&setup->alerts);
+    g_autofree GOptionEntry *act = act_options(&setup->act);
     const OptionsSpec spec = {
         .summary = "Collects the events of every fd-agent, and diagnoses each job while it runs and when it ends.",
         .default_config = "/etc/faultd/aggregator.conf",
-        .tables = (const GOptionEntry *const[]){entries, alerts, slow, NULL},
+        .tables = (const GOptionEntry *const[]){entries, alerts, act, slow, NULL},
     };
     if (!options_parse(&spec, argv, error) || !slow_thresholds_check(&setup->slow, error))
         return false;
@@ -91,13 +92,16 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     setup->retention = (Retention){retention_days * US_PER_S * 24 * 3600, (int64_t)database_mb << 20};
     if (!setup->state_dir)
         setup->state_dir = default_state_dir();
-    return parse_endpoints(setup, agents, http, error) && alert_settings_finish(&setup->alerts, setup->http.url, error);
+    return parse_endpoints(setup, agents, http, error) &&
+           alert_settings_finish(&setup->alerts, setup->http.url, error) &&
+           act_settings_finish(&setup->act, setup->trust_dir, error);
 }
 
 void setup_clear(Setup *setup) {
     endpoint_clear(&setup->agents);
     endpoint_clear(&setup->http);
     alert_settings_clear(&setup->alerts);
+    act_settings_clear(&setup->act);
     g_free(setup->state_dir);
     g_free(setup->trust_dir);
     g_free(setup->catalog_file);

@@ -1,6 +1,7 @@
 // fd-aggregator's flags and configuration keys.
 #pragma once
 
+#include "aggregator/act/settings.h"
 #include "aggregator/alert/settings.h"
 #include "aggregator/diagnose/slow/thresholds.h"
 #include "aggregator/live/progress_watch.h"
@@ -17,6 +18,7 @@ typedef struct {
     SlowThresholds slow;
     WatchSettings watch;
     AlertSettings alerts;
+    ActSettings act;
     gboolean insecure, check;
 } Setup;
 

@@ -39,6 +39,11 @@
 #define SOURCE_LCNE "LCNELog"
 #define SOURCE_LCNE_950 "LCNE_LOG"
 
+// The driver's answers, and the logs that the devices and the driver write.
+static inline bool source_is_driver(const char *source) {
+    return strncmp(source, "NPU_", strlen("NPU_")) == 0;
+}
+
 // A process's own CANN log, on the host or on the device.
 static inline bool source_is_plog(const char *source) {
     return strcmp(source, SOURCE_PLOG) == 0 || strcmp(source, SOURCE_DEVICE_PLOG) == 0;

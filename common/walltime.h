@@ -4,6 +4,8 @@
 #include "common/span.h"
 
 #define US_PER_S INT64_C(1000000)
+#define US_PER_HOUR (3600 * US_PER_S)
+#define US_PER_DAY (24 * US_PER_HOUR)
 
 // Returns 0 for a date or time that cannot be.
 int64_t walltime_from_fields(int year, int month, int day, int hour, int minute, int second);

@@ -2,6 +2,7 @@
 #include "aggregator/report/alert_text.h"
 #include "aggregator/report/finding_text.h"
 #include "common/each.h"
+#include "common/period.h"
 #include "fdctl/api/listing.h"
 
 enum { CULPRITS_IN_A_CELL = 2 };
@@ -131,25 +132,11 @@ static int change_silence(const AlertsFlags *flags, const char *method, const ch
     return listing_print_answer(method, path->str, flags->json, print_silence);
 }
 
-// 0 unless it is a positive number and a unit.
-static int64_t duration_s(const char *text) {
-    static const struct {
-        const char *name;
-        int64_t seconds;
-    } units[] = {{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
-    char *unit;
-    int64_t count = g_ascii_strtoll(text, &unit, 10);
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (count > 0 && count < INT_MAX && g_ascii_strcasecmp(unit, units[i].name) == 0)
-            return count * units[i].seconds;
-    return 0;
-}
-
 static int silence(const AlertsFlags *flags) {
-    if (flags->duration && !duration_s(flags->duration))
+    if (flags->duration && !duration_parse_s(flags->duration))
         return command_usage_error("--for takes a duration such as 90s, 30m, 2h or 7d");
     g_autofree char *seconds =
-        flags->duration ? g_strdup_printf("%" G_GINT64_FORMAT, duration_s(flags->duration)) : NULL;
+        flags->duration ? g_strdup_printf("%" G_GINT64_FORMAT, duration_parse_s(flags->duration)) : NULL;
     return change_silence(flags, "POST", seconds);
 }
 

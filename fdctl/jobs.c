@@ -1,4 +1,5 @@
 // fdctl jobs
+#include "aggregator/diagnose/report.h"
 #include "aggregator/report/progress_text.h"
 #include "fdctl/api/listing.h"
 
@@ -8,7 +9,8 @@ static char *cell_verdict(const cJSON *job, const char *key) {
     const char *verdict = word_shown(json_string(job, key, "-"));
     int count = cJSON_GetArraySize(failed);
     if (count == 0)
-        return g_strdup(verdict);
+        return cJSON_GetArraySize(json_get(job, "marked_wrong")) ? g_strdup_printf(_("%s (marked as wrong)"), verdict)
+                                                                 : g_strdup(verdict);
     int last = (int)json_int(cJSON_GetArrayItem(failed, count - 1), "attempt", 0);
     return g_strdup_printf(count > 1 ? _("%s (attempt %d and earlier ones failed)") : _("%s (attempt %d failed)"),
                            verdict, last);
@@ -43,22 +45,43 @@ static const ListingColumn job_columns[] = {
     {NC_("word", "DEVICES"), cell_list, "devices"},
     {0},
 };
-static const Listing job_listing = {"jobs", job_columns,
-                                    N_("no jobs; 'fdctl nodes' shows whether the agents are reporting")};
-
 static int run_jobs(int argc, char **argv) {
-    gboolean json = FALSE, running = FALSE;
+    gboolean json = FALSE, running = FALSE, failed = FALSE;
+    g_autofree char *user = NULL, *node = NULL, *since = NULL, *until = NULL, *verdict = NULL;
     int limit = 0;
     const GOptionEntry options[] = {
         {"running", 0, 0, G_OPTION_ARG_NONE, &running, N_("Only jobs that have not ended"), NULL},
+        {"failed", 0, 0, G_OPTION_ARG_NONE, &failed, N_("Only jobs of which some attempt failed"), NULL},
+        {"verdict", 0, 0, G_OPTION_ARG_FILENAME, &verdict, N_("Only jobs with this verdict, such as confirmed"),
+         "STATE"},
+        {"user", 0, 0, G_OPTION_ARG_FILENAME, &user, N_("Only jobs of this user, uid or namespace"), "NAME"},
+        {"node", 0, 0, G_OPTION_ARG_FILENAME, &node, N_("Only jobs that ran on this node"), "NAME"},
+        {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, N_("Only jobs that ran since then, such as 7d or 2026-03-01"),
+         "TIME"},
+        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, N_("Only jobs that began before then"), "TIME"},
         {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("Only the newest N"), "N"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
+    g_autoptr(GString) path = g_string_new("/api/v1/jobs");
     if (!client_parse(&argc, &argv, "", 0, N_("List running and ended jobs with their verdicts, the newest first."),
-                      options))
+                      options) ||
+        !client_add_moment(path, "since", since) || !client_add_moment(path, "until", until))
         return EXIT_USAGE;
-    return listing_print(&job_listing, running ? "/api/v1/jobs?state=running" : "/api/v1/jobs", limit, json);
+    if (verdict && !g_str_equal(verdict, verdict_state_name(verdict_state_from_name(verdict))))
+        return command_usage_error("--verdict takes healthy, cancelled, undetermined, suspected or confirmed");
+    const char *const filters[][2] = {{"state", running ? "running" : NULL},
+                                      {"failed", failed ? "1" : NULL},
+                                      {"verdict", verdict},
+                                      {"user", user},
+                                      {"node", node}};
+    for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
+        if (filters[i][1])
+            client_add_parameter(path, filters[i][0], filters[i][1]);
+    Listing listing = {"jobs", job_columns,
+                       strchr(path->str, '?') ? N_("no job matches")
+                                              : N_("no jobs; 'fdctl nodes' shows whether the agents are reporting")};
+    return listing_print(&listing, path->str, limit, json);
 }
 
 FDCTL_COMMAND("jobs", COMMAND_LIVE, N_("List jobs and their verdicts"), run_jobs)

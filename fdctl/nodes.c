@@ -22,13 +22,19 @@ static void add_remarks(GPtrArray *remarks, const char *name, const char *state,
     int blames = cJSON_GetArraySize(json_get(part, "blamed_in"));
     if (state)
         g_ptr_array_add(remarks, g_strdup_printf("%s %s", name, word_shown(state)));
+    if (cJSON_IsTrue(json_get(part, "repeat_offender")))
+        g_ptr_array_add(remarks, g_strdup_printf(_("%s is a repeat offender"), name));
     if (blames > 1)
         g_ptr_array_add(remarks, g_strdup_printf(_("%s blamed in %d jobs"), name, blames));
 }
 
 static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
     g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);
-    add_remarks(remarks, word_shown(NC_("word", "server")), json_string(node, "fault", NULL) ? "faulty" : NULL, node);
+    g_autofree char *until = cell_time(node, "maintenance_until");
+    if (json_string(node, "maintenance_until", NULL))
+        g_ptr_array_add(remarks, g_strdup_printf(_("until %s"), until));
+    const char *fault = g_str_equal(json_string(node, "action", ""), "investigate") ? "suspected" : "faulty";
+    add_remarks(remarks, word_shown(NC_("word", "server")), json_string(node, "fault", NULL) ? fault : NULL, node);
     const cJSON *devices = json_get(node, "devices"), *device;
     cJSON_ArrayForEach (device, devices) {
         g_autofree char *name = g_strdup_printf("device-%d", (int)json_int(device, "device", -1));
@@ -47,9 +53,13 @@ static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
 }
 
 static const ListingColumn node_columns[] = {
-    {NC_("word", "NODE"), cell_text, "name"},          {NC_("word", "STATE"), cell_word, "state"},
-    {NC_("word", "DEVICES"), cell_devices, "devices"}, {NC_("word", "JOBS"), cell_list, "jobs"},
-    {NC_("word", "REMARKS"), cell_remarks, NULL},      {0},
+    {NC_("word", "NODE"), cell_text, "name"},
+    {NC_("word", "STATE"), cell_word, "state"},
+    {NC_("word", "SERVICE"), cell_word, "service"},
+    {NC_("word", "DEVICES"), cell_devices, "devices"},
+    {NC_("word", "JOBS"), cell_list, "jobs"},
+    {NC_("word", "REMARKS"), cell_remarks, NULL},
+    {0},
 };
 static const Listing node_listing = {"nodes", node_columns,
                                      N_("no agent has reported yet; 'fd-agent --check' on a node says why")};

@@ -51,8 +51,8 @@ typedef struct {
     const char *name; // as --act takes it
     bool by_device;   // each device gets a mark of its own; otherwise a node has one for all
     SchedulerStep take_out;
-    // Called about once a minute while the mark stands. STEP_DONE if it still does, and STEP_LEFT if a person has lifted
-    // it. It never sets the mark again.
+    // Called about once a minute while the mark stands. STEP_DONE if it still does, and STEP_LEFT if a person has
+    // lifted it. It never sets the mark again.
     SchedulerStep inspect;
     // Removes whatever take_out may have left, and nothing of anybody else's. Also called after STEP_LEFT.
     SchedulerStep bring_back;

@@ -42,6 +42,7 @@ Report *report_new(void) {
         .gaps = pool_array(pool, sizeof(ReportGap)),
         .crashes = pool_array(pool, sizeof(KernelCrash)),
         .timeline = pool_array(pool, sizeof(Evidence)),
+        .alarms = pool_array(pool, sizeof(DriverAlarm)),
         .progress = {.step = -1, .total = -1},
         .symptom = "",
         .root_cause_devices = pool_list(pool),

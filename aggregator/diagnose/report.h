@@ -152,6 +152,14 @@ typedef struct {
     int64_t idle_us; // once the attempt has ended
 } JobImpact;
 
+// A hardware fault that an agent has from the driver or the device's own log, which no user can write to.
+typedef struct {
+    const char *node;
+    int device;      // -1 if it names none
+    int64_t time_us; // on the node's clock; 0 if unknown
+    const char *text;
+} DriverAlarm;
+
 // The earlier jobs that blamed a place.
 typedef struct {
     const char *name;
@@ -245,6 +253,11 @@ typedef struct {
     GArray *gaps;        // ReportGap
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
+    GArray *alarms;      // DriverAlarm; empty without a finding
+    // The one user whose processes wrote all of its logs. NULL if there were several, or no agent saw one of them
+    // start.
+    const char *log_writer;
+    bool ended_cleanly;
     JobImpact impact;
     ReportProgress progress;
     ReportStacks stacks;

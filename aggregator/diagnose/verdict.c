@@ -8,6 +8,7 @@
 #include "aggregator/diagnose/impact.h"
 #include "aggregator/diagnose/listed_faults.h"
 #include "aggregator/diagnose/no_finding.h"
+#include "aggregator/diagnose/provenance.h"
 #include "common/each.h"
 
 static void add_finding(Report *report, const Candidate *found) {
@@ -72,6 +73,7 @@ Report *verdict_of_attempt(const Attempt *attempt) {
     phrases_inherit(report->pool, scratch);
     report->place_names = g_ptr_array_ref(attempt->place_names);
     report->provisional = attempt->running;
+    report->ended_cleanly = attempt->ended_cleanly;
     report->recheck_us = earliest(attempt->recheck_us, findings.recheck_us);
     EACH (const Candidate, finding, findings.list)
         add_finding(report, finding);
@@ -89,6 +91,7 @@ Report *verdict_of_attempt(const Attempt *attempt) {
     else
         state_without_finding(report, attempt);
     impact_add(report, attempt);
+    provenance_add(report, attempt);
     root_cluster_fill(report, attempt, &findings);
     phrases_inherit(report->pool, NULL);
     return report;

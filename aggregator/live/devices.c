@@ -22,7 +22,7 @@ static void note_port(StoredEvent stored, void *status) {
 }
 
 static void note_findings(NodeStatus *status, const FleetNode *node, const Verdict *verdict) {
-    const GPtrArray *findings = verdict ? verdict->report->findings : NULL;
+    const GPtrArray *findings = verdict && !node->maintenance.is_on ? verdict->report->findings : NULL;
     EACH (const Finding, finding, findings) {
         EACH_IN_ARRAY (const Place, place, finding->places) {
             if (!finding_blames(finding) || g_strcmp0(place->node, node->record.name) != 0)
@@ -51,14 +51,36 @@ NodeStatus node_status(const FleetNode *node) {
         if (part->job->record.end != JOB_RUNNING)
             continue;
         note_processes(&status, part);
-        note_findings(&status, node, part->job->verdict.latest);
+        const Verdict *verdict = part->job->verdict.latest;
+        if (verdict && verdict->report->attempt != part->job->wrong_attempt)
+            note_findings(&status, node, verdict);
     }
+    EACH (const DeviceRecord, record, node->records)
+        note_device(&status, record->device);
+    for (int i = 0; i < MOST_NODE_DEVICES; i++)
+        if (status.devices[i].known)
+            status.devices[i].service = service_of_device(node, i);
     return status;
 }
 
+uint64_t node_known_devices(const FleetNode *node) {
+    uint64_t devices = node_state_devices(node);
+    EACH (const DeviceRecord, record, node->records)
+        devices |= device_bit(record->device);
+    EACH (const JobPart, part, node->parts)
+        EACH_VALUE (const FleetProcess, process, part->processes)
+            devices |= part->job->record.end == JOB_RUNNING ? device_bit(process->device) : 0;
+    return devices;
+}
+
 const char *device_state_name(const DeviceStatus *device) {
-    if (device->finding)
-        return device->finding->state == VERDICT_CONFIRMED ? "faulty" : "suspected";
+    // A fault of the whole server is shown as the server's.
+    const DeviceRecord *record = device->service.record;
+    Service service = record && record->device >= 0 ? record->service : SERVICE_IN;
+    if (service == SERVICE_OUT || (device->finding && device->finding->state == VERDICT_CONFIRMED))
+        return "faulty";
+    if (service == SERVICE_SUSPECT || device->finding)
+        return "suspected";
     if (device->has_port && !device->port_up)
         return "port-down";
     return device->job ? "busy" : "idle";

@@ -1,7 +1,7 @@
 // How each device of a node stands just now.
 #pragma once
 
-#include "aggregator/live/fleet.h"
+#include "aggregator/live/service.h"
 
 typedef struct {
     bool known;
@@ -9,6 +9,7 @@ typedef struct {
     bool has_port, port_up;
     int64_t port_since_us;
     const Finding *finding; // the strongest against it, or NULL
+    ServiceState service;
 } DeviceStatus;
 
 typedef struct {
@@ -16,8 +17,11 @@ typedef struct {
     DeviceStatus devices[MOST_NODE_DEVICES];
 } NodeStatus;
 
-// From the latest verdicts on the node's running jobs and idle devices. Valid until the fleet or a verdict changes.
+// From the life cycle, and the latest verdicts on the node's running jobs and idle devices. Valid until the fleet or a
+// verdict changes.
 NodeStatus node_status(const FleetNode *node);
 
+// One bit for each that is `known` in it, at a fraction of the cost.
+uint64_t node_known_devices(const FleetNode *node);
 // "faulty", "suspected", "port-down", "busy" or "idle".
 const char *device_state_name(const DeviceStatus *device);

@@ -7,6 +7,7 @@
 #include "aggregator/live/rendezvous.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/nodes.h"
+#include "aggregator/store/service.h"
 #include "common/facts.h"
 
 // The latest verdict on a job or on the idle devices of a node, and what decides when the next is made.
@@ -34,7 +35,9 @@ typedef struct {
     JobProgress *progress;
     GHashTable *parts;            // FleetNode -> JobPart
     GHashTable *recorded_crashes; // attempt -> a digest of its crashes on record; may be NULL
+    GArray *recorded_attempts;    // uint64_t: a digest of each as it is in the fleet's record; may be NULL
     Round *round;                 // may be NULL
+    int wrong_attempt;            // the latest whose verdict is marked as wrong, or 0
     unsigned processes;
     unsigned open;        // processes not known to be gone
     unsigned live;        // those of them whose exit an agent will report
@@ -46,14 +49,29 @@ typedef struct {
     int64_t used_us;
 } FleetJob;
 
+// For sets of a node's devices; 0 for a number that no device has.
+static inline uint64_t device_bit(int device) {
+    return device >= 0 && device < MOST_NODE_DEVICES ? UINT64_C(1) << device : 0;
+}
+
+// A node's latest.
+typedef struct {
+    bool is_on;
+    int64_t from_us, until_us; // 0 if it has had none
+    char *note;
+} Maintenance;
+
 typedef struct {
     NodeRecord record;
     VerdictSlot verdict;
-    GPtrArray *parts;  // JobPart
-    GHashTable *state; // see node_state.h
-    int64_t expiry_us; // when the first event of its state lapses; 0 if none does
-    bool heard;        // since the aggregator started
-    bool takes_checks; // by its latest batch
+    GPtrArray *parts;   // JobPart
+    GHashTable *state;  // see node_state.h
+    int64_t expiry_us;  // when the first event of its state lapses; 0 if none does
+    bool heard;         // since the aggregator started
+    bool takes_checks;  // by its latest batch
+    GPtrArray *records; // DeviceRecord: of the cards that are in it now, and of the server, where there is one
+    Maintenance maintenance;
+    uint64_t recorded_findings; // a digest of those on its idle devices, as they are in the fleet's record
 } FleetNode;
 
 typedef struct {
@@ -94,6 +112,7 @@ typedef struct {
     int64_t tick_us;
     int64_t last_request;     // the id of the latest to any agent
     int64_t waiting_until_us; // nobody counts as silent before this
+    bool has_new_failures;    // since the devices that are not in service were last judged
 } Fleet;
 
 static inline StoredEvent fleet_number(const Fleet *fleet, const Fd__Event *event) {

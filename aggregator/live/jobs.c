@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/live/job_part.h"
+#include "aggregator/store/attempts.h"
 #include "common/each.h"
 #include "common/text.h"
 
@@ -39,6 +40,7 @@ void jobs_free(FleetJob *job) {
     g_hash_table_unref(job->parts);
     job_progress_free(job->progress);
     g_clear_pointer(&job->recorded_crashes, g_hash_table_unref);
+    g_clear_pointer(&job->recorded_attempts, g_array_unref);
     verdict_slot_clear(&job->verdict);
     g_clear_pointer(&job->round, round_free);
     job_record_clear(&job->record);
@@ -121,6 +123,7 @@ static FleetJob *load_job(Fleet *fleet, int64_t key, bool with_engine, int64_t n
     if (!key || !store_load_job(fleet->store, key, &record))
         return NULL;
     FleetJob *job = job_from(fleet, &record, now_us);
+    job->wrong_attempt = store_last_wrong_attempt(fleet->store, key);
     if (record.end == JOB_RUNNING || record.stale) {
         verdict_outdate(&job->verdict, now_us);
         job->verdict.engine = with_engine ? engine_of_job(&record) : NULL;

@@ -5,9 +5,13 @@
 #include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
 #include "aggregator/live/nodes.h"
+#include "aggregator/live/service.h"
+#include "aggregator/store/attempts.h"
 #include "common/each.h"
 
 #define PRUNE_EVERY_US (5 * US_PER_S)
+#define PRUNE_RECORD_EVERY_US (600 * US_PER_S)
+#define RECORD_KEPT_US (366 * US_PER_DAY)
 #define WATCH_EVERY_US US_PER_S
 #define TRIM_EVERY_US (15 * US_PER_S)
 // A job that keeps restarting must not grow. An exit comes after the last of its process's lines, so this is ample.
@@ -57,8 +61,12 @@ static void tick(void *user) {
     int64_t now_us = live->clock->real_us();
     nodes_tick(fleet, now_us);
     jobs_tick(fleet, now_us);
-    if (clock_is_due(live->clock, &live->watch_us, WATCH_EVERY_US))
+    if (clock_is_due(live->clock, &live->watch_us, WATCH_EVERY_US)) {
         progress_watch_tick(fleet, &live->watch, now_us);
+        service_tick(fleet, now_us);
+    }
+    if (clock_is_due(live->clock, &live->prune_record_us, PRUNE_RECORD_EVERY_US))
+        store_prune_fleet_record(fleet->store, now_us - RECORD_KEPT_US);
     if (live->clock->monotonic_us() >= live->spare.until_us)
         g_clear_pointer(&live->spare.engine, engine_unref);
     if (clock_is_due(live->clock, &live->prune_us, PRUNE_EVERY_US) &&

@@ -27,7 +27,7 @@ typedef struct {
     char *path;
     Retention retention;
     WatchSettings watch;
-    int64_t prune_us, trim_us, watch_us; // monotonic times at which they are due
+    int64_t prune_us, prune_record_us, trim_us, watch_us; // monotonic times at which they are due
 } Live;
 
 // Opens the store and brings back the running jobs. From then on transactions_tick has it notice silence, end jobs,

@@ -129,6 +129,13 @@ void node_state_expire(Store *store, FleetNode *node, int64_t now_us) {
     }
 }
 
+void node_state_drop_logged_faults(Store *store, FleetNode *node, int device, int64_t now_us) {
+    EACH_VALUE (StandingEvent, standing, node->state)
+        if (standing->is_trouble && standing->expiry_us && (device < 0 || standing->device == device))
+            node->expiry_us = standing->expiry_us = now_us;
+    node_state_expire(store, node, now_us);
+}
+
 // It has no time, since a gap from before a job's start is not the job's.
 static void visit_driver_gap(StoredEvent setting, StoredEventFn visit, void *user) {
     Fd__Gap gap = FD__GAP__INIT;
@@ -177,6 +184,13 @@ char *node_state_driver_gap(const FleetNode *node) {
     wanted.setting = &setting;
     g_autoptr(Fd__Event) event = find_standing(node, &wanted);
     return event && *event->setting->value ? g_strdup(event->setting->value) : NULL;
+}
+
+uint64_t node_state_devices(const FleetNode *node) {
+    uint64_t devices = 0;
+    EACH_VALUE (const StandingEvent, standing, node->state)
+        devices |= device_bit(standing->device);
+    return devices;
 }
 
 bool node_state_has_idle_trouble(const FleetNode *node) {

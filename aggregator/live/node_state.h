@@ -10,6 +10,8 @@ void node_state_load(Store *store, FleetNode *node, int64_t now_us);
 bool node_state_is_restated(const FleetNode *node, const Fd__Event *event);
 // Keeps a process-less event if it is of a kind that stands, and the latest on its subject.
 void node_state_note(Store *store, FleetNode *node, StoredEvent stored, int64_t now_us);
+// Forgets the faults of a device (-1: all) that came from logs, and so have nothing to clear them.
+void node_state_drop_logged_faults(Store *store, FleetNode *node, int device, int64_t now_us);
 void node_state_expire(Store *store, FleetNode *node, int64_t now_us);
 
 // The gap that a node has for as long as its devices cannot be read is visited as a Gap without a time.
@@ -18,5 +20,7 @@ void node_state_each(const FleetNode *node, StoredEventFn visit, void *user);
 char *node_state_driver_gap(const FleetNode *node);
 // Whether the driver has reported this fault of the device, and has not cleared it.
 bool node_state_has_driver_fault(const FleetNode *node, int device, const char *code);
+// One bit for each device that something stands on.
+uint64_t node_state_devices(const FleetNode *node);
 // Whether something is wrong with a device that no job uses.
 bool node_state_has_idle_trouble(const FleetNode *node);

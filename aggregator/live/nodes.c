@@ -2,6 +2,7 @@
 
 #include "aggregator/live/jobs.h"
 #include "aggregator/live/node_state.h"
+#include "aggregator/live/service.h"
 #include "common/each.h"
 #include "common/limits.h"
 
@@ -22,6 +23,7 @@ static void add_node(const NodeRecord *record, void *user) {
     node->record.agent_version = g_strdup(record->agent_version);
     verdict_outdate(&node->verdict, fleet->tick_us);
     node_state_load(fleet->store, node, fleet->tick_us);
+    service_load(fleet->store, node, fleet->tick_us);
     g_hash_table_insert(fleet->node_names, node->record.name, node);
     g_ptr_array_add(fleet->nodes, node);
     fleet->nodes_sorted = false;
@@ -38,6 +40,8 @@ void nodes_free(FleetNode *node) {
     verdict_slot_clear(&node->verdict);
     g_ptr_array_unref(node->parts);
     g_hash_table_unref(node->state);
+    g_ptr_array_unref(node->records);
+    g_free(node->maintenance.note);
     g_free(node->record.name);
     g_free(node->record.agent_version);
     g_free(node);
@@ -102,7 +106,8 @@ static bool tick(Fleet *fleet, FleetNode *node, int64_t now_us) {
     if (!record->heard_us || now_us < fleet->waiting_until_us)
         return false;
     if (record->silent)
-        return now_us - record->heard_us >= FORGET_AFTER_US && !node->parts->len;
+        return now_us - record->heard_us >= FORGET_AFTER_US && !node->parts->len &&
+               service_of_node(node).service == SERVICE_IN;
     if (now_us - record->heard_us >= NODE_SILENT_AFTER_US) {
         // The stored time is that of the node's first batch to an earlier aggregator process, not of its last.
         if (!node->heard)

@@ -5,6 +5,7 @@
 #include "aggregator/live/naming.h"
 #include "aggregator/live/node_check.h"
 #include "aggregator/live/node_state.h"
+#include "aggregator/live/service.h"
 #include "common/each.h"
 #include "common/source.h"
 
@@ -91,8 +92,10 @@ static void add_node_event(Fleet *fleet, FleetNode *node, const Fd__Event *event
     // An older agent sends such a line of a job without an id as if it were the node's.
     bool is_console = g_str_equal(event->source, SOURCE_CONSOLE) && event->fact_case != FD__EVENT__FACT_GAP;
     bool is_restated = !is_console && node_state_is_restated(node, event);
-    if (!is_console)
+    if (!is_console) {
+        service_note_serial(fleet, node, event, now_us);
         node_state_note(fleet->store, node, stored, now_us);
+    }
     // The jobs here have a restated setting already: they inherited it, or were given it when it changed.
     EACH (JobPart, part, is_restated ? NULL : node->parts)
         if (concerns(part, event, now_us) && !(is_console && part->job->record.id_kind == JOB_ID_GIVEN))

@@ -1,6 +1,7 @@
 #include "aggregator/live/verdict_queue.h"
 
 #include "aggregator/live/crash_history.h"
+#include "aggregator/live/fleet_record.h"
 #include "aggregator/live/node_state.h"
 #include "aggregator/store/reports.h"
 #include "common/each.h"
@@ -102,6 +103,7 @@ static void record_on_job(void *user) {
     const Verdict *verdict = job->verdict.latest;
     Store *store = task->queue->fleet->store;
     store_save_verdict(store, task->job, task->outline, verdict->report);
+    fleet_record_job(task->queue->fleet, job, verdict, task->queue->clock->real_us());
     if (task->report) {
         log_info("job %s, report %d: %s", job->record.id, (int)task->report->revision, verdict->report->summary);
         task->report->written_us = task->queue->clock->real_us();
@@ -121,6 +123,8 @@ static void record_on_node(void *user) {
         return;
     FleetNode *node = fleet_find_node(task->queue->fleet, task->node);
     keep_verdict(task, &node->verdict);
+    if (node->verdict.latest)
+        fleet_record_idle_node(task->queue->fleet, node, node->verdict.latest->report, task->queue->clock->real_us());
     EACH_IN_ARRAY (const VerdictObserver, observer, task->queue->observers)
         observer->idle_node(node, node->verdict.latest ? node->verdict.latest->report : NULL, observer->user);
 }

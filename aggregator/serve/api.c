@@ -5,8 +5,9 @@
 #include "aggregator/report/html.h"
 #include "aggregator/store/jobs.h"
 #include "common/language.h"
+#include "common/text.h"
 
-enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3 };
+enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3, NAME_BYTES = 100, NOTE_BYTES = 1000 };
 
 // It holds no data, so anyone may load it; its scripts then call the API with the read token.
 static void show_web_page(Request *request, G_GNUC_UNUSED const Api *api) {
@@ -17,19 +18,10 @@ static void show_web_page(Request *request, G_GNUC_UNUSED const Api *api) {
 static const Route page_routes[] = {{"GET", "/", ACCESS_PUBLIC, show_web_page}, {0}};
 
 const Route *const api_routes[] = {
-    api_job_routes,
-    api_report_routes,
-    api_stack_routes,
-    api_node_routes,
-    api_bandwidth_routes,
-    api_alert_routes,
-    api_sink_routes,
-    api_token_routes,
-    api_monitoring_routes,
-    api_backup_routes,
-    page_routes,
-    api_node_check_routes,
-    NULL,
+    api_job_routes,        api_report_routes,     api_stack_routes,   api_node_routes,
+    api_bandwidth_routes,  api_alert_routes,      api_sink_routes,    api_token_routes,
+    api_monitoring_routes, api_backup_routes,     api_service_routes, api_action_routes,
+    api_fleet_routes,      api_node_check_routes, page_routes,        NULL,
 };
 
 void api_finish_change(Request *request, const Api *api, bool committed) {
@@ -83,13 +75,40 @@ void api_reply_page(Request *request, cJSON *page, cJSON *items, int64_t limit, 
     request_reply_json(request, page);
 }
 
+void api_add_recorded(cJSON *object, const char *key, const char *english, const char *chinese) {
+    json_add_text(object, key, english);
+    g_autofree char *twin = g_strconcat(key, "_zh", NULL);
+    if (chinese && *chinese && g_strcmp0(english, chinese) != 0)
+        cJSON_AddStringToObject(object, twin, chinese);
+}
+
 void api_add_serial(cJSON *object, int64_t serial) {
     g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, serial);
     cJSON_AddStringToObject(object, "serial", text);
 }
 
-const FleetNode *api_node(Request *request, const Api *api, const char *name) {
-    const FleetNode *node = fleet_find_node(&api->live->fleet, name);
+static char *kept_text(const Request *request, const char *name, size_t most_bytes) {
+    g_autofree char *given = request_text(request, name);
+    return g_strstrip(text_clean(span_of(given ?: ""), most_bytes));
+}
+
+char *api_person(const Request *request) {
+    return kept_text(request, "by", NAME_BYTES);
+}
+
+char *api_note(const Request *request) {
+    return kept_text(request, "note", NOTE_BYTES);
+}
+
+char *api_required_note(Request *request) {
+    g_autofree char *note = api_note(request);
+    if (!*note)
+        request_fail(request, MHD_HTTP_BAD_REQUEST, "say in 'note' what was wrong with the verdict");
+    return *note ? g_steal_pointer(&note) : NULL;
+}
+
+FleetNode *api_node(Request *request, const Api *api, const char *name) {
+    FleetNode *node = fleet_find_node(&api->live->fleet, name);
     if (!node)
         request_fail(request, MHD_HTTP_NOT_FOUND, "unknown node '%s'; 'fdctl nodes' lists the known ones", name);
     return node;

@@ -4,9 +4,8 @@
 #include "common/each.h"
 #include "common/event_json.h"
 #include "common/log.h"
-#include "common/text.h"
 
-enum { USUAL_SILENCE_S = 2 * 3600, LONGEST_SILENCE_S = 366 * 24 * 3600, NAME_BYTES = 100 };
+enum { USUAL_SILENCE_S = 2 * 3600, LONGEST_SILENCE_S = 366 * 24 * 3600 };
 
 static cJSON *describe(const Api *api, const Incident *incident) {
     cJSON *json = incident_to_json(incident, api->alerts->settings->public_url);
@@ -18,7 +17,7 @@ static cJSON *describe(const Api *api, const Incident *incident) {
 
 static void list_alerts(Request *request, const Api *api) {
     int64_t limit;
-    if (!api_page_size(request, &limit))
+    if (!request_takes(request, "status, limit, after") || !api_page_size(request, &limit))
         return;
     g_autofree char *status = request_text(request, "status"), *after = request_text(request, "after");
     IncidentQuery query = {!status || g_str_equal(status, "firing"), !status || g_str_equal(status, "resolved"), after,
@@ -69,8 +68,7 @@ static void apply_acknowledgement(Request *request, const Api *api) {
     Incident *incident = firing_incident(request, api, request->subject);
     if (!incident)
         return;
-    g_autofree char *given = request_text(request, "by");
-    g_autofree char *by = given ? text_clean(span_of(given), NAME_BYTES) : NULL;
+    g_autofree char *by = api_person(request);
     alerts_acknowledge(api->alerts, incident, by);
     show_alert(request, api);
 }

@@ -1,7 +1,9 @@
 // /api/v1/jobs
+#include "aggregator/live/fleet_record.h"
 #include "aggregator/live/jobs.h"
 #include "aggregator/report/progress_json.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/store/attempts.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/jobs.h"
 #include "common/event_json.h"
@@ -12,7 +14,7 @@
     "\"action\":null,\"devices\":[],\"attempt\":1,\"nodes\":0,\"ranks\":0}"
 
 typedef struct {
-    const Fleet *fleet;
+    const Api *api;
     cJSON *jobs;
 } JobListing;
 
@@ -20,6 +22,14 @@ static void add_progress(cJSON *json, const FleetJob *job) {
     ReportProgress progress = job ? progress_of_job(job) : (ReportProgress){0};
     if (!json_get(json, "progress"))
         cJSON_AddItemToObject(json, "progress", progress_to_json(&progress));
+}
+
+static void append_mark(const WrongVerdict *mark, void *marks) {
+    cJSON *json = json_append_object(marks);
+    cJSON_AddNumberToObject(json, "attempt", mark->attempt);
+    cJSON_AddStringToObject(json, "note", mark->note);
+    json_add_text(json, "by", mark->person);
+    json_add_utc(json, "time", mark->time_us);
 }
 
 static void append_job(const JobRecord *job, const char *outline_text, void *user) {
@@ -44,13 +54,16 @@ static void append_job(const JobRecord *job, const char *outline_text, void *use
         cJSON_AddItemToObject(json, member->string, cJSON_Duplicate(member, true));
     if (!json_get(json, "failed_attempts"))
         cJSON_AddArrayToObject(json, "failed_attempts");
-    add_progress(json, fleet_peek_job(listing->fleet, job->key));
+    add_progress(json, fleet_peek_job(&listing->api->live->fleet, job->key));
+    store_list_wrong_attempts(api_store(listing->api), job->key, append_mark,
+                              cJSON_AddArrayToObject(json, "marked_wrong"));
     api_add_serial(json, job->key);
 }
 
 static void list_jobs(Request *request, const Api *api) {
-    g_autofree char *state = request_text(request, "state");
+    g_autofree char *state = request_text(request, "state"), *verdict = request_text(request, "verdict");
     g_autofree char *text = request_text(request, "q"), *blamed = request_text(request, "blamed");
+    g_autofree char *user = request_text(request, "user"), *node = request_text(request, "node");
     JobQuery query = {
         .before = INT64_MAX,
         .running = !state || g_str_equal(state, "running"),
@@ -58,11 +71,27 @@ static void list_jobs(Request *request, const Api *api) {
         .text = text,
         .blamed = blamed,
         .device = -1,
+        .user = user,
+        .node = node,
+        .failed = request_flag(request, "failed"),
+        .verdict = verdict,
     };
-    int64_t limit;
-    if (!api_page_size(request, &limit) || !request_int(request, "after", 1, INT64_MAX, &query.before) ||
-        !request_int(request, "device", 0, MOST_NODE_DEVICES - 1, &query.device))
+    int64_t limit, now_us = api->live->clock->real_us();
+    if (!request_takes(request, "user, node, since, until, state, failed, verdict, q, blamed, device, limit, after") ||
+        !api_page_size(request, &limit) || !request_int(request, "after", 1, INT64_MAX, &query.before) ||
+        !request_int(request, "device", 0, MOST_NODE_DEVICES - 1, &query.device) ||
+        !request_moment(request, "since", now_us, &query.since_us) ||
+        !request_moment(request, "until", now_us, &query.until_us))
         return;
+    if (verdict && !g_str_equal(verdict, verdict_state_name(verdict_state_from_name(verdict)))) {
+        request_fail(request, MHD_HTTP_BAD_REQUEST,
+                     "'verdict' takes healthy, cancelled, undetermined, suspected or confirmed");
+        return;
+    }
+    if (query.device >= 0 && !blamed) {
+        request_fail(request, MHD_HTTP_BAD_REQUEST, "'device' goes with 'blamed', which names its node");
+        return;
+    }
     if (!query.running && !query.ended) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "'state' takes running or ended");
         return;
@@ -70,13 +99,13 @@ static void list_jobs(Request *request, const Api *api) {
     query.limit = limit + 1;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *jobs = cJSON_AddArrayToObject(page, "jobs");
-    store_list_jobs(api_store(api), &query, append_job, &(JobListing){&api->live->fleet, jobs});
+    store_list_jobs(api_store(api), &query, append_job, &(JobListing){api, jobs});
     api_reply_page(request, page, jobs, limit, "serial");
 }
 
 static void reply_job(Request *request, const Api *api, int64_t key) {
     g_autoptr(cJSON) jobs = cJSON_CreateArray();
-    store_list_job(api_store(api), key, append_job, &(JobListing){&api->live->fleet, jobs});
+    store_list_job(api_store(api), key, append_job, &(JobListing){api, jobs});
     if (jobs->child)
         request_reply_json(request, jobs->child);
     else
@@ -136,7 +165,8 @@ static void append_event(StoredEvent stored, void *events) {
 
 static void list_events(Request *request, const Api *api) {
     int64_t job = api_job(request, api), limit, after = 0;
-    if (!job || !api_page_size(request, &limit) || !request_int(request, "after", 0, INT64_MAX, &after))
+    if (!job || !request_takes(request, "metrics, limit, after") || !api_page_size(request, &limit) ||
+        !request_int(request, "after", 0, INT64_MAX, &after))
         return;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *events = cJSON_AddArrayToObject(page, "events");
@@ -145,10 +175,60 @@ static void list_events(Request *request, const Api *api) {
     api_reply_page(request, page, events, limit, "serial");
 }
 
+// The attempt that the request names, else the last that failed. Replies 400, 404 or 409 and returns 0 if there is
+// none.
+static int failed_attempt(Request *request, const Api *api, int64_t key) {
+    int64_t wanted = 0;
+    if (!key || !request_int(request, "attempt", 1, INT_MAX, &wanted))
+        return 0;
+    int attempt = store_last_failed_attempt(api_store(api), key, wanted ? (int)wanted : INT_MAX);
+    if (attempt && (!wanted || attempt == wanted))
+        return attempt;
+    if (wanted)
+        request_fail(request, MHD_HTTP_CONFLICT, "job '%s' has no failed attempt %d", request->subject, (int)wanted);
+    else
+        request_fail(request, MHD_HTTP_CONFLICT, "job '%s' has no failed attempt", request->subject);
+    return 0;
+}
+
+static void apply_mark(Request *request, const Api *api) {
+    int64_t key = api_job(request, api);
+    int attempt = request_takes(request, "attempt, note, by") ? failed_attempt(request, api, key) : 0;
+    g_autofree char *note = attempt ? api_required_note(request) : NULL, *person = api_person(request);
+    if (!note)
+        return;
+    WrongVerdict mark = {attempt, api->live->clock->real_us(), note, person};
+    store_mark_attempt_wrong(api_store(api), key, &mark);
+    fleet_record_note_marks(&api->live->fleet, key, attempt, mark.time_us);
+    reply_job(request, api, key);
+}
+
+static void mark_wrong(Request *request, const Api *api) {
+    api_change(request, api, apply_mark);
+}
+
+static void apply_unmark(Request *request, const Api *api) {
+    int64_t key = api_job(request, api), attempt = key ? store_last_wrong_attempt(api_store(api), key) : 0;
+    if (!key || !request_takes(request, "attempt") || !request_int(request, "attempt", 1, INT_MAX, &attempt))
+        return;
+    if (!store_unmark_attempt(api_store(api), key, (int)attempt)) {
+        request_fail(request, MHD_HTTP_CONFLICT, "no such verdict of job '%s' is marked as wrong", request->subject);
+        return;
+    }
+    fleet_record_note_marks(&api->live->fleet, key, (int)attempt, api->live->clock->real_us());
+    reply_job(request, api, key);
+}
+
+static void unmark_wrong(Request *request, const Api *api) {
+    api_change(request, api, apply_unmark);
+}
+
 const Route api_job_routes[] = {
     {"GET", "/api/v1/jobs", ACCESS_READ, list_jobs},
     {"GET", "/api/v1/jobs/*", ACCESS_READ, show_job},
     {"GET", "/api/v1/jobs/*/events", ACCESS_READ, list_events},
     {"POST", "/api/v1/jobs/*/end", ACCESS_ADMIN, end_job},
+    {"POST", "/api/v1/jobs/*/wrong", ACCESS_ADMIN, mark_wrong},
+    {"DELETE", "/api/v1/jobs/*/wrong", ACCESS_ADMIN, unmark_wrong},
     {0},
 };

@@ -1,16 +1,11 @@
-// /healthz and /metrics. The number of series is bounded: only the progress of the largest jobs is labelled by job.
+// /healthz and /metrics. The number of series is bounded: only so many jobs and devices get labels.
 #include "aggregator/serve/api.h"
+#include "aggregator/serve/fleet_metrics.h"
+#include "aggregator/serve/metrics.h"
 #include "aggregator/store/alerts.h"
 #include "aggregator/store/reports.h"
 #include "common/each.h"
 #include "common/order.h"
-#include "common/text.h"
-
-// The lines that come before the samples of faultd_NAME. A name that ends in _total is a counter's.
-static void metric_describe(GString *text, const char *name, const char *help) {
-    g_string_append_printf(text, "# HELP faultd_%s %s\n# TYPE faultd_%s %s\n", name, help, name,
-                           g_str_has_suffix(name, "_total") ? "counter" : "gauge");
-}
 
 static void write_totals(GString *text, const Api *api) {
     const IngestCounters *counters = &api->ingest;
@@ -31,10 +26,8 @@ static void write_totals(GString *text, const Api *api) {
         {"store_writable", "Whether the database can be written.", !transactions_trouble(live->transactions)},
         {"store_bytes", "Bytes in use in the database.", (double)store_size(api_store(api))},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
-        metric_describe(text, metrics[i].name, metrics[i].help);
-        g_string_append_printf(text, "faultd_%s %.15g\n", metrics[i].name, metrics[i].value);
-    }
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
+        metric_write(text, metrics[i].name, metrics[i].help, metrics[i].value);
 }
 
 static bool has_idle_fault(const FleetNode *node) {
@@ -56,8 +49,7 @@ static void write_nodes(GString *text, const GPtrArray *nodes) {
     unsigned faulty = 0;
     EACH (const FleetNode, node, nodes)
         faulty += has_idle_fault(node);
-    metric_describe(text, "nodes_with_idle_faults", "Nodes with a fault on a device that no job uses.");
-    g_string_append_printf(text, "faultd_nodes_with_idle_faults %u\n", faulty);
+    metric_write(text, "nodes_with_idle_faults", "Nodes with a fault on a device that no job uses.", faulty);
 }
 
 static void write_jobs(GString *text, GHashTable *jobs) {
@@ -72,8 +64,7 @@ static void write_jobs(GString *text, GHashTable *jobs) {
     for (VerdictState state = VERDICT_HEALTHY; state <= VERDICT_CONFIRMED; state++)
         g_string_append_printf(text, "faultd_jobs_running{verdict=\"%s\"} %u\n", verdict_state_name(state),
                                counts[state]);
-    metric_describe(text, "processes_running", "Processes of running jobs.");
-    g_string_append_printf(text, "faultd_processes_running %u\n", processes);
+    metric_write(text, "processes_running", "Processes of running jobs.", processes);
 }
 
 enum { MOST_LABELLED_JOBS = 500 };
@@ -89,11 +80,8 @@ static int compare_sizes(const void *left, const void *right) {
 }
 
 static void write_job_sample(GString *text, const char *name, const FleetJob *job, double value) {
-    g_autofree char *id = text_one_line(job->record.id);
-    g_autoptr(GString) label = g_string_new(id);
-    g_string_replace(label, "\\", "\\\\", 0);
-    g_string_replace(label, "\"", "\\\"", 0);
-    g_string_append_printf(text, "faultd_%s{job_id=\"%s\"} %.15g\n", name, label->str, value);
+    g_autofree char *id = metric_label(job->record.id);
+    g_string_append_printf(text, "faultd_%s{job_id=\"%s\"} %.15g\n", name, id, value);
 }
 
 static void write_steps(GString *text, const GArray *jobs, int64_t now_us) {
@@ -173,6 +161,7 @@ static void show_metrics(Request *request, const Api *api) {
     write_progress(text, api->live);
     write_incidents(text, api->alerts->incidents);
     write_sinks(text, api);
+    fleet_metrics_write(text, api);
     request_reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", span_of(text->str));
 }
 

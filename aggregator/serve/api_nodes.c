@@ -1,95 +1,16 @@
 // /api/v1/nodes, with each device's link changes and pause frames.
 #include <string.h>
 
-#include "aggregator/live/devices.h"
-#include "aggregator/live/node_state.h"
 #include "aggregator/serve/api.h"
-#include "aggregator/store/jobs.h"
+#include "aggregator/serve/node_json.h"
 #include "common/each.h"
 #include "common/event_json.h"
 #include "common/json.h"
 #include "common/text.h"
 
-// Ids of the jobs that blamed each part of a node; NULL where none did.
-typedef struct {
-    cJSON *server, *devices[MOST_NODE_DEVICES];
-} Blames;
-
-static void add_blame(int device, const char *job_id, void *user) {
-    Blames *blames = user;
-    cJSON **list = device >= 0 && device < MOST_NODE_DEVICES ? &blames->devices[device] : &blames->server;
-    if (!*list)
-        *list = cJSON_CreateArray();
-    cJSON_AddItemToArray(*list, cJSON_CreateString(job_id));
-}
-
-static void add_fault(cJSON *json, const Finding *finding) {
-    json_add_phrase(json, "fault", finding ? finding->phrases : NULL, finding ? finding->summary : NULL);
-}
-
-static void add_finding(cJSON *json, const Finding *finding, cJSON *blamed_in) {
-    add_fault(json, finding);
-    json_add_nullable(json, "action", finding ? action_name(finding->action) : NULL);
-    cJSON_AddItemToObject(json, "blamed_in", blamed_in ? blamed_in : cJSON_CreateArray());
-}
-
-static cJSON *device_json(int number, const DeviceStatus *device, cJSON *blamed_in) {
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "device", number);
-    cJSON_AddStringToObject(json, "state", device_state_name(device));
-    json_add_nullable(json, "job", device->job ? device->job->record.id : NULL);
-    json_add_nullable(json, "port", !device->has_port ? NULL : device->port_up ? "up" : "down");
-    json_add_utc(json, "port_since", device->port_since_us);
-    add_finding(json, device->finding, blamed_in);
-    return json;
-}
-
-static cJSON *node_json(const Api *api, const FleetNode *node) {
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddStringToObject(json, "name", node->record.name);
-    cJSON_AddStringToObject(json, "state", fleet_node_status(node));
-    json_add_utc(json, "last_heard", node->heard || node->record.silent ? node->record.heard_us : 0);
-    cJSON_AddStringToObject(json, "agent_version", node->record.agent_version);
-    cJSON_AddNumberToObject(json, "clock_offset_s", (double)node->record.clock_offset_us / US_PER_S);
-    g_autofree char *driver_gap = node_state_driver_gap(node);
-    json_add_nullable(json, "driver_gap", driver_gap);
-    cJSON *jobs = cJSON_AddArrayToObject(json, "jobs");
-    EACH (const JobPart, part, node->parts)
-        if (part->open && part->job->record.end == JOB_RUNNING)
-            cJSON_AddItemToArray(jobs, cJSON_CreateString(part->job->record.id));
-
-    NodeStatus status = node_status(node);
-    Blames blames = {0};
-    store_list_blames(api_store(api), node->record.name, add_blame, &blames);
-    add_finding(json, status.finding, blames.server);
-    cJSON *devices = cJSON_AddArrayToObject(json, "devices");
-    for (int i = 0; i < MOST_NODE_DEVICES; i++)
-        if (status.devices[i].known || blames.devices[i])
-            cJSON_AddItemToArray(devices, device_json(i, &status.devices[i], blames.devices[i]));
-    return json;
-}
-
-// Only what changes when a state does.
-static cJSON *brief_node_json(const FleetNode *node) {
-    NodeStatus status = node_status(node);
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddStringToObject(json, "name", node->record.name);
-    cJSON_AddStringToObject(json, "state", fleet_node_status(node));
-    add_fault(json, status.finding);
-    cJSON *devices = cJSON_AddArrayToObject(json, "devices");
-    for (int i = 0; i < MOST_NODE_DEVICES; i++) {
-        if (!status.devices[i].known)
-            continue;
-        cJSON *device = json_append_object(devices);
-        cJSON_AddNumberToObject(device, "device", i);
-        cJSON_AddStringToObject(device, "state", device_state_name(&status.devices[i]));
-    }
-    return json;
-}
-
 static void list_nodes(Request *request, const Api *api) {
     int64_t limit, listed = 0;
-    if (!api_page_size(request, &limit))
+    if (!request_takes(request, "q, brief, limit, after") || !api_page_size(request, &limit))
         return;
     g_autofree char *after = request_text(request, "after"), *text = request_text(request, "q");
     bool brief = request_flag(request, "brief");
@@ -100,7 +21,7 @@ static void list_nodes(Request *request, const Api *api) {
         if ((after && text_compare_natural(node->record.name, after) <= 0) ||
             (text && !strcasestr(node->record.name, text)))
             continue;
-        cJSON_AddItemToArray(items, brief ? brief_node_json(node) : node_json(api, node));
+        cJSON_AddItemToArray(items, brief ? brief_node_json(node) : node_json(api_store(api), node));
         if (++listed > limit)
             break;
     }
@@ -111,7 +32,7 @@ static void show_node(Request *request, const Api *api) {
     const FleetNode *node = api_node(request, api, request->subject);
     if (!node)
         return;
-    g_autoptr(cJSON) json = node_json(api, node);
+    g_autoptr(cJSON) json = node_json(api_store(api), node);
     request_reply_json(request, json);
 }
 

@@ -1,5 +1,6 @@
 #include "aggregator/serve/request.h"
 
+#include "common/period.h"
 #include "common/phrase.h"
 
 #define NO_FRAMES "frame-ancestors 'none'"
@@ -18,6 +19,39 @@ bool request_int(Request *request, const char *name, int64_t least, int64_t most
     request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' takes a number from %lld to %lld", name, (long long)least,
                  (long long)most);
     return false;
+}
+
+bool request_moment(Request *request, const char *name, int64_t now_us, int64_t *time_us) {
+    g_autofree char *text = request_text(request, name);
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    if (!text || (*time_us = moment_parse_us(text, utc, now_us)))
+        return true;
+    request_fail(request, MHD_HTTP_BAD_REQUEST, "'%s' takes an age such as 7d, or a time such as 2026-03-01T10:30:00Z",
+                 name);
+    return false;
+}
+
+typedef struct {
+    GStrv known;
+    const char *unknown;
+} ParameterSearch;
+
+static enum MHD_Result find_unknown(void *user, G_GNUC_UNUSED enum MHD_ValueKind kind, const char *name,
+                                    G_GNUC_UNUSED const char *value) {
+    ParameterSearch *search = user;
+    if (*name && !g_strv_contains((const char *const *)search->known, name))
+        search->unknown = name;
+    return search->unknown ? MHD_NO : MHD_YES;
+}
+
+bool request_takes(Request *request, const char *names) {
+    g_auto(GStrv) known = g_strsplit(names, ", ", -1);
+    ParameterSearch search = {known, NULL};
+    MHD_get_connection_values(request->connection, MHD_GET_ARGUMENT_KIND, find_unknown, &search);
+    if (search.unknown)
+        request_fail(request, MHD_HTTP_BAD_REQUEST, "unknown parameter '%s'; this path takes %s", search.unknown,
+                     names);
+    return !search.unknown;
 }
 
 bool request_flag(const Request *request, const char *name) {

@@ -22,6 +22,10 @@ typedef struct {
 char *request_text(const Request *request, const char *name);
 // Leaves `value` as it is without the parameter. Replies 400 and returns false unless it is a number in the range.
 bool request_int(Request *request, const char *name, int64_t least, int64_t most, int64_t *value);
+// The same for a moment: see moment_parse_us. One without a zone is in UTC.
+bool request_moment(Request *request, const char *name, int64_t now_us, int64_t *time_us);
+// Replies 400 and returns false if it has a parameter that is not among `names`, which are joined by ", ".
+bool request_takes(Request *request, const char *names);
 // Whether the parameter is there and is neither 0 nor false.
 bool request_flag(const Request *request, const char *name);
 

@@ -25,6 +25,9 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
         "    FROM crashes other WHERE other.kernel = crashes.kernel AND other.time_us >= ?3 "
         "    AND (other.widespread OR other.node != ?1 OR other.device != ?2))) "
         "FROM crashes JOIN jobs ON job = key WHERE node = ?1 AND device = ?2 AND time_us BETWEEN ?3 AND ?4 "
+        "AND NOT EXISTS (SELECT 1 FROM weighed_failures f WHERE f.job = crashes.job AND f.attempt = crashes.attempt "
+        "    AND f.node = ?1 AND f.device = ?2 AND f.excuse != '') "
+        "AND NOT EXISTS (SELECT 1 FROM device_records WHERE node = ?1 AND device = ?2 AND since_us > crashes.time_us) "
         "GROUP BY job, kernel ORDER BY max(time_us) DESC LIMIT ?5",
         SQL_VALUES(SQL_TEXT(crash->node), SQL_INT(crash->device), SQL_INT(since_us), SQL_INT(crash->time_us),
                    SQL_INT(MOST_CRASHES_LISTED)));

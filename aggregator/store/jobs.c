@@ -1,5 +1,6 @@
 #include "aggregator/store/jobs.h"
 
+#include "aggregator/store/attempts.h"
 #include "aggregator/store/events.h"
 #include "common/secret/mask.h"
 #include "common/secret/records.h"
@@ -62,11 +63,11 @@ int64_t store_find_job(Store *store, const char *name) {
     return store_int(store, "SELECT job FROM job_names WHERE name = ?", SQL_VALUES(SQL_TEXT(name)));
 }
 
-// Everything about a job but its events and names.
+// Everything about a job but its events, its names and its part of the fleet's record.
 static void delete_job(Store *store, int64_t key) {
     store_run(store, "DELETE FROM jobs WHERE key = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM reports WHERE job = ?", SQL_VALUES(SQL_INT(key)));
-    store_run(store, "DELETE FROM blames WHERE job = ?", SQL_VALUES(SQL_INT(key)));
+    store_run(store, "DELETE FROM job_nodes WHERE job = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM crashes WHERE job = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM job_terms WHERE job = ?", SQL_VALUES(SQL_INT(key)));
 }
@@ -75,6 +76,7 @@ void store_merge_jobs(Store *store, int64_t from, int64_t into) {
     store_move_events(store, from, into);
     store_run(store, "UPDATE job_names SET job = ? WHERE job = ?", SQL_VALUES(SQL_INT(into), SQL_INT(from)));
     delete_job(store, from);
+    store_delete_attempts_after(store, from, 0);
 }
 
 static GArray *list_keys(Store *store, const char *sql, const SqlValue *values) {
@@ -120,10 +122,18 @@ void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *use
         "  (SELECT instr(masked(terms), lower(?6)) FROM job_terms WHERE job = key AND instr(terms, lower(?6)))) "
         "AND (?7 IS NULL OR key IN "
         "  (SELECT job FROM blames WHERE node = ?7 AND (?8 < 0 OR device IN (?8, -1)))) "
-        "AND (?9 IS NULL OR name = ?9) ORDER BY key DESC LIMIT ?5",
+        "AND (?9 IS NULL OR name = ?9) AND (?11 IS NULL OR ?11 IN (owner, CAST(uid AS TEXT))) "
+        "AND (?12 IS NULL OR EXISTS (SELECT 1 FROM job_nodes WHERE job = key AND node = ?12)) "
+        "AND (?13 = 0 OR ending = ?2 OR coalesce((SELECT max(end_us) FROM attempts WHERE job = key), ended_us) >= ?13) "
+        "AND (?14 = 0 OR coalesce((SELECT min(start_us) FROM attempts WHERE job = key), started_us) < ?14) "
+        "AND (NOT ?15 OR EXISTS (SELECT 1 FROM attempts WHERE job = key AND fault_us)) "
+        "AND (?16 IS NULL OR coalesce(json_extract(outline, '$.verdict'), 'healthy') = ?16) "
+        "ORDER BY key DESC LIMIT ?5",
         SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running), SQL_INT(query->ended),
                    SQL_INT(query->limit), SQL_TEXT(query->text), SQL_TEXT(query->blamed), SQL_INT(query->device),
-                   SQL_TEXT(query->name), SQL_INT(query->from)));
+                   SQL_TEXT(query->name), SQL_INT(query->from), SQL_TEXT(query->user), SQL_TEXT(query->node),
+                   SQL_INT(query->since_us), SQL_INT(query->until_us), SQL_INT(query->failed),
+                   SQL_TEXT(query->verdict)));
     while (store_next(store, &rows)) {
         g_auto(JobRecord) job = job_from_row(&rows);
         g_free(job.id);

@@ -70,12 +70,17 @@ GArray *store_recent_jobs(Store *store, int64_t ended_us, int64_t silent_us);
 typedef struct {
     int64_t before; // only keys below this
     int64_t limit;
-    bool running, ended; // which to include
-    const char *text;    // NULL, or a part of its id, name, owner or terms (reports.h), in either case
-    const char *blamed;  // NULL, or a node of which it blamed some part
-    int64_t device;      // with `blamed`: -1, or the device that it blamed, alone or with the whole server
-    const char *name;    // NULL, or its whole name
-    int64_t from;        // only keys from this on
+    bool running, ended;        // which to include
+    const char *text;           // NULL, or a part of its id, name, owner or terms (reports.h), in either case
+    const char *blamed;         // NULL, or a node of which it blamed some part
+    int64_t device;             // with `blamed`: -1, or the device that it blamed, alone or with the whole server
+    const char *name;           // NULL, or its whole name
+    int64_t from;               // only keys from this on
+    const char *user;           // NULL, or its owner or its uid
+    const char *node;           // NULL, or one that some attempt ran on
+    int64_t since_us, until_us; // it ran at some time between these; either may be 0
+    bool failed;                // only if some attempt did
+    const char *verdict;        // NULL, or that of its latest attempt
 } JobQuery;
 
 // Newest first, each with an id that leads to no other run. `outline` is empty before the first verdict.

@@ -8,20 +8,6 @@ bool finding_blames(const Finding *finding) {
     return finding->state >= VERDICT_SUSPECTED && !finding->tentative && blame_is_hardware(finding->blame);
 }
 
-static void save_blames(Store *store, int64_t job, const Report *report) {
-    store_run(store, "DELETE FROM blames WHERE job = ? AND attempt >= ?",
-              SQL_VALUES(SQL_INT(job), SQL_INT(report->attempt)));
-    EACH (const Finding, finding, report->findings) {
-        if (!finding_blames(finding))
-            continue;
-        EACH_IN_ARRAY (const Place, place, finding->places)
-            if (place->node)
-                store_run(
-                    store, "INSERT OR IGNORE INTO blames VALUES (?, ?, ?, ?)",
-                    SQL_VALUES(SQL_INT(job), SQL_INT(report->attempt), SQL_TEXT(place->node), SQL_INT(place->device)));
-    }
-}
-
 static void add_term(GString *terms, const char *term) {
     if (term)
         g_string_append_c(g_string_append(terms, term), '\n');
@@ -61,7 +47,6 @@ void store_save_verdict(Store *store, int64_t job, const char *outline, const Re
     if (report->provisional && store_int(store, "SELECT outline IS ? FROM jobs WHERE key = ?", values))
         return;
     store_run(store, "UPDATE jobs SET outline = ? WHERE key = ?", values);
-    save_blames(store, job, report);
 }
 
 int64_t store_latest_revision(Store *store, int64_t job) {

@@ -1,5 +1,4 @@
-// Verdicts on record: of each job an outline, the devices that it blamed and the terms by which it is found, and of an
-// ended job its reports.
+// Verdicts on record: of each job an outline and the terms by which it is found, and of an ended job its reports.
 #pragma once
 
 #include "aggregator/diagnose/report.h"

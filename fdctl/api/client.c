@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "common/error.h"
+#include "common/period.h"
 #include "common/phrase.h"
 #include "common/token.h"
+#include "common/walltime.h"
 
 enum { CONNECT_TIMEOUT_S = 5, ANSWER_TIMEOUT_S = 60, PAGE_ITEMS = 1000, HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
 
@@ -39,6 +41,20 @@ bool client_parse(int *argc, char ***argv, const char *operands, int operand_cou
 char *client_path(const char *collection, const char *name, const char *rest) {
     g_autofree char *escaped = g_uri_escape_string(name, NULL, FALSE);
     return g_strconcat("/api/v1/", collection, "/", escaped, rest, NULL);
+}
+
+bool client_add_moment(GString *path, const char *name, const char *value) {
+    if (!value)
+        return true;
+    g_autoptr(GTimeZone) local = g_time_zone_new_local();
+    int64_t time_us = moment_parse_us(value, local, g_get_real_time());
+    g_autofree char *utc = g_strconcat(walltime_format(time_us, 'T').text, "Z", NULL);
+    // An age goes by the aggregator's clock.
+    client_add_parameter(path, name, duration_parse_s(value) ? value : utc);
+    if (!time_us)
+        command_usage_error("--%s takes an age such as 12h or 7d, or a time such as 2026-03-01 or '2026-03-01 10:30'",
+                            name);
+    return time_us;
 }
 
 void client_add_parameter(GString *path, const char *name, const char *value) {

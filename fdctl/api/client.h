@@ -22,6 +22,10 @@ char *client_path(const char *collection, const char *name, const char *rest);
 // Appends a parameter to a path, with its value escaped.
 void client_add_parameter(GString *path, const char *name, const char *value);
 
+// The same for the value of --since or --until, which may be NULL. A time without an offset is local. After wrong usage
+// it prints one line and returns false.
+bool client_add_moment(GString *path, const char *name, const char *value);
+
 cJSON *client_call(const char *method, const char *path, GError **error);
 // Writes the body of a successful answer to `file`, however long that takes.
 bool client_download(const char *method, const char *path, FILE *file, GError **error);

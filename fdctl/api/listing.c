@@ -26,13 +26,30 @@ static void add_row(const cJSON *item, void *user) {
     }
 }
 
-static bool print_table(const Listing *listing, const char *path, int most, GError **error) {
-    ListingTable output = {listing->columns, scols_new_table()};
+static ListingTable table_new(const ListingColumn *columns) {
+    ListingTable output = {columns, scols_new_table()};
     scols_table_set_column_separator(output.table, "  ");
     // Wrapping is left to the terminal: an id that is cut short is of no use.
     scols_table_set_termforce(output.table, SCOLS_TERMFORCE_NEVER);
-    for (const ListingColumn *column = listing->columns; column->heading; column++)
+    for (const ListingColumn *column = columns; column->heading; column++)
         scols_table_new_column(output.table, word_shown(column->heading), 0, 0);
+    return output;
+}
+
+void listing_print_items(const ListingColumn *columns, const cJSON *items) {
+    if (!cJSON_GetArraySize(items))
+        return;
+    ListingTable output = table_new(columns);
+    const cJSON *item;
+    cJSON_ArrayForEach (item, items)
+        add_row(item, &output);
+    putchar('\n');
+    scols_print_table(output.table);
+    scols_unref_table(output.table);
+}
+
+static bool print_table(const Listing *listing, const char *path, int most, GError **error) {
+    ListingTable output = table_new(listing->columns);
     bool done = client_each(path, listing->key, most, add_row, &output, error);
     if (done && scols_table_get_nlines(output.table))
         scols_print_table(output.table);

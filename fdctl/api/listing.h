@@ -21,6 +21,9 @@ typedef struct {
 // `most` is the value of --limit, or 0 for all. Returns the exit status.
 int listing_print(const Listing *listing, const char *path, int most, bool json);
 
+// An array that is at hand, as a table below an empty line. Prints nothing for an empty one.
+void listing_print_items(const ListingColumn *columns, const cJSON *items);
+
 // Makes one request, and prints the answer as JSON or in the words of `print`. Returns the exit status.
 int listing_print_answer(const char *method, const char *path, bool json, void (*print)(const cJSON *answer));
 

@@ -1,11 +1,11 @@
 #include "fdctl/comm/write/export.h"
 
-#include <csv.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <string.h>
 
+#include "common/csv_cell.h"
 #include "common/error.h"
 #include "fdctl/comm/format.h"
 
@@ -83,21 +83,10 @@ FILE *export_begin_file(TableExport *export, const char *relative_path) {
     return export->file;
 }
 
-// Text that a spreadsheet would take for a formula gets an apostrophe in front.
-static void put_text(FILE *file, const char *text) {
-    g_autofree char *guarded = *text && strchr("=+-@\t\r", *text) ? g_strconcat("'", text, NULL) : NULL;
-    if (guarded)
-        text = guarded;
-    if (strpbrk(text, ",\"\r\n"))
-        csv_fwrite(file, text, strlen(text));
-    else
-        fputs_unlocked(text, file);
-}
-
 static void put_row(FILE *file, const Value *values, int count) {
     for (const Value *value = values; value < values + count; value++) {
         if (value->kind == VALUE_TEXT)
-            put_text(file, value->text);
+            csv_cell_write(file, value->text);
         else if (value->kind == VALUE_INTEGER)
             fprintf(file, "%" PRId64, value->integer);
         else if (value->kind == VALUE_REAL)

@@ -1,0 +1,11 @@
+// Puts verdicts on the fleet's record, and has the devices that they name judged again. All inside a transaction.
+#pragma once
+
+#include "aggregator/live/fleet.h"
+
+// These write nothing if the record has what the verdict says.
+void fleet_record_job(Fleet *fleet, FleetJob *job, const Verdict *verdict, int64_t now_us);
+void fleet_record_idle_node(Fleet *fleet, FleetNode *node, const Report *report, int64_t now_us);
+
+// After an attempt's verdict was marked as wrong, or the mark was lifted.
+void fleet_record_note_marks(Fleet *fleet, int64_t key, int attempt, int64_t now_us);
