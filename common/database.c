@@ -1,4 +1,5 @@
 #include "common/database.h"
+#include "common/walltime.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -176,6 +177,12 @@ static void sql_masked_json(sqlite3_context *call, G_GNUC_UNUSED int count, sqli
     return_masked(call, values[0], secret_mask_json);
 }
 
+static void sql_time_us(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite3_value **values) {
+    int64_t time_us = walltime_parse(span_of((const char *)sqlite3_value_text(values[0])), NULL);
+    if (time_us)
+        sqlite3_result_int64(call, time_us);
+}
+
 static Database *connect_to(const char *path, int flags, GError **error) {
     g_autoptr(Database) database = g_new0(Database, 1);
     database->path = g_strdup(path);
@@ -185,6 +192,7 @@ static Database *connect_to(const char *path, int flags, GError **error) {
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
     sqlite3_create_function(database->handle, "masked", 1, SQLITE_UTF8, NULL, sql_masked, NULL, NULL);
     sqlite3_create_function(database->handle, "masked_json", 1, SQLITE_UTF8, NULL, sql_masked_json, NULL, NULL);
+    sqlite3_create_function(database->handle, "time_us", 1, SQLITE_UTF8, NULL, sql_time_us, NULL, NULL);
     return g_steal_pointer(&database);
 }
 

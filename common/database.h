@@ -1,6 +1,7 @@
 // SQLite as the spool and the store use it: durable, versioned, with statements prepared once.
 // One thread at a time may use a Database.
-// Its SQL has masked(TEXT) and masked_json(TEXT), for reading what an older release stored with secrets in it.
+// Its SQL has masked(TEXT) and masked_json(TEXT), for reading what an older release stored with secrets in it, and
+// time_us(TEXT), which reads a time of a report or gives NULL.
 #pragma once
 
 #include <glib.h>

@@ -43,7 +43,7 @@ static void print_totals(const cJSON *fleet) {
                        json_id(fleet, "attempts"), figure(fleet, "node_days"), figure(fleet, "npu_hours"));
     command_print_line(_("Failures: %d, of which %d by hardware"), json_id(fleet, "failures"),
                        json_id(fleet, "hardware_failures"));
-    if (!isnan(figure(fleet, "failures_per_1000_node_days")))
+    if (figure(fleet, "node_days") >= 1)
         command_print_line(_("Failures for 1,000 node-days: %.1f, of which %.1f by hardware"),
                            figure(fleet, "failures_per_1000_node_days"),
                            figure(fleet, "hardware_failures_per_1000_node_days"));

@@ -27,6 +27,10 @@ static void note_findings(NodeStatus *status, const FleetNode *node, const Verdi
         EACH_IN_ARRAY (const Place, place, finding->places) {
             if (!finding_blames(finding) || g_strcmp0(place->node, node->record.name) != 0)
                 continue;
+            // An alarm that has not been cleared yet may be of the card before this one.
+            const DeviceRecord *record = service_record(node, place->device);
+            if (record && finding->since_us && finding->since_us < record->since_us)
+                continue;
             DeviceStatus *device = note_device(status, place->device);
             const Finding **strongest = device ? &device->finding : &status->finding;
             if (!*strongest || finding->state > (*strongest)->state)

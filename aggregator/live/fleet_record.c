@@ -216,7 +216,9 @@ static AttemptFigures figures_of(const FleetJob *job, const Report *report, cons
     int64_t last_us = report->provisional ? now_us : CLAMP(summary->end_us, figures.start_us, now_us);
     figures.end_us = report->provisional ? 0 : last_us;
     if (cause) {
-        figures.fault_us = CLAMP(report->impact.idle_since_us ?: cause->since_us ?: last_us, figures.start_us, last_us);
+        // An alarm from before the attempt does not say when it failed.
+        int64_t since_us = cause->since_us >= figures.start_us ? MIN(cause->since_us, last_us) : last_us;
+        figures.fault_us = CLAMP(report->impact.idle_since_us ?: since_us, figures.start_us, since_us);
         figures.detected_us = job->replayed ? 0 : now_us;
     }
     return figures;

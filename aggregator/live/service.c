@@ -169,7 +169,7 @@ static DeviceRecord *replace(Fleet *fleet, FleetNode *node, DeviceRecord *old, c
     store_save_device_record(fleet->store, node->record.name, old);
     g_ptr_array_remove(node->records, old);
     node_state_drop_logged_faults(fleet->store, node, device, now_us);
-    log_info("%s device-%d was replaced (%s)", node->record.name, device, who);
+    log_info("%s device-%d has a new record: %s", node->record.name, device, who);
     return add_record(node, device, at_us);
 }
 

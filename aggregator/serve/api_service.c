@@ -71,10 +71,9 @@ static void on_checked(const cJSON *result, void *user) {
     const char *summary =
         phrase_pair(pool, json_string(result, "summary", ""), json_string(result, "summary_zh", NULL));
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    json_add_phrase(
-        json, "error", pool,
-        phrase(pool, "%s is not released, since it did not pass its check. %s See 'fdctl node check', or give --force.",
-               release->request->subject, summary));
+    json_add_phrase(json, "error", pool,
+                    phrase(pool, "%s is not released: %s; see 'fdctl node check', or give --force",
+                           release->request->subject, summary));
     cJSON_AddItemToObject(json, "check", cJSON_Duplicate(result, true));
     g_autofree char *text = cJSON_PrintUnformatted(json);
     request_reply_json_text(release->request, MHD_HTTP_CONFLICT, text);

@@ -1,9 +1,9 @@
 #include "aggregator/store/failures.h"
 
-#define SELECT_FAILURES(time)                                                                                          \
+#define SELECT_FAILURES(time, rest)                                                                                    \
     "SELECT job, attempt, node, device, " time ", recorded_us, alarm_us, log_writer, replayed, failed, kernel_crash, " \
     "verdict, f.blame, reason, code, masked(summary), masked(summary_zh), masked(evidence), excuse, job_id, "          \
-    "masked(job_name), user, note FROM weighed_failures f LEFT JOIN attempts USING (job, attempt) "
+    "masked(job_name), user, note FROM weighed_failures f LEFT JOIN attempts USING (job, attempt) " rest
 #define OF_DEVICE "WHERE node = ? AND device = ? AND time_us >= ? AND time_us < ? "
 #define DEVICE_VALUES(query)                                                                                           \
     SQL_TEXT((query)->node), SQL_INT((query)->device), SQL_INT((query)->from_us), SQL_INT((query)->until_us)
@@ -67,25 +67,25 @@ static void list(Store *store, const char *sql, const SqlValue *values, DeviceFa
 }
 
 void store_list_failures_of_attempt(Store *store, int64_t job, int attempt, DeviceFailureFn visit, void *user) {
-    list(store, SELECT_FAILURES("time_us") "WHERE job = ? AND attempt = ?", SQL_VALUES(SQL_INT(job), SQL_INT(attempt)),
+    list(store, SELECT_FAILURES("time_us", "WHERE job = ? AND attempt = ?"), SQL_VALUES(SQL_INT(job), SQL_INT(attempt)),
          visit, user);
 }
 
 void store_list_failures(Store *store, const FailureQuery *query, int limit, DeviceFailureFn visit, void *user) {
-    list(store, SELECT_FAILURES("time_us") OF_DEVICE "ORDER BY time_us DESC LIMIT ?",
+    list(store, SELECT_FAILURES("time_us", OF_DEVICE "ORDER BY time_us DESC LIMIT ?"),
          SQL_VALUES(DEVICE_VALUES(query), SQL_INT(limit)), visit, user);
 }
 
 void store_list_counted_failures(Store *store, const FailureQuery *query, DeviceFailureFn visit, void *user) {
     list(store,
-         SELECT_FAILURES("max(time_us)") OF_DEVICE "AND excuse = '' GROUP BY job, log_writer, alarm_us > 0, verdict, "
-                                                   "f.blame, failed, kernel_crash ORDER BY 5 DESC",
+         SELECT_FAILURES("max(time_us)", OF_DEVICE "AND excuse = '' GROUP BY job, log_writer, alarm_us > 0, verdict, "
+                                                   "f.blame, failed, kernel_crash ORDER BY 5 DESC"),
          SQL_VALUES(DEVICE_VALUES(query)), visit, user);
 }
 
 void store_list_fleet_failures(Store *store, int64_t from_us, int64_t until_us, DeviceFailureFn visit, void *user) {
     list(store,
-         SELECT_FAILURES("time_us") "WHERE time_us >= ? AND time_us < ? AND excuse = '' ORDER BY +job, attempt, node",
+         SELECT_FAILURES("time_us", "WHERE time_us >= ? AND time_us < ? AND excuse = '' ORDER BY +job, attempt, node"),
          SQL_VALUES(SQL_INT(from_us), SQL_INT(until_us)), visit, user);
 }
 

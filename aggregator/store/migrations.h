@@ -1,4 +1,5 @@
-// The schema, as database_open takes it. A release appends scripts and never changes one.
+// The schema, as database_open takes it: the scripts of data/, in order. A release adds scripts and never changes one.
 #pragma once
 
-extern const char *const store_migrations[];
+// Free the list, but not its scripts, with g_free.
+const char **store_migrations(void);

@@ -37,7 +37,8 @@ Store *store_open_reader(const char *path, GError **error) {
 
 static Store *open_file(const char *path, GError **error) {
     g_autoptr(Store) store = store_new();
-    store->database = database_open(path, store_migrations, error);
+    g_autofree const char **migrations = store_migrations();
+    store->database = database_open(path, migrations, error);
     // The cache holds the pages that a busy transaction touches.
     if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -16384", error) ||
         !database_int(store->database, "SELECT number FROM counter", NULL, &store->number, error))
@@ -188,11 +189,12 @@ static int read_version(void *version, G_GNUC_UNUSED int columns, char **values,
 bool store_check(const char *path, GError **error) {
     sqlite3 *file = NULL;
     unsigned version = 0;
+    g_autofree const char **migrations = store_migrations();
     bool usable = sqlite3_open_v2(path, &file, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
                   sqlite3_exec(file, "PRAGMA user_version", read_version, &version, NULL) == SQLITE_OK;
     if (!usable)
         error_set(error, "%s: %s; check its owner, or restore a backup", path, sqlite3_errmsg(file));
-    else if (version > g_strv_length((char **)store_migrations))
+    else if (version > g_strv_length((char **)migrations))
         usable = error_set(error, "%s was written by a newer faultd; upgrade, or give another --state-dir", path);
     sqlite3_close(file);
     return usable;

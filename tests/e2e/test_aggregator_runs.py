@@ -1,9 +1,9 @@
 """Which job a launch belongs to when its id names a rendezvous, or when it has none; jobs' names."""
-import sqlite3
 
 import pytest
 
 from tests.cluster import Cluster, wait_for
+from tests.old_database import downgrade
 from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 S = 10**6
@@ -186,12 +186,7 @@ def test_a_database_of_the_first_release_keeps_its_jobs(tmp_path):
         Peer(cluster).send(*rank_starts("old:6000", 0, 1), rank_exits("old:6000", 0))
         report = cluster.final_report("old:6000")
         cluster.aggregator.stop()
-        database = sqlite3.connect(cluster.state_dir / "faultd.db")
-        database.executescript("DROP INDEX jobs_by_run; PRAGMA user_version = 1;"
-                               "UPDATE jobs SET outline = json_remove(outline, '$.failed_attempts');")
-        for column in "name", "owner", "rendezvous", "run":
-            database.execute(f"ALTER TABLE jobs DROP {column}")
-        database.close()
+        downgrade(cluster, 1)
         cluster.start_aggregator()
         job = cluster.job("old:6000")
         assert (job["name"], job["failed_attempts"], cluster.json("report", "old:6000")) == (None, [], report)

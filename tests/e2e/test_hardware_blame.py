@@ -7,6 +7,7 @@ import pytest
 from tests.cluster import Cluster, wait_for
 from tests.diag import TRACEBACK, diagnose_files
 from tests.faults import start_job
+from tests.old_database import downgrade
 from tests.wire import Peer, event, now_us, rank_exits
 
 ECC = "0x80E01809"
@@ -110,8 +111,9 @@ def test_an_upgrade_takes_back_what_earlier_releases_held_against_healthy_cards(
             report = {"Verdict": {"findings": [{"devices": ["old device-1"], **each} for each in findings or []]}}
             database.execute("UPDATE reports SET brief_json = ? WHERE job = (SELECT key FROM jobs WHERE id = ?)",
                              (json.dumps(report) if findings else "{", job))
-        database.executescript("DROP TABLE crashes; PRAGMA user_version = 2;")
+        database.commit()
         database.close()
+        downgrade(cluster, 2)
         cluster.start_aggregator()
         assert sorted(blamed_in(cluster, "old")[1]) == ["damaged", "ecc", "port"]
 

@@ -230,6 +230,8 @@ static bool uses_place(const Place *place, void *attempt) {
 
 void attempt_gather_faults(Attempt *attempt) {
     FaultScope scope = {.start_us = attempt->start_us, .end_us = attempt->end_us, .uses = uses_place, .user = attempt};
+    const PlacedEvent *death = attempt_first_failed_exit(attempt);
+    scope.died_us = death ? death->time_us : 0;
     if (attempt->running && attempt->start_us)
         scope.end_us = MAX(scope.end_us, attempt->now_us);
     EACH_IN_ARRAY (Rank, rank, attempt->ranks) {

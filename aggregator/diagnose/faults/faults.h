@@ -6,6 +6,7 @@
 typedef struct {
     // The attempt's span, from its processes' logs, starts and exits; both 0 where there are none.
     int64_t start_us, end_us;
+    int64_t died_us; // when the first of its processes was seen to fail; 0 if none was
     // Whether it has a console, and the first and the last time that its consoles printed; both 0 where there are none.
     bool has_console;
     int64_t console_start_us, console_end_us;

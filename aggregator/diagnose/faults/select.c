@@ -86,10 +86,10 @@ static bool ends_after(const FaultHit *a, const FaultHit *b) {
     return a->event->offset > b->event->offset;
 }
 
-static GHashTable *find_latest_clearings(const GArray *hits) {
+static GHashTable *find_latest_clearings(const GArray *hits, int64_t until_us) {
     GHashTable *clearings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     EACH_IN_ARRAY (FaultHit, hit, hits) {
-        if (!hit->event->fault->cleared)
+        if (!hit->event->fault->cleared || hit->time_us > until_us)
             continue;
         g_autofree char *key = clearing_key_of(hit, hit->event->fault->code);
         const FaultHit *latest = g_hash_table_lookup(clearings, key);
@@ -179,6 +179,13 @@ static bool needs_support(const FaultHit *hit, const FaultScope *scope, const Jo
            undated_host_fault || (window->known && !hit->time_us && !fault->during_job && !hit->from_job);
 }
 
+// A card is reset once its job has gone. That clears the driver's alarm, which is the job's cause of death all the
+// same.
+static bool may_have_killed(const FaultHit *hit, const FaultScope *scope) {
+    return fault_hit_is_polled(hit) && fault_hit_role(hit) == ROLE_DEVICE && hit->time_us &&
+           hit->time_us <= scope->died_us;
+}
+
 void fault_hits_select(GArray *hits, const FaultScope *scope) {
     JobSpan window = job_window(hits, scope);
     EACH_IN_ARRAY (FaultHit, hit, hits) {
@@ -189,10 +196,12 @@ void fault_hits_select(GArray *hits, const FaultScope *scope) {
     window.success_us = find_success_us(hits);
     g_array_sort(hits, (GCompareFunc)fault_hit_compare);
 
-    g_autoptr(GHashTable) clearings = find_latest_clearings(hits);
+    g_autoptr(GHashTable) all_clearings = find_latest_clearings(hits, INT64_MAX);
+    g_autoptr(GHashTable) clearings_before_death = find_latest_clearings(hits, scope->died_us);
     g_autoptr(GArray) counted = g_array_new(false, false, sizeof(FaultHit));
     bool failed = false;
-    EACH_IN_ARRAY (FaultHit, hit, hits)
+    EACH_IN_ARRAY (FaultHit, hit, hits) {
+        GHashTable *clearings = may_have_killed(hit, scope) ? clearings_before_death : all_clearings;
         if (is_earlier_alarm(hit, scope, &window)) {
             hit->is_standing = still_stands(hit, &window, clearings);
             hit->stale = false;
@@ -202,6 +211,7 @@ void fault_hits_select(GArray *hits, const FaultScope *scope) {
             g_array_append_vals(counted, hit, 1);
             failed |= shows_failure(hit) && !needs_support(hit, scope, &window);
         }
+    }
     g_array_set_size(hits, 0);
     EACH_IN_ARRAY (const FaultHit, hit, counted)
         if (failed || !needs_support(hit, scope, &window))
