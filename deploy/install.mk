@@ -28,6 +28,7 @@ INSTALLED_fdctl := $(BUILD)/bin/fdctl:$(BINDIR)/fdctl \
 	docs/man/fdctl.1:$(DATADIR)/man/man1/fdctl.1 \
 	deploy/completion.bash:$(COMPLETIONDIR)/fdctl \
 	deploy/slurm/epilog.sh:$(DATADIR)/faultd/slurm-epilog \
+	deploy/slurm/check.sh:$(DATADIR)/faultd/slurm-check \
 	$(foreach page,$(wildcard docs/*.md),$(page):$(DATADIR)/doc/fdctl/$(notdir $(page)))
 
 source_of = $(word 1,$(subst :, ,$(1)))

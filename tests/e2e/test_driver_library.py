@@ -114,7 +114,8 @@ def test_a_hung_device_stalls_no_other_and_its_child_is_replaced(node, tools):
     tools.set("1.health", HBM_ERROR)
     until(lambda: faults(node, 1))
     await_gap(node, "cannot read device 0: no answer within 2 s")
-    assert len(tools.calls(f"dcmi_get_device_health 0 pid {first}")) == 1
+    assert len(tools.calls(f"dcmi_get_device_die_v2 0 pid {first}")) == 1
+    assert not tools.calls(f"dcmi_get_device_health 0 pid {first}")
     until(lambda: tools.calls("npu-smi info -t health -i 0 -c 0"))
     tools.unset("0.dcmi")
     child_number(tools, 2)
@@ -266,3 +267,26 @@ def test_check_asks_the_library_without_subscribing(node, tools):
     done = node.run("--check", *tools.agent_flags())
     assert done.returncode == 0 and "libdcmi.so crashed" in done.stdout
     assert "the device is used" in node.run("--check", *tools.agent_flags(), "--dcmi=none").stdout
+
+
+def test_a_serial_precedes_the_health_and_changes_only_with_the_card(node, tools):
+    def serials():
+        return [event.setting.value for event in node.receiver.find("setting", device=3)
+                if event.setting.name == "device_serial"]
+
+    first = tools.put_card(3)
+    tools.set("3.health", HBM_ERROR)
+    start(node, tools, *QUICK, "--settings-interval=0.2")
+    until(lambda: faults(node, 3))
+    assert serials() == [first]
+    assert next(event for event in node.receiver.find("setting", device=3)
+                if event.setting.name == "device_serial").time_us <= node.receiver.find("fault", device=3)[0].time_us
+
+    tools.set("3.die", "00000000 00000000 00000000 00000000 00000000")
+    await_more_calls(tools, "dcmi_get_device_die_v2 3")
+    tools.put_card(3)
+    tools.set("3.dcmi", -8005)
+    await_more_calls(tools, "npu-smi info -t board -i 1 -c 1")
+    second = tools.put_card(3, generation=1)
+    until(lambda: serials()[-1] == second)
+    assert serials() == [first, second]
