@@ -23,4 +23,4 @@ first_line=${lines%%$'\n'*}
 
 # A node has one reason, and it may be a person's.
 [ "$(timeout 2 sinfo -h -N -n "$slurm_node" -o %E | head -n 1)" = none ] || exit 0
-timeout 2 scontrol update NodeName="$slurm_node" State=DRAIN Reason="faultd: check: ${first_line#*: }"
+timeout 2 scontrol update NodeName="$slurm_node" State=DRAIN Reason="faultd-check: ${first_line#*: }"

@@ -243,7 +243,7 @@ def test_the_slurm_script_acts_only_on_a_fault(cluster, tmp_path):
     assert run() == run(SLURM_SCRIPT_CONTEXT="prolog_slurmd") == 0
     assert drains.read_text().splitlines() == [
         "update", "NodeName=n1", "State=DRAIN",
-        "Reason=faultd: check: device-3: Uncorrectable HBM ECC error (0x80E01801)"]
+        "Reason=faultd-check: device-3: Uncorrectable HBM ECC error (0x80E01801)"]
 
 
 def test_a_silent_node_is_unchecked(check_of_silent_node):
