@@ -191,9 +191,12 @@ static StepResult bring_back(const SchedulerSettings *settings, const Mark *mark
         return kubernetes_failure(api, "faultd's cordon is gone, but the node's condition cannot be cleared");
     if (is_cordoned(node))
         return outcome_of(node, mark);
-    if (!record_event(api, mark, "Normal", "BackInService", "faultd no longer keeps jobs off this node."))
-        return kubernetes_failure(api, "the node is uncordoned, but the Event cannot be recorded");
-    return step_result(STEP_DONE, "uncordoned");
+    if (record_event(api, mark, "Normal", "BackInService", "faultd no longer keeps jobs off this node."))
+        return step_result(STEP_DONE, "uncordoned");
+    // Until this step is over, the node cannot be taken out again. An Event is not worth that.
+    StepResult result = kubernetes_failure(api, "uncordoned, but the Event cannot be recorded");
+    result.status = STEP_DONE;
+    return result;
 }
 
 static StepResult probe(const SchedulerSettings *settings) {

@@ -77,7 +77,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
-        call = Call(self.command, self.path, body, {key: self.headers[key] for key in ("Authorization", "Content-Type")})
+        passed_on = {key: self.headers[key] for key in ("Authorization", "Content-Type")}
+        call = Call(self.command, self.path, body, passed_on)
         self.server.calls.append(call)
         status, answer, *headers = self.server.answer(call)
         text = json.dumps(answer).encode()

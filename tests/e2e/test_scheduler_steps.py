@@ -130,7 +130,7 @@ def scontrol(tmp_path):
     return Scontrol(tmp_path)
 
 
-@pytest.mark.parametrize("node", ["ALL", "all", "worker-[0-9]", "worker-0,worker-1", "a b", "-v", "/etc/hosts", "a\n", ""])
+@pytest.mark.parametrize("node", ["ALL", "all", "worker-[0-9]", "worker-0,b", "a b", "-v", "/etc/hosts", "a\n", ""])
 def test_a_name_that_slurm_would_expand_never_reaches_scontrol(scontrol, node):
     scontrol.script(f"echo run >>{scontrol.folder}/updates")
     scontrol.mark(node).step("take_out", "failed", "no node of this name")

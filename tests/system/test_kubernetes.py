@@ -389,6 +389,13 @@ def test_a_step_that_fails_after_the_cordon_is_finished_by_the_next(api, front, 
     assert marks_on(api, mark.node) == (True, True, True) and events_of(api, mark.node) == ["OutOfService"]
 
 
+def test_a_refused_event_keeps_no_node_from_coming_back(api, front, mark):
+    front.answer = lambda call: (403, {}) if "/events" in call.path else front.forward(call)
+    mark.step("take_out", "failed", "is cordoned, but the Event")
+    mark.step("bring_back", "done", "but the Event")
+    assert marks_on(api, mark.node) == (False, False, False)
+
+
 def documented_settings():
     return json.loads((SOURCE / "docs/schedulers.md").read_text().split("```json\n")[1].split("```")[0])
 
