@@ -5,10 +5,10 @@ from tests.wire import Peer, event
 NO_BREAKER = ("--act-max-out", 100, "--act-max-rate", 100)
 
 
-def report_fault(cluster, node, device=2):
-    """As the agent of `node` does when the driver reports a broken card."""
+def report_fault(cluster, node, devices=(2,)):
+    """As the agent of `node` does when the driver reports broken cards. Once for each node."""
     peer = Peer(cluster, node, cluster.fdctl("enroll", node).stdout.strip())
-    peer.send(event(device=device, source="NPU_INFO", fault={"code": "0x80E01801"}))
+    peer.send(*(event(device=device, source="NPU_INFO", fault={"code": "0x80E01801"}) for device in devices))
 
 
 def await_action(actions, node, action, outcome):

@@ -138,7 +138,8 @@ def driver_gap(machine):
     return ask(machine, "nodes")[0]["driver_gap"]
 
 
-def test_the_agent_and_its_child_run_in_the_hosts_mount_namespace_and_take_pushed_faults(machine, webhook):
+def install_driver_library(machine):
+    """Returns its folder, and the pid of the agent's child once that has subscribed to faults."""
     folder = machine.path / "usr/local/dcmi"
     folder.mkdir()
     (folder / "calls").touch()
@@ -146,6 +147,11 @@ def test_the_agent_and_its_child_run_in_the_hosts_mount_namespace_and_take_pushe
     shutil.copy(LIBRARY, folder)
     machine.run("systemctl restart fd-agent")
     child = wait_for(lambda: re.search(r"subscribed -1 pid (\d+)", (folder / "calls").read_text()), "the library")[1]
+    return folder, child
+
+
+def test_the_agent_and_its_child_run_in_the_hosts_mount_namespace_and_take_pushed_faults(machine, webhook):
+    folder, child = install_driver_library(machine)
     agent = machine.unit("fd-agent", "MainPID")
     assert mount_namespace(machine, agent) == mount_namespace(machine, child) == mount_namespace(machine, 1)
     assert "Seccomp:\t2" in machine.run(f"cat /proc/{child}/status")
@@ -269,10 +275,14 @@ def test_slurm_keeps_the_next_job_off_a_faulty_node_until_its_release(machine):
     def await_done(action):
         await_action(lambda: [row for row in ask(machine, "actions") if row["scheduler"]], "worker-0", action, "done")
 
-    # The simulated faults of the tests above have put device 5 out of service.
+    # Of the faults of the tests above.
+    machine.run(f"{ADMIN} fdctl node release worker-0 --force", status=None)
     machine.run(documented("schedulers.md", "Draining in Slurm"))
+    assert "would let faultd drain" in machine.run("runuser -u faultd -- fd-aggregator --check", status=None)
+    folder, _ = install_driver_library(machine)
+    (folder / "dcmi.events").write_text("0 80E01801 1\n")
     await_done("take-out")
-    assert re.match("drained faultd: .*", slurm_state(machine))
+    assert slurm_state(machine).startswith("drained faultd: ")
     machine.run("runuser -u ada -- sbatch -D /home/ada -o next.out --wrap 'echo ran'")
     wait_for(lambda: re.match("PENDING .*(DRAINED|NotAvail)", machine.run("squeue --noheader --format='%T %r'")),
              "Slurm to pass the job over")

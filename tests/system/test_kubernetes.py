@@ -442,8 +442,7 @@ def test_each_faulty_chip_gets_a_public_fault_that_outlasts_clusterds_restart_un
 
     node = new_node()
     with acting_cluster(front, "mindcluster") as cluster:
-        for device in 2, 5:
-            report_fault(cluster, node, device)
+        report_fault(cluster, node, devices=(2, 5))
         wait_for(lambda: done("take-out"), "both receipts")
         assert sorted((entry["devIds"], entry["level"]) for entry in clusterd.receipt()[node]) == [
             ([2], "PreSeparateNPU"), ([5], "PreSeparateNPU")]
