@@ -21,6 +21,7 @@ INSTALLED_fd-aggregator := $(BUILD)/bin/fd-aggregator:$(BINDIR)/fd-aggregator \
 	deploy/slurm/scontrol-gate.sh:$(DATADIR)/faultd/slurm/scontrol-gate \
 	systemd/fd-scontrol.socket:$(DATADIR)/faultd/slurm/fd-scontrol.socket \
 	systemd/fd-scontrol@.service:$(DATADIR)/faultd/slurm/fd-scontrol@.service \
+	deploy/grafana/faultd.json:$(DATADIR)/faultd/grafana/faultd.json \
 	systemd/fd-aggregator.service:$(UNITDIR)/fd-aggregator.service \
 	systemd/fd-aggregator.sysusers:$(PREFIX)/lib/sysusers.d/fd-aggregator.conf \
 	systemd/fd-aggregator.tmpfiles:$(PREFIX)/lib/tmpfiles.d/fd-aggregator.conf
@@ -50,7 +51,7 @@ install-%: $(BUILD)/bin/%
 
 uninstall: ## Remove what make install put there; configuration and data stay
 	$(Q)rm -f $(foreach name,$(PROGRAMS),$(foreach pair,$(INSTALLED_$(name)),$(call destination_of,$(pair))))
-	$(Q)for folder in faultd/prometheus faultd/slurm faultd doc/fdctl; do \
+	$(Q)for folder in faultd/prometheus faultd/grafana faultd/slurm faultd doc/fdctl; do \
 		[ ! -d "$(DESTDIR)$(DATADIR)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)/$$folder"; \
 	done
 

@@ -7,10 +7,11 @@ enum { MOST_KEY_LOGS = 256 };
 extern const EmbeddedFile embedded_aggregator_report_assets[];
 
 static const char *const files[] = {
-    "page.css",     "wait_graph.css", "words.js",   "links.js",    "parts.js",    "plot.js",
-    "wait_fold.js", "wait_graph.js",  "verdict.js", "timeline.js", "faults.js",   "slow.js",
-    "progress.js",  "job.js",         "api.js",     "watch.js",    "listings.js", "grid.js",
-    "overview.js",  "live_job.js",    "device.js",  "main.js",     NULL,
+    "page.css", "wait_graph.css", "fleet.css",     "words.js",    "links.js",    "parts.js",
+    "plot.js",  "wait_fold.js",   "wait_graph.js", "verdict.js",  "timeline.js", "faults.js",
+    "slow.js",  "progress.js",    "job.js",        "api.js",      "watch.js",    "listings.js",
+    "grid.js",  "service.js",     "actions.js",    "overview.js", "period.js",   "job_list.js",
+    "chart.js", "fleet.js",       "live_job.js",   "device.js",   "main.js",     NULL,
 };
 
 static const HtmlPage live_page = {

@@ -33,24 +33,38 @@ function storeToken(token, lasting) {
 
 /**
  * The path is relative, so the page also works behind a proxy that adds a prefix.
- * @param {(string | number)[]} segments
- * @param {Query} [query]
- * @returns {Promise<any>}
+ * @template T
+ * @param {string} path
+ * @param {(answer: Response) => Promise<T>} read
  */
-async function apiGet(segments, query) {
+async function apiFetch(path, read) {
     const token = storedToken(), patience = new AbortController();
     const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
     try {
-        const answer = await fetch(`api/v1/${encodePath(segments, query)}`,
+        const answer = await fetch(`api/v1/${path}`,
             { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: patience.signal });
-        const body = localized(await answer.json());
-        if (!answer.ok) throw new ApiError(answer.status, body.error);
-        return body;
+        if (!answer.ok) throw new ApiError(answer.status, localized(await answer.json()).error);
+        return await read(answer);
     } catch (error) {
         throw error instanceof ApiError ? error : new ApiError(0, "no answer");
     } finally {
         clearTimeout(timer);
     }
+}
+
+/** @type {(segments: (string | number)[], query?: Query) => Promise<any>} */
+const apiGet = (segments, query) => apiFetch(encodePath(segments, query), answer => answer.json().then(localized));
+
+/**
+ * Saves an answer as a file. A plain link to the API would carry no token.
+ * @param {string[]} segments
+ * @param {Query} query
+ * @param {string} fileName
+ */
+async function apiDownload(segments, query, fileName) {
+    const href = URL.createObjectURL(await apiFetch(encodePath(segments, query), answer => answer.blob()));
+    html("a", { href, download: fileName }).click();
+    setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MS);
 }
 
 /**

@@ -24,10 +24,14 @@ function deviceCard(node, number) {
     const device = node.devices.find(each => each.device === number);
     return card("state", t("Now"), [factList([
         [t("Device"), device ? stateBadge(device.state) : t("Nothing is known of a device with this number.")],
+        [t("Service"), device ? serviceState(device) : null],
+        [t("Maintenance"), maintenanceWords(node)],
         [t("Fault"), device ? standingFault(device) || standingFault(node) : null],
+        [t("Next"), nextSteps(node, device)],
         [t("Job"), device && device.job ? jobLink(device.job) : null],
         [t("Port"), device ? portState(device) : null],
-        [t("Node"), html("span", {}, [nodeLink(node.name), " ", agentState(node)])],
+        [t("Serial number"), device ? device.serial : null],
+        [t("Node"), html("span", {}, [nodeLink(node.name), " ", stateBadge(node.service), " ", agentState(node)])],
     ])]);
 }
 
@@ -64,16 +68,18 @@ function pfcCard({ threshold, period_s: periodS, periods }) {
 
 /** @type {(name: string, device: number) => Child[]} */
 function deviceView(name, device) {
-    /** @type {() => Promise<[FullNode, LinkChange[], PfcHistory]>} */
+    /** @type {() => Promise<[FullNode, NodeHistory, LinkChange[], PfcHistory]>} */
     const load = () => Promise.all([
         apiGet(["nodes", name]),
+        apiGet(["nodes", name, "history"]),
         apiList(["nodes", name, "links"], "changes", { device }),
         apiGet(["nodes", name, "pfc"], { device }),
     ]);
     return [
         html("h1", {}, [`${name} device-${device}`]),
         incidentsAt(name, device),
-        watch(load, ([node, changes, pfc]) => [deviceCard(node, device), linkCard(changes), pfcCard(pfc)]),
+        watch(load, ([node, history, changes, pfc]) =>
+            [deviceCard(node, device), ...historyCards(name, history, device), linkCard(changes), pfcCard(pfc)]),
         jobsCard("blames", t("Jobs that blamed it"), { blamed: name, device }, t("No stored job has blamed it.")),
     ];
 }
@@ -83,6 +89,7 @@ function nodeCards(node) {
     const rows = node.devices.map(device => [
         placeLink({ name: `device-${device.device}`, node: node.name, device: device.device }),
         stateBadge(device.state),
+        serviceBadges(device),
         device.job && jobLink(device.job),
         portState(device),
         device.blamed_in.length > 0 && counted(device.blamed_in.length, N_("%s job"), N_("%s jobs")),
@@ -90,6 +97,9 @@ function nodeCards(node) {
     ]);
     return [
         card("state", t("Now"), [factList([
+            [t("Service"), serviceState(node)],
+            [t("Maintenance"), maintenanceWords(node)],
+            [t("Next"), nextSteps(node)],
             [t("Agent"), agentState(node)],
             [t("Version"), node.agent_version],
             [t("Fault"), standingFault(node)],
@@ -97,17 +107,20 @@ function nodeCards(node) {
             [t("Jobs"), node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(jobLink), ", "))],
         ])]),
         card("devices", t("Devices"), [rows.length
-            ? table([t("Device"), t("State"), t("Job"), t("Port"), t("Blamed by"), t("Fault")], rows)
+            ? table([t("Device"), t("State"), t("Service"), t("Job"), t("Port"), t("Blamed by"), t("Fault")], rows)
             : aside(t("None is known."))]),
     ];
 }
 
 /** @param {string} name */
 function nodeView(name) {
+    /** @type {() => Promise<[FullNode, NodeHistory]>} */
+    const load = () => Promise.all([apiGet(["nodes", name]), apiGet(["nodes", name, "history"])]);
     return [
         html("h1", {}, [name]),
         incidentsAt(name, null),
-        watch(() => apiGet(["nodes", name]), nodeCards),
+        watch(load, ([node, history]) => [...nodeCards(node), ...historyCards(name, history, null)]),
         jobsCard("blames", t("Jobs that blamed it"), { blamed: name }, t("No stored job has blamed it.")),
+        html("a", { href: viewUrl(["jobs"], { node: name }) }, [t("All jobs that ran on it")]),
     ];
 }

@@ -2,46 +2,40 @@
 
 /** @type {Record<string, {sign: string, meaning: string, tally: string}>} Those that mean trouble have a sign. */
 const CELL_STATES = {
+    "out-of-service": { sign: "\u2212", meaning: t("out of service"), tally: N_("%s out of service") },
     faulty: { sign: "\u2715", meaning: t("faulty"), tally: N_("%s faulty") },
     suspected: { sign: "!", meaning: t("suspected"), tally: N_("%s suspected") },
     "port-down": { sign: "\u2193", meaning: t("port down"), tally: N_("%s port down") },
     unheard: { sign: "?", meaning: t("not heard from"), tally: N_("%s not heard from") },
+    maintenance: { sign: "\u2016", meaning: t("in maintenance"), tally: N_("%s in maintenance") },
     busy: { sign: "", meaning: t("busy"), tally: N_("%s busy") },
     idle: { sign: "", meaning: t("idle"), tally: N_("%s idle") },
 };
-
-/** The values of `blame` that count against a place. */
-const HARDWARE = ["device", "network", "node"];
 
 /**
  * @typedef {{name: string, note: string, trouble: number, cells: {device: number, state: string}[]}} Tile
  */
 
-/**
- * What open incidents hold against each place, since a device is idle again once its job has failed.
- * @param {Incident[]} incidents
- * @returns {Map<string, string>} A cell's state, by the name of a device or a node.
- */
-function accusations(incidents) {
-    const accused = new Map();
-    for (const { places, verdict } of incidents.filter(incident => HARDWARE.includes(incident.blame))) {
-        for (const { name } of places.filter(place => accused.get(place.name) !== "faulty"))
-            accused.set(name, verdict === "confirmed" ? "faulty" : "suspected");
-    }
-    return accused;
-}
+/** @type {Record<string, number>} By the state of a cell, or the service of a node. */
+const TROUBLE = { "out-of-service": 3, faulty: 3, suspect: 2, suspected: 2, "port-down": 2, unheard: 2 };
 
-/** @type {(node: BriefNode, accused: Map<string, string>) => Tile} */
-function nodeTile({ name, state, fault, devices }, accused) {
-    const unheard = state === "silent" || state === "awaited", blamed = Boolean(fault) || accused.has(name);
-    const cells = devices.map(({ device, state: own }) => ({
-        device,
-        state: own === "faulty" ? own
-            : accused.get(`${name} device-${device}`) || (unheard && !CELL_STATES[own].sign ? "unheard" : own),
-    }));
-    const grave = blamed || cells.some(cell => cell.state === "faulty");
-    const trouble = grave ? 2 : Number(unheard || cells.some(cell => CELL_STATES[cell.state].sign));
-    return { name, note: dotted([blamed && t("blamed"), state !== "reporting" && stateWords(state)]), trouble, cells };
+/** @type {(node: BriefNode) => Tile} */
+function nodeTile({ name, state, service, fault, devices }) {
+    const unheard = state === "silent" || state === "awaited", paused = service === "maintenance";
+    /** @param {BriefNode["devices"][0]} device */
+    const cellState = device => {
+        if (device.service in CELL_STATES) return device.service;
+        if (CELL_STATES[device.state].sign) return device.state;
+        return paused ? service : unheard ? "unheard" : device.state;
+    };
+    const cells = devices.map(device => ({ device: device.device, state: cellState(device) }));
+    const ownTrouble = TROUBLE[service] || (fault ? TROUBLE.faulty : unheard ? TROUBLE.unheard : 0);
+    const trouble = paused ? 1 : Math.max(ownTrouble, ...cells.map(cell => TROUBLE[cell.state] || 0));
+    const note = dotted([
+        service !== "in-service" ? stateWords(service) : fault && t("blamed"),
+        state !== "reporting" && stateWords(state),
+    ]);
+    return { name, note, trouble, cells };
 }
 
 /** @param {Tile} tile */
@@ -53,7 +47,7 @@ function drawTile({ name, note, trouble, cells }) {
             class: `cell ${state}`, href: placeUrl(name, device), title, "aria-label": title, tabindex: !sign && -1,
         }, [sign]);
     });
-    return html("li", { class: ["tile", "tile warn", "tile bad"][trouble] }, [
+    return html("li", { class: ["tile", "tile paused", "tile warn", "tile bad"][trouble] }, [
         nodeLink(name), " ", html("small", {}, [note]), html("div", { class: "cells" }, links),
     ]);
 }
@@ -73,12 +67,8 @@ function gridLegend(tiles) {
  * @param {string} none What to say if there is no node.
  */
 function gridCard(query, none) {
-    const load = async () => {
-        const [nodes, incidents] = await Promise.all([apiList(["nodes"], "nodes", { ...query, brief: 1 }),
-            fetchIncidents()]);
-        const accused = accusations(incidents);
-        return nodes.map(node => nodeTile(node, accused)).sort((a, b) => b.trouble - a.trouble);
-    };
+    const load = async () => (await apiList(["nodes"], "nodes", { ...query, brief: 1 }))
+        .map(nodeTile).sort((a, b) => b.trouble - a.trouble);
     return watch(load, tiles => [card("nodes", tiles.length ? nodeCount(tiles.length) : t("Nodes"), tiles.length ? [
         gridLegend(tiles),
         longList("nodes-more", tiles, 84, shown => [html("ul", { class: "grid" }, shown.map(drawTile))]),

@@ -6,6 +6,7 @@
  * @property {Child} tabs For the job's instances.
  * @property {(attempt: number) => string} [attemptUrl]
  * @property {Child} [slowOffer]
+ * @property {WrongMark[]} [wrongMarks]
  */
 
 /** @param {Verdict} verdict */
@@ -22,13 +23,24 @@ function instanceTabs(instances, current, urlOf) {
             [instance || t("Whole job")])));
 }
 
-/** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"]) => Child} */
-function attemptCard({ attempts, attempt: current, provisional }, attemptUrl) {
+/** @param {WrongMark} mark */
+const wrongCard = ({ note, by, time }) => html("section", { id: "wrong", class: "card unknown" }, [
+    html("h2", {}, [t("This verdict was marked wrong")]),
+    note && html("p", {}, [note]),
+    aside(dotted([by, t("%s UTC", toSeconds(time)), t("it counts against no device")])),
+]);
+
+/** @type {(verdict: string, attempt: number, marks: WrongMark[]) => HTMLElement} */
+const verdictBadge = (verdict, attempt, marks) =>
+    (marks.some(mark => mark.attempt === attempt) ? badge("unknown", t("marked wrong")) : stateBadge(verdict));
+
+/** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"], wrongMarks: WrongMark[]) => Child} */
+function attemptCard({ attempts, attempt: current, provisional }, attemptUrl, wrongMarks) {
     /** @param {Attempt} attempt */
     const row = ({ attempt, state, summary, ranks, start, end }) => [
         attemptUrl && attempt !== current ? html("a", { href: attemptUrl(attempt) }, [t("Attempt %s", attempt)])
             : t(attempt === current ? N_("Attempt %s (shown)") : N_("Attempt %s"), attempt),
-        stateBadge(state),
+        verdictBadge(state, attempt, wrongMarks),
         summary,
         grouped(ranks),
         toSeconds(start || ""),
@@ -54,7 +66,7 @@ function missingCard({ unheard_nodes: unheard, gaps }) {
 }
 
 /** @type {(report: JobReport, extras: JobExtras) => Child[]} */
-function jobView(report, { tabs, attemptUrl, slowOffer = null }) {
+function jobView(report, { tabs, attemptUrl, slowOffer = null, wrongMarks = [] }) {
     const verdict = report.Verdict, { attempt, attempts } = verdict;
     const versions = Object.entries(report.Knowledge_Graph.version_info).map(pair => pair.join(" "));
     return [
@@ -68,6 +80,7 @@ function jobView(report, { tabs, attemptUrl, slowOffer = null }) {
             verdict.provisional && t("running, so the verdict is provisional"),
         ])),
         tabs,
+        ...wrongMarks.filter(mark => mark.attempt === attempt).map(wrongCard),
         verdictCards(verdict),
         progressCard(verdict),
         stacksCard(verdict),
@@ -76,7 +89,7 @@ function jobView(report, { tabs, attemptUrl, slowOffer = null }) {
         timelineCard(verdict),
         faultCard(report.Knowledge_Graph),
         slowCard(report, slowOffer),
-        attemptCard(verdict, attemptUrl),
+        attemptCard(verdict, attemptUrl, wrongMarks),
         missingCard(verdict),
         aside(dotted([`faultd ${report.Version}`, ...versions])),
     ];

@@ -54,7 +54,7 @@ function summaryCell({ id, attempt, summary, failed_attempts: failed }) {
 const jobTable = jobs => html("div", { class: "jobs" }, [
     table([t("Job"), t("Verdict"), t("Summary"), t("Action"), t("Ranks"), t("When")], jobs.map(job => [
         jobCell(job),
-        job.tentative ? badge("unknown", t("tentative")) : stateBadge(job.verdict),
+        job.tentative ? badge("unknown", t("tentative")) : verdictBadge(job.verdict, job.attempt, job.marked_wrong),
         summaryCell(job),
         job.action && actionWords(job.action),
         grouped(job.ranks),

@@ -4,6 +4,8 @@ const SLOWNESS_EVERY_MS = 30000;
 // A larger job's report can be tens of megabytes, and looking for slowness takes a diagnosis of seconds.
 const SMALL_JOB_RANKS = 1024;
 
+/** @typedef {JobReport & {wrongMarks: WrongMark[]}} LiveReport */
+
 class ReportLoader {
     /**
      * @param {string} id
@@ -12,7 +14,7 @@ class ReportLoader {
     constructor(id, parameters) {
         this.id = id;
         this.parameters = parameters;
-        /** @type {{job: string, report: JobReport} | null} The latest report, and how the job stood then. */
+        /** @type {{job: string, report: LiveReport} | null} The latest report, and how the job stood then. */
         this.held = null;
         this.slowness = { sections: {}, fetchedMs: -Infinity };
     }
@@ -52,7 +54,7 @@ class ReportLoader {
         const job = await apiGet(["jobs", this.id]);
         const standing = JSON.stringify(job), settled = job.state === "ended" && job.ranks > SMALL_JOB_RANKS;
         if (settled && this.held && this.held.job === standing) return this.held.report;
-        const report = await this.fetchReport(job);
+        const report = { ...await this.fetchReport(job), wrongMarks: job.marked_wrong };
         this.held = { job: standing, report };
         return report;
     }
@@ -68,6 +70,7 @@ function liveJobView(id, parameters) {
         return jobView(report, {
             tabs: instances.length > 0 && instanceTabs([null, ...instances], current, instance => url({ instance })),
             attemptUrl: attempt => url({ attempt }),
+            wrongMarks: report.wrongMarks,
             slowOffer: html("a", { href: url({ performance: 1 }) },
                 [t("Look for throttling, preemption and congestion")]),
         });

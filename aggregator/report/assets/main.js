@@ -4,6 +4,9 @@ const AGE_REFRESH_MS = 10000;
 
 const viewHolder = html("div", { id: "view", tabindex: -1 });
 
+const sectionLinks = Object.entries({ jobs: t("Jobs"), fleet: t("Fleet"), actions: t("Actions") })
+    .map(([kind, words]) => html("a", { href: viewUrl([kind]) }, [words]));
+
 /** @returns {Child[]} */
 function routedView() {
     const { segments: [kind, name, device], parameters } = currentRoute();
@@ -11,7 +14,9 @@ function routedView() {
     if (kind === "job" && name) return liveJobView(name, parameters);
     if (kind === "device" && /^\d+$/.test(device)) return deviceView(name, Number(device));
     if (kind === "node" && name) return nodeView(name);
-    if (kind === "jobs") return olderJobsView(parameters);
+    if (kind === "jobs") return jobListView(parameters);
+    if (kind === "fleet") return fleetView(parameters);
+    if (kind === "actions") return actionsView(parameters);
     if (kind === "search" && text) return searchView(text);
     if (kind === "search" || !kind) return overviewView();
     return [refusal(t("No such view"), t("The address may have been cut short."))];
@@ -72,7 +77,10 @@ function showLive() {
     stopWatching();
     readerChoices.clear();
     signOutButton.hidden = !storedToken();
-    document.title = dotted([currentRoute().segments.slice(1).join(" device-"), "faultd"]);
+    const [kind, ...names] = currentRoute().segments;
+    const section = sectionLinks.find(link => link.hash === viewUrl([kind]));
+    for (const link of sectionLinks) link.setAttribute("aria-current", link === section ? "page" : "false");
+    document.title = dotted([section ? section.text : names.join(" device-"), "faultd"]);
     show(viewHolder, routedView());
 }
 
@@ -92,7 +100,8 @@ function startPage() {
     const showView = () => (SAVED_REPORTS ? showSaved(SAVED_REPORTS) : showLive());
     if (!SAVED_REPORTS) {
         const home = html("a", { class: "home", href: viewUrl([]) }, ["faultd"]);
-        pageRoot().append(html("header", {}, [home, searchForm(), signOutButton]), connectionBanner);
+        const sections = html("nav", { class: "tabs" }, sectionLinks);
+        pageRoot().append(html("header", {}, [home, sections, searchForm(), signOutButton]), connectionBanner);
         addEventListener("unauthorized", askForToken);
         setInterval(refreshAges, AGE_REFRESH_MS);
     }

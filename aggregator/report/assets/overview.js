@@ -2,6 +2,7 @@
 
 function overviewView() {
     return [
+        actionBanner(),
         watch(fetchIncidents, incidents => {
             const title = incidents.length ? counted(incidents.length, N_("%s open incident"), N_("%s open incidents"))
                 : t("No open incidents");
@@ -26,13 +27,5 @@ function searchView(text) {
         jobsCard("jobs", t("Jobs"), { q: text },
             t("No job has that in its id, name, owner, nodes, verdict or faults.")),
         gridCard({ q: text }, t("No node has that in its name.")),
-    ];
-}
-
-/** @param {URLSearchParams} parameters Those of /api/v1/jobs. */
-function olderJobsView(parameters) {
-    return [
-        html("h1", {}, [t("Older jobs")]),
-        jobsCard("jobs", t("Jobs"), Object.fromEntries(parameters), t("There is none.")),
     ];
 }

@@ -86,5 +86,5 @@ const actionLine = (action, advice) =>
 /** @type {(text: string, origin: Child[]) => HTMLElement} */
 const keyLog = (text, origin) => html("figure", { class: "log" }, [
     html("pre", {}, [text]),
-    html("figcaption", { class: "muted" }, separated(origin, " \u00b7 ")),
+    origin.length > 0 && html("figcaption", { class: "muted" }, separated(origin, " \u00b7 ")),
 ]);

@@ -1,7 +1,7 @@
 // The parts of the report (docs/report.md) and of the API (docs/api.md) that the page reads. Not built into the page.
 
 /**
- * @typedef {"good" | "warn" | "bad" | "unknown"} Tone
+ * @typedef {"good" | "warn" | "bad" | "unknown" | "paused"} Tone
  * @typedef {{device: string | null, time: string | null, log_time: string | null, text: string | null,
  *     file: string | null}} Evidence
  * @typedef {{state: string, summary: string, devices: string[], action: string, advice: string, code: string | null,
@@ -47,18 +47,52 @@
 
 /**
  * @typedef {{attempt: number, verdict: string, summary: string, devices: string[]}} FailedAttempt
+ * @typedef {{attempt: number, note: string | null, by: string | null, time: string}} WrongMark
  * @typedef {{id: string, name: string | null, owner: string | null, failed_attempts: FailedAttempt[],
  *     state: string, started: string, ended: string | null, verdict: string, tentative: boolean,
- *     summary: string, action: string | null, attempt: number, nodes: number, ranks: number}} Job
+ *     summary: string, action: string | null, attempt: number, nodes: number, ranks: number,
+ *     marked_wrong: WrongMark[]}} Job
  * @typedef {{name: string, node: string | null, device: number | null}} Place
  * @typedef {{id: string, severity: string, verdict: string, job: string | null, attempt: number, places: Place[],
  *     summary: string, action: string, advice: string, code: string | null, reason: string, opened: string,
  *     blame: string, job_ended: string | null, acknowledged: string | null, silenced_until: string | null}} Incident
- * @typedef {{name: string, state: string, fault: string | null, devices: {device: number, state: string}[]}} BriefNode
+ * @typedef {{name: string, state: string, service: string, fault: string | null,
+ *     devices: {device: number, state: string, service: string}[]}} BriefNode
+ * @typedef {{service: string, service_since: string | null, service_reason: string | null}} Service
  * @typedef {{device: number, state: string, job: string | null, port: string | null, port_since: string | null,
- *     fault: string | null, action: string | null, blamed_in: string[]}} Device
+ *     fault: string | null, action: string | null, blamed_in: string[], repeat_offender: boolean,
+ *     serial: string | null} & Service} Device
  * @typedef {{name: string, state: string, agent_version: string, last_heard: string | null, jobs: string[],
- *     fault: string | null, action: string | null, driver_gap: string | null, devices: Device[]}} FullNode
+ *     fault: string | null, action: string | null, driver_gap: string | null, devices: Device[],
+ *     maintenance_until: string | null, maintenance_note: string | null} & Service} FullNode
  * @typedef {{time: string, port: string}} LinkChange
  * @typedef {{threshold: number, period_s: number, periods: {start: string, mean: number, peak: number}[]}} PfcHistory
+ */
+
+/**
+ * @typedef {{time: string, job: string | null, attempt: number | null, user: string | null, verdict: string,
+ *     code: string | null, summary: string, evidence: string | null, source: string, excuse: string | null}} Failure
+ * @typedef {{device: number | null, serial: string | null, retired: string | null, repeat_offender: boolean,
+ *     failures: Failure[]}} CardRecord
+ * @typedef {{device: number | null, service: string, from: string, until: string | null, reason: string | null,
+ *     ended_by: string | null}} ServicePeriod
+ * @typedef {{records: CardRecord[], periods: ServicePeriod[]}} NodeHistory
+ * @typedef {{time: string, node: string, devices: number[], scheduler: string | null, action: string, outcome: string,
+ *     reason: string | null, detail: string | null, tries: number}} SchedulerAction
+ * @typedef {{acting: string[], tripped: string | null, reason: string | null, nodes_out: number, max_out: number,
+ *     max_rate: number, window_s: number}} Breaker
+ */
+
+/**
+ * @typedef {{count: number, median: number, p90: number, max: number}} Spread
+ * @typedef {Place & {title: string | null, failures: number, npu_hours_lost: number,
+ *     npu_hours_redone_estimate: number, hours_out_of_service: number | null}} Tally
+ * @typedef {{start: string, failures: number, hardware_failures: number, npu_hours_lost: number, node_days: number,
+ *     node_hours_out_of_service: number}} FleetPeriod
+ * @typedef {{from: string, until: string, jobs: number, attempts: number, failures: number, hardware_failures: number,
+ *     node_days: number, npu_hours: number, failures_per_1000_node_days: number | null,
+ *     hardware_failures_per_1000_node_days: number | null, npu_hours_lost: number, npu_hours_redone_estimate: number,
+ *     time_to_detect_s: Spread, time_to_restart_s: Spread, node_hours_out_of_service: number,
+ *     node_hours_in_maintenance: number, by_blame: Tally[], by_cause: Tally[], worst_devices: Tally[],
+ *     worst_nodes: Tally[], worst_users: Tally[], period_s: number, periods: FleetPeriod[]}} FleetRecord
  */

@@ -61,8 +61,9 @@ async function pause(ms) {
  * @template T
  * @param {() => Promise<T>} load
  * @param {(data: T) => Child[]} draw
+ * @param {number} [refreshMs] While the aggregator answers.
  */
-function watch(load, draw) {
+function watch(load, draw, refreshMs = REFRESH_MS) {
     const holder = html("div", { class: "watched" }, [html("p", { class: "muted loading" }, [t("Loading\u2026")])]);
     const view = watched;
     let shown = "";
@@ -97,7 +98,7 @@ function watch(load, draw) {
             if (view === watched) present(outcome);
             const restMs = Math.min(PAUSE_FACTOR * Math.min(costMs, earlierCostMs), LONGEST_PAUSE_MS);
             earlierCostMs = costMs;
-            await pause(Math.max(REFRESH_MS, restMs));
+            await pause(Math.max(outcome instanceof ApiError ? REFRESH_MS : refreshMs, restMs));
         }
     }
 

@@ -9,6 +9,13 @@ const N_ = message => message;
 /** @param {number} count */
 const grouped = count => count.toLocaleString(LANGUAGE);
 
+/**
+ * To three digits, or to the unit. A dash stands for what is not known.
+ * @param {number | null} value
+ */
+const amount = value => (value === null ? "\u2013"
+    : value.toLocaleString(LANGUAGE, value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }));
+
 /** @type {(count: number, one: string, many: string, ...values: string[]) => string} The count is the first value. */
 const counted = (count, one, many, ...values) => t(count === 1 ? one : many, grouped(count), ...values);
 
@@ -30,13 +37,16 @@ const STATES = {
     reporting: t("reporting"), silent: t("silent"), awaited: t("awaited"), replayed: t("replayed"),
     faulty: t("faulty"), "port-down": t("port-down"), busy: t("busy"), idle: t("idle"),
     up: t("up"), down: t("down"),
+    "in-service": t("in service"), suspect: t("suspect"), "out-of-service": t("out of service"),
+    maintenance: t("in maintenance"),
 };
 
 /** @type {Record<string, Tone>} */
 const TONES = {
-    healthy: "good", reporting: "good", up: "good", busy: "good", idle: "good",
-    suspected: "warn", warning: "warn", "port-down": "warn",
-    confirmed: "bad", critical: "bad", faulty: "bad", silent: "bad", down: "bad",
+    healthy: "good", reporting: "good", up: "good", busy: "good", idle: "good", "in-service": "good",
+    suspected: "warn", warning: "warn", "port-down": "warn", suspect: "warn",
+    confirmed: "bad", critical: "bad", faulty: "bad", silent: "bad", down: "bad", "out-of-service": "bad",
+    maintenance: "paused",
 };
 
 /** @type {Record<string, string>} */
@@ -85,6 +95,9 @@ const epochMs = time => Date.parse(`${time.replace(" ", "T").replace("Z", "")}Z`
 
 /** @param {string} time */
 const toSeconds = time => time.slice(0, 19).replace("T", " ");
+
+/** @param {string} time */
+const toMinutes = time => toSeconds(time).slice(0, 16);
 
 /** @param {number} ms */
 function duration(ms) {

@@ -1,0 +1,89 @@
+// What faultd did on the schedulers, or would have done, and the breaker that stops it.
+
+const ACTIONS_PER_PAGE = 100;
+
+/** @type {Record<string, string>} */
+const STEPS = { "take-out": t("Take out"), "bring-back": t("Bring back") };
+
+/** @type {Record<string, [Tone, string]>} */
+const OUTCOMES = {
+    "would-have": ["unknown", t("would have")], held: ["warn", t("held")], refused: ["bad", t("refused")],
+    pending: ["unknown", t("pending")], failing: ["bad", t("failing")], done: ["good", t("done")],
+    left: ["unknown", t("left alone")], cancelled: ["unknown", t("cancelled")],
+};
+
+/** @param {string} outcome */
+const outcomeBadge = outcome => badge(...(OUTCOMES[outcome] || ["unknown", outcome]));
+
+/** @param {SchedulerAction} action */
+function actionRow({ time, node, devices, scheduler, action, outcome, reason, detail, tries }) {
+    const particulars = dotted([detail, tries > 1 && t("%s tries", grouped(tries))]);
+    return [
+        html("div", {}, [nodeLink(node), aside(...(devices.length
+            ? separated(devices.map(device => partLink(node, device)), ", ") : [t("the whole node")]))]),
+        outcomeBadge(outcome),
+        html("div", {}, [reason, particulars && aside(particulars)]),
+        dotted([STEPS[action] || action, scheduler]),
+        age(time),
+    ];
+}
+
+/** @param {SchedulerAction[]} actions */
+const actionTable = actions => html("div", { class: "actions" }, [
+    table([t("Node"), t("Outcome"), t("Reason"), t("Decision"), t("When")], actions.map(actionRow)),
+]);
+
+/** @param {Breaker} breaker */
+const trippedNotice = ({ tripped, reason, acting }) => tripped && html("section", { class: "card bad" }, [
+    html("h2", {}, [acting.length ? t("The breaker has tripped: no more nodes are taken out")
+        : t("The breaker has tripped: with --act, no more nodes would be taken out")]),
+    html("p", {}, [dotted([reason, t("since %s UTC", toSeconds(tripped))])]),
+    html("p", {}, prose(t("Look for a cause that the nodes share, such as a switch. Then run `fdctl actions reset`."))),
+]);
+
+/** For the overview. It is empty while all is well. */
+function actionBanner() {
+    /** @type {() => Promise<[Breaker, SchedulerAction[]]>} */
+    const load = async () => {
+        const [breaker, actions] = await Promise.all([apiGet(["breaker"]), apiList(["actions"], "actions", {}, 1000)]);
+        return [breaker, actions.filter(action => ["failing", "refused"].includes(action.outcome))];
+    };
+    return watch(load, ([breaker, stuck]) => (!breaker.tripped && !stuck.length ? [] : [html("div", { id: "acting" }, [
+        trippedNotice(breaker),
+        stuck.length > 0 && html("section", { class: "card bad" }, [
+            html("h2", {}, [counted(stuck.length, N_("%s action is failing or refused"),
+                N_("%s actions are failing or refused"))]),
+            actionTable(stuck.slice(0, 3)),
+        ]),
+        html("a", { href: viewUrl(["actions"]) }, [t("All actions")]),
+    ])]));
+}
+
+/** @param {Breaker} breaker */
+function breakerCards(breaker) {
+    const { acting, tripped, nodes_out: out, max_out: mostOut, max_rate: rate, window_s: windowS } = breaker;
+    return [
+        trippedNotice(breaker),
+        card("breaker", t("Now"), [factList([
+            [t("Acts on"), html("span", {}, acting.length ? [acting.join(", ")]
+                : prose(t("Nothing. Without `--act`, faultd only lists what it would have done.")))],
+            [t("Breaker"), tripped ? badge("bad", t("tripped")) : badge("good", t("not tripped"))],
+            [t("Nodes out"), t("%s, of at most %s", grouped(out), grouped(mostOut))],
+            [t("Rate"), t("at most %s in %s minutes", nodeCount(rate), grouped(windowS / 60))],
+        ])]),
+    ];
+}
+
+/** @param {URLSearchParams} parameters */
+function actionsView(parameters) {
+    /** @type {() => Promise<{actions: SchedulerAction[], next: string | null}>} */
+    const load = () => apiGet(["actions"], { after: parameters.get("after"), limit: ACTIONS_PER_PAGE });
+    return [
+        html("h1", {}, [t("Actions")]),
+        watch(() => apiGet(["breaker"]), breakerCards),
+        watch(load, ({ actions, next }) => [card("actions", t("Decisions"), [
+            actions.length ? actionTable(actions) : aside(t("No node has had to be taken out.")),
+            next && html("a", { class: "more", href: viewUrl(["actions"], { after: next }) }, [t("Older actions")]),
+        ])]),
+    ];
+}
