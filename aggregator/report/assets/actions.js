@@ -7,9 +7,9 @@ const STEPS = { "take-out": t("Take out"), "bring-back": t("Bring back") };
 
 /** @type {Record<string, [Tone, string]>} */
 const OUTCOMES = {
-    "would-have": ["unknown", t("would have")], held: ["warn", t("held")], refused: ["bad", t("refused")],
-    pending: ["unknown", t("pending")], failing: ["bad", t("failing")], done: ["good", t("done")],
-    left: ["unknown", t("left alone")], cancelled: ["unknown", t("cancelled")],
+    "would-have": ["neutral", t("would have")], held: ["warn", t("held")], refused: ["bad", t("refused")],
+    pending: ["neutral", t("pending")], failing: ["bad", t("failing")], done: ["good", t("done")],
+    left: ["neutral", t("left alone")], cancelled: ["neutral", t("cancelled")],
 };
 
 /** @param {string} outcome */

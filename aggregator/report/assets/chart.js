@@ -5,7 +5,7 @@ const CHART = { top: 8, floor: 148, height: 172, mostTicks: 4, mostLabels: 4 };
 /**
  * @typedef {object} Chart
  * @property {string} title
- * @property {string[]} series Their names, from the bottom up. A single one needs no name.
+ * @property {string[]} series The names of two, the lower first; empty if there is only one.
  * @property {{label: string, values: number[]}[]} columns At least one.
  * @property {boolean} [whole] Whether the values are counts.
  */
@@ -46,7 +46,7 @@ function drawChart(id, { title, series, columns, whole = false }) {
         ...values.map((value, layer) => {
             const base = y(sumOf(values.slice(0, layer))), height = Math.max(CHART.floor - y(value), 1);
             return value > 0 && svg("rect", {
-                class: `series-${series.length - layer || 1}`,
+                class: series.length ? `series-${layer + 2}` : "series-1",
                 x: `${(index + 0.1) * slot}%`, width: `${0.8 * slot}%`, y: base - height, height,
             });
         }),
@@ -58,7 +58,7 @@ function drawChart(id, { title, series, columns, whole = false }) {
     ]));
     return html("figure", { id, class: "chart" }, [
         html("figcaption", {}, [html("strong", {}, [title]), ...series.map((name, layer) =>
-            html("small", {}, [html("span", { class: `swatch series-${series.length - layer}` }), name]))]),
+            html("small", {}, [html("span", { class: `swatch series-${layer + 2}` }), name]))]),
         svg("svg", { class: "axis", width: "100%", height: CHART.height, "aria-hidden": true }, ticks.map(tick =>
             svg("text", { x: "100%", y: y(tick) + 4, "text-anchor": "end" }, [tickLabel(tick)]))),
         svg("svg", {

@@ -47,7 +47,7 @@ function svg(tag, attributes = {}, children = []) {
 
 /**
  * A state as a colour, a sign and a word.
- * @param {"good" | "warn" | "bad" | "unknown" | "paused"} tone
+ * @param {"good" | "warn" | "bad" | "unknown" | "neutral" | "paused"} tone
  * @param {string} text
  */
 function badge(tone, text) {

@@ -40,6 +40,7 @@ const headlineCard = fleet => card("figures", t("From %s to %s UTC", toMinutes(f
         headline(t("Node-hours out of service"), amount(fleet.node_hours_out_of_service),
             t("in maintenance: %s", amount(fleet.node_hours_in_maintenance))),
     ]),
+    downloads(fleet),
 ]);
 
 /** @param {FleetRecord} fleet */
@@ -130,7 +131,6 @@ function fleetCards(fleet, period) {
         tallyCard("worst-devices", [t("Worst devices"), t("Device")], fleet.worst_devices, placeLink),
         tallyCard("worst-nodes", [t("Worst nodes"), t("Node")], fleet.worst_nodes, placeLink),
         tallyCard("worst-users", [t("Users with the most failures"), t("User")], fleet.worst_users, userLink),
-        downloads(fleet),
     ];
 }
 

@@ -44,7 +44,8 @@ function drawTile({ name, note, trouble, cells }) {
     const links = cells.map(({ device, state }) => {
         const { sign, meaning } = CELL_STATES[state], title = t("%s device-%s: %s", name, device, meaning);
         return html("a", {
-            class: `cell ${state}`, href: placeUrl(name, device), title, "aria-label": title, tabindex: !sign && -1,
+            class: `cell ${state}`, href: placeUrl(name, device), title, "aria-label": title,
+            tabindex: !TROUBLE[state] && -1,
         }, [sign]);
     });
     return html("li", { class: ["tile", "tile paused", "tile warn", "tile bad"][trouble] }, [

@@ -24,7 +24,7 @@ function instanceTabs(instances, current, urlOf) {
 }
 
 /** @param {WrongMark} mark */
-const wrongCard = ({ note, by, time }) => html("section", { id: "wrong", class: "card unknown" }, [
+const wrongCard = ({ note, by, time }) => html("section", { id: "wrong", class: "card neutral" }, [
     html("h2", {}, [t("This verdict was marked wrong")]),
     note && html("p", {}, [note]),
     aside(dotted([by, t("%s UTC", toSeconds(time)), t("it counts against no device")])),
@@ -32,7 +32,7 @@ const wrongCard = ({ note, by, time }) => html("section", { id: "wrong", class: 
 
 /** @type {(verdict: string, attempt: number, marks: WrongMark[]) => HTMLElement} */
 const verdictBadge = (verdict, attempt, marks) =>
-    (marks.some(mark => mark.attempt === attempt) ? badge("unknown", t("marked wrong")) : stateBadge(verdict));
+    (marks.some(mark => mark.attempt === attempt) ? badge("neutral", t("marked wrong")) : stateBadge(verdict));
 
 /** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"], wrongMarks: WrongMark[]) => Child} */
 function attemptCard({ attempts, attempt: current, provisional }, attemptUrl, wrongMarks) {

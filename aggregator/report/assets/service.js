@@ -62,7 +62,7 @@ function nextSteps(node, device) {
 function failureEntry({ time, job, attempt, user, verdict, code, summary, evidence, source, excuse }, place) {
     const origin = job && html("a", { href: viewUrl(["job", job], { attempt }) }, [job]);
     return html("li", { class: Boolean(excuse) && "excused" }, [
-        aside(excuse ? badge("unknown", EXCUSES[excuse] || excuse) : stateBadge(verdict), " ", ...separated([
+        aside(excuse ? badge("neutral", EXCUSES[excuse] || excuse) : stateBadge(verdict), " ", ...separated([
             t("%s UTC", toSeconds(time)), place, origin ? sentence(N_("job %s"), origin) : t("no job"),
             user && t("owned by %s", user), code, t("from %s", SOURCES[source] || source),
         ], " \u00b7 ")),

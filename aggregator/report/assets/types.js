@@ -1,7 +1,7 @@
 // The parts of the report (docs/report.md) and of the API (docs/api.md) that the page reads. Not built into the page.
 
 /**
- * @typedef {"good" | "warn" | "bad" | "unknown" | "paused"} Tone
+ * @typedef {"good" | "warn" | "bad" | "unknown" | "neutral" | "paused"} Tone
  * @typedef {{device: string | null, time: string | null, log_time: string | null, text: string | null,
  *     file: string | null}} Evidence
  * @typedef {{state: string, summary: string, devices: string[], action: string, advice: string, code: string | null,
