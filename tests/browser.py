@@ -48,9 +48,10 @@ class Browser:
         self.driver.execute_cdp_cmd("Security.setIgnoreCertificateErrors", {"ignore": True})
 
     def close_page(self):
-        """Leaves the page, and returns its errors other than failed requests."""
+        """Leaves the page, and returns its errors. Of failed requests, only those with a bad parameter count."""
         self.open("about:blank")
-        return [error for error in self.errors() if "Failed to load resource" not in error]
+        return [error for error in self.errors()
+                if "Failed to load resource" not in error or "status of 400" in error]
 
     def use_scheme(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia",

@@ -19,15 +19,15 @@ const portState = ({ port, port_since: since }) =>
 /** @param {FullNode | Device} part */
 const standingFault = ({ fault, action }) => fault && html("span", {}, [`${fault} `, action && actionLine(action, "")]);
 
-/** @type {(node: FullNode, number: number) => HTMLElement} */
-function deviceCard(node, number) {
+/** @type {(node: FullNode, history: NodeHistory, number: number) => HTMLElement} */
+function deviceCard(node, history, number) {
     const device = node.devices.find(each => each.device === number);
     return card("state", t("Now"), [factList([
         [t("Device"), device ? stateBadge(device.state) : t("Nothing is known of a device with this number.")],
         [t("Service"), device ? serviceState(device) : null],
         [t("Maintenance"), maintenanceWords(node)],
         [t("Fault"), device ? standingFault(device) || standingFault(node) : null],
-        [t("Next"), nextSteps(node, device)],
+        [t("Next"), nextSteps(node, blamedCards(history).filter(each => each === number))],
         [t("Job"), device && device.job ? jobLink(device.job) : null],
         [t("Port"), device ? portState(device) : null],
         [t("Serial number"), device ? device.serial : null],
@@ -78,14 +78,15 @@ function deviceView(name, device) {
     return [
         html("h1", {}, [`${name} device-${device}`]),
         incidentsAt(name, device),
-        watch(load, ([node, history, changes, pfc]) =>
-            [deviceCard(node, device), ...historyCards(name, history, device), linkCard(changes), pfcCard(pfc)]),
+        watch(load, ([node, history, changes, pfc]) => [
+            deviceCard(node, history, device), ...historyCards(name, history, device), linkCard(changes), pfcCard(pfc),
+        ]),
         jobsCard("blames", t("Jobs that blamed it"), { blamed: name, device }, t("No stored job has blamed it.")),
     ];
 }
 
-/** @param {FullNode} node */
-function nodeCards(node) {
+/** @type {(node: FullNode, history: NodeHistory) => Child[]} */
+function nodeCards(node, history) {
     const rows = node.devices.map(device => [
         placeLink({ name: `device-${device.device}`, node: node.name, device: device.device }),
         stateBadge(device.state),
@@ -99,7 +100,7 @@ function nodeCards(node) {
         card("state", t("Now"), [factList([
             [t("Service"), serviceState(node)],
             [t("Maintenance"), maintenanceWords(node)],
-            [t("Next"), nextSteps(node)],
+            [t("Next"), nextSteps(node, blamedCards(history))],
             [t("Agent"), agentState(node)],
             [t("Version"), node.agent_version],
             [t("Fault"), standingFault(node)],
@@ -119,7 +120,7 @@ function nodeView(name) {
     return [
         html("h1", {}, [name]),
         incidentsAt(name, null),
-        watch(load, ([node, history]) => [...nodeCards(node), ...historyCards(name, history, null)]),
+        watch(load, ([node, history]) => [...nodeCards(node, history), ...historyCards(name, history, null)]),
         jobsCard("blames", t("Jobs that blamed it"), { blamed: name }, t("No stored job has blamed it.")),
         html("a", { href: viewUrl(["jobs"], { node: name }) }, [t("All jobs that ran on it")]),
     ];

@@ -41,20 +41,27 @@ const maintenanceWords = ({ service, maintenance_until: until, maintenance_note:
 const shellWord = word => (/^[\w.:-]+$/.test(word) ? word : ["'", word.split("'").join("'\\''"), "'"].join(""));
 
 /**
+ * A device also takes on the state of its server, which is nothing against the card.
+ * @param {NodeHistory} history
+ */
+const blamedCards = ({ records }) => records.flatMap(({ device, retired, service }) =>
+    (device !== null && !retired && ["suspect", "out-of-service"].includes(service) ? [device] : []));
+
+/**
  * The commands that bring it back. Nothing for what is in service.
  * @param {FullNode} node
- * @param {Device} [device]
+ * @param {number[]} cards The devices that may have to be changed.
  */
-function nextSteps(node, device) {
+function nextSteps(node, cards) {
     if (node.service === "in-service") return null;
-    const name = shellWord(node.name), blamed = device && ["suspect", "out-of-service"].includes(device.service);
+    const name = shellWord(node.name);
     /** @type {(command: string, purpose: string) => HTMLElement} */
     const step = (command, purpose) =>
         html("li", {}, [html("code", {}, [command]), " ", html("small", {}, [purpose])]);
     return html("ul", { class: "commands" }, [
         step(`fdctl node check ${name}`, t("has the agent look at it now")),
         step(`fdctl node release ${name}`, t("puts it back in service, if the check passes")),
-        device && blamed ? step(`fdctl device replaced ${name} ${device.device}`, t("after a change of card")) : null,
+        ...cards.map(device => step(`fdctl device replaced ${name} ${device}`, t("after a change of card"))),
     ]);
 }
 
@@ -99,7 +106,8 @@ function periodCard(node, periods) {
     /** @param {ServicePeriod} period */
     const row = ({ device, service, from, until, reason, ended_by: endedBy }) => [
         toSeconds(from), partLink(node, device), stateBadge(service),
-        until ? duration(epochMs(until) - epochMs(from)) : t("until now"), reason, endedBy,
+        until && epochMs(until) <= Date.now() ? duration(epochMs(until) - epochMs(from)) : t("until now"),
+        reason, endedBy,
     ];
     const titles = [t("From (UTC)"), t("Device"), t("State"), t("Lasted"), t("Reason"), t("Ended by")];
     const newestFirst = [...periods].sort((a, b) => epochMs(b.from) - epochMs(a.from));

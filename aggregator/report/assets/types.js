@@ -72,8 +72,8 @@
 /**
  * @typedef {{time: string, job: string | null, attempt: number | null, user: string | null, verdict: string,
  *     code: string | null, summary: string, evidence: string | null, source: string, excuse: string | null}} Failure
- * @typedef {{device: number | null, serial: string | null, retired: string | null, repeat_offender: boolean,
- *     failures: Failure[]}} CardRecord
+ * @typedef {{device: number | null, serial: string | null, retired: string | null, service: string,
+ *     repeat_offender: boolean, failures: Failure[]}} CardRecord
  * @typedef {{device: number | null, service: string, from: string, until: string | null, reason: string | null,
  *     ended_by: string | null}} ServicePeriod
  * @typedef {{records: CardRecord[], periods: ServicePeriod[]}} NodeHistory
