@@ -90,6 +90,13 @@ class Browser:
     def choose(self, selector, label):
         Select(self.find(selector)).select_by_visible_text(label)
 
+    def download(self, selector, folder):
+        """Clicks, and returns the file that this saves in the new `folder`."""
+        folder.mkdir()
+        self.driver.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+        self.click(selector)
+        return self.wait(lambda: [path for path in folder.glob("[!.]*") if path.suffix != ".crdownload"])[0]
+
     def errors(self):
         """Script errors and policy violations since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]

@@ -28,3 +28,23 @@ def pauses(device, share, time_us):
 def port_changes(peer, device, up):
     """One that goes down has been so for a minute."""
     peer.send(event(device=device, port={"up": up}, time_us=now_us() - (0 if up else 60_000_000)))
+
+
+def ecc_alarm(device, cleared=False):
+    """The driver's word, which is enough to put a card out of service."""
+    return event(device=device, source="NPU_INFO", fault={"code": "0x80E01801", "cleared": cleared}, text="health 2")
+
+
+def past_job(cluster, peer, job, hours_ago, owner="alice", fault=None):
+    """Four ranks that began then, and ran for an hour. With a `fault`, rank 1 logs it 15 minutes before all abort."""
+    start_us, hour_us = now_us() - hours_ago * 3600 * 10**6, 3600 * 10**6
+    ranks = [{"job": job, "process": f"{job}-{rank}", "pid": 100 + rank, "device": rank} for rank in range(4)]
+    events = [event(**who, time_us=start_us, **fact) for rank, who in enumerate(ranks) for fact in (
+        {"start": {"uid": 1000, "owner": owner}},
+        {"identity": {"step": "READY", "comm": "world", "rank": rank, "size": 4, "server": "10.9.0.1"}})]
+    if fault:
+        events.append(event(**ranks[1], time_us=start_us + hour_us * 3 // 4, fault={"code": fault},
+                            text=f"line of {job}"))
+    ending = {"status": -1, "signal": 6} if fault else {"status": 0}
+    peer.send(*events, *(event(**who, time_us=start_us + hour_us, exit=ending) for who in ranks))
+    cluster.fdctl("job", "end", job)

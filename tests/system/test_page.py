@@ -72,7 +72,7 @@ def test_from_an_incident_to_its_key_log_and_its_device(browser, cluster):
     cluster.final_report("llama-70b")
     browser.open(cluster.server)
     browser.wait_for_text("#incidents", "Drain the node")
-    assert browser.find(".grid .cell.faulty").get_attribute("title") == f"{culprit}: faulty"
+    assert browser.find(".grid .cell.out-of-service").get_attribute("title") == f"{culprit}: out of service"
     shoot(browser, "overview")
 
     browser.find(".incident h3 a").click()
@@ -256,7 +256,7 @@ def test_each_inference_instance_has_its_own_url(browser, cluster, tmp_path):
     cluster.fdctl("report", "serving", "--html", tmp_path / "page.html")
     for page in (f"{cluster.server}/#/job/serving", tmp_path / "page.html"):
         browser.open(page)
-        assert browser.text(".tabs [aria-current]") == "Whole job"
+        assert browser.text("#view .tabs [aria-current]") == "Whole job"
         browser.find(".tabs a[href$='instance=de%2Fcode']").click()
         browser.wait_for_text("#view", "Instance de/code")
 

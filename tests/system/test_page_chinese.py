@@ -13,7 +13,7 @@ from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 HOSTILE = "<img src=x onerror=alert(1)></script>%s%2$s$&"
 MINUTE_US = 60_000_000
-LATIN_IN_CHINESE = {"Agent", "CPU", "ID", "JSON", "NPU", "PFC", "PID", "Rank", "UTC", "faultd"}
+LATIN_IN_CHINESE = {"Agent", "CPU", "CSV", "ID", "JSON", "NPU", "PFC", "PID", "Rank", "UTC", "faultd"}
 
 # Opens every fold, and gives what can be seen or heard, and the data that the view was drawn from.
 READ_PAGE = """
@@ -124,7 +124,9 @@ def test_no_live_view_has_an_english_label(browser, cluster):
     for number, (path, selector, words) in enumerate([
         ("", "#running", "第 1 次运行失败"),
         ("search?q=node-1", "#nodes", "1 个节点"),
-        ("jobs", "h1", "更早的作业"),
+        ("jobs", "h1", "作业"),
+        ("fleet", "#by-blame", "按责任归属"),
+        ("actions", "#breaker", "未熔断"),
         ("job/again-1?attempt=1", "#attempts", "第 1 次运行（当前显示）"),
         ("job/slow-1", "#slow", "下划线：变慢的时段"),
         ("device/node-2/3", "#links", "12 秒"),

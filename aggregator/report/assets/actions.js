@@ -43,20 +43,24 @@ const trippedNotice = ({ tripped, reason, acting }) => tripped && html("section"
 
 /** For the overview. It is empty while all is well. */
 function actionBanner() {
-    /** @type {() => Promise<[Breaker, SchedulerAction[]]>} */
     const load = async () => {
-        const [breaker, actions] = await Promise.all([apiGet(["breaker"]), apiList(["actions"], "actions", {}, 1000)]);
-        return [breaker, actions.filter(action => ["failing", "refused"].includes(action.outcome))];
+        /** @type {Breaker} */
+        const breaker = await apiGet(["breaker"]), count = breaker.open_actions.failing + breaker.open_actions.refused;
+        /** @type {SchedulerAction[]} */
+        const latest = count ? await apiList(["actions"], "actions", {}, ACTIONS_PER_PAGE) : [];
+        const stuck = latest.filter(({ open, outcome }) => open && ["failing", "refused"].includes(outcome));
+        return { breaker, count, examples: stuck.slice(0, 3) };
     };
-    return watch(load, ([breaker, stuck]) => (!breaker.tripped && !stuck.length ? [] : [html("div", { id: "acting" }, [
-        trippedNotice(breaker),
-        stuck.length > 0 && html("section", { class: "card bad" }, [
-            html("h2", {}, [counted(stuck.length, N_("%s action is failing or refused"),
-                N_("%s actions are failing or refused"))]),
-            actionTable(stuck.slice(0, 3)),
-        ]),
-        html("a", { href: viewUrl(["actions"]) }, [t("All actions")]),
-    ])]));
+    return watch(load, ({ breaker, count, examples }) => [(breaker.tripped || count > 0) &&
+        html("div", { id: "acting" }, [
+            trippedNotice(breaker),
+            count > 0 && html("section", { class: "card bad" }, [
+                html("h2", {}, [counted(count, N_("%s action is failing or refused"),
+                    N_("%s actions are failing or refused"))]),
+                examples.length > 0 && actionTable(examples),
+            ]),
+            html("a", { href: viewUrl(["actions"]) }, [t("All actions")]),
+        ])]);
 }
 
 /** @param {Breaker} breaker */

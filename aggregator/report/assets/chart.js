@@ -54,7 +54,7 @@ function drawChart(id, { title, series, columns, whole = false }) {
     // A label starts at its column's left edge, so the last one needs room to its right.
     const labels = columns.flatMap(({ label }, index) => (index % labelEvery || index * slot > 80 ? [] : [
         svg("line", { x1: `${index * slot}%`, x2: `${index * slot}%`, y1: CHART.floor, y2: CHART.floor + 6 }),
-        svg("text", { x: `${index * slot}%`, y: CHART.height - 5 }, [label.slice("2000-".length)]),
+        svg("text", { x: `${index * slot}%`, y: CHART.height - 5 }, [label.slice(-"12-31 23:00".length)]),
     ]));
     return html("figure", { id, class: "chart" }, [
         html("figcaption", {}, [html("strong", {}, [title]), ...series.map((name, layer) =>

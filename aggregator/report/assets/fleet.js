@@ -32,7 +32,7 @@ const headlineCard = fleet => card("figures", t("From %s to %s UTC", toMinutes(f
             t("hardware: %s", amount(fleet.hardware_failures_per_1000_node_days))),
         headline(t("NPU-hours lost"), amount(fleet.npu_hours_lost), t("jobs used %s", amount(fleet.npu_hours))),
         headline(t("NPU-hours redone (estimate)"), amount(fleet.npu_hours_redone_estimate),
-            t("work since the last checkpoint, which is not measured")),
+            t("if jobs save a checkpoint every hour")),
         headline(t("Jobs"), amount(fleet.jobs),
             dotted([t("attempts: %s", amount(fleet.attempts)), t("node-days: %s", amount(fleet.node_days))])),
         spreadHeadline(t("Time to detect"), fleet.time_to_detect_s),
@@ -98,6 +98,10 @@ function tallyCard(id, [title, subject], tallies, nameOf) {
     ]);
 }
 
+/** @param {Tally} tally One without a title is named by a finding's `reason`. */
+const causeName = ({ name, title }) => (name === "marked-wrong" ? t("marked wrong")
+    : html("span", {}, [title, " ", html("code", {}, [name])]));
+
 /** @param {FleetRecord} fleet */
 function downloads({ from, until }) {
     const complaint = html("span", { role: "alert" });
@@ -118,7 +122,7 @@ function fleetCards(fleet, period) {
     const awayHours = fleet.node_hours_out_of_service + fleet.node_hours_in_maintenance;
     if (!fleet.attempts && !fleet.failures && !awayHours && !fleet.worst_nodes.length) {
         return [card("figures", t("From %s to %s UTC", toMinutes(fleet.from), toMinutes(fleet.until)),
-            [aside(t("Nothing is on record for this period. An attempt of a job counts once it has ended."))])];
+            [aside(t("Nothing is on record for this period."))])];
     }
     /** @param {Tally} tally */
     const userLink = ({ name }) => html("a", { href: viewUrl(["jobs"], { user: name, failed: 1, ...period }) }, [name]);
@@ -126,8 +130,7 @@ function fleetCards(fleet, period) {
         headlineCard(fleet),
         trendCard(fleet),
         tallyCard("by-blame", [t("By blame"), t("Blame")], fleet.by_blame, ({ name }) => BLAMES[name] || name),
-        tallyCard("by-cause", [t("By cause"), t("Cause")], fleet.by_cause, ({ name, title }) =>
-            html("span", { title: name }, [title || name])),
+        tallyCard("by-cause", [t("By cause"), t("Cause")], fleet.by_cause, causeName),
         tallyCard("worst-devices", [t("Worst devices"), t("Device")], fleet.worst_devices, placeLink),
         tallyCard("worst-nodes", [t("Worst nodes"), t("Node")], fleet.worst_nodes, placeLink),
         tallyCard("worst-users", [t("Users with the most failures"), t("User")], fleet.worst_users, userLink),

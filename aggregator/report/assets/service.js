@@ -44,8 +44,8 @@ const shellWord = word => (/^[\w.:-]+$/.test(word) ? word : ["'", word.split("'"
  * A device also takes on the state of its server, which is nothing against the card.
  * @param {NodeHistory} history
  */
-const blamedCards = ({ records }) => records.flatMap(({ device, retired, service }) =>
-    (device !== null && !retired && ["suspect", "out-of-service"].includes(service) ? [device] : []));
+const blamedCards = ({ periods }) =>
+    periods.flatMap(({ device, until }) => (device === null || until ? [] : [device])).sort((a, b) => a - b);
 
 /**
  * The commands that bring it back. Nothing for what is in service.
@@ -66,7 +66,7 @@ function nextSteps(node, cards) {
 }
 
 /** @type {(failure: Failure, place: Child) => HTMLElement} */
-function failureEntry({ time, job, attempt, user, verdict, code, summary, evidence, source, excuse }, place) {
+function failureEntry({ time, job, attempt, user, verdict, code, summary, evidence, source, excuse, note }, place) {
     const origin = job && html("a", { href: viewUrl(["job", job], { attempt }) }, [job]);
     return html("li", { class: Boolean(excuse) && "excused" }, [
         aside(excuse ? badge("neutral", EXCUSES[excuse] || excuse) : stateBadge(verdict), " ", ...separated([
@@ -74,6 +74,7 @@ function failureEntry({ time, job, attempt, user, verdict, code, summary, eviden
             user && t("owned by %s", user), code, t("from %s", SOURCES[source] || source),
         ], " \u00b7 ")),
         html("p", {}, [summary]),
+        note && html("p", {}, [t("Note: %s", note)]),
         evidence && keyLog(evidence, []),
     ]);
 }

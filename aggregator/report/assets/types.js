@@ -71,16 +71,17 @@
 
 /**
  * @typedef {{time: string, job: string | null, attempt: number | null, user: string | null, verdict: string,
- *     code: string | null, summary: string, evidence: string | null, source: string, excuse: string | null}} Failure
- * @typedef {{device: number | null, serial: string | null, retired: string | null, service: string,
- *     repeat_offender: boolean, failures: Failure[]}} CardRecord
+ *     code: string | null, summary: string, evidence: string | null, source: string, excuse: string | null,
+ *     note: string | null}} Failure
+ * @typedef {{device: number | null, serial: string | null, retired: string | null, repeat_offender: boolean,
+ *     failures: Failure[]}} CardRecord
  * @typedef {{device: number | null, service: string, from: string, until: string | null, reason: string | null,
  *     ended_by: string | null}} ServicePeriod
  * @typedef {{records: CardRecord[], periods: ServicePeriod[]}} NodeHistory
  * @typedef {{time: string, node: string, devices: number[], scheduler: string | null, action: string, outcome: string,
- *     reason: string | null, detail: string | null, tries: number}} SchedulerAction
+ *     reason: string | null, detail: string | null, tries: number, open: boolean}} SchedulerAction
  * @typedef {{acting: string[], tripped: string | null, reason: string | null, nodes_out: number, max_out: number,
- *     max_rate: number, window_s: number}} Breaker
+ *     max_rate: number, window_s: number, open_actions: Record<string, number>}} Breaker
  */
 
 /**
