@@ -15,7 +15,7 @@ from tests.system.test_page_chinese import english_labels
 from tests.wire import Peer, event, rank_exits, rank_starts
 
 CARD_FAULT, JOB_FAULT = "FD_AICORE_HARDWARE", "AISW_CANN_Runtime_032"
-ODD_NODE = f"it's $(a) {MARKUP}"
+ODD_NODE = f"it's $(1) {MARKUP}"
 
 
 @pytest.fixture(scope="module")

@@ -71,8 +71,9 @@ def selectors(expression):
     return re.findall(r"faultd_\w+(?:{.*?})?", expression)
 
 
-def test_each_rule_fires_in_trouble_and_only_then():
-    assert "SUCCESS" in output_of("promtool", "test", "rules", SOURCE / "tests/system/prometheus_rules.yml")
+@pytest.mark.parametrize("cases", ["prometheus_rules.yml", "prometheus_long_rules.yml"])
+def test_each_rule_fires_in_trouble_and_only_then(cases):
+    assert "SUCCESS" in output_of("promtool", "test", "rules", SOURCE / "tests/system" / cases)
 
 
 def test_the_rules_run_and_select_series_that_exist(prometheus):
