@@ -72,7 +72,9 @@ def test_from_an_incident_to_its_key_log_and_its_device(browser, cluster):
     cluster.final_report("llama-70b")
     browser.open(cluster.server)
     browser.wait_for_text("#incidents", "Drain the node")
-    assert browser.find(".grid .cell.out-of-service").get_attribute("title") == f"{culprit}: out of service"
+    # Only the job's own logs speak against the card.
+    assert cluster.node(culprit.split()[0])["service"] == "suspect"
+    assert browser.find(".grid .cell.suspected").get_attribute("title") == f"{culprit}: suspected"
     shoot(browser, "overview")
 
     browser.find(".incident h3 a").click()

@@ -37,7 +37,7 @@ const actionTable = actions => html("div", { class: "actions" }, [
 const trippedNotice = ({ tripped, reason, acting }) => tripped && html("section", { class: "card bad" }, [
     html("h2", {}, [acting.length ? t("The breaker has tripped: no more nodes are taken out")
         : t("The breaker has tripped: with --act, no more nodes would be taken out")]),
-    html("p", {}, [dotted([reason, t("since %s UTC", toSeconds(tripped))])]),
+    html("p", {}, [reason, " ", html("small", {}, [t("since %s UTC", toSeconds(tripped))])]),
     html("p", {}, prose(t("Look for a cause that the nodes share, such as a switch. Then run `fdctl actions reset`."))),
 ]);
 
@@ -72,7 +72,7 @@ function breakerCards(breaker) {
             [t("Acts on"), html("span", {}, acting.length ? [acting.join(", ")]
                 : prose(t("Nothing. Without `--act`, faultd only lists what it would have done.")))],
             [t("Breaker"), tripped ? badge("bad", t("tripped")) : badge("good", t("not tripped"))],
-            [t("Nodes out"), t("%s, of at most %s", grouped(out), grouped(mostOut))],
+            [t("Nodes out"), t("%s, and the limit is %s", grouped(out), grouped(mostOut))],
             [t("Rate"), t("at most %s in %s minutes", nodeCount(rate), grouped(windowS / 60))],
         ])]),
     ];

@@ -14,20 +14,16 @@ const CHART = { top: 8, floor: 148, height: 172, mostTicks: 4, mostLabels: 4 };
 const sumOf = values => values.reduce((sum, value) => sum + value, 0);
 
 /**
- * Round values, from 0 to one that is not below `highest`.
+ * Round values, from 0 to one that is not below `highest` or 1.
  * @param {number} highest
  * @param {boolean} whole
  */
 function axisTicks(highest, whole) {
-    const least = Math.max((highest || 1) / CHART.mostTicks, whole ? 1 : 0);
+    const top = Math.max(highest, 1), least = Math.max(top / CHART.mostTicks, whole ? 1 : 0);
     const unit = 10 ** Math.floor(Math.log10(least));
     const step = unit * ([1, 2, 5].find(factor => factor * unit >= least) || 10);
-    return Array.from({ length: Math.ceil((highest || 1) / step) + 1 }, (_, index) => index * step);
+    return Array.from({ length: Math.ceil(top / step) + 1 }, (_, index) => index * step);
 }
-
-/** @param {number} value */
-const tickLabel = value =>
-    (value >= 1e6 || (value > 0 && value < 1e-3) ? value.toExponential(1).replace("+", "") : amount(value));
 
 /**
  * Widths are percentages, as in `drawPlot`.
@@ -60,7 +56,7 @@ function drawChart(id, { title, series, columns, whole = false }) {
         html("figcaption", {}, [html("strong", {}, [title]), ...series.map((name, layer) =>
             html("small", {}, [html("span", { class: `swatch series-${layer + 2}` }), name]))]),
         svg("svg", { class: "axis", width: "100%", height: CHART.height, "aria-hidden": true }, ticks.map(tick =>
-            svg("text", { x: "100%", y: y(tick) + 4, "text-anchor": "end" }, [tickLabel(tick)]))),
+            svg("text", { x: "100%", y: y(tick) + 4, "text-anchor": "end" }, [amount(tick)]))),
         svg("svg", {
             width: "100%", height: CHART.height, role: "img", "aria-label": t("%s, at most %s", title, amount(highest)),
         }, [...ticks.map(tick => svg("line", { x1: 0, x2: "100%", y1: y(tick), y2: y(tick) })), ...stacks, ...labels]),

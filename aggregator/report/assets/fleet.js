@@ -95,6 +95,7 @@ function tallyCard(id, [title, subject], tallies, nameOf) {
     return tallies.length > 0 && card(id, title, [
         longList(`${id}-more`, tallies, 10, shown =>
             [html("div", { class: "tallies" }, [table(titles, shown.map(row))])]),
+        goesOut && aside(t("Faults outside jobs count here too.")),
     ]);
 }
 

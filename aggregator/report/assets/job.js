@@ -30,9 +30,12 @@ const wrongCard = ({ note, by, time }) => html("section", { id: "wrong", class: 
     aside(dotted([by, t("%s UTC", toSeconds(time)), t("it counts against no device")])),
 ]);
 
+/** @type {(attempt: number, marks: WrongMark[]) => boolean} */
+const isMarkedWrong = (attempt, marks) => marks.some(mark => mark.attempt === attempt);
+
 /** @type {(verdict: string, attempt: number, marks: WrongMark[]) => HTMLElement} */
 const verdictBadge = (verdict, attempt, marks) =>
-    (marks.some(mark => mark.attempt === attempt) ? badge("neutral", t("marked wrong")) : stateBadge(verdict));
+    (isMarkedWrong(attempt, marks) ? badge("neutral", t("marked wrong")) : stateBadge(verdict));
 
 /** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"], wrongMarks: WrongMark[]) => Child} */
 function attemptCard({ attempts, attempt: current, provisional }, attemptUrl, wrongMarks) {

@@ -56,7 +56,7 @@ const jobTable = jobs => html("div", { class: "jobs" }, [
         jobCell(job),
         job.tentative ? badge("unknown", t("tentative")) : verdictBadge(job.verdict, job.attempt, job.marked_wrong),
         summaryCell(job),
-        job.action && actionWords(job.action),
+        job.action && !isMarkedWrong(job.attempt, job.marked_wrong) && actionWords(job.action),
         grouped(job.ranks),
         sentence(job.ended ? N_("ended %s") : N_("started %s"), age(job.ended || job.started)),
     ])),

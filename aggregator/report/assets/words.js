@@ -10,11 +10,14 @@ const N_ = message => message;
 const grouped = count => count.toLocaleString(LANGUAGE);
 
 /**
- * To three digits, or to the unit. A dash stands for what is not known.
+ * A smaller one gets more decimals. A dash stands for what is not known.
  * @param {number | null} value
  */
-const amount = value => (value === null ? "\u2013"
-    : value.toLocaleString(LANGUAGE, value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 }));
+function amount(value) {
+    if (value === null) return "\u2013";
+    if (value > 0 && value < 0.01) return "<0.01";
+    return value.toLocaleString(LANGUAGE, { maximumFractionDigits: Number(value < 100) + Number(value < 10) });
+}
 
 /** @type {(count: number, one: string, many: string, ...values: string[]) => string} The count is the first value. */
 const counted = (count, one, many, ...values) => t(count === 1 ? one : many, grouped(count), ...values);
