@@ -16,7 +16,10 @@ _faultd() {
         case $command:$previous in
         :*) words=$commands ;;
         alerts:alerts) words='list ack silence unsilence silences sinks test' ;;
-        job:job) words=end ;;
+        job:job) words='end wrong' ;;
+        node:node) words='show check maintain release' ;;
+        device:device) words='replaced wrong' ;;
+        actions:actions) words='breaker reset' ;;
         check:check) words=bandwidth ;;
         *) words='' ;;
         esac

@@ -148,7 +148,7 @@ static int dispatch(int argc, char **argv) {
     g_option_context_set_summary(context, summary);
     g_option_context_set_description(context, _("'fdctl COMMAND --help' describes one command.\n"
                                                 "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a fault was found\n"
-                                                "and --fail-on-fault was given."));
+                                                "by 'node check' or with --fail-on-fault."));
     g_option_context_set_strict_posix(context, TRUE);
     g_option_context_add_main_entries(context, server_option, NULL);
     g_option_context_add_main_entries(context, options, NULL);

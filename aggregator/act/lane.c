@@ -144,6 +144,9 @@ static void record_result(void *user) {
     lane->failures += result->status == STEP_FAILED;
     decision->failures_in_a_row = result->status == STEP_FAILED ? decision->failures_in_a_row + 1 : 0;
     decision->due_us = lane->live->clock->monotonic_us() + pause_s(decision, result) * US_PER_S;
+    if (is_inspection(decision) && decision->failures_in_a_row == 1)
+        log_warning("cannot tell whether %s is still out of %s: %s", decision->node, decision->scheduler,
+                    result->detail);
     if (is_inspection(decision) && result->status != STEP_LEFT)
         return;
     lane->done += result->status == STEP_DONE;

@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 typedef struct {
-    char *scontrol; // a path, or a name to look up in PATH
+    char *scontrol; // a path, a name to look up in PATH, or a socket
     // The folder with the service account's `token`, `ca.crt` and `namespace`.
     char *kubernetes_account_dir;
 } SchedulerSettings;

@@ -21,6 +21,7 @@ struct Job {
     PastClocks *past_clocks;
     int64_t evicted_until_us; // the first attempt that is still in memory began
     int64_t keep_until_us;    // no attempt is evicted before this
+    GPtrArray *evicted;       // Report: see job_take_evicted; may be NULL
     JobCounters counters;
 };
 
@@ -49,6 +50,7 @@ void job_free(Job *job) {
     slow_state_free(job->slow);
     pace_free(job->pace);
     stack_state_free(job->stacks);
+    g_clear_pointer(&job->evicted, g_ptr_array_unref);
     catalog_unref(job->catalog);
     g_free(job->id);
     g_free(job);
@@ -64,6 +66,7 @@ void job_clear(Job *job) {
     job->attempts = attempt_list_new();
     job->past_clocks = past_clocks_new();
     job->events = events;
+    g_clear_pointer(&job->evicted, g_ptr_array_unref);
 }
 
 bool job_add(Job *job, const Fd__Event *event) {
@@ -179,7 +182,12 @@ static void evict(Job *job, AttemptRecord *record) {
         part->node->eviction_horizon_us = horizon_us;
     job->evicted_until_us = record->scope->until_us;
     g_clear_pointer(&record->scope, attempt_scope_free);
-    g_clear_pointer(&record->report, report_unref);
+    job->evicted = job->evicted ?: g_ptr_array_new_with_free_func((GDestroyNotify)report_unref);
+    g_ptr_array_add(job->evicted, g_steal_pointer(&record->report));
+}
+
+GPtrArray *job_take_evicted(Job *job) {
+    return g_steal_pointer(&job->evicted);
 }
 
 // The attempts of an inference service stay: each instance has its own, and its links lead to any process.

@@ -28,6 +28,10 @@ Report *job_diagnose(Job *job, const Question *question);
 // `attempts`. NULL for any other number, for collected logs, and once the attempt has been evicted.
 Report *job_ended_attempt(Job *job, int number);
 
+// The reports (Report) on the attempts that were evicted since the last call, or NULL. After an outage, the diagnosis
+// that evicts an attempt may be its first.
+GPtrArray *job_take_evicted(Job *job);
+
 // Whether job_diagnose would need an attempt that has been evicted: the question asks for it, the catalogue is another,
 // or a late event bears on it. Ask after job_add and before job_diagnose. If so, call job_clear and add every event
 // again.

@@ -77,10 +77,14 @@ uint64_t node_known_devices(const FleetNode *node) {
     return devices;
 }
 
+bool record_shows_fault(const DeviceRecord *record) {
+    return record && record->service != SERVICE_IN && record->blame != BLAME_NETWORK;
+}
+
 const char *device_state_name(const DeviceStatus *device) {
     // A fault of the whole server is shown as the server's.
     const DeviceRecord *record = device->service.record;
-    Service service = record && record->device >= 0 ? record->service : SERVICE_IN;
+    Service service = record_shows_fault(record) && record->device >= 0 ? record->service : SERVICE_IN;
     if (service == SERVICE_OUT || (device->finding && device->finding->state == VERDICT_CONFIRMED))
         return "faulty";
     if (service == SERVICE_SUSPECT || device->finding)

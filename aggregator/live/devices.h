@@ -23,5 +23,7 @@ NodeStatus node_status(const FleetNode *node);
 
 // One bit for each that is `known` in it, at a fraction of the cost.
 uint64_t node_known_devices(const FleetNode *node);
+// Whether the record says that the card or the server is unwell. Of a port, its present state says more.
+bool record_shows_fault(const DeviceRecord *record);
 // "faulty", "suspected", "port-down", "busy" or "idle".
 const char *device_state_name(const DeviceStatus *device);

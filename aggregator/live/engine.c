@@ -106,6 +106,10 @@ bool engine_needs_store(Engine *engine, const Question *question) {
     return job_needs_all_events(engine->job, question);
 }
 
+GPtrArray *engine_take_evicted(Engine *engine) {
+    return job_take_evicted(engine->job);
+}
+
 Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question) {
     if (engine_needs_store(engine, question)) {
         job_clear(engine->job);

@@ -34,5 +34,7 @@ void engine_take_back(Engine *engine);
 void engine_read(Engine *engine, Store *snapshot);
 // Whether an answer needs attempts that have been evicted. engine_answer then reads all stored events again.
 bool engine_needs_store(Engine *engine, const Question *question);
+// See job_take_evicted.
+GPtrArray *engine_take_evicted(Engine *engine);
 // NULL if the job has no such attempt or instance.
 Verdict *engine_answer(Engine *engine, Store *snapshot, const Question *question);

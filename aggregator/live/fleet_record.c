@@ -247,21 +247,32 @@ static void record_attempt(Fleet *fleet, const FleetJob *job, const Report *repo
     save_failures(fleet, job, report, &figures, now_us);
 }
 
-// A launcher may restart the job before any verdict has seen the failure.
-void fleet_record_job(Fleet *fleet, FleetJob *job, const Verdict *verdict, int64_t now_us) {
-    const GArray *attempts = verdict->report->attempts;
-    if (!job->recorded_attempts || job->recorded_attempts->len > attempts->len) {
-        g_autoptr(GArray) named = devices_named_by(fleet, job->record.key, (int)attempts->len + 1);
-        store_delete_attempts_after(fleet->store, job->record.key, (int)attempts->len);
+// Late evidence can join two attempts.
+static void set_attempt_count(Fleet *fleet, FleetJob *job, unsigned count, int64_t now_us) {
+    if (!job->recorded_attempts || job->recorded_attempts->len > count) {
+        g_autoptr(GArray) named = devices_named_by(fleet, job->record.key, (int)count + 1);
+        store_delete_attempts_after(fleet->store, job->record.key, (int)count);
         review_devices(fleet, named, now_us);
     }
     job->recorded_attempts = job->recorded_attempts ?: g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    g_array_set_size(job->recorded_attempts, attempts->len);
+    g_array_set_size(job->recorded_attempts, count);
+}
+
+// A launcher may restart the job before any verdict has seen the failure.
+void fleet_record_job(Fleet *fleet, FleetJob *job, const Verdict *verdict, int64_t now_us) {
+    const GArray *attempts = verdict->report->attempts;
+    set_attempt_count(fleet, job, attempts->len, now_us);
     for (unsigned i = 0; i < attempts->len; i++) {
         const Report *report = i < verdict->replaced->len ? verdict->replaced->pdata[i] : verdict->report;
         if (report)
             record_attempt(fleet, job, report, &g_array_index(attempts, AttemptSummary, i), now_us);
     }
+}
+
+void fleet_record_evicted(Fleet *fleet, FleetJob *job, const Verdict *verdict, const Report *evicted, int64_t now_us) {
+    const GArray *attempts = verdict->report->attempts;
+    set_attempt_count(fleet, job, attempts->len, now_us);
+    record_attempt(fleet, job, evicted, &g_array_index(attempts, AttemptSummary, evicted->attempt - 1), now_us);
 }
 
 void fleet_record_idle_node(Fleet *fleet, FleetNode *node, const Report *report, int64_t now_us) {

@@ -5,6 +5,8 @@
 
 // These write nothing if the record has what the verdict says.
 void fleet_record_job(Fleet *fleet, FleetJob *job, const Verdict *verdict, int64_t now_us);
+// For an attempt that the verdict lists, and has no report on any more.
+void fleet_record_evicted(Fleet *fleet, FleetJob *job, const Verdict *verdict, const Report *evicted, int64_t now_us);
 void fleet_record_idle_node(Fleet *fleet, FleetNode *node, const Report *report, int64_t now_us);
 
 // After an attempt's verdict was marked as wrong, or the mark was lifted.

@@ -34,7 +34,7 @@ static const DeviceFailure *find_agreement(const GArray *failures, const DeviceF
 }
 
 static int64_t arrival_us(const DeviceFailure *failure) {
-    return failure->alarm_us ? MIN(failure->alarm_us, failure->recorded_us) : failure->recorded_us;
+    return MIN(MIN(failure->time_us, failure->recorded_us), failure->alarm_us ?: INT64_MAX);
 }
 
 static const char *summary_of(const DeviceFailure *failure, Pool *pool) {

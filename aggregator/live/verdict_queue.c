@@ -30,7 +30,8 @@ typedef struct {
     uint64_t number; // 0 if the engine is only to read
     Question question;
     // From the worker.
-    Verdict *verdict; // NULL for a node with nothing wrong
+    Verdict *verdict;   // NULL for a node with nothing wrong
+    GPtrArray *evicted; // Report; may be NULL
     char *outline;
     StoredReport *report; // an ended job's, if it differs from the last one stored
     int64_t cost_us;
@@ -60,6 +61,7 @@ static void work(Store *snapshot, void *user) {
     task->verdict = engine_answer(task->engine, snapshot, &task->question);
     task->cost_us = task->queue->clock->cpu_us() - began_us;
     g_assert(task->verdict); // every job has a latest attempt
+    task->evicted = engine_take_evicted(task->engine);
     // The usual report does not show it.
     task->verdict->slow = g_steal_pointer(&task->verdict->report->slow);
     if (task->job)
@@ -91,6 +93,8 @@ static void keep_verdict(VerdictTask *task, VerdictSlot *slot) {
 static void record_on_job(void *user) {
     VerdictTask *task = user;
     FleetJob *job = slot_of(task) ? fleet_peek_job(task->queue->fleet, task->job) : NULL;
+    EACH (const Report, evicted, job ? task->evicted : NULL)
+        fleet_record_evicted(task->queue->fleet, job, task->verdict, evicted, task->queue->clock->real_us());
     // One that has ended or opened again meanwhile is outdated, and gets the right kind of verdict next.
     if (!job || (job->record.end == JOB_RUNNING) != task->verdict->report->provisional)
         return;
@@ -144,6 +148,7 @@ static void finish(bool succeeded, void *user) {
     catalog_unref(task->question.catalog);
     g_clear_pointer(&task->verdict, verdict_unref);
     g_clear_pointer(&task->report, stored_report_free);
+    g_clear_pointer(&task->evicted, g_ptr_array_unref);
     g_free(task->outline);
     g_free(task->node);
 }

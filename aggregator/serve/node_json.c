@@ -30,7 +30,7 @@ typedef struct {
 
 static ShownFault fault_of(const FleetNode *node, int device, const Finding *finding) {
     const DeviceRecord *record = service_record(node, device);
-    return (ShownFault){finding, record && record->service != SERVICE_IN && !node->maintenance.is_on ? record : NULL};
+    return (ShownFault){finding, record_shows_fault(record) && !node->maintenance.is_on ? record : NULL};
 }
 
 static void add_fault(cJSON *json, ShownFault fault) {
@@ -44,9 +44,7 @@ static void add_fault(cJSON *json, ShownFault fault) {
 static const char *action_of(ShownFault fault) {
     if (fault.finding || !fault.record)
         return fault.finding ? action_name(fault.finding->action) : NULL;
-    return action_name(fault.record->service == SERVICE_OUT   ? ACTION_DRAIN_NODE
-                       : fault.record->blame == BLAME_NETWORK ? ACTION_CHECK_NETWORK
-                                                              : ACTION_INVESTIGATE);
+    return action_name(fault.record->service == SERVICE_OUT ? ACTION_DRAIN_NODE : ACTION_INVESTIGATE);
 }
 
 static void add_finding(cJSON *json, ShownFault fault, cJSON *blamed_in) {

@@ -21,7 +21,6 @@ typedef struct {
 
 // Keeps the earliest time of detection. `nodes` holds names.
 void store_save_attempt(Store *store, const AttemptFigures *attempt, const GPtrArray *nodes);
-// Late evidence can join two attempts.
 void store_delete_attempts_after(Store *store, int64_t job, int attempt);
 // Those that ran at some time in the period, by job.
 void store_list_attempts(Store *store, int64_t from_us, int64_t until_us,

@@ -93,7 +93,8 @@ def test_jobs_are_found_by_id_node_fault_and_blame(cluster):
     assert job_ids(cluster, blamed="Rack-2") == ["hurt"]
     assert job_ids(cluster, blamed="Rack-2", device=0) == job_ids(cluster, q="summary") == []
     assert get(cluster, "nodes", q="rack-1", brief=1)["nodes"] == [
-        {"name": "Rack-1", "state": "reporting", "fault": None, "devices": [{"device": 0, "state": "busy"}]}]
+        {"name": "Rack-1", "state": "reporting", "service": "in-service", "fault": None,
+         "devices": [{"device": 0, "state": "busy", "service": "in-service"}]}]
 
 
 def test_report_saves_what_it_prints(cluster, tmp_path):
