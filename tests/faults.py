@@ -35,16 +35,20 @@ def ecc_alarm(device, cleared=False):
     return event(device=device, source="NPU_INFO", fault={"code": "0x80E01801", "cleared": cleared}, text="health 2")
 
 
-def past_job(cluster, peer, job, hours_ago, owner="alice", fault=None):
+def past_attempt(peer, job, hours_ago, owner="alice", fault=None, uid=1000):
     """Four ranks that began then, and ran for an hour. With a `fault`, rank 1 logs it 15 minutes before all abort."""
     start_us, hour_us = now_us() - hours_ago * 3600 * 10**6, 3600 * 10**6
     ranks = [{"job": job, "process": f"{job}-{rank}", "pid": 100 + rank, "device": rank} for rank in range(4)]
     events = [event(**who, time_us=start_us, **fact) for rank, who in enumerate(ranks) for fact in (
-        {"start": {"uid": 1000, "owner": owner}},
+        {"start": {"uid": uid, "owner": owner}},
         {"identity": {"step": "READY", "comm": "world", "rank": rank, "size": 4, "server": "10.9.0.1"}})]
     if fault:
         events.append(event(**ranks[1], time_us=start_us + hour_us * 3 // 4, fault={"code": fault},
                             text=f"line of {job}"))
     ending = {"status": -1, "signal": 6} if fault else {"status": 0}
     peer.send(*events, *(event(**who, time_us=start_us + hour_us, exit=ending) for who in ranks))
+
+
+def past_job(cluster, peer, job, *attempt, **details):
+    past_attempt(peer, job, *attempt, **details)
     cluster.fdctl("job", "end", job)

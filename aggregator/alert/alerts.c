@@ -174,6 +174,13 @@ void alerts_acknowledge(Alerts *alerts, Incident *incident, const char *by) {
     incidents_update(alerts->incidents, alerts->live->clock->real_us());
 }
 
+void alerts_acknowledge_attempt(Alerts *alerts, int64_t job, int attempt, const char *by) {
+    EACH (Incident, incident, alerts->incidents->all)
+        if (incident->job_key == job && incident->attempt == attempt && !incident->resolved_us)
+            incident_acknowledge(incident, by, alerts->live->clock->real_us());
+    incidents_update(alerts->incidents, alerts->live->clock->real_us());
+}
+
 void alerts_silence(Alerts *alerts, const Silence *silence) {
     store_save_silence(store_of(alerts), silence_scope_names[silence->scope], silence->name, silence->until_us);
     load_silences(alerts, store_of(alerts));

@@ -22,4 +22,5 @@ void alerts_free(Alerts *alerts);
 
 // Call these inside a change. A silence replaces any other on the same thing; one that has run out lifts it.
 void alerts_acknowledge(Alerts *alerts, Incident *incident, const char *by);
+void alerts_acknowledge_attempt(Alerts *alerts, int64_t job, int attempt, const char *by);
 void alerts_silence(Alerts *alerts, const Silence *silence);

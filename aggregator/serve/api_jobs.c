@@ -200,6 +200,7 @@ static void apply_mark(Request *request, const Api *api) {
     WrongVerdict mark = {attempt, api->live->clock->real_us(), note, person};
     store_mark_attempt_wrong(api_store(api), key, &mark);
     fleet_record_note_marks(&api->live->fleet, key, attempt, mark.time_us);
+    alerts_acknowledge_attempt(api->alerts, key, attempt, person);
     reply_job(request, api, key);
 }
 

@@ -9,12 +9,10 @@ import urllib.request
 import pytest
 
 from tests.cluster import Cluster, wait_for
+from tests.faults import ecc_alarm, past_attempt, past_job
 from tests.old_database import downgrade
 from tests.webhook import Webhook
-from tests.wire import Peer, event, now_us, rank_exits, rank_starts
-
-ECC = "0x80E01801"
-HOUR_US = 3600 * 10**6
+from tests.wire import Peer, event, rank_exits, rank_starts
 
 
 @pytest.fixture(scope="module")
@@ -29,24 +27,6 @@ def get(cluster, path):
             return answer.status, answer.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, error.read().decode()
-
-
-def alarm(device, cleared=False, **fields):
-    return event(device=device, source="NPU_INFO", fault={"code": ECC, "cleared": cleared}, text="health 2", **fields)
-
-
-def run_job(peer, job, uid=1000, hours_ago=0, fault=None, owner=""):
-    """Four ranks for an hour. With a `fault`, rank 1 logs it half-way, and all go a quarter of an hour later."""
-    start_us = now_us() - (hours_ago + 1) * HOUR_US
-    ranks = [{"job": job, "process": f"{job}-{rank}-{hours_ago}", "pid": 100 + rank, "device": rank} for rank in range(4)]
-    events = [event(**who, time_us=start_us, **fact) for rank, who in enumerate(ranks) for fact in (
-        {"start": {"uid": uid, "owner": owner}},
-        {"identity": {"step": "READY", "comm": "world", "rank": rank, "size": 4, "server": "10.9.0.1"}})]
-    if fault:
-        events.append(event(**ranks[1], time_us=start_us + HOUR_US // 2, fault={"code": fault}, text="its line"))
-    end = {"time_us": start_us + HOUR_US * 3 // 4, "exit": {"status": -1, "signal": 6}} if fault else {
-        "time_us": start_us + HOUR_US, "exit": {"status": 0}}
-    peer.send(*events, *[event(**who, **end) for who in ranks])
 
 
 def device(cluster, node, number):
@@ -64,14 +44,15 @@ def decisions(cluster, node):
 def test_a_bad_card_shows_the_same_everywhere_until_it_is_replaced(cluster):
     peer = Peer(cluster, 'bad"card')
     peer.send(*[each for rank in range(4) for each in rank_starts("ecc", rank, 4)])
-    peer.send(alarm(2), *[rank_exits("ecc", rank, signal=9) for rank in range(4)], alarm(2, cleared=True))
+    peer.send(ecc_alarm(2), *[rank_exits("ecc", rank, signal=9) for rank in range(4)], ecc_alarm(2, cleared=True))
     assert cluster.final_report("ecc")["Verdict"]["blame"] == "device"
     card = device(cluster, peer.node, 2)
     assert (card["service"], card["state"], card["action"]) == ("out-of-service", "faulty", "drain-node")
     assert "HBM ECC" in card["fault"] and "out-of-service  --X" in cluster.fdctl("nodes").stdout
     brief, = json.loads(get(cluster, "/api/v1/nodes?brief=1&q=card")[1])["nodes"]
     assert brief["service"] == brief["devices"][0]["service"] == "out-of-service"
-    assert r'faultd_device_service{node="bad\"card",device="2",service="out-of-service"} 1' in get(cluster, "/metrics")[1]
+    _, metrics = get(cluster, "/metrics")
+    assert r'faultd_device_service{node="bad\"card",device="2",service="out-of-service"} 1' in metrics
     wait_for(lambda: decisions(cluster, peer.node) == [("take-out", "would-have")], "the decision")
     assert "would have  take-out" in cluster.fdctl("actions").stdout
 
@@ -88,12 +69,10 @@ def test_a_bad_card_shows_the_same_everywhere_until_it_is_replaced(cluster):
 def test_a_repeat_offender_shows_its_evidence_and_wrong_verdicts_stop_counting(cluster):
     peer = Peer(cluster, "repeats")
     for number in range(3):
-        run_job(peer, f"again-{number}", hours_ago=10 - 2 * number, fault="FD_AICORE_HARDWARE")
-    for number in range(3):
-        cluster.final_report(f"again-{number}")
+        past_job(cluster, peer, f"again-{number}", hours_ago=10 - 2 * number, fault="FD_AICORE_HARDWARE")
     assert "device-1 is a repeat offender" in cluster.fdctl("nodes").stdout
     shown = cluster.fdctl("node", "show", "repeats").stdout
-    assert "repeats is suspect" in shown and shown.count("its line") == 3 and "job again-2, attempt 1" in shown
+    assert "repeats is suspect" in shown and shown.count("line of again") == 3 and "job again-2, attempt 1" in shown
 
     cluster.fdctl("job", "wrong", "again-0", status=2)
     assert "no failed attempt 2" in cluster.fdctl("job", "wrong", "again-0", "--attempt=2", "--note=x", status=1).stderr
@@ -108,8 +87,18 @@ def test_a_repeat_offender_shows_its_evidence_and_wrong_verdicts_stop_counting(c
     assert device(cluster, "repeats", 1)["blamed_in"] == ["again-1"]
 
 
+def test_a_wrong_verdict_ends_its_alert(cluster):
+    peer = Peer(cluster, "alerting")
+    peer.send(*rank_starts("mistaken", 0, 1), event(job="mistaken", process="p0", fault={"code": "FD_AICORE_HARDWARE"}),
+              rank_exits("mistaken", 0, signal=6))
+    cluster.final_report("mistaken")
+    assert "mistaken" in [each["job"] for each in cluster.json("alerts", "--firing")]
+    cluster.fdctl("job", "wrong", "mistaken", "--note", "a drill")
+    assert "mistaken" not in [each["job"] for each in cluster.json("alerts", "--firing")]
+
+
 def test_a_verdict_on_an_idle_device_can_be_marked_wrong(cluster):
-    Peer(cluster, "idle").send(alarm(0))
+    Peer(cluster, "idle").send(ecc_alarm(0))
     wait_for_service(cluster, "idle", "out-of-service")
     assert "idle is in service" in cluster.fdctl("device", "wrong", "idle", 0, "--note", "injected").stdout
     cluster.fdctl("device", "wrong", "idle", 0, "--note", "twice", status=1)
@@ -121,9 +110,9 @@ def test_maintenance_stops_alerts_until_the_release(tmp_path):
         worked_on.send()
         cluster.fdctl("node", "maintain", "worked-on", status=2)
         cluster.fdctl("node", "maintain", "worked-on", "--for", "2h", "--note", "firmware")
-        worked_on.send(alarm(0))
+        worked_on.send(ecc_alarm(0))
         wait_for(lambda: cluster.json("alerts"), "the silenced alert")
-        other.send(alarm(0))
+        other.send(ecc_alarm(0))
         assert [each.body["devices"] for each in wait_for(webhook.taken, "an alert")] == [["other device-0"]]
         assert (cluster.node("worked-on")["service"], device(cluster, "worked-on", 0)["fault"]) == ("maintenance", None)
         cluster.fdctl("node", "release", "worked-on", "--force")
@@ -136,11 +125,11 @@ def test_agents_without_tokens_drain_nothing_and_the_breaker_outlasts_a_crash(tm
     scontrol.write_text(f"#!/bin/sh\necho \"$@\" >>{calls}\nexit 1\n")
     scontrol.chmod(0o755)
     flags = "--act", "slurm", "--scontrol", scontrol
-    with Cluster(tmp_path / "open", *flags) as open_cluster, Cluster(tmp_path / "secure", *flags, secure=True) as secure:
-        Peer(open_cluster, "forged").send(alarm(0))
+    with Cluster(tmp_path / "a", *flags) as open_cluster, Cluster(tmp_path / "b", *flags, secure=True) as secure:
+        Peer(open_cluster, "forged").send(ecc_alarm(0))
         peers = [Peer(secure, f"n{i}", secure.fdctl("enroll", f"n{i}").stdout.strip()) for i in range(4)]
         for peer in peers:
-            peer.send(alarm(0))
+            peer.send(ecc_alarm(0))
         wait_for(lambda: decisions(open_cluster, "forged") == [("take-out", "refused")], "the refusal")
         wait_for(lambda: [each["outcome"] for each in secure.json("actions")] == ["held"] * 4, "the breaker")
         secure.aggregator.stop(signal.SIGKILL)
@@ -158,12 +147,10 @@ def test_agents_without_tokens_drain_nothing_and_the_breaker_outlasts_a_crash(tm
 def week(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("week")) as cluster:
         a, b = Peer(cluster, "a"), Peer(cluster, "b")
-        run_job(a, "old", hours_ago=100, owner="alice")
-        run_job(a, "requeued", uid=1001, owner="=bob", hours_ago=10, fault="FD_AICORE_HARDWARE")
-        run_job(b, "requeued", uid=1001, owner="=bob", hours_ago=9)
-        run_job(b, "bug", hours_ago=2, owner="alice", fault="FD_AICORE_EXCEPTION")
-        for job in "old", "requeued", "bug":
-            cluster.final_report(job)
+        past_job(cluster, a, "old", hours_ago=100)
+        past_attempt(a, "requeued", hours_ago=11, uid=1001, owner="=bob", fault="FD_AICORE_HARDWARE")
+        past_job(cluster, b, "requeued", hours_ago=9, uid=1001, owner="=bob")
+        past_job(cluster, b, "bug", hours_ago=2, fault="FD_AICORE_EXCEPTION")
         yield cluster
 
 
@@ -176,8 +163,8 @@ def test_jobs_are_filtered(week, flags, jobs):
     assert [job["id"] for job in week.json("jobs", *flags)] == jobs
 
 
-@pytest.mark.parametrize("query", ["jobs?uid=1000", "jobs?since=soon", "jobs?verdict=bad", "jobs?device=1", "nodes?state=x",
-                                   "alerts?job=x", "fleet?since=1d&until=2d", "fleet?format=xml"])
+@pytest.mark.parametrize("query", ["jobs?uid=1000", "jobs?since=soon", "jobs?verdict=bad", "jobs?device=1",
+                                   "nodes?state=x", "alerts?job=x", "fleet?since=1d&until=2d", "fleet?format=xml"])
 def test_a_filter_that_would_be_ignored_is_refused(week, query):
     assert get(week, f"/api/v1/{query}")[0] == 400
 
@@ -186,9 +173,9 @@ def test_the_figures_are_the_same_in_json_csv_and_the_table(week):
     figures = week.json("fleet", "--since", "1d")
     assert [figures[key] for key in ("jobs", "attempts", "failures", "hardware_failures")] == [2, 3, 2, 1]
     assert {each["name"]: each["npu_hours_lost"] for each in figures["by_blame"]} == pytest.approx(
-        {"device": 4 * 0.5, "job": 4 * 0.25}, abs=0.01)
-    assert figures["failures_per_1000_node_days"] == pytest.approx(2 * 1000 * 24 / 2.5)
-    assert figures["time_to_restart_s"]["median"] == pytest.approx(1800, abs=30)
+        {"device": 4 * 1.25, "job": 4 * 0.25}, abs=0.01)
+    assert figures["failures_per_1000_node_days"] == pytest.approx(2 * 1000 * 24 / 3)
+    assert figures["time_to_restart_s"]["median"] == pytest.approx(4500, abs=30)
     assert [each["name"] for each in figures["worst_devices"]] == ["a device-1"]
     assert sum(each["failures"] for each in figures["periods"]) == 2
     rows = list(csv.reader(io.StringIO(week.fdctl("fleet", "--since", "1d", "--csv").stdout)))

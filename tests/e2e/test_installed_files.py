@@ -72,7 +72,7 @@ def test_every_command_has_a_section_in_the_man_page():
 def test_completion_offers_every_command_and_flag():
     assert complete("fdctl", "") == set(commands())
     assert complete("fdctl", "--server", "URL", "rep") == {"report"}
-    assert complete("fdctl", "job", "") == {"end"}
+    assert complete("fdctl", "job", "") == {"end", "wrong"}
     assert complete("fdctl", "alerts", "") == set(commands("alerts"))
     assert complete("fdctl", "diag", "-i", "") == set()
     for command in commands():
