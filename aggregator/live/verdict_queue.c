@@ -13,6 +13,8 @@
 #define AFTER_NEWS_US (120 * US_PER_S)
 #define GAP_AFTER_NEWS_US US_PER_S
 #define LONGEST_GAP_US (30 * US_PER_S)
+// When a switch fails, thousands of idle nodes have a verdict. Each of them adds this to the gap of all.
+#define GAP_FOR_A_TROUBLED_NODE_US (US_PER_S / 200)
 #define SLOW_CHECK_GAP_US (10 * US_PER_S)
 // A request waits for a new verdict on a running job if the last one took no longer.
 #define QUICK_US (US_PER_S / 50)
@@ -227,7 +229,7 @@ static bool is_under_way(const VerdictSlot *slot) {
 }
 
 // INT64_MAX for never. A verdict `ages` if time alone can change it.
-static int64_t due_time(const VerdictSlot *slot, bool ages, int64_t now_us) {
+static int64_t due_time(const VerdictSlot *slot, bool ages, int64_t least_gap_us, int64_t now_us) {
     // After our clock was stepped back.
     int64_t made_us = slot->made_us > now_us ? 0 : slot->made_us;
     int64_t recheck_us = ages && slot->latest ? slot->latest->report->recheck_us : 0;
@@ -238,7 +240,7 @@ static int64_t due_time(const VerdictSlot *slot, bool ages, int64_t now_us) {
     if (!ages || !slot->latest)
         return INT64_MAX;
     bool had_news = now_us - slot->outdated_us < AFTER_NEWS_US;
-    return made_us + MAX(had_news ? GAP_AFTER_NEWS_US : LONGEST_GAP_US, IDLE_PAUSE * slot->cost_us);
+    return made_us + MAX(had_news ? GAP_AFTER_NEWS_US : LONGEST_GAP_US, MAX(least_gap_us, IDLE_PAUSE * slot->cost_us));
 }
 
 typedef struct {
@@ -262,7 +264,7 @@ void verdict_queue_run(VerdictQueue *queue) {
     EACH_VALUE (FleetJob, job, queue->fleet->jobs) {
         if (is_under_way(&job->verdict))
             continue;
-        int64_t due_us = due_time(&job->verdict, job->record.end == JOB_RUNNING, now_us);
+        int64_t due_us = due_time(&job->verdict, job->record.end == JOB_RUNNING, 0, now_us);
         if (due_us <= now_us || needs_slow_check(queue, job))
             g_array_append_vals(due, (&(DueJob){due_us, job}), 1);
         else if (job->verdict.engine && engine_queued_bytes(job->verdict.engine) >= MOST_QUEUED_BYTES)
@@ -271,9 +273,13 @@ void verdict_queue_run(VerdictQueue *queue) {
     g_array_sort(due, compare_due);
     EACH_IN_ARRAY (const DueJob, next, due)
         start_on_job(queue, next->job, false);
-    EACH (FleetNode, node, queue->fleet->nodes)
-        if (!is_under_way(&node->verdict) && due_time(&node->verdict, true, now_us) <= now_us)
+    int64_t gap_us = queue->troubled_nodes * GAP_FOR_A_TROUBLED_NODE_US;
+    queue->troubled_nodes = 0;
+    EACH (FleetNode, node, queue->fleet->nodes) {
+        queue->troubled_nodes += node->verdict.latest != NULL;
+        if (!is_under_way(&node->verdict) && due_time(&node->verdict, true, gap_us, now_us) <= now_us)
             start_on_node(queue, node);
+    }
 }
 
 void verdict_queue_use_catalog(VerdictQueue *queue, Catalog *catalog) {

@@ -24,7 +24,8 @@ typedef struct {
     GArray *observers; // VerdictObserver
     uint64_t started;  // verdicts so far
     uint64_t made, cpu_us;
-    bool stopped; // it starts no more
+    unsigned troubled_nodes; // that had a verdict on their idle devices, at the last run
+    bool stopped;            // it starts no more
 } VerdictQueue;
 
 // No verdict is made while the database cannot be written, or once the queue is stopped.
