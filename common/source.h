@@ -39,6 +39,9 @@
 #define SOURCE_LCNE "LCNELog"
 #define SOURCE_LCNE_950 "LCNE_LOG"
 
+// The `file` of what an agent reads from the kernel through the journal.
+#define SOURCE_JOURNAL_FILE "journal"
+
 // The driver's answers, and the logs that the devices and the driver write.
 static inline bool source_is_driver(const char *source) {
     return strncmp(source, "NPU_", strlen("NPU_")) == 0;

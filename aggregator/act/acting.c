@@ -125,7 +125,8 @@ static void take_out_node(DecisionRound *round, SchedulerLane *lane, const Fleet
 
 static bool has_served(const SchedulerLane *lane, const Decision *decision) {
     const FleetNode *node = fleet_find_node(&lane->live->fleet, decision->node);
-    if (!node || node->maintenance.is_on)
+    // An alarm that has outlasted the maintenance counts again a moment after its end.
+    if (!node || node->maintenance.is_on || ABS(lane->live->clock->real_us() - node->maintenance.until_us) < SETTLE_US)
         return !node;
     return marks_devices(lane) ? !is_out(service_record(node, decision->device))
                                : service_of_node(node).service != SERVICE_OUT;

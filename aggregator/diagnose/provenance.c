@@ -16,7 +16,7 @@ static void add_alarms(Report *report, const GArray *hits) {
         if (!is_drivers_word(hit))
             continue;
         DriverAlarm alarm = {report_keep(report, hit->place.node), hit->place.device, hit->event->time_us,
-                             report_keep(report, hit->event->text)};
+                             report_keep(report, hit->event->fault->code), report_keep(report, hit->event->text)};
         g_array_append_val(report->alarms, alarm);
     }
 }
@@ -45,10 +45,19 @@ static const char *log_writer(Report *report, const Attempt *attempt) {
                                 : pool_printf(report->pool, "uid %lld", (long long)first->uid);
 }
 
+// Any user of a node can write to its syslog, and so into the evidence of every job there.
+static bool syslog_shows_hardware_fault(const Attempt *attempt) {
+    EACH_IN_ARRAY (const FaultHit, hit, attempt->hits)
+        if (g_str_equal(hit->event->source, SOURCE_OS) && !g_str_equal(hit->event->file, SOURCE_JOURNAL_FILE) &&
+            hit->entry && hit->entry->action == ACTION_DRAIN_NODE)
+            return true;
+    return false;
+}
+
 void provenance_add(Report *report, const Attempt *attempt) {
     if (!report->findings->len)
         return;
     add_alarms(report, attempt->hits);
     add_alarms(report, attempt->earlier_alarms);
-    report->log_writer = log_writer(report, attempt);
+    report->log_writer = syslog_shows_hardware_fault(attempt) ? NULL : log_writer(report, attempt);
 }

@@ -157,7 +157,7 @@ typedef struct {
     const char *node;
     int device;      // -1 if it names none
     int64_t time_us; // on the node's clock; 0 if unknown
-    const char *text;
+    const char *code, *text;
 } DriverAlarm;
 
 // The earlier jobs that blamed a place.
@@ -254,8 +254,7 @@ typedef struct {
     GArray *crashes;     // KernelCrash: what later jobs should know of this one's, on at most two cards
     GArray *timeline;    // Evidence, from the first fault to the exit
     GArray *alarms;      // DriverAlarm; empty without a finding
-    // The one user whose processes wrote all of its logs. NULL if there were several, or no agent saw one of them
-    // start.
+    // The one user whose processes wrote all of its logs. NULL if others may have had a hand in them.
     const char *log_writer;
     bool ended_cleanly;
     JobImpact impact;

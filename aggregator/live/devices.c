@@ -27,11 +27,12 @@ static void note_findings(NodeStatus *status, const FleetNode *node, const Verdi
         EACH_IN_ARRAY (const Place, place, finding->places) {
             if (!finding_blames(finding) || g_strcmp0(place->node, node->record.name) != 0)
                 continue;
+            int number = finding->blame == BLAME_NODE ? -1 : place->device;
             // An alarm that has not been cleared yet may be of the card before this one.
-            const DeviceRecord *record = service_record(node, place->device);
+            const DeviceRecord *record = service_record(node, number);
             if (record && finding->since_us && finding->since_us < record->since_us)
                 continue;
-            DeviceStatus *device = note_device(status, place->device);
+            DeviceStatus *device = note_device(status, number);
             const Finding **strongest = device ? &device->finding : &status->finding;
             if (!*strongest || finding->state > (*strongest)->state)
                 *strongest = finding;

@@ -64,12 +64,13 @@ typedef struct {
 typedef struct {
     NodeRecord record;
     VerdictSlot verdict;
-    GPtrArray *parts;   // JobPart
-    GHashTable *state;  // see node_state.h
-    int64_t expiry_us;  // when the first event of its state lapses; 0 if none does
-    bool heard;         // since the aggregator started
-    bool takes_checks;  // by its latest batch
-    GPtrArray *records; // DeviceRecord: of the cards that are in it now, and of the server, where there is one
+    GPtrArray *parts;       // JobPart
+    GHashTable *state;      // see node_state.h
+    int64_t expiry_us;      // when the first event of its state lapses; 0 if none does
+    bool heard;             // since the aggregator started
+    int64_t heard_since_us; // without falling silent
+    bool takes_checks;      // by its latest batch
+    GPtrArray *records;     // DeviceRecord: of the cards that are in it now, and of the server, where there is one
     Maintenance maintenance;
     uint64_t recorded_findings; // a digest of those on its idle devices, as they are in the fleet's record
 } FleetNode;

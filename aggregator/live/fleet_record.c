@@ -1,5 +1,6 @@
 #include "aggregator/live/fleet_record.h"
 
+#include "aggregator/live/node_state.h"
 #include "aggregator/live/service.h"
 #include "aggregator/store/failures.h"
 #include "aggregator/store/reports.h"
@@ -13,7 +14,9 @@ static uint64_t mixed(uint64_t digest, uint64_t part) {
 }
 
 static uint64_t digest_of_findings(const Report *report) {
-    uint64_t digest = mixed(mixed(report->alarms->len, report->crashes->len), g_str_hash(report->log_writer ?: ""));
+    uint64_t digest = mixed(report->crashes->len, g_str_hash(report->log_writer ?: ""));
+    EACH_IN_ARRAY (const DriverAlarm, alarm, report->alarms)
+        digest = mixed(digest, (uint64_t)alarm->time_us + 1);
     EACH (const Finding, finding, report->findings) {
         const uint64_t parts[] = {finding->state,
                                   finding->blame,
@@ -81,7 +84,7 @@ static DeviceFailure failure_at(const Report *report, const Finding *finding, co
                                 const DriverAlarm *alarm, Pool *pool) {
     return (DeviceFailure){
         .node = place->node,
-        .device = MAX(place->device, -1),
+        .device = finding->blame == BLAME_NODE ? -1 : MAX(place->device, -1),
         .time_us = finding->since_us,
         .alarm_us = alarm ? MAX(alarm->time_us, 1) : 0,
         .log_writer = report->log_writer ?: "",
@@ -275,26 +278,49 @@ void fleet_record_evicted(Fleet *fleet, FleetJob *job, const Verdict *verdict, c
     record_attempt(fleet, job, evicted, &g_array_index(attempts, AttemptSummary, evicted->attempt - 1), now_us);
 }
 
+static void save_outside_jobs(Fleet *fleet, FleetNode *node, DeviceFailure *failure, int64_t now_us) {
+    failure->attempt = failure->time_us;
+    failure->time_us = MIN(failure->time_us ?: now_us, now_us);
+    failure->recorded_us = now_us;
+    failure->has_failed = false;
+    store_save_failure(fleet->store, failure);
+    service_review(fleet, node, failure->device, now_us);
+}
+
+// 0 unless the alarm has outlasted work on its node, and does not count yet.
+static int64_t counts_anew_us(const Fleet *fleet, const DriverAlarm *alarm, int64_t now_us) {
+    const FleetNode *node = fleet_find_node(fleet, alarm->node);
+    int64_t from_us = node ? service_outlasted_us(node, alarm->device, alarm->time_us, now_us) : 0;
+    return from_us && node_state_has_driver_fault(node, alarm->device, alarm->code) ? from_us : 0;
+}
+
+void fleet_record_lasting_alarms(Fleet *fleet, const Report *report, int64_t now_us) {
+    g_autoptr(Pool) pool = NULL;
+    const GArray *failures = NULL;
+    EACH_IN_ARRAY (const DriverAlarm, alarm, report->alarms) {
+        int64_t from_us = counts_anew_us(fleet, alarm, now_us);
+        if (!from_us)
+            continue;
+        failures = failures ?: failures_of(report, pool = pool_new());
+        EACH_IN_ARRAY (const DeviceFailure, failure, failures) {
+            if (!failure->alarm_us || (failure->device >= 0 && failure->device != alarm->device) ||
+                !g_str_equal(failure->node, alarm->node))
+                continue;
+            DeviceFailure anew = *failure;
+            anew.time_us = from_us;
+            save_outside_jobs(fleet, fleet_find_node(fleet, alarm->node), &anew, now_us);
+        }
+    }
+}
+
 void fleet_record_idle_node(Fleet *fleet, FleetNode *node, const Report *report, int64_t now_us) {
-    const Maintenance *maintenance = &node->maintenance;
-    uint64_t digest = mixed(digest_of_findings(report), maintenance->is_on ? 1 : (uint64_t)maintenance->until_us);
+    uint64_t digest = digest_of_findings(report);
     if (digest == node->recorded_findings)
         return;
     node->recorded_findings = digest;
     g_autoptr(Pool) pool = pool_new();
     const GArray *failures = failures_of(report, pool);
-    EACH_IN_ARRAY (DeviceFailure, failure, failures) {
-        // A fault that came during maintenance, and outlasts it, counts from its end.
-        bool has_outlasted =
-            !maintenance->is_on && failure->time_us >= maintenance->from_us && failure->time_us < maintenance->until_us;
-        if (!blame_is_hardware(failure->blame) ||
-            (!has_outlasted && failure->alarm_us && store_has_alarm(fleet->store, failure)))
-            continue;
-        failure->attempt = has_outlasted ? maintenance->until_us + 1 : failure->time_us;
-        failure->time_us = has_outlasted ? failure->attempt : MIN(failure->time_us ?: now_us, now_us);
-        failure->recorded_us = now_us;
-        failure->has_failed = false;
-        store_save_failure(fleet->store, failure);
-        service_review(fleet, node, failure->device, now_us);
-    }
+    EACH_IN_ARRAY (DeviceFailure, failure, failures)
+        if (blame_is_hardware(failure->blame) && !(failure->alarm_us && store_has_alarm(fleet->store, failure)))
+            save_outside_jobs(fleet, node, failure, now_us);
 }

@@ -81,6 +81,7 @@ void nodes_hear(Fleet *fleet, FleetNode *node, const char *agent_version, int64_
     if (node->heard && !node->record.silent && g_str_equal(node->record.agent_version, agent_version))
         return;
     node->heard = true;
+    node->heard_since_us = now_us;
     g_free(node->record.agent_version);
     node->record.agent_version = g_strdup(agent_version);
     if (node->record.silent)

@@ -8,6 +8,8 @@
 #include "common/text.h"
 
 enum { SERIAL_BYTES = 128 };
+// An agent clears the alarms of a card that has gone within two of its polls.
+#define CLEARED_WITHIN_US (120 * US_PER_S)
 
 typedef struct {
     FleetNode *node;
@@ -116,6 +118,9 @@ static void end_maintenance(Fleet *fleet, FleetNode *node, int64_t now_us) {
     node->maintenance.is_on = false;
     node_state_drop_logged_faults(fleet->store, node, -1, now_us);
     verdict_outdate(&node->verdict, now_us);
+    EACH (JobPart, part, node->parts)
+        if (part->open && part->job->record.end == JOB_RUNNING)
+            verdict_outdate(&part->job->verdict, now_us);
 }
 
 // Failures on other nodes can show that its own was not its fault.
@@ -190,6 +195,20 @@ void service_note_serial(Fleet *fleet, FleetNode *node, const Fd__Event *event, 
         record = replace(fleet, node, record, "a new serial number", MIN(event->time_us ?: now_us, now_us), now_us);
     set_text(&record->serial, serial);
     review(fleet->store, node, record, "", now_us);
+}
+
+int64_t service_outlasted_us(const FleetNode *node, int device, int64_t alarm_us, int64_t now_us) {
+    const Maintenance *maintenance = &node->maintenance;
+    const DeviceRecord *record = service_record(node, device) ?: service_record(node, -1);
+    if (!record || record->service == SERVICE_OUT || record->released_us >= alarm_us || maintenance->is_on)
+        return 0;
+    if (alarm_us >= record->since_us)
+        return alarm_us >= maintenance->from_us && alarm_us < maintenance->until_us ? maintenance->until_us : 0;
+    bool is_heard = node->heard && !node->record.silent;
+    int64_t due_us = record->since_us + CLEARED_WITHIN_US;
+    if (!is_heard || now_us < MAX(due_us, node->heard_since_us + CLEARED_WITHIN_US))
+        return 0;
+    return due_us >= maintenance->from_us ? MAX(due_us, maintenance->until_us) : due_us;
 }
 
 static void take_worse(ServiceState *state, const DeviceRecord *record) {

@@ -19,6 +19,10 @@ void service_replace(Fleet *fleet, FleetNode *node, int device, const char *who,
 // Does so if the event gives a serial number other than the record's, and ignores any other event.
 void service_note_serial(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t now_us);
 
+// An alarm that came during maintenance, or under the card before this one, has an excuse. If it still stands once the
+// work is over, it counts from then: returns that time, or else 0.
+int64_t service_outlasted_us(const FleetNode *node, int device, int64_t alarm_us, int64_t now_us);
+
 // NULL if nothing is on record.
 const DeviceRecord *service_record(const FleetNode *node, int device);
 

@@ -5,32 +5,41 @@
 
 enum { REPEAT_JOBS = 3, REPEAT_DAYS = 28 };
 #define REPEAT_US (REPEAT_DAYS * US_PER_DAY)
+#define ONE_EVENT_US (120 * US_PER_S)
 #define SUSPECT_US (7 * US_PER_DAY)
 // The fault may as well be in the cable or the switch.
 #define NETWORK_SUSPECT_US US_PER_DAY
 
-static bool blames_card_or_server(const DeviceFailure *failure) {
-    return failure->blame == BLAME_DEVICE || failure->blame == BLAME_NODE;
+static bool may_take_out(const DeviceFailure *failure) {
+    return failure->state == VERDICT_CONFIRMED && (failure->blame == BLAME_DEVICE || failure->blame == BLAME_NODE) &&
+           !failure->is_replayed;
 }
 
-static bool may_take_out(const DeviceFailure *failure) {
-    return failure->state == VERDICT_CONFIRMED && blames_card_or_server(failure) && !failure->is_replayed;
+// All the jobs on a server see the same line of its log, and the same silence.
+static bool is_another_users_failure(const DeviceFailure *other, const DeviceFailure *failure) {
+    return *other->log_writer && *failure->log_writer && !g_str_equal(other->log_writer, failure->log_writer) &&
+           other->job != failure->job && other->has_failed && failure->has_failed &&
+           (failure->device >= 0 || ABS(other->time_us - failure->time_us) > ONE_EVENT_US);
 }
 
 // Whether `other` shows the same by means that the writer of the failure's logs has no hand in.
 static bool agrees(const DeviceFailure *other, const DeviceFailure *failure) {
-    bool is_other_user = *other->log_writer && *failure->log_writer && other->job != failure->job &&
-                         !g_str_equal(other->log_writer, failure->log_writer);
-    bool shows_the_same = blames_card_or_server(other) || (other->is_kernel_crash && failure->is_kernel_crash);
-    return shows_the_same && (other->alarm_us || is_other_user) && !other->is_replayed &&
-           ABS(other->time_us - failure->time_us) <= REPEAT_US;
+    if (other->is_replayed || ABS(other->time_us - failure->time_us) > REPEAT_US)
+        return false;
+    bool shows_the_same = may_take_out(other) || (other->is_kernel_crash && failure->is_kernel_crash);
+    return other->alarm_us || (shows_the_same && is_another_users_failure(other, failure));
 }
 
-static const DeviceFailure *find_agreement(const GArray *failures, const DeviceFailure *failure) {
-    EACH_IN_ARRAY (const DeviceFailure, other, failure->alarm_us ? NULL : failures)
-        if (agrees(other, failure))
+// NULL unless the failure puts its device out.
+static const DeviceFailure *find_agreement(const GArray *failures, const DeviceFailure *failure, int64_t released_us) {
+    if (failure->time_us <= released_us || !may_take_out(failure))
+        return NULL;
+    if (failure->alarm_us)
+        return failure;
+    EACH_IN_ARRAY (const DeviceFailure, other, failures)
+        if (other->time_us > released_us && agrees(other, failure))
             return other;
-    return failure->alarm_us ? failure : NULL;
+    return NULL;
 }
 
 static int64_t arrival_us(const DeviceFailure *failure) {
@@ -70,7 +79,7 @@ static GPtrArray *failed_jobs(const GArray *failures, int64_t now_us, Pool *pool
     GPtrArray *counted = pool_list(pool);
     EACH_IN_ARRAY (const DeviceFailure, failure, failures) {
         bool counts = failure->has_failed && now_us - failure->time_us < REPEAT_US && counted->len < REPEAT_JOBS;
-        EACH (const DeviceFailure, other, counts ? counted : NULL)
+        EACH (const DeviceFailure, other, counted)
             counts &= !is_same_work(failure, other);
         if (counts)
             g_ptr_array_add(counted, (void *)failure);
@@ -98,8 +107,7 @@ ServiceVerdict service_judge(const GArray *failures, int64_t released_us, int64_
     if (verdict.is_repeat_offender)
         verdict.recheck_us = ((const DeviceFailure *)jobs->pdata[REPEAT_JOBS - 1])->time_us + REPEAT_US;
     EACH_IN_ARRAY (const DeviceFailure, failure, failures) {
-        const DeviceFailure *agreement =
-            failure->time_us > released_us && may_take_out(failure) ? find_agreement(failures, failure) : NULL;
+        const DeviceFailure *agreement = find_agreement(failures, failure, released_us);
         int64_t evidence_us = agreement ? MIN(arrival_us(failure), arrival_us(agreement)) : 0;
         if (evidence_us > verdict.evidence_us)
             verdict = (ServiceVerdict){SERVICE_OUT,

@@ -110,6 +110,7 @@ static void record_on_job(void *user) {
     Store *store = task->queue->fleet->store;
     store_save_verdict(store, task->job, task->outline, verdict->report);
     fleet_record_job(task->queue->fleet, job, verdict, task->queue->clock->real_us());
+    fleet_record_lasting_alarms(task->queue->fleet, verdict->report, task->queue->clock->real_us());
     if (task->report) {
         log_info("job %s, report %d: %s", job->record.id, (int)task->report->revision, verdict->report->summary);
         task->report->written_us = task->queue->clock->real_us();
@@ -129,10 +130,13 @@ static void record_on_node(void *user) {
         return;
     FleetNode *node = fleet_find_node(task->queue->fleet, task->node);
     keep_verdict(task, &node->verdict);
-    if (node->verdict.latest)
-        fleet_record_idle_node(task->queue->fleet, node, node->verdict.latest->report, task->queue->clock->real_us());
+    const Report *report = node->verdict.latest ? node->verdict.latest->report : NULL;
+    if (report) {
+        fleet_record_idle_node(task->queue->fleet, node, report, task->queue->clock->real_us());
+        fleet_record_lasting_alarms(task->queue->fleet, report, task->queue->clock->real_us());
+    }
     EACH_IN_ARRAY (const VerdictObserver, observer, task->queue->observers)
-        observer->idle_node(node, node->verdict.latest ? node->verdict.latest->report : NULL, observer->user);
+        observer->idle_node(node, report, observer->user);
 }
 
 // An engine is lent until the commit, so that the next turn finds this one's report in the store.

@@ -67,7 +67,7 @@ static void feed(Journal *journal, Span message, int64_t time_us) {
     int64_t wall_us = time_us + journal->zone_offset_us;
     if (!journal->stream) {
         LogOrigin origin = {SOURCE_OS,
-                            "journal",
+                            SOURCE_JOURNAL_FILE,
                             .pid = -1,
                             .device = -1,
                             .zone_offset_us = journal->zone_offset_us,

@@ -85,8 +85,8 @@ INSERT OR IGNORE INTO job_nodes SELECT job, value FROM old_reports, json_each(no
 INSERT OR IGNORE INTO job_nodes SELECT job, node FROM blames;
 
 -- Nothing says whose word these were, so they take no device out. Ending 4 is a replay.
-INSERT INTO failures SELECT b.job, b.attempt, b.node, b.device, coalesce(nullif(a.fault_us, 0), started_us),
-  started_us, 0, '', ending = 4, coalesce(a.fault_us, 0) > 0, 0,
+INSERT OR IGNORE INTO failures SELECT b.job, b.attempt, b.node, CASE f.blame WHEN 'node' THEN -1 ELSE b.device END,
+  coalesce(nullif(a.fault_us, 0), started_us), started_us, 0, '', ending = 4, coalesce(a.fault_us, 0) > 0, 0,
   coalesce(json_extract(f.json, '$.state'), json_extract(f.json, '$.verdict'), 'suspected'),
   coalesce(f.blame, CASE WHEN b.device < 0 THEN 'node' ELSE 'device' END),
   coalesce(json_extract(f.json, '$.reason'), ''), coalesce(json_extract(f.json, '$.code'), ''),
@@ -104,6 +104,7 @@ DROP TABLE old_alerts;
 DROP TABLE old_findings;
 DROP TABLE blames;
 
+-- A mark does not cover what a running attempt shows after it.
 -- Service 3 is maintenance. A switch that fails, or the agents' network, hits three nodes or more within two minutes.
 CREATE VIEW weighed_failures AS SELECT f.*, w.note, CASE
   WHEN w.note IS NOT NULL THEN 'marked-wrong'
@@ -116,6 +117,7 @@ CREATE VIEW weighed_failures AS SELECT f.*, w.note, CASE
   NOT EXISTS (SELECT 1 FROM device_records r WHERE r.node = f.node AND r.device = f.device
     AND r.since_us > f.time_us) is_current
   FROM failures f LEFT JOIN wrong_verdicts w
-    ON w.job = f.job AND w.attempt = f.attempt AND (f.job OR (w.node = f.node AND w.device = f.device));
+    ON w.job = f.job AND w.attempt = f.attempt AND (f.job OR (w.node = f.node AND w.device = f.device))
+    AND w.time_us >= max(f.time_us, f.alarm_us);
 CREATE VIEW blames AS SELECT job, attempt, node, device FROM weighed_failures
   WHERE job AND blame IN ('device', 'node', 'network') AND excuse IN ('', 'widespread') AND is_current;

@@ -245,6 +245,18 @@ void driver_reports(int node, int device, const char *code, bool cleared) {
     route_event(FLEET, site_node(node), &event, rig_now_us);
 }
 
+void host_logs(int node, int pid, const char *code, const char *file) {
+    Fd__Fault fault = FD__FAULT__INIT;
+    fault.code = EVENT_STRING(code);
+    Fd__Event event = event_on(-1, FD__EVENT__FACT_FAULT);
+    event.source = EVENT_STRING(SOURCE_OS);
+    event.file = EVENT_STRING(file);
+    event.text = EVENT_STRING("a line of the host");
+    event.pid = pid;
+    event.fault = &fault;
+    route_event(FLEET, site_node(node), &event, rig_now_us);
+}
+
 void port_changes(int node, int device, bool up) {
     Fd__Port port = FD__PORT__INIT;
     port.up = up;

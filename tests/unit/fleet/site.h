@@ -69,5 +69,7 @@ SiteJob job_fails(int uid, int node, int device, const char *code, const char *k
 int64_t job_key(const SiteJob *job);
 
 void driver_reports(int node, int device, const char *code, bool cleared);
+// A line of the host's log that names a process.
+void host_logs(int node, int pid, const char *code, const char *file);
 void port_changes(int node, int device, bool up);
 void card_has_serial(int node, int device, const char *serial);

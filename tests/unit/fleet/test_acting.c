@@ -150,6 +150,7 @@ Test(acting, nothing_is_done_to_a_node_in_maintenance) {
     for (int node = 0; node < 2; node++)
         service_maintain(FLEET, site_node(node), rig_now_us + US_PER_HOUR, "", rig_now_us);
     card_fails(1);
+    driver_reports(0, 0, ECC, true);
     service_replace(FLEET, site_node(0), 0, "", rig_now_us);
     site_pass(5);
     cr_expect_eq(site.calls, 1);

@@ -237,3 +237,79 @@ Test(service, the_record_outlasts_its_job_by_a_year) {
     site_jump(2 * US_PER_DAY);
     cr_expect_eq(store_last_failed_attempt(FLEET->store, key, 1), 0);
 }
+
+static void server_fails(int uid, int device, const char *file) {
+    SiteJob job = site_job(uid, 0, 1);
+    job_starts(&job);
+    site_jump(10 * MINUTE_US);
+    host_logs(0, 100 + device, "Comp_OS_HW_Mem_04", file);
+    job_exits(&job, 0, device, SIGKILL);
+    site_pass(8);
+}
+
+Test(service, a_servers_fault_counts_against_it_and_not_where_it_showed) {
+    server_fails(ALICE, 1, SOURCE_JOURNAL_FILE);
+    cr_expect_eq(site_service(0, -1), SERVICE_SUSPECT);
+    server_fails(BOB, 2, SOURCE_JOURNAL_FILE);
+    cr_expect_eq(site_service(0, -1), SERVICE_OUT);
+    cr_expect_null(service_record(site_node(0), 1));
+}
+
+Test(service, what_anybody_can_write_to_syslog_is_no_users_word) {
+    server_fails(ALICE, 1, "/var/log/messages");
+    server_fails(BOB, 2, "/var/log/messages");
+    cr_expect_eq(site_service(0, -1), SERVICE_SUSPECT);
+}
+
+Test(service, a_mark_does_not_cover_what_its_attempt_shows_later) {
+    SiteJob job = site_job(ALICE, 0, 1);
+    job_starts(&job);
+    site_pass(1);
+    job_logs(&job, 0, 1, LOGGED_HARDWARE_FAULT, NULL);
+    site_pass(8);
+    mark_wrong(&job);
+    site_pass(1);
+    driver_reports(0, 2, ECC, false);
+    site_pass(2);
+    cr_expect_eq(site_service(0, 1), SERVICE_IN);
+    cr_expect_eq(site_service(0, 2), SERVICE_OUT);
+}
+
+Test(service, an_alarm_that_outlasts_its_card_counts_against_the_next) {
+    for (int device = 0; device < 2; device++)
+        driver_reports(0, device, ECC, false);
+    site_pass(2);
+    for (int device = 0; device < 2; device++)
+        service_replace(FLEET, site_node(0), device, "", rig_now_us);
+    site_jump(MINUTE_US);
+    cr_expect_eq(service_of_node(site_node(0)).service, SERVICE_IN);
+    driver_reports(0, 0, ECC, true);
+    site_jump(2 * MINUTE_US);
+    cr_expect_eq(site_service(0, 0), SERVICE_IN);
+    cr_expect_eq(site_service(0, 1), SERVICE_OUT);
+}
+
+Test(service, an_alarm_outlasts_maintenance_under_a_job_too_but_not_a_release) {
+    SiteJob job = site_job(ALICE, 0, 2);
+    job_starts(&job);
+    for (int node = 0; node < 2; node++) {
+        service_maintain(FLEET, site_node(node), rig_now_us + MINUTE_US, "", rig_now_us);
+        site_pass(1);
+        driver_reports(node, 2, ECC, false);
+    }
+    site_pass(2);
+    service_release(FLEET, site_node(1), "", rig_now_us);
+    site_jump(MINUTE_US);
+    site_pass(1);
+    cr_expect_eq(site_service(0, 2), SERVICE_OUT);
+    cr_expect_eq(site_service(1, 2), SERVICE_IN);
+}
+
+Test(service, an_alarm_from_before_a_release_vouches_for_nobody) {
+    driver_reports(0, 1, ECC, false);
+    site_pass(2);
+    driver_reports(0, 1, ECC, true);
+    service_release(FLEET, site_node(0), "", rig_now_us);
+    job_fails(ALICE, 0, 1, LOGGED_HARDWARE_FAULT, NULL);
+    cr_expect_eq(site_service(0, 1), SERVICE_SUSPECT);
+}
