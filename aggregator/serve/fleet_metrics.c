@@ -78,21 +78,25 @@ static double figure_of_blame(const cJSON *figures, Blame blame, const char *key
 }
 
 static void write_last_day(GString *text, const Api *api) {
-    static const char *const metrics[][3] = {
-        {"day_failures", "Attempts that failed in the last 24 hours.", "failures"},
-        {"day_npu_hours_lost", "NPU-hours from those faults to their jobs' restart or end.", "npu_hours_lost"},
+    // Prometheus takes every time in seconds.
+    static const struct {
+        const char *name, *help, *key;
+        double factor;
+    } metrics[] = {
+        {"day_failures", "Attempts that failed in the last 24 hours.", "failures", 1},
+        {"day_lost_npu_seconds", "NPU time from those faults to their jobs' restart or end.", "npu_hours_lost", 3600},
     };
     int64_t now_us = api->live->clock->real_us();
     g_autoptr(cJSON) figures = fleet_figures(
         api_store(api), &(FiguresQuery){now_us - US_PER_DAY, now_us, now_us, 0, api->live->verdicts.catalog});
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++) {
-        metric_describe(text, metrics[i][0], metrics[i][1]);
+        metric_describe(text, metrics[i].name, metrics[i].help);
         for (Blame blame = BLAME_UNKNOWN; blame <= BLAME_JOB; blame++)
-            g_string_append_printf(text, "faultd_%s{blame=\"%s\"} %.15g\n", metrics[i][0], blame_name(blame),
-                                   figure_of_blame(figures, blame, metrics[i][2]));
+            g_string_append_printf(text, "faultd_%s{blame=\"%s\"} %.15g\n", metrics[i].name, blame_name(blame),
+                                   metrics[i].factor * figure_of_blame(figures, blame, metrics[i].key));
     }
-    metric_write(text, "day_node_days", "Node-days that jobs ran in the last 24 hours.",
-                 cJSON_GetNumberValue(json_get(figures, "node_days")));
+    metric_write(text, "day_node_seconds", "Node time that jobs ran for in the last 24 hours.",
+                 86400 * cJSON_GetNumberValue(json_get(figures, "node_days")));
 }
 
 void fleet_metrics_write(GString *text, const Api *api) {

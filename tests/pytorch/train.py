@@ -21,12 +21,13 @@ parser.add_argument("--title", action="store_true", help="call setproctitle")
 parser.add_argument("--launcher", choices=["torchrun", "spawn", "fork", "ray"], default="torchrun")
 options = parser.parse_args()
 
-if options.fault == "import" and options.culprit in (-1, int(os.environ["RANK"])):
-    import flash_spindle  # noqa: F401
-
 import torch  # noqa: E402
 import torch.distributed as dist  # noqa: E402
 from plog import Plog  # noqa: E402
+
+# After torch, as in a real script. On a loaded machine the agent can miss a rank that dies within a moment.
+if options.fault == "import" and options.culprit in (-1, int(os.environ["RANK"])):
+    import flash_spindle  # noqa: F401
 
 FAULTY_STEP = 10
 SPAWNED_RANKS = 2
