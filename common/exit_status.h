@@ -5,5 +5,5 @@ enum {
     EXIT_DONE = 0, // whatever was found
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
-    EXIT_FAULT_FOUND = 3, // only with --fail-on-fault, and from a node check, and from a check of a node
+    EXIT_FAULT_FOUND = 3, // only with --fail-on-fault, and from a check of a node
 };

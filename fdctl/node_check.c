@@ -1,5 +1,6 @@
 #include "fdctl/node_check.h"
 
+#include "aggregator/report/wrap.h"
 #include "common/phrase.h"
 #include "fdctl/api/listing.h"
 
@@ -7,9 +8,7 @@ enum { TOPIC_COLUMNS = 11, STATUS_COLUMNS = 10 };
 
 static void append_cell(GString *line, const char *word, int columns) {
     const char *shown = word_shown(word);
-    for (const char *at = shown; *at; at = g_utf8_next_char(at))
-        columns -= g_unichar_iswide(g_utf8_get_char(at)) ? 2 : 1;
-    g_string_append_printf(line, "%s%*s", shown, MAX(columns, 1), "");
+    g_string_append_printf(line, "%s%*s", shown, MAX(columns - wrap_width(span_of(shown)), 1), "");
 }
 
 // Lines are never wrapped, so that commands can be pasted and scripts can read them.
@@ -26,7 +25,8 @@ static void print_topic(const cJSON *check) {
     command_print_line("%s", g_strchomp(line->str));
 }
 
-void node_check_print(const cJSON *result) {
+// The result in a line, and then one for each topic, in the language of this process.
+static void print_result(const cJSON *result) {
     g_autoptr(cJSON) shown = cJSON_Duplicate(result, true);
     json_localize(shown, language_get());
     command_print_line("%s %s: %s", json_string(shown, "node", ""), word_shown(json_string(shown, "result", "")),
@@ -42,7 +42,7 @@ int node_check_command(const char *node, bool json) {
     g_autoptr(cJSON) answer = client_call("POST", path, &error);
     if (!answer)
         return command_failed(error);
-    (json ? listing_print_json : node_check_print)(answer);
+    (json ? listing_print_json : print_result)(answer);
     const char *result = json_string(answer, "result", "");
     return g_str_equal(result, "passed") ? EXIT_DONE : g_str_equal(result, "fault") ? EXIT_FAULT_FOUND : EXIT_FAILED;
 }

@@ -138,16 +138,15 @@ static void bring_back(SchedulerLane *lane, Decision *last) {
         lane_close(lane, last);
         return;
     }
-    g_autofree char *node = g_strdup(last->node);
     Decision back = *last;
     back.kind = BRING_BACK;
     back.outcome = lane->scheduler ? OUTCOME_PENDING : OUTCOME_WOULD_HAVE;
     back.reason = (char *)N_("It is no longer out of service.");
     back.reason_zh = (char *)phrase_chinese(NULL, back.reason);
     back.detail = back.detail_zh = NULL;
-    lane_add(lane, &back);
+    Decision *added = lane_add(lane, &back);
     if (!lane->scheduler)
-        lane_close(lane, lane_find(lane, node, back.device));
+        lane_close(lane, added);
 }
 
 static void decide(Acting *acting) {

@@ -64,7 +64,7 @@ static void log_outcome(const Decision *decision) {
            decision_outcome_name(decision->outcome), *decision->detail ? ": " : "", decision->detail);
 }
 
-void lane_add(SchedulerLane *lane, const Decision *decision) {
+Decision *lane_add(SchedulerLane *lane, const Decision *decision) {
     Decision *added = decision_copy(decision), *earlier = lane_find(lane, decision->node, decision->device);
     if (earlier)
         lane_close(lane, earlier);
@@ -76,6 +76,7 @@ void lane_add(SchedulerLane *lane, const Decision *decision) {
     save(lane, added);
     log_outcome(added);
     g_hash_table_insert(lane->open, key_of(added->node, added->device), added);
+    return added;
 }
 
 static bool is_inspection(const Decision *decision) {
@@ -83,10 +84,12 @@ static bool is_inspection(const Decision *decision) {
 }
 
 static bool is_due(const SchedulerLane *lane, const Decision *decision) {
-    const FleetNode *node = fleet_find_node(&lane->live->fleet, decision->node);
     bool has_call =
         decision->outcome == OUTCOME_PENDING || decision->outcome == OUTCOME_FAILING || is_inspection(decision);
-    return has_call && decision->due_us <= lane->live->clock->monotonic_us() && !(node && node->maintenance.is_on);
+    if (!has_call || decision->due_us > lane->live->clock->monotonic_us())
+        return false;
+    const FleetNode *node = fleet_find_node(&lane->live->fleet, decision->node);
+    return !(node && node->maintenance.is_on);
 }
 
 static bool comes_before(const Decision *a, const Decision *b) {
@@ -118,9 +121,8 @@ static void call(uv_work_t *work) {
                          : decision->kind == TAKE_OUT ? lane->scheduler->take_out
                                                       : lane->scheduler->bring_back;
     g_autofree char *reason = text_one_line(decision->reason);
-    lane->result =
-        step(lane->access, &(Mark){decision->mark, decision->node, decision->devices, decision->is_whole_node, reason,
-                                   decision->fault_us, decision->time_us, decision->tries});
+    lane->result = step(lane->access, &(Mark){decision->mark, decision->node, decision->devices,
+                                              decision->is_whole_node, reason, decision->fault_us, decision->time_us});
 }
 
 static int pause_s(const Decision *decision, const StepResult *result) {

@@ -29,8 +29,8 @@ void lane_load(SchedulerLane *lane, const GPtrArray *open);
 Decision *lane_find(const SchedulerLane *lane, const char *node, int device);
 
 // These go inside a transaction.
-// Saves a copy as the latest decision on its mark, and closes the one before.
-void lane_add(SchedulerLane *lane, const Decision *decision);
+// Saves and returns a copy as the latest decision on its mark, and closes the one before.
+Decision *lane_add(SchedulerLane *lane, const Decision *decision);
 // Frees it.
 void lane_close(SchedulerLane *lane, Decision *decision);
 // Chooses the next call, if one is due.

@@ -25,7 +25,6 @@ typedef struct {
     const char *reason; // one line of valid UTF-8, which may quote untrusted text and be of any length
     int64_t fault_us;   // when the fault began
     int64_t decided_us; // when this action was decided on; the same for each try
-    int tries;          // of this action before this one, any of which may have taken effect
 } Mark;
 
 typedef enum {

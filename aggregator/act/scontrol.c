@@ -4,13 +4,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#include "common/spawn.h"
 
 // The last line from the socket, if scontrol succeeded.
 #define SUCCESS_LINE "fd-scontrol: ok\n"
@@ -44,7 +45,6 @@ static char **slurm_environment(void) {
     return environment;
 }
 
-// g_spawn would fork, and copying the aggregator's page tables stalls its other threads.
 static int spawn(pid_t *pid, const char *program, const char *const *arguments, int output_fd) {
     g_autoptr(GPtrArray) argv = g_ptr_array_new();
     g_ptr_array_add(argv, (char *)program);
@@ -52,24 +52,7 @@ static int spawn(pid_t *pid, const char *program, const char *const *arguments, 
         g_ptr_array_add(argv, (char *)*argument);
     g_ptr_array_add(argv, NULL);
     g_auto(GStrv) environment = slurm_environment();
-
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, output_fd, STDERR_FILENO);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    int failure = posix_spawnp(pid, program, &files, &attributes, (char **)argv->pdata, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return failure;
+    return spawn_program(pid, program, (char **)argv->pdata, environment, -1, output_fd);
 }
 
 // Kills the child's process group at the deadline.

@@ -49,11 +49,6 @@ typedef struct {
     int64_t used_us;
 } FleetJob;
 
-// For sets of a node's devices; 0 for a number that no device has.
-static inline uint64_t device_bit(int device) {
-    return device >= 0 && device < MOST_NODE_DEVICES ? UINT64_C(1) << device : 0;
-}
-
 // A node's latest.
 typedef struct {
     bool is_on;

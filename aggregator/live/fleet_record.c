@@ -80,6 +80,10 @@ static const char *evidence_at(const Finding *finding, const Place *place) {
     return finding->evidence->len ? g_array_index(finding->evidence, Evidence, 0).text : "";
 }
 
+static bool has_failed_of(const Report *report, const Finding *finding) {
+    return !report->ended_cleanly && !g_str_equal(finding->reason, REASON_STANDING_ALARM);
+}
+
 static DeviceFailure failure_at(const Report *report, const Finding *finding, const Place *place,
                                 const DriverAlarm *alarm, Pool *pool) {
     return (DeviceFailure){
@@ -88,7 +92,7 @@ static DeviceFailure failure_at(const Report *report, const Finding *finding, co
         .time_us = finding->since_us,
         .alarm_us = alarm ? MAX(alarm->time_us, 1) : 0,
         .log_writer = report->log_writer ?: "",
-        .has_failed = !report->ended_cleanly && !g_str_equal(finding->reason, REASON_STANDING_ALARM),
+        .has_failed = has_failed_of(report, finding),
         .is_kernel_crash = is_lone_crash(report, place),
         .state = finding->state,
         .blame = finding->blame,
@@ -195,9 +199,7 @@ static void save_failures(Fleet *fleet, const FleetJob *job, const Report *repor
 // NULL unless the attempt failed.
 static const Finding *cause_of_failure(const Report *report) {
     const Finding *first = report->findings->len ? report->findings->pdata[0] : NULL;
-    bool has_failed =
-        first && !first->tentative && !report->ended_cleanly && !g_str_equal(first->reason, REASON_STANDING_ALARM);
-    return has_failed ? first : NULL;
+    return first && !first->tentative && has_failed_of(report, first) ? first : NULL;
 }
 
 static AttemptFigures figures_of(const FleetJob *job, const Report *report, const AttemptSummary *summary, Pool *pool,

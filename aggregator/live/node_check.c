@@ -70,7 +70,7 @@ static const char *find_obstacle(const PendingCheck *check, const FleetNode *nod
 static void note_listed_device(StoredEvent stored, void *devices) {
     const Fd__Event *event = stored.event;
     if (event->fact_case == FD__EVENT__FACT_SETTING && g_str_equal(event->setting->name, SETTING_CARD_AND_CHIP))
-        *(uint64_t *)devices |= check_device_bit(event->device);
+        *(uint64_t *)devices |= device_bit(event->device);
 }
 
 // Only a scheduler or an operator knows that a job is over while a process of it still runs.
@@ -126,7 +126,7 @@ static PendingCheck *add_check(Live *live, const char *node) {
     return check;
 }
 
-void node_check_run_settling(Live *live, const char *node, int64_t settle_us, NodeCheckDone done, void *user) {
+void node_check_run(Live *live, const char *node, int64_t settle_us, NodeCheckDone done, void *user) {
     PendingCheck *check = find_check(&live->fleet, node) ?: add_check(live, node);
     g_array_append_vals(check->waiters, &(CheckWaiter){done, user}, 1);
     if (check->request.id && settle_us <= check->request.span_us)
@@ -135,8 +135,4 @@ void node_check_run_settling(Live *live, const char *node, int64_t settle_us, No
     check->asked_us = live->clock->monotonic_us();
     check->offered_us = 0;
     g_clear_pointer(&check->answer, event_free);
-}
-
-void node_check_run(Live *live, const char *node, NodeCheckDone done, void *user) {
-    node_check_run_settling(live, node, NODE_CHECK_SETTLE_US, done, user);
 }

@@ -12,10 +12,8 @@
 typedef void (*NodeCheckDone)(const cJSON *result, void *user);
 
 // `done` is called once, on the loop, outside a transaction and after this has returned; also when the aggregator
-// stops. Checks of one node that overlap share a look.
-void node_check_run(Live *live, const char *node, NodeCheckDone done, void *user);
-// The same with less patience than NODE_CHECK_SETTLE_US, unless the look is shared with a check that has more.
-void node_check_run_settling(Live *live, const char *node, int64_t settle_us, NodeCheckDone done, void *user);
+// stops. Checks of one node that overlap share a look, with the longest `settle_us` among them.
+void node_check_run(Live *live, const char *node, int64_t settle_us, NodeCheckDone done, void *user);
 
 // Whether the node's acks have a request to carry.
 bool node_check_is_out(const Fleet *fleet, const FleetNode *node);

@@ -13,7 +13,7 @@ enum { LONGEST_TEXT_BYTES = 240, MOST_ITEMS = 1024 };
 
 typedef struct {
     const CheckQuestion *question;
-    const Fd__CheckedDevice *devices[CHECKED_DEVICES]; // by number; NULL where there is none
+    const Fd__CheckedDevice *devices[MOST_NODE_DEVICES]; // by number; NULL where there is none
     uint64_t configured;
     uint64_t with_codes; // devices that show a health code
     unsigned read[TOPIC(PROCESSES) + 1];
@@ -22,7 +22,7 @@ typedef struct {
 } Judgement;
 
 static const Fd__CheckedDevice *device_at(const Judgement *judgement, int number) {
-    return check_device_bit(number) ? judgement->devices[number] : NULL;
+    return device_bit(number) ? judgement->devices[number] : NULL;
 }
 
 // An agent's text may end up in a scheduler's reason.
@@ -47,7 +47,7 @@ static const char *advice_for(const Judgement *judgement, const char *code) {
 // A port that was never given an address is not cabled on many servers.
 static bool port_is_used(const Judgement *judgement, int number) {
     const Fd__CheckedDevice *device = device_at(judgement, number);
-    return (judgement->configured & check_device_bit(number)) ||
+    return (judgement->configured & device_bit(number)) ||
            (device && device->address >= FD__CHECKED_DEVICE__ADDRESS__BAD_MASK);
 }
 
@@ -101,7 +101,7 @@ static void judge_fault(Judgement *judgement, const Fd__CheckedFault *fault) {
     const char *code = plain(judgement, fault->code);
     CheckRemark remark = {TOPIC(HEALTH), REMARK_WARNING, fault->device, .code = code, .text = code};
     bool is_event = g_str_has_prefix(code, NPU_EVENT_PREFIX);
-    judgement->with_codes |= is_event ? check_device_bit(fault->device) : 0;
+    judgement->with_codes |= is_event ? device_bit(fault->device) : 0;
     if (entry && is_beside_the_point(judgement, fault, entry))
         return;
     if (entry) {
@@ -126,7 +126,7 @@ static bool has_remark(const Judgement *judgement, CheckTopic topic, int device)
 }
 
 static void judge_chip(Judgement *judgement, const Fd__CheckedDevice *device) {
-    if (device->health >= SEVERITY_MAJOR && !(judgement->with_codes & check_device_bit(device->device)))
+    if (device->health >= SEVERITY_MAJOR && !(judgement->with_codes & device_bit(device->device)))
         add_remark(judgement, (CheckRemark){TOPIC(HEALTH), REMARK_FAULT, device->device,
                                             .text = N_("the chip reports an alarm, and gives no code for it"),
                                             .advice = advice_for(judgement, NPU_EVENT_PREFIX)});
@@ -162,7 +162,7 @@ static void judge_port(Judgement *judgement, const Fd__CheckedDevice *device) {
 static void compare_ports(Judgement *judgement, const Fd__CheckedDevice *device) {
     unsigned same_tls = 0, other_tls = 0;
     int64_t speed = span_int(span_of(device->link_speed), 0), best_speed = 0;
-    for (int number = 0; number < CHECKED_DEVICES; number++) {
+    for (int number = 0; number < MOST_NODE_DEVICES; number++) {
         const Fd__CheckedDevice *other = judgement->devices[number];
         if (!other || !port_is_used(judgement, number))
             continue;
@@ -210,7 +210,7 @@ static void judge_reading(Judgement *judgement, const Fd__CheckedDevice *device,
 // A card that does not come up after a reboot is in no list of the driver's. One that was taken out on purpose is no
 // longer in /etc/hccn.conf.
 static void judge_absence(Judgement *judgement, int number) {
-    uint64_t bit = check_device_bit(number);
+    uint64_t bit = device_bit(number);
     if (!(judgement->question->once_listed & bit) || has_remark(judgement, TOPIC(HEALTH), number))
         return;
     add_remark(
@@ -274,20 +274,20 @@ cJSON *node_check_judge(const CheckQuestion *question) {
     Judgement judgement = {question, .pool = pool, .remarks = pool_array(pool, sizeof(CheckRemark))};
     bool has_devices = false;
     for (size_t i = 0; i < answer->n_devices; i++) {
-        if (check_device_bit(answer->devices[i]->device)) {
+        if (device_bit(answer->devices[i]->device)) {
             judgement.devices[answer->devices[i]->device] = answer->devices[i];
             has_devices = true;
         }
     }
     for (size_t i = 0; i < answer->n_configured; i++)
-        judgement.configured |= check_device_bit(answer->configured[i]);
+        judgement.configured |= device_bit(answer->configured[i]);
     for (size_t i = 0; i < MIN(answer->n_faults, MOST_ITEMS); i++)
         judge_fault(&judgement, answer->faults[i]);
-    for (int number = 0; number < CHECKED_DEVICES; number++)
+    for (int number = 0; number < MOST_NODE_DEVICES; number++)
         if (judgement.devices[number])
             judge_device(&judgement, judgement.devices[number]);
     // Without the driver's list, a device may only have failed to answer.
-    for (int number = 0; judgement.read[TOPIC(HEALTH)] && number < CHECKED_DEVICES; number++)
+    for (int number = 0; judgement.read[TOPIC(HEALTH)] && number < MOST_NODE_DEVICES; number++)
         if (!judgement.devices[number])
             judge_absence(&judgement, number);
     for (size_t i = 0; i < MIN(answer->n_holders, MOST_ITEMS); i++)

@@ -55,10 +55,14 @@ static void on_changed(bool committed, void *user) {
     api_finish_change(change->request, change->api, committed);
 }
 
-void api_change(Request *request, const Api *api, RequestHandler handle) {
+void api_change_deferred(Request *request, const Api *api, RequestHandler handle) {
     RequestedChange change = {request, api, handle};
-    request_defer(request);
     transactions_submit(api->live->transactions, (Change){apply_change, on_changed, g_memdup2(&change, sizeof change)});
+}
+
+void api_change(Request *request, const Api *api, RequestHandler handle) {
+    request_defer(request);
+    api_change_deferred(request, api, handle);
 }
 
 bool api_page_size(Request *request, int64_t *limit) {

@@ -25,10 +25,9 @@ typedef struct {
 
 // Each is in the file of its name, and ends with a route without a path. `api_routes` lists them all, up to a NULL.
 extern const Route api_job_routes[], api_report_routes[], api_stack_routes[], api_node_routes[], api_bandwidth_routes[],
-    api_alert_routes[], api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[];
-extern const Route api_service_routes[], api_action_routes[], api_fleet_routes[];
+    api_alert_routes[], api_sink_routes[], api_token_routes[], api_monitoring_routes[], api_backup_routes[],
+    api_service_routes[], api_action_routes[], api_fleet_routes[], api_node_check_routes[];
 extern const Route *const api_routes[];
-extern const Route api_node_check_routes[];
 
 static inline Store *api_store(const Api *api) {
     return transactions_store(api->live->transactions);
@@ -36,6 +35,8 @@ static inline Store *api_store(const Api *api) {
 
 // Runs a handler inside a transaction, and holds its reply back until the commit. Replies 503 if that fails.
 void api_change(Request *request, const Api *api, RequestHandler handle);
+// The same for a request that is deferred already.
+void api_change_deferred(Request *request, const Api *api, RequestHandler handle);
 // Ends a deferred request, with 503 if there is an error or the change that it made was not committed.
 void api_finish_change(Request *request, const Api *api, bool committed);
 void api_finish_read(Request *request, const GError *error);

@@ -12,7 +12,7 @@ static void check_node(Request *request, const Api *api) {
     if (!api_node(request, api, request->subject) || !request_int(request, "settle", 0, settle_s, &settle_s))
         return;
     request_defer(request);
-    node_check_run_settling(api->live, request->subject, settle_s * US_PER_S, on_checked, request);
+    node_check_run(api->live, request->subject, settle_s * US_PER_S, on_checked, request);
 }
 
 const Route api_node_check_routes[] = {

@@ -50,21 +50,10 @@ typedef struct {
     const Api *api;
 } CheckedRelease;
 
-static void release_checked(void *user) {
-    const CheckedRelease *release = user;
-    apply_release(release->request, release->api);
-}
-
-static void on_released(bool committed, void *user) {
-    g_autofree CheckedRelease *release = user;
-    api_finish_change(release->request, release->api, committed);
-}
-
 static void on_checked(const cJSON *result, void *user) {
     g_autofree CheckedRelease *release = user;
     if (g_str_equal(json_string(result, "result", ""), "passed")) {
-        Transactions *transactions = release->api->live->transactions;
-        transactions_submit(transactions, (Change){release_checked, on_released, g_steal_pointer(&release)});
+        api_change_deferred(release->request, release->api, apply_release);
         return;
     }
     g_autoptr(Pool) pool = pool_new();
@@ -88,7 +77,7 @@ static void release_node(Request *request, const Api *api) {
         return;
     }
     request_defer(request);
-    node_check_run(api->live, request->subject, on_checked,
+    node_check_run(api->live, request->subject, NODE_CHECK_SETTLE_US, on_checked,
                    g_memdup2(&(CheckedRelease){request, api}, sizeof(CheckedRelease)));
 }
 
@@ -118,7 +107,7 @@ static FleetNode *read_device(Request *request, const Api *api, int64_t *device)
     FleetNode *node = api_node(request, api, request->subject);
     if (!node || !request_int(request, "device", 0, MOST_NODE_DEVICES - 1, device))
         return NULL;
-    if (*device < 0 || node_known_devices(node) & device_bit((int)*device))
+    if (*device < 0 || node_known_devices(node) & device_bit(*device))
         return node;
     request_fail(request, MHD_HTTP_NOT_FOUND, "no device %d of %s is known; 'fdctl node show' lists them", (int)*device,
                  node->record.name);

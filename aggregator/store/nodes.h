@@ -6,6 +6,11 @@
 
 enum { MOST_NODE_DEVICES = 64, LINK_CHANGES_KEPT = 200, PFC_PERIOD_S = 300, PFC_PERIODS_KEPT = 144 };
 
+// For sets of a node's devices; 0 for a number that no device has.
+static inline uint64_t device_bit(int64_t device) {
+    return device >= 0 && device < MOST_NODE_DEVICES ? UINT64_C(1) << device : 0;
+}
+
 typedef struct {
     int64_t key;
     char *name;

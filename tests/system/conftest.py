@@ -1,5 +1,6 @@
 import pytest
 
+from tests.browser import Browser
 from tests.cluster import BUILD
 from tests.private_root import SOURCE, output_of
 
@@ -8,3 +9,10 @@ from tests.private_root import SOURCE, output_of
 def debs():
     output_of("make", "-C", SOURCE, "deb", f"BUILD={BUILD}")
     return sorted((BUILD / "deb").glob("*.deb"))
+
+
+@pytest.fixture(scope="module")
+def window():
+    with Browser() as browser:
+        browser.accept_any_certificate()
+        yield browser

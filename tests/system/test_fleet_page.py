@@ -8,7 +8,6 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from tests.browser import Browser
 from tests.cluster import Cluster, wait_for
 from tests.faults import ecc_alarm, past_job
 from tests.system.test_page import MARKUP, shoot
@@ -17,13 +16,6 @@ from tests.wire import Peer, event, rank_exits, rank_starts
 
 CARD_FAULT, JOB_FAULT = "FD_AICORE_HARDWARE", "AISW_CANN_Runtime_032"
 ODD_NODE = f"it's $(1) {MARKUP}"
-
-
-@pytest.fixture(scope="module")
-def window():
-    with Browser() as browser:
-        browser.accept_any_certificate()
-        yield browser
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 
 from tests.bench.generator import Generator
-from tests.browser import Browser
 from tests.cluster import PROGRAMS, Cluster, wait_for
 from tests.faults import crash_job, pauses, port_changes
 from tests.sim.live import FD_SIM, SimulatedServers
@@ -19,10 +18,8 @@ MINUTE_US = 60_000_000
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with Browser() as window:
-        window.accept_any_certificate()
-        yield window
+def browser(window):
+    return window
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,6 @@ import subprocess
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from tests.browser import Browser
 from tests.cluster import PROGRAMS, Cluster
 from tests.faults import crash_job, pauses, port_changes
 from tests.sim.live import FD_SIM
@@ -31,13 +30,6 @@ READ_PAGE = """
     Promise.all([...urls].filter(url => url.includes("/api/")).map(async url => (await fetch(url)).json()))
         .then(answers => done([shown, [SAVED_REPORTS, localized(answers)]]));
 """
-
-
-@pytest.fixture(scope="module")
-def window():
-    with Browser() as browser:
-        browser.accept_any_certificate()
-        yield browser
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/handle.h"
+#include "common/spawn.h"
 
 enum { EXIT_NOT_RUN = 127 };
 
@@ -19,37 +19,8 @@ static char **child_environment(void) {
     return environment;
 }
 
-// uv_spawn forks, and copying the agent's page tables several times a second would be most of its idle cost.
-static int spawn(pid_t *pid, const char *program, char **argv, int input_fd, int output_fd) {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    const int streams[] = {[STDIN_FILENO] = input_fd, [STDOUT_FILENO] = output_fd, [STDERR_FILENO] = output_fd};
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        if (streams[fd] >= 0)
-            posix_spawn_file_actions_adddup2(&files, streams[fd], fd);
-        else
-            posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-    }
-
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-
-    g_auto(GStrv) environment = child_environment();
-    int failure = posix_spawnp(pid, program, &files, &attributes, argv, environment);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return uv_translate_sys_error(failure);
-}
-
 // posix_spawn cannot give up rights. Only system calls are made after the fork, since the agent has threads.
-static int spawn_confined(ChildProcess *child, const char *program, char **argv, int output_fd) {
-    g_auto(GStrv) environment = child_environment();
+static int spawn_confined(ChildProcess *child, const char *program, char **argv, char **environment, int output_fd) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -69,7 +40,7 @@ static int spawn_confined(ChildProcess *child, const char *program, char **argv,
     // The child may not have got there by the time that it is killed.
     if (!failure)
         setpgid(child->pid, child->pid);
-    return uv_translate_sys_error(failure);
+    return failure;
 }
 
 static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int signal) {
@@ -86,11 +57,12 @@ int child_start(ChildProcess *child, uv_loop_t *loop, const char *program, char 
     uv_signal_init(loop, child->exit_signal);
     child->exit_signal->data = child;
     uv_signal_start(child->exit_signal, on_signal, SIGCHLD);
-    int failure = child->confine ? spawn_confined(child, program, argv, output_fd)
-                                 : spawn(&child->pid, program, argv, input_fd, output_fd);
+    g_auto(GStrv) environment = child_environment();
+    int failure = child->confine ? spawn_confined(child, program, argv, environment, output_fd)
+                                 : spawn_program(&child->pid, program, argv, environment, input_fd, output_fd);
     if (failure)
         handle_close(g_steal_pointer(&child->exit_signal));
-    return failure;
+    return uv_translate_sys_error(failure);
 }
 
 void child_kill(const ChildProcess *child) {

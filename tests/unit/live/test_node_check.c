@@ -44,9 +44,9 @@ static void send_answer(FleetNode *node, int64_t request) {
 Test(node_check, checks_share_a_request_and_only_its_answer_from_that_node_ends_them) {
     FleetNode *node = add_node("a"), *other = add_node("b");
     Heard first = {0}, second = {0};
-    node_check_run(rig_live, "a", on_done, &first);
+    node_check_run(rig_live, "a", NODE_CHECK_SETTLE_US, on_done, &first);
     int64_t request = offered_request(node);
-    node_check_run_settling(rig_live, "a", 0, on_done, &second);
+    node_check_run(rig_live, "a", 0, on_done, &second);
     cr_assert(request && offered_request(node) == request && !offered_request(other));
     send_answer(node, request - 1);
     send_answer(other, request);
@@ -60,9 +60,9 @@ Test(node_check, checks_share_a_request_and_only_its_answer_from_that_node_ends_
 Test(node_check, a_hasty_check_does_not_decide_a_patient_one) {
     FleetNode *node = add_node("a");
     Heard hasty = {0}, patient = {0};
-    node_check_run_settling(rig_live, "a", 0, on_done, &hasty);
+    node_check_run(rig_live, "a", 0, on_done, &hasty);
     int64_t request = offered_request(node);
-    node_check_run(rig_live, "a", on_done, &patient);
+    node_check_run(rig_live, "a", NODE_CHECK_SETTLE_US, on_done, &patient);
     send_answer(node, request);
     cr_assert_eq(patient.calls, 0);
     send_answer(node, offered_request(node));
@@ -72,13 +72,13 @@ Test(node_check, a_hasty_check_does_not_decide_a_patient_one) {
 Test(node_check, an_agent_that_has_stopped_is_given_two_heartbeats_and_a_silent_one_none) {
     add_node("a");
     Heard heard = {0};
-    node_check_run(rig_live, "a", on_done, &heard);
+    node_check_run(rig_live, "a", NODE_CHECK_SETTLE_US, on_done, &heard);
     rig_pass(10, NULL);
     cr_assert_eq(heard.calls, 0);
     rig_pass(2, NULL);
     cr_assert(heard.calls == 1 && strstr(heard.summary, "silent"));
     rig_pass(10, NULL);
-    node_check_run(rig_live, "a", on_done, &heard);
+    node_check_run(rig_live, "a", NODE_CHECK_SETTLE_US, on_done, &heard);
     cr_assert_eq(heard.calls, 1);
     live_rig_settle();
     cr_assert_eq(heard.calls, 2);
@@ -88,7 +88,7 @@ Test(node_check, an_agent_that_has_stopped_is_given_two_heartbeats_and_a_silent_
 Test(node_check, an_agent_that_never_answers_is_given_up_on_before_slurm_kills_the_check) {
     const FleetNode *node = add_node("a");
     Heard heard = {0};
-    node_check_run(rig_live, "a", on_done, &heard);
+    node_check_run(rig_live, "a", NODE_CHECK_SETTLE_US, on_done, &heard);
     rig_pass(10, "a");
     cr_assert(offered_request(node));
     rig_pass(40, "a");
@@ -103,7 +103,7 @@ Test(node_check, a_thousand_nodes_are_checked_at_once) {
     for (int i = 0; i < NODES; i++) {
         g_autofree char *name = g_strdup_printf("n%d", i);
         add_node(name);
-        node_check_run(rig_live, name, on_done, &heard);
+        node_check_run(rig_live, name, NODE_CHECK_SETTLE_US, on_done, &heard);
     }
     for (int i = 0; i < NODES; i++)
         send_answer(FLEET->nodes->pdata[i], offered_request(FLEET->nodes->pdata[i]));
