@@ -76,6 +76,26 @@ static void on_asked(const Fd__Request *request, void *user) {
     requests_take(((Daemon *)user)->requests, request);
 }
 
+static void on_awaited(char *const *processes, size_t count, void *user) {
+    discovery_account_for(((Daemon *)user)->discovery, processes, count);
+}
+
+static void restate(void *user) {
+    discovery_restate(((Daemon *)user)->discovery);
+}
+
+static void on_aggregator_lost(Queue *queue, AggregatorLoss loss, void *user) {
+    spool_send_again(((Daemon *)user)->spool, queue, loss, restate, user);
+}
+
+static bool on_queue_lost(void *user, GError **error) {
+    return spool_note_rollback(((Daemon *)user)->spool, error);
+}
+
+static bool is_in_memory(const Queue *queue, void *user) {
+    return spool_is_in_memory(((Daemon *)user)->spool, queue);
+}
+
 static void poll_sources(uv_timer_t *timer) {
     Daemon *daemon = timer->data;
     discovery_poll(daemon->discovery);
@@ -141,7 +161,8 @@ static bool start(Daemon *daemon, uv_loop_t *loop, GError **error) {
         return false;
     EventSink sink = spool_sink(daemon->spool);
     daemon->uplink = uplink_new(loop, &settings->endpoint, NULL,
-                                &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon, on_asked});
+                                &(UplinkHooks){outgoing, on_unreadable, on_delivered, on_failed, daemon, on_asked,
+                                               on_awaited, on_aggregator_lost, on_queue_lost, is_in_memory});
     daemon->tails = tails_new(loop, daemon->spool, catalog);
     daemon->tools = tool_poller_start(loop, &settings->tools, confinement_of_self(), settings->state_dir, sink);
     uplink_limit_heartbeat(daemon->uplink, settings->tools.metrics_interval_s);

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "common/error.h"
 #include "common/log.h"
@@ -183,6 +185,11 @@ static void sql_time_us(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite3_
         sqlite3_result_int64(call, time_us);
 }
 
+static void sql_checksum(sqlite3_context *call, G_GNUC_UNUSED int count, sqlite3_value **values) {
+    const void *bytes = sqlite3_value_blob(values[0]);
+    sqlite3_result_int(call, (int32_t)XXH3_64bits(bytes, (size_t)sqlite3_value_bytes(values[0])));
+}
+
 static Database *connect_to(const char *path, int flags, GError **error) {
     g_autoptr(Database) database = g_new0(Database, 1);
     database->path = g_strdup(path);
@@ -193,6 +200,7 @@ static Database *connect_to(const char *path, int flags, GError **error) {
     sqlite3_create_function(database->handle, "masked", 1, SQLITE_UTF8, NULL, sql_masked, NULL, NULL);
     sqlite3_create_function(database->handle, "masked_json", 1, SQLITE_UTF8, NULL, sql_masked_json, NULL, NULL);
     sqlite3_create_function(database->handle, "time_us", 1, SQLITE_UTF8, NULL, sql_time_us, NULL, NULL);
+    sqlite3_create_function(database->handle, "checksum", 1, SQLITE_UTF8, NULL, sql_checksum, NULL, NULL);
     return g_steal_pointer(&database);
 }
 
@@ -207,9 +215,16 @@ static Database *open_file(const char *path, const char *const *migrations, GErr
 
 Database *database_open(const char *path, const char *const *migrations, GError **error) {
     g_autoptr(GError) failure = NULL;
+    // SQLite takes an empty file for a new database.
+    struct stat file;
+    bool was_emptied = stat(path, &file) == 0 && file.st_size == 0;
     Database *database = open_file(path, migrations, &failure);
-    if (database)
+    if (database && was_emptied)
+        log_error("%s has been cut to 0 bytes; an empty database takes its place", path);
+    if (database) {
+        database->replaced = was_emptied;
         return database;
+    }
     if (!database_error_is_damage(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;

@@ -1,7 +1,8 @@
 // SQLite as the spool and the store use it: durable, versioned, with statements prepared once.
 // One thread at a time may use a Database.
-// Its SQL has masked(TEXT) and masked_json(TEXT), for reading what an older release stored with secrets in it, and
-// time_us(TEXT), which reads a time of a report or gives NULL.
+// Its SQL has masked(TEXT) and masked_json(TEXT), for reading what an older release stored with secrets in it;
+// time_us(TEXT), which reads a time of a report or gives NULL; and checksum(TEXT or BLOB), since SQLite does not notice
+// when the bytes of a value change on disk.
 #pragma once
 
 #include <glib.h>
@@ -27,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_close)
 // small can still be written when the disk is full. Returns whether the space was there.
 bool database_reserve(Database *database, int bytes);
 
-// Whether database_open found the file damaged and began a new one.
+// Whether database_open found the file damaged or emptied, and began a new one.
 bool database_was_replaced(const Database *database);
 bool database_error_is_damage(const GError *error);
 // For damage that shows later: renames a closed database to PATH.damaged-TIME and logs it. Never overwrites.

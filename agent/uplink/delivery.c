@@ -45,7 +45,7 @@ static void on_failed(const GError *error, void *user) {
 }
 
 static bool run(Delivery *delivery, const UplinkEndpoint *endpoint, const char *job, GError **error) {
-    UplinkHooks hooks = {outgoing, give_up, on_delivered, on_failed, delivery, NULL};
+    UplinkHooks hooks = {outgoing, give_up, on_delivered, on_failed, .user = delivery};
     delivery->uplink = uplink_new(uv_default_loop(), endpoint, job, &hooks);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     if (!delivery->error)

@@ -19,6 +19,11 @@ enum {
 };
 
 #define PAGES_PER_SHRINK 2048
+#define PRUNE_EVERY_US (60 * US_PER_S)
+// What stands for a damaged event. It is none, so the aggregator states the loss.
+#define NO_EVENT "\xff"
+// The rows of the first format have no checksum.
+#define WHOLE_EVENT "CASE WHEN coalesce(checksum = checksum(event), 1) THEN event END"
 
 static const char *const migrations[] = {
     "CREATE TABLE identity (id TEXT NOT NULL);"
@@ -27,6 +32,25 @@ static const char *const migrations[] = {
     "CREATE INDEX metrics ON events (sequence) WHERE worth = 0;" // `worth` is a SpoolPriority
     "CREATE TABLE losses (job TEXT PRIMARY KEY, count INTEGER NOT NULL);"
     "CREATE TABLE bookmarks (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+
+    "ALTER TABLE events ADD checksum INTEGER;"
+    "ALTER TABLE identity ADD acknowledged INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE identity ADD confirmed INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE identity SET acknowledged = coalesce((SELECT min(sequence) - 1 FROM events), (SELECT seq FROM "
+    "sqlite_sequence), 0);"
+    "UPDATE identity SET confirmed = acknowledged;"
+    // See sent.c. `is_open` marks the start of a process that has not exited, and `dropped` is the latest sequence of
+    // its owner that is not kept.
+    "CREATE TABLE sent (sequence INTEGER PRIMARY KEY, owner TEXT NOT NULL, subject TEXT UNIQUE, is_open INTEGER NOT "
+    "NULL,"
+    " worth INTEGER NOT NULL, kept_us INTEGER NOT NULL, time_us INTEGER NOT NULL, checksum INTEGER, event BLOB NOT "
+    "NULL);"
+    "CREATE INDEX open_starts ON sent (owner) WHERE is_open;"
+    "CREATE TABLE owners (owner TEXT PRIMARY KEY, is_job INTEGER NOT NULL, first_us INTEGER NOT NULL,"
+    " heard_us INTEGER NOT NULL, last INTEGER NOT NULL, last_us INTEGER NOT NULL, dropped INTEGER NOT NULL,"
+    " dropped_us INTEGER NOT NULL) WITHOUT ROWID;"
+    "INSERT INTO owners SELECT '', 0, 0, 0, 0, 0, acknowledged, (acknowledged > 0) * strftime('%s', 'now') * 1000000 "
+    "FROM identity",
     NULL,
 };
 
@@ -37,33 +61,52 @@ typedef struct {
     SpoolPriority priority;
 } QueueItem;
 
+// How far the aggregator has got.
+typedef struct {
+    int64_t acknowledged; // nothing up to here is offered
+    int64_t confirmed;    // what it has said that it holds; less where entries made room, or the id is new
+} QueueCursor;
+
 // What a transaction changes in memory, to be put back if it fails.
 typedef struct {
     int64_t bytes;
     int64_t last_sequence;
     int64_t last_urgent; // the sequence of the latest event that is no measurement
     bool has_losses;
+    QueueCursor saved_cursor;
+    bool was_bypassed;
+    int64_t bytes_since_pruning, pruned_us; // the time is monotonic
 } QueueUsage;
 
 struct Queue {
     Database *database;
     char *id;
     int64_t limit_bytes;
-    int64_t acknowledged;
-    int64_t slack_bytes; // what the pages in use take beyond the events; up to as much again
+    int64_t kept_limit_bytes; // 0 if it keeps no sent events
+    QueueCursor cursor;
+    int64_t last_offered; // or, until then, the last sequence of an earlier run
+    int64_t slack_bytes;  // what the pages in use take beyond the events; up to as much again
     QueueUsage usage;
 };
 
 static bool load(Queue *queue, GError **error) {
-    g_auto(Rows) rows = database_query(queue->database,
-                                       "SELECT (SELECT id FROM identity), total(length(event) + ?), max(sequence),"
-                                       " (SELECT count(*) FROM losses) FROM events",
-                                       SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES)));
+    g_auto(Rows) rows =
+        database_query(queue->database,
+                       "SELECT id, (SELECT total(length(event) + ?) FROM events), (SELECT seq FROM sqlite_sequence),"
+                       " (SELECT count(*) FROM losses), acknowledged, confirmed FROM identity",
+                       SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES)));
     if (rows_next(&rows)) {
         queue->id = g_strdup(rows_text(&rows, 0));
-        queue->usage = (QueueUsage){rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 2), rows_int(&rows, 3) > 0};
+        queue->cursor = (QueueCursor){rows_int(&rows, 4), rows_int(&rows, 5)};
+        queue->last_offered = rows_int(&rows, 2);
+        queue->usage = (QueueUsage){rows_int(&rows, 1), queue->last_offered, queue->last_offered,
+                                    rows_int(&rows, 3) > 0, .saved_cursor = queue->cursor};
     }
-    return rows_ok(&rows, error);
+    if (!rows_ok(&rows, error))
+        return false;
+    if (!queue->id)
+        g_set_error(error, DATABASE_ERROR, SQLITE_CORRUPT, "the spool has lost its id");
+    return queue->id;
 }
 
 Queue *queue_open(const char *path, int64_t limit_bytes, GError **error) {
@@ -89,12 +132,16 @@ const char *queue_id(const Queue *queue) {
     return queue->id;
 }
 
+int64_t queue_last_sequence(const Queue *queue) {
+    return queue->usage.last_sequence;
+}
+
 bool queue_is_empty(const Queue *queue) {
-    return queue->acknowledged >= queue->usage.last_sequence;
+    return queue->cursor.acknowledged >= queue->usage.last_sequence;
 }
 
 bool queue_is_urgent(const Queue *queue) {
-    return queue->acknowledged < queue->usage.last_urgent ||
+    return queue->cursor.acknowledged < queue->usage.last_urgent ||
            (!queue_is_empty(queue) && queue->usage.bytes > BATCH_BYTES);
 }
 
@@ -135,7 +182,7 @@ static bool has_room(const Queue *queue, int64_t bytes, int percent) {
 
 static bool insert(Queue *queue, GBytes *event, SpoolPriority priority, GError **error) {
     size_t size = g_bytes_get_size(event);
-    if (!database_run(queue->database, "INSERT INTO events (worth, event) VALUES (?, ?)",
+    if (!database_run(queue->database, "INSERT INTO events (worth, event, checksum) VALUES (?1, ?2, checksum(?2))",
                       SQL_VALUES(SQL_INT(priority), SQL_BLOB(g_bytes_get_data(event, NULL), size)), error))
         return false;
     queue->usage.bytes += size + ROW_OVERHEAD_BYTES;
@@ -213,13 +260,54 @@ static bool store_bookmarks(Queue *queue, GHashTable *bookmarks, GError **error)
 }
 
 static bool delete_acknowledged(Queue *queue, GError **error) {
-    int64_t bytes = 0;
-    if (!database_int(queue->database, "SELECT total(length(event) + ?) FROM events WHERE sequence <= ?",
-                      SQL_VALUES(SQL_INT(ROW_OVERHEAD_BYTES), SQL_INT(queue->acknowledged)), &bytes, error))
-        return false;
-    queue->usage.bytes -= bytes;
-    return database_run(queue->database, "DELETE FROM events WHERE sequence <= ?",
-                        SQL_VALUES(SQL_INT(queue->acknowledged)), error);
+    const SqlValue *values = SQL_VALUES(SQL_INT(queue->cursor.acknowledged));
+    g_auto(Rows) rows = database_query(
+        queue->database, "SELECT sequence, length(event), " WHOLE_EVENT " FROM events WHERE sequence <= ?", values);
+    while (rows_next(&rows)) {
+        queue->usage.bytes -= rows_int(&rows, 1) + ROW_OVERHEAD_BYTES;
+        if (!queue->kept_limit_bytes)
+            continue;
+        size_t size = 0;
+        const void *packed = rows_blob(&rows, 2, &size);
+        g_autoptr(Fd__Event) event = event_unpack(packed, size);
+        queue->usage.bytes_since_pruning += size + ROW_OVERHEAD_BYTES;
+        if (!sent_keep(queue->database, rows_int(&rows, 0), event, g_get_real_time(), error))
+            return false;
+    }
+    return rows_ok(&rows, error) &&
+           database_run(queue->database, "DELETE FROM events WHERE sequence <= ?", values, error);
+}
+
+// Only while the aggregator takes new events: one that is away may come back without the old ones.
+static bool prune_sent(Queue *queue, GError **error) {
+    QueueUsage *usage = &queue->usage;
+    int64_t now_us = g_get_monotonic_time();
+    if (!usage->bytes_since_pruning ||
+        (usage->bytes_since_pruning < queue->kept_limit_bytes / 8 && now_us - usage->pruned_us < PRUNE_EVERY_US))
+        return true;
+    usage->bytes_since_pruning = 0;
+    usage->pruned_us = now_us;
+    return sent_prune(queue->database, queue->kept_limit_bytes, g_get_real_time(), error);
+}
+
+static bool save_cursor(Queue *queue, GError **error) {
+    QueueCursor now = queue->cursor, saved = queue->usage.saved_cursor;
+    if (now.acknowledged == saved.acknowledged && now.confirmed == saved.confirmed)
+        return true;
+    queue->usage.saved_cursor = now;
+    int64_t is_sending_again = 0;
+    const SqlValue *values = SQL_VALUES(SQL_INT(now.acknowledged), SQL_INT(now.confirmed));
+    return delete_acknowledged(queue, error) &&
+           database_run(queue->database, "UPDATE identity SET acknowledged = ?, confirmed = ?", values, error) &&
+           database_int(queue->database, "SELECT max(sequence) > ? FROM sent", SQL_VALUES(SQL_INT(now.acknowledged)),
+                        &is_sending_again, error) &&
+           (is_sending_again || prune_sent(queue, error));
+}
+
+static bool save_bypass(Queue *queue, GError **error) {
+    bool was_bypassed = queue->usage.was_bypassed;
+    queue->usage.was_bypassed = false;
+    return !was_bypassed || sent_note_bypass(queue->database, queue->usage.last_sequence + 1, g_get_real_time(), error);
 }
 
 static bool measure_slack(Queue *queue, GError **error) {
@@ -231,7 +319,7 @@ static bool measure_slack(Queue *queue, GError **error) {
 }
 
 static bool write_changes(Queue *queue, const GPtrArray *items, GHashTable *bookmarks, GError **error) {
-    if (!delete_acknowledged(queue, error) || !measure_slack(queue, error))
+    if (!save_cursor(queue, error) || !save_bypass(queue, error) || !measure_slack(queue, error))
         return false;
     EACH (QueueItem, item, items) {
         if (!store_item(queue, item, error))
@@ -265,19 +353,23 @@ GArray *queue_peek(Queue *queue, GError **error) {
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(QueueEntry));
     g_array_set_clear_func(entries, entry_clear);
     g_auto(Rows) rows =
-        database_query(queue->database, "SELECT sequence, event FROM events WHERE sequence > ? ORDER BY sequence",
-                       SQL_VALUES(SQL_INT(queue->acknowledged)));
+        database_query(queue->database,
+                       "SELECT sequence, " WHOLE_EVENT " FROM sent WHERE sequence > ?1 UNION ALL "
+                       "SELECT sequence, " WHOLE_EVENT " FROM events WHERE sequence > ?1 ORDER BY sequence",
+                       SQL_VALUES(SQL_INT(queue->cursor.acknowledged)));
     for (size_t total = 0, size = 0; rows_next(&rows);) {
         const void *event = rows_blob(&rows, 1, &size);
         total += size + ROW_OVERHEAD_BYTES;
         if (total > BATCH_BYTES)
             break;
-        g_array_append_vals(entries, &(QueueEntry){rows_int(&rows, 0), g_bytes_new(event, size)}, 1);
+        GBytes *bytes = size ? g_bytes_new(event, size) : g_bytes_new_static(NO_EVENT, 1);
+        g_array_append_vals(entries, &(QueueEntry){rows_int(&rows, 0), bytes}, 1);
+        queue->last_offered = MAX(queue->last_offered, rows_int(&rows, 0));
     }
     if (!rows_ok(&rows, error))
         return NULL;
-    if (entries->len == 0) // the newest entries were metrics that had to make room
-        queue->acknowledged = MAX(queue->acknowledged, queue->usage.last_sequence);
+    if (entries->len == 0) // the newest entries were metrics that had to make room, or are not kept
+        queue->cursor.acknowledged = MAX(queue->cursor.acknowledged, queue->usage.last_sequence);
     return g_steal_pointer(&entries);
 }
 
@@ -290,7 +382,49 @@ static void shrink_file(Queue *queue) {
 }
 
 void queue_acknowledge(Queue *queue, uint64_t sequence) {
-    queue->acknowledged = MAX(queue->acknowledged, (int64_t)sequence);
+    queue->cursor = (QueueCursor){MAX(queue->cursor.acknowledged, (int64_t)sequence), (int64_t)sequence};
     if (queue_store(queue, NULL, NULL, NULL) && queue_is_empty(queue))
         shrink_file(queue);
+}
+
+uint64_t queue_confirmed(const Queue *queue) {
+    return (uint64_t)queue->cursor.confirmed;
+}
+
+bool queue_never_offered(const Queue *queue, uint64_t sequence) {
+    return sequence > (uint64_t)queue->last_offered;
+}
+
+bool queue_renew_id(Queue *queue, GError **error) {
+    g_auto(Rows) rows = database_query(
+        queue->database, "UPDATE identity SET id = lower(hex(randomblob(16))), confirmed = 0 RETURNING id", NULL);
+    g_autofree char *id = rows_next(&rows) ? g_strdup(rows_text(&rows, 0)) : NULL;
+    // Only the next step commits.
+    if (rows_next(&rows) || !rows_ok(&rows, error))
+        return false;
+    g_free(queue->id);
+    queue->id = g_steal_pointer(&id);
+    queue->cursor.confirmed = queue->usage.saved_cursor.confirmed = 0;
+    return true;
+}
+
+void queue_keep_sent(Queue *queue, int64_t limit_bytes) {
+    queue->kept_limit_bytes = limit_bytes;
+}
+
+void queue_note_bypass(Queue *queue) {
+    queue->usage.was_bypassed = true;
+}
+
+void queue_rewind(Queue *queue, int64_t held) {
+    queue->cursor = (QueueCursor){held, held};
+    queue->usage.last_urgent = queue->usage.last_sequence;
+}
+
+bool queue_report_loss(Queue *queue, AggregatorLoss loss, EventSink sink, GError **error) {
+    return sent_report_loss(queue->database, loss, sink, error);
+}
+
+bool queue_can_repeat(Queue *queue, const char *process) {
+    return sent_covers(queue->database, process, queue->cursor.confirmed);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/uplink/gap.h"
+#include "agent/uplink/spool_mark.h"
 #include "common/each.h"
 #include "common/error.h"
 #include "common/handle.h"
@@ -20,14 +21,15 @@ enum {
     BOOKMARK_INTERVAL_MS = 5000,
     COMMIT_AT_EVENTS = 2000,
     CONGESTED_BYTES = LIMIT_BATCH_BYTES,
-    RESERVED_BYTES = 8 * 1024 * 1024,
+    KEPT_BYTES = 6 * 1024 * 1024,
+    RESERVED_BYTES = 16 * 1024 * 1024,
     OVERFLOW_BYTES = 16 * 1024 * 1024,
 };
 
 struct Spool {
     SpoolHooks hooks;
     char *path;
-    int lock_fd;
+    int lock_fd, mark_fd;
     Queue *disk;     // NULL from finding damage until a new file could be made
     Queue *overflow; // in memory; holds only events newer than those on disk
     GPtrArray *pending;
@@ -38,14 +40,15 @@ struct Spool {
     bool reserved;
     bool disk_failing;
     bool draining;
-    bool lost_events;
+    SpoolLoss loss;
 };
 
 static GHashTable *text_table_new(void) {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
-static void report_damage(Spool *spool) {
+static void report_damage(Spool *spool, bool has_bookmarks) {
+    spool->loss = (SpoolLoss){g_get_real_time(), has_bookmarks};
     gap_report(spool_sink(spool), &(LogOrigin)LOG_ORIGIN_INIT, SPOOL_DAMAGE_REASON);
 }
 
@@ -54,15 +57,14 @@ static bool set_aside(Spool *spool, const GError *damage, GError **error) {
     spool->reserved = false;
     EACH_KEY (const char, key, spool->bookmarks)
         g_hash_table_replace(spool->changed, g_strdup(key), g_strdup(g_hash_table_lookup(spool->bookmarks, key)));
-    report_damage(spool);
-    spool->lost_events = true;
+    report_damage(spool, g_hash_table_size(spool->bookmarks) > 0);
     return database_set_aside(spool->path, damage->message, error);
 }
 
-bool spool_take_loss(Spool *spool) {
-    bool lost = spool->lost_events;
-    spool->lost_events = false;
-    return lost;
+SpoolLoss spool_take_loss(Spool *spool) {
+    SpoolLoss loss = spool->loss;
+    spool->loss = (SpoolLoss){0};
+    return loss;
 }
 
 bool spool_is_failing(const Spool *spool) {
@@ -82,17 +84,22 @@ void spool_failed(Spool *spool, const GError *error) {
 static bool open_disk(Spool *spool, GError **error) {
     if (!spool->disk)
         spool->disk = queue_open(spool->path, LIMIT_SPOOL_BYTES, error);
-    if (spool->disk && !spool->reserved)
-        spool->reserved = queue_reserve(spool->disk, RESERVED_BYTES);
-    return spool->disk != NULL;
+    if (!spool->disk)
+        return false;
+    queue_keep_sent(spool->disk, KEPT_BYTES);
+    spool->reserved = spool->reserved || queue_reserve(spool->disk, RESERVED_BYTES);
+    return true;
 }
 
 static bool store_on_disk(Spool *spool) {
     g_autoptr(GError) error = NULL;
-    if (!open_disk(spool, &error) || !queue_store(spool->disk, spool->pending, spool->changed, &error)) {
+    if (open_disk(spool, &error) && spool->disk_failing)
+        queue_note_bypass(spool->disk);
+    if (error || !queue_store(spool->disk, spool->pending, spool->changed, &error)) {
         spool_failed(spool, error);
         return false;
     }
+    spool_mark_write(spool->mark_fd, spool->disk);
     if (spool->disk_failing)
         log_info("the spool can be written again");
     spool->disk_failing = false;
@@ -168,6 +175,33 @@ Queue *spool_outgoing(Spool *spool) {
     return from_disk ? spool->disk : spool->overflow;
 }
 
+bool spool_is_in_memory(const Spool *spool, const Queue *queue) {
+    return queue == spool->overflow;
+}
+
+void spool_send_again(Spool *spool, Queue *queue, AggregatorLoss loss, void (*restate)(void *user), void *user) {
+    log_warning("the aggregator has lost events that it had acknowledged; sending again those that are kept");
+    queue_rewind(queue, loss.held);
+    // First, so that the aggregator knows the jobs that the gaps concern.
+    restate(user);
+    g_autoptr(GError) error = NULL;
+    if (!spool->disk_failing && !queue_report_loss(queue, loss, spool_sink(spool), &error))
+        spool_failed(spool, error);
+    if (spool->disk_failing || queue == spool->overflow)
+        gap_report(spool_sink(spool), &(LogOrigin)LOG_ORIGIN_INIT, NOT_KEPT_REASON);
+    store(spool);
+}
+
+bool spool_can_repeat(Spool *spool, const char *process) {
+    return spool->disk && !spool->disk_failing && queue_can_repeat(spool->disk, process);
+}
+
+bool spool_note_rollback(Spool *spool, GError **error) {
+    log_error("%s has gone back to an earlier state, or was made anew", spool->path);
+    report_damage(spool, false);
+    return queue_renew_id(spool->disk, error);
+}
+
 void spool_set_draining(Spool *spool, bool draining) {
     spool->draining = draining;
 }
@@ -183,6 +217,7 @@ static bool lock_folder(Spool *spool, const char *folder, GError **error) {
                          g_strerror(errno));
     if (flock(spool->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return error_set(error, "another fd-agent uses %s; stop it, or name another folder with --state-dir", folder);
+    spool->mark_fd = spool_mark_open(folder);
     return true;
 }
 
@@ -190,7 +225,9 @@ static bool load(Spool *spool, GError **error) {
     g_autoptr(GError) failure = NULL;
     if (open_disk(spool, &failure) && queue_load_bookmarks(spool->disk, spool->bookmarks, &failure)) {
         if (queue_was_replaced(spool->disk))
-            report_damage(spool);
+            report_damage(spool, false);
+        else if (spool_mark_shows_loss(spool->mark_fd, spool->disk))
+            return spool_note_rollback(spool, error);
         return true;
     }
     if (database_error_is_damage(failure))
@@ -208,6 +245,8 @@ static void spool_free(Spool *spool) {
     g_hash_table_unref(spool->changed);
     if (spool->lock_fd >= 0)
         close(spool->lock_fd);
+    if (spool->mark_fd >= 0)
+        close(spool->mark_fd);
     g_free(spool->path);
     g_free(spool);
 }
@@ -218,6 +257,7 @@ Spool *spool_open(uv_loop_t *loop, const char *folder, const SpoolHooks *hooks, 
         .hooks = *hooks,
         .path = g_build_filename(folder, "spool.db", NULL),
         .lock_fd = -1,
+        .mark_fd = -1,
         .overflow = queue_open(QUEUE_IN_MEMORY, OVERFLOW_BYTES, error),
         .pending = queue_items_new(),
         .bookmarks = text_table_new(),

@@ -46,6 +46,21 @@ void spool_failed(Spool *spool, const GError *error);
 // Whether events wait in memory.
 bool spool_is_failing(const Spool *spool);
 #define SPOOL_FAILURE_REASON "the agent could not write its spool; if it restarted then, some events are stored twice"
-// True once after a damaged file was set aside while its bookmarks were kept, so that nothing is read again.
-bool spool_take_loss(Spool *spool);
+bool spool_is_in_memory(const Spool *spool, const Queue *queue);
+
+// The aggregator has lost events of that queue. `restate` may emit more, which is committed together with the gaps.
+void spool_send_again(Spool *spool, Queue *queue, AggregatorLoss loss, void (*restate)(void *user), void *user);
+// For `restate`: whether the spool has all that the aggregator lacks of a process.
+bool spool_can_repeat(Spool *spool, const char *process);
+
+// The file has lost its latest commits, or all of them.
+bool spool_note_rollback(Spool *spool, GError **error);
+
+typedef struct {
+    int64_t time_us;    // 0 if nothing was lost
+    bool has_bookmarks; // they outlived their events, so nothing is read again by itself
+} SpoolLoss;
+
+// The spool's own latest loss, once.
+SpoolLoss spool_take_loss(Spool *spool);
 #define SPOOL_DAMAGE_REASON "the agent's spool was damaged; unsent events are lost"

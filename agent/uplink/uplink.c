@@ -17,9 +17,9 @@ static const Backoff tls_backoff = {2000, 20000};
 // The batch that awaits its ack.
 typedef struct {
     char *queue_id; // NULL if there is none
-    uint64_t last_sequence;
+    uint64_t last_sequence, confirmed;
     int64_t at_us; // monotonic
-    bool ends_replay;
+    bool ends_replay, is_in_memory;
 } SentBatch;
 
 struct Uplink {
@@ -53,6 +53,25 @@ static void back_off(Uplink *uplink, const GError *error) {
     uplink->hooks.failed(error, uplink->hooks.user);
 }
 
+// Compares what the aggregator holds with what the queue has had acknowledged.
+static bool settle_batch(Uplink *uplink, const Fd__Ack *ack, GError **error) {
+    const UplinkHooks *hooks = &uplink->hooks;
+    Queue *queue = hooks->outgoing(hooks->user);
+    if (!g_str_equal(uplink->sent.queue_id, queue_id(queue)))
+        return true;
+    bool aggregator_has_lost = ack->sequence < uplink->sent.confirmed;
+    if (aggregator_has_lost && uplink->replay_job)
+        return error_set(error, "the aggregator at %s has lost a part of the replay; send it again",
+                         uplink->endpoint->url);
+    if (aggregator_has_lost)
+        hooks->aggregator_lost(queue, (AggregatorLoss){(int64_t)ack->sequence, ack->time_us}, hooks->user);
+    else if (hooks->queue_lost && queue_never_offered(queue, ack->sequence))
+        return hooks->queue_lost(hooks->user, error);
+    else if (uplink->sent.last_sequence > 0)
+        queue_acknowledge(queue, uplink->sent.last_sequence);
+    return true;
+}
+
 static bool read_ack(Uplink *uplink, GBytes *reply, GError **error) {
     const char *url = uplink->endpoint->url;
     Fd__Ack *ack = fd__ack__unpack(NULL, g_bytes_get_size(reply), g_bytes_get_data(reply, NULL));
@@ -65,6 +84,9 @@ static bool read_ack(Uplink *uplink, GBytes *reply, GError **error) {
     } else {
         error_set(error, "the aggregator at %s refused node %s: %s", url, uplink->endpoint->node, ack->message);
     }
+    stored = stored && settle_batch(uplink, ack, error);
+    if (stored && ack->n_live_processes && uplink->hooks.awaits)
+        uplink->hooks.awaits(ack->live_processes, ack->n_live_processes, uplink->hooks.user);
     for (size_t i = 0; stored && uplink->hooks.asked && i < ack->n_requests; i++)
         uplink->hooks.asked(ack->requests[i], uplink->hooks.user);
     fd__ack__free_unpacked(ack, NULL);
@@ -78,10 +100,7 @@ static void on_reply(GBytes *reply, const GError *failure, void *user) {
         back_off(uplink, reply ? refusal : failure);
         return;
     }
-    g_autofree char *sent_from = g_steal_pointer(&uplink->sent.queue_id);
-    Queue *queue = uplink->hooks.outgoing(uplink->hooks.user);
-    if (uplink->sent.last_sequence > 0 && g_str_equal(sent_from, queue_id(queue)))
-        queue_acknowledge(queue, uplink->sent.last_sequence);
+    g_clear_pointer(&uplink->sent.queue_id, g_free);
     // An aggregator with a full disk may take every greeting and no batch.
     if (uplink->greeted)
         uplink->backoff_ms = 0;
@@ -99,6 +118,9 @@ static GBytes *pack_batch(Uplink *uplink, const GArray *entries) {
     batch.node = uplink->endpoint->node;
     batch.token = uplink->token;
     batch.spool_id = uplink->sent.queue_id;
+    batch.has_confirmed = true;
+    batch.confirmed = uplink->sent.confirmed;
+    batch.has_in_memory = batch.in_memory = uplink->sent.is_in_memory;
     batch.has_takes_checks = batch.takes_checks = uplink->hooks.asked != NULL;
     batch.clock = uplink->greeted ? &uplink->clock : NULL;
 
@@ -141,7 +163,9 @@ static void send_next(uv_timer_t *timer) {
     uplink->sent = (SentBatch){
         .queue_id = g_strdup(queue_id(queue)),
         .last_sequence = entries && entries->len ? g_array_index(entries, QueueEntry, entries->len - 1).sequence : 0,
+        .confirmed = queue_confirmed(queue),
         .at_us = g_get_monotonic_time(),
+        .is_in_memory = uplink->hooks.is_in_memory && uplink->hooks.is_in_memory(queue, uplink->hooks.user),
         .ends_replay = uplink->replay_job && uplink->greeted && queue_is_empty(queue),
     };
     g_autoptr(GBytes) batch = pack_batch(uplink, entries);

@@ -19,8 +19,16 @@ typedef struct {
     // An attempt failed, and another will follow.
     void (*failed)(const GError *error, void *user);
     void *user;
-    // The aggregator wants something. May be NULL.
+    // The rest is for an agent that watches a node, and is NULL for one that does not.
+    // The aggregator wants something.
     void (*asked)(const Fd__Request *request, void *user);
+    // It waits for the exits of these processes.
+    void (*awaits)(char *const *processes, size_t count, void *user);
+    // It holds less of that queue than it has acknowledged.
+    void (*aggregator_lost)(Queue *queue, AggregatorLoss loss, void *user);
+    // It holds more than the queue has offered. Gives the queue a new id.
+    bool (*queue_lost)(void *user, GError **error);
+    bool (*is_in_memory)(const Queue *queue, void *user);
 } UplinkHooks;
 
 // With `replay_job`, the queue holds the whole of this node's part of that finished job. Borrows its arguments.

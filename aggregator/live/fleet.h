@@ -43,6 +43,7 @@ typedef struct {
     unsigned live;        // those of them whose exit an agent will report
     bool watched;         // an agent reported the start of some process
     bool replayed;        // it is made of collected logs
+    bool is_damaged;      // some of its stored events could not be read, and losses.c has yet to deal with that
     int64_t event_us;     // when one of its processes last sent anything
     int64_t exit_us;      // when the latest exit arrived
     int64_t last_exit_us; // the time that it gave
@@ -65,6 +66,8 @@ typedef struct {
     bool heard;             // since the aggregator started
     int64_t heard_since_us; // without falling silent
     bool takes_checks;      // by its latest batch
+    bool is_damaged;        // as for a job
+    bool lacks_starts;      // we have lost events of it, and its agent cannot send them again
     GPtrArray *records;     // DeviceRecord: of the cards that are in it now, and of the server, where there is one
     Maintenance maintenance;
     uint64_t recorded_findings; // a digest of those on its idle devices, as they are in the fleet's record
@@ -93,6 +96,7 @@ typedef struct {
     unsigned open;
     int64_t left_us;                  // when `open` fell to 0
     int64_t forgotten_until_us;       // the latest exit of a process that is no longer in `processes`
+    bool has_begun;                   // some event has named the job on this node
     bool lacks_node_state;            // it has opened, and the job has not run since
     FactCap cap;                      // on the events that are no process's
     uint64_t refused, refused_stated; // events past a limit, and how many of them the report has

@@ -113,7 +113,7 @@ static void reload_event(StoredEvent stored, void *user) {
 
 // Measurements are most of the events, and only a job that still gets verdicts needs them.
 static void reload_events(JobReload reload, int64_t key) {
-    store_list_events(reload.fleet->store, key, LANE_EVIDENCE, ALL_EVENTS, reload_event, &reload);
+    reload.job->is_damaged |= !store_list_evidence(reload.fleet->store, key, reload_event, &reload);
     if (reload.job->verdict.engine || reload.job->record.end == JOB_RUNNING)
         store_list_events(reload.fleet->store, key, LANE_METRICS, ALL_EVENTS, reload_event, &reload);
 }
@@ -175,21 +175,21 @@ void jobs_add_event(Fleet *fleet, FleetJob *job, StoredEvent stored, int64_t now
         outdate(fleet, job, now_us);
 }
 
-// Without a time, so that the engine takes a later count for the same gap.
-void jobs_add_gap(Fleet *fleet, const JobPart *part, const char *reason, uint64_t lost, int64_t now_us) {
+void jobs_add_gap(Fleet *fleet, const JobPart *part, Fd__Event event, const char *reason, uint64_t lost,
+                  int64_t now_us) {
     Fd__Gap gap = FD__GAP__INIT;
     gap.reason = EVENT_STRING(reason);
     gap.lost = lost;
-    Fd__Event event = FD__EVENT__INIT;
     event.node = part->node->record.name;
     event.fact_case = FD__EVENT__FACT_GAP;
     event.gap = &gap;
     jobs_add_event(fleet, part->job, fleet_number(fleet, &event), now_us);
 }
 
+// Without a time, so that the engine takes a later count for the same gap.
 static void state_refusals(Fleet *fleet, JobPart *part, int64_t now_us) {
     if (part->refused > part->refused_stated)
-        jobs_add_gap(fleet, part, PAST_THE_LIMIT, part->refused, now_us);
+        jobs_add_gap(fleet, part, (Fd__Event)FD__EVENT__INIT, PAST_THE_LIMIT, part->refused, now_us);
     part->refused_stated = part->refused;
 }
 

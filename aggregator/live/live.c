@@ -4,6 +4,7 @@
 
 #include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
+#include "aggregator/live/losses.h"
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/service.h"
 #include "aggregator/store/attempts.h"
@@ -60,6 +61,7 @@ static void tick(void *user) {
     Fleet *fleet = &live->fleet;
     int64_t now_us = live->clock->real_us();
     nodes_tick(fleet, now_us);
+    losses_tick(fleet, now_us);
     jobs_tick(fleet, now_us);
     if (clock_is_due(live->clock, &live->watch_us, WATCH_EVERY_US)) {
         progress_watch_tick(fleet, &live->watch, now_us);

@@ -65,7 +65,7 @@ static void load_event(StoredEvent stored, void *user) {
 
 void node_state_load(Store *store, FleetNode *node, int64_t now_us) {
     node->state = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)standing_free);
-    store_list_events(store, node->record.key, LANE_EVIDENCE, ALL_EVENTS, load_event, &(StateLoad){node, now_us});
+    node->is_damaged = !store_list_evidence(store, node->record.key, load_event, &(StateLoad){node, now_us});
 }
 
 // A line about a process, or about a device while a job had it, is that job's affair and ends with it. What the

@@ -1,6 +1,7 @@
 #include "aggregator/live/report_request.h"
 
 #include "aggregator/store/reports.h"
+#include "common/log.h"
 
 // Less than a job stays in memory after an event, so that a spare engine is never behind a job that has left.
 #define SPARE_ENGINE_US (60 * US_PER_S)
@@ -15,6 +16,7 @@ typedef struct {
     Question question;
     WorkKind kind;
     bool needs_spare_engine; // the job's own lacks the attempt, and its verdicts must not wait while that is read
+    bool is_damaged;         // the stored report, so the events are diagnosed anew
 } PendingReport;
 
 static void answer(PendingReport *pending, Store *snapshot) {
@@ -24,6 +26,16 @@ static void answer(PendingReport *pending, Store *snapshot) {
         pending->verdict = engine_answer(pending->engine, snapshot, &pending->question);
 }
 
+static char *load_stored(PendingReport *pending, Store *snapshot) {
+    const ReportRequest *request = &pending->request;
+    int64_t revision = request->choice.revision ?: store_latest_revision(snapshot, request->job);
+    char *stored = store_load_report(snapshot, request->job, revision, request->choice.brief);
+    pending->is_damaged = pending->needs_spare_engine = !stored && revision && !request->choice.revision;
+    if (pending->is_damaged)
+        log_warning("the stored report of job %s is damaged; its events are diagnosed anew", request->id);
+    return stored;
+}
+
 static void work(Store *snapshot, void *user) {
     PendingReport *pending = user;
     const ReportRequest *request = &pending->request;
@@ -31,9 +43,7 @@ static void work(Store *snapshot, void *user) {
     if (pending->engine)
         answer(pending, snapshot);
     else if (!pending->verdict)
-        stored = store_load_report(snapshot, request->job,
-                                   request->choice.revision ?: store_latest_revision(snapshot, request->job),
-                                   request->choice.brief);
+        stored = load_stored(pending, snapshot);
     g_autoptr(Verdict) verdict = g_steal_pointer(&pending->verdict);
     if (!pending->needs_spare_engine)
         request->deliver(verdict ? verdict_json(verdict, request->choice.brief) : stored, request->user);
@@ -106,7 +116,7 @@ static bool prepare(PendingReport *pending) {
     FleetJob *job = fleet_peek_job(queue->fleet, request->job);
     if (request->choice.revision)
         return is_settled;
-    if (request->choice.attempt || request->choice.instance || request->choice.slow)
+    if (request->choice.attempt || request->choice.instance || request->choice.slow || pending->is_damaged)
         return is_settled && prepare_question(pending, job ? &job->record : &stored, job);
     // With a full disk there is still an answer, though it cannot be kept.
     if (job && verdict_queue_awaits(queue, job, pending->started))

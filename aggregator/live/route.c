@@ -2,6 +2,7 @@
 
 #include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
+#include "aggregator/live/losses.h"
 #include "aggregator/live/naming.h"
 #include "aggregator/live/node_check.h"
 #include "aggregator/live/node_state.h"
@@ -44,9 +45,7 @@ static void add_process_event(Fleet *fleet, FleetNode *node, const Fd__Event *ev
     FleetJob *job = naming_job_of(fleet, node, event, now_us);
     JobPart *part = job_part_of(job, node);
     part->lacks_node_state |= !part->open;
-    if (store_was_replaced(fleet->store) && event->fact_case != FD__EVENT__FACT_START &&
-        !g_hash_table_size(part->processes))
-        jobs_add_gap(fleet, part, N_("earlier events were lost with the aggregator's damaged database"), 0, now_us);
+    losses_check_beginning(fleet, part, event, now_us);
     if (!job_part_admit(part, event, now_us)) {
         jobs_refuse_event(fleet, part, now_us);
         return;
@@ -86,7 +85,9 @@ static void add_node_event(Fleet *fleet, FleetNode *node, const Fd__Event *event
     StoredEvent stored = fleet_number(fleet, event);
     // Such as a line of a console that several ranks share.
     if (*event->job) {
-        give(fleet, job_part_of(naming_job_on(fleet, node, event->job, now_us), node), stored, now_us);
+        JobPart *part = job_part_of(naming_job_on(fleet, node, event->job, now_us), node);
+        losses_check_beginning(fleet, part, event, now_us);
+        give(fleet, part, stored, now_us);
         return;
     }
     // An older agent sends such a line of a job without an id as if it were the node's.
@@ -111,6 +112,9 @@ void route_event(Fleet *fleet, FleetNode *node, const Fd__Event *event, int64_t 
         return;
     }
     Fd__Event ours = stamped(event, node, node->record.clock_offset_us);
+    bool is_presumed = ours.fact_case == FD__EVENT__FACT_EXIT && ours.exit->presumed;
+    if (is_presumed && !losses_accept_presumed_exit(fleet, node, &ours, now_us))
+        return;
     if (*ours.process)
         add_process_event(fleet, node, &ours, now_us);
     else

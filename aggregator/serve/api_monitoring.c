@@ -19,6 +19,8 @@ static void write_totals(GString *text, const Api *api) {
         {"events_total", "New events received.", (double)counters->events},
         {"events_duplicate_total", "Events received again, and dropped.", (double)counters->duplicate_events},
         {"events_damaged_total", "Events that could not be decoded.", (double)counters->bad_events},
+        {"event_losses_total", "Times that acknowledged events of a node were found missing.",
+         (double)counters->losses},
         {"verdicts_total", "Verdicts computed.", (double)live->verdicts.made},
         {"verdict_cpu_seconds_total", "Processor time spent on verdicts.", (double)live->verdicts.cpu_us / US_PER_S},
         {"listener_restarts_total", "Times the listener for agents was replaced.", (double)counters->listener_restarts},

@@ -3,9 +3,12 @@
 #include <string.h>
 
 #include "aggregator/live/agent_requests.h"
+#include "aggregator/live/losses.h"
 #include "aggregator/live/node_check.h"
 #include "aggregator/live/nodes.h"
 #include "aggregator/live/route.h"
+#include "aggregator/store/spools.h"
+#include "common/log.h"
 #include "common/pool.h"
 #include "common/secret/records.h"
 #include "common/text.h"
@@ -54,17 +57,18 @@ static void report_bad_events(const BatchTarget *target, FleetNode *node, const 
     target->counters->bad_events += count;
 }
 
-// Returns the highest sequence now held.
-static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
-    uint64_t held = store_spool_sequence(target->fleet->store, batch->node, batch->spool_id), sequence = held, bad = 0;
+// Raises `sequence`, the highest held. Returns whether every event could be read.
+static bool add_entries(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, uint64_t *sequence,
+                        int64_t now_us) {
+    uint64_t bad = 0;
     g_autoptr(Pool) pool = pool_new();
     for (size_t i = 0; i < batch->n_entries; i++, pool_reset(pool)) {
         const Fd__Entry *entry = batch->entries[i];
-        if (entry->sequence <= sequence) {
+        if (entry->sequence <= *sequence) {
             target->counters->duplicate_events++;
             continue;
         }
-        sequence = entry->sequence;
+        *sequence = entry->sequence;
         const Fd__Event *event = secret_unpack_event(pool_allocator(pool), entry->event);
         if (event)
             add_event(target, node, batch, event, now_us);
@@ -73,9 +77,36 @@ static uint64_t add_entries(const BatchTarget *target, FleetNode *node, const Fd
     }
     if (bad)
         report_bad_events(target, node, batch, bad, now_us);
-    if (sequence > held)
-        store_set_spool_sequence(target->fleet->store, batch->node, batch->spool_id, sequence, now_us);
-    return sequence;
+    return !bad;
+}
+
+// Returns whether the agent must go back to what we hold.
+static bool notice_loss(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, uint64_t held,
+                        int64_t now_us) {
+    if (batch->confirmed > held) {
+        target->counters->losses++;
+        log_warning("the database lacks events of %s that were acknowledged; its agent is asked for them", batch->node);
+        return true;
+    }
+    if (!batch->has_confirmed && !batch->replay && batch->n_entries && batch->entries[0]->sequence - 1 > held) {
+        target->counters->losses++;
+        losses_note_skipped_events(target->fleet, node, now_us);
+    }
+    return false;
+}
+
+static void follow_spool(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, BatchResult *result,
+                         int64_t now_us) {
+    uint64_t held;
+    bool is_known = store_spool_sequence(target->fleet->store, batch->node, batch->spool_id, &held);
+    if (!is_known && !batch->replay && !batch->in_memory)
+        losses_note_new_spool(target->fleet, node, now_us);
+    result->sequence = held;
+    bool is_whole =
+        !notice_loss(target, node, batch, held, now_us) && add_entries(target, node, batch, &result->sequence, now_us);
+    if (!is_known || result->sequence > held)
+        store_set_spool_sequence(target->fleet->store, batch->node, batch->spool_id, result->sequence, now_us);
+    result->lists_processes = !batch->replay && (!batch->clock || !is_known || !is_whole);
 }
 
 static void hear(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, int64_t now_us) {
@@ -99,8 +130,9 @@ BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us) {
         return refusal(FD__ACK__STATUS__TOO_MANY_NODES, "the aggregator has as many nodes as it takes; start another");
     if (!batch->replay)
         hear(target, node, batch, now_us);
-    result.sequence = add_entries(target, node, batch, now_us);
-    if (!batch->replay && (agent_requests_are_out(target->fleet, now_us) || node_check_is_out(target->fleet, node)))
+    follow_spool(target, node, batch, &result, now_us);
+    if (result.lists_processes ||
+        (!batch->replay && (agent_requests_are_out(target->fleet, now_us) || node_check_is_out(target->fleet, node))))
         result.asked_node = g_strdup(batch->node);
     if (batch->replay && batch->replay->last)
         result.replayed_job = route_end_replay(target->fleet, node, batch->replay->job, now_us)->record.key;

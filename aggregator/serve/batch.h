@@ -6,7 +6,7 @@
 #include "proto/wire.pb-c.h"
 
 typedef struct {
-    uint64_t batches, refused_batches, events, duplicate_events, bad_events, listener_restarts;
+    uint64_t batches, refused_batches, events, duplicate_events, bad_events, losses, listener_restarts;
 } IngestCounters;
 
 // Where batches go.
@@ -21,6 +21,7 @@ typedef struct {
     uint64_t sequence;
     char *message;        // of a refusal; the caller frees it
     char *asked_node;     // the sender's name, if some job there may have a request for it; the caller frees it
+    bool lists_processes; // the Ack is to have the live ones of that node
     int64_t replayed_job; // the key of the job whose replay the batch ends; else 0
 } BatchResult;
 

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "aggregator/live/agent_requests.h"
+#include "aggregator/live/losses.h"
 #include "aggregator/live/node_check.h"
 #include "aggregator/serve/listener.h"
 #include "common/error.h"
@@ -73,6 +74,11 @@ static void send_ack(BatchSlot *slot) {
     if (node) {
         node_check_offer(live, node, &ack, pool);
         agent_requests_fill(node, &ack, pool, live->clock->real_us());
+    }
+    g_autoptr(GPtrArray) processes = node && slot->result.lists_processes ? losses_live_processes(node) : NULL;
+    if (processes) {
+        ack.n_live_processes = processes->len;
+        ack.live_processes = (char **)processes->pdata;
     }
     nng_msg *message;
     if (nng_msg_alloc(&message, fd__ack__get_packed_size(&ack)) != 0)

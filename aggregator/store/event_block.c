@@ -2,7 +2,6 @@
 
 #include "common/each.h"
 #include "common/limits.h"
-#include "common/log.h"
 #include "common/pool.h"
 #include "common/secret/records.h"
 
@@ -22,15 +21,18 @@ void event_block_append(GByteArray *block, GBytes *packed_event) {
 GBytes *event_block_compress(const GByteArray *block, ZSTD_CCtx *context) {
     size_t room = ZSTD_compressBound(block->len);
     void *frame = g_malloc(room);
-    size_t size = ZSTD_compressCCtx(context, frame, room, block->data, block->len, ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t size = ZSTD_compress2(context, frame, room, block->data, block->len);
     if (ZSTD_isError(size))
         g_error("cannot compress: %s", ZSTD_getErrorName(size));
     return g_bytes_new_take(frame, size);
 }
 
 typedef struct {
-    int64_t first;
+    int64_t first, count;
     GBytes *frame;
+    bool is_damaged;
 } CompressedBlock;
 
 // Some thousands of events, which one thread unpacks while another visits those before them.
@@ -58,7 +60,7 @@ static BlockGroup *fetch(Store *store, Rows *rows, int64_t wanted) {
     for (wanted = MIN(wanted, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
         size_t size;
         const void *frame = rows_blob(rows, 2, &size);
-        CompressedBlock block = {rows_int(rows, 0), g_bytes_new(frame, size)};
+        CompressedBlock block = {rows_int(rows, 0), rows_int(rows, 1), g_bytes_new(frame, size), false};
         g_array_append_val(group->blocks, block);
         wanted -= MAX(rows_int(rows, 1), 1);
     }
@@ -75,27 +77,29 @@ static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, Z
     size_t size = ZSTD_decompressDCtx(context, bytes, room, frame, frame_size);
     ProtobufCAllocator *allocator = pool_allocator(group->pool);
     const Fd__EventBlock *block = ZSTD_isError(size) ? NULL : fd__event_block__unpack(allocator, size, bytes);
-    for (size_t i = 0; block && i < block->n_events; i++) {
+    if (!block || (int64_t)block->n_events != compressed->count)
+        return false;
+    for (size_t i = 0; i < block->n_events; i++) {
         StoredEvent stored = {compressed->first + (int64_t)i, secret_unpack_event(allocator, block->events[i])};
         if (!stored.event)
             return false;
         g_array_append_val(group->events, stored);
     }
-    return block;
+    return true;
 }
 
 static void *unpack(void *data) {
     BlockGroup *group = data;
     ZSTD_DCtx *context = ZSTD_createDCtx();
-    EACH_IN_ARRAY (const CompressedBlock, block, group->blocks)
-        if (!unpack_block(group, block, context))
-            log_warning("the stored events from number %" G_GINT64_FORMAT " are damaged, and left out", block->first);
+    EACH_IN_ARRAY (CompressedBlock, block, group->blocks)
+        block->is_damaged = !unpack_block(group, block, context);
     ZSTD_freeDCtx(context);
     return group;
 }
 
 // Unpacking is a third of the time that a large job takes to load, so another thread does it one group ahead.
-void event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
+int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
+    int64_t whole = 0;
     BlockGroup *group = fetch(store, rows, range.limit);
     if (group)
         unpack(group);
@@ -109,7 +113,10 @@ void event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn
             visit(*stored, user);
             range = (EventRange){stored->serial, range.limit - 1};
         }
+        EACH_IN_ARRAY (const CompressedBlock, block, group->blocks)
+            whole += !block->is_damaged;
         group_free(group);
         group = ahead ? g_thread_join(ahead) : NULL;
     }
+    return whole;
 }

@@ -1,6 +1,6 @@
-// The form in which events are stored: a run of them whose serials follow each other without a gap, compressed. A row
-// for each event would cost several times as much, and since no other serial falls inside a block, rows stay in order
-// even when two jobs become one.
+// The form in which events are stored: a run of them whose serials follow each other without a gap, compressed and with
+// a checksum. A row for each event would cost several times as much, and since no other serial falls inside a block,
+// rows stay in order even when two jobs become one.
 #pragma once
 
 #include <zstd.h>
@@ -27,5 +27,6 @@ typedef struct {
     int64_t limit;
 } EventRange;
 
-// Visits the events in rows of (first serial, count, compressed block), which must be in order.
-void event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user);
+// Visits the events in rows of (first serial, count, compressed block), which must be in order. Leaves out the damaged
+// blocks, and returns how many of the others it has read.
+int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user);

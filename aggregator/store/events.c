@@ -1,5 +1,6 @@
 #include "aggregator/store/events.h"
 
+#include "common/each.h"
 #include "common/facts.h"
 
 enum { BLOCKS_PER_STEP = 1000 };
@@ -13,13 +14,29 @@ typedef struct {
     ZSTD_CCtx *compressor;
 } OpenBlock;
 
+static int64_t counted_blocks(Store *store, int64_t owner) {
+    return store_int(store, "SELECT count FROM block_counts WHERE owner = ?", SQL_VALUES(SQL_INT(owner)));
+}
+
+static void count_blocks(Store *store, int64_t owner, int64_t change) {
+    store_run(store, "INSERT INTO block_counts VALUES (?1, ?2) ON CONFLICT (owner) DO UPDATE SET count = count + ?2",
+              SQL_VALUES(SQL_INT(owner), SQL_INT(change)));
+}
+
+static void forget_block_count(Store *store, int64_t owner) {
+    store_run(store, "DELETE FROM block_counts WHERE owner = ?", SQL_VALUES(SQL_INT(owner)));
+}
+
 static void write_block(Store *store, const OpenBlock *block) {
     if (!block || !block->bytes->len)
         return;
     g_autoptr(GBytes) frame = event_block_compress(block->bytes, block->compressor);
-    store_run(store, "INSERT OR IGNORE INTO parcels VALUES (?, ?, ?, ?, ?)",
-              SQL_VALUES(SQL_INT(block->owner), SQL_INT(block->lane), SQL_INT(block->last), SQL_INT(block->first),
-                         SQL_BLOB(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame))));
+    bool is_new =
+        store_run(store, "INSERT OR IGNORE INTO parcels VALUES (?, ?, ?, ?, ?)",
+                  SQL_VALUES(SQL_INT(block->owner), SQL_INT(block->lane), SQL_INT(block->last), SQL_INT(block->first),
+                             SQL_BLOB(g_bytes_get_data(frame, NULL), g_bytes_get_size(frame))));
+    if (is_new && block->lane == LANE_EVIDENCE)
+        count_blocks(store, block->owner, 1);
     g_byte_array_set_size(block->bytes, 0);
 }
 
@@ -60,33 +77,87 @@ void store_add_event(Store *store, int64_t owner, StoredEvent stored, GBytes *pa
 }
 
 void store_remove_event(Store *store, int64_t owner, int64_t serial) {
-    store_run(store, "DELETE FROM parcels WHERE owner = ? AND lane = ? AND last = ?",
-              SQL_VALUES(SQL_INT(owner), SQL_INT(LANE_EVIDENCE), SQL_INT(serial)));
+    count_blocks(store, owner,
+                 -store_run(store, "DELETE FROM parcels WHERE owner = ? AND lane = ? AND last = ?",
+                            SQL_VALUES(SQL_INT(owner), SQL_INT(LANE_EVIDENCE), SQL_INT(serial))));
 }
 
 void store_move_events(Store *store, int64_t from, int64_t into) {
     flush(store);
+    int64_t shared = store_int(store,
+                               "SELECT count(*) FROM parcels a CROSS JOIN parcels b USING (lane, last, first) "
+                               "WHERE a.owner = ? AND b.owner = ? AND lane = ?",
+                               SQL_VALUES(SQL_INT(from), SQL_INT(into), SQL_INT(LANE_EVIDENCE)));
+    count_blocks(store, into, counted_blocks(store, from) - shared);
+    forget_block_count(store, from);
     store_run(store, "UPDATE OR REPLACE parcels SET owner = ? WHERE owner = ?",
               SQL_VALUES(SQL_INT(into), SQL_INT(from)));
 }
 
 bool store_delete_some_events(Store *store, int64_t owner) {
     flush(store);
+    forget_block_count(store, owner);
     return store_run(store, "DELETE FROM parcels WHERE rowid IN (SELECT rowid FROM parcels WHERE owner = ? LIMIT ?)",
                      SQL_VALUES(SQL_INT(owner), SQL_INT(BLOCKS_PER_STEP))) == BLOCKS_PER_STEP;
 }
 
-void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user) {
+// Returns the number of whole blocks.
+static int64_t read_lane(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit,
+                         void *user) {
     flush(store);
     g_auto(Rows) rows = store_query(
         store,
         "SELECT first, last - first + 1, events FROM parcels WHERE owner = ? AND lane = ? AND last > ? ORDER BY last",
         SQL_VALUES(SQL_INT(owner), SQL_INT(lane), SQL_INT(range.after)));
-    event_blocks_read(store, &rows, range, visit, user);
+    return event_blocks_read(store, &rows, range, visit, user);
+}
+
+void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user) {
+    read_lane(store, owner, lane, range, visit, user);
+}
+
+static void note_node(StoredEvent stored, void *nodes) {
+    if (*stored.event->node && !g_hash_table_contains(nodes, stored.event->node))
+        g_hash_table_add(nodes, g_strdup(stored.event->node));
+}
+
+// The block does not say whose events it held, so each node may have lost some.
+static void visit_damage(Store *store, int64_t owner, StoredEventFn visit, void *user) {
+    g_autoptr(GHashTable) nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    read_lane(store, owner, LANE_EVIDENCE, ALL_EVENTS, note_node, nodes);
+    g_auto(Rows) rows = store_query(store, "SELECT node FROM job_nodes WHERE job = ?", SQL_VALUES(SQL_INT(owner)));
+    while (store_next(store, &rows))
+        g_hash_table_add(nodes, g_strdup(rows_text(&rows, 0)));
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = EVENT_STRING(DAMAGED_BLOCK_REASON);
+    Fd__Event event = FD__EVENT__INIT;
+    event.offset = INT64_MAX;
+    event.fact_case = FD__EVENT__FACT_GAP;
+    event.gap = &gap;
+    EACH_KEY (char, node, nodes) {
+        event.node = node;
+        visit((StoredEvent){0, &event}, user);
+    }
+}
+
+bool store_list_evidence(Store *store, int64_t owner, StoredEventFn visit, void *user) {
+    int64_t whole = read_lane(store, owner, LANE_EVIDENCE, ALL_EVENTS, visit, user);
+    if (whole >= counted_blocks(store, owner))
+        return true;
+    visit_damage(store, owner, visit, user);
+    return false;
+}
+
+static void ignore(G_GNUC_UNUSED StoredEvent stored, G_GNUC_UNUSED void *user) {
+}
+
+void store_write_off_damage(Store *store, int64_t owner) {
+    int64_t whole = read_lane(store, owner, LANE_EVIDENCE, ALL_EVENTS, ignore, NULL);
+    count_blocks(store, owner, whole - counted_blocks(store, owner));
 }
 
 void store_each_event(Store *store, int64_t owner, StoredEventFn visit, void *user) {
-    store_list_events(store, owner, LANE_EVIDENCE, ALL_EVENTS, visit, user);
+    store_list_evidence(store, owner, visit, user);
     store_list_events(store, owner, LANE_METRICS, ALL_EVENTS, visit, user);
 }
 
@@ -111,14 +182,4 @@ void store_trim_metrics(Store *store, int64_t job, int64_t keep) {
     int64_t before = before_latest_metrics(store, job, keep);
     store_run(store, "DELETE FROM parcels WHERE owner = ? AND lane = ? AND last <= ?",
               SQL_VALUES(SQL_INT(job), SQL_INT(LANE_METRICS), SQL_INT(before)));
-}
-
-uint64_t store_spool_sequence(Store *store, const char *node, const char *spool_id) {
-    return (uint64_t)store_int(store, "SELECT sequence FROM spools WHERE node = ? AND spool_id = ?",
-                               SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id)));
-}
-
-void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us) {
-    store_run(store, "INSERT OR REPLACE INTO spools VALUES (?, ?, ?, ?)",
-              SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id), SQL_INT(sequence), SQL_INT(now_us)));
 }

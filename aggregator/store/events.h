@@ -1,8 +1,8 @@
-// The events on record, and how far each agent's spool has been stored. An event's owner is the key of a job, or of the
-// node on which it stands.
+// The events on record. An event's owner is the key of a job, or of the node on which it stands.
 #pragma once
 
 #include "aggregator/store/event_block.h"
+#include "common/phrase.h"
 
 // `packed` is the event's event_pack. Adding a process-less event twice changes nothing.
 void store_add_event(Store *store, int64_t owner, StoredEvent stored, GBytes *packed);
@@ -17,15 +17,17 @@ bool store_delete_some_events(Store *store, int64_t owner);
 typedef enum { LANE_EVIDENCE = 0, LANE_METRICS = 1 } EventLane;
 #define ALL_EVENTS ((EventRange){0, INT64_MAX})
 
-// In order of their serials.
+// In order of their serials. A damaged block is left out.
 void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user);
-// All of one lane, then all of the other.
+#define DAMAGED_BLOCK_REASON N_("the aggregator lost events of this job, which were damaged on its disk")
+// All of that lane. If a block is damaged or missing, it then visits a Gap without a serial for each of the owner's
+// nodes, and returns false.
+bool store_list_evidence(Store *store, int64_t owner, StoredEventFn visit, void *user);
+// From now on only further damage counts.
+void store_write_off_damage(Store *store, int64_t owner);
+// The evidence, then all measurements.
 void store_each_event(Store *store, int64_t owner, StoredEventFn visit, void *user);
 // The job's latest `count` measurements, the oldest first.
 void store_list_latest_metrics(Store *store, int64_t job, int64_t count, StoredEventFn visit, void *user);
 // Drops the job's measurements but the latest `keep`, and those that share a row with them.
 void store_trim_metrics(Store *store, int64_t job, int64_t keep);
-
-// The highest sequence stored of an agent's spool; 0 if none.
-uint64_t store_spool_sequence(Store *store, const char *node, const char *spool_id);
-void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us);

@@ -2,6 +2,7 @@
 
 #include "aggregator/store/attempts.h"
 #include "aggregator/store/events.h"
+#include "aggregator/store/spools.h"
 #include "common/secret/mask.h"
 #include "common/secret/records.h"
 
@@ -179,7 +180,7 @@ bool store_prune(Store *store, const Retention *retention, GHashTable *in_use, i
     if (!job)
         job = oldest_due(store, store_size(store) > retention->bytes ? now_us : expired_us, in_use);
     if (!job) {
-        store_run(store, "DELETE FROM spools WHERE seen_us < ?", SQL_VALUES(SQL_INT(expired_us)));
+        store_prune_spools(store, expired_us);
         return false;
     }
     store_run(store, "DELETE FROM job_names WHERE job = ?", SQL_VALUES(SQL_INT(job)));

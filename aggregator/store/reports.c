@@ -54,10 +54,11 @@ int64_t store_latest_revision(Store *store, int64_t job) {
 }
 
 char *store_load_report(Store *store, int64_t job, int64_t revision, bool brief) {
-    return store_text(store,
-                      "SELECT masked_json(CASE WHEN ? THEN brief_json ELSE json END) FROM reports "
-                      "WHERE job = ? AND revision = ?",
-                      SQL_VALUES(SQL_INT(brief), SQL_INT(job), SQL_INT(revision)));
+    return store_text(
+        store,
+        "SELECT masked_json(text) FROM (SELECT iif(?1, brief_json, json) text, iif(?1, brief_checksum, checksum) sum "
+        "FROM reports WHERE job = ?2 AND revision = ?3) WHERE coalesce(sum = checksum(text), 1)",
+        SQL_VALUES(SQL_INT(brief), SQL_INT(job), SQL_INT(revision)));
 }
 
 void stored_report_free(StoredReport *report) {
@@ -69,7 +70,8 @@ void stored_report_free(StoredReport *report) {
 // By now its job may have been merged into another.
 static void write_report(Store *store, void *data) {
     StoredReport *report = data;
-    store_run(store, "INSERT INTO reports SELECT key, ?2, ?3, ?4, ?5, ?6 FROM jobs WHERE key = ?1",
+    store_run(store,
+              "INSERT INTO reports SELECT key, ?2, ?3, ?4, ?5, ?6, checksum(?5), checksum(?6) FROM jobs WHERE key = ?1",
               SQL_VALUES(SQL_INT(report->job), SQL_INT(report->revision), SQL_INT(report->attempt),
                          SQL_INT(report->written_us), SQL_TEXT(report->brief_json), SQL_TEXT(report->json)));
     store_run(store, "DELETE FROM reports WHERE job = ? AND attempt = ? AND revision <= ?",

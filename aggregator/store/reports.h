@@ -13,7 +13,7 @@ void store_save_verdict(Store *store, int64_t job, const char *outline, const Re
 
 // 0 if the job has no stored report.
 int64_t store_latest_revision(Store *store, int64_t job);
-// NULL if there is no such revision.
+// NULL if there is no such revision, or it is damaged.
 char *store_load_report(Store *store, int64_t job, int64_t revision, bool brief);
 
 typedef struct {

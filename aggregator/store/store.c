@@ -14,7 +14,6 @@ typedef struct {
 struct Store {
     Database *database;
     GError *failure;
-    bool replaced;
     int64_t number, saved_number; // the last one given out
     GArray *deferred;             // DeferredWrite
 };
@@ -44,7 +43,6 @@ static Store *open_file(const char *path, GError **error) {
         !database_int(store->database, "SELECT number FROM counter", NULL, &store->number, error))
         return NULL;
     store->saved_number = store->number;
-    store->replaced = database_was_replaced(store->database);
     return g_steal_pointer(&store);
 }
 
@@ -59,10 +57,7 @@ Store *store_open(const char *path, GError **error) {
 }
 
 Store *store_replace(const char *path, const char *cause, GError **error) {
-    Store *store = database_set_aside(path, cause, error) ? open_file(path, error) : NULL;
-    if (store)
-        store->replaced = true;
-    return store;
+    return database_set_aside(path, cause, error) ? open_file(path, error) : NULL;
 }
 
 void store_close(Store *store) {
@@ -72,10 +67,6 @@ void store_close(Store *store) {
     g_clear_error(&store->failure);
     g_array_unref(store->deferred);
     g_free(store);
-}
-
-bool store_was_replaced(const Store *store) {
-    return store->replaced;
 }
 
 GError *store_take_failure(Store *store) {

@@ -20,8 +20,6 @@ Store *store_open_reader(const char *path, GError **error);
 void store_close(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)
 
-// Whether the file was damaged, and this store is its empty replacement.
-bool store_was_replaced(const Store *store);
 // NULL if all went well.
 GError *store_take_failure(Store *store);
 

@@ -1,5 +1,6 @@
 """Compares what the disturbed cluster stored and concluded with the reference, and with the lines that were written."""
 import json
+import re
 from collections import Counter
 
 from tests.chaos import load
@@ -7,6 +8,7 @@ from tests.chaos import load
 JOB = "job"
 # Lines with these facts are folded when they repeat. A restarted agent folds anew, so their places may differ.
 FOLDED = {"fault", "identity", "wait", "heartbeat", "cqe", "setting"}
+LOST_SPOOL = re.compile("spool was damaged|lost its spool|ended unseen")
 
 
 def process_events(cluster, job):
@@ -42,15 +44,17 @@ def blamed(report):
 
 
 def evidence_gaps(report):
-    """A hung tool is stated too, but excuses nothing here: the reference has no tools at all."""
-    return [gap for gap in report["Verdict"]["gaps"] if "hccn_tool" not in gap["reason"]]
+    """A hung tool is stated too, but excuses nothing here: the reference has no tools at all. Nor does a loss at the
+    aggregator, since the agents have kept all that a round writes."""
+    return [gap for gap in report["Verdict"]["gaps"]
+            if "hccn_tool" not in gap["reason"] and "the aggregator lost" not in gap["reason"]]
 
 
 class Audit:
     """`problems` is empty if the round is sound. `gaps` are the reasons that the reports gave for any difference."""
 
-    def __init__(self, testbed):
-        self.problems, self.gaps, self.events = [], set(), 0
+    def __init__(self, testbed, allows_repeats):
+        self.problems, self.gaps, self.events, self.allows_repeats = [], set(), 0, allows_repeats
         self._check_job(testbed)
         self._check_load(testbed)
 
@@ -60,11 +64,11 @@ class Audit:
 
     def _check_events(self, events, missing, report):
         """Each of `missing` starts with its node."""
-        gaps = [gap for gap in evidence_gaps(report) if gap["file"] or gap["lost"]]
+        gaps = [gap for gap in evidence_gaps(report) if gap["file"] or gap["lost"] or LOST_SPOOL.search(gap["reason"])]
         excused = {gap["node"] for gap in gaps}
         self.events += len(events)
         self._expect_none("events lost in silence", [key for key in missing if key[0] not in excused])
-        self._expect_none("events stored twice", repeated(events))
+        self._expect_none("events stored twice", [] if self.allows_repeats else repeated(events))
         self._expect_none("nodes still unheard", report["Verdict"]["unheard_nodes"])
         if missing:
             self.gaps.update(gap["reason"] for gap in gaps)

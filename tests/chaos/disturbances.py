@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Callable, NamedTuple
 
+from tests import damage
+from tests.chaos.audit import JOB
 from tests.chaos.testbed import NODES
 
 
@@ -101,10 +103,34 @@ def hang_tool(testbed, chance):
         tools.unset(name)
 
 
+def harm_database(*harms):
+    def act(testbed, chance):
+        with killed(testbed.subject.aggregator):
+            chance.choice(harms)(testbed.subject.state_dir / "faultd.db", chance)
+            time.sleep(chance.uniform(0, 3))
+    return act
+
+
+def change_block(path, chance):
+    damage.change_value(path, chance, "parcels", "events", damage.evidence_of(JOB))
+
+
+def harm_spool(*harms):
+    """The agent is often away for long enough that ranks end meanwhile."""
+    def act(testbed, chance):
+        node = chance.choice(NODES)
+        with killed(testbed.subject.agents[node]):
+            chance.choice(harms)(testbed.subject.folder / f"agent-{node}/spool.db", chance)
+            time.sleep(chance.choice([0, chance.uniform(0, 6)]))
+    return act
+
+
 class Disturbance(NamedTuple):
     act: Callable
     target: str  # two disturbances of a round never have the same
     needs: str = ""
+    latest_onset_s: float = 5
+    repeats_events: bool = False  # they count once
 
 
 DISTURBANCES = {
@@ -117,4 +143,11 @@ DISTURBANCES = {
     "clock-step": Disturbance(step_clock, "clock", "clock"),
     "logs-moved": Disturbance(move_logs, "aggregator"),
     "tool-hangs": Disturbance(hang_tool, "tools", "tools"),
+    "database-emptied": Disturbance(harm_database(damage.cut_to_nothing, damage.delete), "aggregator", "", 11),
+    "database-log-lost": Disturbance(harm_database(damage.lose_log, damage.cut_log), "aggregator", "", 11),
+    "database-replaced": Disturbance(harm_database(damage.overwrite_header), "aggregator", "", 11),
+    "block-changed": Disturbance(harm_database(change_block), "aggregator", "", 11, True),
+    "spool-emptied": Disturbance(harm_spool(damage.cut_to_nothing, damage.delete, damage.empty_folder), "agent", "", 9,
+                                 True),
+    "spool-log-lost": Disturbance(harm_spool(damage.lose_log, damage.cut_log), "agent", "", 9, True),
 }

@@ -15,7 +15,6 @@ from tests.chaos.testbed import NODES, Testbed
 from tests.cluster import PATIENCE_S
 from tests.sim.live import FD_SIM
 
-LATEST_ONSET_S = 5
 # Longer than an agent's longest back-off, an unanswered dial and the end of a job together.
 SETTLE_S = 90
 
@@ -33,7 +32,7 @@ def await_state(cluster, job, reached, what):
 
 def disturb(testbed, plan, name):
     chance = random.Random(f"{plan.seed} {name}")
-    time.sleep(chance.uniform(0, LATEST_ONSET_S))
+    time.sleep(chance.uniform(0, DISTURBANCES[name].latest_onset_s))
     DISTURBANCES[name].act(testbed, chance)
 
 
@@ -58,7 +57,7 @@ def play(testbed, plan):
         for job in load.JOB, JOB:
             await_state(cluster, job, lambda row: row["ending"] == "exited", "ended")
             cluster.final_report(job)
-    return Audit(testbed)
+    return Audit(testbed, any(DISTURBANCES[name].repeats_events for name in plan.disturbances))
 
 
 def main():

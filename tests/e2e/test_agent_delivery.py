@@ -74,7 +74,7 @@ def test_events_still_arrive_while_the_spool_cannot_be_written(node):
 def fill_disk(node):
     """Puts the state folder on a small disk, and returns a function that takes all its free space."""
     node.state.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "state", node.state], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "state", node.state], check=True)
 
     def fill():
         with (node.state / "filler").open("ab", buffering=0) as filler, pytest.raises(OSError, match="No space"):

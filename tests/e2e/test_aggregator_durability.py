@@ -71,7 +71,7 @@ def test_a_damaged_row_costs_only_its_events(cluster):
     database.close()
     cluster.start_aggregator()
     assert offsets(cluster) == [0, 1, 4, 5]
-    assert "are damaged" in cluster.aggregator.log()
+    assert "damaged on its disk" in cluster.json("report", "j")["Verdict"]["gaps"][0]["reason"]
 
 
 def test_a_full_disk_refuses_batches_and_loses_none(cluster):
@@ -99,7 +99,9 @@ def test_a_damaged_database_is_set_aside(cluster, kept_bytes):
     cluster.start_aggregator()
     assert [aside.read_bytes() for aside in cluster.state_dir.glob("faultd.db.damaged-*[0-9]")] == [damaged]
     assert "damaged file is kept" in cluster.aggregator.log()
-    Peer(cluster).send(*lines(900, 1))
+    peer = Peer(cluster)
+    peer.sequence = 900
+    peer.send(*lines(900, 1))
     assert "damaged database" in cluster.json("report", "j")["Verdict"]["gaps"][0]["reason"]
 
 

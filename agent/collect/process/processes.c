@@ -338,6 +338,14 @@ HostProcess *processes_find_beside(const Processes *processes, const HostProcess
     return NULL;
 }
 
+GPtrArray *processes_with_pid(const Processes *processes, int pid) {
+    GPtrArray *found = g_ptr_array_new();
+    EACH_VALUE (HostProcess, process, processes->running)
+        if (process->pid == pid)
+            g_ptr_array_add(found, process);
+    return found;
+}
+
 const HostProcess *processes_find_reader(const Processes *processes, uint64_t pipe, uid_t uid) {
     const HostProcess *newest = NULL;
     EACH_VALUE (const HostProcess, process, processes->running) {

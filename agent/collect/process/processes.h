@@ -37,6 +37,8 @@ void processes_catch_up(Processes *processes);
 HostProcess *processes_find(const Processes *processes, int host_pid);
 // The running process of the same user and container as `other` that has this pid there, or NULL.
 HostProcess *processes_find_beside(const Processes *processes, const HostProcess *other, int pid);
+// The running processes (not owned) that have this pid in their own namespace.
+GPtrArray *processes_with_pid(const Processes *processes, int pid);
 // Also if it has called exec since this record was made.
 bool processes_is_running(const Processes *processes, const HostProcess *process);
 // Marks a running process as a rank: its record now outlasts an exec, and its exit is looked for at every poll.

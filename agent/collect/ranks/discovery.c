@@ -1,5 +1,6 @@
 #include "agent/collect/ranks/discovery.h"
 
+#include "agent/collect/logs/host_logs.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/pipelines.h"
 #include "agent/collect/ranks/launches.h"
@@ -25,6 +26,9 @@ struct Discovery {
     Ranks *ranks;
     GQueue workers;    // HostProcess; started by a launcher, and not ranks yet
     uv_timer_t *timer; // for an update ahead of the next poll
+    // When the spool last lost events, and the jobs that have been told.
+    int64_t spool_lost_us;
+    GHashTable *jobs_with_loss;
 };
 
 static void update(uv_timer_t *timer);
@@ -79,6 +83,14 @@ static void join_launchers(const Discovery *discovery, const TrackedRank *rank) 
     }
 }
 
+// `jobs` is the set of those that have the gap already.
+static void report_once_per_job(const Discovery *discovery, const TrackedRank *rank, const char *reason,
+                                GHashTable *jobs) {
+    LogOrigin origin = rank_origin(rank);
+    if (g_hash_table_add(jobs, g_strdup(origin.job)))
+        gap_report(spool_sink(discovery->context.spool), &origin, reason);
+}
+
 // False if its time zone cannot be read just now.
 static bool make_rank(const Discovery *discovery, HostProcess *process) {
     if (ranks_contain(discovery->ranks, process))
@@ -93,6 +105,8 @@ static bool make_rank(const Discovery *discovery, HostProcess *process) {
         *record->job = '\0';
     TrackedRank *added = add_rank(discovery, process, g_steal_pointer(&record), false);
     announce(discovery, added);
+    if (process->start_us < discovery->spool_lost_us)
+        report_once_per_job(discovery, added, SPOOL_DAMAGE_REASON, discovery->jobs_with_loss);
     // A launcher may be found before its workers, or after them.
     g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
     EACH (const TrackedRank, rank, ranks)
@@ -196,14 +210,6 @@ static void on_forgotten(HostProcess *process, void *user) {
     log_owners_remove(discovery->owners, process);
 }
 
-// `jobs` is the set of those that have the gap already.
-static void report_once_per_job(const Discovery *discovery, const TrackedRank *rank, const char *reason,
-                                GHashTable *jobs) {
-    LogOrigin origin = rank_origin(rank);
-    if (g_hash_table_add(jobs, g_strdup(origin.job)))
-        gap_report(spool_sink(discovery->context.spool), &origin, reason);
-}
-
 // What was known of a running rank may no longer show in /proc.
 static void restore(const Discovery *discovery, HostProcess *process, const HostProcess *saved,
                     const RankRecord *record) {
@@ -266,6 +272,7 @@ Discovery *discovery_new(uv_loop_t *loop, const DiscoveryContext *context) {
     Discovery *discovery = g_new0(Discovery, 1);
     discovery->context = *context;
     discovery->timer = timer_new(loop, discovery);
+    discovery->jobs_with_loss = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     discovery->owners = log_owners_new(loop, context->plog_dirs, &(LogOwnerHooks){on_file, on_unowned, discovery});
     discovery->root_search = root_search_new(discovery->owners, context->plog_dirs, on_root_not_found, discovery);
     discovery->processes =
@@ -288,17 +295,72 @@ void discovery_free(Discovery *discovery) {
     launches_free(discovery->launches);
     log_owners_free(discovery->owners);
     processes_free(discovery->processes);
+    g_hash_table_unref(discovery->jobs_with_loss);
     g_free(discovery);
 }
 
+static void read_again(const Discovery *discovery, TrackedRank *rank) {
+    if (!rank_record(rank)->exit_reported)
+        announce(discovery, rank);
+    ranks_read_again(discovery->ranks, rank_process(rank));
+}
+
 // The aggregator may never have heard of these ranks, and would then know no job that the loss concerns.
-static void announce_after_spool_loss(const Discovery *discovery) {
-    g_autoptr(GHashTable) jobs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+static void follow_spool_loss(Discovery *discovery) {
+    SpoolLoss loss = spool_take_loss(discovery->context.spool);
+    if (!loss.time_us)
+        return;
+    discovery->spool_lost_us = loss.time_us;
+    g_hash_table_remove_all(discovery->jobs_with_loss);
     g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
     EACH (TrackedRank, rank, ranks) {
-        if (!rank_process(rank)->exit_us)
-            announce(discovery, rank);
-        report_once_per_job(discovery, rank, SPOOL_DAMAGE_REASON, jobs);
+        if (loss.has_bookmarks)
+            read_again(discovery, rank);
+        report_once_per_job(discovery, rank, SPOOL_DAMAGE_REASON, discovery->jobs_with_loss);
+    }
+}
+
+void discovery_restate(Discovery *discovery) {
+    g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
+    EACH (TrackedRank, rank, ranks)
+        if (!spool_can_repeat(discovery->context.spool, rank_record(rank)->id))
+            read_again(discovery, rank);
+}
+
+// The id begins with the pid that the process has in its own namespace.
+static HostProcess *find_by_id(const Discovery *discovery, const char *id) {
+    g_autoptr(GPtrArray) candidates = processes_with_pid(discovery->processes, span_id(span_of(id)));
+    EACH (HostProcess, process, candidates) {
+        g_autofree char *own = rank_record_id(process);
+        if (g_str_equal(own, id))
+            return process;
+    }
+    return NULL;
+}
+
+// The time is unknown. The latest possible one does not make this rank look like the first to die.
+static void presume_exit(const Discovery *discovery, const char *id) {
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    exit.has_presumed = exit.presumed = true;
+    LogOrigin origin = {
+        .process = id, .pid = span_id(span_of(id)), .device = -1, .zone_offset_us = host_zone_offset_us()};
+    emit_fact(spool_sink(discovery->context.spool),
+              log_origin_event(&origin, g_get_real_time() + origin.zone_offset_us), &exit.base);
+}
+
+void discovery_account_for(Discovery *discovery, char *const *ids, size_t count) {
+    g_autoptr(GHashTable) followed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
+    EACH (const TrackedRank, rank, ranks)
+        g_hash_table_add(followed, rank_record(rank)->id);
+    for (size_t i = 0; i < count; i++) {
+        if (g_hash_table_contains(followed, ids[i]))
+            continue;
+        HostProcess *process = find_by_id(discovery, ids[i]);
+        if (!process)
+            presume_exit(discovery, ids[i]);
+        else if (process->rootfs)
+            make_rank_with_consoles(discovery, process);
     }
 }
 
@@ -312,8 +374,7 @@ static void report_spool_failure(const Discovery *discovery) {
 }
 
 void discovery_poll(Discovery *discovery) {
-    if (spool_take_loss(discovery->context.spool))
-        announce_after_spool_loss(discovery);
+    follow_spool_loss(discovery);
     if (spool_is_failing(discovery->context.spool))
         report_spool_failure(discovery);
     processes_poll(discovery->processes);

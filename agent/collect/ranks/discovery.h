@@ -24,6 +24,11 @@ void discovery_free(Discovery *discovery);
 
 // To be called a few times a second.
 void discovery_poll(Discovery *discovery);
+// The aggregator waits for the exits of these processes. Follows those that run, and presumes that the others have
+// ended.
+void discovery_account_for(Discovery *discovery, char *const *ids, size_t count);
+// The aggregator has lost events. Ranks whose events the spool cannot repeat are announced and read again.
+void discovery_restate(Discovery *discovery);
 // The ranks (TrackedRank, not owned) that are not finished, in a new array.
 GPtrArray *discovery_ranks(const Discovery *discovery);
 const Processes *discovery_processes(const Discovery *discovery);

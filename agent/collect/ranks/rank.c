@@ -262,6 +262,10 @@ void rank_prune(TrackedRank *rank) {
     g_hash_table_foreach_steal(rank->files, finish_file, GINT_TO_POINTER(TRUE));
 }
 
+void rank_drop_files(TrackedRank *rank) {
+    g_hash_table_foreach_steal(rank->files, finish_file, NULL);
+}
+
 void rank_report_missing(TrackedRank *rank) {
     g_autofree char *prefix = file_key(rank, "");
     g_auto(GStrv) keys = spool_bookmark_keys(rank->context.spool, prefix);
@@ -319,7 +323,7 @@ void rank_report_exit(TrackedRank *rank) {
 
 void rank_finish(TrackedRank *rank) {
     rank_report_missing(rank);
-    g_hash_table_foreach_steal(rank->files, finish_file, NULL);
+    rank_drop_files(rank);
     rank_report_exit(rank);
     file_writers_forget(rank->writers);
     rank_record_delete(rank->record, rank->context.spool);

@@ -47,6 +47,8 @@ void rank_take_file(TrackedRank *rank, const OwnedFile *owned);
 void rank_report_no_logs(const TrackedRank *rank);
 // Stops following files that were read and deleted.
 void rank_prune(TrackedRank *rank);
+// Stops following any, and forgets how far they were read.
+void rank_drop_files(TrackedRank *rank);
 // Reports files that were followed before the agent restarted and have not been found again.
 void rank_report_missing(TrackedRank *rank);
 

@@ -156,6 +156,15 @@ void ranks_take_file(Ranks *ranks, const OwnedFile *owned) {
         rank_take_file(entry->rank, owned);
 }
 
+void ranks_read_again(Ranks *ranks, HostProcess *process) {
+    RankEntry *entry = find_entry(ranks, process);
+    if (!entry)
+        return;
+    rank_drop_files(entry->rank);
+    entry->plog_read = false;
+    log_owners_relist(ranks->context.owners, process);
+}
+
 void ranks_note_change(Ranks *ranks, const HostProcess *process) {
     RankEntry *entry = find_entry(ranks, process);
     if (!entry)

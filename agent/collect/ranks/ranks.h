@@ -28,10 +28,12 @@ TrackedRank *ranks_find(const Ranks *ranks, const HostProcess *process);
 // The ranks that are not finished (not owned).
 GPtrArray *ranks_list(const Ranks *ranks);
 
-// These four ignore a process that is no rank.
+// These five ignore a process that is no rank.
 // Follows its consoles, unless that was done before.
 void ranks_attach_consoles(Ranks *ranks, const HostProcess *process);
 void ranks_take_file(Ranks *ranks, const OwnedFile *owned);
+// Reads its own files from their beginning.
+void ranks_read_again(Ranks *ranks, HostProcess *process);
 // It has called exec.
 void ranks_note_change(Ranks *ranks, const HostProcess *process);
 void ranks_note_exit(Ranks *ranks, const HostProcess *process);

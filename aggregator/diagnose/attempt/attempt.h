@@ -141,9 +141,10 @@ typedef struct Attempt {
     int64_t recheck_us;      // when the same events would give another attempt, as evidence is outlived; 0 for never
     bool running;
     bool has_plog;
-    bool is_renumbered; // some rank's logical id is not its physical one, or unread logs would tell
-    bool has_console;   // some console was read
-    bool is_watched;    // by agents, which know the job by an id; else its logs were collected
+    bool is_renumbered;  // some rank's logical id is not its physical one, or unread logs would tell
+    bool has_console;    // some console was read
+    bool has_store_loss; // the aggregator has lost events of the job, though they may have been sent again
+    bool is_watched;     // by agents, which know the job by an id; else its logs were collected
     // Node events from here on belong to the next attempt; 0 if there is none.
     int64_t until_us;
 

@@ -119,13 +119,33 @@ static bool shows_console(const Fd__Event *event) {
     return g_str_equal(event->source, SOURCE_CONSOLE) && event->fact_case != FD__EVENT__FACT_GAP;
 }
 
+// Whether the agent has since sent again all that the aggregator lacked. Both have that clock's time as their offset.
+static bool is_made_up_for(const Server *server, const Fd__Event *loss) {
+    EACH (const Fd__Event, event, event_says(loss, SAYS_STORE_LOST) && loss->offset ? server->events : NULL)
+        if (event->offset > loss->offset && event_says(event, SAYS_SENT_AGAIN))
+            return true;
+    return false;
+}
+
+// Nodes whose agents have not been heard since are then missing altogether.
+static void note_store_loss(Attempt *attempt, const Server *server, const Fd__Event *gap) {
+    if (attempt->has_store_loss || !event_says(gap, SAYS_STORE_LOST))
+        return;
+    attempt->has_store_loss = true;
+    if (attempt->rank_count < attempt_world_size(attempt))
+        g_ptr_array_add(
+            attempt->unread,
+            unread_new(attempt, server, "", N_("the aggregator lost events, and some ranks are unknown since")));
+}
+
 static void read_gaps(Attempt *attempt, const Server *server) {
     g_autoptr(GHashTable) owners = NULL;
     const UnreadEvidence *of_any_rank = NULL;
     EACH (const Fd__Event, event, server->events) {
         attempt->has_console |= shows_console(event);
         GapReach reach = event->fact_case == FD__EVENT__FACT_GAP ? reach_of(attempt, server, event) : HIDES_NOTHING;
-        if (reach == HIDES_NOTHING)
+        note_store_loss(attempt, server, event);
+        if (reach == HIDES_NOTHING || is_made_up_for(server, event))
             continue;
         UnreadEvidence *unread = unread_new(attempt, server, event->file, event->gap->reason);
         if (reach == HIDES_PROCESS_LOG) {
@@ -144,6 +164,7 @@ static void read_gaps(Attempt *attempt, const Server *server) {
 
 void attempt_find_unread(Attempt *attempt) {
     attempt->unread = pool_list(attempt->pool);
+    attempt->has_store_loss = false;
     EACH (Server, server, attempt->servers)
         server->ranked = pool_list(attempt->pool);
     EACH (Device, device, attempt->devices)

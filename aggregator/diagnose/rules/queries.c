@@ -16,7 +16,7 @@ bool spans_servers(const Attempt *attempt) {
 
 bool lacks_some_ranks(const Attempt *attempt) {
     unsigned size = attempt_world_size(attempt);
-    bool has_unread_server = false;
+    bool has_unread_server = attempt->has_store_loss;
     EACH (const UnreadEvidence, unread, attempt->unread)
         has_unread_server |= !unread->server->ranks;
     return attempt->rank_count < size && (attempt->rank_count * 4 >= size * 3 || has_unread_server);
