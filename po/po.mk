@@ -1,7 +1,7 @@
 # The translations. Each file of po/zh has the messages of one part of the source.
 
 PO_SOURCES_diagnose := $(filter aggregator/diagnose/%,$(SOURCES)) $(wildcard aggregator/diagnose/*/*.h) \
-	$(filter aggregator/live/% aggregator/act/%,$(SOURCES))
+	$(filter aggregator/live/% aggregator/act/%,$(SOURCES)) aggregator/store/events.h $(wildcard agent/uplink/*.h)
 PO_SOURCES_report := $(filter aggregator/report/% aggregator/alert/%,$(SOURCES)) fdctl/report.c fdctl/alerts.c \
 	fdctl/report_print.c
 PO_SOURCES_comm := $(filter fdctl/comm.c fdctl/comm/%,$(SOURCES))

@@ -75,7 +75,7 @@ typedef struct {
     bool has_losses;
     QueueCursor saved_cursor;
     bool was_bypassed;
-    int64_t bytes_since_pruning, pruned_us; // the time is monotonic
+    int64_t bytes_since_pruning, prune_us; // the monotonic time of the next
 } QueueUsage;
 
 struct Queue {
@@ -283,10 +283,10 @@ static bool prune_sent(Queue *queue, GError **error) {
     QueueUsage *usage = &queue->usage;
     int64_t now_us = g_get_monotonic_time();
     if (!usage->bytes_since_pruning ||
-        (usage->bytes_since_pruning < queue->kept_limit_bytes / 8 && now_us - usage->pruned_us < PRUNE_EVERY_US))
+        (usage->bytes_since_pruning < queue->kept_limit_bytes / 8 && now_us < usage->prune_us))
         return true;
     usage->bytes_since_pruning = 0;
-    usage->pruned_us = now_us;
+    usage->prune_us = now_us + PRUNE_EVERY_US;
     return sent_prune(queue->database, queue->kept_limit_bytes, g_get_real_time(), error);
 }
 

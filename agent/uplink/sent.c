@@ -5,7 +5,6 @@
 #include "common/limits.h"
 
 #define KEPT_US (3600 * US_PER_S)
-#define SENT_AGAIN_REASON "the aggregator lost events of this node; the agent sent them again, but for measurements"
 #define ROW_BYTES "(length(event) + length(owner) + 2 * coalesce(length(subject), 0) + 48)"
 #define ENDED_JOB "owner != '' AND NOT EXISTS (SELECT 1 FROM sent WHERE is_open AND sent.owner = owners.owner)"
 

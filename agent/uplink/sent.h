@@ -7,6 +7,7 @@
 
 #include "common/database.h"
 #include "common/event.h"
+#include "common/phrase.h"
 
 // Copies that row of the queue, if it is of a kind that is kept. `event` is NULL if the row is damaged.
 bool sent_keep(Database *database, int64_t sequence, const Fd__Event *event, int64_t now_us, GError **error);
@@ -21,7 +22,8 @@ typedef struct {
     int64_t time_us; // when it said so, on its own clock
 } AggregatorLoss;
 
-#define NOT_KEPT_REASON "the aggregator lost events of this node that the agent no longer has"
+#define SENT_AGAIN_REASON N_("the aggregator lost events of this node; the agent sent them again, except measurements")
+#define NOT_KEPT_REASON N_("the aggregator lost events of this node that the agent no longer has")
 
 // Emits a Gap for each job that this concerns, which says whether sending the kept events makes up for it.
 bool sent_report_loss(Database *database, AggregatorLoss loss, EventSink sink, GError **error);

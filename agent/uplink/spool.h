@@ -63,4 +63,4 @@ typedef struct {
 
 // The spool's own latest loss, once.
 SpoolLoss spool_take_loss(Spool *spool);
-#define SPOOL_DAMAGE_REASON "the agent's spool was damaged; unsent events are lost"
+#define SPOOL_DAMAGE_REASON N_("the agent's spool was damaged; unsent events are lost")

@@ -7,11 +7,13 @@
 enum { MOST_GAPS = 1000 };
 
 static void add_gap(Report *report, const Server *server, const char *file, const char *reason, uint64_t lost) {
-    if (report->gaps->len < MOST_GAPS)
-        g_array_append_vals(
-            report->gaps,
-            &(ReportGap){server->place.name, report_keep(report, file), phrase_of_recorded(report->pool, reason), lost},
-            1);
+    if (report->gaps->len >= MOST_GAPS)
+        return;
+    ReportGap gap = {server->place.name, report_keep(report, file), phrase_of_recorded(report->pool, reason), lost};
+    EACH_IN_ARRAY (const ReportGap, known, lost ? NULL : report->gaps)
+        if (known->node == gap.node && g_str_equal(known->file, gap.file) && g_str_equal(known->reason, gap.reason))
+            return;
+    g_array_append_val(report->gaps, gap);
 }
 
 static void read_node(Report *report, const Attempt *attempt, const Server *server, GHashTable *version_keys) {

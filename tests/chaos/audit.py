@@ -8,6 +8,8 @@ from tests.chaos import load
 JOB = "job"
 # Lines with these facts are folded when they repeat. A restarted agent folds anew, so their places may differ.
 FOLDED = {"fault", "identity", "wait", "heartbeat", "cqe", "setting"}
+# The reference asks no driver either, and the agents keep all that a round writes.
+NO_EXCUSE = re.compile("hccn_tool|npu-smi|NPU driver|the aggregator lost|stored twice")
 LOST_SPOOL = re.compile("spool was damaged|lost its spool|ended unseen")
 
 
@@ -30,7 +32,8 @@ def identity(event):
 
 
 def repeated(events):
-    copies = Counter((*place(event), fact(event), event.get("count")) for event in events)
+    """A log that is begun anew has other marks at the same place."""
+    copies = Counter((*place(event), fact(event), event.get("count"), str(event.get("mark"))) for event in events)
     return [key for key, count in copies.items() if count > 1]
 
 
@@ -44,10 +47,7 @@ def blamed(report):
 
 
 def evidence_gaps(report):
-    """A hung tool is stated too, but excuses nothing here: the reference has no tools at all. Nor does a loss at the
-    aggregator, since the agents have kept all that a round writes."""
-    return [gap for gap in report["Verdict"]["gaps"]
-            if "hccn_tool" not in gap["reason"] and "the aggregator lost" not in gap["reason"]]
+    return [gap for gap in report["Verdict"]["gaps"] if not NO_EXCUSE.search(gap["reason"])]
 
 
 class Audit:

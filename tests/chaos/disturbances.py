@@ -101,6 +101,7 @@ def hang_tool(testbed, chance):
     time.sleep(chance.uniform(6, 12))
     for name in hung:
         tools.unset(name)
+    assert tools.calls("-link"), "the agent never ran the tool"
 
 
 def harm_database(*harms):

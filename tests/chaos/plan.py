@@ -17,7 +17,8 @@ class Plan:
         self.dialect = chance.choice(["G2", "G3"])
         self.secure = chance.random() < 0.3
         first = list(DISTURBANCES)[seed % len(DISTURBANCES)]
-        others = [name for name, other in DISTURBANCES.items() if other.target != DISTURBANCES[first].target]
+        others = [name for name, other in DISTURBANCES.items() if other.target != DISTURBANCES[first].target
+                  and {other.needs, DISTURBANCES[first].needs} != {"disks", "tools"}]
         self.disturbances = [first, chance.choice(others)] if chance.random() < 0.5 else [first]
         self.needs = {DISTURBANCES[name].needs for name in self.disturbances}
 

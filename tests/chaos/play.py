@@ -55,7 +55,7 @@ def play(testbed, plan):
         rank.stop()
     for cluster in testbed.reference, testbed.subject:
         for job in load.JOB, JOB:
-            await_state(cluster, job, lambda row: row["ending"] == "exited", "ended")
+            await_state(cluster, job, lambda row: (row["ending"], row["nodes"]) == ("exited", len(NODES)), "ended")
             cluster.final_report(job)
     return Audit(testbed, any(DISTURBANCES[name].repeats_events for name in plan.disturbances))
 

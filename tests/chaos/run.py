@@ -32,8 +32,9 @@ class Outcome(NamedTuple):
 
 
 def play(plan, folder):
-    # The process connector exists only in the machine's first network namespace, so only some rounds leave that.
-    namespaces = ["--mount", *["--net"] * ("network" in plan.needs)]
+    # The process connector exists only in the machine's first network namespace, and an agent runs the driver's tools
+    # only in its first mount namespace. So a round leaves those only if it must.
+    namespaces = [flag for flag, need in (("--mount", "disks"), ("--net", "network")) if need in plan.needs]
     # The group's leader is reaped last, so that its id cannot pass to a stranger before the group is killed.
     with (subprocess.Popen(["cat"], stdin=subprocess.PIPE, process_group=0) as leader,
           subprocess.Popen(["unshare", *namespaces, sys.executable, "-B", "-m", "tests.chaos.play", str(plan.seed),

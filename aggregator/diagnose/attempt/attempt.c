@@ -16,7 +16,8 @@ bool is_request_to_stop(int signal) {
 
 bool device_has_failed_exit(const Device *device) {
     const Fd__ProcessExit *exit = device->run && device->exit.event ? device->exit.event->exit : NULL;
-    return exit && (exit->signal || exit->status > 0 || (exit->status < 0 && !device->run->destroyed_us));
+    return exit && (exit->signal || exit->status > 0 ||
+                    (exit->status < 0 && !device->run->destroyed_us && !device->may_have_finished));
 }
 
 int64_t device_closed_us(const Device *device) {

@@ -59,6 +59,7 @@ struct Device {
     bool has_changed; // its ranks' waits have to be read again
     // Its error lines reached us whole, so that it means something if it has none.
     bool observed;
+    bool may_have_finished;       // its end and its last lines are unknown, and others have ended in good order
     const UnreadEvidence *unread; // a hole in any of its logs, or NULL
     int64_t alive_us;             // its last sign of life in any log
     PlacedEvent exit;

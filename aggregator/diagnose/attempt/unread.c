@@ -121,7 +121,9 @@ static bool shows_console(const Fd__Event *event) {
 
 // Whether the agent has since sent again all that the aggregator lacked. Both have that clock's time as their offset.
 static bool is_made_up_for(const Server *server, const Fd__Event *loss) {
-    EACH (const Fd__Event, event, event_says(loss, SAYS_STORE_LOST) && loss->offset ? server->events : NULL)
+    if (!loss->offset || !event_says(loss, SAYS_STORE_LOST))
+        return false;
+    EACH (const Fd__Event, event, server->events)
         if (event->offset > loss->offset && event_says(event, SAYS_SENT_AGAIN))
             return true;
     return false;
@@ -162,7 +164,16 @@ static void read_gaps(Attempt *attempt, const Server *server) {
     }
 }
 
+static void excuse_presumed_exits(const Attempt *attempt) {
+    bool any_has_finished = false;
+    EACH (const Device, device, attempt->devices)
+        any_has_finished |= device_closed_us(device) || (device->exit.event && device->exit.event->exit->status == 0);
+    EACH (Device, device, attempt->devices)
+        device->may_have_finished = any_has_finished && device->exit.event && device->exit.event->exit->presumed;
+}
+
 void attempt_find_unread(Attempt *attempt) {
+    excuse_presumed_exits(attempt);
     attempt->unread = pool_list(attempt->pool);
     attempt->has_store_loss = false;
     EACH (Server, server, attempt->servers)

@@ -283,6 +283,26 @@ void lose_lines(int rank, double at, unsigned count) {
     add_for_rank(&event, GINT_TO_POINTER(rank));
 }
 
+void state_gap(int node, double at, const char *reason, uint64_t offset) {
+    g_autofree char *name = g_strdup_printf("n%d", node);
+    Fd__Gap gap = FD__GAP__INIT;
+    gap.reason = EVENT_STRING(reason);
+    Fd__Event event = FD__EVENT__INIT;
+    event.node = name;
+    event.time_us = event.wall_us = at ? time_of(at) : 0;
+    event.offset = offset;
+    event.fact_case = FD__EVENT__FACT_GAP;
+    event.gap = &gap;
+    job_add(job, &event);
+}
+
+void presume_exit(int rank, double at) {
+    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
+    exit.has_presumed = exit.presumed = true;
+    add_fact(rank, at, FD__EVENT__FACT_EXIT, &exit);
+    lose_lines(rank, at, 0);
+}
+
 const Report *diagnose(double now) {
     report_unref(report);
     report = job_diagnose(job, &(Question){.catalog = catalog, .now_us = now ? time_of(now) : 0});

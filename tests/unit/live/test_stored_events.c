@@ -94,3 +94,19 @@ Test(stored_events, a_fact_of_a_later_release_comes_back_whole) {
     cr_assert_eq(g_bytes_get_size(kept), sent->len);
     cr_assert_arr_eq(g_bytes_get_data(kept, NULL), sent->data, sent->len);
 }
+
+static void ignore(G_GNUC_UNUSED StoredEvent stored, G_GNUC_UNUSED void *user) {
+}
+
+Test(stored_events, no_block_is_missed_after_a_merge_or_a_change_of_state) {
+    send_port("a", 0, true);
+    send_start("a", "", "p", 1);
+    send_start("a", "", "q", 1);
+    send_port("a", 0, false);
+    send_identity("a", "p", 0, "one");
+    send_identity("a", "q", 1, "one");
+    cr_expect(store_list_evidence(STORE, job_named("one")->record.key, ignore, NULL));
+    cr_expect(store_list_evidence(STORE, fleet_find_node(FLEET, "a")->record.key, ignore, NULL));
+    store_run(STORE, "DELETE FROM parcels WHERE rowid = (SELECT max(rowid) FROM parcels)", NULL);
+    cr_expect_not(store_list_evidence(STORE, job_named("one")->record.key, ignore, NULL));
+}
