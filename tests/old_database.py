@@ -3,7 +3,8 @@ import sqlite3
 
 # What undoes each migration after the first.
 UNDO = {
-    5: "DROP TABLE block_counts; ALTER TABLE reports DROP brief_checksum; ALTER TABLE reports DROP checksum;",
+    5: "DROP TABLE block_counts; DROP TABLE time_shifts;"
+       "ALTER TABLE reports DROP brief_checksum; ALTER TABLE reports DROP checksum;",
     4: "CREATE TABLE old_blames AS SELECT * FROM blames; DROP VIEW blames; DROP VIEW weighed_failures;"
        "ALTER TABLE old_blames RENAME TO blames;"
        + "".join(f"DROP TABLE {table};" for table in ("attempts", "job_nodes", "failures", "wrong_verdicts",

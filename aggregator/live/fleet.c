@@ -16,6 +16,16 @@ void fleet_wait_for_agents(Fleet *fleet, int64_t now_us) {
     fleet->waiting_until_us = now_us + RECONNECT_US + fleet->nodes->len * RECONNECT_PER_NODE_US;
 }
 
+Engine *fleet_job_engine(FleetJob *job) {
+    VerdictSlot *slot = &job->verdict;
+    if (!slot->engine || (slot->has_stale_engine && !engine_is_lent(slot->engine))) {
+        g_clear_pointer(&slot->engine, engine_unref);
+        slot->engine = engine_of_job(&job->record);
+        slot->has_stale_engine = false;
+    }
+    return slot->engine;
+}
+
 FleetJob *fleet_peek_job(const Fleet *fleet, int64_t key) {
     return g_hash_table_lookup(fleet->jobs, &key);
 }

@@ -12,11 +12,12 @@
 
 // The latest verdict on a job or on the idle devices of a node, and what decides when the next is made.
 typedef struct {
-    Verdict *latest; // NULL before the first, and for a node with nothing wrong
-    Engine *engine;  // NULL until a verdict is wanted; a node has one only while it gets a verdict
-    bool outdated;   // something has happened since the last snapshot that may change it
-    bool awaited;    // somebody waits for the next, so it needs no pause
-    uint64_t number; // of the latest, among all verdicts in the order of their starts
+    Verdict *latest;       // NULL before the first, and for a node with nothing wrong
+    Engine *engine;        // NULL until a verdict is wanted; a node has one only while it gets a verdict
+    bool has_stale_engine; // the stored events have changed under it, so the next verdict needs a new one
+    bool outdated;         // something has happened since the last snapshot that may change it
+    bool awaited;          // somebody waits for the next, so it needs no pause
+    uint64_t number;       // of the latest, among all verdicts in the order of their starts
     int64_t outdated_us, made_us, cost_us;
     int64_t slow_check_us; // the monotonic time of the next search for reasons why the job is slow
 } VerdictSlot;
@@ -65,6 +66,7 @@ typedef struct {
     int64_t expiry_us;      // when the first event of its state lapses; 0 if none does
     bool heard;             // since the aggregator started
     int64_t heard_since_us; // without falling silent
+    int64_t boot_us;        // the fleet's, when its clock offset last changed
     bool takes_checks;      // by its latest batch
     bool is_damaged;        // as for a job
     bool lacks_starts;      // we have lost events of it, and its agent cannot send them again
@@ -110,6 +112,7 @@ typedef struct {
     bool nodes_sorted;
     GHashTable *checks; // see node_check.h; NULL while there is none
     int64_t tick_us;
+    int64_t boot_us;          // our real time less our monotonic time, which changes when our clock is stepped
     int64_t last_request;     // the id of the latest to any agent
     int64_t waiting_until_us; // nobody counts as silent before this
     bool has_new_failures;    // since the devices that are not in service were last judged
@@ -121,6 +124,9 @@ static inline StoredEvent fleet_number(const Fleet *fleet, const Fd__Event *even
 
 // We have not been listening. Gives the agents time to come back before any counts as silent.
 void fleet_wait_for_agents(Fleet *fleet, int64_t now_us);
+
+// The engine for the job's next verdict. Call it while the state is settled.
+Engine *fleet_job_engine(FleetJob *job);
 
 // NULL for a job that has left memory.
 FleetJob *fleet_peek_job(const Fleet *fleet, int64_t key);

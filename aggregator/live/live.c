@@ -35,12 +35,17 @@ static void empty_fleet(Fleet *fleet) {
     g_ptr_array_set_size(fleet->nodes, 0);
 }
 
+static void read_clocks(Live *live) {
+    live->fleet.boot_us = live->clock->real_us() - live->clock->monotonic_us();
+}
+
 static void load(Store *store, void *user) {
     Live *live = user;
     bool is_start = !live->fleet.store;
     empty_fleet(&live->fleet);
     g_clear_pointer(&live->spare.engine, engine_unref);
     live->fleet.store = store;
+    read_clocks(live);
     nodes_load(&live->fleet, live->clock->real_us());
     jobs_load(&live->fleet, is_start, live->clock->real_us());
 }
@@ -79,7 +84,9 @@ static void tick(void *user) {
 }
 
 static void on_settled(void *user) {
-    verdict_queue_run(&((Live *)user)->verdicts);
+    Live *live = user;
+    read_clocks(live);
+    verdict_queue_run(&live->verdicts);
 }
 
 Live *live_open(uv_loop_t *loop, const LiveSettings *settings, GError **error) {

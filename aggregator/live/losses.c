@@ -85,7 +85,7 @@ static void repair_job(Fleet *fleet, FleetJob *job, int64_t now_us) {
     log_error("some stored events of job %s are damaged; its agents are asked to send them again", job->record.id);
     job->is_damaged = false;
     store_write_off_damage(fleet->store, job->record.key);
-    g_clear_pointer(&job->verdict.engine, engine_unref); // it holds the gaps that stood in for the damage
+    job->verdict.has_stale_engine = true; // it holds the gaps that stood in for the damage
     Fd__Event event = event_at(0);
     event.offset = (uint64_t)now_us;
     EACH_VALUE (const JobPart, part, job->parts) {

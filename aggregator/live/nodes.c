@@ -3,6 +3,7 @@
 #include "aggregator/live/jobs.h"
 #include "aggregator/live/node_state.h"
 #include "aggregator/live/service.h"
+#include "aggregator/store/time_shifts.h"
 #include "common/each.h"
 #include "common/limits.h"
 
@@ -18,7 +19,7 @@
 static void add_node(const NodeRecord *record, void *user) {
     Fleet *fleet = user;
     FleetNode *node = g_new(FleetNode, 1);
-    *node = (FleetNode){.record = *record, .parts = g_ptr_array_new()};
+    *node = (FleetNode){.record = *record, .parts = g_ptr_array_new(), .boot_us = fleet->boot_us};
     node->record.name = g_strdup(record->name);
     node->record.agent_version = g_strdup(record->agent_version);
     verdict_outdate(&node->verdict, fleet->tick_us);
@@ -89,13 +90,30 @@ void nodes_hear(Fleet *fleet, FleetNode *node, const char *agent_version, int64_
     store_save_node(fleet->store, &node->record);
 }
 
+static void shift_running_jobs(Fleet *fleet, const FleetNode *node, int64_t shift_us) {
+    EACH (const JobPart, part, node->parts) {
+        FleetJob *job = part->job;
+        if (job->record.end != JOB_RUNNING)
+            continue;
+        store_shift_events(fleet->store, job->record.key, node->record.name, shift_us);
+        job->verdict.has_stale_engine = true;
+        verdict_outdate(&job->verdict, fleet->tick_us);
+    }
+}
+
 void nodes_measure_clock(Fleet *fleet, FleetNode *node, int64_t offset_us, int64_t error_us) {
     if (offset_us < -LARGEST_OFFSET_US || offset_us > LARGEST_OFFSET_US || error_us < 0)
         return;
     // The correction holds still between real changes, so that two copies of an event get the same time.
     if (ABS(offset_us - node->record.clock_offset_us) - CLOCK_TOLERANCE_US <= error_us)
         return;
-    node->record.clock_offset_us = ABS(offset_us) - CLOCK_TOLERANCE_US > 0 ? offset_us : 0;
+    offset_us = ABS(offset_us) - CLOCK_TOLERANCE_US > 0 ? offset_us : 0;
+    int64_t change_us = offset_us - node->record.clock_offset_us, own_step_us = fleet->boot_us - node->boot_us;
+    // Then it is our clock that has moved, and not the node's.
+    if (ABS(change_us - own_step_us) < ABS(change_us) / 2)
+        shift_running_jobs(fleet, node, change_us);
+    node->boot_us = fleet->boot_us;
+    node->record.clock_offset_us = offset_us;
     store_save_node(fleet->store, &node->record);
 }
 

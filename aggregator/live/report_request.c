@@ -83,11 +83,9 @@ static bool prepare_question(PendingReport *pending, const JobRecord *record, Fl
     const ReportChoice *choice = &pending->request.choice;
     const VerdictQueue *queue = &pending->live->verdicts;
     bool is_own = job && !pending->needs_spare_engine;
-    if (is_own) {
-        job->verdict.engine = job->verdict.engine ?: engine_of_job(record);
+    if (is_own)
         job->used_us = pending->live->clock->real_us();
-    }
-    Engine *engine = is_own ? job->verdict.engine : spare_engine(pending->live, record, job);
+    Engine *engine = is_own ? fleet_job_engine(job) : spare_engine(pending->live, record, job);
     if (engine_is_lent(engine))
         return false;
     engine_lend(engine);

@@ -198,7 +198,7 @@ static bool needs_slow_check(const VerdictQueue *queue, const FleetJob *job) {
 static void start_on_job(VerdictQueue *queue, FleetJob *job, bool only_reads) {
     Question question = verdict_queue_question(queue, &job->record, job->replayed);
     question.slow = needs_slow_check(queue, job) ? &queue->slow : NULL;
-    job->verdict.engine = job->verdict.engine ?: engine_of_job(&job->record);
+    fleet_job_engine(job);
     VerdictTask *task = task_new(queue, &job->verdict, only_reads ? NULL : &question);
     task->job = job->record.key;
     transactions_read(queue->transactions, (SnapshotWork){verdict_queue_work_kind(job), work, on_worked, task});

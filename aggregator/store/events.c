@@ -1,5 +1,6 @@
 #include "aggregator/store/events.h"
 
+#include "aggregator/store/time_shifts.h"
 #include "common/each.h"
 #include "common/facts.h"
 
@@ -105,11 +106,12 @@ bool store_delete_some_events(Store *store, int64_t owner) {
 static int64_t read_lane(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit,
                          void *user) {
     flush(store);
+    g_autoptr(TimeShifts) shifts = time_shifts_load(store, owner, visit, user);
     g_auto(Rows) rows = store_query(
         store,
         "SELECT first, last - first + 1, events FROM parcels WHERE owner = ? AND lane = ? AND last > ? ORDER BY last",
         SQL_VALUES(SQL_INT(owner), SQL_INT(lane), SQL_INT(range.after)));
-    return event_blocks_read(store, &rows, range, visit, user);
+    return event_blocks_read(store, &rows, range, shifts ? time_shifts_apply : visit, shifts ?: user);
 }
 
 void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user) {

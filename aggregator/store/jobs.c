@@ -3,6 +3,7 @@
 #include "aggregator/store/attempts.h"
 #include "aggregator/store/events.h"
 #include "aggregator/store/spools.h"
+#include "aggregator/store/time_shifts.h"
 #include "common/secret/mask.h"
 #include "common/secret/records.h"
 
@@ -71,10 +72,12 @@ static void delete_job(Store *store, int64_t key) {
     store_run(store, "DELETE FROM job_nodes WHERE job = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM crashes WHERE job = ?", SQL_VALUES(SQL_INT(key)));
     store_run(store, "DELETE FROM job_terms WHERE job = ?", SQL_VALUES(SQL_INT(key)));
+    store_delete_time_shifts(store, key);
 }
 
 void store_merge_jobs(Store *store, int64_t from, int64_t into) {
     store_move_events(store, from, into);
+    store_move_time_shifts(store, from, into);
     store_run(store, "UPDATE job_names SET job = ? WHERE job = ?", SQL_VALUES(SQL_INT(into), SQL_INT(from)));
     delete_job(store, from);
     store_delete_attempts_after(store, from, 0);

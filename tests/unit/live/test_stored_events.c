@@ -110,3 +110,23 @@ Test(stored_events, no_block_is_missed_after_a_merge_or_a_change_of_state) {
     store_run(STORE, "DELETE FROM parcels WHERE rowid = (SELECT max(rowid) FROM parcels)", NULL);
     cr_expect_not(store_list_evidence(STORE, job_named("one")->record.key, ignore, NULL));
 }
+
+static void note_time(StoredEvent stored, void *times) {
+    g_array_append_val((GArray *)times, stored.event->time_us);
+}
+
+Test(stored_events, they_move_with_a_step_of_our_clock_and_not_with_one_of_the_nodes) {
+    const int64_t hour_us = 3600 * US_PER_S, began_us = rig_now_us;
+    send_start("a", "j", "p", 1);
+    send_start("b", "j", "q", 1);
+    nodes_measure_clock(FLEET, fleet_find_node(FLEET, "b"), hour_us, 0);
+    FLEET->boot_us -= hour_us;
+    nodes_measure_clock(FLEET, fleet_find_node(FLEET, "a"), -hour_us, 0);
+    send_error("a", "j", "p");
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    store_list_evidence(STORE, job_named("j")->record.key, note_time, times);
+    cr_assert_eq(times->len, 3);
+    cr_expect_eq(serial_at(times, 0), began_us - hour_us);
+    cr_expect_eq(serial_at(times, 1), began_us);
+    cr_expect_eq(serial_at(times, 2), began_us - hour_us);
+}
