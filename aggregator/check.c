@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "aggregator/serve/pod_token.h"
 #include "aggregator/serve/trust.h"
 #include "aggregator/store/store.h"
 #include "common/each.h"
@@ -47,13 +48,27 @@ static char *check_catalog(const Setup *setup, GError **error) {
 }
 
 static char *check_trust(const Setup *setup, GError **error) {
-    if (setup->trust_dir) {
-        g_autoptr(Secrets) secrets = secrets_load(setup->trust_dir, error);
-        return secrets ? g_strdup(setup->trust_dir) : NULL;
+    if (setup->access.trust_dir) {
+        g_autoptr(Secrets) secrets = secrets_load(setup->access.trust_dir, error);
+        return secrets ? g_strdup(setup->access.trust_dir) : NULL;
     }
-    if (!setup->agents.loopback || !setup->http.loopback)
-        error_set(error, "open to the whole network; see 'fdctl trust --help'");
+    if (!setup_can_tell_users(setup, error))
+        return NULL;
+    if (setup->agents.loopback && setup->http.loopback)
+        return g_strdup_printf("no tokens; local users are told apart by %s", socket_owner_source());
+    error_set(error, "open to the whole network; see 'fdctl trust --help'");
     return g_strdup("no TLS, no tokens");
+}
+
+static char *check_pod_tokens(const Setup *setup, GError **error) {
+    if (!setup->access.agent_account)
+        return g_strdup("off");
+    StepResult result = pod_token_probe(&setup->act.access);
+    g_autofree char *detail = result.detail;
+    if (result.status == STEP_DONE)
+        return g_steal_pointer(&detail);
+    error_set(error, "%s", detail);
+    return NULL;
 }
 
 static char *check_endpoint(const Endpoint *endpoint, GError **error) {
@@ -80,8 +95,8 @@ static char *check_open_files(G_GNUC_UNUSED const Setup *setup, GError **error) 
 }
 
 static char *check_acting(const Setup *setup, GError **error) {
-    if (setup->act.schedulers->len && !setup->trust_dir) {
-        error_set(error, "--act needs --trust-dir, since anybody could send the events");
+    if (setup->act.schedulers->len && !setup->access.trust_dir) {
+        error_set(error, "--act needs --trust-dir, so that each node proves who it is");
         return NULL;
     }
     g_autoptr(GString) found = g_string_new(NULL);
@@ -106,6 +121,7 @@ bool check_setup(const Setup *setup) {
         {"catalogue", check_catalog},      {"trust", check_trust},
         {"agents", check_agents},          {"API", check_http},
         {"open files", check_open_files},  {"acting", check_acting},
+        {"pod tokens", check_pod_tokens},
     };
     bool passed = true;
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

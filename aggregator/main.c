@@ -70,8 +70,8 @@ static bool is_healthy(void *user) {
 static bool open_state(Api *api, uv_loop_t *loop, const Setup *setup, GError **error) {
     g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
     g_autofree char *store_path = g_build_filename(setup->state_dir, STORE_FILE, NULL);
-    return catalog && setup_lock_state_dir(setup, error) &&
-           (api->trust = trust_open(setup->trust_dir, setup->state_dir, error)) &&
+    return catalog && setup_can_tell_users(setup, error) && setup_lock_state_dir(setup, error) &&
+           (api->trust = trust_open(&setup->access, setup->state_dir, error)) &&
            (api->live = live_open(
                 loop, &(LiveSettings){store_path, catalog, setup->slow, setup->retention, NULL, setup->watch}, error));
 }
@@ -84,8 +84,8 @@ static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
     aggregator->poster = poster_new(loop);
     api->alerts = alerts_start(api->live, &setup->alerts, (Sender){poster_send, aggregator->poster});
     api->acting = acting_start(loop, api->live, &setup->act);
-    BatchTarget target = {&api->live->fleet, api->trust, &api->ingest};
-    if (!(aggregator->ingest = ingest_start(loop, &setup->agents, api->live, target, error)) ||
+    IngestSettings ingest = {&setup->agents, api->trust, &setup->act.access, api->live, &api->ingest};
+    if (!(aggregator->ingest = ingest_start(loop, &ingest, error)) ||
         !(aggregator->http = http_start(loop, &setup->http, api, error)))
         return false;
     aggregator->tick.data = aggregator;

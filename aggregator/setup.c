@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "aggregator/serve/socket_owner.h"
 #include "common/error.h"
 #include "common/options.h"
 #include "common/walltime.h"
@@ -25,11 +26,11 @@ static char *default_state_dir(void) {
 }
 
 static bool check_exposure(const Setup *setup, const char *flag, const Endpoint *endpoint, GError **error) {
-    if (endpoint->tls && !setup->trust_dir)
+    if (endpoint->tls && !setup->access.trust_dir)
         return error_set(error, "%s: TLS needs certificates; make them with 'fdctl trust' and give --trust-dir", flag);
     if (endpoint->loopback || endpoint->tls || setup->insecure)
         return true;
-    if (setup->trust_dir)
+    if (setup->access.trust_dir)
         return error_set(error, "%s: tokens would cross the network in the clear; use TLS, or give --insecure", flag);
     return error_set(error,
                      "%s: anyone who reaches %s could read and forge reports; make certificates and tokens with "
@@ -38,7 +39,7 @@ static bool check_exposure(const Setup *setup, const char *flag, const Endpoint 
 }
 
 static bool parse_endpoints(Setup *setup, const char *agents, const char *http, GError **error) {
-    bool tls = setup->trust_dir;
+    bool tls = setup->access.trust_dir;
     return endpoint_parse(&setup->agents, agents ? agents : DEFAULT_AGENTS, "tcp", "tls+tcp", tls, error) &&
            endpoint_parse(&setup->http, http ? http : DEFAULT_HTTP, "http", "https", tls, error) &&
            check_exposure(setup, "--listen", &setup->agents, error) &&
@@ -56,9 +57,8 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
         {"http", 0, 0, G_OPTION_ARG_FILENAME, &http, "Where the API listens (default: " DEFAULT_HTTP ")", "HOST:PORT"},
         {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->state_dir,
          "Where the database is kept (default for root: " SYSTEM_STATE_DIR ")", "DIR"},
-        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->trust_dir,
-         "Use TLS and require tokens, from the folder that 'fdctl trust' made", "DIR"},
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &setup->insecure, "Listen beyond loopback without TLS", NULL},
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &setup->insecure,
+         "Listen beyond loopback without TLS; without --trust-dir, anybody may do anything there", NULL},
         {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &setup->catalog_file,
          "Also know the faults of ascend-fd's kg-config.json", "FILE"},
         {"retention-days", 0, 0, G_OPTION_ARG_INT, &retention_days,
@@ -75,12 +75,13 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
         {0},
     };
     g_autofree GOptionEntry *slow = slow_threshold_options(&setup->slow);
+    g_autofree GOptionEntry *access = access_options(&setup->access);
     g_autofree GOptionEntry *alerts = alert_options(&setup->alerts);
     g_autofree GOptionEntry *act = act_options(&setup->act);
     const OptionsSpec spec = {
         .summary = "Collects the events of every fd-agent, and diagnoses each job while it runs and when it ends.",
         .default_config = "/etc/faultd/aggregator.conf",
-        .tables = (const GOptionEntry *const[]){entries, alerts, act, slow, NULL},
+        .tables = (const GOptionEntry *const[]){entries, access, alerts, act, slow, NULL},
     };
     if (!options_parse(&spec, argv, error) || !slow_thresholds_check(&setup->slow, error))
         return false;
@@ -92,24 +93,30 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     setup->retention = (Retention){retention_days * US_PER_S * 24 * 3600, (int64_t)database_mb << 20};
     if (!setup->state_dir)
         setup->state_dir = default_state_dir();
-    return parse_endpoints(setup, agents, http, error) &&
+    return access_settings_finish(&setup->access, error) && parse_endpoints(setup, agents, http, error) &&
            alert_settings_finish(&setup->alerts, setup->http.url, error) &&
-           act_settings_finish(&setup->act, setup->trust_dir, error);
+           act_settings_finish(&setup->act, setup->access.trust_dir, error);
 }
 
 void setup_clear(Setup *setup) {
     endpoint_clear(&setup->agents);
     endpoint_clear(&setup->http);
+    access_settings_clear(&setup->access);
     alert_settings_clear(&setup->alerts);
     act_settings_clear(&setup->act);
     g_free(setup->state_dir);
-    g_free(setup->trust_dir);
     g_free(setup->catalog_file);
 }
 
 Catalog *setup_load_catalog(const Setup *setup, GError **error) {
     g_autofree char *home = catalog_default_home();
     return catalog_load(&(CatalogPaths){.extra_file = setup->catalog_file, .home = home}, error);
+}
+
+bool setup_can_tell_users(const Setup *setup, GError **error) {
+    return setup->access.trust_dir || (!setup->agents.loopback && !setup->http.loopback) || socket_owner_source() ||
+           error_set(error, "cannot tell local users apart, by sock_diag or by /proc/self/net/tcp; allow AF_NETLINK or "
+                            "mount /proc, or make tokens with 'fdctl trust' and give --trust-dir");
 }
 
 bool setup_lock_state_dir(const Setup *setup, GError **error) {

@@ -3,6 +3,7 @@
 
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/log.h"
 #include "common/secret/records.h"
 #include "fdctl/api/client.h"
 #include "fdctl/api/partial_file.h"
@@ -94,17 +95,28 @@ static bool add_lines(const Bundle *bundle, const char *name, const char *path, 
            partial_file_finish(&partial, error);
 }
 
-static bool add_evidence(const Bundle *bundle, const cJSON *report, GError **error) {
+static bool add_nodes(const Bundle *bundle, const cJSON *report, GError **error) {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     const cJSON *nodes = json_get(json_get(report, "Verdict"), "nodes"), *node;
     cJSON_ArrayForEach (node, nodes)
         if (cJSON_IsString(node))
             g_hash_table_add(names, node->valuestring);
+    g_autoptr(GError) failure = NULL;
+    if (add_lines(bundle, "nodes.jsonl", "/api/v1/nodes", "nodes", names, &failure))
+        return true;
+    if (!g_error_matches(failure, CLIENT_ERROR, HTTP_FORBIDDEN)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    log_info(_("nodes.jsonl is left out: %s"), failure->message);
+    return true;
+}
+
+static bool add_evidence(const Bundle *bundle, const cJSON *report, GError **error) {
     g_autofree char *events = client_path("jobs", bundle->job, "/events");
     g_autofree char *metrics = client_path("jobs", bundle->job, "/events?metrics=1");
     return add_lines(bundle, "events.jsonl", events, "events", NULL, error) &&
-           add_lines(bundle, "metrics.jsonl", metrics, "events", NULL, error) &&
-           add_lines(bundle, "nodes.jsonl", "/api/v1/nodes", "nodes", names, error);
+           add_lines(bundle, "metrics.jsonl", metrics, "events", NULL, error) && add_nodes(bundle, report, error);
 }
 
 static bool gather(Bundle *bundle, GError **error) {

@@ -55,14 +55,16 @@ static bool read_runs(char **arguments, GArray *runs) {
     return !arguments || runs->len;
 }
 
-// With saved runs to judge, an aggregator that cannot be reached only leaves the cluster's checks unknown.
+// With saved runs to judge, an aggregator that cannot be reached, or refuses, only leaves the cluster's checks unknown.
 static cJSON *check_cluster(const char *job, bool has_runs, GError **error) {
     g_autofree char *path = job ? client_path("jobs", job, "/checks/bandwidth") : g_strdup("/api/v1/checks/bandwidth");
     g_autoptr(GError) failure = NULL;
     cJSON *report = client_call("GET", path, &failure);
     if (report)
         return report;
-    if (job || !has_runs || !g_error_matches(failure, CLIENT_ERROR, 0)) {
+    bool is_closed =
+        g_error_matches(failure, CLIENT_ERROR, 0) || g_error_matches(failure, CLIENT_ERROR, HTTP_FORBIDDEN);
+    if (job || !has_runs || !is_closed) {
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }

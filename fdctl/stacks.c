@@ -8,7 +8,7 @@
 #include "fdctl/api/listing.h"
 #include "fdctl/report_print.h"
 
-enum { HTTP_FORBIDDEN = 403, HTTP_CONFLICT = 409, SHORTEST_SAMPLE_S = 5, USUAL_FRAMES = 12, UNSET = INT_MIN };
+enum { HTTP_CONFLICT = 409, SHORTEST_SAMPLE_S = 5, USUAL_FRAMES = 12, UNSET = INT_MIN };
 // An agent may need this much longer than it should, and then the verdict has to be made.
 #define PATIENCE_US (20 * US_PER_S)
 #define FIRST_POLL_US (US_PER_S / 4)
@@ -77,7 +77,7 @@ static cJSON *fetch_answers(const StacksQuery *query, GError **error) {
         return NULL;
     }
     if (is_forbidden)
-        log_info("%s", _("these are the latest on record; new ones take the admin token"));
+        log_info(_("these are the latest on record; for new ones: %s"), refusal->message);
     return g_steal_pointer(&report);
 }
 

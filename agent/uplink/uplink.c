@@ -143,18 +143,19 @@ static GBytes *pack_batch(Uplink *uplink, const GArray *entries) {
     return g_bytes_new_take(bytes, fd__batch__pack(&batch, bytes));
 }
 
-// The token and the authority are read for each connection, so new ones need no restart.
-static bool open_connection(Uplink *uplink, GError **error) {
+// The authority is read for each connection and the token for each batch, since a kubelet replaces it meanwhile.
+static bool prepare_connection(Uplink *uplink, GError **error) {
+    g_free(uplink->token);
     uplink->token = endpoint_read_token(uplink->endpoint, error);
-    if (uplink->token)
+    if (uplink->token && !uplink->connection)
         uplink->connection = connection_new(uplink->timer->loop, uplink->endpoint, on_reply, uplink, error);
-    return uplink->connection != NULL;
+    return uplink->token && uplink->connection;
 }
 
 static void send_next(uv_timer_t *timer) {
     Uplink *uplink = timer->data;
     g_autoptr(GError) error = NULL;
-    if (!uplink->connection && !open_connection(uplink, &error)) {
+    if (!prepare_connection(uplink, &error)) {
         back_off(uplink, error);
         return;
     }

@@ -67,9 +67,9 @@ static bool is_held(DecisionRound *round) {
 // NULL if its evidence is from authenticated agents.
 static const char *doubt_about(const Acting *acting, const MarkTarget *target) {
     if (!acting->settings->agents_are_authenticated)
-        return N_("Anybody can send events to this aggregator, so it does not act. Give it --trust-dir.");
+        return N_("No node proves to this aggregator who it is, so it does not act. Give it --trust-dir.");
     return target->record->evidence_us <= acting->breaker.unauthenticated_until_us
-               ? N_("The evidence is from a time when anybody could send events to the aggregator.")
+               ? N_("The evidence is from a time when no node proved to the aggregator who it was.")
                : NULL;
 }
 
@@ -207,7 +207,7 @@ Acting *acting_start(uv_loop_t *loop, Live *live, const ActSettings *settings) {
     if (!acting->lanes->len)
         g_ptr_array_add(acting->lanes, lane_new(live, NULL, NULL));
     else if (!settings->agents_are_authenticated)
-        log_warning("--act changes nothing without --trust-dir, since anybody could send the events");
+        log_warning("--act changes nothing without --trust-dir, since no node proves who it is");
     transactions_observe(live->transactions, (TransactionObserver){load, tick, on_settled, acting});
     // As bulk, it comes before the first batch.
     transactions_submit_bulk(live->transactions, (Change){note_authentication, .user = acting});

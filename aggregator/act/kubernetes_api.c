@@ -29,11 +29,15 @@ KubernetesApi *kubernetes_api_new(const SchedulerSettings *settings) {
     *api = (KubernetesApi){
         .account_dir = settings->kubernetes_account_dir,
         .curl = curl_easy_init(),
-        .deadline_us = g_get_monotonic_time() + STEP_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND,
         .answer = g_string_new(NULL),
         .failure = g_string_new(NULL),
     };
+    kubernetes_api_renew(api);
     return api;
+}
+
+void kubernetes_api_renew(KubernetesApi *api) {
+    api->deadline_us = g_get_monotonic_time() + STEP_TIMEOUT_MS * G_TIME_SPAN_MILLISECOND;
 }
 
 void kubernetes_api_free(KubernetesApi *api) {
@@ -138,7 +142,7 @@ static void describe_refusal(KubernetesApi *api, const cJSON *answer, const char
     if (api->status == UNAUTHORIZED)
         g_string_append_printf(api->failure, ". It does not accept %s/token", api->account_dir);
     else if (api->status == FORBIDDEN)
-        g_string_append(api->failure, ". Apply the roles of deploy/kubernetes/act");
+        g_string_append(api->failure, ". Apply the roles of deploy/kubernetes");
 }
 
 static cJSON *call_once(KubernetesApi *api, const char *method, const char *path, const char *body) {
@@ -175,6 +179,10 @@ static bool change(KubernetesApi *api, const char *method, const char *path, con
 
 cJSON *kubernetes_get(KubernetesApi *api, const char *path) {
     return call(api, "GET", path, NULL);
+}
+
+cJSON *kubernetes_post(KubernetesApi *api, const char *path, const cJSON *object) {
+    return call(api, "POST", path, object);
 }
 
 bool kubernetes_create(KubernetesApi *api, const char *path, const cJSON *object) {
@@ -223,11 +231,12 @@ static cJSON *review_right(KubernetesApi *api, const KubernetesRight *right) {
     cJSON_AddStringToObject(review, "kind", "SelfSubjectAccessReview");
     cJSON *asked = cJSON_AddObjectToObject(cJSON_AddObjectToObject(review, "spec"), "resourceAttributes");
     json_add_nullable(asked, "verb", right->verb);
+    json_add_nullable(asked, "group", right->group);
     json_add_nullable(asked, "resource", right->resource);
     json_add_nullable(asked, "subresource", right->subresource);
     json_add_nullable(asked, "namespace", right->namespace);
     json_add_nullable(asked, "name", right->name);
-    return call(api, "POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review);
+    return kubernetes_post(api, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review);
 }
 
 StepResult kubernetes_check_rights(KubernetesApi *api, const KubernetesRight *rights, const char *manifest) {

@@ -16,8 +16,12 @@ KubernetesApi *kubernetes_api_new(const SchedulerSettings *settings);
 void kubernetes_api_free(KubernetesApi *api);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KubernetesApi, kubernetes_api_free)
 
+// Begins another step on the same connection.
+void kubernetes_api_renew(KubernetesApi *api);
+
 // Each returns NULL or false for a failure. A patch is a strategic merge.
 cJSON *kubernetes_get(KubernetesApi *api, const char *path);
+cJSON *kubernetes_post(KubernetesApi *api, const char *path, const cJSON *object);
 bool kubernetes_create(KubernetesApi *api, const char *path, const cJSON *object);
 cJSON *kubernetes_patch(KubernetesApi *api, const char *path, const cJSON *patch);
 bool kubernetes_delete(KubernetesApi *api, const char *path);
@@ -38,6 +42,7 @@ cJSON *kubernetes_patch_of(const cJSON *object, cJSON **metadata);
 typedef struct {
     const char *verb, *resource, *subresource;
     const char *namespace, *name; // NULL for any
+    const char *group;            // NULL for the core
 } KubernetesRight;
 
 // Asks the server about each right up to one with no verb. `manifest` is the file that grants them.

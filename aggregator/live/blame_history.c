@@ -7,12 +7,14 @@ enum { MOST_PLACES = 16, MOST_JOBS = 1000 };
 
 typedef struct {
     Report *report;
+    int64_t uid; // of the report's job
     BlameHistory history;
 } BlameCount;
 
 static void count_job(const JobRecord *job, G_GNUC_UNUSED const char *outline, void *user) {
     BlameCount *count = user;
-    if (!count->history.jobs++)
+    // The report is shown to its job's user, who may not learn the ids of other users' jobs.
+    if (!count->history.jobs++ && (count->uid <= 0 || count->uid == job->uid))
         count->history.latest_job = report_keep(count->report, job->id);
 }
 
@@ -32,7 +34,7 @@ void blame_history_add(Report *report, Store *store, int64_t job) {
             bool is_known = place->node && (place->device >= 0 || g_str_equal(place->name, place->node));
             if (!is_known || is_listed(report->history, place->name))
                 continue;
-            BlameCount count = {report, {.name = place->name}};
+            BlameCount count = {report, store_job_uid(store, job), {.name = place->name}};
             JobQuery query = {.before = job ?: INT64_MAX,
                               .limit = MOST_JOBS,
                               .running = true,

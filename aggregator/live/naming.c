@@ -5,8 +5,6 @@
 #include "aggregator/live/jobs.h"
 #include "common/each.h"
 
-// What follows an id that is another user's, in the id that a job gets instead.
-#define USER_MARK "@uid"
 // How far the clocks of two nodes may differ after correction.
 #define SKEW_US (3 * US_PER_S)
 // torchrun starts the workers of all nodes at once, when the rendezvous is complete.
@@ -35,10 +33,15 @@ static int64_t uid_of(const Fd__Event *event) {
     return event->fact_case == FD__EVENT__FACT_START ? event->start->uid : -1;
 }
 
+// Whoever gave the id of a job that is made of logs alone would become its user, and could read them.
+static bool is_only_roots_to_claim(const JobRecord *job) {
+    return job->uid < 0 && (job->end == JOB_REPLAYED || job->id_kind != JOB_ID_GIVEN);
+}
+
 static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
     g_auto(JobRecord) job = {0};
     return uid >= 0 && store_load_job(fleet->store, store_find_latest_job(fleet->store, id), &job) &&
-           is_foreign(&job, uid);
+           (is_foreign(&job, uid) || (uid > 0 && is_only_roots_to_claim(&job)));
 }
 
 // The id that the process gives. If that is another user's, the process gets one of its own user instead.

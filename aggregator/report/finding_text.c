@@ -115,7 +115,10 @@ char *history_text(const cJSON *history, Language language) {
         const char *name = json_string(place, "name", ""), *latest = json_string(place, "latest_job", "");
         int jobs = json_id(place, "earlier_jobs");
         g_ptr_array_add(names, (void *)name);
-        if (jobs == 1)
+        if (jobs > 0 && !*latest)
+            g_string_append_printf(next_sentence(text, language),
+                                   translate(language, N_("Earlier jobs that blamed %s: %d.")), name, jobs);
+        else if (jobs == 1)
             g_string_append_printf(next_sentence(text, language),
                                    translate(language, N_("%s was blamed by 1 earlier job, %s.")), name, latest);
         else if (jobs > 1)

@@ -9,7 +9,7 @@
 
 enum { USUAL_PAGE = 100, LARGEST_PAGE = 1000, LISTED_JOBS = 3, NAME_BYTES = 100, NOTE_BYTES = 1000 };
 
-// It holds no data, so anyone may load it; its scripts then call the API with the read token.
+// It holds no data, so anyone may load it; its scripts then call the API.
 static void show_web_page(Request *request, G_GNUC_UNUSED const Api *api) {
     g_autofree char *html = html_live_page(), *policy = html_live_policy();
     request_reply_html(request, html, policy);
@@ -118,9 +118,24 @@ FleetNode *api_node(Request *request, const Api *api, const char *name) {
     return node;
 }
 
+// A user whose job's id was taken by another's finds it under that id all the same.
+static int64_t find_job(const Request *request, Store *store) {
+    int64_t uid = request_only_uid(request);
+    g_autoptr(GString) id = g_string_new(request->subject);
+    for (;;) {
+        int64_t key = store_find_latest_job(store, id->str);
+        if (!key || !uid || store_job_uid(store, key) == uid)
+            return key;
+        g_string_append_printf(id, USER_MARK "%" G_GINT64_FORMAT, uid);
+    }
+}
+
 int64_t api_job_by_id(Request *request, const Api *api) {
-    int64_t key = store_find_latest_job(api_store(api), request->subject);
-    if (!key)
+    int64_t key = find_job(request, api_store(api));
+    if (!key && request_only_uid(request))
+        request_fail(request, MHD_HTTP_NOT_FOUND, "%s has no job '%s'; 'fdctl jobs' lists yours, and root sees all",
+                     request->client->name, request->subject);
+    else if (!key)
         request_fail(request, MHD_HTTP_NOT_FOUND, "unknown job '%s'; 'fdctl jobs' lists the known ones",
                      request->subject);
     return key;
@@ -141,10 +156,11 @@ static void note_named_job(const JobRecord *job, const char *outline G_GNUC_UNUS
 int64_t api_job(Request *request, const Api *api) {
     const char *name = request->subject;
     // A Slurm epilog asks for every job's number, and must not get the report of another job that has it for a name.
-    bool may_be_name = name[strspn(name, "0123456789")] && !store_find_latest_job(api_store(api), name);
+    bool may_be_name = name[strspn(name, "0123456789")] && !find_job(request, api_store(api));
     g_autoptr(GString) ids = g_string_new(NULL);
     NamedJobs named = {.ids = ids};
-    JobQuery query = {INT64_MAX, LISTED_JOBS, .running = true, .ended = true, .name = name};
+    JobQuery query = {INT64_MAX,     LISTED_JOBS,  .running = true,
+                      .ended = true, .name = name, .only_uid = request_only_uid(request)};
     if (may_be_name)
         store_list_jobs(api_store(api), &query, note_named_job, &named);
     if (named.count <= 1)

@@ -12,6 +12,7 @@ typedef struct {
     Acting *acting;
     Trust *trust;
     IngestCounters ingest;
+    QuotaRefusals refusals;
 } Api;
 
 typedef void (*RequestHandler)(Request *request, const Api *api);
@@ -19,7 +20,7 @@ typedef void (*RequestHandler)(Request *request, const Api *api);
 typedef struct {
     const char *method; // a GET route also answers HEAD
     const char *path;   // one `*` may stand for one segment
-    Access access;
+    Access access;      // with ACCESS_OWN, the handler must keep to request_only_uid
     RequestHandler handle;
 } Route;
 
@@ -60,7 +61,7 @@ char *api_required_note(Request *request);
 // The node of that name. Replies 404 and returns NULL if there is none.
 FleetNode *api_node(Request *request, const Api *api, const char *name);
 // The key of the job that the path names, by any of its ids; of several runs with one id, the latest. Replies 404 and
-// returns 0 if there is none.
+// returns 0 if there is none that the client may see.
 int64_t api_job_by_id(Request *request, const Api *api);
 // The same, or else by a name that no other job has.
 int64_t api_job(Request *request, const Api *api);

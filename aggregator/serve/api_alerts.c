@@ -21,7 +21,7 @@ static void list_alerts(Request *request, const Api *api) {
         return;
     g_autofree char *status = request_text(request, "status"), *after = request_text(request, "after");
     IncidentQuery query = {!status || g_str_equal(status, "firing"), !status || g_str_equal(status, "resolved"), after,
-                           limit + 1};
+                           limit + 1, request_only_uid(request)};
     if (!query.firing && !query.resolved) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "'status' takes firing or resolved");
         return;
@@ -39,7 +39,7 @@ static void list_alerts(Request *request, const Api *api) {
 
 // Replies 404 and returns NULL if there is none.
 static Incident *stored_incident(Request *request, const Api *api, const char *id) {
-    g_autofree char *packed = store_load_incident(api_store(api), id);
+    g_autofree char *packed = store_load_incident(api_store(api), id, request_only_uid(request));
     Incident *incident = packed ? incident_unpack(packed) : NULL;
     if (!incident)
         request_fail(request, MHD_HTTP_NOT_FOUND, "unknown alert '%s'; 'fdctl alerts' lists the known ones", id);
@@ -154,8 +154,8 @@ static void lift_silence(Request *request, const Api *api) {
 }
 
 const Route api_alert_routes[] = {
-    {"GET", "/api/v1/alerts", ACCESS_READ, list_alerts},
-    {"GET", "/api/v1/alerts/*", ACCESS_READ, show_alert},
+    {"GET", "/api/v1/alerts", ACCESS_OWN, list_alerts},
+    {"GET", "/api/v1/alerts/*", ACCESS_OWN, show_alert},
     {"POST", "/api/v1/alerts/*/ack", ACCESS_ADMIN, acknowledge},
     {"GET", "/api/v1/silences", ACCESS_READ, list_silences},
     {"POST", "/api/v1/silences", ACCESS_ADMIN, add_silence},

@@ -85,6 +85,6 @@ static void check_bandwidth(Request *request, const Api *api) {
 
 const Route api_bandwidth_routes[] = {
     {"GET", "/api/v1/checks/bandwidth", ACCESS_READ, check_bandwidth},
-    {"GET", "/api/v1/jobs/*/checks/bandwidth", ACCESS_READ, check_bandwidth},
+    {"GET", "/api/v1/jobs/*/checks/bandwidth", ACCESS_OWN, check_bandwidth},
     {0},
 };

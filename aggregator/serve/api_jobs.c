@@ -75,6 +75,7 @@ static void list_jobs(Request *request, const Api *api) {
         .node = node,
         .failed = request_flag(request, "failed"),
         .verdict = verdict,
+        .only_uid = request_only_uid(request),
     };
     int64_t limit, now_us = api->live->clock->real_us();
     if (!request_takes(request, "user, node, since, until, state, failed, verdict, q, blamed, device, limit, after") ||
@@ -157,10 +158,22 @@ static void end_job(Request *request, const Api *api) {
     transactions_submit(api->live->transactions, (Change){apply_ending, on_ended, g_memdup2(&ending, sizeof ending)});
 }
 
-static void append_event(StoredEvent stored, void *events) {
-    cJSON *json = event_to_json(stored.event);
+typedef struct {
+    cJSON *events;
+    bool hides_other_jobs;
+} EventListing;
+
+static void append_event(StoredEvent stored, void *user) {
+    const EventListing *listing = user;
+    Fd__Event event = *stored.event;
+    Fd__EarlierCrash blank = FD__EARLIER_CRASH__INIT;
+    if (listing->hides_other_jobs && event.fact_case == FD__EVENT__FACT_EARLIER_CRASH) {
+        event.earlier_crash = &blank;
+        event.text = EVENT_STRING("");
+    }
+    cJSON *json = event_to_json(&event);
     api_add_serial(json, stored.serial);
-    cJSON_AddItemToArray(events, json);
+    cJSON_AddItemToArray(listing->events, json);
 }
 
 static void list_events(Request *request, const Api *api) {
@@ -171,7 +184,8 @@ static void list_events(Request *request, const Api *api) {
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *events = cJSON_AddArrayToObject(page, "events");
     store_list_events(api_store(api), job, request_flag(request, "metrics") ? LANE_METRICS : LANE_EVIDENCE,
-                      (EventRange){after, limit + 1}, append_event, events);
+                      (EventRange){after, limit + 1}, append_event,
+                      &(EventListing){events, request_only_uid(request) != 0});
     api_reply_page(request, page, events, limit, "serial");
 }
 
@@ -225,9 +239,9 @@ static void unmark_wrong(Request *request, const Api *api) {
 }
 
 const Route api_job_routes[] = {
-    {"GET", "/api/v1/jobs", ACCESS_READ, list_jobs},
-    {"GET", "/api/v1/jobs/*", ACCESS_READ, show_job},
-    {"GET", "/api/v1/jobs/*/events", ACCESS_READ, list_events},
+    {"GET", "/api/v1/jobs", ACCESS_OWN, list_jobs},
+    {"GET", "/api/v1/jobs/*", ACCESS_OWN, show_job},
+    {"GET", "/api/v1/jobs/*/events", ACCESS_OWN, list_events},
     {"POST", "/api/v1/jobs/*/end", ACCESS_ADMIN, end_job},
     {"POST", "/api/v1/jobs/*/wrong", ACCESS_ADMIN, mark_wrong},
     {"DELETE", "/api/v1/jobs/*/wrong", ACCESS_ADMIN, unmark_wrong},

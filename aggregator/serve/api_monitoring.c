@@ -32,6 +32,27 @@ static void write_totals(GString *text, const Api *api) {
         metric_write(text, metrics[i].name, metrics[i].help, metrics[i].value);
 }
 
+static void write_refusals_of_port(GString *text, const char *port, const QuotaRefusals *refusals) {
+    const uint64_t counts[] = {refusals->connections, refusals->requests};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        g_string_append_printf(text, "faultd_limit_refusals_total{port=\"%s\",limit=\"%s\"} %" G_GUINT64_FORMAT "\n",
+                               port, i ? "requests" : "connections", counts[i]);
+}
+
+static void write_refusals(GString *text, const Api *api) {
+    metric_describe(text, "limit_refusals_total", "Connections and requests that were past a client's limit.");
+    write_refusals_of_port(text, "api", &api->refusals);
+    write_refusals_of_port(text, "agents", &api->ingest.refusals);
+}
+
+static void write_token_reviews(GString *text, const IngestCounters *counters) {
+    static const char *const outcomes[POD_TOKEN_OUTCOMES] = {"proven", "rejected", "failed"};
+    metric_describe(text, "token_reviews_total", "Times that Kubernetes was asked about an agent's token.");
+    for (PodTokenOutcome outcome = 0; outcome < POD_TOKEN_OUTCOMES; outcome++)
+        g_string_append_printf(text, "faultd_token_reviews_total{outcome=\"%s\"} %" G_GUINT64_FORMAT "\n",
+                               outcomes[outcome], counters->token_reviews[outcome]);
+}
+
 static bool has_idle_fault(const FleetNode *node) {
     EACH (const Finding, finding, node->verdict.latest ? node->verdict.latest->report->findings : NULL)
         if (finding_blames(finding))
@@ -107,7 +128,7 @@ static void write_steps(GString *text, const GArray *jobs, int64_t now_us) {
     }
 }
 
-static void write_progress(GString *text, const Live *live) {
+static void write_progress(GString *text, const Live *live, int64_t only_uid) {
     unsigned counts[PROGRESS_HUNG + 1] = {0};
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(LabelledJob));
     EACH_VALUE (const FleetJob, job, live->fleet.jobs) {
@@ -115,7 +136,7 @@ static void write_progress(GString *text, const Live *live) {
             continue;
         LabelledJob labelled = {job, progress_of_job(job)};
         counts[labelled.progress.state]++;
-        if (labelled.progress.last_us)
+        if (labelled.progress.last_us && (!only_uid || only_uid == job->record.uid))
             g_array_append_val(jobs, labelled);
     }
     metric_describe(text, "jobs_by_progress", "Running jobs by the state of their progress.");
@@ -158,9 +179,11 @@ static void show_metrics(Request *request, const Api *api) {
     metric_describe(text, "build_info", "The aggregator's version.");
     g_string_append(text, "faultd_build_info{version=\"" FAULTD_VERSION "\"} 1\n");
     write_totals(text, api);
+    write_refusals(text, api);
+    write_token_reviews(text, &api->ingest);
     write_nodes(text, fleet_nodes(&api->live->fleet));
     write_jobs(text, api->live->fleet.jobs);
-    write_progress(text, api->live);
+    write_progress(text, api->live, request_only_uid(request));
     write_incidents(text, api->alerts->incidents);
     write_sinks(text, api);
     fleet_metrics_write(text, api);
@@ -177,6 +200,6 @@ static void show_health(Request *request, const Api *api) {
 
 const Route api_monitoring_routes[] = {
     {"GET", "/healthz", ACCESS_PUBLIC, show_health},
-    {"GET", "/metrics", ACCESS_READ, show_metrics},
+    {"GET", "/metrics", ACCESS_OWN, show_metrics},
     {0},
 };

@@ -1,11 +1,12 @@
 // /api/v1/jobs/JOB/report
 #include "aggregator/live/report_request.h"
 #include "aggregator/serve/api.h"
+#include "aggregator/store/jobs.h"
 #include "common/language.h"
 
 typedef struct {
     Request *request;
-    char *instance;
+    char *id, *instance;
     const char *chosen; // what the job may lack
 } ReportReply;
 
@@ -20,6 +21,7 @@ static void reply(const char *json, void *user) {
 
 static void finish(const GError *error, void *user) {
     g_autofree ReportReply *to = user;
+    g_free(to->id);
     g_free(to->instance);
     api_finish_read(to->request, error);
 }
@@ -41,11 +43,14 @@ static void show_report(Request *request, const Api *api) {
                                            : attempt ? N_("no such attempt")
                                                      : N_("no such revision")};
     to->instance = g_steal_pointer(&instance);
+    // Should the job be merged meanwhile, its own id still leads to it. The one in the path may be another user's.
+    g_auto(JobRecord) job = {0};
+    to->id = g_strdup(store_load_job(api_store(api), key, &job) ? job.id : "");
     request_defer(request);
-    report_request(api->live, (ReportRequest){key, request->subject, choice, reply, finish, to});
+    report_request(api->live, (ReportRequest){key, to->id, choice, reply, finish, to});
 }
 
 const Route api_report_routes[] = {
-    {"GET", "/api/v1/jobs/*/report", ACCESS_READ, show_report},
+    {"GET", "/api/v1/jobs/*/report", ACCESS_OWN, show_report},
     {0},
 };

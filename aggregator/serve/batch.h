@@ -2,17 +2,19 @@
 #pragma once
 
 #include "aggregator/live/fleet.h"
-#include "aggregator/serve/trust.h"
+#include "aggregator/serve/pod_token.h"
+#include "aggregator/serve/quota.h"
 #include "proto/wire.pb-c.h"
 
 typedef struct {
     uint64_t batches, refused_batches, events, duplicate_events, bad_events, losses, listener_restarts;
+    uint64_t token_reviews[POD_TOKEN_OUTCOMES];
+    QuotaRefusals refusals;
 } IngestCounters;
 
 // Where batches go.
 typedef struct {
     Fleet *fleet;
-    const Trust *trust;
     IngestCounters *counters;
 } BatchTarget;
 
@@ -25,5 +27,8 @@ typedef struct {
     int64_t replayed_job; // the key of the job whose replay the batch ends; else 0
 } BatchResult;
 
-// Takes any bytes. Call it inside a change: STORED holds only once that is committed.
+// Whether it is well formed: STORED if so. It may be NULL.
+BatchResult batch_check(const Fd__Batch *batch);
+// Takes any bytes from a sender that has been admitted. Call it inside a change: STORED holds only once that is
+// committed.
 BatchResult batch_take(const BatchTarget *target, Span bytes, int64_t now_us);

@@ -39,6 +39,7 @@ static bool resolve(Endpoint *endpoint, const char *scheme, const char *host, in
 
     const char *own = g_str_equal(address, "0.0.0.0") ? "127.0.0.1" : g_str_equal(address, "::") ? "::1" : address;
     g_autofree char *own_authority = authority_of(own, port);
+    endpoint->port = (uint16_t)port;
     endpoint->loopback = endpoint_host_is_loopback(address);
     endpoint->authority = authority_of(address, port);
     endpoint->url = g_strconcat(scheme, "://", endpoint->authority, NULL);

@@ -3,11 +3,13 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/socket.h>
 
 typedef struct {
     struct sockaddr_storage address;
     socklen_t address_size;
+    uint16_t port;
     bool tls, loopback;
     char *authority; // the numeric HOST:PORT
     char *url;

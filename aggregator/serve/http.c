@@ -2,17 +2,19 @@
 
 #include <string.h>
 
+#include "aggregator/serve/client_limits.h"
 #include "aggregator/serve/router.h"
 #include "common/error.h"
 #include "common/handle.h"
 #include "common/limits.h"
 
-enum { IDLE_TIMEOUT_S = 10, MOST_CONNECTIONS = 2048 };
+enum { IDLE_TIMEOUT_S = 10 };
 
 struct Http {
     struct MHD_Daemon *daemon;
     const Api *api;
-    bool loopback_only;
+    const Endpoint *endpoint;
+    ClientLimits *limits;
     uv_poll_t *poll;
     uv_timer_t *timer;
     unsigned deferred;
@@ -37,12 +39,42 @@ static void run(Http *http) {
         uv_timer_start(http->timer, on_timer, MAX(timeout_ms, 1), 0);
 }
 
+static void on_connection(void *user, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode change) {
+    const Http *http = user;
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+        client_limits_disconnect(http->limits, *state);
+        g_free(*state);
+        return;
+    }
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    ApiConnection made = client_limits_connect(http->limits, client_of_socket(fd));
+    *state = g_memdup2(&made, sizeof made);
+    if (made.state == CONNECTION_DROPPED)
+        shutdown(fd, SHUT_RDWR);
+}
+
+static ApiConnection *state_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static void answer(const Http *http, Request *request, const char *method, const char *path) {
+    const Trust *trust = http->api->trust;
+    request->access = trust_access(trust, http->endpoint, request->client, request_token(request));
+    int64_t began_us = g_get_monotonic_time();
+    if (!client_limits_admit(http->limits, state_of(request->connection), request, began_us))
+        return;
+    router_dispatch(http->api, trust_goes_by_user(trust, http->endpoint), request, method, path);
+    client_limits_charge(http->limits, request, began_us, g_get_monotonic_time());
+}
+
 static Request *request_new(Http *http, struct MHD_Connection *connection) {
     const char *length = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_CONTENT_LENGTH);
     Request *request = g_new(Request, 1);
     *request = (Request){
         .http = http,
         .connection = connection,
+        .client = &state_of(connection)->client,
         .too_large = length && g_ascii_strtoull(length, NULL, 10) > LIMIT_HTTP_BODY_BYTES,
     };
     return request;
@@ -71,15 +103,16 @@ static enum MHD_Result on_request(void *user, struct MHD_Connection *connection,
     if (request->too_large)
         request_fail(request, MHD_HTTP_CONTENT_TOO_LARGE, "a request's body may have at most 1 MiB");
     else if (!request->response)
-        router_dispatch(http->api, http->loopback_only, request, method, path);
+        answer(http, request, method, path);
     return request->deferred ? MHD_YES : MHD_queue_response(connection, request->status, request->response);
 }
 
-static void on_completed(G_GNUC_UNUSED void *user, G_GNUC_UNUSED struct MHD_Connection *connection, void **state,
+static void on_completed(void *user, struct MHD_Connection *connection, void **state,
                          G_GNUC_UNUSED enum MHD_RequestTerminationCode reason) {
     Request *request = g_steal_pointer(state);
     if (!request)
         return;
+    client_limits_finish(((const Http *)user)->limits, state_of(connection));
     g_clear_pointer(&request->response, MHD_destroy_response);
     g_free(request->subject);
     g_free(request);
@@ -100,8 +133,9 @@ static struct MHD_Daemon *start_daemon(Http *http, int listening, const Secrets 
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listening, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_TIMEOUT_S, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, client_limits_most_connections(http->limits), NULL},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, http},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)on_completed, http},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_encoded, NULL},
         {tls ? MHD_OPTION_ARRAY : MHD_OPTION_END, 0, certificate},
         {MHD_OPTION_END, 0, NULL},
@@ -110,19 +144,21 @@ static struct MHD_Daemon *start_daemon(Http *http, int listening, const Secrets 
                             on_request, http, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 }
 
-Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, const Api *api, GError **error) {
+Http *http_start(uv_loop_t *loop, const Endpoint *endpoint, Api *api, GError **error) {
     int listening = endpoint_listen(endpoint, error);
     if (listening < 0)
         return NULL;
     Http *http = g_new0(Http, 1);
+    http->limits = client_limits_new(api->trust, &api->refusals);
     http->daemon = start_daemon(http, listening, endpoint->tls ? trust_secrets(api->trust) : NULL);
     if (!http->daemon) {
+        client_limits_free(http->limits);
         g_free(http);
         error_set(error, "cannot serve %s; with TLS, check that the key belongs to the certificate", endpoint->url);
         return NULL;
     }
     http->api = api;
-    http->loopback_only = endpoint->loopback && !trust_secrets(api->trust);
+    http->endpoint = endpoint;
     http->poll =
         poll_new(loop, MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, on_readable, http);
     http->timer = timer_new(loop, http);
@@ -136,6 +172,7 @@ void http_stop(Http *http) {
     handle_close(http->poll);
     handle_close(http->timer);
     MHD_stop_daemon(http->daemon);
+    client_limits_free(http->limits);
     g_free(http);
 }
 

@@ -7,6 +7,8 @@
 #include "aggregator/live/agent_requests.h"
 #include "aggregator/live/losses.h"
 #include "aggregator/live/node_check.h"
+#include "aggregator/serve/admission.h"
+#include "aggregator/serve/agent_connections.h"
 #include "aggregator/serve/listener.h"
 #include "common/error.h"
 #include "common/handle.h"
@@ -25,6 +27,8 @@ typedef struct {
     nng_aio *operation;
     bool sending;
     nng_msg *batch; // until it is taken
+    nng_pipe pipe;
+    Applicant applicant;
     BatchResult result;
 } BatchSlot;
 
@@ -33,6 +37,8 @@ struct Ingest {
     BatchTarget target;
     nng_socket socket;
     Listener *listener;
+    AgentConnections *connections;
+    Admission admission;
     GAsyncQueue *arrived; // BatchSlot
     uv_async_t wake;
     uv_timer_t *watch, *gathering;
@@ -42,17 +48,28 @@ struct Ingest {
     BatchSlot slots[SLOTS];
 };
 
+static bool hand_to_loop(BatchSlot *slot) {
+    Ingest *ingest = slot->ingest;
+    slot->pipe = nng_msg_get_pipe(nng_aio_get_msg(slot->operation));
+    if (!agent_connections_begin_batch(ingest->connections, slot->pipe, &slot->applicant.sender))
+        return false;
+    g_async_queue_push(ingest->arrived, slot);
+    if (g_async_queue_length(ingest->arrived) >= ingest->wake_at)
+        uv_async_send(&ingest->wake);
+    return true;
+}
+
 // Runs on nng's threads.
 static void on_operation_done(void *user) {
     BatchSlot *slot = user;
     int failure = nng_aio_result(slot->operation);
-    if (!failure && !slot->sending) {
-        g_async_queue_push(slot->ingest->arrived, slot);
-        if (g_async_queue_length(slot->ingest->arrived) >= slot->ingest->wake_at)
-            uv_async_send(&slot->ingest->wake);
+    bool has_received = !failure && !slot->sending;
+    if (has_received && hand_to_loop(slot))
         return;
-    }
-    if (failure && slot->sending)
+    if (slot->sending)
+        agent_connections_end_batch(slot->ingest->connections, slot->pipe,
+                                    slot->result.status == FD__ACK__STATUS__STORED);
+    if (has_received || (failure && slot->sending))
         nng_msg_free(nng_aio_get_msg(slot->operation));
     else if (failure == NNG_ECLOSED || failure == NNG_ECANCELED)
         return;
@@ -91,14 +108,23 @@ static void send_ack(BatchSlot *slot) {
     nng_ctx_send(slot->context, slot->operation);
 }
 
-static void count(Ingest *ingest, const BatchResult *result) {
+static void count(Ingest *ingest, const BatchSlot *slot) {
+    const BatchResult *result = &slot->result;
     ingest->target.counters->batches++;
     if (result->status == FD__ACK__STATUS__STORED)
         return;
     ingest->target.counters->refused_batches++;
     if (result->status != FD__ACK__STATUS__UNAVAILABLE &&
         clock_is_due(ingest->live->clock, &ingest->complain_us, COMPLAIN_EVERY_US))
-        log_warning("refused a batch: %s", result->message);
+        log_warning("refused a batch from %s: %s", slot->applicant.sender.name, result->message);
+}
+
+static void ingest_clear(void *ingest) {
+    quota_free(((Ingest *)ingest)->admission.batches_of_nodes);
+}
+
+static void ingest_release(Ingest *ingest) {
+    g_rc_box_release_full(ingest, ingest_clear);
 }
 
 // After send_ack the slot is nng's again.
@@ -106,16 +132,20 @@ static void acknowledge(void *user) {
     BatchSlot *slot = user;
     Ingest *ingest = slot->ingest;
     g_autofree char *message = slot->result.message, *asked_node = slot->result.asked_node;
-    count(ingest, &slot->result);
+    count(ingest, slot);
+    admission_finish(&slot->applicant);
     if (!ingest->stopped)
         send_ack(slot);
-    g_rc_box_release(ingest);
+    ingest_release(ingest);
+}
+
+static Span bytes_of(const BatchSlot *slot) {
+    return (Span){nng_msg_body(slot->batch), nng_msg_len(slot->batch)};
 }
 
 static void take_batch(void *user) {
     BatchSlot *slot = user;
-    Span bytes = {nng_msg_body(slot->batch), nng_msg_len(slot->batch)};
-    slot->result = batch_take(&slot->ingest->target, bytes, slot->ingest->live->clock->real_us());
+    slot->result = batch_take(&slot->ingest->target, bytes_of(slot), slot->ingest->live->clock->real_us());
 }
 
 static void on_committed(bool committed, void *user) {
@@ -134,12 +164,24 @@ static void on_committed(bool committed, void *user) {
         acknowledge(slot);
 }
 
+static void on_decided(BatchResult result, void *user) {
+    BatchSlot *slot = user;
+    slot->result = result;
+    if (result.status == FD__ACK__STATUS__STORED) {
+        transactions_submit_bulk(slot->ingest->live->transactions, (Change){take_batch, on_committed, slot});
+        return;
+    }
+    nng_msg_free(slot->batch);
+    acknowledge(slot);
+}
+
+// A refusal frees its slot at once, so the queue need never run dry.
 static void submit_arrived(Ingest *ingest) {
-    for (BatchSlot *slot; (slot = g_async_queue_try_pop(ingest->arrived));) {
+    for (int left = g_async_queue_length(ingest->arrived); left > 0; left--) {
+        BatchSlot *slot = g_async_queue_pop(ingest->arrived);
         slot->batch = nng_aio_get_msg(slot->operation);
-        slot->result = (BatchResult){0};
         g_rc_box_acquire(ingest);
-        transactions_submit_bulk(ingest->live->transactions, (Change){take_batch, on_committed, slot});
+        admission_decide(&slot->applicant, bytes_of(slot));
     }
 }
 
@@ -175,6 +217,7 @@ static bool open_socket(Ingest *ingest, GError **error) {
         failure = nng_socket_set_size(ingest->socket, NNG_OPT_RECVMAXSZ, LIMIT_BATCH_BYTES + HEADER_ROOM_BYTES);
     for (BatchSlot *slot = ingest->slots; slot < ingest->slots + SLOTS && !failure; slot++) {
         slot->ingest = ingest;
+        slot->applicant = (Applicant){&ingest->admission, .decided = on_decided, .user = slot};
         failure = nng_aio_alloc(&slot->operation, on_operation_done, slot);
         if (!failure)
             failure = nng_ctx_open(&slot->context, ingest->socket);
@@ -184,17 +227,30 @@ static bool open_socket(Ingest *ingest, GError **error) {
     return !failure || error_set(error, "cannot open a socket for agents: %s", nng_strerror(failure));
 }
 
-Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, BatchTarget target, GError **error) {
+static bool start_listening(Ingest *ingest, uv_loop_t *loop, const IngestSettings *settings, GError **error) {
+    const char *account = trust_settings(settings->trust)->agent_account;
+    if (account &&
+        !(ingest->admission.reviews = token_reviews_start(loop, settings->live->clock, settings->kubernetes, account,
+                                                          settings->counters->token_reviews, error)))
+        return false;
+    ingest->connections =
+        agent_connections_new(ingest->socket, settings->endpoint, settings->trust, &settings->counters->refusals);
+    ingest->listener = listener_open(ingest->socket, settings->endpoint, settings->trust, error);
+    return ingest->listener;
+}
+
+Ingest *ingest_start(uv_loop_t *loop, const IngestSettings *settings, GError **error) {
     Ingest *ingest = g_rc_box_new0(Ingest);
-    ingest->live = live;
-    ingest->target = target;
+    ingest->live = settings->live;
+    ingest->target = (BatchTarget){&settings->live->fleet, settings->counters};
+    ingest->admission =
+        (Admission){settings->trust, settings->endpoint, NULL, quota_new(1), &settings->counters->refusals};
     ingest->arrived = g_async_queue_new();
     uv_async_init(loop, &ingest->wake, on_wake);
     ingest->wake.data = ingest;
     ingest->watch = timer_new(loop, ingest);
     ingest->gathering = timer_new(loop, ingest);
-    if (!open_socket(ingest, error) ||
-        !(ingest->listener = listener_open(ingest->socket, endpoint, target.trust, error))) {
+    if (!open_socket(ingest, error) || !start_listening(ingest, loop, settings, error)) {
         ingest_stop(ingest);
         return NULL;
     }
@@ -203,7 +259,7 @@ Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, Batc
 }
 
 static void release(uv_handle_t *handle) {
-    g_rc_box_release(handle->data);
+    ingest_release(handle->data);
 }
 
 void ingest_stop(Ingest *ingest) {
@@ -212,6 +268,8 @@ void ingest_stop(Ingest *ingest) {
         nng_aio_stop(slot->operation);
     nng_close(ingest->socket);
     listener_free(ingest->listener);
+    g_clear_pointer(&ingest->connections, agent_connections_free);
+    g_clear_pointer(&ingest->admission.reviews, token_reviews_stop);
     for (const BatchSlot *slot; (slot = g_async_queue_try_pop(ingest->arrived));)
         nng_msg_free(nng_aio_get_msg(slot->operation));
     for (BatchSlot *slot = ingest->slots; slot < ingest->slots + SLOTS; slot++)

@@ -5,12 +5,20 @@
 
 #include "aggregator/live/live.h"
 #include "aggregator/serve/batch.h"
-#include "aggregator/serve/endpoint.h"
+#include "aggregator/serve/trust.h"
 
 typedef struct Ingest Ingest;
 
-// The arguments must outlive the loop's run.
-Ingest *ingest_start(uv_loop_t *loop, const Endpoint *endpoint, Live *live, BatchTarget target, GError **error);
+// All of it must outlive the loop's run.
+typedef struct {
+    const Endpoint *endpoint;
+    const Trust *trust;
+    const SchedulerSettings *kubernetes;
+    Live *live;
+    IngestCounters *counters;
+} IngestSettings;
+
+Ingest *ingest_start(uv_loop_t *loop, const IngestSettings *settings, GError **error);
 // Frees itself once the loop has run. Batches under way get no ack, and their agents send them again.
 void ingest_stop(Ingest *ingest);
 

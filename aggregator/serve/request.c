@@ -6,6 +6,16 @@
 #define NO_FRAMES "frame-ancestors 'none'"
 #define ALLOW_NOTHING "default-src 'none'; " NO_FRAMES
 
+const char *request_header(const Request *request, const char *name) {
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *request_token(const Request *request) {
+    static const char scheme[] = "Bearer ";
+    const char *value = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    return value && g_ascii_strncasecmp(value, scheme, strlen(scheme)) == 0 ? value + strlen(scheme) : NULL;
+}
+
 char *request_text(const Request *request, const char *name) {
     const char *value = MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
     char *decoded = value ? g_uri_unescape_string(value, NULL) : NULL;

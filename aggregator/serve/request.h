@@ -4,6 +4,8 @@
 
 #include <microhttpd.h>
 
+#include "aggregator/serve/quota.h"
+#include "aggregator/serve/trust.h"
 #include "common/json.h"
 
 typedef struct Http Http;
@@ -11,6 +13,8 @@ typedef struct Http Http;
 typedef struct {
     Http *http;
     struct MHD_Connection *connection;
+    const Client *client;
+    Access access;
     char *subject;     // what stood for the `*` of the route, decoded; NULL if it has none
     size_t body_bytes; // received so far; no route reads a body
     bool too_large, deferred;
@@ -18,6 +22,15 @@ typedef struct {
     struct MHD_Response *response;
 } Request;
 
+// The user to whose jobs the answer must keep; 0 if it may hold anybody's.
+static inline int64_t request_only_uid(const Request *request) {
+    return request->access >= ACCESS_READ ? 0 : request->client->uid;
+}
+
+// A header, or NULL.
+const char *request_header(const Request *request, const char *name);
+// The bearer token, or NULL.
+const char *request_token(const Request *request);
 // A decoded query parameter, or NULL.
 char *request_text(const Request *request, const char *name);
 // Leaves `value` as it is without the parameter. Replies 400 and returns false unless it is a number in the range.

@@ -2,15 +2,9 @@
 
 #include <string.h>
 
-#include "aggregator/serve/endpoint.h"
-
-static const char *header(const Request *request, const char *name) {
-    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
-}
-
 // A page whose name was made to resolve to 127.0.0.1 still sends that name.
 static bool is_addressed_to_loopback(const Request *request) {
-    const char *authority = header(request, MHD_HTTP_HEADER_HOST);
+    const char *authority = request_header(request, MHD_HTTP_HEADER_HOST);
     if (!authority)
         return true;
     g_autofree char *url = g_strconcat("http://", authority, NULL), *host = NULL;
@@ -19,14 +13,9 @@ static bool is_addressed_to_loopback(const Request *request) {
 
 // Browsers name the page's origin in every request that could change something. Other clients name none.
 static bool is_cross_site(const Request *request) {
-    const char *origin = header(request, MHD_HTTP_HEADER_ORIGIN), *host = header(request, MHD_HTTP_HEADER_HOST);
+    const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN),
+               *host = request_header(request, MHD_HTTP_HEADER_HOST);
     return origin && !(host && span_is(span_after(span_of(origin), "://"), host));
-}
-
-static const char *bearer_token(const Request *request) {
-    static const char scheme[] = "Bearer ";
-    const char *value = header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    return value && g_ascii_strncasecmp(value, scheme, strlen(scheme)) == 0 ? value + strlen(scheme) : NULL;
 }
 
 static bool path_matches(const char *pattern, const char *path, char **subject) {
@@ -40,14 +29,33 @@ static bool path_matches(const char *pattern, const char *path, char **subject) 
     return end > start && g_str_equal(end, star + 1) && (*subject = g_uri_unescape_segment(start, end, NULL));
 }
 
-static void call(const Api *api, const Route *route, Request *request) {
-    Access granted = trust_access(api->trust, bearer_token(request));
-    if (granted >= route->access)
-        route->handle(request, api);
-    else if (granted == ACCESS_PUBLIC)
+// It comes before any look-up, and so does not tell whether a job or a node exists.
+static void refuse(const Api *api, const Route *route, Request *request) {
+    const char *client = request->client->name;
+    if (trust_secrets(api->trust) && request->access == ACCESS_PUBLIC)
         request_fail(request, MHD_HTTP_UNAUTHORIZED, "the token is missing or wrong");
-    else
+    else if (trust_secrets(api->trust))
         request_fail(request, MHD_HTTP_FORBIDDEN, "this takes the admin token, not the read token");
+    else if (request->access == ACCESS_PUBLIC)
+        request_fail(request, MHD_HTTP_FORBIDDEN,
+                     "the aggregator cannot tell which user is asking; connect from its own machine and container, or "
+                     "give it --trust-dir");
+    else if (route->access == ACCESS_READ)
+        request_fail(request, MHD_HTTP_FORBIDDEN,
+                     "%s sees only its own jobs; for nodes and the rest of the cluster, ask as root, or have your user "
+                     "added to the aggregator's --read-user",
+                     client);
+    else
+        request_fail(request, MHD_HTTP_FORBIDDEN,
+                     "%s may not do this; run it as root, or have your user added to the aggregator's --admin-user",
+                     client);
+}
+
+static void call(const Api *api, const Route *route, Request *request) {
+    if (request->access >= route->access)
+        route->handle(request, api);
+    else
+        refuse(api, route, request);
 }
 
 static void dispatch(const Api *api, Request *request, const char *method, const char *path) {

@@ -2,13 +2,15 @@
 
 #include <nng/nng.h>
 #include <nng/supplemental/tls/tls.h>
+#include <unistd.h>
 
 #include "aggregator/store/revocations.h"
+#include "common/each.h"
 #include "common/error.h"
 #include "common/token.h"
 
 struct Trust {
-    char *folder;
+    const AccessSettings *settings;
     Secrets *secrets;
     Database *revocations;
 };
@@ -59,11 +61,11 @@ void secrets_free(Secrets *secrets) {
     g_free(secrets);
 }
 
-Trust *trust_open(const char *trust_dir, const char *state_dir, GError **error) {
+Trust *trust_open(const AccessSettings *settings, const char *state_dir, GError **error) {
     Trust *trust = g_new0(Trust, 1);
-    trust->folder = g_strdup(trust_dir);
+    trust->settings = settings;
     g_autofree char *path = g_build_filename(state_dir, REVOCATIONS_FILE, NULL);
-    if (!trust_dir || (trust_reload(trust, error) && (trust->revocations = revocations_open(path, error))))
+    if (!settings->trust_dir || (trust_reload(trust, error) && (trust->revocations = revocations_open(path, error))))
         return trust;
     trust_free(trust);
     return NULL;
@@ -74,14 +76,13 @@ void trust_free(Trust *trust) {
         return;
     database_close(trust->revocations);
     secrets_free(trust->secrets);
-    g_free(trust->folder);
     g_free(trust);
 }
 
 bool trust_reload(Trust *trust, GError **error) {
-    if (!trust->folder)
+    if (!trust->settings->trust_dir)
         return true;
-    Secrets *secrets = secrets_load(trust->folder, error);
+    Secrets *secrets = secrets_load(trust->settings->trust_dir, error);
     if (!secrets)
         return false;
     secrets_free(trust->secrets);
@@ -89,11 +90,40 @@ bool trust_reload(Trust *trust, GError **error) {
     return true;
 }
 
+const AccessSettings *trust_settings(const Trust *trust) {
+    return trust->settings;
+}
+
 const Secrets *trust_secrets(const Trust *trust) {
     return trust->secrets;
 }
 
-Access trust_access(const Trust *trust, const char *token) {
+bool trust_goes_by_user(const Trust *trust, const Endpoint *endpoint) {
+    return !trust->settings->trust_dir && endpoint->loopback;
+}
+
+static bool is_among(const GArray *uids, int64_t uid) {
+    EACH_IN_ARRAY (const int64_t, listed, uids)
+        if (*listed == uid)
+            return true;
+    return false;
+}
+
+bool trust_is_local_admin(const Trust *trust, const Client *client) {
+    return client->uid == 0 || client->uid == geteuid() || is_among(trust->settings->admin_uids, client->uid);
+}
+
+static Access access_of_user(const Trust *trust, const Client *client) {
+    if (trust_is_local_admin(trust, client))
+        return ACCESS_ADMIN;
+    if (is_among(trust->settings->read_uids, client->uid))
+        return ACCESS_READ;
+    return client->uid == NO_UID ? ACCESS_PUBLIC : ACCESS_OWN;
+}
+
+Access trust_access(const Trust *trust, const Endpoint *endpoint, const Client *client, const char *token) {
+    if (trust_goes_by_user(trust, endpoint))
+        return access_of_user(trust, client);
     if (!trust->secrets || (token && token_equal(token, trust->secrets->admin_token)))
         return ACCESS_ADMIN;
     return token && token_equal(token, trust->secrets->read_token) ? ACCESS_READ : ACCESS_PUBLIC;
@@ -111,9 +141,21 @@ bool trust_admits_node(const Trust *trust, const char *node, const char *token, 
                      node);
 }
 
+bool trust_admits_pod(const Trust *trust, const char *node, int64_t issued_us, GError **error) {
+    int64_t revoked_us = 0;
+    bool is_barred = false;
+    if (!revocations_get(trust->revocations, node, &revoked_us, error) ||
+        (revoked_us && !revocations_is_barred(trust->revocations, node, &is_barred, error)))
+        return false;
+    return (issued_us > revoked_us && !is_barred) ||
+           error_set(error, "the tokens of %s were revoked; run 'fdctl enroll %s', then delete its agent's pod", node,
+                     node);
+}
+
 char *trust_enroll(Trust *trust, const char *node, GError **error) {
     int64_t revoked_us;
-    if (!revocations_get(trust->revocations, node, &revoked_us, error))
+    if (!revocations_get(trust->revocations, node, &revoked_us, error) ||
+        !revocations_lift_bar(trust->revocations, node, error))
         return NULL;
     return token_for_node(trust->secrets->cluster_secret, node, MAX(g_get_real_time(), revoked_us + 1));
 }

@@ -1,5 +1,7 @@
 #include "aggregator/store/alerts.h"
 
+#define IS_OF_USER "(?1 = 0 OR ?1 = (SELECT uid FROM jobs WHERE key = json_extract(json, '$.job_key')))"
+
 void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed) {
     store_run(store,
               "INSERT INTO incidents (id, resolved_us, json) VALUES (?1, ?2, ?3) "
@@ -7,8 +9,9 @@ void store_save_incident(Store *store, const char *id, int64_t resolved_us, cons
               SQL_VALUES(SQL_TEXT(id), SQL_INT(resolved_us), SQL_TEXT(packed)));
 }
 
-char *store_load_incident(Store *store, const char *id) {
-    return store_text(store, "SELECT masked_json(json) FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(id)));
+char *store_load_incident(Store *store, const char *id, int64_t only_uid) {
+    return store_text(store, "SELECT masked_json(json) FROM incidents WHERE id = ?2 AND " IS_OF_USER,
+                      SQL_VALUES(SQL_INT(only_uid), SQL_TEXT(id)));
 }
 
 static GPtrArray *list_texts(Store *store, const char *sql, const SqlValue *values) {
@@ -26,14 +29,14 @@ GPtrArray *store_recent_incidents(Store *store, int64_t resolved_us) {
 }
 
 GPtrArray *store_list_incidents(Store *store, const IncidentQuery *query) {
-    int64_t before =
-        query->after ? store_int(store, "SELECT serial FROM incidents WHERE id = ?", SQL_VALUES(SQL_TEXT(query->after)))
-                     : INT64_MAX;
+    int64_t before = query->after ? store_int(store, "SELECT serial FROM incidents WHERE id = ?2 AND " IS_OF_USER,
+                                              SQL_VALUES(SQL_INT(query->only_uid), SQL_TEXT(query->after)))
+                                  : INT64_MAX;
     return list_texts(store,
-                      "SELECT masked_json(json) FROM incidents WHERE serial < ? AND resolved_us BETWEEN ? AND ? "
-                      "ORDER BY serial DESC LIMIT ?",
-                      SQL_VALUES(SQL_INT(before), SQL_INT(!query->firing), SQL_INT(query->resolved ? INT64_MAX : 0),
-                                 SQL_INT(query->limit)));
+                      "SELECT masked_json(json) FROM incidents WHERE serial < ?2 AND resolved_us BETWEEN ?3 AND ?4 "
+                      "AND " IS_OF_USER " ORDER BY serial DESC LIMIT ?5",
+                      SQL_VALUES(SQL_INT(query->only_uid), SQL_INT(before), SQL_INT(!query->firing),
+                                 SQL_INT(query->resolved ? INT64_MAX : 0), SQL_INT(query->limit)));
 }
 
 void store_save_silence(Store *store, const char *scope, const char *name, int64_t until_us) {

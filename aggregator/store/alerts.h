@@ -4,8 +4,8 @@
 #include "aggregator/store/store.h"
 
 void store_save_incident(Store *store, const char *id, int64_t resolved_us, const char *packed);
-// NULL if there is none.
-char *store_load_incident(Store *store, const char *id);
+// NULL if there is none. `only_uid` is as below.
+char *store_load_incident(Store *store, const char *id, int64_t only_uid);
 // The packed texts of those that are open or were resolved after `resolved_us`, the oldest first.
 GPtrArray *store_recent_incidents(Store *store, int64_t resolved_us);
 
@@ -13,6 +13,7 @@ typedef struct {
     bool firing, resolved;
     const char *after; // the id that ended the previous page, or NULL
     int64_t limit;
+    int64_t only_uid; // 0, or the user whose jobs they must be about
 } IncidentQuery;
 
 // Their packed texts, the newest first.

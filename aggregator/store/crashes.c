@@ -18,12 +18,13 @@ void store_save_crashes(Store *store, int64_t job, const Report *report) {
 // A job that keeps restarting has one row here for each kernel, that of its latest crash.
 void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int64_t since_us, CrashFn visit,
                         void *user) {
+    int64_t uid = store_job_uid(store, job);
     g_auto(Rows) rows = store_query(
         store,
         "SELECT job, 'job ' || id || CASE WHEN run = 1 THEN '" RUN_MARK "1' ELSE '' END, masked(name), owner, kernel, "
         "  ranks, max(time_us), wall_us, masked(line), widespread OR (kernel != '' AND EXISTS (SELECT 1 "
         "    FROM crashes other WHERE other.kernel = crashes.kernel AND other.time_us >= ?3 "
-        "    AND (other.widespread OR other.node != ?1 OR other.device != ?2))) "
+        "    AND (other.widespread OR other.node != ?1 OR other.device != ?2))), uid "
         "FROM crashes JOIN jobs ON job = key WHERE node = ?1 AND device = ?2 AND time_us BETWEEN ?3 AND ?4 "
         "AND NOT EXISTS (SELECT 1 FROM weighed_failures f WHERE f.job = crashes.job AND f.attempt = crashes.attempt "
         "    AND f.node = ?1 AND f.device = ?2 AND f.excuse != '') "
@@ -44,6 +45,12 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
                              .wall_us = rows_int(&rows, 7),
                              .text = rows_text(&rows, 8),
                              .is_widespread = rows_int(&rows, 9)};
+        // A report quotes these two, and is shown to its job's user.
+        g_autofree char *unnamed = g_strdup_printf("another user's job #%" G_GINT64_FORMAT, rows_int(&rows, 0));
+        if (uid > 0 && uid != rows_int(&rows, 10)) {
+            found.job = unnamed;
+            found.text = "";
+        }
         if (!is_own || found.is_widespread)
             visit(&found, user);
     }

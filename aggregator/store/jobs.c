@@ -57,6 +57,10 @@ bool store_load_job(Store *store, int64_t key, JobRecord *job) {
     return true;
 }
 
+int64_t store_job_uid(Store *store, int64_t key) {
+    return store_int(store, "SELECT coalesce((SELECT uid FROM jobs WHERE key = ?), -1)", SQL_VALUES(SQL_INT(key)));
+}
+
 void store_name_job(Store *store, int64_t key, const char *name) {
     store_run(store, "INSERT OR REPLACE INTO job_names VALUES (?, ?)", SQL_VALUES(SQL_TEXT(name), SQL_INT(key)));
 }
@@ -121,7 +125,7 @@ void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *use
     g_auto(Rows) rows = store_query(
         store,
         "SELECT *, " LISTED_ID ", " IS_LISTED_AS_RUNNING " FROM jobs WHERE key < ?1 AND key >= ?10 "
-        "AND ended_us >= 0 AND CASE WHEN " IS_LISTED_AS_RUNNING " THEN ?3 ELSE ?4 END "
+        "AND ended_us >= 0 AND (?17 = 0 OR uid = ?17) AND CASE WHEN " IS_LISTED_AS_RUNNING " THEN ?3 ELSE ?4 END "
         "AND (?6 IS NULL OR instr(lower(id || char(10) || masked(name) || char(10) || owner), lower(?6)) OR "
         "  (SELECT instr(masked(terms), lower(?6)) FROM job_terms WHERE job = key AND instr(terms, lower(?6)))) "
         "AND (?7 IS NULL OR key IN "
@@ -136,8 +140,8 @@ void store_list_jobs(Store *store, const JobQuery *query, JobFn visit, void *use
         SQL_VALUES(SQL_INT(query->before), SQL_INT(JOB_RUNNING), SQL_INT(query->running), SQL_INT(query->ended),
                    SQL_INT(query->limit), SQL_TEXT(query->text), SQL_TEXT(query->blamed), SQL_INT(query->device),
                    SQL_TEXT(query->name), SQL_INT(query->from), SQL_TEXT(query->user), SQL_TEXT(query->node),
-                   SQL_INT(query->since_us), SQL_INT(query->until_us), SQL_INT(query->failed),
-                   SQL_TEXT(query->verdict)));
+                   SQL_INT(query->since_us), SQL_INT(query->until_us), SQL_INT(query->failed), SQL_TEXT(query->verdict),
+                   SQL_INT(query->only_uid)));
     while (store_next(store, &rows)) {
         g_auto(JobRecord) job = job_from_row(&rows);
         g_free(job.id);

@@ -48,10 +48,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobRecord, job_record_clear)
 
 // What joins a rendezvous and the number of a run in that run's id.
 #define RUN_MARK "~"
+// What follows an id that is another user's, in the id that a job gets instead.
+#define USER_MARK "@uid"
 
 void store_save_job(Store *store, const JobRecord *job);
 // The caller clears `job`.
 bool store_load_job(Store *store, int64_t key, JobRecord *job);
+// -1 if there is no such job, or its user is unknown.
+int64_t store_job_uid(Store *store, int64_t key);
 // Moves events and names, and deletes `from`.
 void store_merge_jobs(Store *store, int64_t from, int64_t into);
 
@@ -81,6 +85,7 @@ typedef struct {
     int64_t since_us, until_us; // it ran at some time between these; either may be 0
     bool failed;                // only if some attempt did
     const char *verdict;        // NULL, or that of its latest attempt
+    int64_t only_uid;           // 0, or its uid
 } JobQuery;
 
 // Newest first, each with an id that leads to no other run. `outline` is empty before the first verdict.

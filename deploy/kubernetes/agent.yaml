@@ -16,6 +16,7 @@ spec:
       tolerations:
         - operator: Exists
       priorityClassName: system-node-critical
+      serviceAccountName: fd-agent
       automountServiceAccountToken: false
       # The kernel's process connector answers only in the host's pid and network namespaces.
       hostPID: true
@@ -28,7 +29,6 @@ spec:
             - fd-agent
             - --config=/etc/faultd/settings/agent.conf
             - --node=$(NODE)
-            - --token-file=/etc/faultd/trust/$(NODE)
           env:
             - name: NODE
               valueFrom:
@@ -42,7 +42,6 @@ spec:
                 - sh
                 - -c
                 - fd-agent --check --config=/etc/faultd/settings/agent.conf --node="$NODE"
-                  --token-file="/etc/faultd/trust/$NODE"
             periodSeconds: 300
             timeoutSeconds: 30
           resources:
@@ -69,7 +68,12 @@ spec:
         - name: settings
           configMap: {name: fd-agent}
         - name: trust
-          secret: {secretName: fd-agent, defaultMode: 0400}
+          projected:
+            defaultMode: 0400
+            sources:
+              - configMap: {name: fd-ca}
+              # It ends with the pod. A day's life lets the agent outlast hours without the API server.
+              - serviceAccountToken: {audience: faultd, expirationSeconds: 86400, path: token}
         - name: state
           hostPath: {path: /var/lib/faultd-agent, type: DirectoryOrCreate}
         - name: logs

@@ -25,7 +25,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: fd-aggregator}
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: fd-aggregator
       securityContext:
         runAsNonRoot: true
         runAsUser: 7440

@@ -1,13 +1,12 @@
-# The two Secrets are made by hand; see docs/schedulers.md.
+# The Secret fd-aggregator and the ConfigMap fd-ca are made by hand; see docs/schedulers.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: faultd
 resources:
   - namespace.yaml
+  - accounts.yaml
   - aggregator.yaml
   - agent.yaml
-# Only for acting.
-#patches: [{path: act/use-account.yaml}]
 images:
   - name: faultd
     newName: faultd
@@ -20,6 +19,7 @@ configMapGenerator:
         listen = tls+tcp://0.0.0.0:7440
         http = 0.0.0.0:7441
         trust-dir = /etc/faultd/trust
+        kubernetes-agent-account = fd-agent
         state-dir = /var/lib/faultd-aggregator
         #act = kubernetes
         #act = mindcluster
@@ -29,5 +29,6 @@ configMapGenerator:
         agent.conf=
         aggregator = tls+tcp://fd-aggregator.faultd.svc:7440
         ca-file = /etc/faultd/trust/ca.pem
+        token-file = /etc/faultd/trust/token
         npu-smi = /host/sbin/npu-smi
         py-spy = /host/sbin/py-spy

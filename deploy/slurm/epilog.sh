@@ -18,7 +18,9 @@ end_job() {
 
 append_report() {
     local output
-    [ "$(scontrol show hostnames "$SLURM_NODELIST" | head -n 1)" = "$SLURMD_NODENAME" ] && await_end 10 || return
+    [ "$(scontrol show hostnames "$SLURM_NODELIST" | head -n 1)" = "$SLURMD_NODENAME" ] || return
+    # An aggregator without tokens lets root end a job, but not the controller's user.
+    if [ -n "${FD_TOKEN_FILE:-}${FD_TOKEN:-}" ]; then await_end 10; else end_job; fi || return
     # An array's id also shows its other tasks.
     output=$(timeout 5 scontrol show job "$SLURM_JOB_ID" | sed -n "/^JobId=$SLURM_JOB_ID /,/^$/s/^   StdOut=//p")
     [ -n "$output" ] || return

@@ -10,6 +10,7 @@
 #include "common/walltime.h"
 
 enum { CONNECT_TIMEOUT_S = 5, ANSWER_TIMEOUT_S = 60, PAGE_ITEMS = 1000, HTTP_OK = 200, HTTP_UNAUTHORIZED = 401 };
+enum { HTTP_TOO_MANY_REQUESTS = 429, MOST_RETRY_WAIT_S = 10 };
 
 static char *token_file, *ca_file;
 
@@ -146,6 +147,21 @@ static void explain_status(long status, const GString *body, GError **error) {
                   command_server(), status);
 }
 
+// A request that got 429 was not carried out, so any may be repeated.
+static CURLcode perform(const ApiResponse *answer) {
+    for (curl_off_t waited_s = 0;;) {
+        CURLcode code = curl_easy_perform(answer->curl);
+        curl_off_t pause_s = 0;
+        curl_easy_getinfo(answer->curl, CURLINFO_RETRY_AFTER, &pause_s);
+        if (code != CURLE_OK || status_of(answer->curl) != HTTP_TOO_MANY_REQUESTS || pause_s < 1 ||
+            pause_s > MOST_RETRY_WAIT_S - waited_s)
+            return code;
+        g_usleep((gulong)pause_s * G_USEC_PER_SEC);
+        waited_s += pause_s;
+        g_string_truncate(answer->text, 0);
+    }
+}
+
 static bool exchange(const char *method, const char *path, ApiResponse *answer, GError **error) {
     CURL *curl = answer->curl = connection(error);
     if (!curl)
@@ -159,7 +175,7 @@ static bool exchange(const char *method, const char *path, ApiResponse *answer, 
     curl_easy_setopt(curl, CURLOPT_TIMEOUT, answer->file ? 0L : (long)ANSWER_TIMEOUT_S);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
-    CURLcode code = curl_easy_perform(curl);
+    CURLcode code = perform(answer);
     if (code != CURLE_OK)
         g_set_error(error, CLIENT_ERROR, 0, _("cannot reach the aggregator at %s: %s; %s"), server,
                     _(curl_easy_strerror(code)), next_step(code));

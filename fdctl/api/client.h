@@ -1,4 +1,4 @@
-// Asking the aggregator. Every error is one line with the next step.
+// Asking the aggregator. Every error is one line with the next step. An answer of 429 is waited out for a few seconds.
 #pragma once
 
 #include <stdio.h>
@@ -8,6 +8,8 @@
 
 // An error of this domain has the HTTP status as its code, or 0 if there was no answer.
 #define CLIENT_ERROR g_quark_from_static_string("faultd-client")
+
+enum { HTTP_FORBIDDEN = 403 };
 
 // command_parse, with --token-file and --ca-file added. It is wrong usage to give other than `operand_count` operands.
 enum { CLIENT_ANY_OPERANDS = -1 };

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import wire
 from tests.act.acting import NO_BREAKER, await_action, report_fault
 from tests.act.api_server import ApiClient, Front
 from tests.act.clusterd import RECEIPT, ClusterD
@@ -23,6 +24,7 @@ from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, Daemon, free_ports, wai
 from tests.limits import require
 from tests.private_root import SOURCE, documented, output_of
 from tests.webhook import Webhook
+from tests.wire import Peer
 
 TOOLS = Path(os.environ.get("FAULTD_CACHE", "/var/cache/faultd")) / "kubernetes"
 NODE = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "worker-0", "labels": {"faultd/agent": "true"}}}
@@ -118,12 +120,28 @@ def test_the_aggregator_is_admitted_as_restricted_and_the_agent_as_privileged():
     kubectl("label", "--overwrite", "namespace", "faultd", "pod-security.kubernetes.io/enforce=restricted")
     admit(pod_of("statefulset", "fd-aggregator"), status=0)
     admit(pod_of("daemonset", "fd-agent"), status=1)
+    kubectl("label", "--overwrite", "namespace", "faultd", "pod-security.kubernetes.io/enforce=privileged")
+
+
+def agent_pod(node="worker-0", **changes):
+    """One that exists, on that node."""
+    pod = pod_of("daemonset", "fd-agent")
+    pod["metadata"] = {"generateName": "fd-agent-"}
+    pod["spec"].update(nodeName=node, **changes)
+    return json.loads(kubectl("create", "--filename=-", "--output=json", input=json.dumps(pod)))
+
+
+def token_of(pod, audience="faultd"):
+    """As its kubelet would get it."""
+    return kubectl("create", "token", pod["spec"]["serviceAccountName"], f"--audience={audience}",
+                   "--bound-object-kind=Pod", f"--bound-object-name={pod['metadata']['name']}").strip()
 
 
 class Container:
     """A pod's one container as plain processes: its volumes are folders, and its addresses are on loopback."""
 
-    def __init__(self, pod, folder, replacements):
+    def __init__(self, pod, folder, replacements, *flags):
+        self.pod = pod
         self.spec = pod["spec"]["containers"][0]
         self.replacements = {**replacements, "/etc/faultd": f"{folder}/etc/faultd"}
         self.environment = {**os.environ, **{variable["name"]: self.local(variable.get("value", "worker-0"))
@@ -134,8 +152,8 @@ class Container:
                 path = Path(self.local(mount["mountPath"])) / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text)
-        self.daemon = Daemon([*map(self.local, self.spec["command"]), f"--state-dir={folder}/state"], folder / "log",
-                             env=self.environment)
+        self.daemon = Daemon([*map(self.local, self.spec["command"]), f"--state-dir={folder}/state", *flags],
+                             folder / "log", env=self.environment)
 
     def local(self, text):
         for old, new in self.replacements.items():
@@ -146,6 +164,11 @@ class Container:
         if "configMap" in volume:
             data = get("configmap", volume["configMap"]["name"])["data"]
             return {name: self.local(text) for name, text in data.items()}
+        if "serviceAccountToken" in volume:
+            wanted = volume["serviceAccountToken"]
+            return {wanted["path"]: token_of(self.pod, wanted["audience"])}
+        if "projected" in volume:
+            return dict(file for source in volume["projected"]["sources"] for file in self.files(source).items())
         data = get("secret", volume["secret"]["secretName"])["data"] if "secret" in volume else {}
         return {name: base64.b64decode(text).decode() for name, text in data.items()}
 
@@ -153,22 +176,68 @@ class Container:
         return output_of(*map(self.local, command), env=self.environment, status=status)
 
 
-def test_the_daemons_connect_with_the_manifests_settings_and_secrets(tmp_path, request):
-    agents, api = free_ports(2)
+@pytest.fixture
+def start_aggregator(api, token, tmp_path, request, monkeypatch):
+    """Starts the manifests' aggregator, and returns it with what turns the pods' addresses into its own."""
+    account = tmp_path / "account"
+    account.mkdir()
+    shutil.copy(api.ca_file, account / "ca.crt")
+    (account / "token").write_text(token)
+    (account / "namespace").write_text("faultd")
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(api.port))
+    agents, http = free_ports(2)
     replacements = {"0.0.0.0": "127.0.0.1", "fd-aggregator.faultd.svc": "127.0.0.1", ":7440": f":{agents}",
-                    ":7441": f":{api}", "$(NODE)": "worker-0"}
-    aggregator = Container(pod_of("statefulset", "fd-aggregator"), tmp_path / "aggregator", replacements)
-    request.addfinalizer(aggregator.daemon.stop)
-    agent = Container(pod_of("daemonset", "fd-agent"), tmp_path / "agent", replacements)
+                    ":7441": f":{http}", "$(NODE)": "worker-0"}
+
+    def start():
+        pod = pod_of("statefulset", "fd-aggregator")
+        assert pod["spec"]["serviceAccountName"] == "fd-aggregator"
+        aggregator = Container(pod, tmp_path / "aggregator", replacements, f"--kubernetes-account-dir={account}")
+        request.addfinalizer(aggregator.daemon.stop)
+        aggregator.daemon.wait_for(lambda: "listening" in aggregator.daemon.log(), "the aggregator")
+        return aggregator, replacements
+    return start
+
+
+def test_the_daemons_connect_with_the_manifests_settings_and_the_pods_token(start_aggregator, tmp_path, request):
+    aggregator, replacements = start_aggregator()
+    agent = Container(agent_pod(), tmp_path / "agent", replacements)
     request.addfinalizer(agent.daemon.stop)
     wait_for(lambda: '"reporting"' in aggregator.run("fdctl", "nodes", "--json", status=None), "the agent")
     aggregator.run(*aggregator.spec["livenessProbe"]["exec"]["command"])
     assert "accepts worker-0" in agent.run(*agent.spec["readinessProbe"]["exec"]["command"])
+    assert re.search("ok +pod tokens +the API", output_of(*aggregator.daemon.command, "--check"))
+    assert '"secret' not in json.dumps(agent.pod["spec"]["volumes"])
 
 
-def test_the_default_install_has_no_token_and_no_right():
-    assert pod_of("statefulset", "fd-aggregator")["spec"]["automountServiceAccountToken"] is False
-    assert "faultd" not in kubectl("get", "clusterrolebindings,rolebindings", "--all-namespaces", "--output=wide")
+def test_a_token_of_the_first_releases_secret_holds_until_the_manual_retires_it(installed, start_aggregator, tmp_path):
+    def check_old_agent():
+        return output_of("fd-agent", "--check", "--config", os.devnull, "--node=worker-0", f"--state-dir={tmp_path}",
+                         aggregator.local("--aggregator=tls+tcp://fd-aggregator.faultd.svc:7440"),
+                         f"--ca-file={installed}/trust/ca.pem", f"--token-file={tmp_path}/worker-0", status=None)
+
+    (tmp_path / "worker-0").write_text(output_of("fdctl", "enroll", "--trust-dir", installed / "trust", "worker-0"))
+    kubectl("create", "secret", "generic", "fd-agent", f"--from-file={tmp_path}/worker-0")
+    aggregator, _ = start_aggregator()
+    assert "accepts worker-0" in check_old_agent()
+    follow_manual("Retiring the nodes' Secret", installed)
+    aggregator.daemon.stop()
+    aggregator.daemon.log_path.unlink()
+    aggregator, _ = start_aggregator()
+    assert "is not this node's" in check_old_agent()
+    assert kubectl("get", "secrets", "--output=name").split() == ["secret/fd-aggregator"]
+
+
+def test_the_default_install_has_only_the_rights_for_reviews():
+    def rights(account, namespace):
+        listed = kubectl("auth", "can-i", "--list", f"--as=system:serviceaccount:faultd:{account}", "-n", namespace)
+        return {" ".join(line.split()) for line in listed.splitlines()}
+
+    anybody, reviews = rights("default", "faultd"), "tokenreviews.authentication.k8s.io [] [] [create]"
+    assert rights("fd-agent", "faultd") == anybody
+    assert rights("fd-aggregator", "faultd") - anybody == {reviews, "pods [] [] [get]"}
+    assert rights("fd-aggregator", "default") - anybody == {reviews}
 
 
 @pytest.fixture(scope="module")
@@ -181,7 +250,6 @@ def api(installed):
 
 @pytest.fixture(scope="module")
 def token():
-    kubectl("apply", "--filename", SOURCE / "deploy/kubernetes/act/account.yaml")
     return kubectl("create", "token", "fd-aggregator")
 
 
@@ -201,6 +269,47 @@ def new_node(api):
 @pytest.fixture
 def mark(front, new_node):
     return Mark("kubernetes", new_node(), account_dir=front.folder)
+
+
+@pytest.fixture
+def reviewing(front):
+    with Cluster(front.folder.parent / "cluster", "--kubernetes-agent-account", "fd-agent", "--kubernetes-account-dir",
+                 front.folder, secure=True) as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("names_the_node", [True, False], ids=["from 1.30", "before 1.30"])
+def test_a_pods_token_proves_its_own_node_and_no_other_token_proves_any(reviewing, front, new_node, names_the_node):
+    def forward_as_an_older_server(call):
+        status, answer = front.forward(call)
+        answer["status"].get("user", {}).get("extra", {}).pop("authentication.kubernetes.io/node-name", None)
+        return status, answer
+
+    front.answer = front.forward if names_the_node else forward_as_an_older_server
+    node = new_node()
+    pod = agent_pod(node)
+    good = token_of(pod)
+    Peer(reviewing, node, good).send()
+    assert [call.method for call in front.calls] == (["POST"] if names_the_node else ["POST", "GET"])
+    assert f"of a pod on {node}" in Peer(reviewing, "worker-0", good).offer().message
+    for wrong, cause in ((token_of(pod, "another"), "audience"),
+                         (token_of(agent_pod(node, serviceAccountName="fd-aggregator")), "service account"),
+                         (kubectl("create", "token", "fd-agent", "--audience=faultd").strip(), "bound to no pod"),
+                         (good.rpartition(".")[0] + ".AAAA", "does not accept")):
+        refusal = Peer(reviewing, node, wrong).offer()
+        assert refusal.status == wire.UNAUTHORIZED and cause in refusal.message
+
+
+def test_a_token_holds_while_the_api_server_is_away_and_ends_with_its_pod(reviewing, front, api):
+    pod = agent_pod()
+    peer = Peer(reviewing, "worker-0", token_of(pod))
+    peer.send()
+    front.answer = lambda call: (503, {})
+    kubectl("delete", "pod", pod["metadata"]["name"], "--force")
+    wait_for(lambda: peer.send() and "answered 503" in reviewing.aggregator.log(), "a second review", pause_s=0.2)
+    peer.send()
+    front.answer = front.forward
+    wait_for(lambda: "its pod is gone" in peer.offer().message, "the refusal", pause_s=0.2)
 
 
 def acting_cluster(front, scheduler, *flags):
@@ -229,7 +338,6 @@ def grant(heading, installed, mark):
     follow_manual(heading, installed)
     wait_for(lambda: mark.step("probe", None).status == "done", "the rights")
     pod = pod_of("statefulset", "fd-aggregator")["spec"]
-    assert (pod["serviceAccountName"], pod["automountServiceAccountToken"]) == ("fd-aggregator", True)
     settings = get("configmap", pod["volumes"][0]["configMap"]["name"])["data"]["aggregator.conf"]
     assert f"\nact = {mark.fields['scheduler']}\n" in settings
 

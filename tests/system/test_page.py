@@ -11,6 +11,7 @@ from tests.bench.generator import Generator
 from tests.cluster import PROGRAMS, Cluster, wait_for
 from tests.faults import crash_job, pauses, port_changes
 from tests.sim.live import FD_SIM, SimulatedServers
+from tests.users import needs_root, tunnel
 from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
@@ -319,3 +320,19 @@ def test_a_silent_hang_shows_its_steps_and_its_stacks_with_the_odd_rank_first(br
         assert "0.5 s a step" in browser.text("#progress") and browser.all("#progress svg")
         assert "read_shard (/job/dataset.py:88)" in browser.text("#stacks details")
         shoot(browser, "silent-hang")
+
+
+@needs_root
+def test_an_ordinary_user_sees_their_own_job_and_is_told_why_nothing_else(browser, cluster):
+    crash_job(cluster, "mine", "node-a")
+    Peer(cluster, "node-b").send(*rank_starts("theirs", 0, 1, uid=2000))
+    with tunnel(1000, cluster) as server:
+        browser.open(server)
+        browser.wait_for_text("#own-jobs", "only your own jobs")
+        browser.wait_for_text("#incidents", "1 open incident")
+        browser.wait_for_text(".refusal", "--read-user")
+        browser.wait_for_text("#running", "mine")
+        assert "theirs" not in browser.text()
+        shoot(browser, "ordinary-user")
+        browser.open(f"{server}/#/job/theirs")
+        browser.wait_for_text(".refusal", "uid 1000 has no job 'theirs'")

@@ -1,5 +1,7 @@
 """Trust with the real daemons on both ends: other users, secrets, and bad requests with and without TLS."""
 import contextlib
+import ctypes
+import http.client
 import os
 import random
 import signal
@@ -13,8 +15,10 @@ import pytest
 
 from tests import wire
 from tests.agent.node import Rank
-from tests.cluster import PATIENCE_S, Cluster, Daemon, wait_for
-from tests.wire import Peer
+from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, Daemon, wait_for
+from tests.private_root import SOURCE, output_of
+from tests.users import ask
+from tests.wire import Peer, rank_starts
 
 NOBODY = 65534
 
@@ -71,6 +75,53 @@ def test_no_secret_reaches_a_log_an_argument_or_the_database(secure, tmp_path):
 def test_checking_an_agent_lists_no_node(secure):
     subprocess.run(secure.agent_command("n0", "--check"), capture_output=True, check=True)
     assert (secure.json("nodes"), secure.json("jobs")) == ([], [])
+
+
+def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path):
+    tools, output = tmp_path / "bin", tmp_path / "slurm-7.out"
+    tools.mkdir()
+    (tools / "fdctl").symlink_to((PROGRAMS / "fdctl").resolve())
+    (tools / "scontrol").write_text(f"#!/bin/sh\n[ $2 = job ] && printf 'JobId=7 \\n   StdOut={output}\\n' || echo n0\n")
+    (tools / "scontrol").chmod(0o755)
+    slurm = {"SLURM_SCRIPT_CONTEXT": "epilog_slurmd", "SLURM_JOB_ID": "7", "SLURM_JOB_USER": "root",
+             "SLURM_NODELIST": "n0", "SLURMD_NODENAME": "n0"}
+    with Cluster(tmp_path / "cluster") as cluster:
+        Peer(cluster).send(*rank_starts("7", 0, 1))
+        output_of("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/local/bin && bash "$1"', tools,
+                  SOURCE / "deploy/slurm/epilog.sh", env={**os.environ, **cluster.environment, **slurm})
+        assert cluster.job("7")["ending"] == "commanded" and "--- faultd ---" in output.read_text()
+
+
+@pytest.fixture
+def own_network():
+    """For this thread and what it starts. The machine there has every address of 192.0.2.0/24."""
+    libc, new_network = ctypes.CDLL(None), 0x40000000
+    with open("/proc/thread-self/ns/net") as home:
+        assert libc.unshare(new_network) == 0
+        try:
+            output_of("ip", "-batch", "-", input="link set lo up\naddress add 192.0.2.1/24 dev lo\n")
+            yield
+        finally:
+            assert libc.setns(home.fileno(), new_network) == 0
+
+
+@pytest.mark.parametrize("tokens", [False, True], ids=["insecure", "tokens"])
+def test_beyond_loopback_each_address_has_its_own_limit(own_network, tmp_path, tokens):
+    def statuses(source, token=None):
+        connection = http.client.HTTPConnection("192.0.2.1", cluster.http_port, source_address=(source, 0))
+        if tokens:
+            connection.connect()
+            context = ssl.create_default_context(cafile=cluster.trust_dir / "ca.pem")
+            connection.sock = context.wrap_socket(connection.sock, server_hostname="192.0.2.1")
+        headers = {"Authorization": f"Bearer {(cluster.trust_dir / token).read_text().strip()}"} if token else {}
+        with contextlib.closing(connection):
+            return [*dict.fromkeys(ask(connection, "/api/v1/nodes", **headers).status for _ in range(40))]
+
+    with Cluster(tmp_path, "--insecure", "--client-requests", 2, secure=tokens, host="192.0.2.1") as cluster:
+        assert statuses("192.0.2.7") == statuses("192.0.2.8") == [401 if tokens else 200, 429]
+        if tokens:
+            assert statuses("192.0.2.7", "read.token") == [200, 429]
+            assert statuses("192.0.2.7", "admin.token") == [200]
 
 
 def connect(cluster, port, handshake):

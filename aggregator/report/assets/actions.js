@@ -41,7 +41,7 @@ const trippedNotice = ({ tripped, reason, acting }) => tripped && html("section"
     html("p", {}, prose(t("Look for a cause that the nodes share, such as a switch. Then run `fdctl actions reset`."))),
 ]);
 
-/** For the overview. It is empty while all is well. */
+/** For the overview. It is empty while all is well, and says so to a reader who sees only their own jobs. */
 function actionBanner() {
     const load = async () => {
         /** @type {Breaker} */
@@ -51,7 +51,15 @@ function actionBanner() {
         const stuck = latest.filter(({ open, outcome }) => open && ["failing", "refused"].includes(outcome));
         return { breaker, count, examples: stuck.slice(0, 3) };
     };
-    return watch(load, ({ breaker, count, examples }) => [(breaker.tripped || count > 0) &&
+    /** @param {ApiError} error */
+    const unlessForbidden = error => (error.status === 403 ? null : Promise.reject(error));
+    return watch(() => load().catch(unlessForbidden), state => (state ? actionWarnings(state)
+        : [html("p", { id: "own-jobs", class: "muted" }, [t("You see only your own jobs and their incidents.")])]));
+}
+
+/** @param {{breaker: Breaker, count: number, examples: SchedulerAction[]}} state */
+function actionWarnings({ breaker, count, examples }) {
+    return [(breaker.tripped || count > 0) &&
         html("div", { id: "acting" }, [
             trippedNotice(breaker),
             count > 0 && html("section", { class: "card bad" }, [
@@ -60,7 +68,7 @@ function actionBanner() {
                 examples.length > 0 && actionTable(examples),
             ]),
             html("a", { href: viewUrl(["actions"]) }, [t("All actions")]),
-        ])]);
+        ])];
 }
 
 /** @param {Breaker} breaker */

@@ -7,9 +7,7 @@
 #include "tests/unit/live_rig.h"
 
 static void take(const void *bytes, size_t size) {
-    static Trust *trust;
-    trust = trust ?: trust_open(NULL, "", NULL);
-    BatchTarget target = {&rig_live->fleet, trust, &(IngestCounters){0}};
+    BatchTarget target = {&rig_live->fleet, &(IngestCounters){0}};
     g_free(batch_take(&target, (Span){bytes, size}, rig_now_us).message);
 }
 

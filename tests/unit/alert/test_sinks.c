@@ -147,7 +147,7 @@ Test(retention, takes_resolved_incidents_and_spares_open_ones) {
     store_save_incident(store, "open", 0, "{}");
     store_save_incident(store, "old", 5, "{}");
     store_prune_alerts(store, 10);
-    g_autofree char *open = store_load_incident(store, "open");
+    g_autofree char *open = store_load_incident(store, "open", 0);
     cr_expect_not_null(open);
-    cr_expect_null(store_load_incident(store, "old"));
+    cr_expect_null(store_load_incident(store, "old", 0));
 }
