@@ -17,3 +17,5 @@ extern const char build_date[];
 
 // The file of that name in a table, or NULL.
 const EmbeddedFile *embedded_find(const EmbeddedFile *table, const char *name);
+// Their contents in order, and then NULL. Free the list with g_free.
+const char **embedded_contents(const EmbeddedFile *files);

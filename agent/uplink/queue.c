@@ -2,6 +2,7 @@
 
 #include "agent/uplink/gap.h"
 #include "common/each.h"
+#include "common/embed.h"
 #include "common/facts.h"
 #include "common/limits.h"
 #include "common/log.h"
@@ -25,34 +26,7 @@ enum {
 // The rows of the first format have no checksum.
 #define WHOLE_EVENT "CASE WHEN coalesce(checksum = checksum(event), 1) THEN event END"
 
-static const char *const migrations[] = {
-    "CREATE TABLE identity (id TEXT NOT NULL);"
-    "INSERT INTO identity VALUES (lower(hex(randomblob(16))));"
-    "CREATE TABLE events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, worth INTEGER NOT NULL, event BLOB NOT NULL);"
-    "CREATE INDEX metrics ON events (sequence) WHERE worth = 0;" // `worth` is a SpoolPriority
-    "CREATE TABLE losses (job TEXT PRIMARY KEY, count INTEGER NOT NULL);"
-    "CREATE TABLE bookmarks (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-
-    "ALTER TABLE events ADD checksum INTEGER;"
-    "ALTER TABLE identity ADD acknowledged INTEGER NOT NULL DEFAULT 0;"
-    "ALTER TABLE identity ADD confirmed INTEGER NOT NULL DEFAULT 0;"
-    "UPDATE identity SET acknowledged = coalesce((SELECT min(sequence) - 1 FROM events), (SELECT seq FROM "
-    "sqlite_sequence), 0);"
-    "UPDATE identity SET confirmed = acknowledged;"
-    // See sent.c. `is_open` marks the start of a process that has not exited, and `dropped` is the latest sequence of
-    // its owner that is not kept.
-    "CREATE TABLE sent (sequence INTEGER PRIMARY KEY, owner TEXT NOT NULL, subject TEXT UNIQUE, is_open INTEGER NOT "
-    "NULL,"
-    " worth INTEGER NOT NULL, kept_us INTEGER NOT NULL, time_us INTEGER NOT NULL, checksum INTEGER, event BLOB NOT "
-    "NULL);"
-    "CREATE INDEX open_starts ON sent (owner) WHERE is_open;"
-    "CREATE TABLE owners (owner TEXT PRIMARY KEY, is_job INTEGER NOT NULL, first_us INTEGER NOT NULL,"
-    " heard_us INTEGER NOT NULL, last INTEGER NOT NULL, last_us INTEGER NOT NULL, dropped INTEGER NOT NULL,"
-    " dropped_us INTEGER NOT NULL) WITHOUT ROWID;"
-    "INSERT INTO owners SELECT '', 0, 0, 0, 0, 0, acknowledged, (acknowledged > 0) * strftime('%s', 'now') * 1000000 "
-    "FROM identity",
-    NULL,
-};
+extern const EmbeddedFile embedded_agent_uplink_data[]; // the migrations
 
 // An event that is packed and ready to be stored.
 typedef struct {
@@ -112,6 +86,7 @@ static bool load(Queue *queue, GError **error) {
 Queue *queue_open(const char *path, int64_t limit_bytes, GError **error) {
     g_autoptr(Queue) queue = g_new0(Queue, 1);
     queue->limit_bytes = limit_bytes;
+    g_autofree const char **migrations = embedded_contents(embedded_agent_uplink_data);
     queue->database = database_open(path, migrations, error);
     return queue->database && load(queue, error) ? g_steal_pointer(&queue) : NULL;
 }

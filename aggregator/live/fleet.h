@@ -77,8 +77,9 @@ typedef struct {
 
 typedef struct {
     char *key;
-    int device;   // -1 if unknown
-    bool is_rank; // by its launcher
+    int device;    // -1 if unknown
+    uint32_t boot; // see ProcessStart; 0 if unknown
+    bool is_rank;  // by its launcher
     bool live, gone;
     int64_t exit_us;   // by its own event; 0 if there was none
     int64_t latest_us; // of its events

@@ -66,10 +66,16 @@ GPtrArray *losses_live_processes(const FleetNode *node) {
     return keys;
 }
 
+// Two machines may have one name by mistake, and then neither finds the other's processes.
+static bool is_on_another_machine(const FleetProcess *process, const Fd__Event *exit) {
+    return process->boot && process->boot != exit->exit->boot &&
+           process->latest_us > exit->time_us - exit->exit->uptime_s * US_PER_S;
+}
+
 bool losses_accept_presumed_exit(Fleet *fleet, const FleetNode *node, const Fd__Event *exit, int64_t now_us) {
     EACH (const JobPart, part, node->parts) {
         const FleetProcess *process = g_hash_table_lookup(part->processes, exit->process);
-        if (!process || !process->live)
+        if (!process || !process->live || is_on_another_machine(process, exit))
             continue;
         Fd__Event event = *exit;
         event.source = EVENT_STRING(SOURCE_PLOG);

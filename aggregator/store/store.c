@@ -1,8 +1,11 @@
 #include "aggregator/store/store.h"
 
-#include "aggregator/store/migrations.h"
 #include "common/each.h"
+#include "common/embed.h"
 #include "common/error.h"
+
+// The migrations, in the order of their names. Releases only add files.
+extern const EmbeddedFile embedded_aggregator_store_data[];
 
 enum { TRIAL_WRITE_BYTES = 4 * 1024 * 1024 };
 
@@ -36,7 +39,7 @@ Store *store_open_reader(const char *path, GError **error) {
 
 static Store *open_file(const char *path, GError **error) {
     g_autoptr(Store) store = store_new();
-    g_autofree const char **migrations = store_migrations();
+    g_autofree const char **migrations = embedded_contents(embedded_aggregator_store_data);
     store->database = database_open(path, migrations, error);
     // The cache holds the pages that a busy transaction touches.
     if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -16384", error) ||
@@ -180,7 +183,7 @@ static int read_version(void *version, G_GNUC_UNUSED int columns, char **values,
 bool store_check(const char *path, GError **error) {
     sqlite3 *file = NULL;
     unsigned version = 0;
-    g_autofree const char **migrations = store_migrations();
+    g_autofree const char **migrations = embedded_contents(embedded_aggregator_store_data);
     bool usable = sqlite3_open_v2(path, &file, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK &&
                   sqlite3_exec(file, "PRAGMA user_version", read_version, &version, NULL) == SQLITE_OK;
     if (!usable)

@@ -13,7 +13,7 @@ from tests import damage
 from tests.agent.node import Rank
 from tests.cluster import Cluster, wait_for
 from tests.sim.live import SimulatedServers
-from tests.wire import Peer, event, rank_exits, rank_starts
+from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 CULPRIT, DEVICE = 11, "worker-1 device-3"
 
@@ -230,3 +230,15 @@ def test_a_changed_report_is_made_anew(cluster):
     cluster.start_aggregator()
     assert blamed(verdict(cluster)) == blamed(before) == ["node-a device-1"]
     assert "stored report of job job is damaged" in cluster.aggregator.log()
+
+
+def test_a_presumed_exit_counts_once_and_only_from_the_same_machine(cluster):
+    peer = Peer(cluster)
+    peer.send(*(event(job="job", process=name, time_us=now_us() - 100_000_000, start={"boot": 7})
+                for name in ("gone", "rebooted", "twin", "exited")), rank_exits("job", 0, process="exited"))
+    assert sorted(peer.send().live_processes) == ["gone", "rebooted", "twin"]
+    for name, boot, uptime_s in ("gone", 7, 900), ("rebooted", 8, 50), ("twin", 8, 900), ("exited", 7, 900):
+        peer.send(event(process=name, exit={"presumed": True, "boot": boot, "uptime_s": uptime_s}))
+    assert peer.send().live_processes == ["twin"]
+    assert [item["process"] for item in cluster.json("events", "job") if item["type"] == "exit"] == [
+        "exited", "gone", "rebooted"]

@@ -1,9 +1,9 @@
 #include "agent/collect/ranks/discovery.h"
 
-#include "agent/collect/logs/host_logs.h"
 #include "agent/collect/process/environment.h"
 #include "agent/collect/process/pipelines.h"
 #include "agent/collect/ranks/launches.h"
+#include "agent/collect/ranks/lost_rank.h"
 #include "agent/collect/ranks/ranks.h"
 #include "agent/uplink/gap.h"
 #include "common/each.h"
@@ -327,27 +327,6 @@ void discovery_restate(Discovery *discovery) {
             read_again(discovery, rank);
 }
 
-// The id begins with the pid that the process has in its own namespace.
-static HostProcess *find_by_id(const Discovery *discovery, const char *id) {
-    g_autoptr(GPtrArray) candidates = processes_with_pid(discovery->processes, span_id(span_of(id)));
-    EACH (HostProcess, process, candidates) {
-        g_autofree char *own = rank_record_id(process);
-        if (g_str_equal(own, id))
-            return process;
-    }
-    return NULL;
-}
-
-// The time is unknown. The latest possible one does not make this rank look like the first to die.
-static void presume_exit(const Discovery *discovery, const char *id) {
-    Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
-    exit.has_presumed = exit.presumed = true;
-    LogOrigin origin = {
-        .process = id, .pid = span_id(span_of(id)), .device = -1, .zone_offset_us = host_zone_offset_us()};
-    emit_fact(spool_sink(discovery->context.spool),
-              log_origin_event(&origin, g_get_real_time() + origin.zone_offset_us), &exit.base);
-}
-
 void discovery_account_for(Discovery *discovery, char *const *ids, size_t count) {
     g_autoptr(GHashTable) followed = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) ranks = ranks_list(discovery->ranks);
@@ -356,9 +335,9 @@ void discovery_account_for(Discovery *discovery, char *const *ids, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (g_hash_table_contains(followed, ids[i]))
             continue;
-        HostProcess *process = find_by_id(discovery, ids[i]);
+        HostProcess *process = lost_rank_find(discovery->processes, ids[i]);
         if (!process)
-            presume_exit(discovery, ids[i]);
+            lost_rank_presume_exit(ids[i], spool_sink(discovery->context.spool));
         else if (process->rootfs)
             make_rank_with_consoles(discovery, process);
     }
