@@ -111,7 +111,7 @@ def test_a_job_that_hangs_in_silence_is_found_again(tmp_path):
 
 def test_an_alarm_of_an_idle_device_stands_again(cluster):
     tools = SimulatedServers(cluster, 1).nodes[0]
-    tools.set("3.link", "1700000000 DOWN")
+    tools.set("3.link", f"{now_us() // 10**6} DOWN")
 
     def state():
         return {device["device"]: device["port"] for device in (cluster.node("worker-0") or {}).get("devices", [])}

@@ -141,7 +141,7 @@ def test_what_the_first_release_stored_is_shown_masked(tmp_path):
         fail_job(cluster, STAND_IN)
         wait_for(lambda: hook.posts, "a refused alert")
         with stopped_database(cluster) as database:
-            database.execute("UPDATE reports SET json = replace(json, ?1, ?2), "
+            database.execute("UPDATE reports SET checksum = NULL, brief_checksum = NULL, json = replace(json, ?1, ?2), "
                              "brief_json = replace(brief_json, ?1, ?2)", (STAND_IN, LEAK))
             database.execute("UPDATE jobs SET name = ?1, outline = json_set(outline, '$.summary', ?1)", (LEAK,))
             database.execute("UPDATE job_terms SET terms = ?", (LEAK,))
