@@ -7,24 +7,22 @@
 #include "common/error.h"
 #include "common/log.h"
 
-enum { PROBE_AFTER_TICKS = 2, REPLACE_AFTER_TICKS = 5, MOST_REPLACEMENTS = 3 };
+#define LISTENER_CAN_DIE (NNG_MAJOR_VERSION == 1 && NNG_MINOR_VERSION < 6)
 
 struct Listener {
-    nng_socket socket, probe_socket;
+    nng_socket socket;
     nng_listener handle;
-    nng_dialer probe;
-    bool probing;
     const Endpoint *endpoint;
     const Trust *trust;
+#if LISTENER_CAN_DIE
+    nng_socket probe_socket;
+    nng_dialer probe;
+    bool probing;
     atomic_bool accepted; // set on nng's threads
     unsigned quiet_ticks;
     unsigned replacements; // since the last connection
+#endif
 };
-
-static void on_connection(G_GNUC_UNUSED nng_pipe pipe, G_GNUC_UNUSED nng_pipe_ev event, void *user) {
-    Listener *listener = user;
-    listener->accepted = true;
-}
 
 static int present_certificate(nng_listener handle, const Secrets *secrets) {
     nng_tls_config *config;
@@ -52,22 +50,22 @@ static bool listen_now(Listener *listener, GError **error) {
                      failure == NNG_EADDRINUSE ? "is an fd-aggregator running already?" : "give another --listen");
 }
 
-Listener *listener_open(nng_socket socket, const Endpoint *endpoint, const Trust *trust, GError **error) {
-    Listener *listener = g_new(Listener, 1);
-    *listener = (Listener){.socket = socket, .endpoint = endpoint, .trust = trust};
-    nng_req0_open(&listener->probe_socket);
-    nng_pipe_notify(socket, NNG_PIPE_EV_ADD_POST, on_connection, listener);
-    if (listen_now(listener, error))
-        return listener;
-    listener_free(listener);
-    return NULL;
+#if LISTENER_CAN_DIE
+
+enum { PROBE_AFTER_TICKS = 2, REPLACE_AFTER_TICKS = 5, MOST_REPLACEMENTS = 3 };
+
+static void on_connection(G_GNUC_UNUSED nng_pipe pipe, G_GNUC_UNUSED nng_pipe_ev event, void *user) {
+    Listener *listener = user;
+    listener->accepted = true;
 }
 
-void listener_free(Listener *listener) {
-    if (!listener)
-        return;
+static void start_watching(Listener *listener) {
+    nng_req0_open(&listener->probe_socket);
+    nng_pipe_notify(listener->socket, NNG_PIPE_EV_ADD_POST, on_connection, listener);
+}
+
+static void stop_watching(Listener *listener) {
     nng_close(listener->probe_socket);
-    g_free(listener);
 }
 
 // The probe sends nothing, so it need not check whom it reaches.
@@ -108,4 +106,39 @@ bool listener_watch(Listener *listener) {
 
 bool listener_is_sound(const Listener *listener) {
     return listener->replacements < MOST_REPLACEMENTS;
+}
+
+#else
+
+static void start_watching(G_GNUC_UNUSED Listener *listener) {
+}
+
+static void stop_watching(G_GNUC_UNUSED Listener *listener) {
+}
+
+bool listener_watch(G_GNUC_UNUSED Listener *listener) {
+    return false;
+}
+
+bool listener_is_sound(G_GNUC_UNUSED const Listener *listener) {
+    return true;
+}
+
+#endif
+
+Listener *listener_open(nng_socket socket, const Endpoint *endpoint, const Trust *trust, GError **error) {
+    Listener *listener = g_new(Listener, 1);
+    *listener = (Listener){.socket = socket, .endpoint = endpoint, .trust = trust};
+    start_watching(listener);
+    if (listen_now(listener, error))
+        return listener;
+    listener_free(listener);
+    return NULL;
+}
+
+void listener_free(Listener *listener) {
+    if (!listener)
+        return;
+    stop_watching(listener);
+    g_free(listener);
 }

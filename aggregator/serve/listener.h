@@ -1,8 +1,8 @@
-// The nng listener for agents, kept alive.
+// The nng listener for agents.
 //
-// In nng 1.5.2 one connection that is reset before its greeting can stop a listener from accepting for good, while the
-// port still looks open. So whenever nobody has connected for a moment we connect ourselves, and if that does not get
-// through, the listener is replaced.
+// Before nng 1.6, one connection that is reset before its greeting can stop a listener from accepting for good, while
+// the port still looks open. With such an nng, whenever nobody has connected for a moment we connect ourselves, and if
+// that does not get through, the listener is replaced. With a later one nothing is watched.
 #pragma once
 
 #include <nng/nng.h>

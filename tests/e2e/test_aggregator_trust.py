@@ -12,7 +12,7 @@ import pytest
 
 from tests import wire
 from tests.cluster import PROGRAMS, Cluster, free_ports, wait_for
-from tests.private_root import SOURCE
+from tests.private_root import SOURCE, output_of
 from tests.wire import Peer, event, rank_exits, rank_starts
 
 MIB = 1 << 20
@@ -161,10 +161,13 @@ def test_bad_batches_leave_ingest_serving(plain):
     Peer(plain).send()
 
 
-def nng_version():
+def has_faulty_nng():
+    """The bundles' aggregator holds its own, later one."""
+    if "libnng" not in output_of("readelf", "--dynamic", PROGRAMS / "fd-aggregator"):
+        return False
     version = ctypes.CDLL("libnng.so.1").nng_version
     version.restype = ctypes.c_char_p
-    return version()
+    return version() == b"1.5.2"
 
 
 def is_answering(cluster):
@@ -185,6 +188,7 @@ def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path, 
             aborted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             aborted.shutdown(socket.SHUT_WR)
         cluster.aggregator.process.send_signal(signal.SIGCONT)
-        if nng_version() == b"1.5.2":
+        if has_faulty_nng():
             wait_for(lambda: "listening anew" in cluster.aggregator.log(), "the dead listener to be noticed")
         wait_for(lambda: is_answering(cluster), "an answer")
+        assert ("listening anew" in cluster.aggregator.log()) == has_faulty_nng()
