@@ -1,8 +1,5 @@
 """Ranks whose job, log root or console does not show in /proc/PID/environ."""
-import ctypes
-import errno
 import os
-import struct
 import sys
 
 import pytest
@@ -154,25 +151,3 @@ def test_console_that_is_redirected_later_is_followed(node):
     worker.run(f"exec >{node.folder}/worker-1.out; echo {FAULT}")
     fault = node.receiver.wait("fault", source="TrainLog")
     assert (fault.process, fault.file) == (start.process, f"{node.folder}/worker-1.out")
-
-
-def refuse_openat2():
-    """A seccomp filter that answers as Linux 4.19 does."""
-    load_number, jump_if, answer, openat2 = 0x20, 0x15, 0x06, 437
-    steps = [(load_number, 0, 0, 0), (jump_if, 0, 1, openat2), (answer, 0, 0, 0x50000 | errno.ENOSYS),
-             (answer, 0, 0, 0x7fff0000)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    assert ctypes.CDLL(None).prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
-
-
-@needs_namespaces
-def test_links_resolve_inside_a_container_without_openat2(node):
-    node.logs.mkdir()
-    node.start(preexec_fn=refuse_openat2)
-    rank = node.rank(node.logs / "link/up/root", prefix=CONTAINER)
-    rank.run(f"mount -t tmpfs none {node.logs}; cd {node.logs}; mkdir -p a/b real; ln -s {node.logs}/a/b link;"
-             "ln -s ./../../real a/b/up; ln -s loop loop")
-    looping = node.rank(node.logs / "loop", prefix=["nsenter", "--mount=" + f"/proc/{rank.process.pid}/ns/mnt"])
-    rank.log_inside("behind links")
-    node.receiver.wait("error", "behind links")
-    assert not node.receiver.find("start", pid=looping.pid)

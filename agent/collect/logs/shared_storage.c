@@ -5,11 +5,16 @@
 #include "agent/collect/process/environment.h"
 #include "agent/collect/storage/storage.h"
 
-enum { LUSTRE_MAGIC = 0x0bd00bd0, GPFS_MAGIC = 0x47504653, BEEGFS_MAGIC = 0x19830326 };
-
+// The headers of Linux 4.19 name only the first.
 static const unsigned long shared_types[] = {
-    NFS_SUPER_MAGIC,  CEPH_SUPER_MAGIC, FUSE_SUPER_MAGIC, CIFS_SUPER_MAGIC,
-    SMB2_SUPER_MAGIC, LUSTRE_MAGIC,     GPFS_MAGIC,       BEEGFS_MAGIC,
+    NFS_SUPER_MAGIC,
+    0x00c36400, // Ceph
+    0x65735546, // FUSE
+    0xff534d42, // CIFS
+    0xfe534d42, // SMB2
+    0x0bd00bd0, // Lustre
+    0x47504653, // GPFS
+    0x19830326, // BeeGFS
 };
 
 typedef struct {

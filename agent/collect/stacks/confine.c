@@ -21,6 +21,14 @@
 #define OWN_ARCHITECTURE AUDIT_ARCH_X86_64
 #endif
 
+// The bundles are compiled with the headers of Linux 4.18. These numbers are the same on every processor.
+#ifndef SYS_pidfd_getfd
+enum { SYS_pidfd_getfd = 438 };
+#endif
+#ifndef SYS_io_uring_setup
+enum { SYS_pidfd_send_signal = 424, SYS_io_uring_setup = 425 };
+#endif
+
 // py-spy needs about 15 MB, and a few milliseconds of processor time a second.
 enum { MEMORY_BYTES = 192 * 1024 * 1024, CPU_SECONDS = 30, NICENESS = 10 };
 // x86-64 has a second set of system calls from this number on.

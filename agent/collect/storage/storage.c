@@ -5,7 +5,6 @@
 #include <glob.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -222,8 +221,12 @@ static long walk_in_root(int root_fd, const char *path) {
 }
 
 static long fd_open_in_root(int root_fd, const char *path) {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    // The bundles are compiled with the headers of Linux 4.18. These numbers are the same on every processor.
+    enum { OPENAT2 = 437, NO_MAGIC_LINKS = 0x02, IN_ROOT = 0x10 };
+    struct {
+        uint64_t flags, mode, resolve;
+    } how = {O_PATH | O_CLOEXEC, 0, IN_ROOT | NO_MAGIC_LINKS};
+    long fd = syscall(OPENAT2, root_fd, path, &how, sizeof how);
     // Linux has it since 5.6, and older container runtimes forbid it.
     return fd < 0 && (errno == ENOSYS || errno == EPERM) ? walk_in_root(root_fd, path) : fd;
 }
