@@ -19,7 +19,7 @@ LIBRARIES := glib-2.0 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -ldl -lm -pthread
 
-DIALECT := -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
+DIALECT = -std=gnu11 -D_GNU_SOURCE -DFAULTD_VERSION='"$(VERSION)"' -I. -isystem $(BUILD)/gen $(LIBRARY_CFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef -Wpointer-arith \
 	-Wwrite-strings $(WERROR)
 # Line numbers are all that a report needs, and compile a fifth faster than -g.
@@ -89,5 +89,6 @@ clean: ## Remove everything built
 help: ## List the targets
 	@grep -hE '^[a-z_.-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | sort | expand -t 24
 
-include po/po.mk tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk deploy/*.mk) .ci/lint.mk
+include po/po.mk tests/tests.mk $(wildcard tests/*/*.mk tests/sim/*/*.mk) deploy/install.mk \
+	deploy/bundle/$(if $(PROCESSOR),processor,bundle).mk .ci/lint.mk
 -include $(shell find $(addprefix $(BUILD)/,obj san fuzz/obj) -name '*.d' -type f 2>/dev/null)

@@ -6,10 +6,10 @@ C_FILES = $(filter %.c,$(FILES))
 PYTHON_FILES = $(call tracked,'*.py')
 
 .PHONY: format lint lint-quick lint-slow lint-c lint-format lint-tidy lint-cppcheck lint-includes lint-symbols \
-	lint-shell lint-python
+	lint-shell lint-python lint-ansible
 
 lint: lint-quick lint-slow ## Run every linter
-lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python lint-translations ## Run all but clang-tidy and cppcheck
+lint-quick: lint-format lint-includes lint-symbols lint-shell lint-python lint-ansible lint-translations ## Run all but clang-tidy and cppcheck
 lint-slow: lint-tidy lint-cppcheck
 lint-c: lint-format lint-slow
 
@@ -40,6 +40,9 @@ lint-symbols: $(BUILD)/obj/libfaultd.a
 
 lint-shell:
 	$(Q)shellcheck -x .ci/run $(call tracked,'*.sh' '*.bash')
+
+lint-ansible:
+	$(Q)cd deploy/ansible && ansible-lint --offline -q faultd.yml roles </dev/null 2>&1
 
 lint-python:
 	$(Q)$(PYTHON) -m flake8 $(PYTHON_FILES)

@@ -1,4 +1,4 @@
-# Installing and packaging. install-NAME installs one program with its files; the packages are made from those.
+# Installing. install-NAME installs one program with its files; the packages are made from those.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
@@ -42,7 +42,7 @@ $(if $(filter %.service,$(source_of)),$(Q)sed -i 's|=/usr/bin/fd-|=$(BINDIR)/fd-
 
 endef
 
-.PHONY: install uninstall dist deb deb-arm test-arm
+.PHONY: install uninstall
 
 install: $(PROGRAMS:%=install-%) ## Install under PREFIX (/usr/local), staged in DESTDIR
 
@@ -54,27 +54,3 @@ uninstall: ## Remove what make install put there; configuration and data stay
 	$(Q)for folder in faultd/prometheus faultd/grafana faultd/slurm faultd doc/fdctl; do \
 		[ ! -d "$(DESTDIR)$(DATADIR)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)/$$folder"; \
 	done
-
-dist: ## Write the last commit to build/faultd-VERSION.tar.gz, with the spec for rpmbuild -tb
-	@mkdir -p $(BUILD)
-	$(Q)sed 's/@VERSION@/$(VERSION)/' deploy/faultd.spec.in >$(BUILD)/faultd.spec
-	$(Q)git archive --prefix=faultd-$(VERSION)/ --add-file=$(BUILD)/faultd.spec \
-		-o $(BUILD)/faultd-$(VERSION).tar.gz HEAD
-
-MAINTAINER ?= $(shell git log -1 --format='%an <%ae>' 2>/dev/null)
-deb deb-arm: export MAINTAINER := $(MAINTAINER)
-
-deb: ## Build the three Debian packages into build/deb
-	$(Q)deploy/deps.sh install build deb
-	$(Q)deploy/deb.sh $(BUILD)/deb
-
-deb-arm: ## Cross-build the packages into build/arm64/deb, as root
-	$(Q)deploy/cross.sh deploy/deb.sh build/arm64/deb --host-arch=arm64
-
-# The sanitizers' shadow memory is too slow under emulation, so this tests the very objects that are in the packages.
-# The emulator is slow, so the simulator plays one scenario for each kind of evidence.
-ARM_SCENARIOS ?= ai-core-fault,host-hang,port-down,rank-killed,tls-differs,wrong-operator,restart-beside-healthy-job
-test-arm: deb-arm ## Cross-build the unit tests and run them under qemu-user, as root
-	$(Q)deploy/cross.sh make -j$(JOBS) BUILD=build/arm64 CC=aarch64-linux-gnu-gcc AR=aarch64-linux-gnu-ar \
-		PKG_CONFIG=aarch64-linux-gnu-pkg-config SANITIZE=-O1 SCENARIOS=$(ARM_SCENARIOS) \
-		TESTED_LIBRARY=build/arm64/deb/objects/obj/libfaultd.a test-unit

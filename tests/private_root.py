@@ -14,6 +14,8 @@ from tests.limits import ENDS_WITH_CALLER, new_cgroup, require
 SOURCE = Path(__file__).parent.parent
 PACKAGES = ["fd-agent", "fd-aggregator", "fdctl"]
 PATIENCE_S = 1800
+OLDEST = "bullseye"
+INSTALLED = {"bookworm": "procps", OLDEST: "python3,openssh-server,iproute2,rpm"}
 
 
 def output_of(*command, status=0, **options):
@@ -32,14 +34,15 @@ def documented(page, heading):
     return "".join(blocks)
 
 
-def pristine_root():
-    return output_of(SOURCE / "deploy/root.sh", "create", "clean", "--include=systemd,dbus,procps").strip()
+def pristine_root(suite="bookworm"):
+    return output_of(SOURCE / "deploy/root.sh", "create", suite, f"--include=systemd,dbus,{INSTALLED[suite]}").strip()
 
 
 class PrivateRoot:
     """Until it is booted it has this machine's network, for apt. Commands start in `home`."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, suite="bookworm"):
+        self.suite = suite
         self.path = folder / "root"
         self.home = self.path / "root"
         # Of the process that started its systemd. That is our own child, so its pid cannot become another's.
@@ -47,8 +50,9 @@ class PrivateRoot:
         self.cleanups = contextlib.ExitStack()
 
     def __enter__(self):
+        self.path.parent.mkdir(exist_ok=True)
         require("A private root", memory_mb=1000, disk_mb=2000, folder=self.path.parent)
-        output_of("cp", "-a", pristine_root(), self.path)
+        output_of("cp", "-a", pristine_root(self.suite), self.path)
         self.cleanups.callback(shutil.rmtree, self.path)
         return self
 
@@ -61,7 +65,8 @@ class PrivateRoot:
                      "cgroup": "cgroup"}
             enter = [SOURCE / "deploy/root.sh", "limit", "nsenter",
                      *(f"--{kind}={self.namespaces / file}" for kind, file in files.items()),
-                     "env", "-i", "-C", "/root", "HOME=/root", "PATH=/usr/sbin:/usr/bin", "LANG=C.UTF-8"]
+                     "env", "-i", "-C", "/root", "HOME=/root", "LANG=C.UTF-8",
+                     "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
         else:
             enter = [SOURCE / "deploy/root.sh", "run", self.path, self.home, "env"]
         return [*enter, "DEBIAN_FRONTEND=noninteractive", "bash", "-euo", "pipefail", "-c", script]

@@ -4,7 +4,6 @@ JOBS ?= $(shell nproc)
 SHARED ?= ../shared
 SUITES := $(notdir $(patsubst %/,%,$(sort $(dir $(wildcard tests/unit/*/test_*.c)))))
 TEST_SUPPORT := $(wildcard tests/unit/*.c tests/sim/*.c)
-TESTED_LIBRARY ?= $(BUILD)/san/libfaultd.a
 SANITIZER ?= address
 export ASAN_OPTIONS := abort_on_error=1:quarantine_size_mb=32
 export UBSAN_OPTIONS := print_stacktrace=1
@@ -16,7 +15,7 @@ $(BUILD)/san/libtests.a: $(TEST_SUPPORT:%.c=$(BUILD)/san/%.o)
 	$(Q)rm -f $@ && $(AR) qcsT $@ $^
 
 suite_objects = $(patsubst %.c,$(BUILD)/san/%.o,$(wildcard tests/unit/$(1)/*.c))
-$(BUILD)/unit/%: $$(call suite_objects,$$*) $(BUILD)/san/libtests.a $(TESTED_LIBRARY)
+$(BUILD)/unit/%: $$(call suite_objects,$$*) $(BUILD)/san/libtests.a $(BUILD)/san/libfaultd.a
 	$(call link,$(SANITIZE),-lcriterion)
 
 # With two shared runtimes, GCC's UndefinedBehaviorSanitizer ignores log_path, and a daemon's report would go unseen.

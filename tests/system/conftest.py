@@ -1,14 +1,12 @@
 import pytest
 
 from tests.browser import Browser
-from tests.cluster import BUILD
-from tests.private_root import SOURCE, output_of
+from tests.bundle.built import bundle
 
 
 @pytest.fixture(scope="session")
 def debs():
-    output_of("make", "-C", SOURCE, "deb", f"BUILD={BUILD}")
-    return sorted((BUILD / "deb").glob("*.deb"))
+    return sorted(bundle().glob("*.deb"))
 
 
 @pytest.fixture(scope="module")

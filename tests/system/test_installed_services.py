@@ -7,11 +7,10 @@ import shutil
 import pytest
 
 from tests.act.acting import await_action
-from tests.act.steps import FD_STEP, Mark
+from tests.act.steps import Mark
+from tests.bundle.built import NATIVE, PORTABLE
 from tests.cluster import Cluster, wait_for
 from tests.private_root import SOURCE, PrivateRoot, documented, output_of
-from tests.pytorch.nodes import pytorch
-from tests.sim.live import FD_SIM
 from tests.sim.tools import LIBRARY
 from tests.webhook import Webhook
 
@@ -40,9 +39,9 @@ def booted(debs, tmp_path_factory):
     with PrivateRoot(tmp_path_factory.mktemp("machine")) as root:
         for deb in debs:
             shutil.copy(deb, root.home)
-        for program in FD_SIM, FD_STEP:
-            shutil.copy(program, root.path / "usr/bin")
-        root.run(f"apt-get update; apt-get install -y --download-only ./*.deb {SLURM}; useradd --create-home ada")
+        for program in "fd-sim", "fd-step":
+            shutil.copy(PORTABLE / NATIVE / "sim" / program, root.path / "usr/bin")
+        root.run(f"apt-get update; apt-get install -y --download-only {SLURM}; useradd --create-home ada")
         root.run("apt-get install -y --no-install-recommends python3-minimal")
         (root.path / "home/ada").chmod(0o700)
         (root.path / "etc/hostname").write_text("worker-0\n")
@@ -59,7 +58,7 @@ def webhook(booted):
 
 @pytest.fixture(scope="module")
 def machine(booted, webhook):
-    for step in ("2. Start the aggregator", "3. Start the agents"):
+    for step in ("By hand: the aggregator", "By hand: the agents"):
         booted.run(documented("install.md", step).replace("http://hooks.example.org:8080", webhook.url))
     wait_for(lambda: is_reporting(booted), "the agent")
     return booted
@@ -83,7 +82,7 @@ def blamed(machine, job):
 
 
 def test_the_last_step_shows_the_node_and_delivers_a_test_alert(machine, webhook):
-    assert "worker-0" in machine.run(documented("install.md", "4. Try it"))
+    assert "worker-0" in machine.run(documented("install.md", "Try it"))
     assert "test" in webhook.wait().body["summary"].lower()
 
 
@@ -108,10 +107,7 @@ def test_a_job_whose_logs_only_its_container_sees_is_diagnosed(machine):
     assert blamed(machine, "contained") == ["worker-0 device-5"]
 
 
-def test_under_its_unit_the_agent_gets_another_users_stack_from_the_real_py_spy(machine):
-    shutil.copy(pytorch() / "bin/py-spy", machine.path / "usr/local/sbin")
-    for library in pytorch().glob("lib/libunwind*.so.*"):
-        shutil.copy(library, machine.path / "usr/local/lib")
+def test_under_its_unit_the_agent_gets_another_users_stack_from_the_packaged_py_spy(machine):
     (machine.path / "home/ada/train.py").write_text("import time\ndef load():\n    time.sleep(600)\nload()\n")
     machine.run("systemd-run -u asleep --uid=ada sh -c 'RANK=0 TORCHELASTIC_RUN_ID=asleep python3 ~/train.py; exit'")
     wait_for(lambda: "asleep" in [job["id"] for job in ask(machine, "jobs") if job["ranks"]], "the job")

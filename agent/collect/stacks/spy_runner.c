@@ -53,9 +53,17 @@ static void on_ended(void *user) {
     g_ptr_array_remove_fast(((SpyRun *)user)->runner->runs, user);
 }
 
+// The packages keep their own py-spy off the PATH, so that one which the site installs comes first.
+static char *find_program(const char *program) {
+    char *found = g_find_program_in_path(program);
+    g_autofree char *own = found || !g_str_equal(program, "py-spy") ? NULL : g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *packaged = own ? g_canonicalize_filename("../../lib/faultd/bin/py-spy", own) : NULL;
+    return packaged ? g_find_program_in_path(packaged) : found;
+}
+
 // It is looked for each time, so that installing it needs no restart.
 static SpyStart start(SpyRunner *runner, const char *arguments, ToolLimits limits, SpyOutputFn done, void *user) {
-    char *path = runner->program ? g_find_program_in_path(runner->program) : NULL;
+    char *path = runner->program ? find_program(runner->program) : NULL;
     if (!path)
         return SPY_MISSING;
     g_autofree char *line = g_strconcat("py-spy ", arguments, NULL);

@@ -1,0 +1,3 @@
+---
+- name: Take one step
+  ansible.builtin.include_tasks: "{{ faultd_step }}.yml"
