@@ -31,7 +31,7 @@ $(BUILD)/sim/libsystemd.so.0: tests/bundle/libsystemd.c tests/bundle/libsystemd.
 override SANITIZE := -O1 -idirafter $(CRITERION)/usr/include
 $(SUITES:%=$(BUILD)/unit/%): $(BUILD)/unit/%: $$(call suite_objects,$$*) $(BUILD)/san/libtests.a $$(LINKED) \
 		$(BUILD)/obj/libfaultd.a
-	$(Q)mkdir -p $(@D) && $(CC) $(filter-out $(STAND_INS),$^) $(LIBS) \
+	$(Q)mkdir -p $(@D) && $(CC) $(filter-out $(STAND_INS),$^) $(LIBS) -Wl,--no-gc-sections \
 		-L$(CRITERION)/usr/lib/aarch64-linux-gnu -lcriterion -o $@
 endif
 
@@ -48,13 +48,14 @@ test-arm-e2e: test-programs trial-aarch64 ## Run end-to-end tests on the bundle'
 	$(call bundle_e2e,aarch64,tests/bundle/emulated.sh $(PORTABLE)/aarch64/trial/system,$(JOBS))
 
 # Criterion needs Debian's glibc, and the sanitizers are too slow under emulation. So is the simulator, which plays one
-# scenario for each kind of evidence.
+# scenario for each kind of evidence. The suites take turns, because Criterion names its socket by a pid that is the
+# same in each one's namespace.
 ARM_SCENARIOS ?= ai-core-fault,host-hang,port-down,rank-killed,tls-differs,wrong-operator,restart-beside-healthy-job
 test-arm: trial-aarch64 ## Run the unit tests on the bundle's aarch64 objects, under qemu; as root
 	+$(Q)root=$$(deploy/root.sh create bookworm --variant=extract --architectures=arm64 \
 		--include=libcriterion-dev,libsystemd0,libgcc-s1) && \
-	$(call portable_make,aarch64) CRITERION=$$root RUNNER="tests/bundle/emulated.sh $$root" PAGE_BYTES=4096 \
-		SCENARIOS=$(ARM_SCENARIOS) test-unit
+	$(call portable_make,aarch64) CRITERION=$$root PAGE_BYTES=4096 \
+		RUNNER="flock $(PORTABLE)/unit.lock tests/bundle/emulated.sh $$root" SCENARIOS=$(ARM_SCENARIOS) test-unit
 
 test-source-install: test-programs ## Install from a clone in a clean Debian 12, as install.md says; as root
 	$(Q)$(MAKE) test-system SYSTEM=tests/bundle/test_source_install.py
