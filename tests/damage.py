@@ -1,7 +1,6 @@
 """What happens to the files of a daemon that is not running. Each function takes the path of a SQLite database."""
 import contextlib
 import os
-import shutil
 import sqlite3
 
 
@@ -20,8 +19,7 @@ def delete(path, chance):
 
 def empty_folder(path, chance):
     for entry in path.parent.iterdir():
-        if entry.name != "ballast":
-            shutil.rmtree(entry) if entry.is_dir() else entry.unlink(missing_ok=True)
+        entry.unlink()
 
 
 def lose_log(path, chance):

@@ -128,27 +128,34 @@ def harm_spool(*harms):
 
 class Disturbance(NamedTuple):
     act: Callable
-    target: str  # two disturbances of a round never have the same
+    targets: list  # two disturbances of a round have none in common
     needs: str = ""
     latest_onset_s: float = 5
     repeats_events: bool = False  # they count once
 
 
+def of_database(*harms, repeats_events=False):
+    return Disturbance(harm_database(*harms), ["aggregator", "aggregator's disk"], "", 11, repeats_events)
+
+
+def of_spool(*harms):
+    return Disturbance(harm_spool(*harms), ["agent", "agent's disk"], "", 9, True)
+
+
 DISTURBANCES = {
-    "kill-agent": Disturbance(kill_agent, "agent"),
-    "kill-aggregator": Disturbance(kill_aggregator, "aggregator"),
-    "partition": Disturbance(partition, "network", "network"),
-    "packet-loss": Disturbance(lose_packets, "network", "network"),
-    "agent-disk-full": Disturbance(fill_agent_disk, "agent's disk", "disks"),
-    "aggregator-disk-full": Disturbance(fill_aggregator_disk, "aggregator's disk", "disks"),
-    "clock-step": Disturbance(step_clock, "clock", "clock"),
-    "logs-moved": Disturbance(move_logs, "aggregator"),
-    "tool-hangs": Disturbance(hang_tool, "tools", "tools"),
-    "database-emptied": Disturbance(harm_database(damage.cut_to_nothing, damage.delete), "aggregator", "", 11),
-    "database-log-lost": Disturbance(harm_database(damage.lose_log, damage.cut_log), "aggregator", "", 11),
-    "database-replaced": Disturbance(harm_database(damage.overwrite_header), "aggregator", "", 11),
-    "block-changed": Disturbance(harm_database(change_block), "aggregator", "", 11, True),
-    "spool-emptied": Disturbance(harm_spool(damage.cut_to_nothing, damage.delete, damage.empty_folder), "agent", "", 9,
-                                 True),
-    "spool-log-lost": Disturbance(harm_spool(damage.lose_log, damage.cut_log), "agent", "", 9, True),
+    "kill-agent": Disturbance(kill_agent, ["agent"]),
+    "kill-aggregator": Disturbance(kill_aggregator, ["aggregator"]),
+    "partition": Disturbance(partition, ["network"], "network"),
+    "packet-loss": Disturbance(lose_packets, ["network"], "network"),
+    "agent-disk-full": Disturbance(fill_agent_disk, ["agent's disk"], "disks"),
+    "aggregator-disk-full": Disturbance(fill_aggregator_disk, ["aggregator's disk"], "disks"),
+    "clock-step": Disturbance(step_clock, ["clock"], "clock"),
+    "logs-moved": Disturbance(move_logs, ["aggregator"]),
+    "tool-hangs": Disturbance(hang_tool, ["tools"], "tools"),
+    "database-emptied": of_database(damage.cut_to_nothing, damage.delete),
+    "database-log-lost": of_database(damage.lose_log, damage.cut_log),
+    "database-replaced": of_database(damage.overwrite_header),
+    "block-changed": of_database(change_block, repeats_events=True),
+    "spool-emptied": of_spool(damage.cut_to_nothing, damage.delete, damage.empty_folder),
+    "spool-log-lost": of_spool(damage.lose_log, damage.cut_log),
 }

@@ -7,6 +7,11 @@ SCENARIOS = ["clean-end", "rank-killed", "host-hang", "host-hang-without-heartbe
              "chip-failure", "path-broken", "count-differs", "wrong-operator", "deadlock", "late-for-init"]
 
 
+def go_together(one, other):
+    """A small disk needs a mount namespace, in which an agent runs no tool."""
+    return not set(one.targets) & set(other.targets) and {one.needs, other.needs} != {"disks", "tools"}
+
+
 class Plan:
     """Consecutive seeds take the disturbances in turn. Half of the rounds have a second one at the same time."""
 
@@ -17,8 +22,7 @@ class Plan:
         self.dialect = chance.choice(["G2", "G3"])
         self.secure = chance.random() < 0.3
         first = list(DISTURBANCES)[seed % len(DISTURBANCES)]
-        others = [name for name, other in DISTURBANCES.items() if other.target != DISTURBANCES[first].target
-                  and {other.needs, DISTURBANCES[first].needs} != {"disks", "tools"}]
+        others = [name for name, other in DISTURBANCES.items() if go_together(DISTURBANCES[first], other)]
         self.disturbances = [first, chance.choice(others)] if chance.random() < 0.5 else [first]
         self.needs = {DISTURBANCES[name].needs for name in self.disturbances}
 
