@@ -40,14 +40,17 @@ typedef struct {
     Round *round;                 // may be NULL
     int wrong_attempt;            // the latest whose verdict is marked as wrong, or 0
     unsigned processes;
-    unsigned open;        // processes not known to be gone
-    unsigned live;        // those of them whose exit an agent will report
-    bool watched;         // an agent reported the start of some process
-    bool replayed;        // it is made of collected logs
-    bool is_damaged;      // some of its stored events could not be read, and losses.c has yet to deal with that
-    int64_t event_us;     // when one of its processes last sent anything
-    int64_t exit_us;      // when the latest exit arrived
-    int64_t last_exit_us; // the time that it gave
+    unsigned open;         // processes not known to be gone
+    unsigned live;         // those of them whose exit an agent will report
+    bool watched;          // an agent reported the start of some process
+    bool replayed;         // it is made of collected logs
+    bool is_damaged;       // some of its stored events could not be read, and losses.c has yet to deal with that
+    bool has_lost_node;    // it has a gap for a node that lost its spool, and may have run its missing ranks
+    int64_t world_size;    // by the latest start that gives one; 0 if unknown
+    int64_t last_start_us; // the time of its latest start
+    int64_t event_us;      // when one of its processes last sent anything
+    int64_t exit_us;       // when the latest exit arrived
+    int64_t last_exit_us;  // the time that it gave
     int64_t used_us;
 } FleetJob;
 
@@ -69,6 +72,7 @@ typedef struct {
     int64_t boot_us;        // the fleet's, when its clock offset last changed
     bool takes_checks;      // by its latest batch
     bool is_damaged;        // as for a job
+    int64_t spool_lost_us;  // when its agent last came with a new spool, in place of another; or 0
     bool lacks_starts;      // we have lost events of it, and its agent cannot send them again
     GPtrArray *records;     // DeviceRecord: of the cards that are in it now, and of the server, where there is one
     Maintenance maintenance;
@@ -114,6 +118,7 @@ typedef struct {
     GHashTable *checks; // see node_check.h; NULL while there is none
     int64_t tick_us;
     int64_t boot_us;          // our real time less our monotonic time, which changes when our clock is stepped
+    int64_t spool_lost_us;    // the latest of any node
     int64_t last_request;     // the id of the latest to any agent
     int64_t waiting_until_us; // nobody counts as silent before this
     bool has_new_failures;    // since the devices that are not in service were last judged

@@ -110,8 +110,11 @@ bool job_part_track(JobPart *part, const Fd__Event *event, int64_t now_us) {
         process->device = event->device;
         verdict_outdate(&part->node->verdict, now_us);
     }
-    if (is_first_start)
+    if (is_first_start) {
         process->boot = event->start->boot;
+        part->job->world_size = start_world_size(event) ?: part->job->world_size;
+        part->job->last_start_us = MAX(part->job->last_start_us, event->time_us);
+    }
     process->is_rank |= event->fact_case == FD__EVENT__FACT_START && event->start->world_rank >= 0;
     if (event->fact_case == FD__EVENT__FACT_EXIT) {
         if (fleet_process_is_rank(process))

@@ -1,5 +1,6 @@
 #include "aggregator/live/losses.h"
 
+#include "aggregator/live/job_part.h"
 #include "aggregator/live/jobs.h"
 #include "aggregator/store/spools.h"
 #include "common/each.h"
@@ -9,7 +10,11 @@
 #define SKIPPED_REASON N_("the aggregator lost events of this node, whose agent is too old to repeat them")
 #define NO_START_REASON N_("earlier events were lost with the aggregator's damaged database")
 #define NEW_SPOOL_REASON N_("the agent lost its spool, with any events that it had not sent")
+#define LOST_NODE_REASON N_("the agent lost its spool, and the ranks that the job lacks may have run here")
 #define PRESUMED_EXIT_REASON N_("a rank ended unseen; when and how is unknown, and its last lines were not read")
+
+// An agent with a new spool has announced its running ranks by then.
+#define ANNOUNCED_AFTER_US (3 * US_PER_S)
 
 static Fd__Event event_at(int64_t time_us) {
     Fd__Event event = FD__EVENT__INIT;
@@ -45,6 +50,8 @@ void losses_note_skipped_events(Fleet *fleet, FleetNode *node, int64_t now_us) {
 }
 
 void losses_note_new_spool(Fleet *fleet, FleetNode *node, int64_t now_us) {
+    if (store_has_spool_of(fleet->store, node->record.name))
+        fleet->spool_lost_us = node->spool_lost_us = now_us;
     if (tell_running_jobs(fleet, node, NEW_SPOOL_REASON, now_us))
         log_warning("the agent of %s has lost its spool while jobs ran there", node->record.name);
 }
@@ -108,7 +115,35 @@ static void repair_node(Fleet *fleet, FleetNode *node) {
     store_rewind_spools(fleet->store, node->record.name);
 }
 
+static bool lacks_ranks(const FleetJob *job) {
+    int64_t ranks = 0;
+    EACH_VALUE (const JobPart, part, job->parts)
+        EACH_VALUE (const FleetProcess, process, part->processes)
+            ranks += fleet_process_is_rank(process);
+    return job->watched && ranks < job->world_size;
+}
+
+// A spool may have been lost with all that there was of a job on that node. The job's other nodes may be heard later.
+static void tell_jobs_that_lack_ranks(Fleet *fleet, int64_t now_us) {
+    EACH_VALUE (FleetJob, job, fleet->jobs) {
+        if (job->has_lost_node || !lacks_ranks(job))
+            continue;
+        EACH (FleetNode, node, fleet->nodes) {
+            int64_t age_us = now_us - node->spool_lost_us;
+            bool has_announced = age_us >= ANNOUNCED_AFTER_US || job->record.end != JOB_RUNNING;
+            if (age_us >= JOB_LINGER_US || !has_announced || node->spool_lost_us < job->last_start_us ||
+                g_hash_table_contains(job->parts, node))
+                continue;
+            jobs_add_gap(fleet, job_part_of(job, node), event_at(0), LOST_NODE_REASON, 0, now_us);
+            job->has_lost_node = true;
+            break;
+        }
+    }
+}
+
 void losses_tick(Fleet *fleet, int64_t now_us) {
+    if (now_us - fleet->spool_lost_us < JOB_LINGER_US)
+        tell_jobs_that_lack_ranks(fleet, now_us);
     // The stored report of an ended job was made before the damage, and stands until there is news.
     EACH_VALUE (FleetJob, job, fleet->jobs)
         if (job->is_damaged && (job->record.end == JOB_RUNNING || job->record.stale))

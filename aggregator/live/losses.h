@@ -16,5 +16,6 @@ GPtrArray *losses_live_processes(const FleetNode *node);
 // For a presumed exit. If the process is still one of those, states what is unknown about it and returns true.
 bool losses_accept_presumed_exit(Fleet *fleet, const FleetNode *node, const Fd__Event *exit, int64_t now_us);
 
-// Has the agents send again the events of jobs and nodes whose stored blocks were found damaged.
+// Has the agents send again the events of jobs and nodes whose stored blocks were found damaged, and tells the jobs
+// whose missing ranks may have gone with a spool.
 void losses_tick(Fleet *fleet, int64_t now_us);

@@ -95,8 +95,12 @@ int64_t round_distance_us(const Round *round, const Fd__Event *start) {
     return round ? ABS(round->first->time_us - start->time_us) : 0;
 }
 
+int64_t start_world_size(const Fd__Event *start) {
+    return span_int(span_of(value_of(start, "WORLD_SIZE")), 0);
+}
+
 bool round_lacks_ranks(const Round *round) {
-    return round && g_hash_table_size(round->ranks) < span_int(span_of(value_of(round->first, "WORLD_SIZE")), 0);
+    return round && g_hash_table_size(round->ranks) < start_world_size(round->first);
 }
 
 bool rounds_are_complementary(const Round *a, const Round *b) {

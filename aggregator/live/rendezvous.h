@@ -27,3 +27,6 @@ bool round_meets_on_loopback(const Round *round);
 bool round_lacks_ranks(const Round *round);
 // Whether two agree on port and world size, and each lacks the other's ranks.
 bool rounds_are_complementary(const Round *a, const Round *b);
+
+// By the environment in a ProcessStart; 0 if unknown.
+int64_t start_world_size(const Fd__Event *start);

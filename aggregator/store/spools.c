@@ -8,6 +8,10 @@ bool store_spool_sequence(Store *store, const char *node, const char *spool_id, 
     return is_known;
 }
 
+bool store_has_spool_of(Store *store, const char *node) {
+    return store_int(store, "SELECT 1 FROM spools WHERE node = ? LIMIT 1", SQL_VALUES(SQL_TEXT(node)));
+}
+
 void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us) {
     store_run(store, "INSERT OR REPLACE INTO spools VALUES (?, ?, ?, ?)",
               SQL_VALUES(SQL_TEXT(node), SQL_TEXT(spool_id), SQL_INT(sequence), SQL_INT(now_us)));

@@ -5,6 +5,7 @@
 
 // The highest sequence stored. False, with 0, for a spool that is not known.
 bool store_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t *sequence);
+bool store_has_spool_of(Store *store, const char *node);
 void store_set_spool_sequence(Store *store, const char *node, const char *spool_id, uint64_t sequence, int64_t now_us);
 // As if nothing of the node had been stored, so that its agent sends again what it has kept.
 void store_rewind_spools(Store *store, const char *node);

@@ -242,3 +242,16 @@ def test_a_presumed_exit_counts_once_and_only_from_the_same_machine(cluster):
     assert peer.send().live_processes == ["twin"]
     assert [item["process"] for item in cluster.json("events", "job") if item["type"] == "exit"] == [
         "exited", "gone", "rebooted"]
+
+
+def test_a_job_that_lacks_ranks_is_told_of_a_lost_spool(cluster):
+    def start(job, size):
+        environment = [{"name": "WORLD_SIZE", "value": str(size)}]
+        return event(job=job, process=job, time_us=now_us() - 9_000_000,
+                     start={"world_rank": 0, "environment": environment})
+    Peer(cluster, "new").send()
+    Peer(cluster, "lost").send()
+    Peer(cluster, "lost").send(spool_id="another")
+    Peer(cluster).send(start("job", 2), start("whole", 1))
+    wait_for(lambda: [gap["node"] for gap in verdict(cluster)["gaps"]] == ["lost"], "the gap")
+    assert (verdict(cluster)["state"], verdict(cluster, "whole")["state"]) == ("undetermined", "healthy")
