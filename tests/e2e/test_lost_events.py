@@ -125,8 +125,8 @@ def start_ranks(cluster, count):
     ranks = [Rank(cluster.folder / "logs", {"FD_JOB_ID": "job"}, ()) for _ in range(count)]
     for rank in ranks:
         rank.log("hello")
-    wait_for(lambda: cluster.job("job") and sum(item["type"] == "error" for item in cluster.json("events", "job")) == count,
-             "the ranks")
+    wait_for(lambda: cluster.job("job") and count == sum(
+        item["type"] == "error" for item in cluster.json("events", "job")), "the ranks")
     return ranks
 
 

@@ -8,7 +8,7 @@ from tests.chaos.run import pool_for, run_round
 @pytest.fixture(scope="module")
 def rounds():
     """Futures of the outcomes. Rounds mostly sleep, so they run side by side."""
-    with pool_for(5) as pool:
+    with pool_for(4) as pool:
         yield {name: pool.submit(run_round, seed) for seed, name in enumerate(DISTURBANCES)}
 
 

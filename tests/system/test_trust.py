@@ -81,7 +81,8 @@ def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path)
     tools, output = tmp_path / "bin", tmp_path / "slurm-7.out"
     tools.mkdir()
     (tools / "fdctl").symlink_to((PROGRAMS / "fdctl").resolve())
-    (tools / "scontrol").write_text(f"#!/bin/sh\n[ $2 = job ] && printf 'JobId=7 \\n   StdOut={output}\\n' || echo n0\n")
+    (tools / "scontrol").write_text(
+        f"#!/bin/sh\n[ $2 = job ] && printf 'JobId=7 \\n   StdOut={output}\\n' || echo n0\n")
     (tools / "scontrol").chmod(0o755)
     slurm = {"SLURM_SCRIPT_CONTEXT": "epilog_slurmd", "SLURM_JOB_ID": "7", "SLURM_JOB_USER": "root",
              "SLURM_NODELIST": "n0", "SLURMD_NODENAME": "n0"}

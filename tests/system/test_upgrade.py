@@ -124,7 +124,8 @@ def test_the_aggregator_is_upgraded_under_running_jobs_and_old_agents(programs, 
             assert_contains(record(cluster), before)
             assert_contains(cluster.json("events", "running")[:len(events)], events)
             assert blames_culprit(cluster, "running") and cluster.job("running")["state"] == "running"
-            assert [bool(alert["acknowledged"]) for alert in cluster.json("alerts") if alert["job"] == "running"] == [True]
+            alert, = (alert for alert in cluster.json("alerts") if alert["job"] == "running")
+            assert alert["acknowledged"]
         report = cluster.final_report("running")
         assert blamed(report) == [DEVICE] and "aggregator" not in str(report["Verdict"]["gaps"])
         if secure:
