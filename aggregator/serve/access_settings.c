@@ -35,9 +35,9 @@ static bool find_uids(const char *flag, char **users, GArray **uids, GError **er
     for (char **user = users; user && *user; user++) {
         struct passwd entry, *account = NULL;
         char strings[ACCOUNT_BYTES];
-        getpwnam_r(*user, &entry, strings, sizeof strings, &account);
-        int64_t uid = account ? account->pw_uid : 0;
-        if (!account && !g_ascii_string_to_signed(*user, 10, 0, UINT32_MAX - 1, &uid, NULL))
+        bool is_name = getpwnam_r(*user, &entry, strings, sizeof strings, &account) == 0 && account;
+        int64_t uid = is_name ? account->pw_uid : 0;
+        if (!is_name && !g_ascii_string_to_signed(*user, 10, 0, UINT32_MAX - 1, &uid, NULL))
             return error_set(error, "%s: this machine has no user '%s'; give a name or a uid", flag, *user);
         g_array_append_val(*uids, uid);
     }
