@@ -189,6 +189,7 @@ void spool_send_again(Spool *spool, Queue *queue, AggregatorLoss loss, void (*re
         spool_failed(spool, error);
     if (spool->disk_failing || queue == spool->overflow)
         gap_report(spool_sink(spool), &(LogOrigin)LOG_ORIGIN_INIT, NOT_KEPT_REASON);
+    spool->hooks.flush(spool->hooks.user);
     store(spool);
 }
 

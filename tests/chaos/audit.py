@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from tests.chaos import load
+from tests.chaos.testbed import NODES
 
 JOB = "job"
 # Lines with these facts are folded when they repeat. A restarted agent folds anew, so their places may differ.
@@ -53,8 +54,8 @@ def evidence_gaps(report):
 class Audit:
     """`problems` is empty if the round is sound. `gaps` are the reasons that the reports gave for any difference."""
 
-    def __init__(self, testbed, allows_repeats):
-        self.problems, self.gaps, self.events, self.allows_repeats = [], set(), 0, allows_repeats
+    def __init__(self, testbed, plan):
+        self.problems, self.gaps, self.events, self.plan = [], set(), 0, plan
         self._check_job(testbed)
         self._check_load(testbed)
 
@@ -62,14 +63,20 @@ class Audit:
         if items:
             self.problems.append(f"{len(items)} {what}, such as {min(items, key=str)}")
 
+    def _losses_of_both_copies(self, report):
+        return [gap for gap in report["Verdict"]["gaps"]
+                if self.plan.loses_both_copies and "the aggregator lost" in gap["reason"]]
+
     def _check_events(self, events, missing, report):
         """Each of `missing` starts with its node."""
         gaps = [gap for gap in evidence_gaps(report) if gap["file"] or gap["lost"] or LOST_SPOOL.search(gap["reason"])]
         excused = {gap["node"] for gap in gaps}
+        if losses := self._losses_of_both_copies(report):
+            gaps, excused = gaps + losses, set(NODES)
         self.events += len(events)
         self._expect_none("events lost in silence", [key for key in missing if key[0] not in excused])
-        self._expect_none("events stored twice", [] if self.allows_repeats else repeated(events))
-        self._expect_none("nodes still unheard", report["Verdict"]["unheard_nodes"])
+        self._expect_none("events stored twice", [] if self.plan.repeats_events else repeated(events))
+        self._expect_none("nodes still unheard", [] if losses else report["Verdict"]["unheard_nodes"])
         if missing:
             self.gaps.update(gap["reason"] for gap in gaps)
 
@@ -82,7 +89,7 @@ class Audit:
         self._expect_none("events that the reference lacks", [key for key in stored - seen if key[2] != "error"])
         if conclusion(report) == conclusion(expected):
             return
-        gaps = evidence_gaps(report)
+        gaps = evidence_gaps(report) + self._losses_of_both_copies(report)
         self.gaps.update(gap["reason"] for gap in gaps)
         # A gap excuses a weaker verdict, never one against another device.
         if not gaps or not blamed(report) <= blamed(expected):

@@ -1,5 +1,6 @@
 """What can go wrong in a round. Each function does its harm, lets it last, and undoes it."""
 import contextlib
+import glob
 import os
 import signal
 import time
@@ -71,8 +72,9 @@ def step_clock(testbed, chance):
 
 
 def open_files(daemon):
+    """None while another disturbance has killed it."""
     paths = set()
-    for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+    for link in glob.glob(f"/proc/{daemon.process.pid}/fd/*"):
         with contextlib.suppress(FileNotFoundError):
             paths.add(Path(os.readlink(link)))
     return paths

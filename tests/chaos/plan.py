@@ -24,6 +24,10 @@ class Plan:
         first = list(DISTURBANCES)[seed % len(DISTURBANCES)]
         others = [name for name, other in DISTURBANCES.items() if go_together(DISTURBANCES[first], other)]
         self.disturbances = [first, chance.choice(others)] if chance.random() < 0.5 else [first]
+        self.repeats_events = any(DISTURBANCES[name].repeats_events for name in self.disturbances)
+        # All that there was of a node can then be gone, so that nothing names it.
+        self.loses_both_copies = {name.split("-")[0] for name in self.disturbances} in (
+            {"spool", "database"}, {"spool", "block"})
         self.needs = {DISTURBANCES[name].needs for name in self.disturbances}
 
     def __str__(self):

@@ -54,10 +54,11 @@ def play(testbed, plan):
     for rank in testbed.loads.values():
         rank.stop()
     for cluster in testbed.reference, testbed.subject:
+        nodes = 1 if plan.loses_both_copies else len(NODES)
         for job in load.JOB, JOB:
-            await_state(cluster, job, lambda row: (row["ending"], row["nodes"]) == ("exited", len(NODES)), "ended")
+            await_state(cluster, job, lambda row: row["ending"] == "exited" and row["nodes"] >= nodes, "ended")
             cluster.final_report(job)
-    return Audit(testbed, any(DISTURBANCES[name].repeats_events for name in plan.disturbances))
+    return Audit(testbed, plan)
 
 
 def main():
