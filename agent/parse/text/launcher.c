@@ -78,8 +78,8 @@ static int spawn_exit_code(const GMatchInfo *ended) {
     static const struct {
         const char *name;
         int number;
-    } signals[] = {{"KILL", SIGKILL}, {"SEGV", SIGSEGV}, {"BUS", SIGBUS},  {"ILL", SIGILL},
-                   {"FPE", SIGFPE},   {"ABRT", SIGABRT}, {"TERM", SIGTERM}};
+    } signals[] = {{"KILL", SIGKILL}, {"SEGV", SIGSEGV}, {"BUS", SIGBUS},   {"ILL", SIGILL},
+                   {"TRAP", SIGTRAP}, {"FPE", SIGFPE},   {"ABRT", SIGABRT}, {"TERM", SIGTERM}};
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
         if (span_is(regex_group(ended, "signal"), signals[i].name))
             return -signals[i].number;

@@ -29,8 +29,10 @@ bool any_rank_is_unread(const Attempt *attempt) {
     return lacks_some_ranks(attempt);
 }
 
+// A failed check that gives SIGILL on x86-64 gives SIGTRAP on aarch64.
 bool is_crash(int signal) {
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGTRAP || signal == SIGFPE ||
+           signal == SIGABRT;
 }
 
 // A large process takes longer to die than its victims take to leave. But after their exits, a launcher stops the

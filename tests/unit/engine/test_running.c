@@ -90,3 +90,9 @@ Test(running, an_absent_rank_is_tentative_while_timeouts_still_arrive) {
     cr_expect(only_finding(diagnose(1939))->tentative);
     cr_expect_not(only_finding(diagnose(1944))->tentative);
 }
+
+Test(running, a_trap_is_a_crash_of_the_job) {
+    launch(8, 8, 0);
+    exit_rank(6, 100, -1, SIGTRAP);
+    cr_expect_eq(only_finding(diagnose(200))->action, ACTION_FIX_JOB);
+}
