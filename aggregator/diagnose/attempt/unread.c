@@ -145,7 +145,9 @@ static void read_gaps(Attempt *attempt, const Server *server) {
     const UnreadEvidence *of_any_rank = NULL;
     EACH (const Fd__Event, event, server->events) {
         attempt->has_console |= shows_console(event);
-        GapReach reach = event->fact_case == FD__EVENT__FACT_GAP ? reach_of(attempt, server, event) : HIDES_NOTHING;
+        if (event->fact_case != FD__EVENT__FACT_GAP)
+            continue;
+        GapReach reach = reach_of(attempt, server, event);
         note_store_loss(attempt, server, event);
         if (reach == HIDES_NOTHING || is_made_up_for(server, event))
             continue;
