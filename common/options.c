@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "common/each.h"
 #include "common/error.h"
@@ -169,7 +170,8 @@ bool options_parse(const OptionsSpec *spec, char **argv, GError **error) {
         exit(EXIT_DONE);
     }
     note_flags(settings, argv);
-    bool has_file = config || g_file_test(spec->default_config, G_FILE_TEST_EXISTS);
+    // A file that is merely out of reach must not pass for none.
+    bool has_file = config || access(spec->default_config, F_OK) == 0 || errno != ENOENT;
     if (has_file && !read_file(settings, config ? config : spec->default_config, error))
         return false;
     log_set_verbose(verbose);

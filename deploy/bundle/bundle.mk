@@ -4,6 +4,8 @@
 PROCESSORS := x86_64 aarch64
 PORTABLE := $(BUILD)/portable
 ANSIBLE_FILES := $(patsubst deploy/ansible/%,$(BUILD)/bundle/%,$(shell find deploy/ansible -type f))
+# For a site that has nothing but the bundle.
+CARRIED_FILES := $(addprefix $(BUILD)/bundle/,CHANGELOG.md $(wildcard docs/*.md) $(shell find deploy/kubernetes -type f))
 
 .PHONY: bundle bundle-downloads $(PROCESSORS:%=bundle-%)
 
@@ -15,10 +17,13 @@ parallel = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 foreign_compilers = $(addprefix cross-,$(filter-out $(shell uname -m),$(or $*,$(PROCESSORS))))
 portable_make = $(MAKE) $(parallel) BUILD=$(PORTABLE)/$(1) PROCESSOR=$(1) OUTPUT=$(BUILD)/bundle
 
-$(PROCESSORS:%=bundle-%): bundle-%: $(PORTABLE)/%/libraries/NOTICES $(ANSIBLE_FILES)
+$(PROCESSORS:%=bundle-%): bundle-%: $(PORTABLE)/%/libraries/NOTICES $(ANSIBLE_FILES) $(CARRIED_FILES)
 	+$(Q)$(call portable_make,$*) packages
 
 $(ANSIBLE_FILES): $(BUILD)/bundle/%: deploy/ansible/%
+	$(Q)install -D -m 644 $< $@
+
+$(CARRIED_FILES): $(BUILD)/bundle/%: %
 	$(Q)install -D -m 644 $< $@
 
 bundle-downloads: $(PORTABLE)/downloaded

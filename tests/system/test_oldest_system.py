@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 from types import SimpleNamespace
 
@@ -76,10 +77,11 @@ def site(tmp_path_factory):
         yield SimpleNamespace(folder=folder, machines=machines, webhook=webhook, bundle=copy / NATIVE)
 
 
-def run_playbook(site):
+def run_playbook(site, *arguments, fails=False):
     """From the aggregator's network. Returns all that it prints at its most verbose."""
     commands = documented("install.md", "2. Install them").replace("worker-[0:63]", f"worker-[0:{len(NODES) - 1}]")
     commands = commands.replace("https://hooks.example.org/faultd", f"{site.webhook.url}/{SECRET}")
+    commands = f"{commands.rstrip()} {shlex.join(arguments)}{' && exit 1; true' * fails}"
     settings = {"ANSIBLE_SSH_ARGS": f"-F {site.folder}/ssh.conf -o ControlMaster=auto -o ControlPersist=5",
                 "ANSIBLE_HOME": str(site.folder / "ansible"), "ANSIBLE_VERBOSITY": "3"}
     return output_of("nsenter", f"--net={site.machines[AGGREGATOR].namespaces}/net", "bash", "-ec",
@@ -125,6 +127,34 @@ def test_a_second_run_upgrades_what_is_newer_and_changes_nothing_else(site):
     assert node.unit("fd-agent", "MainPID") not in (pid, "0")
 
 
+def test_settings_are_checked_first_and_keep_what_people_wrote(site):
+    machine = site.machines[AGGREGATOR]
+    path = machine.path / "etc/faultd/aggregator.conf"
+    by_hand = f"webhook = {site.webhook.url}/by-hand\n"
+    path.write_text(before := f"{path.read_text()}{by_hand}retention-days = 7\n")
+
+    def configure(settings, **expected):
+        return run_playbook(site, "--limit=aggregator", "-e", json.dumps({"faultd_aggregator_settings": settings}),
+                            **expected)
+    printed = configure({"langauge": "zh"}, fails=True)
+    assert "unknown key 'langauge'" in printed and SECRET not in printed and path.read_text() == before
+    configure({"retention_days": 9, "read-user": ["nobody", "daemon"]})
+    assert re.findall(r"^(retention-days|read-user) = (\w+)", path.read_text(), re.MULTILINE) == [
+        ("retention-days", "9"), ("read-user", "nobody"), ("read-user", "daemon")]
+    assert f"\n{by_hand}" in path.read_text() and SECRET in path.read_text()
+    assert machine.run("stat -c '%a %G' /etc/faultd/aggregator.conf") == "640 faultd\n"
+    assert machine.unit("fd-aggregator", "ActiveState") == "active"
+
+
+def test_an_agent_is_not_pointed_at_an_address_that_fails(site):
+    node = site.machines[WITH_DPKG]
+    before = node.run("cat /etc/faultd/agent.conf")
+    wrong = {"faultd_agent_settings": {"aggregator": f"tls+tcp://{AGGREGATOR}:7439"}}
+    assert "Connection refused" in run_playbook(site, f"--limit=aggregator,{WITH_DPKG}", "-e", json.dumps(wrong),
+                                                fails=True)
+    assert node.run("cat /etc/faultd/agent.conf") == before
+
+
 def test_a_job_on_the_node_with_rpms_is_diagnosed(site):
     node = site.machines[WITH_RPM]
     shutil.copy(PORTABLE / NATIVE / "sim/fd-sim", node.path / "usr/bin")
@@ -164,8 +194,10 @@ def test_all_rpms_install_and_go_again(site):
 def test_the_tarball_installs(site):
     machine = site.machines[WITH_RPM]
     shutil.copy(*site.bundle.glob("faultd-*.tar.gz"), machine.home)
-    machine.run(documented("install.md", "Tarball"))
+    machine.run("umask 077\n" + documented("install.md", "Tarball"))
     expect_working_pair(machine)
+    machine.run("runuser -u faultd -- cat /etc/faultd/aggregator.conf; chmod 700 /etc/faultd")
+    assert "Permission denied" in machine.run("runuser -u faultd -- /usr/local/bin/fd-aggregator --check 2>&1", status=2)
 
 
 def test_the_demo_runs_on_the_installed_programs(site):

@@ -6,6 +6,6 @@ faultd_aggregator: "{{ groups.aggregator[0] }}"
 faultd_address: "{{ hostvars[faultd_aggregator].ansible_host | default(faultd_aggregator) }}"
 # Where alerts go.
 faultd_webhook: ""
-# Further keys of aggregator.conf and agent.conf, such as {language: zh}.
+# Further keys of aggregator.conf and agent.conf, such as {language: zh}. A list repeats a key, and [] removes it.
 faultd_aggregator_settings: {}
 faultd_agent_settings: {}

@@ -1,11 +1,22 @@
 ---
+- name: Check that the aggregator takes part
+  ansible.builtin.assert:
+    that: hostvars[faultd_aggregator].faultd_authority_file is defined
+    fail_msg: The aggregator makes the tokens, so add it to --limit, as in --limit worker-1,aggregator
+    quiet: true
+  run_once: true # noqa: run-once[task]
+
+- name: Find the node's name
+  ansible.builtin.set_fact:
+    faultd_node: "{{ faultd_agent_settings.node | default(ansible_facts.nodename) }}"
+
 - name: Check that no two nodes have one name
   ansible.builtin.assert:
     that: faultd_names | unique | length == faultd_names | length
     fail_msg: "Give each node a host name of its own: {{ faultd_names | sort | join(' ') }}"
     quiet: true
   vars:
-    faultd_names: "{{ ansible_play_hosts | map('extract', hostvars, ['ansible_facts', 'nodename']) | list }}"
+    faultd_names: "{{ ansible_play_hosts | map('extract', hostvars, 'faultd_node') | list }}"
   run_once: true # noqa: run-once[task]
 
 - name: Install the agent
@@ -26,7 +37,7 @@
   block:
     - name: Make its token
       ansible.builtin.command:
-        argv: [fdctl, enroll, --trust-dir, /etc/faultd/trust, --, "{{ ansible_facts.nodename }}"]
+        argv: [fdctl, enroll, --trust-dir, /etc/faultd/trust, --, "{{ faultd_node }}"]
       delegate_to: "{{ faultd_aggregator }}"
       become: "{{ hostvars[faultd_aggregator].ansible_facts.user_uid != 0 }}"
       # sshd allows 10 sessions on one connection.
@@ -49,6 +60,10 @@
 - name: Start the agent
   ansible.builtin.import_tasks: service.yml
   vars:
+    faultd_daemon: [fd-agent]
+    faultd_advice: >-
+      If the aggregator is not reached, open port 7440 in its firewall. A cryptographic error means that faultd_address
+      is not the one in its certificate.
     faultd_cluster_settings:
       aggregator: tls+tcp://{{ faultd_address }}:7440
       ca-file: /etc/faultd/ca.pem

@@ -14,6 +14,8 @@
 - name: Start the aggregator
   ansible.builtin.import_tasks: service.yml
   vars:
+    faultd_daemon: [runuser, -u, faultd, --, env, ASCEND_FD_HOME_PATH=/etc/faultd, fd-aggregator]
+    faultd_advice: Correct that, or faultd_aggregator_settings, and run the playbook again.
     faultd_cluster_settings:
       trust-dir: /etc/faultd/trust
       listen: tls+tcp://0.0.0.0:7440

@@ -1,13 +1,11 @@
 ---
 # Writes faultd_settings, and runs the daemon with them.
-- name: Write the settings
-  ansible.builtin.lineinfile:
+- name: Check and write the settings
+  faultd_settings:
     path: /etc/faultd/{{ faultd_step }}.conf
-    regexp: '^\s*{{ item.key }}\s*='
-    line: "{{ item.key }} = {{ item.value | string | lower if item.value is boolean else item.value }}"
-  loop: "{{ faultd_settings | dict2items }}"
-  # A webhook's address holds a secret.
-  no_log: true
+    settings: "{{ faultd_settings }}"
+    daemon: "{{ faultd_daemon }}"
+    advice: "{{ faultd_advice }}"
   register: faultd_written
 
 - name: Run the daemon

@@ -8,7 +8,7 @@
     - name: Wait for the nodes to report
       ansible.builtin.command: fdctl nodes --json
       register: faultd_nodes
-      until: faultd_nodes.rc == 0 and not faultd_missing
+      until: faultd_nodes.rc == 0 and faultd_missing | length == 0
       retries: 60
       delay: 2
       changed_when: false
@@ -21,6 +21,6 @@
 
 - name: Check that no node is missing
   ansible.builtin.assert:
-    that: not faultd_missing
+    that: faultd_missing | length == 0
     fail_msg: "Not reporting: {{ faultd_missing | join(' ') }}. Run `fd-agent --check` there."
     success_msg: "{{ faultd_started | length }} nodes report to https://{{ faultd_address }}:7441"
