@@ -7,14 +7,13 @@ enum { MOST_PLACES = 16, MOST_JOBS = 1000 };
 
 typedef struct {
     Report *report;
-    int64_t uid; // of the report's job
+    const JobRecord *job; // the report's; NULL for a node's
     BlameHistory history;
 } BlameCount;
 
 static void count_job(const JobRecord *job, G_GNUC_UNUSED const char *outline, void *user) {
     BlameCount *count = user;
-    // The report is shown to its job's user, who may not learn the ids of other users' jobs.
-    if (!count->history.jobs++ && (count->uid <= 0 || count->uid == job->uid))
+    if (!count->history.jobs++ && (!count->job || job_record_may_name(count->job, job->uid, job->owner)))
         count->history.latest_job = report_keep(count->report, job->id);
 }
 
@@ -27,6 +26,8 @@ static bool is_listed(const GArray *histories, const char *name) {
 
 void blame_history_add(Report *report, Store *store, int64_t job) {
     report->history = pool_array(report->pool, sizeof(BlameHistory));
+    g_auto(JobRecord) record = {0};
+    bool is_of_job = report->findings->len && store_load_job(store, job, &record);
     EACH (const Finding, finding, report->findings) {
         EACH_IN_ARRAY (const Place, place, finding->places) {
             if (report->history->len == MOST_PLACES)
@@ -34,7 +35,7 @@ void blame_history_add(Report *report, Store *store, int64_t job) {
             bool is_known = place->node && (place->device >= 0 || g_str_equal(place->name, place->node));
             if (!is_known || is_listed(report->history, place->name))
                 continue;
-            BlameCount count = {report, store_job_uid(store, job), {.name = place->name}};
+            BlameCount count = {report, is_of_job ? &record : NULL, {.name = place->name}};
             JobQuery query = {.before = job ?: INT64_MAX,
                               .limit = MOST_JOBS,
                               .running = true,

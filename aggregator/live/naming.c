@@ -33,15 +33,16 @@ static int64_t uid_of(const Fd__Event *event) {
     return event->fact_case == FD__EVENT__FACT_START ? event->start->uid : -1;
 }
 
-// Whoever gave the id of a job that is made of logs alone would become its user, and could read them.
-static bool is_only_roots_to_claim(const JobRecord *job) {
-    return job->uid < 0 && (job->end == JOB_REPLAYED || job->id_kind != JOB_ID_GIVEN);
+// Whoever joined a job that is made of logs alone would become its user, and could read them. While it runs, that may
+// be a rank whose peers were heard first.
+static bool is_closed_to(const JobRecord *job, int64_t uid) {
+    return is_foreign(job, uid) || (uid > 0 && job->uid < 0 && job->end != JOB_RUNNING);
 }
 
 static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
     g_auto(JobRecord) job = {0};
     return uid >= 0 && store_load_job(fleet->store, store_find_latest_job(fleet->store, id), &job) &&
-           (is_foreign(&job, uid) || (uid > 0 && is_only_roots_to_claim(&job)));
+           (is_closed_to(&job, uid) || (uid > 0 && job.uid < 0 && job.id_kind != JOB_ID_GIVEN));
 }
 
 // The id that the process gives. If that is another user's, the process gets one of its own user instead.
@@ -197,18 +198,20 @@ static char *shared_name(const FleetJob *job, const Fd__Event *event) {
 
 static bool may_be_one_job(const FleetJob *a, const FleetJob *b) {
     bool both_have_ids = a->record.id_kind == JOB_ID_GIVEN && b->record.id_kind == JOB_ID_GIVEN;
-    return a != b && !is_foreign(&a->record, b->record.uid) &&
-           (!both_have_ids || rounds_are_complementary(a->round, b->round));
+    return a != b && (!both_have_ids || rounds_are_complementary(a->round, b->round));
 }
 
-static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *name, int64_t now_us) {
-    FleetJob *peers = jobs_find(fleet, name, now_us);
-    if (peers)
-        return may_be_one_job(peers, job) ? jobs_merge(fleet, job, peers, now_us) : job;
-    store_name_job(fleet->store, job->record.key, name);
+static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *shared, int64_t now_us) {
+    g_autoptr(GString) name = g_string_new(shared);
+    for (FleetJob *peers; (peers = jobs_find(fleet, name->str, now_us));) {
+        if (!is_closed_to(&peers->record, job->record.uid))
+            return may_be_one_job(peers, job) ? jobs_merge(fleet, job, peers, now_us) : job;
+        g_string_append_printf(name, USER_MARK "%" G_GINT64_FORMAT, job->record.uid);
+    }
+    store_name_job(fleet->store, job->record.key, name->str);
     if (job->record.id_kind == JOB_ID_PROCESS) {
         g_free(job->record.id);
-        job->record.id = g_strdup(name);
+        job->record.id = g_strdup(name->str);
         job->record.id_kind = JOB_ID_COMMUNICATOR;
         g_clear_pointer(&job->verdict.engine, engine_unref); // it holds the old id
         store_save_job(fleet->store, &job->record);
@@ -242,13 +245,19 @@ FleetJob *naming_job_of(Fleet *fleet, FleetNode *node, const Fd__Event *event, i
     return name ? join_peers(fleet, job, name, now_us) : job;
 }
 
+// A launcher prints its report when the ranks have left.
+static bool is_likelier_writer(const JobPart *a, const JobPart *b) {
+    return !a->open != !b->open ? a->open > 0 : a->job->last_start_us > b->job->last_start_us;
+}
+
 FleetJob *naming_job_on(Fleet *fleet, FleetNode *node, const char *id, int64_t now_us) {
     FleetJob *named = naming_given_job(fleet, id, now_us);
-    const JobPart *own = g_hash_table_lookup(named->parts, node);
-    if (own && own->open)
+    const JobPart *best = g_hash_table_lookup(named->parts, node);
+    if (best && best->open)
         return named;
     EACH (const JobPart, part, node->parts)
-        if (part->job->record.id_kind == JOB_ID_GIVEN && has_id(part->job, id) && (!own || part->open))
-            return part->job;
-    return named;
+        if (part->job->record.id_kind == JOB_ID_GIVEN && has_id(part->job, id) &&
+            (!best || is_likelier_writer(part, best)))
+            best = part;
+    return best ? best->job : named;
 }

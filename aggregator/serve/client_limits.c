@@ -42,6 +42,11 @@ unsigned client_limits_most_connections(const ClientLimits *limits) {
     return MAX(ALL_SHARES * limits->settings->client_connections, FEWEST_CONNECTIONS);
 }
 
+// A --read-user, such as Prometheus, takes nothing from what all local users share, so they cannot shut it out.
+static QuotaKey key_of(const ClientLimits *limits, const Client *client) {
+    return (QuotaKey){client->name, client->is_local && !trust_is_local_reader(limits->trust, client)};
+}
+
 static ConnectionState take_connection(ClientLimits *limits, QuotaKey key) {
     if (limits->limited_connections + ADMIN_CONNECTIONS >= client_limits_most_connections(limits))
         return CONNECTION_DROPPED;
@@ -53,7 +58,7 @@ static ConnectionState take_connection(ClientLimits *limits, QuotaKey key) {
 ApiConnection client_limits_connect(ClientLimits *limits, Client client) {
     if (trust_is_local_admin(limits->trust, &client))
         return (ApiConnection){client, .state = CONNECTION_UNLIMITED};
-    ConnectionState state = take_connection(limits, quota_key(&client));
+    ConnectionState state = take_connection(limits, key_of(limits, &client));
     limits->limited_connections += state != CONNECTION_DROPPED;
     limits->refusals->connections += state != CONNECTION_COUNTED;
     return (ApiConnection){client, .state = state};
@@ -64,7 +69,7 @@ void client_limits_disconnect(ClientLimits *limits, const ApiConnection *connect
         return;
     limits->limited_connections--;
     quota_give_back(connection->state == CONNECTION_COUNTED ? limits->connections : limits->excess,
-                    quota_key(&connection->client));
+                    key_of(limits, &connection->client));
 }
 
 // NULL if it has no limit. With --insecure everybody has an administrator's rights, but is not known to be one.
@@ -82,10 +87,11 @@ static bool ask_to_retry(Request *request, int64_t wait_us) {
 }
 
 bool client_limits_admit(ClientLimits *limits, ApiConnection *connection, Request *request, int64_t now_us) {
-    QuotaKey key = quota_key(&connection->client);
+    QuotaKey key = key_of(limits, &connection->client);
     if (connection->state >= CONNECTION_EXCESS) {
         request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,
-                     "too many connections from %s; close some, or raise the aggregator's --client-connections",
+                     "too many connections from %s, or from all local users together; close some, or raise the "
+                     "aggregator's --client-connections",
                      key.name);
         MHD_add_response_header(request->response, MHD_HTTP_HEADER_CONNECTION, "close");
         return ask_to_retry(request, 0);
@@ -98,8 +104,13 @@ bool client_limits_admit(ClientLimits *limits, ApiConnection *connection, Reques
         return true;
     }
     limits->refusals->requests++;
-    request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS, "too many requests from %s; wait a moment, and ask less often",
-                 key.name);
+    if (wait_us)
+        request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                     "too many requests from %s, or from all local users together; wait a moment, and ask less often",
+                     key.name);
+    else
+        request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,
+                     "too many requests at a time from %s; send them one by one, or ask to be a --read-user", key.name);
     return ask_to_retry(request, wait_us);
 }
 
@@ -107,12 +118,12 @@ void client_limits_charge(ClientLimits *limits, const Request *request, int64_t 
     Quota *quota = quota_of(limits, request);
     int64_t loop_cost_us = quota == limits->other_requests ? LOOP_TIME_FACTOR * (now_us - began_us) : 0;
     if (quota)
-        quota_charge(quota, quota_key(request->client),
+        quota_charge(quota, key_of(limits, request->client),
                      MAX(US_PER_S / limits->settings->client_requests_per_s, loop_cost_us), now_us);
 }
 
 void client_limits_finish(ClientLimits *limits, ApiConnection *connection) {
     if (connection->has_counted_request)
-        quota_give_back(limits->other_requests, quota_key(&connection->client));
+        quota_give_back(limits->other_requests, key_of(limits, &connection->client));
     connection->has_counted_request = false;
 }

@@ -1,7 +1,5 @@
 #include "aggregator/serve/connection_sweep.h"
 
-#include <fcntl.h>
-
 #define LOOK_EVERY_US (200 * G_TIME_SPAN_MILLISECOND)
 enum { SPARE_DESCRIPTORS = 256, MOST_DESCRIPTORS = 65536 };
 
@@ -15,10 +13,15 @@ struct ConnectionSweep {
     GThread *thread;
 };
 
+static bool is_on_port(const ConnectionSweep *sweep, int fd) {
+    SocketEnds ends;
+    return socket_read_ends(fd, &ends) && ends.own.port == sweep->port;
+}
+
 // The kernel gives out the lowest free number, so a few samples far above the known ones show a flood.
 static bool has_many_unknown(const ConnectionSweep *sweep) {
     for (int span = SPARE_DESCRIPTORS; span < MOST_DESCRIPTORS; span *= 2)
-        if (fcntl((int)sweep->limit->known + g_random_int_range(span, 2 * span), F_GETFD) >= 0)
+        if (is_on_port(sweep, (int)sweep->limit->known + g_random_int_range(span, 2 * span)))
             return true;
     return false;
 }
@@ -30,8 +33,7 @@ static void end_excess(const ConnectionSweep *sweep) {
     g_dir_rewind(sweep->descriptors);
     for (const char *name; (name = g_dir_read_name(sweep->descriptors));) {
         int fd = (int)g_ascii_strtoll(name, NULL, 10);
-        SocketEnds ends;
-        if (!socket_read_ends(fd, &ends) || ends.own.port != sweep->port)
+        if (!is_on_port(sweep, fd))
             continue;
         Client client = client_of_socket(fd);
         // A failed write of its greeting would stop the listener of nng 1.5.2, so only reading ends.

@@ -113,10 +113,14 @@ bool trust_is_local_admin(const Trust *trust, const Client *client) {
     return client->uid == 0 || client->uid == geteuid() || is_among(trust->settings->admin_uids, client->uid);
 }
 
+bool trust_is_local_reader(const Trust *trust, const Client *client) {
+    return is_among(trust->settings->read_uids, client->uid);
+}
+
 static Access access_of_user(const Trust *trust, const Client *client) {
     if (trust_is_local_admin(trust, client))
         return ACCESS_ADMIN;
-    if (is_among(trust->settings->read_uids, client->uid))
+    if (trust_is_local_reader(trust, client))
         return ACCESS_READ;
     return client->uid == NO_UID ? ACCESS_PUBLIC : ACCESS_OWN;
 }

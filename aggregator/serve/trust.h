@@ -35,6 +35,8 @@ const Secrets *trust_secrets(const Trust *trust);
 bool trust_goes_by_user(const Trust *trust, const Endpoint *endpoint);
 // Root, our own user, or an --admin-user.
 bool trust_is_local_admin(const Trust *trust, const Client *client);
+// A --read-user.
+bool trust_is_local_reader(const Trust *trust, const Client *client);
 
 // What a client of the API may do; `token` may be NULL.
 Access trust_access(const Trust *trust, const Endpoint *endpoint, const Client *client, const char *token);

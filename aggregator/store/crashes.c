@@ -18,7 +18,9 @@ void store_save_crashes(Store *store, int64_t job, const Report *report) {
 // A job that keeps restarting has one row here for each kernel, that of its latest crash.
 void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int64_t since_us, CrashFn visit,
                         void *user) {
-    int64_t uid = store_job_uid(store, job);
+    g_auto(JobRecord) record = {0};
+    if (!store_load_job(store, job, &record))
+        return;
     g_auto(Rows) rows = store_query(
         store,
         "SELECT job, 'job ' || id || CASE WHEN run = 1 THEN '" RUN_MARK "1' ELSE '' END, masked(name), owner, kernel, "
@@ -45,9 +47,9 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
                              .wall_us = rows_int(&rows, 7),
                              .text = rows_text(&rows, 8),
                              .is_widespread = rows_int(&rows, 9)};
-        // A report quotes these two, and is shown to its job's user.
+        // A report quotes these two.
         g_autofree char *unnamed = g_strdup_printf("another user's job #%" G_GINT64_FORMAT, rows_int(&rows, 0));
-        if (uid > 0 && uid != rows_int(&rows, 10)) {
+        if (!job_record_may_name(&record, rows_int(&rows, 10), found.owner)) {
             found.job = unnamed;
             found.text = "";
         }

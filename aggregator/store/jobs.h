@@ -46,6 +46,12 @@ static inline void job_record_clear(JobRecord *job) {
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobRecord, job_record_clear)
 
+// Whether a report on `job`, which goes to its user, may name a job of this uid and owner. The pods of several
+// namespaces may have one uid. A job without a user is shown only to those who see all.
+static inline bool job_record_may_name(const JobRecord *job, int64_t uid, const char *owner) {
+    return job->uid < 0 || (job->uid == uid && g_str_equal(job->owner, owner));
+}
+
 // What joins a rendezvous and the number of a run in that run's id.
 #define RUN_MARK "~"
 // What follows an id that is another user's, in the id that a job gets instead.

@@ -6,14 +6,22 @@ set -euo pipefail
 trap 'exit 0' EXIT
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
-# Waits up to $1 seconds for the agents to deliver the job's end. Fails for a job that used no NPU.
+# Sets `job` to faultd's id, which has the uid if another user has had Slurm's. Fails for a job that used no NPU.
+find_job() {
+    for job in "$SLURM_JOB_ID@uid$SLURM_JOB_UID" "$SLURM_JOB_ID"; do
+        timeout 5 fdctl report "$job" >/dev/null && return
+    done
+    return 1
+}
+
+# Waits up to $1 seconds for the agents to deliver the job's end.
 await_end() {
-    timeout 5 fdctl report "$SLURM_JOB_ID" >/dev/null || return
-    timeout $(($1 + 5)) fdctl report "$SLURM_JOB_ID" --wait "$1" >/dev/null || true
+    find_job || return
+    timeout $(($1 + 5)) fdctl report "$job" --wait "$1" >/dev/null || true
 }
 
 end_job() {
-    await_end 5 && timeout 5 fdctl job end "$SLURM_JOB_ID"
+    await_end 5 && timeout 5 fdctl job end "$job"
 }
 
 append_report() {
@@ -25,7 +33,7 @@ append_report() {
     output=$(timeout 5 scontrol show job "$SLURM_JOB_ID" | sed -n "/^JobId=$SLURM_JOB_ID /,/^$/s/^   StdOut=//p")
     [ -n "$output" ] || return
     # The owner chose that path, so it is opened with the owner's rights.
-    { printf '\n--- faultd ---\n' && timeout 5 fdctl report "$SLURM_JOB_ID"; } |
+    { printf '\n--- faultd ---\n' && timeout 5 fdctl report "$job"; } |
         timeout 10 runuser -u "$SLURM_JOB_USER" -- tee --append -- "$output" >/dev/null
 }
 

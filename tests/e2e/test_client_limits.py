@@ -15,13 +15,14 @@ from tests.wire import Peer
 
 pytestmark = needs_root
 
-ADA, BOB = 4001, 4002
+ADA, BOB, READER = 4001, 4002, 4004
 CONNECTIONS, REQUESTS_PER_S = 10, 4
 
 
 @pytest.fixture
 def cluster(tmp_path):
-    with Cluster(tmp_path, "--client-connections", CONNECTIONS, "--client-requests", REQUESTS_PER_S) as running:
+    with Cluster(tmp_path, "--client-connections", CONNECTIONS, "--client-requests", REQUESTS_PER_S,
+                 "--read-user", READER) as running:
         yield running
 
 
@@ -74,10 +75,11 @@ def test_connections_past_the_limit_get_429_and_then_nothing(cluster, held):
     wait_for(lambda: ask_as(ADA, cluster, "/healthz").status == 200, "the freed place")
 
 
-def test_a_user_with_many_uids_leaves_room_for_root(cluster, held):
+def test_a_user_with_many_uids_leaves_room_for_root_and_a_reader(cluster, held):
     flood = [held(connect_as(100_000 + number, cluster)).sock for number in range(300)]
     wait_for(lambda: count_closed(flood) >= 150, "the flood to be dropped")
     assert {ask(held(connect_as(0, cluster)), "/healthz").status for _ in range(3 * CONNECTIONS)} == {200}
+    assert ask_as(READER, cluster, "/metrics").status == 200
 
 
 def test_a_user_gets_few_connections_to_the_agents_port_and_root_any_number(cluster, held):

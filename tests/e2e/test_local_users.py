@@ -30,7 +30,7 @@ ROUTES = sorted(route for path in (SOURCE / "aggregator/serve").glob("api*.c")
 
 def start(peer, job, uid):
     ranks = [{"job": job, "process": f"{job}-{uid}-{rank}"} for rank in range(2)]
-    peer.send(*(event(**who, start={"uid": uid, "job_name": f"{job}-name", "owner": f"{job}-owner"}) for who in ranks),
+    peer.send(*(event(**who, start={"uid": uid, "job_name": f"{job}-name", "owner": f"{job[:4]}-owner"}) for who in ranks),
               *(packed for rank, who in enumerate(ranks) for packed in rank_starts(job, rank, 2, uid, who["process"])),
               event(**ranks[0], progress={"source": "FRAMEWORK", "series": 1, "step": 7}))
     return ranks
@@ -180,6 +180,51 @@ def test_an_id_leads_to_ones_own_job_and_gives_no_claim_to_a_replayed_one(tmp_pa
         assert jobs_of(ADA, cluster) == [f"past@uid{ADA}", f"train@uid{ADA}"]
         assert json.loads(ask_as(ADA, cluster, "/api/v1/jobs/train/report").text)["Verdict"]["job"] == f"train@uid{ADA}"
         assert PRIVATE not in ask_as(ADA, cluster, "/api/v1/jobs/past/events").text
+
+
+def end(cluster, peer, ranks, job):
+    peer.send(*(event(**who, exit={"status": 1}) for who in ranks))
+    cluster.final_report(job)
+
+
+def events_of(uid, cluster, job):
+    return ask_as(uid, cluster, f"/api/v1/jobs/{job}/events").text
+
+
+def test_a_launchers_last_lines_go_to_the_latest_user_of_the_id(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        peer = Peer(cluster)
+        end(cluster, peer, start(peer, "train", ADA), "train")
+        end(cluster, peer, start(peer, "train", BOB), f"train@uid{BOB}")
+        peer.send(event(job="train", source="console", file="/out.log", error={}, text=PRIVATE))
+        assert [PRIVATE in events_of(uid, cluster, "train") for uid in (ADA, BOB)] == [False, True]
+
+
+def test_no_name_gives_a_claim_to_a_job_that_has_ended_without_a_user(tmp_path):
+    first_device = {"comm": "", "peer": {"rank": 0, "server": "10.0.0.1", "device": 0}}
+    with Cluster(tmp_path) as cluster:
+        peer = Peer(cluster)
+        Peer(cluster, "old").send(event(process="p", error={}, text=PRIVATE), replay={"job": "past", "last": True})
+        peer.send(event(job="unseen", process="u", error={}, text=PRIVATE),
+                  event(process="t", member=first_device, text=PRIVATE))
+        end(cluster, peer, [{"job": "unseen", "process": "u"}], "unseen")
+        end(cluster, peer, [{"process": "t"}], "table-10.0.0.1-0")
+        start(peer, "unseen", ADA)
+        peer.send(*(event(process=name, start={"uid": ADA}) for name in ("a", "b", "c")),
+                  event(process="a", identity={"step": "READY", "comm": "w", "rank": 0, "generated_id": "past"}),
+                  *(event(process=name, member=first_device) for name in ("b", "c")))
+        jobs = jobs_of(ADA, cluster)
+        assert sorted(jobs) == [f"{job}@uid{ADA}" for job in ("past", "table-10.0.0.1-0", "unseen")]
+        assert not any(PRIVATE in events_of(ADA, cluster, job) for job in jobs)
+
+
+def test_two_owners_who_both_run_as_root_are_two_users(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        peer = Peer(cluster)
+        crash(cluster, peer, "bobs-1", 0, "bobsAdd")
+        crash(cluster, peer, "adas-1", 0, "Gather")
+        report = cluster.fdctl("report", "adas-1", "--json").stdout
+        assert "another user's job" in report and PRIVATE not in report
 
 
 def test_the_aggregators_own_user_keeps_all_rights_over_ipv6_too(open_folder):

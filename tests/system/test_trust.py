@@ -77,7 +77,8 @@ def test_checking_an_agent_lists_no_node(secure):
     assert (secure.json("nodes"), secure.json("jobs")) == ([], [])
 
 
-def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path):
+@pytest.mark.parametrize("job", ["7", "7@uid1000"])
+def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path, job):
     tools, output = tmp_path / "bin", tmp_path / "slurm-7.out"
     tools.mkdir()
     (tools / "fdctl").symlink_to((PROGRAMS / "fdctl").resolve())
@@ -85,12 +86,15 @@ def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path)
         f"#!/bin/sh\n[ $2 = job ] && printf 'JobId=7 \\n   StdOut={output}\\n' || echo n0\n")
     (tools / "scontrol").chmod(0o755)
     slurm = {"SLURM_SCRIPT_CONTEXT": "epilog_slurmd", "SLURM_JOB_ID": "7", "SLURM_JOB_USER": "root",
-             "SLURM_NODELIST": "n0", "SLURMD_NODENAME": "n0"}
+             "SLURM_JOB_UID": "1000", "SLURM_NODELIST": "n0", "SLURMD_NODENAME": "n0"}
     with Cluster(tmp_path / "cluster") as cluster:
+        if job != "7":
+            Peer(cluster).send(*rank_starts("7", 0, 1, uid=1001, process="another user's"))
         Peer(cluster).send(*rank_starts("7", 0, 1))
         output_of("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/local/bin && bash "$1"', tools,
                   SOURCE / "deploy/slurm/epilog.sh", env={**os.environ, **cluster.environment, **slurm})
-        assert cluster.job("7")["ending"] == "commanded" and "--- faultd ---" in output.read_text()
+        assert [each["id"] for each in cluster.json("jobs") if each["ending"] == "commanded"] == [job]
+        assert "--- faultd ---" in output.read_text()
 
 
 @pytest.fixture
