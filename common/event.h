@@ -23,6 +23,18 @@ static inline bool event_is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
 // protobuf-c declares its strings writable, but never writes to those of a message that it only packs.
 #define EVENT_STRING(text) ((char *)(text))
 
+// These last until the end of the enclosing block: EVENT_GAP(reason, .lost = 3).
+#define EVENT_GAP(text, ...)                                                                                           \
+    (&(Fd__Gap){PROTOBUF_C_MESSAGE_INIT(&fd__gap__descriptor), .reason = EVENT_STRING(text), __VA_ARGS__})
+#define EVENT_STORE_LOSS(...) (&(Fd__StoreLoss){PROTOBUF_C_MESSAGE_INIT(&fd__store_loss__descriptor), __VA_ARGS__})
+
+// The event with `gap`, which it borrows, in place of its fact.
+static inline Fd__Event event_with_gap(Fd__Event event, Fd__Gap *gap) {
+    event.fact_case = FD__EVENT__FACT_GAP;
+    event.gap = gap;
+    return event;
+}
+
 GBytes *event_pack(const Fd__Event *event);
 // NULL if the bytes are not an event.
 Fd__Event *event_unpack(const void *bytes, size_t size);

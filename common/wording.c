@@ -52,11 +52,9 @@ static const struct {
     [SAYS_JOB_PROGRAM] = {program_of, strcasestr,
                           WORDS("python", "ipython", "pt_", "torch", "pytorch", "ray", "vllm", "mindie", "msrun",
                                 "sglang", "acl", "hccl", "deepspeed", "swift", "llamafact", "train", "pretrain")},
-    [SAYS_NOTHING_LOST] = {gap_reason_of, strstr, WORDS("are stored twice", "has a line over", "sent them again")},
+    [SAYS_NOTHING_LOST] = {gap_reason_of, strstr, WORDS("are stored twice", "has a line over")},
     [SAYS_EXITS_LOST] = {gap_reason_of, strstr, WORDS("ranks ended while", "may be missing")},
     [SAYS_SPOOL_FULL] = {gap_reason_of, strstr, WORDS("spool was full")},
-    [SAYS_STORE_LOST] = {gap_reason_of, strstr, WORDS("aggregator's damaged database", "the aggregator lost")},
-    [SAYS_SENT_AGAIN] = {gap_reason_of, strstr, WORDS("sent them again")},
 };
 
 bool event_says(const Fd__Event *event, Wording wording) {

@@ -17,8 +17,6 @@ typedef enum {
     SAYS_NOTHING_LOST,     // a gap that hides no event: some came twice, or a very long line lost its end
     SAYS_EXITS_LOST,       // a gap in the news of processes, whose logs were still read
     SAYS_SPOOL_FULL,       // a gap that an agent counts for each job, and under no job for its metrics
-    SAYS_STORE_LOST,       // a gap in what the aggregator had acknowledged
-    SAYS_SENT_AGAIN,       // the agent has made up for that
 } Wording;
 
 bool event_says(const Fd__Event *event, Wording wording);

@@ -57,8 +57,6 @@ void log_origin_emit_setting(const LogOrigin *origin, const char *name, const ch
 }
 
 void log_origin_emit_gap(const LogOrigin *origin, const char *reason, EventSink sink) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(reason);
     LogOrigin node = {.source = origin->source, .file = origin->file, .job = origin->job, .pid = -1, .device = -1};
-    emit_fact(sink, log_origin_event(&node, 0), &gap.base);
+    emit_fact(sink, log_origin_event(&node, 0), &EVENT_GAP(reason)->base);
 }

@@ -4,21 +4,14 @@
 
 #define REMINDER_US (5 * G_TIME_SPAN_MINUTE)
 
-Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap, const char *reason, uint64_t lost) {
-    fd__gap__init(gap);
-    gap->reason = EVENT_STRING(reason);
-    gap->lost = lost;
-    Fd__Event event = log_origin_event(origin, g_get_real_time() + origin->zone_offset_us);
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = gap;
-    return event;
+Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap) {
+    return event_with_gap(log_origin_event(origin, g_get_real_time() + origin->zone_offset_us), gap);
 }
 
 void gap_report(EventSink sink, const LogOrigin *origin, const char *reason) {
     g_autoptr(LogOrigin) valid = log_origin_copy(origin);
     log_warning("%s%s%s", valid->file ?: "", valid->file ? " " : "", reason);
-    Fd__Gap gap;
-    Fd__Event event = gap_event(valid, &gap, reason, 0);
+    Fd__Event event = gap_event(valid, EVENT_GAP(reason));
     event_emit(sink, &event);
 }
 

@@ -3,8 +3,8 @@
 
 #include "agent/parse/origin.h"
 
-// A Gap event of the present moment. It borrows its arguments; `lost` is 0 if not countable.
-Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap, const char *reason, uint64_t lost);
+// A Gap event of the present moment. It borrows its arguments.
+Fd__Event gap_event(const LogOrigin *origin, Fd__Gap *gap);
 
 // Logs and emits a loss that cannot be counted. `reason` follows the origin's file name, which may be any bytes.
 void gap_report(EventSink sink, const LogOrigin *origin, const char *reason);

@@ -209,9 +209,8 @@ static bool report_losses(Queue *queue, GError **error) {
         return true;
     g_auto(Rows) rows = database_query(queue->database, "SELECT job, count FROM losses", NULL);
     while (rows_next(&rows)) {
-        Fd__Gap gap;
         LogOrigin origin = {.job = rows_text(&rows, 0), .pid = -1, .device = -1};
-        Fd__Event event = gap_event(&origin, &gap, "the agent's spool was full", rows_int(&rows, 1));
+        Fd__Event event = gap_event(&origin, EVENT_GAP("the agent's spool was full", .lost = rows_int(&rows, 1)));
         g_autoptr(GBytes) packed = event_pack(&event);
         if (!insert(queue, packed, PRIORITY_ESSENTIAL, error))
             return false;

@@ -165,8 +165,7 @@ bool sent_prune(Database *database, int64_t limit_bytes, int64_t now_us, GError 
     }
 }
 
-// A gap's time tells the engine which attempt it is about, and whether the job has gone on since. Its offset lets it
-// answer a gap that the aggregator has stated earlier.
+// A gap's time tells the engine which attempt it is about, and whether the job has gone on since.
 bool sent_report_loss(Database *database, AggregatorLoss loss, EventSink sink, GError **error) {
     g_auto(Rows) rows =
         database_query(database,
@@ -175,11 +174,9 @@ bool sent_report_loss(Database *database, AggregatorLoss loss, EventSink sink, G
                        SQL_VALUES(SQL_INT(loss.held)));
     while (rows_next(&rows)) {
         bool is_incomplete = rows_int(&rows, 1);
-        Fd__Gap gap;
         LogOrigin origin = {.job = rows_text(&rows, 0), .pid = -1, .device = -1};
-        Fd__Event event = gap_event(&origin, &gap, is_incomplete ? NOT_KEPT_REASON : SENT_AGAIN_REASON, 0);
+        Fd__Event event = gap_event(&origin, is_incomplete ? NOT_KEPT_GAP : SENT_AGAIN_GAP(loss.time_us));
         event.time_us = event.wall_us = rows_int(&rows, is_incomplete ? 2 : 3);
-        event.offset = is_incomplete ? 0 : (uint64_t)loss.time_us;
         event_emit(sink, &event);
     }
     return rows_ok(&rows, error);

@@ -187,8 +187,10 @@ void spool_send_again(Spool *spool, Queue *queue, AggregatorLoss loss, void (*re
     g_autoptr(GError) error = NULL;
     if (!spool->disk_failing && !queue_report_loss(queue, loss, spool_sink(spool), &error))
         spool_failed(spool, error);
-    if (spool->disk_failing || queue == spool->overflow)
-        gap_report(spool_sink(spool), &(LogOrigin)LOG_ORIGIN_INIT, NOT_KEPT_REASON);
+    if (spool->disk_failing || queue == spool->overflow) {
+        Fd__Event event = gap_event(&(LogOrigin)LOG_ORIGIN_INIT, NOT_KEPT_GAP);
+        event_emit(spool_sink(spool), &event);
+    }
     spool->hooks.flush(spool->hooks.user);
     store(spool);
 }

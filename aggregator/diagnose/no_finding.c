@@ -10,13 +10,6 @@ static bool all_are_silent(const Attempt *attempt) {
     return attempt->rank_count > 0;
 }
 
-static bool every_rank_exited_well(const Attempt *attempt) {
-    EACH (const Device, device, attempt->devices)
-        if (device->run && !(device->exit.event && device->exit.event->exit->status == 0))
-            return false;
-    return attempt->rank_count && attempt->rank_count >= attempt_world_size(attempt);
-}
-
 // No rank goes on without the others. So one that an agent watches, or a console, speaks for those that have no log. A
 // signal to all that are watched does not: a launcher sends it as well when a rank has failed elsewhere.
 static bool lacks_ranks(const Attempt *attempt) {
@@ -27,7 +20,7 @@ static bool lacks_ranks(const Attempt *attempt) {
 
 // Why finding nothing proves nothing, and what to do about it; NULL if it does.
 static const char *what_was_not_read(const Attempt *attempt, Pool *pool) {
-    if (attempt->unread->len && !every_rank_exited_well(attempt)) {
+    if (attempt->unread->len && !attempt->has_exited_well) {
         unsigned more = attempt->unread->len - 1;
         const char *first = unread_text(pool, attempt->unread->pdata[0]);
         return phrase(pool, "not all evidence was read: %s. %s",

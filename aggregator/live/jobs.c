@@ -175,21 +175,16 @@ void jobs_add_event(Fleet *fleet, FleetJob *job, StoredEvent stored, int64_t now
         outdate(fleet, job, now_us);
 }
 
-void jobs_add_gap(Fleet *fleet, const JobPart *part, Fd__Event event, const char *reason, uint64_t lost,
-                  int64_t now_us) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(reason);
-    gap.lost = lost;
+void jobs_add_gap(Fleet *fleet, const JobPart *part, Fd__Event event, Fd__Gap *gap, int64_t now_us) {
+    event = event_with_gap(event, gap);
     event.node = part->node->record.name;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
     jobs_add_event(fleet, part->job, fleet_number(fleet, &event), now_us);
 }
 
 // Without a time, so that the engine takes a later count for the same gap.
 static void state_refusals(Fleet *fleet, JobPart *part, int64_t now_us) {
     if (part->refused > part->refused_stated)
-        jobs_add_gap(fleet, part, (Fd__Event)FD__EVENT__INIT, PAST_THE_LIMIT, part->refused, now_us);
+        jobs_add_gap(fleet, part, (Fd__Event)FD__EVENT__INIT, EVENT_GAP(PAST_THE_LIMIT, .lost = part->refused), now_us);
     part->refused_stated = part->refused;
 }
 

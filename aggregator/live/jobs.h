@@ -27,8 +27,7 @@ FleetJob *jobs_merge(Fleet *fleet, FleetJob *a, FleetJob *b, int64_t now_us);
 // Stores the event, and queues it for the job's next verdict.
 void jobs_add_event(Fleet *fleet, FleetJob *job, StoredEvent stored, int64_t now_us);
 // For a loss that the aggregator itself finds. `event` has whatever is known of its time and place.
-void jobs_add_gap(Fleet *fleet, const JobPart *part, Fd__Event event, const char *reason, uint64_t lost,
-                  int64_t now_us);
+void jobs_add_gap(Fleet *fleet, const JobPart *part, Fd__Event event, Fd__Gap *gap, int64_t now_us);
 // Counts an event past a limit. The report learns the count whenever it has doubled, and when the job ends.
 void jobs_refuse_event(Fleet *fleet, JobPart *part, int64_t now_us);
 

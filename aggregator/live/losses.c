@@ -30,12 +30,12 @@ static bool has_live_process(const JobPart *part) {
 }
 
 // Returns whether any job runs there.
-static bool tell_running_jobs(Fleet *fleet, const FleetNode *node, const char *reason, int64_t now_us) {
+static bool tell_running_jobs(Fleet *fleet, const FleetNode *node, Fd__Gap *gap, int64_t now_us) {
     bool any = false;
     EACH (const JobPart, part, node->parts) {
         if (!has_live_process(part))
             continue;
-        jobs_add_gap(fleet, part, event_at(now_us), reason, 0, now_us);
+        jobs_add_gap(fleet, part, event_at(now_us), gap, now_us);
         any = true;
     }
     return any;
@@ -46,13 +46,13 @@ void losses_note_skipped_events(Fleet *fleet, FleetNode *node, int64_t now_us) {
         log_warning("events of %s are missing from the database, and its agent is too old to send them again",
                     node->record.name);
     node->lacks_starts = true;
-    tell_running_jobs(fleet, node, SKIPPED_REASON, now_us);
+    tell_running_jobs(fleet, node, EVENT_GAP(SKIPPED_REASON, .store_loss = EVENT_STORE_LOSS(.found_us = 0)), now_us);
 }
 
 void losses_note_new_spool(Fleet *fleet, FleetNode *node, int64_t now_us) {
     if (store_has_spool_of(fleet->store, node->record.name))
         fleet->spool_lost_us = node->spool_lost_us = now_us;
-    if (tell_running_jobs(fleet, node, NEW_SPOOL_REASON, now_us))
+    if (tell_running_jobs(fleet, node, EVENT_GAP(NEW_SPOOL_REASON), now_us))
         log_warning("the agent of %s has lost its spool while jobs ran there", node->record.name);
 }
 
@@ -60,7 +60,8 @@ void losses_note_new_spool(Fleet *fleet, FleetNode *node, int64_t now_us) {
 void losses_check_beginning(Fleet *fleet, JobPart *part, const Fd__Event *event, int64_t now_us) {
     if (part->node->lacks_starts && !part->has_begun && !g_hash_table_size(part->processes) &&
         event->fact_case != FD__EVENT__FACT_START)
-        jobs_add_gap(fleet, part, event_at(0), NO_START_REASON, 0, now_us);
+        jobs_add_gap(fleet, part, event_at(0),
+                     EVENT_GAP(NO_START_REASON, .store_loss = EVENT_STORE_LOSS(.found_us = 0)), now_us);
     part->has_begun = true;
 }
 
@@ -86,23 +87,19 @@ bool losses_accept_presumed_exit(Fleet *fleet, const FleetNode *node, const Fd__
             continue;
         Fd__Event event = *exit;
         event.source = EVENT_STRING(SOURCE_PLOG);
-        jobs_add_gap(fleet, part, event, PRESUMED_EXIT_REASON, 0, now_us);
+        jobs_add_gap(fleet, part, event, EVENT_GAP(PRESUMED_EXIT_REASON), now_us);
         return true;
     }
     return false;
 }
 
-// The gap's offset is its time on our clock. The agent's word that it has sent everything again lifts it only if that
-// has a later one.
 static void repair_job(Fleet *fleet, FleetJob *job, int64_t now_us) {
     log_error("some stored events of job %s are damaged; its agents are asked to send them again", job->record.id);
     job->is_damaged = false;
     store_write_off_damage(fleet->store, job->record.key);
     job->verdict.has_stale_engine = true; // it holds the gaps that stood in for the damage
-    Fd__Event event = event_at(0);
-    event.offset = (uint64_t)now_us;
     EACH_VALUE (const JobPart, part, job->parts) {
-        jobs_add_gap(fleet, part, event, DAMAGED_BLOCK_REASON, 0, now_us);
+        jobs_add_gap(fleet, part, event_at(0), DAMAGED_BLOCK_GAP(now_us), now_us);
         if (!job->replayed)
             store_rewind_spools(fleet->store, part->node->record.name);
     }
@@ -134,7 +131,7 @@ static void tell_jobs_that_lack_ranks(Fleet *fleet, int64_t now_us) {
             if (age_us >= JOB_LINGER_US || !has_announced || node->spool_lost_us < job->last_start_us ||
                 g_hash_table_contains(job->parts, node))
                 continue;
-            jobs_add_gap(fleet, job_part_of(job, node), event_at(0), LOST_NODE_REASON, 0, now_us);
+            jobs_add_gap(fleet, job_part_of(job, node), event_at(0), EVENT_GAP(LOST_NODE_REASON), now_us);
             job->has_lost_node = true;
             break;
         }

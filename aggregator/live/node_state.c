@@ -138,13 +138,9 @@ void node_state_drop_logged_faults(Store *store, FleetNode *node, int device, in
 
 // It has no time, since a gap from before a job's start is not the job's.
 static void visit_driver_gap(StoredEvent setting, StoredEventFn visit, void *user) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = setting.event->setting->value;
-    Fd__Event event = *setting.event;
+    Fd__Event event = event_with_gap(*setting.event, EVENT_GAP(setting.event->setting->value));
     event.time_us = event.wall_us = 0;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
-    if (*gap.reason)
+    if (*event.gap->reason)
         visit((StoredEvent){setting.serial, &event}, user);
 }
 

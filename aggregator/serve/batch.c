@@ -43,13 +43,8 @@ static void add_event(const BatchTarget *target, FleetNode *node, const Fd__Batc
 
 static void report_bad_events(const BatchTarget *target, FleetNode *node, const Fd__Batch *batch, uint64_t count,
                               int64_t now_us) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING("events arrived damaged");
-    gap.lost = count;
-    Fd__Event event = FD__EVENT__INIT;
+    Fd__Event event = event_with_gap((Fd__Event)FD__EVENT__INIT, EVENT_GAP("events arrived damaged", .lost = count));
     event.time_us = now_us - node->record.clock_offset_us;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
     add_event(target, node, batch, &event, now_us);
     target->counters->bad_events += count;
 }

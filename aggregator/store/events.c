@@ -130,12 +130,7 @@ static void visit_damage(Store *store, int64_t owner, StoredEventFn visit, void 
     g_auto(Rows) rows = store_query(store, "SELECT node FROM job_nodes WHERE job = ?", SQL_VALUES(SQL_INT(owner)));
     while (store_next(store, &rows))
         g_hash_table_add(nodes, g_strdup(rows_text(&rows, 0)));
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(DAMAGED_BLOCK_REASON);
-    Fd__Event event = FD__EVENT__INIT;
-    event.offset = INT64_MAX;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
+    Fd__Event event = event_with_gap((Fd__Event)FD__EVENT__INIT, DAMAGED_BLOCK_GAP(0));
     EACH_KEY (char, node, nodes) {
         event.node = node;
         visit((StoredEvent){0, &event}, user);

@@ -70,8 +70,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200, help="play seeds 0 to ROUNDS - 1 (200)")
     parser.add_argument("--seed", type=int, nargs="+", help="play these seeds instead")
-    parser.add_argument("--jobs", type=int, default=4 * len(os.sched_getaffinity(0)),
-                        help="rounds at a time (4 for each core)")
+    parser.add_argument("--jobs", type=int, default=3 * len(os.sched_getaffinity(0)),
+                        help="rounds at a time (3 for each core)")
     arguments = parser.parse_args()
     outcomes = []
     pool = pool_for(arguments.jobs)

@@ -97,6 +97,10 @@ const char *process_boot_id(void) {
     return sd_id128_to_string(id, text);
 }
 
+uint32_t process_boot_hash(void) {
+    return g_str_hash(process_boot_id());
+}
+
 char *process_identity(const HostProcess *process) {
     // Ticks, unlike the start time, are the same to the digit each time they are read.
     int64_t start = process->stat.start_ticks ? (int64_t)process->stat.start_ticks : process->start_us;

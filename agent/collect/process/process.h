@@ -103,6 +103,8 @@ char *process_identity(const HostProcess *process);
 char *identity_digest(const char *identity);
 // Changes when the machine reboots.
 const char *process_boot_id(void);
+// The same, as events carry it.
+uint32_t process_boot_hash(void);
 
 // Whether something that happened at `time_us` came after the process's start, even if the clock was set back since.
 bool process_started_before(const HostProcess *process, int64_t time_us);

@@ -27,7 +27,7 @@ void lost_rank_presume_exit(const char *id, EventSink sink) {
     clock_gettime(CLOCK_BOOTTIME, &uptime);
     Fd__ProcessExit exit = FD__PROCESS_EXIT__INIT;
     exit.has_presumed = exit.presumed = exit.has_boot = exit.has_uptime_s = true;
-    exit.boot = g_str_hash(process_boot_id());
+    exit.boot = process_boot_hash();
     exit.uptime_s = (uint32_t)uptime.tv_sec;
     LogOrigin origin = {.process = id, .pid = pid_in(id), .device = -1, .zone_offset_us = host_zone_offset_us()};
     emit_fact(sink, log_origin_event(&origin, g_get_real_time() + origin.zone_offset_us), &exit.base);

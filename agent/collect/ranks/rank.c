@@ -129,7 +129,7 @@ void rank_announce(TrackedRank *rank, int world_rank) {
     start.uid = process->uid;
     start.has_in_pod = start.in_pod = pod.namespace != NULL;
     start.has_boot = true;
-    start.boot = g_str_hash(process_boot_id());
+    start.boot = process_boot_hash();
     start.log_root = log_root;
     start.world_rank = world_rank;
     g_autofree char *valid_name = start.job_name = text_clean(span_of(name), NAME_BYTES);

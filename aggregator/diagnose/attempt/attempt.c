@@ -82,6 +82,14 @@ bool attempt_ended_cleanly(const Attempt *attempt) {
     return clean && !attempt_first_failed_exit(attempt);
 }
 
+bool attempt_has_exited_well(const Attempt *attempt) {
+    EACH (const Device, device, attempt->devices)
+        if (device->run && !(device->exit.event && device->exit.event->exit->status == 0))
+            return false;
+    unsigned size = attempt_world_size(attempt);
+    return attempt->rank_count && attempt->rank_count >= size && (size || !attempt->has_store_loss);
+}
+
 int64_t attempt_first_to_close(const Attempt *attempt) {
     int64_t first_us = 0;
     EACH_IN_ARRAY (Rank, rank, attempt->ranks) {

@@ -186,6 +186,7 @@ typedef struct Attempt {
     int64_t teardown_us;        // ranks began to give up, to be stopped or to close down: later errors are consequences
     int64_t longest_timeout_us; // the longest that any rank waits before it gives up; 0 for ever
     bool ended_cleanly;
+    bool has_exited_well; // every rank of the job is known, and an agent saw it exit with status 0
 } Attempt;
 
 // The steps that build the topology, in order.
@@ -248,6 +249,7 @@ int64_t attempt_find_cancellation(const Attempt *attempt);
 int64_t attempt_first_to_close(const Attempt *attempt);
 // Needs each device's own error to have been found.
 bool attempt_ended_cleanly(const Attempt *attempt);
+bool attempt_has_exited_well(const Attempt *attempt);
 // Whether a rank of a running job has failed, or the job has ended other than cleanly.
 bool attempt_has_stopped(const Attempt *attempt);
 // Whether something that happened then may have come of a launcher's being told to stop.

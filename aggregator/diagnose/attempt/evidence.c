@@ -170,4 +170,5 @@ void attempt_find_teardown(Attempt *attempt) {
         attempt->last_wait_us = MAX(attempt->last_wait_us, device->wait.time_us);
     }
     attempt->ended_cleanly = attempt_ended_cleanly(attempt);
+    attempt->has_exited_well = attempt_has_exited_well(attempt);
 }

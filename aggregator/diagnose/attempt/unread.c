@@ -22,9 +22,13 @@ static bool has_rank_without_job_id(const Server *server) {
     return false;
 }
 
+static bool was_sent_again(const Fd__Event *event) {
+    return event->fact_case == FD__EVENT__FACT_GAP && event->gap->store_loss && event->gap->store_loss->sent_again;
+}
+
 static bool tells_of_no_failure(const Server *server, const Fd__Event *gap) {
     return g_str_equal(gap->source, SOURCE_METRICS) || g_str_equal(gap->source, SOURCE_RANK_TABLE) ||
-           event_says(gap, SAYS_NOTHING_LOST) ||
+           event_says(gap, SAYS_NOTHING_LOST) || was_sent_again(gap) ||
            (event_says(gap, SAYS_SPOOL_FULL) && !*gap->job && !has_rank_without_job_id(server));
 }
 
@@ -119,25 +123,24 @@ static bool shows_console(const Fd__Event *event) {
     return g_str_equal(event->source, SOURCE_CONSOLE) && event->fact_case != FD__EVENT__FACT_GAP;
 }
 
-// Whether the agent has since sent again all that the aggregator lacked. Both have that clock's time as their offset.
-static bool is_made_up_for(const Server *server, const Fd__Event *loss) {
-    if (!loss->offset || !event_says(loss, SAYS_STORE_LOST))
-        return false;
-    EACH (const Fd__Event, event, server->events)
-        if (event->offset > loss->offset && event_says(event, SAYS_SENT_AGAIN))
+// Whether the agent has since sent again all that the aggregator lacked.
+static bool is_made_up_for(const Server *server, const Fd__StoreLoss *loss) {
+    EACH (const Fd__Event, event, loss && loss->found_us ? server->events : NULL)
+        if (was_sent_again(event) && event->gap->store_loss->found_us > loss->found_us)
             return true;
     return false;
 }
 
 // Nodes whose agents have not been heard since are then missing altogether.
 static void note_store_loss(Attempt *attempt, const Server *server, const Fd__Event *gap) {
-    if (attempt->has_store_loss || !event_says(gap, SAYS_STORE_LOST))
+    if (attempt->has_store_loss || !gap->gap->store_loss)
         return;
     attempt->has_store_loss = true;
-    if (attempt->rank_count < attempt_world_size(attempt))
-        g_ptr_array_add(
-            attempt->unread,
-            unread_new(attempt, server, "", N_("the aggregator lost events, and some ranks are unknown since")));
+    unsigned size = attempt_world_size(attempt);
+    const char *reason = size ? N_("the aggregator lost events, and some ranks are unknown since")
+                              : N_("the aggregator lost events, and the job does not say how many ranks it has");
+    if (!size || attempt->rank_count < size)
+        g_ptr_array_add(attempt->unread, unread_new(attempt, server, "", reason));
 }
 
 static void read_gaps(Attempt *attempt, const Server *server) {
@@ -149,7 +152,7 @@ static void read_gaps(Attempt *attempt, const Server *server) {
             continue;
         GapReach reach = reach_of(attempt, server, event);
         note_store_loss(attempt, server, event);
-        if (reach == HIDES_NOTHING || is_made_up_for(server, event))
+        if (reach == HIDES_NOTHING || is_made_up_for(server, event->gap->store_loss))
             continue;
         UnreadEvidence *unread = unread_new(attempt, server, event->file, event->gap->reason);
         if (reach == HIDES_PROCESS_LOG) {

@@ -134,9 +134,10 @@ static EventList *touch_list(JobEvents *events, JobNode *node, const Fd__Event *
 // Of the event's fact alone, without the count of a gap, which rises.
 static uint64_t digest_of_fact(JobEvents *events, const Fd__Event *event) {
     const ProtobufCMessage *fact = &event->start->base; // every member of the union is a message
-    Fd__Gap gap = FD__GAP__INIT;
+    Fd__Gap gap;
     if (event->fact_case == FD__EVENT__FACT_GAP) {
-        gap.reason = event->gap->reason;
+        gap = *event->gap;
+        gap.lost = 0;
         fact = &gap.base;
     }
     g_byte_array_set_size(events->packed, (guint)protobuf_c_message_get_packed_size(fact) + 1);

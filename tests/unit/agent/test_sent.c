@@ -96,8 +96,7 @@ static char *sent_after_loss(int64_t held) {
     GString *texts = g_string_new(NULL);
     EACH (const Fd__Event, event, events) {
         if (event->fact_case == FD__EVENT__FACT_GAP)
-            g_string_append_printf(texts, "%s:%s ", event->job,
-                                   g_str_equal(event->gap->reason, SENT_AGAIN_REASON) ? "whole" : "gap");
+            g_string_append_printf(texts, "%s:%s ", event->job, event->gap->store_loss->sent_again ? "whole" : "gap");
         else
             g_string_append_printf(texts, "%.8s ", event->text);
     }

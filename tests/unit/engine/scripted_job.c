@@ -283,16 +283,11 @@ void lose_lines(int rank, double at, unsigned count) {
     add_for_rank(&event, GINT_TO_POINTER(rank));
 }
 
-void state_gap(int node, double at, const char *reason, uint64_t offset) {
+void state_gap(int node, double at, Fd__Gap *gap) {
     g_autofree char *name = g_strdup_printf("n%d", node);
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(reason);
-    Fd__Event event = FD__EVENT__INIT;
+    Fd__Event event = event_with_gap((Fd__Event)FD__EVENT__INIT, gap);
     event.node = name;
     event.time_us = event.wall_us = at ? time_of(at) : 0;
-    event.offset = offset;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
     job_add(job, &event);
 }
 

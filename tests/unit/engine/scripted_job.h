@@ -52,7 +52,7 @@ void go_silent(int node, double at);
 // The node's agent could not read all of a rank's plog.
 void lose_lines(int rank, double at, unsigned count);
 // A gap of the whole node. `at` is 0 for one without a time.
-void state_gap(int node, double at, const char *reason, uint64_t offset);
+void state_gap(int node, double at, Fd__Gap *gap);
 // Its agent finds it gone, and knows no more.
 void presume_exit(int rank, double at);
 

@@ -22,26 +22,26 @@ static void expect_no_blame(const Report *report) {
 Test(lost_events, a_damaged_block_excuses_silence_until_the_agent_has_sent_everything_since) {
     launch(RANKS, RANKS, 0);
     time_out_all_but(RANKS, 6);
-    state_gap(1, 5, SENT_AGAIN_REASON, 100);
-    state_gap(1, 0, DAMAGED_BLOCK_REASON, 200);
+    state_gap(1, 5, SENT_AGAIN_GAP(100));
+    state_gap(1, 0, DAMAGED_BLOCK_GAP(200));
     expect_no_blame(diagnose(0));
-    state_gap(0, 6, SENT_AGAIN_REASON, 300);
+    state_gap(0, 6, SENT_AGAIN_GAP(300));
     expect_no_blame(diagnose(0));
-    state_gap(1, 6, SENT_AGAIN_REASON, 300);
+    state_gap(1, 6, SENT_AGAIN_GAP(300));
     cr_expect_eq(expect_culprits("n1 device-2", 112)->state, VERDICT_CONFIRMED);
 }
 
 Test(lost_events, what_the_agent_no_longer_has_is_never_made_up_for) {
     launch(RANKS, RANKS, 0);
     time_out_all_but(RANKS, 6);
-    state_gap(1, 1936, NOT_KEPT_REASON, 0);
-    state_gap(1, 1937, SENT_AGAIN_REASON, 300);
+    state_gap(1, 1936, NOT_KEPT_GAP);
+    state_gap(1, 1937, SENT_AGAIN_GAP(300));
     expect_no_blame(diagnose(0));
 }
 
 Test(lost_events, a_node_that_has_not_sent_again_is_neither_healthy_nor_blamed) {
     launch(4, RANKS, 0);
-    state_gap(0, 5, SENT_AGAIN_REASON, 100);
+    state_gap(0, 5, SENT_AGAIN_GAP(100));
     expect_no_blame(diagnose(60));
     time_out_all_but(4, -1);
     expect_no_blame(diagnose(0));
@@ -49,8 +49,18 @@ Test(lost_events, a_node_that_has_not_sent_again_is_neither_healthy_nor_blamed) 
 
 Test(lost_events, a_job_that_was_sent_again_whole_is_healthy) {
     launch(RANKS, RANKS, 0);
-    state_gap(0, 5, SENT_AGAIN_REASON, 100);
+    state_gap(0, 5, SENT_AGAIN_GAP(100));
     cr_expect_eq(diagnose(60)->state, VERDICT_HEALTHY);
+}
+
+Test(lost_events, a_job_of_unknown_size_may_have_lost_its_failed_rank) {
+    start_worker(0, 0);
+    start_worker(1, 0);
+    exit_rank(0, 50, 0, 0);
+    exit_rank(1, 50, 0, 0);
+    cr_expect_eq(diagnose(0)->state, VERDICT_HEALTHY);
+    state_gap(0, 50, SENT_AGAIN_GAP(100));
+    expect_no_blame(diagnose(0));
 }
 
 Test(lost_events, a_rank_that_is_gone_while_the_others_run_is_suspected) {
