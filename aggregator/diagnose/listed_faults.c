@@ -58,6 +58,9 @@ static bool is_harmless(const Attempt *attempt, const Findings *findings, const 
         return hit->caught || (is_of_job && hit->event->fault->console && hit->time_us >= attempt->cancelled_us);
     if (hit_reports_death(hit))
         return false;
+    // Processes that leave in good order lose each other too, such as torchrun at its exit barrier.
+    if (role == ROLE_WAIT && hit->event->fault->console && attempt->ended_cleanly && attempt->has_exited_well)
+        return true;
     return !has_stopped && (hit->caught || (attempt->ended_cleanly && is_of_job && *hit_exception(hit) &&
                                             (attempt->is_watched || hit_is_job_error(hit))));
 }

@@ -16,6 +16,9 @@
 #define PYTHONS_OUTPUT                                                                                                 \
     "\\([^()=]{1,80} pid=|\\[rank\\d+\\]|Traceback \\(most|  File \"|    \\S|[\\w.]+(?:Error|Exception)(?::|$)"
 
+#define REST_OF_A_TRACEBACK                                                                                            \
+    " (?:Traceback \\(most|  File \"|    |During handling|The above exception|[\\w.]+(?:Error|Exception)(?::|$))|$"
+
 // Each takes one blank at most, so that indentation survives. They nest in any order.
 static Regex prefixes = {
     .source = "^(?:"
@@ -25,7 +28,10 @@ static Regex prefixes = {
               "|\\([^()=]{1,80} (?:rank=\\d+ )?pid=(?<pid>\\d+)(?:, ip=(?<host>[\\w.:-]+))?[^()]*\\) ?" // Ray, vLLM
               "|\\((?:raylet|autoscaler)[^()]*\\) ?" // Ray's own processes
               "|(?<level>DEBUG|INFO|WARNING|ERROR|CRITICAL) (?<time>\\d\\d-\\d\\d [\\d:.]{8,15}) "
-              "\\[?[\\w./-]+:\\d+\\] ?"                                // vLLM's logger
+              "\\[?[\\w./-]+:\\d+\\] ?" // vLLM's logger
+              // PyTorch's logger repeats its prefix on each line of a traceback.
+              "|(?<time>(?<level>E)\\d{4} [\\d:.]{8,15}) \\d+ [\\w./-]+\\.py:\\d+\\](?: \\[[\\d/_]+\\])?"
+              "(?=" REST_OF_A_TRACEBACK ") ?"
               "|(?<time>" ISO_TIME ")(?: std(?:out|err) [FP])?(?: |$)" // kubectl --timestamps, CRI
               "|[a-z][a-z\\d._-]*[-_]\\d+ +\\| ?"                      // docker compose
               "|\\[[a-z][\\w.-]{0,40}\\] (?=" PYTHONS_OUTPUT ")"       // a supervisor's name for the process
@@ -79,7 +85,7 @@ static Span take_prefixes(TextLine *line, Span text) {
     line->is_uncaught |= regex_group(match, "hook").at != NULL;
     if (host.at)
         g_snprintf(line->host, sizeof line->host, "%.*s", (int)host.len, host.at);
-    line->error_level |= span_is(level, "ERROR") || span_is(level, "CRITICAL");
+    line->error_level |= span_starts(level, "E") || span_is(level, "CRITICAL");
     line->below_error |= level.at && !line->error_level;
     if (time.at)
         line->prefix_stamp = stamp_find(time);

@@ -310,6 +310,48 @@ Test(consoles, a_caught_exception_is_at_most_a_note) {
     cr_expect_str_eq(first_fault(diagnose(0)), "FD_PEER_DISCONNECTED");
 }
 
+static void fail_at_exit_barrier(int node, double at, const char *exception) {
+    const char *prefix = "E0304 05:00:00.000000 7 site-packages/torch/distributed/elastic/agent/server/api.py:992] ";
+    print(node, at, "%sError waiting on exit barrier. Elapsed: 0.01 seconds\n", prefix);
+    print_traceback(node, at, prefix, "_exit_barrier", exception);
+}
+
+static void expect_no_fault(const Report *report) {
+    cr_expect_eq(report->state, VERDICT_HEALTHY, "%s", report->summary);
+    cr_expect_str_eq(first_fault(report), "");
+}
+
+Test(consoles, a_launcher_may_lose_its_store_after_a_clean_end) {
+    train();
+    for (int rank = 0; rank < RANKS; rank++)
+        exit_rank(rank, 60, 0, 0);
+    fail_at_exit_barrier(1, 60.1, "torch.distributed.DistNetworkError: Failed to recv, got 0 bytes.");
+    expect_no_fault(diagnose(0));
+}
+
+Test(consoles, a_launcher_may_give_up_on_a_rank_that_saves_a_checkpoint) {
+    train();
+    for (int rank = 1; rank < RANKS; rank++) {
+        close_communicators(rank, 59);
+        exit_rank(rank, 60, 0, 0);
+    }
+    close_communicators(0, 59);
+    fail_at_exit_barrier(1, 360,
+                         "torch.distributed.DistStoreError: wait timeout after 300000ms, keys: /terminal_state");
+    cr_expect_eq(diagnose(400)->state, VERDICT_HEALTHY);
+    exit_rank(0, 500, 0, 0);
+    expect_no_fault(diagnose(0));
+}
+
+Test(consoles, pytorchs_logger_repeats_its_prefix_on_each_line_of_a_traceback) {
+    train();
+    print_traceback(1, 50, "[rank5]:E0304 05:00:00.000000 105 torch/_dynamo/convert_frame.py:17] [0/0] ", "step", BUG);
+    const Report *report = diagnose(70);
+    expect_no_fault(report);
+    cr_assert_eq(report->notes->len, 1);
+    cr_expect(strstr(report->notes->pdata[0], "did not end the job: " BUG));
+}
+
 Test(consoles, a_program_that_a_rank_runs_may_fail_alone) {
     train();
     print_traceback(1, 50, "", "<module>", BUG);
