@@ -30,7 +30,8 @@ ROUTES = sorted(route for path in (SOURCE / "aggregator/serve").glob("api*.c")
 
 def start(peer, job, uid):
     ranks = [{"job": job, "process": f"{job}-{uid}-{rank}"} for rank in range(2)]
-    peer.send(*(event(**who, start={"uid": uid, "job_name": f"{job}-name", "owner": f"{job[:4]}-owner"}) for who in ranks),
+    described = {"uid": uid, "job_name": f"{job}-name", "owner": job.partition("-")[0]}
+    peer.send(*(event(**who, start=described) for who in ranks),
               *(packed for rank, who in enumerate(ranks) for packed in rank_starts(job, rank, 2, uid, who["process"])),
               event(**ranks[0], progress={"source": "FRAMEWORK", "series": 1, "step": 7}))
     return ranks

@@ -197,7 +197,8 @@ def test_the_tarball_installs(site):
     machine.run("umask 077\n" + documented("install.md", "Tarball"))
     expect_working_pair(machine)
     machine.run("runuser -u faultd -- cat /etc/faultd/aggregator.conf; chmod 700 /etc/faultd")
-    assert "Permission denied" in machine.run("runuser -u faultd -- /usr/local/bin/fd-aggregator --check 2>&1", status=2)
+    refusal = machine.run("runuser -u faultd -- /usr/local/bin/fd-aggregator --check 2>&1", status=2)
+    assert "Permission denied" in refusal
 
 
 def test_the_demo_runs_on_the_installed_programs(site):

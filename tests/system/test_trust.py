@@ -88,9 +88,8 @@ def test_slurms_epilogs_end_a_job_and_append_its_report_without_tokens(tmp_path,
     slurm = {"SLURM_SCRIPT_CONTEXT": "epilog_slurmd", "SLURM_JOB_ID": "7", "SLURM_JOB_USER": "root",
              "SLURM_JOB_UID": "1000", "SLURM_NODELIST": "n0", "SLURMD_NODENAME": "n0"}
     with Cluster(tmp_path / "cluster") as cluster:
-        if job != "7":
-            Peer(cluster).send(*rank_starts("7", 0, 1, uid=1001, process="another user's"))
-        Peer(cluster).send(*rank_starts("7", 0, 1))
+        another_users = [] if job == "7" else rank_starts("7", 0, 1, uid=1001, process="other")
+        Peer(cluster).send(*another_users, *rank_starts("7", 0, 1))
         output_of("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/local/bin && bash "$1"', tools,
                   SOURCE / "deploy/slurm/epilog.sh", env={**os.environ, **cluster.environment, **slurm})
         assert [each["id"] for each in cluster.json("jobs") if each["ending"] == "commanded"] == [job]
