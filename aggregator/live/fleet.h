@@ -70,6 +70,7 @@ typedef struct {
     bool heard;             // since the aggregator started
     int64_t heard_since_us; // without falling silent
     int64_t boot_us;        // the fleet's, when its clock offset last changed
+    int clock_readings;     // since it was loaded, up to two
     bool takes_checks;      // by its latest batch
     bool is_damaged;        // as for a job
     int64_t spool_lost_us;  // when its agent last came with a new spool, in place of another; or 0

@@ -104,13 +104,17 @@ static void shift_running_jobs(Fleet *fleet, const FleetNode *node, int64_t shif
 void nodes_measure_clock(Fleet *fleet, FleetNode *node, int64_t offset_us, int64_t error_us) {
     if (offset_us < -LARGEST_OFFSET_US || offset_us > LARGEST_OFFSET_US || error_us < 0)
         return;
+    // We cannot have seen a step of our clock from before the node was loaded, and a reboot often brings one. The first
+    // reading after that may still be an old one.
+    bool is_after_load = node->clock_readings < 2;
+    node->clock_readings += is_after_load;
     // The correction holds still between real changes, so that two copies of an event get the same time.
     if (ABS(offset_us - node->record.clock_offset_us) - CLOCK_TOLERANCE_US <= error_us)
         return;
     offset_us = ABS(offset_us) - CLOCK_TOLERANCE_US > 0 ? offset_us : 0;
     int64_t change_us = offset_us - node->record.clock_offset_us, own_step_us = fleet->boot_us - node->boot_us;
     // Then it is our clock that has moved, and not the node's.
-    if (ABS(change_us - own_step_us) < ABS(change_us) / 2)
+    if (is_after_load || ABS(change_us - own_step_us) < ABS(change_us) / 2)
         shift_running_jobs(fleet, node, change_us);
     node->boot_us = fleet->boot_us;
     node->record.clock_offset_us = offset_us;

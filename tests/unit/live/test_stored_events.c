@@ -119,6 +119,10 @@ Test(stored_events, they_move_with_a_step_of_our_clock_and_not_with_one_of_the_n
     const int64_t hour_us = 3600 * US_PER_S, began_us = rig_now_us;
     send_start("a", "j", "p", 1);
     send_start("b", "j", "q", 1);
+    for (int reading = 0; reading < 2; reading++) {
+        nodes_measure_clock(FLEET, fleet_find_node(FLEET, "a"), 0, 0);
+        nodes_measure_clock(FLEET, fleet_find_node(FLEET, "b"), 0, 0);
+    }
     nodes_measure_clock(FLEET, fleet_find_node(FLEET, "b"), hour_us, 0);
     FLEET->boot_us -= hour_us;
     nodes_measure_clock(FLEET, fleet_find_node(FLEET, "a"), -hour_us, 0);
@@ -129,4 +133,17 @@ Test(stored_events, they_move_with_a_step_of_our_clock_and_not_with_one_of_the_n
     cr_expect_eq(serial_at(times, 0), began_us - hour_us);
     cr_expect_eq(serial_at(times, 1), began_us);
     cr_expect_eq(serial_at(times, 2), began_us - hour_us);
+}
+
+Test(stored_events, they_move_with_a_step_from_while_we_were_down) {
+    const int64_t hour_us = 3600 * US_PER_S, began_us = rig_now_us;
+    send_start("a", "j", "p", 1);
+    live_rig_settle();
+    live_rig_restart();
+    nodes_measure_clock(FLEET, fleet_find_node(FLEET, "a"), 0, 0);
+    nodes_measure_clock(FLEET, fleet_find_node(FLEET, "a"), hour_us, 0);
+    g_autoptr(GArray) times = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    store_list_evidence(STORE, job_named("j")->record.key, note_time, times);
+    cr_assert_eq(times->len, 1);
+    cr_expect_eq(serial_at(times, 0), began_us + hour_us);
 }
