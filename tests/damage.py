@@ -55,3 +55,9 @@ def change_value(path, chance, table, column, condition):
 
 def evidence_of(job):
     return f"lane = 0 AND owner = (SELECT job FROM job_names WHERE name = '{job}')"
+
+
+def has_report(path, job):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        return bool(database.execute("SELECT 1 FROM reports JOIN job_names USING (job) WHERE name = ?",
+                                     (job,)).fetchone())

@@ -184,7 +184,7 @@ static void list_events(Request *request, const Api *api) {
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *events = cJSON_AddArrayToObject(page, "events");
     store_list_events(api_store(api), job, request_flag(request, "metrics") ? LANE_METRICS : LANE_EVIDENCE,
-                      (EventRange){after, limit + 1}, append_event,
+                      (EventRange){after, limit + 1, .shows_damage = true}, append_event,
                       &(EventListing){events, request_only_uid(request) != 0});
     api_reply_page(request, page, events, limit, "serial");
 }

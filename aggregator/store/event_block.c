@@ -40,6 +40,7 @@ typedef struct {
     GArray *blocks; // CompressedBlock
     GArray *events; // StoredEvent, once they are unpacked
     Pool *pool;
+    bool shows_damage;
 } BlockGroup;
 
 static void group_free(BlockGroup *group) {
@@ -51,13 +52,14 @@ static void group_free(BlockGroup *group) {
     g_free(group);
 }
 
-// The next rows, up to about `wanted` events. NULL if there are none.
-static BlockGroup *fetch(Store *store, Rows *rows, int64_t wanted) {
+// The next rows, up to about the range's limit. NULL if there are none.
+static BlockGroup *fetch(Store *store, Rows *rows, EventRange range) {
     BlockGroup *group = g_new(BlockGroup, 1);
     group->blocks = g_array_new(FALSE, FALSE, sizeof(CompressedBlock));
     group->events = g_array_new(FALSE, FALSE, sizeof(StoredEvent));
     group->pool = pool_new();
-    for (wanted = MIN(wanted, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
+    group->shows_damage = range.shows_damage;
+    for (int64_t wanted = MIN(range.limit, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
         size_t size;
         const void *frame = rows_blob(rows, 2, &size);
         CompressedBlock block = {rows_int(rows, 0), rows_int(rows, 1), g_bytes_new(frame, size), false};
@@ -88,11 +90,26 @@ static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, Z
     return true;
 }
 
+static void add_gap(BlockGroup *group, const CompressedBlock *block) {
+    Fd__Gap *gap = POOL_NEW(group->pool, Fd__Gap);
+    *gap = *EVENT_GAP("these events were damaged on the aggregator's disk", .lost = (uint64_t)block->count);
+    Fd__Event *event = POOL_NEW(group->pool, Fd__Event);
+    *event = event_with_gap((Fd__Event)FD__EVENT__INIT, gap);
+    StoredEvent stored = {block->first + block->count - 1, event};
+    g_array_append_val(group->events, stored);
+}
+
 static void *unpack(void *data) {
     BlockGroup *group = data;
     ZSTD_DCtx *context = ZSTD_createDCtx();
-    EACH_IN_ARRAY (CompressedBlock, block, group->blocks)
+    EACH_IN_ARRAY (CompressedBlock, block, group->blocks) {
+        unsigned before = group->events->len;
         block->is_damaged = !unpack_block(group, block, context);
+        if (block->is_damaged)
+            g_array_set_size(group->events, before);
+        if (block->is_damaged && group->shows_damage)
+            add_gap(group, block);
+    }
     ZSTD_freeDCtx(context);
     return group;
 }
@@ -100,18 +117,19 @@ static void *unpack(void *data) {
 // Unpacking is a third of the time that a large job takes to load, so another thread does it one group ahead.
 int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
     int64_t whole = 0;
-    BlockGroup *group = fetch(store, rows, range.limit);
+    BlockGroup *group = fetch(store, rows, range);
     if (group)
         unpack(group);
     while (group) {
-        BlockGroup *next = fetch(store, rows, range.limit);
+        BlockGroup *next = fetch(store, rows, range);
         GThread *ahead = next ? g_thread_new("unpack", unpack, next) : NULL;
         // Two jobs that became one may each have had the same measurement of their node.
         EACH_IN_ARRAY (const StoredEvent, stored, group->events) {
             if (stored->serial <= range.after || range.limit <= 0)
                 continue;
             visit(*stored, user);
-            range = (EventRange){stored->serial, range.limit - 1};
+            range.after = stored->serial;
+            range.limit--;
         }
         EACH_IN_ARRAY (const CompressedBlock, block, group->blocks)
             whole += !block->is_damaged;

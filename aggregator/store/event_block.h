@@ -25,6 +25,7 @@ GBytes *event_block_compress(const GByteArray *block, ZSTD_CCtx *context);
 typedef struct {
     int64_t after; // only serials above this
     int64_t limit;
+    bool shows_damage; // a Gap stands in the place of each damaged block
 } EventRange;
 
 // Visits the events in rows of (first serial, count, compressed block), which must be in order. Leaves out the damaged

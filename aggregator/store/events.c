@@ -171,7 +171,7 @@ static int64_t before_latest_metrics(Store *store, int64_t job, int64_t count) {
 }
 
 void store_list_latest_metrics(Store *store, int64_t job, int64_t count, StoredEventFn visit, void *user) {
-    EventRange latest = {before_latest_metrics(store, job, count), count};
+    EventRange latest = {.after = before_latest_metrics(store, job, count), .limit = count};
     store_list_events(store, job, LANE_METRICS, latest, visit, user);
 }
 

@@ -15,9 +15,9 @@ bool store_delete_some_events(Store *store, int64_t owner);
 // Measurements lie apart from other events, so that old ones can be dropped without reading the rest. The numbers are
 // stored.
 typedef enum { LANE_EVIDENCE = 0, LANE_METRICS = 1 } EventLane;
-#define ALL_EVENTS ((EventRange){0, INT64_MAX})
+#define ALL_EVENTS ((EventRange){.limit = INT64_MAX})
 
-// In order of their serials. A damaged block is left out.
+// In order of their serials.
 void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user);
 #define DAMAGED_BLOCK_GAP(time_us)                                                                                     \
     EVENT_GAP(N_("the aggregator lost events of this job, which were damaged on its disk"),                            \

@@ -7,6 +7,8 @@ from tests.chaos import load
 from tests.chaos.testbed import NODES
 
 JOB = "job"
+# A file in the state folder. The report of such a job stands, and nobody sends its events again.
+DAMAGED_AFTER_END = "damaged-after-end"
 # Lines with these facts are folded when they repeat. A restarted agent folds anew, so their places may differ.
 FOLDED = {"fault", "identity", "wait", "heartbeat", "cqe", "setting"}
 # The reference asks no driver either, and the agents keep all that a round writes.
@@ -84,7 +86,14 @@ class Audit:
         report, expected = testbed.subject.json("report", JOB), testbed.reference.json("report", JOB)
         events = process_events(testbed.subject, JOB)
         stored, seen = set(map(identity, events)), set(map(identity, process_events(testbed.reference, JOB)))
-        self._check_events(events, seen - stored, report)
+        missing = seen - stored
+        if missing and (testbed.subject.state_dir / DAMAGED_AFTER_END).exists():
+            holes = [event["gap"] for event in testbed.subject.json("events", JOB)
+                     if event["type"] == "gap" and "node" not in event]
+            if len(missing) <= sum(int(hole["lost"]) for hole in holes):
+                self.gaps.update(hole["reason"] for hole in holes)
+                missing = set()
+        self._check_events(events, missing, report)
         # Only the first error lines of a burst are kept, and a restarted agent sees a new burst.
         self._expect_none("events that the reference lacks", [key for key in stored - seen if key[2] != "error"])
         if conclusion(report) == conclusion(expected):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, NamedTuple
 
 from tests import damage
-from tests.chaos.audit import JOB
+from tests.chaos.audit import DAMAGED_AFTER_END, JOB
 from tests.chaos.testbed import NODES
 
 
@@ -116,6 +116,8 @@ def harm_database(*harms):
 
 def change_block(path, chance):
     damage.change_value(path, chance, "parcels", "events", damage.evidence_of(JOB))
+    if damage.has_report(path, JOB):
+        path.with_name(DAMAGED_AFTER_END).touch()
 
 
 def harm_spool(*harms):

@@ -220,6 +220,20 @@ def test_no_changed_block_passes_or_moves_the_blame(cluster, tmp_path):
     cluster.start_aggregator()
 
 
+def test_the_events_of_an_ended_job_have_a_gap_in_place_of_a_changed_block(cluster):
+    peer = Peer(cluster)
+    for rank in range(4):
+        peer.send(*rank_starts("job", rank, 4), rank_exits("job", rank))
+    before, count = cluster.final_report("job")["Verdict"], len(cluster.json("events", "job"))
+    cluster.aggregator.stop()
+    change_block(cluster.state_dir / "faultd.db", random.Random(0))
+    cluster.start_aggregator()
+    events = cluster.json("events", "job")
+    lost, = [int(item["gap"]["lost"]) for item in events if item["type"] == "gap"]
+    assert len(events) - 1 + lost == count
+    assert verdict(cluster) == before
+
+
 def test_a_changed_report_is_made_anew(cluster):
     Peer(cluster).send(*rank_starts("job", 0, 2), *rank_starts("job", 1, 2), rank_exits("job", 1, signal=11),
                        rank_exits("job", 0, signal=15))
