@@ -14,12 +14,12 @@ PROGRAMS = Path(os.environ.get("FAULTD_PROGRAMS", BUILD / "bin"))
 PATIENCE_S = 60
 
 
-def free_ports(count):
+def free_ports(count, host="127.0.0.1"):
     """Below the range of outgoing connections, so that none of those takes one before the daemon does."""
     ports = set()
     while len(ports) < count:
         with contextlib.suppress(OSError):
-            with socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(22_000))) as probe:
+            with socket.create_server((host, 10_000 + secrets.randbelow(22_000))) as probe:
                 ports.add(probe.getsockname()[1])
     return list(ports)
 
@@ -81,7 +81,7 @@ class Cluster:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.state_dir = self.folder / "aggregator"
         self.trust_dir = self.folder / "trust" if secure else None
-        self.agent_port, self.http_port = free_ports(2)
+        self.agent_port, self.http_port = free_ports(2, host) if host.startswith("127.") else free_ports(2)
         self.agent_url = f"{'tls+tcp' if secure else 'tcp'}://{host}:{self.agent_port}"
         self.server = f"{'https' if secure else 'http'}://{host}:{self.http_port}"
         self.environment = {"FD_SERVER": self.server}
