@@ -93,6 +93,24 @@ static bool may_follow_unheard_rank(const GPtrArray *devices, int signal) {
     return heard && (int)heard < widest->size;
 }
 
+// Ranks that were found gone may have left in any order, so all but one may be victims. A whole server is no such case.
+static bool lack_an_order(const PlacedEvent *first, const GPtrArray *devices) {
+    return first->event->exit->presumed && devices->len > 1 && devices->len != first->device->server->ranks;
+}
+
+static void report_unordered_exits(Candidates *out, const PlacedEvent *first, const GPtrArray *devices) {
+    Candidate *found = candidate_add(out, candidate_of(BASIS_FIRST_EXIT, first->event->exit, first->time_us), NULL);
+    found->state = VERDICT_UNDETERMINED;
+    found->gives_way.to_any = true;
+    found->held_until_us = first->time_us + FAILURE_WAVE_US;
+    found->advice = N_("Run `fdctl diag` on the job's log files, or read its console output.");
+    candidate_suspects(found, devices);
+    candidate_says(out, found, "%u ranks ended unseen while the others were still running. Which was first is unknown.",
+                   devices->len);
+    EACH (const Device, device, devices)
+        candidate_cite_exit(out, found, device);
+}
+
 static void blame_first_exit(const Attempt *attempt, Candidates *out) {
     const PlacedEvent *first = first_own_exit(attempt);
     if (!first || attempt->rank_count < 2 || attempt->cancelled_us || first->device->wait.event ||
@@ -111,6 +129,10 @@ static void blame_first_exit(const Attempt *attempt, Candidates *out) {
     // A rank that was told of a broken link and left is that link's victim.
     if (by_itself && first_path_failure_us(attempt) <= first->time_us)
         return;
+    if (lack_an_order(first, devices)) {
+        report_unordered_exits(out, first, devices);
+        return;
+    }
     Candidate *found = candidate_add(out, candidate_of(BASIS_FIRST_EXIT, first->event->exit, first->time_us), devices);
     found->state = may_be_a_silent_victim(attempt, first) ? VERDICT_SUSPECTED : found->state;
     found->death_us = first->time_us;

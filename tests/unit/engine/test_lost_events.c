@@ -1,4 +1,6 @@
 // Verdicts after the aggregator or an agent has lost events.
+#include <signal.h>
+
 #include "agent/uplink/sent.h"
 #include "aggregator/store/events.h"
 #include "tests/unit/engine/scripted_job.h"
@@ -69,6 +71,18 @@ Test(lost_events, a_rank_that_is_gone_while_the_others_run_is_suspected) {
     const Finding *finding = only_finding(diagnose(200));
     cr_expect_eq(finding->state, VERDICT_SUSPECTED);
     cr_expect_str_eq(g_array_index(finding->places, Place, 0).name, "n1 device-2");
+}
+
+Test(lost_events, of_several_that_are_gone_none_is_blamed) {
+    launch(RANKS, RANKS, 0);
+    presume_exit(5, 100);
+    presume_exit(6, 100);
+    expect_no_blame(diagnose(200));
+    cr_expect(strstr(diagnose(200)->summary, "2 ranks ended unseen"));
+    for (int rank = 0; rank < RANKS; rank++)
+        if (rank != 5 && rank != 6)
+            exit_rank(rank, 102, -1, SIGTERM);
+    expect_no_blame(diagnose(0));
 }
 
 Test(lost_events, one_that_is_gone_when_the_others_have_finished_is_not) {
