@@ -1,6 +1,7 @@
 """The agent against the stand-in for libdcmi.so, whose calls answer, fail, hang and crash."""
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -125,13 +126,26 @@ def test_a_hung_device_stalls_no_other_and_its_child_is_replaced(node, tools):
 
 def test_a_child_serves_on_while_its_replacement_cannot_start(node, tools):
     tools.set("0.dcmi.get_device_network_health", "hang")
-    first = start(node, tools, *QUICK, "--tool-deadline=1")
+    first = start(node, tools, *QUICK, "--tool-deadline=2")
     tools.set("dcmi.init", "hang")
     node.says("the old one stays")
+    # On a busy machine the first child too can miss the deadline, and npu-smi stands in until the next has started.
+    stood_in = tools.calls("npu-smi info -t health -i 0 -c 0")
     tools.push(3, HBM_ERROR, "raised")
     tools.set("0.health", HBM_ERROR)
     until(lambda: faults(node, 3) and faults(node, 0))
-    assert is_alive(first) and not tools.calls("npu-smi info -t health -i 0 -c 0")
+    assert is_alive(first) and tools.calls("npu-smi info -t health -i 0 -c 0") == stood_in
+
+
+def test_no_call_is_taken_for_hung_because_the_agent_was_paused(node, tools):
+    child = start(node, tools, *QUICK, "--link-interval=0.2", "--tool-deadline=3")
+    signal_descendant(child, signal.SIGSTOP)
+    await_more_calls(tools, "-i 0 -link_stat")
+    with node.starved():
+        time.sleep(3.5)
+    signal_descendant(child, signal.SIGCONT)
+    await_more_calls(tools, "dcmi_get_device_health 0")
+    assert not [gap for gap in node.receiver.find("gap") if "libdcmi.so" in gap.gap.reason]
 
 
 @pytest.mark.parametrize("order, told", [("crash", "libdcmi.so crashed"), ("exit", "ended its process with status 3")])

@@ -49,7 +49,8 @@ static const DcmiPoll polls[] = {
 
 typedef struct {
     const DcmiPoll *open; // NULL while free
-    uint64_t deadline_ms;
+    // Counted in ticks, so that a time in which the agent and its child did not run makes no call look hung.
+    uint64_t waited_ms;
     bool hung;
     bool for_look; // the question was asked after the look began
     bool is_stale; // a recovery was pushed since the question, and its answer may not show that yet
@@ -142,16 +143,17 @@ static void ask_if_due(DcmiPoller *poller, int target, ChannelKind kind) {
     // A process can subscribe only once.
     state->due_ms[poll->topic] =
         poll->topic == DCMI_SUBSCRIPTION ? UINT64_MAX : now_ms + tool_poll_interval_ms(poller->config, poll->interval);
-    state->channels[kind] = (DcmiChannel){.open = poll,
-                                          .deadline_ms = now_ms + (uint64_t)(poller->config->deadline_s * 1000),
-                                          .for_look = state->wanted[poll->topic]};
+    state->channels[kind] = (DcmiChannel){.open = poll, .for_look = state->wanted[poll->topic]};
     dcmi_session_ask(poller->session,
                      (DcmiQuestion){poll->topic, device_of_target(target), state->chip.card, state->chip.chip});
 }
 
 static void check_deadline(DcmiPoller *poller, int target, ChannelKind kind) {
     DcmiChannel *channel = &poller->targets[target].channels[kind];
-    if (!channel->open || channel->hung || uv_now(poller->tick->loop) < channel->deadline_ms)
+    if (!channel->open || channel->hung)
+        return;
+    channel->waited_ms += uv_timer_get_repeat(poller->tick);
+    if (channel->waited_ms <= (uint64_t)(poller->config->deadline_s * 1000))
         return;
     channel->hung = true;
     g_autofree char *trouble = g_strdup_printf("no answer within %g s", poller->config->deadline_s);
