@@ -236,14 +236,6 @@ static bool all_others_waited(const Attempt *attempt, const GPtrArray *devices) 
     return devices->len == 1 || (!was_cut_short(attempt) && (devices->len == 2 || came_in_one_burst(attempt)));
 }
 
-static bool are_whole_server(const GPtrArray *devices) {
-    const Server *server = ((const Device *)devices->pdata[0])->server;
-    EACH (const Device, device, devices)
-        if (device->server != server)
-            return false;
-    return server && devices->len == server->ranks;
-}
-
 // Some rank of a ring or a pipeline is bound to wait for one whose log was not collected, so such a wait says less than
 // a rank that has a log and did not time out. Where logs are scarce it says less than a stalled device too.
 static const GPtrArray *despite_missing_logs(const AwaitedDevices *all) {

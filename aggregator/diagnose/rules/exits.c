@@ -95,7 +95,7 @@ static bool may_follow_unheard_rank(const GPtrArray *devices, int signal) {
 
 // Ranks that were found gone may have left in any order, so all but one may be victims. A whole server is no such case.
 static bool lack_an_order(const PlacedEvent *first, const GPtrArray *devices) {
-    return first->event->exit->presumed && devices->len > 1 && devices->len != first->device->server->ranks;
+    return first->event->exit->presumed && devices->len > 1 && !are_whole_server(devices);
 }
 
 static void report_unordered_exits(Candidates *out, const PlacedEvent *first, const GPtrArray *devices) {

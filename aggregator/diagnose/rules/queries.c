@@ -14,6 +14,14 @@ bool spans_servers(const Attempt *attempt) {
     return false;
 }
 
+bool are_whole_server(const GPtrArray *devices) {
+    const Server *server = ((const Device *)devices->pdata[0])->server;
+    EACH (const Device, device, devices)
+        if (device->server != server)
+            return false;
+    return server && devices->len == server->ranks;
+}
+
 bool lacks_some_ranks(const Attempt *attempt) {
     unsigned size = attempt_world_size(attempt);
     bool has_unread_server = attempt->has_store_loss;

@@ -7,6 +7,8 @@
 // Whether so many devices are at most half of the job.
 bool is_minority(const Attempt *attempt, unsigned count);
 bool spans_servers(const Attempt *attempt);
+// Whether the devices, of which there is one at least, are all of one server's and no others.
+bool are_whole_server(const GPtrArray *devices);
 // Whether some ranks have no log by mishap: they are few, or a server's logs could not be read. Where many are just
 // not there, someone chose those that matter.
 bool lacks_some_ranks(const Attempt *attempt);

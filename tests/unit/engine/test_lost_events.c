@@ -85,6 +85,13 @@ Test(lost_events, of_several_that_are_gone_none_is_blamed) {
     expect_no_blame(diagnose(0));
 }
 
+Test(lost_events, as_many_as_a_server_has_are_no_server) {
+    launch(RANKS, RANKS, 0);
+    for (int rank = 2; rank < 6; rank++)
+        presume_exit(rank, 100);
+    expect_no_blame(diagnose(200));
+}
+
 Test(lost_events, one_that_is_gone_when_the_others_have_finished_is_not) {
     launch(RANKS, RANKS, 0);
     presume_exit(6, 101);
