@@ -340,12 +340,11 @@ bool fold_is_full(const Fold *fold, FactKind kind, int64_t wall_us) {
 
 static void report_refused(Fold *fold) {
     WriterCap *writer = fold->writer;
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(N_("holds more distinct events than are kept for one process"));
-    gap.lost = writer->reported = writer->refused;
+    writer->reported = writer->refused;
+    Fd__Gap *gap = EVENT_GAP(N_("holds more distinct events than are kept for one process"), .lost = writer->refused);
     Fd__Event event = *writer->first_refused;
     event.text = EVENT_STRING("");
-    emit_fact(fold->output, event, &gap.base);
+    emit_fact(fold->output, event, &gap->base);
 }
 
 void fold_flush(Fold *fold, bool finished) {

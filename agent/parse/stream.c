@@ -77,9 +77,8 @@ static void hold(LogStream *stream, Span piece) {
 }
 
 static void report_cut(LogStream *stream) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(N_("has a line over 64 KiB, which was cut"));
-    emit_fact(fold_sink(stream->fold), log_origin_event(stream->origin, 0), &gap.base);
+    Fd__Gap *gap = EVENT_GAP(N_("has a line over 64 KiB, which was cut"));
+    emit_fact(fold_sink(stream->fold), log_origin_event(stream->origin, 0), &gap->base);
 }
 
 static void read_held_line(LogStream *stream) {

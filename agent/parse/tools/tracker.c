@@ -345,12 +345,10 @@ void reading_gap(const ToolReading *reading, const char *subject, int device, co
             emit_gap_setting(reading);
         return;
     }
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = text_clean(span_of(reason), LONGEST_REASON_BYTES);
-    if (!g_hash_table_find(gaps, has_reason, gap.reason)) {
-        emit_fact(reading->tracker->sink, reading_event(reading, device), &gap.base);
-    }
-    g_hash_table_insert(gaps, g_strdup(subject), gap.reason);
+    char *clean = text_clean(span_of(reason), LONGEST_REASON_BYTES);
+    if (!g_hash_table_find(gaps, has_reason, clean))
+        emit_fact(reading->tracker->sink, reading_event(reading, device), &EVENT_GAP(clean)->base);
+    g_hash_table_insert(gaps, g_strdup(subject), clean);
     emit_gap_setting(reading);
 }
 
