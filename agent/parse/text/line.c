@@ -9,15 +9,12 @@
 #include "common/text.h"
 
 #define ISO_TIME "\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d(?:\\.\\d+)?(?:Z|[-+]\\d\\d:\\d\\d)"
+#define TRACEBACK_LINE "Traceback \\(most|  File \"|    \\S|[\\w.]+(?:Error|Exception)(?::|$)"
 #define OUTPUT_OF_A_RANK                                                                                               \
-    "\\[rank\\d+\\]|Traceback \\(most|  File \"|    \\S|\\[[WE][ \\d]|\\[ERROR\\] |E[A-Z\\d]\\d{4}\\b|"                \
-    "[\\w.]+(?:Error|Exception)(?::|$)| {7,8}(?:TraceBack \\(|.{1,400}\\[FUNC:)"
-
-#define PYTHONS_OUTPUT                                                                                                 \
-    "\\([^()=]{1,80} pid=|\\[rank\\d+\\]|Traceback \\(most|  File \"|    \\S|[\\w.]+(?:Error|Exception)(?::|$)"
-
-#define REST_OF_A_TRACEBACK                                                                                            \
-    " (?:Traceback \\(most|  File \"|    |During handling|The above exception|[\\w.]+(?:Error|Exception)(?::|$))|$"
+    "\\[rank\\d+\\]|" TRACEBACK_LINE "|\\[[WE][ \\d]|\\[ERROR\\] |E[A-Z\\d]\\d{4}\\b|"                                 \
+    " {7,8}(?:TraceBack \\(|.{1,400}\\[FUNC:)"
+#define PYTHONS_OUTPUT "\\([^()=]{1,80} pid=|\\[rank\\d+\\]|" TRACEBACK_LINE
+#define REST_OF_A_TRACEBACK " (?:" TRACEBACK_LINE "|    |During handling|The above exception)|$"
 
 // Each takes one blank at most, so that indentation survives. They nest in any order.
 static Regex prefixes = {
