@@ -48,7 +48,7 @@ static void exchange_for_attempt(CrashExchange *exchange, const Report *report) 
     store_save_crashes(store, job->record.key, report);
     EACH_IN_ARRAY (const KernelCrash, crash, report->crashes)
         if (!crash->is_widespread)
-            store_list_crashes(store, job->record.key, crash, crash->time_us - CRASH_HISTORY_US, give, exchange);
+            store_list_crashes(store, &job->record, crash, crash->time_us - CRASH_HISTORY_US, give, exchange);
 }
 
 // A launcher may restart the job before any verdict has seen the crash.

@@ -1,6 +1,5 @@
 #include "aggregator/store/crashes.h"
 
-#include "aggregator/store/jobs.h"
 #include "common/each.h"
 
 enum { MOST_CRASHES_LISTED = 32 };
@@ -16,11 +15,8 @@ void store_save_crashes(Store *store, int64_t job, const Report *report) {
 }
 
 // A job that keeps restarting has one row here for each kernel, that of its latest crash.
-void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int64_t since_us, CrashFn visit,
+void store_list_crashes(Store *store, const JobRecord *job, const KernelCrash *crash, int64_t since_us, CrashFn visit,
                         void *user) {
-    g_auto(JobRecord) record = {0};
-    if (!store_load_job(store, job, &record))
-        return;
     g_auto(Rows) rows = store_query(
         store,
         "SELECT job, 'job ' || id || CASE WHEN run = 1 THEN '" RUN_MARK "1' ELSE '' END, masked(name), owner, kernel, "
@@ -35,7 +31,7 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
         SQL_VALUES(SQL_TEXT(crash->node), SQL_INT(crash->device), SQL_INT(since_us), SQL_INT(crash->time_us),
                    SQL_INT(MOST_CRASHES_LISTED)));
     while (store_next(store, &rows)) {
-        bool is_own = rows_int(&rows, 0) == job;
+        bool is_own = rows_int(&rows, 0) == job->key;
         KernelCrash found = {.job = is_own ? "" : rows_text(&rows, 1),
                              .job_name = rows_text(&rows, 2),
                              .owner = rows_text(&rows, 3),
@@ -49,7 +45,7 @@ void store_list_crashes(Store *store, int64_t job, const KernelCrash *crash, int
                              .is_widespread = rows_int(&rows, 9)};
         // A report quotes these two.
         g_autofree char *unnamed = g_strdup_printf("another user's job #%" G_GINT64_FORMAT, rows_int(&rows, 0));
-        if (!job_record_may_name(&record, rows_int(&rows, 10), found.owner)) {
+        if (!job_record_may_name(job, rows_int(&rows, 10), found.owner)) {
             found.job = unnamed;
             found.text = "";
         }
