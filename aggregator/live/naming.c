@@ -50,7 +50,7 @@ static char *claimed_id(const Fleet *fleet, const Fd__Event *event, int64_t uid)
     g_autofree char *given = jobs_clean_name(event->job);
     GString *id = g_string_new(given);
     while (is_anothers(fleet, id->str, uid))
-        g_string_append_printf(id, USER_MARK "%" G_GINT64_FORMAT, uid);
+        job_id_append_user(id, uid);
     return g_string_free(id, FALSE);
 }
 
@@ -206,7 +206,7 @@ static FleetJob *join_peers(Fleet *fleet, FleetJob *job, const char *shared, int
     for (FleetJob *peers; (peers = jobs_find(fleet, name->str, now_us));) {
         if (!is_closed_to(&peers->record, job->record.uid))
             return may_be_one_job(peers, job) ? jobs_merge(fleet, job, peers, now_us) : job;
-        g_string_append_printf(name, USER_MARK "%" G_GINT64_FORMAT, job->record.uid);
+        job_id_append_user(name, job->record.uid);
     }
     store_name_job(fleet->store, job->record.key, name->str);
     if (job->record.id_kind == JOB_ID_PROCESS) {

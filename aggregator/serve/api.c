@@ -126,7 +126,7 @@ static int64_t find_job(const Request *request, Store *store) {
         int64_t key = store_find_latest_job(store, id->str);
         if (!key || !uid || store_job_uid(store, key) == uid)
             return key;
-        g_string_append_printf(id, USER_MARK "%" G_GINT64_FORMAT, uid);
+        job_id_append_user(id, uid);
     }
 }
 

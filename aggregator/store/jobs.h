@@ -56,6 +56,9 @@ static inline bool job_record_may_name(const JobRecord *job, int64_t uid, const 
 #define RUN_MARK "~"
 // What follows an id that is another user's, in the id that a job gets instead.
 #define USER_MARK "@uid"
+static inline void job_id_append_user(GString *id, int64_t uid) {
+    g_string_append_printf(id, USER_MARK "%" G_GINT64_FORMAT, uid);
+}
 
 void store_save_job(Store *store, const JobRecord *job);
 // The caller clears `job`.
