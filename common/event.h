@@ -26,7 +26,10 @@ static inline bool event_is_mark(const Fd__Event *event, Fd__Mark__Kind kind) {
 // These last until the end of the enclosing block: EVENT_GAP(reason, .lost = 3).
 #define EVENT_GAP(text, ...)                                                                                           \
     (&(Fd__Gap){PROTOBUF_C_MESSAGE_INIT(&fd__gap__descriptor), .reason = EVENT_STRING(text), __VA_ARGS__})
-#define EVENT_STORE_LOSS(...) (&(Fd__StoreLoss){PROTOBUF_C_MESSAGE_INIT(&fd__store_loss__descriptor), __VA_ARGS__})
+// For events that the aggregator had acknowledged. Without a `.found_us` they are gone for good.
+#define EVENT_STORE_LOSS_GAP(text, ...)                                                                                \
+    EVENT_GAP(text, .store_loss =                                                                                      \
+                        &(Fd__StoreLoss){.base = PROTOBUF_C_MESSAGE_INIT(&fd__store_loss__descriptor), __VA_ARGS__})
 
 // The event with `gap`, which it borrows, in place of its fact.
 static inline Fd__Event event_with_gap(Fd__Event event, Fd__Gap *gap) {

@@ -23,11 +23,10 @@ typedef struct {
 } AggregatorLoss;
 
 #define SENT_AGAIN_GAP(time_us)                                                                                        \
-    EVENT_GAP(N_("the aggregator lost events of this node; the agent sent them again, except measurements"),           \
-              .store_loss = EVENT_STORE_LOSS(.found_us = (time_us), .sent_again = true))
-#define NOT_KEPT_GAP                                                                                                   \
-    EVENT_GAP(N_("the aggregator lost events of this node that the agent no longer has"),                              \
-              .store_loss = EVENT_STORE_LOSS(.found_us = 0))
+    EVENT_STORE_LOSS_GAP(                                                                                              \
+        N_("the aggregator lost events of this node; the agent sent them again, except measurements"),                 \
+        .found_us = (time_us), .sent_again = true)
+#define NOT_KEPT_GAP EVENT_STORE_LOSS_GAP(N_("the aggregator lost events of this node that the agent no longer has"))
 
 // Emits a Gap for each job that this concerns, which says whether sending the kept events makes up for it.
 bool sent_report_loss(Database *database, AggregatorLoss loss, EventSink sink, GError **error);

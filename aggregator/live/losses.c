@@ -46,7 +46,7 @@ void losses_note_skipped_events(Fleet *fleet, FleetNode *node, int64_t now_us) {
         log_warning("events of %s are missing from the database, and its agent is too old to send them again",
                     node->record.name);
     node->lacks_starts = true;
-    tell_running_jobs(fleet, node, EVENT_GAP(SKIPPED_REASON, .store_loss = EVENT_STORE_LOSS(.found_us = 0)), now_us);
+    tell_running_jobs(fleet, node, EVENT_STORE_LOSS_GAP(SKIPPED_REASON), now_us);
 }
 
 void losses_note_new_spool(Fleet *fleet, FleetNode *node, int64_t now_us) {
@@ -60,8 +60,7 @@ void losses_note_new_spool(Fleet *fleet, FleetNode *node, int64_t now_us) {
 void losses_check_beginning(Fleet *fleet, JobPart *part, const Fd__Event *event, int64_t now_us) {
     if (part->node->lacks_starts && !part->has_begun && !g_hash_table_size(part->processes) &&
         event->fact_case != FD__EVENT__FACT_START)
-        jobs_add_gap(fleet, part, event_at(0),
-                     EVENT_GAP(NO_START_REASON, .store_loss = EVENT_STORE_LOSS(.found_us = 0)), now_us);
+        jobs_add_gap(fleet, part, event_at(0), EVENT_STORE_LOSS_GAP(NO_START_REASON), now_us);
     part->has_begun = true;
 }
 

@@ -105,9 +105,10 @@ static void *unpack(void *data) {
     EACH_IN_ARRAY (CompressedBlock, block, group->blocks) {
         unsigned before = group->events->len;
         block->is_damaged = !unpack_block(group, block, context);
-        if (block->is_damaged)
-            g_array_set_size(group->events, before);
-        if (block->is_damaged && group->shows_damage)
+        if (!block->is_damaged)
+            continue;
+        g_array_set_size(group->events, before);
+        if (group->shows_damage)
             add_gap(group, block);
     }
     ZSTD_freeDCtx(context);

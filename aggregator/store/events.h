@@ -20,8 +20,8 @@ typedef enum { LANE_EVIDENCE = 0, LANE_METRICS = 1 } EventLane;
 // In order of their serials.
 void store_list_events(Store *store, int64_t owner, EventLane lane, EventRange range, StoredEventFn visit, void *user);
 #define DAMAGED_BLOCK_GAP(time_us)                                                                                     \
-    EVENT_GAP(N_("the aggregator lost events of this job, which were damaged on its disk"),                            \
-              .store_loss = EVENT_STORE_LOSS(.found_us = (time_us)))
+    EVENT_STORE_LOSS_GAP(N_("the aggregator lost events of this job, which were damaged on its disk"),                 \
+                         .found_us = (time_us))
 // All of that lane. If a block is damaged or missing, it then visits a Gap without a serial for each of the owner's
 // nodes, and returns false.
 bool store_list_evidence(Store *store, int64_t owner, StoredEventFn visit, void *user);

@@ -272,14 +272,10 @@ void go_silent(int node, double at) {
 
 void lose_lines(int rank, double at, unsigned count) {
     g_autofree char *file = g_strdup_printf("/logs/plog-%d.log", 100 + rank);
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = "was deleted before it was read";
-    gap.lost = count;
-    Fd__Event event = FD__EVENT__INIT;
+    Fd__Gap *gap = EVENT_GAP("was deleted before it was read", .lost = count);
+    Fd__Event event = event_with_gap((Fd__Event)FD__EVENT__INIT, gap);
     event.time_us = event.wall_us = time_of(at);
     event.file = file;
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
     add_for_rank(&event, GINT_TO_POINTER(rank));
 }
 

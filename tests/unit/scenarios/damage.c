@@ -290,12 +290,8 @@ GPtrArray *damaged_collected_evidence(Sim *sim, const GArray *damages, bool is_p
 }
 
 static void add_gap(GPtrArray *events, const SimServer *server, Fd__Event event, const char *reason) {
-    Fd__Gap gap = FD__GAP__INIT;
-    gap.reason = EVENT_STRING(reason);
     event.text = EVENT_STRING("");
-    event.fact_case = FD__EVENT__FACT_GAP;
-    event.gap = &gap;
-    add_from(events, server, event);
+    add_from(events, server, event_with_gap(event, EVENT_GAP(reason)));
 }
 
 static bool is_in_struck_file(const Damage *damage, const Fd__Event *event) {
