@@ -14,7 +14,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .SECONDEXPANSION:
 
-LIBRARIES := glib-2.0 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3 libmicrohttpd libcurl smartcols gnutls \
+LIBRARIES := glib-2.0 libpcre2-8 libuv libprotobuf-c libsystemd libcjson yajl libhs sqlite3 libmicrohttpd libcurl smartcols gnutls \
 	libzstd libxxhash libarchive
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lnng -lcsv -ldl -lm -pthread

@@ -52,7 +52,7 @@ static Words consume(const Pattern *pattern, Words words, Span *text) {
 
 bool pattern_matches(const Pattern *pattern, Span line, Span following) {
     if (pattern->regex)
-        return pattern_search(pattern->regex, line);
+        return regex_occurs(pattern->regex, line);
     if (pattern->is_error_number)
         return spelling_has_error_number(line, *(Words)pattern->groups->pdata[0]);
 
@@ -68,25 +68,17 @@ bool pattern_matches(const Pattern *pattern, Span line, Span following) {
     return starts_here;
 }
 
-bool pattern_search(const GRegex *regex, Span line) {
-    return line.at && g_regex_match_full(regex, line.at, (gssize)line.len, 0, 0, NULL, NULL);
-}
-
-GHashTable *pattern_capture(const GRegex *regex, Span line) {
-    g_autoptr(GMatchInfo) found = NULL;
-    if (!g_regex_match_full(regex, line.at, (gssize)line.len, 0, 0, &found, NULL))
+GHashTable *pattern_capture(Regex *regex, Span line) {
+    g_autoptr(RegexMatch) found = regex_find(regex, line);
+    if (!found)
         return NULL;
     GHashTable *values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autofree char *masked = secret_mask(line);
-    // GRegex cannot list the names of its groups.
-    for (Span rest = span_of(g_regex_get_pattern(regex)); (rest = span_after(rest, "(?P<")).at;) {
-        g_autofree char *name = g_strndup(rest.at, span_until(rest, ">").len);
-        g_autofree char *value = g_match_info_fetch_named(found, name);
-        if (!value || !*value)
-            continue;
+    for (const RegexGroup *group = found->groups; group < found->groups + found->group_count; group++) {
         // A group may take a secret without the words that show it to be one.
-        const char *shown = masked && !strstr(masked, value) ? SECRET_MASK : value;
-        g_hash_table_insert(values, g_steal_pointer(&name), text_clean(span_of(shown), MAX_CAPTURE_BYTES));
+        Span shown = masked && !span_find(span_of(masked), group->text) ? span_of(SECRET_MASK) : group->text;
+        if (shown.len)
+            g_hash_table_insert(values, g_strdup(group->name), text_clean(shown, MAX_CAPTURE_BYTES));
     }
     return values;
 }
@@ -127,7 +119,7 @@ EntrySet *entry_set_new(void) {
         .patterns = pool_list(pool),
         .families = pool_list(pool),
         .by_code = g_hash_table_new(g_str_hash, g_str_equal),
-        .regexes = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref),
+        .regexes = g_ptr_array_new_with_free_func((GDestroyNotify)regex_free),
         .pool = pool,
     };
     return set;
@@ -147,8 +139,8 @@ const char **entry_set_words(EntrySet *set, size_t count) {
     return (const char **)pool_alloc(set->pool, (count + 1) * sizeof(const char *));
 }
 
-GRegex *entry_set_regex(EntrySet *set, const char *text, GError **error) {
-    GRegex *regex = g_regex_new(text, G_REGEX_RAW, 0, error);
+Regex *entry_set_regex(EntrySet *set, const char *text, GError **error) {
+    Regex *regex = regex_new(entry_set_string(set, span_of(text)), error);
     if (regex)
         g_ptr_array_add(set->regexes, regex);
     return regex;

@@ -5,7 +5,7 @@
 
 #include "common/catalog/fault.h"
 #include "common/pool.h"
-#include "common/span.h"
+#include "common/regex.h"
 
 // How many lines below its first keyword a multi-line pattern looks, unless it says otherwise.
 enum { PATTERN_DEFAULT_LINES = 10 };
@@ -18,7 +18,7 @@ typedef Word *Words;
 typedef struct {
     Words sources;
     GPtrArray *groups;        // Words: each group must match, its keywords in order and without overlap
-    GRegex *regex;            // searched for instead, when there are no groups
+    Regex *regex;             // searched for instead, when there are no groups
     unsigned following_lines; // how far the keywords after the first may lie below the line
     bool is_error_number;     // its one keyword is a number, which the line must give as that of an error
     bool never_blames;        // a foreign pattern for a fault that we blame by narrower keywords
@@ -32,9 +32,8 @@ void pattern_add_anchors(const Pattern *pattern, bool multi_line, GPtrArray *anc
 // A match starts in `line`, and may go on in `following`.
 bool pattern_matches(const Pattern *pattern, Span line, Span following);
 
-bool pattern_search(const GRegex *regex, Span line);
 // The named groups that took part in the first match, as a table of strings; NULL without a match.
-GHashTable *pattern_capture(const GRegex *regex, Span line);
+GHashTable *pattern_capture(Regex *regex, Span line);
 
 typedef struct {
     const char *effect;     // a code; that of a family stands for all its members
@@ -46,8 +45,8 @@ typedef struct CatalogEntry {
     const char *family_prefix; // set if the entry also stands for every code that starts with this
     GArray *links;             // CatalogLink
     Words unless;              // a line with one of these does not match
-    GRegex *require;           // a line must match this too; may be NULL
-    GRegex *capture;           // its named groups become attributes; may be NULL
+    Regex *require;            // a line must match this too; may be NULL
+    Regex *capture;            // its named groups become attributes; may be NULL
     GHashTable *listed;        // of the family of NPU events alone, which takes a line only if it has one: all entries
     bool has_keywords;
     bool shared; // built in, and in the --catalog file too
@@ -69,8 +68,7 @@ void entry_set_free(EntrySet *set);
 const char *entry_set_string(EntrySet *set, Span text);
 // Room for `count` words, and the NULL after them.
 const char **entry_set_words(EntrySet *set, size_t count);
-// Patterns match bytes, since logs need not be UTF-8.
-GRegex *entry_set_regex(EntrySet *set, const char *text, GError **error);
+Regex *entry_set_regex(EntrySet *set, const char *text, GError **error);
 // A new entry with empty texts. It takes the code over from any earlier one.
 CatalogEntry *entry_set_add(EntrySet *set, Span code, FaultOrigin origin);
 // A new entry that says all that `original` does, under another code.

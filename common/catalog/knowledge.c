@@ -89,12 +89,12 @@ static bool read_sources(KnowledgeReader *reader, const cJSON *entity, GError **
     return true;
 }
 
-static GRegex *read_regex(const KnowledgeReader *reader, const cJSON *value, GError **error) {
+static Regex *read_regex(const KnowledgeReader *reader, const cJSON *value, GError **error) {
     if (!cJSON_IsString(value) || strlen(value->valuestring) > MAX_REGEX_BYTES) {
         error_set(error, "%s: must be a string of at most %d bytes", value->string, MAX_REGEX_BYTES);
         return NULL;
     }
-    GRegex *regex = entry_set_regex(reader->set, value->valuestring, error);
+    Regex *regex = entry_set_regex(reader->set, value->valuestring, error);
     if (!regex)
         g_prefix_error(error, "%s: ", value->string);
     return regex;
@@ -177,12 +177,12 @@ static bool read_options(const KnowledgeReader *reader, const cJSON *options, GE
 
 static bool read_capture(const KnowledgeReader *reader, const cJSON *value, GError **error) {
     CatalogEntry *entry = reader->entry;
-    GRegex *regex = read_regex(reader, value, error);
+    Regex *regex = read_regex(reader, value, error);
     if (!regex)
         return false;
     if (entry->capture)
         return true;
-    if (g_regex_get_string_number(regex, "complement") > 0 || g_regex_get_string_number(regex, "error_code") > 0) {
+    if (regex_has_group(regex, "complement") || regex_has_group(regex, "error_code")) {
         g_autofree char *prefix = g_strconcat(entry->fault.code, "_", NULL);
         entry_set_add_family(reader->set, entry, span_of(prefix));
     }

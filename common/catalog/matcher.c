@@ -125,7 +125,7 @@ static bool entry_accepts(const CatalogEntry *entry, Span line) {
     for (Words word = entry->unless; *word; word++)
         if (spelling_after(line, *word).at)
             return false;
-    return (!entry->require || pattern_search(entry->require, line)) && (!entry->listed || has_event(entry, line));
+    return (!entry->require || regex_occurs(entry->require, line)) && (!entry->listed || has_event(entry, line));
 }
 
 // A built-in match that says nothing about blame gives way to a specific code from the --catalog file.

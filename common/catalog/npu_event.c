@@ -12,22 +12,14 @@
 enum { NODE_TYPE_SHIFT = 17, SENSOR_TYPE_SHIFT = 9 };
 #define RAISED_ON_DEVICE 0x80000000U
 
-// A pattern with one group named `value`, compiled on first use.
-typedef struct {
-    const char *source;
-    GRegex *compiled;
-} Field;
-
-// NULL if the text lacks it.
-static char *field_value(Field *field, Span text) {
-    if (g_once_init_enter(&field->compiled))
-        g_once_init_leave(&field->compiled, g_regex_new(field->source, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL));
-    g_autoptr(GHashTable) groups = text.len ? pattern_capture(field->compiled, text) : NULL;
+// The pattern's group named `value`; NULL if the text lacks it.
+static char *field_value(Regex *field, Span text) {
+    g_autoptr(GHashTable) groups = pattern_capture(field, text);
     return groups ? g_strdup(g_hash_table_lookup(groups, "value")) : NULL;
 }
 
 // -1 if the text lacks it.
-static int64_t field_number(Field *field, Span text, unsigned base) {
+static int64_t field_number(Regex *field, Span text, unsigned base) {
     g_autofree char *digits = field_value(field, text);
     return digits ? g_ascii_strtoll(digits, NULL, base) : -1;
 }
@@ -62,8 +54,8 @@ char *npu_event_code(uint32_t id) {
 
 // The older chips' codes start with other digits. A listed one is known, and no other is taken for an event.
 static bool read_id(Span line, NpuEvent *event) {
-    static Field event_key = {.source = "(?:event|fault|alarm)" ID_KEY_END "(?P<value>[48][0-9a-f]{7})\\b"};
-    static Field error_key = {.source = "(?:event|fault|err(?:or)?)" ID_KEY_END "(?P<value>[0-9a-f]{8})\\b"};
+    static Regex event_key = {.source = "(?i)(?:event|fault|alarm)" ID_KEY_END "(?P<value>[48][0-9a-f]{7})\\b"};
+    static Regex error_key = {.source = "(?i)(?:event|fault|err(?:or)?)" ID_KEY_END "(?P<value>[0-9a-f]{8})\\b"};
     int64_t id = field_number(&event_key, line, 16);
     event->under_error_key = id < 0;
     id = id < 0 ? field_number(&error_key, line, 16) : id;
@@ -72,9 +64,9 @@ static bool read_id(Span line, NpuEvent *event) {
 }
 
 static bool read_id_parts(Span line, NpuEvent *event) {
-    static Field node_key = {.source = "node[ _]type" IS NUMBER};
-    static Field sensor_key = {.source = "sensor[ _]type" IS NUMBER};
-    static Field state_key = {.source = "\\bevent(?:[ _]state)?" IS NUMBER};
+    static Regex node_key = {.source = "(?i)node[ _]type" IS NUMBER};
+    static Regex sensor_key = {.source = "(?i)sensor[ _]type" IS NUMBER};
+    static Regex state_key = {.source = "(?i)\\bevent(?:[ _]state)?" IS NUMBER};
     int64_t node = field_number(&node_key, line, 0), sensor = field_number(&sensor_key, line, 0);
     int64_t state = field_number(&state_key, line, 0);
     if (node < 0 || sensor < 0 || state < 0)
@@ -90,9 +82,9 @@ bool npu_event_continues(Span line) {
 }
 
 bool npu_event_read(Span line, Span following, NpuEvent *event) {
-    static Field severity_key = {.source = "severity" IS "(?:0x)?(?P<value>\\w+)"};
-    static Field assertion_key = {.source = "assertion" IS "(?:0x)?(?P<value>[0-2])\\b"};
-    static Field device_key = {.source = "\\b(?:dev(?:ice)?|phy)[ _]?id" IS "(?P<value>\\d{1,4})\\b"};
+    static Regex severity_key = {.source = "(?i)severity" IS "(?:0x)?(?P<value>\\w+)"};
+    static Regex assertion_key = {.source = "(?i)assertion" IS "(?:0x)?(?P<value>[0-2])\\b"};
+    static Regex device_key = {.source = "(?i)\\b(?:dev(?:ice)?|phy)[ _]?id" IS "(?P<value>\\d{1,4})\\b"};
     if (!read_id(line, event) && !read_id_parts(line, event))
         return false;
     Span next = span_until(following, "\n");
@@ -107,8 +99,8 @@ bool npu_event_read(Span line, Span following, NpuEvent *event) {
 
 // "node type=HBM, ..., event state=Parity." and "node_type=0x70[HBM]; ...; event_type=0x2[Parity. ];"
 char *npu_event_words(Span text) {
-    static Field part_key = {.source = "node[ _]type" IS WORDS};
-    static Field state_key = {.source = "event[ _](?:state|type)" IS WORDS};
+    static Regex part_key = {.source = "(?i)node[ _]type" IS WORDS};
+    static Regex state_key = {.source = "(?i)event[ _](?:state|type)" IS WORDS};
     g_autofree char *part = field_value(&part_key, text), *state = field_value(&state_key, text);
     return state ? g_strconcat(part ?: "", part ? ", " : "", state, NULL) : NULL;
 }

@@ -1,17 +1,17 @@
 #include "agent/collect/process/containers.h"
 
 #include "agent/collect/storage/storage.h"
-#include "agent/parse/regex.h"
+#include "common/regex.h"
 
 #define DOCKER_CONTAINERS "/var/lib/docker/containers"
 
 char *container_id_in(const char *cgroups) {
-    static Regex pattern = {.source = "/user@[^\\n]*|\\b([0-9a-f]{64})\\b"};
-    g_autoptr(GMatchInfo) match = regex_find(&pattern, span_of(cgroups));
-    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL))
-        if (g_match_info_get_match_count(match) > 1)
-            return g_match_info_fetch(match, 1);
-    return NULL;
+    static Regex pattern = {.source = "/user@[^\\n]*|\\b(?<id>[0-9a-f]{64})\\b"};
+    g_autoptr(RegexMatch) match = regex_find(&pattern, span_of(cgroups));
+    while (match && !match->group_count)
+        regex_find_next(&match);
+    Span id = regex_group(match, "id");
+    return g_strndup(id.at, id.len);
 }
 
 // The kubelet's link to the log, which is named POD_NAMESPACE_CONTAINER-ID.log.

@@ -9,10 +9,10 @@
 #include "agent/collect/ranks/file_writers.h"
 #include "agent/collect/ranks/launches.h"
 #include "agent/parse/fold.h"
-#include "agent/parse/regex.h"
 #include "agent/uplink/gap.h"
 #include "common/each.h"
 #include "common/log.h"
+#include "common/regex.h"
 #include "common/source.h"
 #include "common/text.h"
 
@@ -112,7 +112,7 @@ static char *job_name_of(const HostProcess *process, const char *pod) {
         return g_strdup(given);
     if (ray_job)
         return g_strconcat("ray-", ray_job, NULL);
-    g_autoptr(GMatchInfo) match = regex_find(&suffix, span_of(pod));
+    g_autoptr(RegexMatch) match = regex_find(&suffix, span_of(pod));
     return g_strndup(pod ?: "", span_of(pod).len - regex_group(match, "role").len);
 }
 

@@ -1,7 +1,7 @@
 #include "agent/parse/collected/content.h"
 
-#include "agent/parse/regex.h"
 #include "common/language.h"
+#include "common/regex.h"
 #include "common/text.h"
 
 enum { BINARY_SAMPLE_BYTES = 1024, BINARY_PERCENT = 5 };
@@ -81,8 +81,7 @@ const char *content_against_console(Span start) {
 
 static bool sample_matches(Regex *pattern, Span start) {
     g_autoptr(GString) sample = decode_sample(start);
-    g_autoptr(GMatchInfo) match = regex_find(pattern, (Span){sample->str, sample->len});
-    return match;
+    return regex_occurs(pattern, (Span){sample->str, sample->len});
 }
 
 bool content_is_system_log(Span start) {

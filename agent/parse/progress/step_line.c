@@ -1,6 +1,6 @@
 #include "agent/parse/progress/step_line.h"
 
-#include "agent/parse/regex.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 #define NUMBER "\\d+(?:\\.\\d+)?"
@@ -82,7 +82,7 @@ static void read_counter(Span line, StepLine *read) {
         if (*keyword && !span_has(line, keyword))
             continue;
         bool is_bar = forms[form].source == FD__PROGRESS__SOURCE__BAR;
-        g_autoptr(GMatchInfo) match = regex_find(forms[form].regex, is_bar ? last_drawing(line, keyword) : line);
+        g_autoptr(RegexMatch) match = regex_find(forms[form].regex, is_bar ? last_drawing(line, keyword) : line);
         if (!match)
             continue;
         Span label = regex_group(match, "label");
@@ -105,7 +105,7 @@ static bool read_server(Span line, StepLine *read) {
     static Regex vllm = {.source = "prompt throughput: (?<prompt>" NUMBER
                                    ") .{0,40}generation throughput: (?<generation>" NUMBER
                                    ") .{0,200}Running: (?<running>\\d+) reqs(?:, Waiting: (?<waiting>\\d+))?"};
-    g_autoptr(GMatchInfo) match = span_has(line, "generation throughput: ") ? regex_find(&vllm, line) : NULL;
+    g_autoptr(RegexMatch) match = span_has(line, "generation throughput: ") ? regex_find(&vllm, line) : NULL;
     if (!match)
         return false;
     read->is_idle = !number_of(regex_group(match, "running")) && !number_of(regex_group(match, "waiting"));
@@ -121,7 +121,7 @@ static LossState loss_of(Span line) {
     static Regex loss = {.source = "[Ll](?<![a-z]l|[Bb]est[_ ].|[Mm]in[_ ].|val[_ ].)oss['\"]?(?: is|:|=| ) *+[\\['(]?"
                                    "(?:tensor\\()?-?(?:\\d|(?<bad>(?i:nan|inf)\\b))"};
     static Regex counted = {.source = "number of nan iterations: +[1-9]"};
-    g_autoptr(GMatchInfo) match = span_has(line, "oss") ? regex_find(&loss, line) : NULL;
+    g_autoptr(RegexMatch) match = span_has(line, "oss") ? regex_find(&loss, line) : NULL;
     if (match)
         return regex_group(match, "bad").at ? LOSS_NOT_FINITE : LOSS_FINITE;
     return span_has(line, "nan iterations") && regex_occurs(&counted, line) ? LOSS_NOT_FINITE : LOSS_UNSTATED;
@@ -133,7 +133,7 @@ static void read_announcement(Span line, StepLine *read) {
                   "(?<evaluation>evaluating|validating|(?:running|start(?:ing)?) (?:evaluation|validation))|"
                   "saved (?:\\w+ ){0,2}checkpoint|checkpoint (?:was )?saved)"};
     bool may_fit = span_has(line, "heckpoint") || span_has(line, "valuat") || span_has(line, "alidat");
-    g_autoptr(GMatchInfo) match = may_fit ? regex_find(&words, line) : NULL;
+    g_autoptr(RegexMatch) match = may_fit ? regex_find(&words, line) : NULL;
     read->has_announcement = match != NULL;
     read->announced = regex_group(match, "checkpoint").at   ? FD__ANNOUNCED__CHECKPOINT
                       : regex_group(match, "evaluation").at ? FD__ANNOUNCED__EVALUATION

@@ -1,6 +1,6 @@
 #include "agent/parse/stacks/source_line.h"
 
-#include "agent/parse/regex.h"
+#include "common/regex.h"
 
 enum { LONGEST_LINE = 1000 };
 

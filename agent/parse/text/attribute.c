@@ -1,8 +1,8 @@
 // Finds out which process and device each line of a console is about.
 #include "agent/parse/text/console.h"
 
-#include "agent/parse/regex.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 // A console shows one node's ranks, restarted a number of times.
@@ -35,7 +35,7 @@ static bool opens_background(const LogEntry *entry) {
 }
 
 static int find_id(Regex *regex, Span text) {
-    g_autoptr(GMatchInfo) match = regex_find(regex, text);
+    g_autoptr(RegexMatch) match = regex_find(regex, text);
     return regex_id(match, "id");
 }
 
@@ -88,7 +88,7 @@ static bool starts_block(const LogEntry *entry, const LogEntry *previous) {
            opens_background(entry) || (previous->block->at_exit && !regex_occurs(&joins_traceback, entry->text));
 }
 
-static void learn_writer(ErrorBlock *block, const LogEntry *entry, const GMatchInfo *stated) {
+static void learn_writer(ErrorBlock *block, const LogEntry *entry, const RegexMatch *stated) {
     int pid = regex_id(stated, "pid"), logical = regex_id(stated, "logical");
     // A parent that relays its worker's error puts its own pid in the prefix.
     block->pid = pid >= 0 ? pid : block->pid;
@@ -139,7 +139,7 @@ static void learn_details(ErrorBlock *block, const LogEntry *entry) {
     if (entry->kind == LINE_FRAME || entry->kind == LINE_HINT || entry->below_error || line_shows_progress(entry->kind))
         return;
     fill(&block->devices.physical, find_id(&physical_device, entry->text));
-    g_autoptr(GMatchInfo) chip = regex_find(&chip_and_die, entry->text);
+    g_autoptr(RegexMatch) chip = regex_find(&chip_and_die, entry->text);
     fill(&block->chip, regex_id(chip, "chip"));
     fill(&block->die, regex_id(chip, "die"));
     if (entry->kind != LINE_PLAIN)
@@ -147,7 +147,7 @@ static void learn_details(ErrorBlock *block, const LogEntry *entry) {
 }
 
 static void assign(Excerpt *excerpt, LogEntry *entry, const LogEntry *previous) {
-    g_autoptr(GMatchInfo) stated = regex_find(&stated_writer, entry->text);
+    g_autoptr(RegexMatch) stated = regex_find(&stated_writer, entry->text);
     int pid = regex_id(stated, "pid");
     ErrorBlock *block = block_of_bare_code(excerpt, entry, regex_id(stated, "rank"));
     if (!block && previous && !starts_block(entry, previous))

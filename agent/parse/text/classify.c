@@ -2,8 +2,8 @@
 #include "agent/parse/text/console.h"
 
 #include "agent/parse/plog/header.h"
-#include "agent/parse/regex.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 enum { TRACEBACK_LINES = 400 };
@@ -44,7 +44,7 @@ static bool is_below_error(Span text) {
                   "|(?<mild>\\b(?:WARN(?:ING)?|INFO|DEBUG|EVENT)\\b|"
                   "Warning: )|\\b(?:ERROR|CRITICAL|FATAL)\\b|Error\\b",
     };
-    g_autoptr(GMatchInfo) match = regex_find(&level, (Span){text.at, MIN(text.len, 200)});
+    g_autoptr(RegexMatch) match = regex_find(&level, (Span){text.at, MIN(text.len, 200)});
     return regex_group(match, "mild").at != NULL;
 }
 

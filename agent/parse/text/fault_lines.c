@@ -1,8 +1,8 @@
 #include "agent/parse/text/fault_lines.h"
 
-#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/source.h"
 
 static void clear_fault_line(void *line) {
@@ -83,7 +83,7 @@ static void add_by_code(GArray *matches, const Excerpt *excerpt, LogEntry *entry
 
 static void add_traceback(GArray *matches, const Excerpt *excerpt, LogEntry *entry) {
     static Regex exception = {.source = "(?<![\\w.])(?<name>[\\w.]{0,100}(?:Error|Exception))\\b"};
-    g_autoptr(GMatchInfo) named = entry->kind == LINE_EXCEPTION ? regex_find(&exception, entry->text) : NULL;
+    g_autoptr(RegexMatch) named = entry->kind == LINE_EXCEPTION ? regex_find(&exception, entry->text) : NULL;
     if (entry->ends_crash && !named)
         return;
     Span name = named ? regex_group(named, "name") : span_of("UnknownError");

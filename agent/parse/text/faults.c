@@ -1,6 +1,5 @@
 #include "agent/parse/text/faults.h"
 
-#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
 #include "agent/parse/text/fault_lines.h"
 #include "agent/parse/text/key_log.h"
@@ -8,6 +7,7 @@
 #include "agent/parse/text/stall.h"
 #include "common/catalog/npu_event.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/source.h"
 
 #define MINDIO_REPAIRED "Mindio do repair operation ok"
@@ -60,7 +60,7 @@ static char *take_killed_program(Fd__Event *event, Span text) {
         .source = "Kill(?:ed)? process (?<pid>\\d+) \\((?<program>[^)]*)|task=(?<program>[^,]*),pid=(?<pid>\\d+)|"
                   " (?<program>[^ \\[]{1,16})(?:\\[(?<pid>\\d+)\\]: segfault| invoked oom-killer)",
     };
-    g_autoptr(GMatchInfo) match = regex_find(&killed, text);
+    g_autoptr(RegexMatch) match = regex_find(&killed, text);
     Span program = regex_group(match, "program");
     event->pid = regex_id(match, "pid");
     return g_strndup(program.at, program.len);

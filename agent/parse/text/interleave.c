@@ -2,9 +2,9 @@
 // mix them: "AssertionErrorAssertionError: : too longtoo long".
 #include <string.h>
 
-#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
 #include "common/each.h"
+#include "common/regex.h"
 
 // A shorter text may repeat itself by chance, as "11" does.
 enum { SHORTEST_MESSAGE = 4, MOST_WRITERS = 16, MESSAGE_WITHIN_LINES = 4 };
@@ -63,7 +63,7 @@ void console_untangle(GArray *lines) {
     const TextLine *end = &g_array_index(lines, TextLine, lines->len);
     EACH_IN_ARRAY (TextLine, line, lines) {
         bool may_be_one = strstr(line->text, "Error") || strstr(line->text, "Exception");
-        g_autoptr(GMatchInfo) match = may_be_one ? regex_find(&exception, span_of(line->text)) : NULL;
+        g_autoptr(RegexMatch) match = may_be_one ? regex_find(&exception, span_of(line->text)) : NULL;
         if (!match)
             continue;
         Span class = regex_group(match, "class"), rest = regex_group(match, "rest");

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "agent/parse/plog/scan.h"
-#include "agent/parse/regex.h"
 #include "common/each.h"
 #include "common/limits.h"
+#include "common/regex.h"
 #include "common/settings.h"
 #include "common/text.h"
 
@@ -45,7 +45,7 @@ static struct {
     {SETTING_CONTAINER_IP, "localIp is", {.source = "localIp is (?<value>[\\da-fA-F.:]+)"}},
 };
 
-static char *copy_group(const GMatchInfo *match, const char *name) {
+static char *copy_group(const RegexMatch *match, const char *name) {
     return text_clean(regex_group(match, name), LIMIT_KEY_LOG_BYTES);
 }
 
@@ -54,8 +54,8 @@ static GPtrArray *addresses_in(Span text) {
     static Regex candidate = {
         .source = "(?<![\\w.])(?<address>\\d+(?:\\.\\d+){3}|[[:xdigit:]]*:[[:xdigit:]:]*:[[:xdigit:]]+)"};
     GPtrArray *addresses = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GMatchInfo) match = regex_find(&candidate, text);
-    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL)) {
+    g_autoptr(RegexMatch) match = regex_find(&candidate, text);
+    for (; match; regex_find_next(&match)) {
         g_autofree char *written = copy_group(match, "address");
         int family = strchr(written, ':') ? AF_INET6 : AF_INET;
         struct in6_addr binary;
@@ -68,7 +68,7 @@ static GPtrArray *addresses_in(Span text) {
 
 static void emit_settings(const Excerpt *excerpt, const LogEntry *entry) {
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
-        g_autoptr(GMatchInfo) match =
+        g_autoptr(RegexMatch) match =
             span_has(entry->text, settings[i].keyword) ? regex_find(&settings[i].regex, entry->text) : NULL;
         if (!match)
             continue;
@@ -82,7 +82,7 @@ static void emit_link_identity(const Excerpt *excerpt, const LogEntry *entry) {
         .source = "local link info:.{0,200}local_device_ip = (?<address>[\\da-fA-F.:]+), "
                   "local_logic_device_id = (?<logical>\\d+), local_physical_device_id = (?<physical>\\d+)",
     };
-    g_autoptr(GMatchInfo) match = regex_find(&link_info, entry->text);
+    g_autoptr(RegexMatch) match = regex_find(&link_info, entry->text);
     if (!match)
         return;
     Fd__Identity identity = FD__IDENTITY__INIT;
@@ -98,7 +98,7 @@ static void emit_link_identity(const Excerpt *excerpt, const LogEntry *entry) {
 static void emit_kv_link(const Excerpt *excerpt, const LogEntry *entry) {
     static Regex failure = {
         .source = "(?<pull>MIE05E01001A|pull kv from.{0,300}failed)|MIE05E01001B|Link from.{0,300}(?:failed|error)"};
-    g_autoptr(GMatchInfo) failed = regex_find(&failure, entry->text);
+    g_autoptr(RegexMatch) failed = regex_find(&failure, entry->text);
     g_autoptr(GPtrArray) ends = failed ? addresses_in(entry->text) : NULL;
     if (!ends || !ends->len)
         return;
@@ -119,8 +119,8 @@ static int compare_strings(const void *a, const void *b) {
 static void emit_instance(const Excerpt *excerpt, const LogEntry *entry, Span server_list) {
     static Regex container = {.source = "container_ip\\\\?[\"']: ?\\\\?[\"'](?<address>[\\da-fA-F.:]+)"};
     g_autoptr(GPtrArray) addresses = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GMatchInfo) match = regex_find(&container, server_list);
-    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL))
+    g_autoptr(RegexMatch) match = regex_find(&container, server_list);
+    for (; match; regex_find_next(&match))
         g_ptr_array_add(addresses, copy_group(match, "address"));
     if (!addresses->len)
         return;

@@ -1,7 +1,7 @@
 #include "agent/parse/text/key_log.h"
 
-#include "agent/parse/regex.h"
 #include "common/limits.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 enum { PRECEDING_BYTES = 300, HEADING_BYTES = 480, DETAIL_BYTES = 500, MESSAGE_BYTES = 240, EXCEPTION_BYTES = 300 };
@@ -136,7 +136,7 @@ static Span bare_message(const LogEntry *entry) {
     Regex *header = entry->kind == LINE_CANN_CODE ? &cann_message
                     : entry->kind == LINE_PLOG    ? &plog_text
                                                   : &after_header;
-    g_autoptr(GMatchInfo) match = regex_find(header, entry->text);
+    g_autoptr(RegexMatch) match = regex_find(header, entry->text);
     Span text = match ? regex_group(match, "text") : entry->text;
     return span_trim(span_has(text, "[FUNC:") ? span_before(text, "[FUNC:") : text);
 }
@@ -183,7 +183,7 @@ static void add_origin(GString *text, const Excerpt *excerpt, const LogEntry *en
     for (const LogEntry *line = entry; line > excerpt_begin(excerpt) && entry - line < CONTEXT_WITHIN_LINES;) {
         if ((--line)->block != entry->block || line->kind != LINE_FRAME)
             continue;
-        g_autoptr(GMatchInfo) match = regex_find(&frame, line->text);
+        g_autoptr(RegexMatch) match = regex_find(&frame, line->text);
         if (!match) {
             statement = line;
             continue;

@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "agent/parse/regex.h"
 #include "agent/parse/text/console.h"
 #include "common/each.h"
+#include "common/regex.h"
 
 #define TABLE_TRACEBACK "traceback : Traceback (most"
 
@@ -14,7 +14,7 @@ static TextLine *lines_end(GArray *lines) {
 }
 
 // `keyword` spares most lines the regex.
-static GMatchInfo *find(const TextLine *line, const char *keyword, Regex *regex) {
+static RegexMatch *find(const TextLine *line, const char *keyword, Regex *regex) {
     return strstr(line->text, keyword) ? regex_find(regex, span_of(line->text)) : NULL;
 }
 
@@ -47,7 +47,7 @@ static void read_torchrun(GArray *lines) {
     TextLine *failure = NULL;
     int rank = -1, pid = -1;
     for (TextLine *line = (TextLine *)(void *)lines->data; line < lines_end(lines); line++) {
-        g_autoptr(GMatchInfo) match = NULL;
+        g_autoptr(RegexMatch) match = NULL;
         if ((match = find(line, "(exitcode: ", &failed))) {
             failure = line;
             line->pid = regex_id(match, "pid");
@@ -74,7 +74,7 @@ static bool is_traceback_line(const TextLine *line) {
 }
 
 // As torchrun prints it: a status, or minus a signal.
-static int spawn_exit_code(const GMatchInfo *ended) {
+static int spawn_exit_code(const RegexMatch *ended) {
     static const struct {
         const char *name;
         int number;
@@ -93,7 +93,7 @@ static void read_spawn(GArray *lines) {
                               "(?:(?<raised>the following error)|signal SIG(?<signal>\\w+)|exit code (?<status>\\d+))"};
     int relayed = -1;
     EACH_IN_ARRAY (TextLine, line, lines) {
-        g_autoptr(GMatchInfo) match = find(line, " terminated with ", &ended);
+        g_autoptr(RegexMatch) match = find(line, " terminated with ", &ended);
         if (match) {
             line->local_rank = regex_id(match, "local");
             line->exit_code = spawn_exit_code(match);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "agent/parse/regex.h"
 #include "common/json.h"
 #include "common/limits.h"
+#include "common/regex.h"
 #include "common/secret/mask.h"
 #include "common/text.h"
 
@@ -70,7 +70,7 @@ static char *without_colour(Span bytes) {
 
 // Notes in `line` what the prefixes say, and returns the rest.
 static Span take_prefixes(TextLine *line, Span text) {
-    g_autoptr(GMatchInfo) match = regex_find(&prefixes, text);
+    g_autoptr(RegexMatch) match = regex_find(&prefixes, text);
     if (!match)
         return text;
     Span level = regex_group(match, "level"), time = regex_group(match, "time"), host = regex_group(match, "host");
@@ -138,7 +138,7 @@ static void append_whole(GArray *lines, TextLine line, Span text) {
 // A progress bar leaves its line open, and the next traceback goes on there.
 static void append(GArray *lines, TextLine line, Span text) {
     static Regex glued = {.source = "(?<rest>\\[rank\\d+\\]: Traceback \\(most.*)"};
-    g_autoptr(GMatchInfo) match = span_has(text, "]: Traceback (most") ? regex_find(&glued, text) : NULL;
+    g_autoptr(RegexMatch) match = span_has(text, "]: Traceback (most") ? regex_find(&glued, text) : NULL;
     if (match) {
         Span rest = regex_group(match, "rest");
         append_whole(lines, line, (Span){text.at, (size_t)(rest.at - text.at)});

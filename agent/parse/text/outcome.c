@@ -1,8 +1,8 @@
 // Separates the errors that a job survived from those that ended it, by what it printed next.
 #include "agent/parse/text/console.h"
 
-#include "agent/parse/regex.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 // Another rank may still print one step after the failure.
@@ -172,7 +172,7 @@ static bool has_chinese(Span text) {
 }
 
 // A bar is drawn once more when a failure closes it, so only one that moves shows a step. The lines come last first.
-static void add_bar(LaterProgress *later, Span line, const GMatchInfo *bar) {
+static void add_bar(LaterProgress *later, Span line, const RegexMatch *bar) {
     static Regex loads = {.source = "(?i)load|fetch|captur|convert"};
     int64_t done = span_int(regex_group(bar, "done"), 0), total = span_int(regex_group(bar, "total"), 0);
     // Workers load by themselves, and go on with that when one of them has failed.
@@ -195,7 +195,7 @@ static void add_other_output(LaterProgress *later, const LogEntry *entry) {
     static Regex goes_on = {.source = "跳过|忽略|重试|(?<!无法)(?<!不能)继续"};
     static Regex at_work = {.source = "正在|开始|成功|完成|已保存|进度"};
     bool may_be_bar = span_has(entry->text, "%|") || span_has(entry->text, "it [");
-    g_autoptr(GMatchInfo) bar = may_be_bar ? regex_find(&progress_bar, entry->text) : NULL;
+    g_autoptr(RegexMatch) bar = may_be_bar ? regex_find(&progress_bar, entry->text) : NULL;
     if (bar) {
         add_bar(later, entry->text, bar);
     } else if ((entry->kind == LINE_PLAIN || line_shows_progress(entry->kind)) &&

@@ -1,8 +1,8 @@
 #include "agent/parse/text/stall.h"
 
-#include "agent/parse/regex.h"
 #include "agent/parse/text/key_log.h"
 #include "common/each.h"
+#include "common/regex.h"
 #include "common/text.h"
 #include "common/walltime.h"
 

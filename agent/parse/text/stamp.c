@@ -3,7 +3,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "agent/parse/regex.h"
+#include "common/regex.h"
 #include "common/walltime.h"
 
 // A time further in than this belongs to the message, not to the line.
@@ -29,7 +29,7 @@ static Span line_start(Span line) {
 }
 
 Stamp stamp_find(Span line) {
-    g_autoptr(GMatchInfo) match = regex_find(&formats, line_start(line));
+    g_autoptr(RegexMatch) match = regex_find(&formats, line_start(line));
     if (!match)
         return (Stamp){0};
     int year = regex_id(match, "year");

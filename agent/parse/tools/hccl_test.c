@@ -2,15 +2,16 @@
 
 #include <string.h>
 
-#include "agent/parse/regex.h"
 #include "common/error.h"
+#include "common/regex.h"
 
 static char **servers_in(Span text) {
-    static Regex option = {.source = "mpi(?:run|exec)\\b.*?\\s(?:-H|--?hosts?)[ =]+(\\S+)"};
-    g_autoptr(GMatchInfo) match = regex_find(&option, text);
+    static Regex option = {.source = "mpi(?:run|exec)\\b.*?\\s(?:-H|--?hosts?)[ =]+(?<list>\\S+)"};
+    g_autoptr(RegexMatch) match = regex_find(&option, text);
     if (!match)
         return NULL;
-    g_autofree char *list = g_match_info_fetch(match, 1);
+    Span named = regex_group(match, "list");
+    g_autofree char *list = g_strndup(named.at, named.len);
     char **servers = g_strsplit(list, ",", -1);
     for (char **server = servers; *server; server++)
         *strchrnul(*server, ':') = '\0'; // the count of ranks follows
@@ -19,13 +20,11 @@ static char **servers_in(Span text) {
 
 bool hccl_test_read(Span text, HcclTestResult *result, GError **error) {
     *result = (HcclTestResult){0};
-    static Regex row = {.source = "(?<![\\d.])(\\d++)\\h*\\|\\h*(\\d+\\.?\\d*)\\h*\\|\\h*[\\d.]+\\h*\\|"};
-    g_autoptr(GMatchInfo) match = regex_find(&row, text);
-    for (bool more = match != NULL; more; more = g_match_info_next(match, NULL)) {
-        g_autofree char *size = g_match_info_fetch(match, 1);
-        g_autofree char *time = g_match_info_fetch(match, 2);
-        int64_t bytes = span_int(span_of(size), 0);
-        double time_us = g_ascii_strtod(time, NULL);
+    static Regex row = {.source = "(?<![\\d.])(?<size>\\d++)\\h*\\|\\h*(?<time>\\d+\\.?\\d*)\\h*\\|\\h*[\\d.]+\\h*\\|"};
+    g_autoptr(RegexMatch) match = regex_find(&row, text);
+    for (; match; regex_find_next(&match)) {
+        int64_t bytes = span_int(regex_group(match, "size"), 0);
+        double time_us = g_ascii_strtod(regex_group(match, "time").at, NULL); // a bar follows it
         if (time_us > 0) {
             result->largest_bytes = MAX(result->largest_bytes, bytes);
             result->peak_gb_per_s = MAX(result->peak_gb_per_s, bytes / time_us / 1000);
