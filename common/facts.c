@@ -188,6 +188,10 @@ FactKind fact_kind(const Fd__Event *event) {
     }
 }
 
+const FactPolicy *fact_kind_policy(FactKind kind) {
+    return &POLICIES[kind];
+}
+
 const FactPolicy *fact_policy(const Fd__Event *event) {
     return &POLICIES[fact_kind(event)];
 }

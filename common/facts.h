@@ -93,6 +93,7 @@ typedef struct {
 } FactPolicy;
 
 FactKind fact_kind(const Fd__Event *event);
+const FactPolicy *fact_kind_policy(FactKind kind);
 const FactPolicy *fact_policy(const Fd__Event *event);
 // Whose this very event is: never FACT_OF_PLOG_WRITER, and FACT_OF_PROCESS only if it names a process.
 FactOwner fact_owner(const Fd__Event *event);

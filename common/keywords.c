@@ -79,3 +79,13 @@ void keywords_scan(const Keywords *keywords, Span text, KeywordFn found, void *u
     hs_scan(keywords->database, text.at, (unsigned)text.len, 0, scratch, on_match, &scan);
     hs_free_scratch(atomic_exchange(slot, scratch));
 }
+
+static void set_bit(unsigned index, G_GNUC_UNUSED size_t end, void *bits) {
+    *(uint64_t *)bits |= UINT64_C(1) << index;
+}
+
+uint64_t keywords_present(const Keywords *keywords, Span text) {
+    uint64_t bits = 0;
+    keywords_scan(keywords, text, set_bit, &bits);
+    return bits;
+}

@@ -21,3 +21,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keywords, keywords_free)
 
 // Safe from many threads at once, and from inside another scan's callback.
 void keywords_scan(const Keywords *keywords, Span text, KeywordFn found, void *user);
+// A bit for each keyword that occurs, of a list of at most 63.
+uint64_t keywords_present(const Keywords *keywords, Span text);

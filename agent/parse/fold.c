@@ -34,7 +34,7 @@ struct WriterCaps {
 };
 
 // The occurrences of one line.
-typedef struct {
+typedef struct Repeat {
     Fd__Event *event; // the latest that was sent, with the repeats since
     uint32_t events, sent_count;
     int64_t sent_last_us;
@@ -46,6 +46,7 @@ struct Fold {
     EventSink output;
     WriterCap *writer;
     GHashTable *repeats; // GString key -> Repeat
+    unsigned era;        // how often they were all ended
     GString *key;
     bool has_unsent, has_news;
     Fd__Event *held_sample;
@@ -159,10 +160,14 @@ static int64_t latest_us(const Fd__Event *event) {
     return MAX(event->time_us, event->last_us);
 }
 
-static void add_count(Fold *fold, Fd__Event *first, const Fd__Event *later) {
-    first->count += MIN(later->count, UINT32_MAX - first->count);
-    first->last_us = MAX(first->last_us, latest_us(later));
+static void raise_count(Fold *fold, Fd__Event *first, uint32_t more, int64_t last_us) {
+    first->count += MIN(more, UINT32_MAX - first->count);
+    first->last_us = MAX(first->last_us, last_us);
     fold->has_unsent = true;
+}
+
+static void add_count(Fold *fold, Fd__Event *first, const Fd__Event *later) {
+    raise_count(fold, first, later->count, latest_us(later));
 }
 
 static void send_count(Fold *fold, Repeat *repeat) {
@@ -226,6 +231,7 @@ static void send_unsent(Fold *fold, bool all) {
 static void end_repeats(Fold *fold) {
     send_unsent(fold, true);
     g_hash_table_remove_all(fold->repeats);
+    fold->era++;
 }
 
 // Returns whether the recovery withdraws anything that was sent. If not, it is a mere repeat itself.
@@ -250,25 +256,33 @@ static bool withdraw(Fold *fold, const Fd__Event *recovery) {
     return is_needed;
 }
 
-static bool follows(const Fd__Event *event, const Fd__Event *earlier, int64_t gap_us) {
-    return event->time_us >= earlier->time_us && event->time_us - latest_us(earlier) <= gap_us;
+static bool follows(int64_t time_us, const Fd__Event *earlier, int64_t gap_us) {
+    return time_us >= earlier->time_us && time_us - latest_us(earlier) <= gap_us;
+}
+
+static unsigned doublings_of(const Repeat *repeat, const FactPolicy *policy) {
+    return MIN((repeat->events - policy->unfolded) / EVENTS_A_DOUBLING, MOST_DOUBLINGS);
+}
+
+static bool goes_on_at(int64_t time_us, const Repeat *repeat, const FactPolicy *policy) {
+    unsigned doublings = doublings_of(repeat, policy);
+    int64_t gap_us = policy->may_recur && !doublings ? SHORTEST_RECOVERY_US
+                                                     : REPEAT_GAP_US << (policy->may_be_noise ? doublings : 0);
+    return !repeat->is_withdrawn && (policy->reach_us || follows(time_us, repeat->event, gap_us));
 }
 
 static bool absorb(Fold *fold, Repeat *repeat, const Fd__Event *event) {
     const FactPolicy *policy = fact_policy(event);
     if (!repeat || repeat->events < policy->unfolded)
         return false;
-    unsigned doublings = MIN((repeat->events - policy->unfolded) / EVENTS_A_DOUBLING, MOST_DOUBLINGS);
-    int64_t gap_us = policy->may_recur && !doublings ? SHORTEST_RECOVERY_US
-                                                     : REPEAT_GAP_US << (policy->may_be_noise ? doublings : 0);
-    if (repeat->held && !follows(event, repeat->held, REPEAT_GAP_US))
+    if (repeat->held && !follows(event->time_us, repeat->held, REPEAT_GAP_US))
         release_held(fold, repeat);
     if (repeat->held) {
         add_count(fold, repeat->held, event);
-    } else if (repeat->is_withdrawn && doublings) {
+    } else if (repeat->is_withdrawn && doublings_of(repeat, policy)) {
         repeat->held = event_copy(event);
         fold->has_unsent = true;
-    } else if (!repeat->is_withdrawn && (policy->reach_us || follows(event, repeat->event, gap_us))) {
+    } else if (goes_on_at(event->time_us, repeat, policy)) {
         add_count(fold, repeat->event, event);
     } else {
         return false;
@@ -311,23 +325,57 @@ static void take_sample(Fold *fold, const Fd__Event *event) {
     }
 }
 
-static void take(const Fd__Event *event, void *user) {
-    Fold *fold = user;
-    const FactPolicy *policy = fact_policy(event);
+bool fold_take(Fold *fold, const Fd__Event *event, FoldCount *count) {
+    FactKind kind = fact_kind(event);
+    const FactPolicy *policy = fact_kind_policy(kind);
     if (policy->is_sampled) {
         take_sample(fold, event);
-        return;
+        return false;
     }
     if (policy->ends_repeats)
         end_repeats(fold);
     bool is_needed = policy->reach_us && withdraw(fold, event);
     Repeat *repeat = find_repeat(fold, event);
-    if ((!is_needed && absorb(fold, repeat, event)) || !admit(fold, event))
-        return;
+    bool is_repeat = !is_needed && absorb(fold, repeat, event);
+    if (is_repeat || !admit(fold, event)) {
+        *count = (FoldCount){is_repeat ? repeat : NULL, kind, fold->era, event->time_us, event->wall_us};
+        return !policy->reach_us && !policy->ends_repeats;
+    }
     if (policy->unfolded == FACT_NEVER_FOLDS)
         event_emit(fold->output, event);
     else
         send_anew(fold, repeat ?: add_repeat(fold), event);
+    return false;
+}
+
+// A line without a time keeps none.
+static int64_t moved_us(int64_t time_us, int64_t later_us) {
+    return time_us ? time_us + later_us : 0;
+}
+
+static bool is_only_counted(const Fold *fold, const FoldCount *count, int64_t later_us) {
+    if (count->era != fold->era)
+        return false;
+    if (!count->repeat)
+        return fold_is_full(fold, count->kind, moved_us(count->wall_us, later_us));
+    return goes_on_at(moved_us(count->time_us, later_us), count->repeat, fact_kind_policy(count->kind));
+}
+
+bool fold_count_again(Fold *fold, const FoldCount *counts, unsigned number, int64_t later_us) {
+    for (const FoldCount *count = counts; count < counts + number; count++)
+        if (!is_only_counted(fold, count, later_us))
+            return false;
+    for (const FoldCount *count = counts; count < counts + number; count++)
+        if (count->repeat)
+            raise_count(fold, count->repeat->event, 1, moved_us(count->time_us, later_us));
+        else
+            fold->writer->refused++;
+    return true;
+}
+
+static void take(const Fd__Event *event, void *fold) {
+    FoldCount unused;
+    fold_take(fold, event, &unused);
 }
 
 EventSink fold_sink(Fold *fold) {

@@ -23,6 +23,20 @@ Fold *fold_new(WriterCaps *caps, int pid, int device, EventSink output);
 void fold_free(Fold *fold);
 
 EventSink fold_sink(Fold *fold);
+
+// Where an event went that was only counted.
+typedef struct {
+    struct Repeat *repeat; // NULL if the cap refused it
+    FactKind kind;
+    unsigned era;
+    int64_t time_us, wall_us;
+} FoldCount;
+
+// Takes an event as the sink does. Returns whether it was only counted, and then says where.
+bool fold_take(Fold *fold, const Fd__Event *event, FoldCount *count);
+// Counts such events once more, as if they came again `later_us` later. If one of them would then be news, it counts
+// none and returns false.
+bool fold_count_again(Fold *fold, const FoldCount *counts, unsigned number, int64_t later_us);
 // Takes the event only if it is a repeat.
 bool fold_take_repeat(Fold *fold, const Fd__Event *event);
 // See fact_cap_is_full.

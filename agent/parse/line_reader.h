@@ -1,6 +1,7 @@
 // What a LogStream needs from the reader of one family of logs.
 #pragma once
 
+#include "agent/parse/fold.h"
 #include "agent/parse/origin.h"
 #include "common/catalog/catalog.h"
 
@@ -24,5 +25,5 @@ struct LineReader {
 // writer was forked from the file's owner. The header of a device log's line has the pid of a process on the device,
 // so its events keep the origin's; see forks.h for whose they are.
 LineReader *plog_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink);
-// Every other source.
-LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink);
+// Every other source. It borrows the fold too.
+LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, Fold *fold);

@@ -30,7 +30,7 @@ LogStream *log_stream_new(Catalog *catalog, const LogOrigin *origin, uint64_t of
     stream->offset = offset;
     bool is_plog = !g_strcmp0(origin->source, SOURCE_PLOG) || !g_strcmp0(origin->source, SOURCE_DEVICE_PLOG);
     stream->reader = is_plog ? plog_reader_new(catalog, stream->origin, sink)
-                             : text_reader_new(catalog, stream->origin, fold_sink(stream->fold));
+                             : text_reader_new(catalog, stream->origin, stream->fold);
     return stream;
 }
 

@@ -214,12 +214,13 @@ static void on_anchor_in_buffer(unsigned anchor, size_t end, void *user) {
     LineScan *scan = user;
     if (end <= scan->done)
         return;
-    size_t start = span_line_start(scan->buffer, end);
-    Span line = span_until(span_skip(scan->buffer, start), "\n");
     // A job prints numbers such as 100000 all the time.
     const Pattern *pattern = scan->index->patterns->pdata[g_array_index(scan->index->anchor_owners, guint, anchor)];
-    if (pattern->is_error_number && !pattern_matches(pattern, line, SPAN_NONE))
+    size_t digits = pattern->is_error_number ? strlen(*(Words)pattern->groups->pdata[0]) : 0;
+    if (digits && !spelling_may_be_error_number(scan->buffer, (Span){scan->buffer.at + end - digits, digits}))
         return;
+    size_t start = span_line_start(scan->buffer, end);
+    Span line = span_until(span_skip(scan->buffer, start), "\n");
     scan->done = start + line.len + 1;
     scan->candidate(line, scan->user);
 }

@@ -119,23 +119,32 @@ static bool speaks_of_npu(Span line) {
     return span_has(line, " rt") || span_starts(line, "rt");
 }
 
-// A job's own figures can follow "error" or "failed" too.
-static bool ends_with_error_key(Span text, Span line) {
+typedef enum { KEY_NONE = 0, KEY_VAGUE = 1, KEY_SURE = 2 } ErrorKey;
+
+// The key under which `number`, a part of `text`, stands as a whole number.
+static ErrorKey key_of(Span text, Span number) {
     static const char *const sure[] = {"error code", "error_code",     "errorcode", "errcode",
                                        "retcode",    "runtime result", NULL};
     static const char *const vague[] = {"code", "result", "ret",   "return", "returned", "rc",
                                         "err",  "error",  "errno", "failed", "status",   NULL};
-    text = without_punctuation_at_end(text);
-    text.len -= ends_with(text, " is") ? strlen(" is") : 0;
-    return ends_with_any(text, sure) || (ends_with_any(text, vague) && speaks_of_npu(line));
+    Span before = without_punctuation_at_end((Span){text.at, (size_t)(number.at - text.at)});
+    Span rest = span_skip(text, (size_t)(number.at - text.at) + number.len);
+    bool is_decimal = rest.len > 1 && *rest.at == '.' && g_ascii_isdigit(rest.at[1]);
+    if ((rest.len && (g_ascii_isalnum(*rest.at) || is_decimal)) || !before.len ||
+        !g_ascii_isalpha(before.at[before.len - 1]))
+        return KEY_NONE;
+    before.len -= ends_with(before, " is") ? strlen(" is") : 0;
+    return ends_with_any(before, sure) ? KEY_SURE : ends_with_any(before, vague) ? KEY_VAGUE : KEY_NONE;
 }
 
+bool spelling_may_be_error_number(Span text, Span number) {
+    return key_of(text, number) != KEY_NONE;
+}
+
+// A job's own figures can follow "error" or "failed" too.
 bool spelling_has_error_number(Span line, const char *number) {
-    for (Span rest = line; (rest = spelling_after(rest, number)).at;) {
-        bool is_decimal = rest.len > 1 && *rest.at == '.' && g_ascii_isdigit(rest.at[1]);
-        bool ends_there = !rest.len || (!g_ascii_isalnum(*rest.at) && !is_decimal);
-        if (ends_there && ends_with_error_key((Span){line.at, line.len - rest.len - strlen(number)}, line))
-            return true;
-    }
-    return false;
+    unsigned keys = KEY_NONE;
+    for (Span rest = line; (rest = spelling_after(rest, number)).at;)
+        keys |= key_of(line, (Span){rest.at - strlen(number), strlen(number)});
+    return keys & KEY_SURE || (keys & KEY_VAGUE && speaks_of_npu(line));
 }

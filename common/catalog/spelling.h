@@ -15,3 +15,5 @@ void spelling_add_anchors(const char *keyword, GPtrArray *anchors);
 // Whether the line gives this number as an error's, as in "error code is 507018", "ErrCode=507018" or "failed: 507018".
 // A vague key such as the last counts only in a line that speaks of the NPU's software.
 bool spelling_has_error_number(Span line, const char *number);
+// A quick test of one occurrence of such a number, a part of `text`, by the bytes next to it alone.
+bool spelling_may_be_error_number(Span text, Span number);

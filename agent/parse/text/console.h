@@ -12,8 +12,8 @@ void console_attribute(Excerpt *excerpt);
 // Sets `outlived` from each entry's `impact` and `names_no_cause`, and from the progress around it.
 void console_mark_outlived(Excerpt *excerpt);
 
-// Whether nothing but errors lies between an entry and the end of the file.
-bool console_ends_with(const Excerpt *excerpt, const LogEntry *entry);
+// Sets `ends_file`, from the same.
+void console_mark_last_errors(Excerpt *excerpt);
 
 // The kind of progress that a line shows, or LINE_PLAIN.
 LineKind console_progress_kind(Span text);

@@ -133,6 +133,7 @@ typedef struct LogEntry {
     bool is_of_device; // it shows broken hardware, or a crashed kernel
     bool ends_run;     // a launcher or a main process printed it as it gave up
     bool outlived;     // the job went on after it, or was at its end already
+    bool ends_file;    // nothing but errors lies between it and the end of the file
     ErrorBlock *block;
 } LogEntry;
 

@@ -181,6 +181,7 @@ static void mark_impacts(Excerpt *excerpt, const GArray *matches) {
                                  (entry->kind == LINE_PLAIN && fault_line_relevance(line) == RELEVANCE_CONSEQUENCE);
     }
     console_mark_outlived(excerpt);
+    console_mark_last_errors(excerpt);
     EACH_IN_ARRAY (const FaultLine, line, matches) {
         LogEntry *entry = line->entry;
         bool is_raised_to_top = entry->kind == LINE_EXCEPTION && entry->block->reach != FD__CONSOLE_LINE__REACH__CAUGHT;

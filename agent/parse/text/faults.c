@@ -1,6 +1,5 @@
 #include "agent/parse/text/faults.h"
 
-#include "agent/parse/text/console.h"
 #include "agent/parse/text/fault_lines.h"
 #include "agent/parse/text/key_log.h"
 #include "agent/parse/text/runs.h"
@@ -79,7 +78,7 @@ static bool is_recovery(GHashTable *captured) {
 // A pod relays its engine's output at level INFO, and the --catalog file's keywords for pods are meant for such lines.
 static bool is_incidental(const Excerpt *excerpt, const FaultLine *line) {
     const TextFile *file = excerpt->file;
-    if (line->entry->outlived || (fault_line_is_logged_error(line) && !console_ends_with(excerpt, line->entry)))
+    if (line->entry->outlived || (fault_line_is_logged_error(line) && !line->entry->ends_file))
         return true;
     bool any_level = line->match->fault->origin == FAULT_FOREIGN && g_str_equal(file->origin->source, SOURCE_VLLM);
     return line->second_name || (line->entry->below_error && !any_level);
@@ -206,7 +205,7 @@ void excerpt_emit_faults(Excerpt *excerpt) {
             Relevance relevance = fault_line_relevance(line);
             bool best = relevance == GPOINTER_TO_UINT(g_hash_table_lookup(highest_relevance, entry->block));
             bool is_only_error = fault_line_is_unlisted(line) && !entry->outlived && next >= first_of_last_records &&
-                                 console_ends_with(excerpt, entry);
+                                 entry->ends_file;
             is_only_error |= fault_line_is_unlisted(line) && !entry->outlived && next == 0 && is_pasted_plog(excerpt);
             bool is_best_message = best && !entry->outlived &&
                                    (relevance == RELEVANCE_EXCEPTION || relevance == RELEVANCE_CANN_MESSAGE ||

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "agent/parse/text/redraws.h"
 #include "common/json.h"
 #include "common/limits.h"
 #include "common/regex.h"
@@ -15,6 +16,9 @@
     " {7,8}(?:TraceBack \\(|.{1,400}\\[FUNC:)"
 #define PYTHONS_OUTPUT "\\([^()=]{1,80} pid=|\\[rank\\d+\\]|" TRACEBACK_LINE
 #define REST_OF_A_TRACEBACK " (?:" TRACEBACK_LINE "|    |During handling|The above exception)|$"
+
+// A line is searched for colour codes in pieces, so that the time stays linear however many it has.
+enum { PIECE_BYTES = 512 };
 
 // Each takes one blank at most, so that indentation survives. They nest in any order.
 static Regex prefixes = {
@@ -52,16 +56,22 @@ GArray *text_lines_new(void) {
     return lines;
 }
 
+static size_t colour_code_length(Span text) {
+    size_t len = strlen("\033[");
+    while (len < text.len && text.at[len] >= ' ' && text.at[len] < '@')
+        len++;
+    return len + 1;
+}
+
 // Also drops NULs, which a crash leaves in files, and makes every blank a plain one. A log is decoded line by line, so
 // that the offsets of its events stay those of the file.
 static char *without_colour(Span bytes) {
     g_autoptr(GString) plain = g_string_sized_new(bytes.len);
-    for (size_t i = 0; i < bytes.len; i++) {
-        if (bytes.at[i] == '\033' && i + 1 < bytes.len && bytes.at[i + 1] == '[')
-            for (i += 2; i < bytes.len && bytes.at[i] >= ' ' && bytes.at[i] < '@';)
-                i++;
-        else if (bytes.at[i])
-            g_string_append_c(plain, bytes.at[i]);
+    while (bytes.len) {
+        Span piece = span_until((Span){bytes.at, strnlen(bytes.at, MIN(bytes.len, PIECE_BYTES))}, "\033");
+        piece.len = piece.len ?: *bytes.at && !span_starts(bytes, "\033[");
+        g_string_append_len(plain, piece.at, (gssize)piece.len);
+        bytes = span_skip(bytes, piece.len ?: *bytes.at ? colour_code_length(bytes) : 1);
     }
     GString *text = text_decode((Span){plain->str, plain->len});
     g_string_replace(text, NO_BREAK_SPACE, " ", 0);
@@ -150,7 +160,8 @@ static void append(GArray *lines, TextLine line, Span text) {
 
 // Each part inherits what the prefixes before the first one say.
 static void add_parts(GArray *lines, TextLine outer, const char *message) {
-    g_autofree char *plain = without_colour(span_of(message));
+    g_autoptr(GString) kept = without_redraws(span_of(message));
+    g_autofree char *plain = without_colour((Span){kept->str, kept->len});
     Span rest = span_of(g_strdelimit(g_strchomp(plain), "\r", '\n')), part;
     while (span_split(&rest, '\n', &part)) {
         TextLine line = outer;

@@ -28,4 +28,5 @@ typedef struct {
 GArray *text_lines_new(void);
 
 // Appends the lines in one line of a file: several if it holds carriage returns or a string with escaped newlines.
+// Of a progress bar that is drawn again and again, only the first and the last drawings are kept.
 void text_lines_add(GArray *lines, Span raw, uint64_t offset);

@@ -2,6 +2,7 @@
 #include "agent/parse/text/console.h"
 
 #include "common/each.h"
+#include "common/keywords.h"
 #include "common/regex.h"
 #include "common/walltime.h"
 
@@ -61,9 +62,18 @@ static bool mentions_error(Span text) {
     return regex_occurs(&trouble, text);
 }
 
-LineKind console_progress_kind(Span text) {
+static void *compile_progress_keywords(G_GNUC_UNUSED void *unused) {
+    const char *words[G_N_ELEMENTS(progress)];
     for (size_t i = 0; i < G_N_ELEMENTS(progress); i++)
-        if (span_has(text, progress[i].keyword) && (!progress[i].regex || regex_occurs(progress[i].regex, text)))
+        words[i] = progress[i].keyword;
+    return keywords_new(words, G_N_ELEMENTS(words), KEYWORDS_EXACT, NULL);
+}
+
+LineKind console_progress_kind(Span text) {
+    static GOnce keywords = G_ONCE_INIT;
+    uint64_t present = keywords_present(g_once(&keywords, compile_progress_keywords, NULL), text);
+    for (size_t i = 0; present >> i; i++)
+        if (present >> i & 1 && (!progress[i].regex || regex_occurs(progress[i].regex, text)))
             return mentions_error(text) ? LINE_PLAIN : progress[i].kind;
     return LINE_PLAIN;
 }
@@ -292,9 +302,11 @@ static bool is_part_of_failure(const LogEntry *later, const LogEntry *end) {
            regex_occurs(&shell_prompt, later->text);
 }
 
-bool console_ends_with(const Excerpt *excerpt, const LogEntry *entry) {
-    for (const LogEntry *later = entry + 1; later < excerpt_end(excerpt); later++)
-        if (!is_part_of_failure(later, excerpt_end(excerpt)))
-            return false;
-    return excerpt->file->ended;
+void console_mark_last_errors(Excerpt *excerpt) {
+    for (unsigned i = excerpt->file->ended ? excerpt->entries->len : 0; i-- > 0;) {
+        LogEntry *entry = &g_array_index(excerpt->entries, LogEntry, i);
+        entry->ends_file = true;
+        if (!is_part_of_failure(entry, excerpt_end(excerpt)))
+            break;
+    }
 }

@@ -7,7 +7,9 @@
 #include "agent/parse/plog/header.h"
 #include "agent/parse/text/console.h"
 #include "agent/parse/text/faults.h"
+#include "agent/parse/text/held_lines.h"
 #include "agent/parse/text/job_info.h"
+#include "agent/parse/text/redraws.h"
 #include "agent/parse/text/runs.h"
 #include "agent/parse/text/stall.h"
 #include "common/catalog/npu_event.h"
@@ -18,9 +20,6 @@
 
 enum {
     CONSOLE_CONTEXT_LINES = 24,
-    // An excerpt this long is closed at the next traceback, and one of twice the length at any line.
-    EXCERPT_LINES = 512,
-    EXCERPT_BYTES = 1024 * 1024,
     // How far from each end of a buffer the console's times are sought.
     TIMED_WITHIN_LINES = 48,
     PROGRESS_WITHIN_LINES = 8,
@@ -37,8 +36,7 @@ typedef struct {
     LineReader base;
     TextFile file;
     GPtrArray *scanned; // the sources whose keywords are sought
-    GArray *held;       // TextLine: the open excerpt
-    size_t held_bytes;
+    HeldLines *held;
     unsigned context_due; // lines still to be taken after the last one of interest
     TimedLine first, latest;
     TimedLine work; // the last time at or before the last step of the job; without times, the end of its work
@@ -89,34 +87,8 @@ static GArray *find_keyword_offsets(const TextReader *reader, Span buffer) {
     return hits.offsets;
 }
 
-static void close_excerpt(TextReader *reader) {
-    if (!reader->held->len)
-        return;
-    if (reader->file.traits->console) {
-        console_unwrap(reader->held);
-        console_untangle(reader->held);
-        console_read_launchers(reader->held);
-    }
-    g_autoptr(Excerpt) excerpt = excerpt_new(&reader->file, reader->held);
-    if (reader->file.traits->console) {
-        console_classify(excerpt);
-        console_attribute(excerpt);
-    }
-    excerpt_emit_job_info(excerpt);
-    excerpt_emit_faults(excerpt);
-    if (reader->file.traits->console)
-        excerpt_emit_stalls(excerpt);
-    g_array_set_size(reader->held, 0);
-    g_array_set_size(reader->file.line_before, 0);
-    reader->held_bytes = 0;
-}
-
 static void hold_line(TextReader *reader, Span line, uint64_t offset) {
-    unsigned most = span_has(line, "Traceback (most") ? EXCERPT_LINES : 2 * EXCERPT_LINES;
-    if (reader->held->len >= most || reader->held_bytes >= EXCERPT_BYTES)
-        close_excerpt(reader);
-    text_lines_add(reader->held, line, offset);
-    reader->held_bytes += line.len;
+    held_lines_add(reader->held, line, offset);
     // The frames of a deep traceback hold no word of interest, but its last line must be reached.
     if (reader->file.traits->console && span_has(line, "File \""))
         reader->context_due = CONSOLE_CONTEXT_LINES;
@@ -131,7 +103,7 @@ static void hold_progress(TextReader *reader, Span buffer, size_t from, size_t u
     while (at < until) {
         Span line = span_until(span_skip(buffer, at), "\n");
         if (console_progress_kind(line) != LINE_PLAIN || span_has(line, "%|"))
-            text_lines_add(reader->held, line, offset + at);
+            held_lines_add(reader->held, line, offset + at);
         at += line.len + 1;
     }
 }
@@ -146,18 +118,19 @@ static size_t take_due_lines(TextReader *reader, Span buffer, size_t at, size_t 
             continue;
         if (reader->file.traits->console)
             hold_progress(reader, buffer, at, until, offset);
-        close_excerpt(reader);
+        held_lines_close(reader->held);
     }
     return at;
 }
 
 // Whether the line has a time, which then goes into `timed`.
 static bool take_time(TextReader *reader, TimedLine *timed, Span buffer, size_t at, uint64_t offset) {
-    g_autoptr(GArray) lines = text_lines_new();
     Span raw = span_until(span_skip(buffer, at), "\n");
     // ModelArts' own processes print before and after the job.
-    if (!span_has(raw, "Platform=ModelArts-Service"))
-        text_lines_add(lines, raw, offset + at);
+    if ((!reader->file.time_format && !stamp_may_be_in(raw)) || span_has(raw, "Platform=ModelArts-Service"))
+        return false;
+    g_autoptr(GArray) lines = text_lines_new();
+    text_lines_add(lines, raw, offset + at);
     EACH_IN_ARRAY (const TextLine, line, lines) {
         Stamp stamp = text_file_stamp(&reader->file, span_of(line->text));
         if (stamp.wall_us || line->prefix_stamp.wall_us) {
@@ -215,8 +188,7 @@ static void note_line_before(TextReader *reader, Span buffer, size_t start, uint
     text_lines_add(reader->file.line_before, (Span){buffer.at + at, start - 1 - at}, offset + at);
 }
 
-static void read_lines(LineReader *base, Span buffer, uint64_t offset) {
-    TextReader *reader = (TextReader *)base;
+static void read_buffer(TextReader *reader, Span buffer, uint64_t offset) {
     if (reader->file.traits->console) {
         note_times(reader, buffer, offset);
         note_work(reader, buffer, offset);
@@ -230,13 +202,26 @@ static void read_lines(LineReader *base, Span buffer, uint64_t offset) {
         take_due_lines(reader, buffer, at, start, offset);
         Span line = span_until(span_skip(buffer, start), "\n");
         unsigned wanted = lines_wanted(reader->file.traits, line);
-        if (wanted > 1 && !reader->held->len && start)
+        if (wanted > 1 && held_lines_are_empty(reader->held) && start)
             note_line_before(reader, buffer, start, offset);
         reader->context_due = MAX(reader->context_due, wanted);
         take_due_lines(reader, buffer, start, start + 1, offset);
         at = start + line.len + 1;
     }
     take_due_lines(reader, buffer, at, buffer.len, offset);
+}
+
+static void read_lines(LineReader *base, Span lines, uint64_t offset) {
+    TextReader *reader = (TextReader *)base;
+    for (Span line; (line = find_redrawn_line(lines)).at;) {
+        size_t before = (size_t)(line.at - lines.at);
+        g_autoptr(GString) kept = without_redraws(line);
+        read_buffer(reader, (Span){lines.at, before}, offset);
+        read_buffer(reader, (Span){kept->str, kept->len}, offset + before);
+        lines = span_skip(lines, before + line.len);
+        offset += before + line.len;
+    }
+    read_buffer(reader, lines, offset);
 }
 
 static void send_time(TextReader *reader, TimedLine *timed) {
@@ -254,7 +239,7 @@ static void send_time(TextReader *reader, TimedLine *timed) {
 static void flush(LineReader *base, bool finished) {
     TextReader *reader = (TextReader *)base;
     reader->file.ended = finished;
-    close_excerpt(reader);
+    held_lines_close(reader->held);
     text_file_emit_new_run(&reader->file);
     text_file_end_stall(&reader->file, reader->latest.stamp);
     send_time(reader, &reader->first);
@@ -266,7 +251,7 @@ static void flush(LineReader *base, bool finished) {
 static void destroy(LineReader *base) {
     TextReader *reader = (TextReader *)base;
     g_ptr_array_unref(reader->scanned);
-    g_array_unref(reader->held);
+    held_lines_free(reader->held);
     g_array_unref(reader->file.line_before);
     g_hash_table_unref(reader->file.devices);
     g_free(reader);
@@ -296,20 +281,19 @@ static GPtrArray *sources_to_scan(const TextFile *file) {
     return sources;
 }
 
-LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, EventSink sink) {
+LineReader *text_reader_new(const Catalog *catalog, const LogOrigin *origin, Fold *fold) {
     const CatalogConfig *config = catalog_config(catalog);
     TextReader *reader = g_new0(TextReader, 1);
     reader->base = (LineReader){.read = read_lines, .flush = flush, .destroy = destroy};
     reader->file = (TextFile){.catalog = catalog,
                               .origin = origin,
                               .traits = source_traits(origin->source),
-                              .sink = sink,
                               .time_format = custom_time_format(config, origin->file),
                               .uses_zone = uses_zone(config, origin),
                               .near_wall_us = origin->near_wall_us,
                               .devices = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     reader->scanned = sources_to_scan(&reader->file);
-    reader->held = text_lines_new();
+    reader->held = held_lines_new(&reader->file, fold);
     reader->file.line_before = text_lines_new();
     // Even a console without times shows that a job ran.
     reader->first.unsent = reader->file.traits->console;

@@ -49,6 +49,11 @@ Stamp stamp_find(Span line) {
     return stamp;
 }
 
+bool stamp_may_be_in(Span raw) {
+    static Regex after_date = {.source = ":(?<=[-T_ m\\xa0]\\d:|[-T_ m\\xa0]\\d\\d:)\\d\\d?:\\d\\d"};
+    return regex_occurs(&after_date, raw);
+}
+
 Stamp stamp_find_custom(Span line, const char *format) {
     g_autofree char *text = g_strndup(line.at, line_start(line).len);
     // strptime lacks Python's %f, which can only follow the seconds.

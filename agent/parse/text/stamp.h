@@ -11,6 +11,8 @@ typedef struct {
 } Stamp;
 
 Stamp stamp_find(Span line);
+// A quick test of a line that still has its prefixes and colours. The times of a progress bar do not pass it.
+bool stamp_may_be_in(Span raw);
 // The same for a user's own strptime format, which the time at the start of any word may have.
 Stamp stamp_find_custom(Span line, const char *format);
 

@@ -1,0 +1,210 @@
+#include "agent/parse/text/flood.h"
+
+#include "agent/parse/text/line_shape.h"
+#include "common/each.h"
+
+enum {
+    // A shorter excerpt is no flood.
+    LEAST_LINES = 128,
+    EVENTS_A_LINE = 3,
+    // Past so many entries in a table, all is forgotten.
+    MOST_KNOWN = 4096,
+    // Each value sets one of 64 bits. This many take about 37 values, which is more than a server has devices.
+    COUNTER_BITS = 28,
+};
+
+// What became of the events of one line.
+typedef struct {
+    FoldCount counts[EVENTS_A_LINE];
+    unsigned events;
+    bool is_news;
+    uint64_t writer; // a hash of whose line it is, and of the faults that it shows
+} LineOutcome;
+
+typedef struct {
+    uint64_t key;
+    LineOutcome outcome;
+    int64_t time_of_day_us;
+    unsigned occurrences;         // in the excerpt `read_in`
+    unsigned read_in, doubted_in; // excerpts, by their number
+} KnownLine;
+
+typedef struct {
+    uint64_t words;
+    uint64_t counters; // a bit for each number that is one
+} Message;
+
+// The values that one writer has given to the numbers of a message.
+typedef struct {
+    uint64_t key;
+    uint64_t bits[SHAPE_NUMBERS];
+} SeenValues;
+
+struct Flood {
+    Fold *fold;
+    GHashTable *lines, *messages, *values; // sets of the three structs above
+    unsigned excerpts;
+    int64_t time_of_day_us; // the latest that a line had
+    // Of the excerpt that is being read, if it is long enough to learn from.
+    const GArray *watched;
+    LineOutcome *outcomes;
+    bool shows_progress;
+};
+
+static GHashTable *set_new(void) {
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+}
+
+// The member that begins with the key, which is added, as zeros, if there is none.
+static void *set_member(GHashTable *set, uint64_t key, size_t size) {
+    uint64_t *member = g_hash_table_lookup(set, &key);
+    if (member)
+        return member;
+    if (g_hash_table_size(set) >= MOST_KNOWN)
+        g_hash_table_remove_all(set);
+    member = g_malloc0(size);
+    *member = key;
+    g_hash_table_add(set, member);
+    return member;
+}
+
+Flood *flood_new(Fold *fold) {
+    Flood flood = {.fold = fold, .lines = set_new(), .messages = set_new(), .values = set_new()};
+    return g_memdup2(&flood, sizeof flood);
+}
+
+void flood_free(Flood *flood) {
+    g_hash_table_unref(flood->lines);
+    g_hash_table_unref(flood->messages);
+    g_hash_table_unref(flood->values);
+    g_free(flood);
+}
+
+static void read_shape(Flood *flood, const RawLine *line, LineShape *shape) {
+    line_shape_read(line->text, shape);
+    shape->words = shape_mix(shape->words, shape->count);
+    flood->time_of_day_us = shape->time_of_day_us >= 0 ? shape->time_of_day_us : flood->time_of_day_us;
+}
+
+static uint64_t key_of(const Flood *flood, const LineShape *shape) {
+    const Message *message = g_hash_table_lookup(flood->messages, &shape->words);
+    uint64_t counters = message ? message->counters : 0, key = shape_mix(shape->words, counters);
+    for (unsigned i = 0; i < shape->count; i++)
+        key = counters >> i & 1 ? key : shape_mix(key, shape->numbers[i]);
+    return key;
+}
+
+typedef struct {
+    const KnownLine *known;
+    int64_t later_us; // than the occurrence that was read
+} RepeatedLine;
+
+static bool find_repeat(Flood *flood, const RawLine *line, RepeatedLine *repeat) {
+    LineShape shape;
+    read_shape(flood, line, &shape);
+    uint64_t key = key_of(flood, &shape);
+    const KnownLine *known = g_hash_table_lookup(flood->lines, &key);
+    if (!known || known->doubted_in == known->read_in)
+        return false;
+    *repeat = (RepeatedLine){known, flood->time_of_day_us - known->time_of_day_us};
+    return true;
+}
+
+unsigned flood_count(Flood *flood, const GArray *lines) {
+    if (lines->len < LEAST_LINES)
+        return 0;
+    g_autofree RepeatedLine *repeats = g_new(RepeatedLine, lines->len);
+    for (unsigned i = 0; i < lines->len; i++)
+        if (!find_repeat(flood, &g_array_index(lines, RawLine, i), &repeats[i]))
+            return 0;
+    for (unsigned i = 0; i < lines->len; i++) {
+        const LineOutcome *outcome = &repeats[i].known->outcome;
+        if (!fold_count_again(flood->fold, outcome->counts, outcome->events, repeats[i].later_us))
+            return i;
+    }
+    return lines->len;
+}
+
+// Of the last line that starts at or before the offset.
+static LineOutcome *outcome_at(const Flood *flood, uint64_t offset) {
+    unsigned low = 0, high = flood->watched->len;
+    while (high - low > 1) {
+        unsigned middle = (low + high) / 2;
+        *(g_array_index(flood->watched, RawLine, middle).offset <= offset ? &low : &high) = middle;
+    }
+    return &flood->outcomes[low];
+}
+
+static void take(const Fd__Event *event, void *user) {
+    const Flood *flood = user;
+    FoldCount count;
+    bool is_counted = fold_take(flood->fold, event, &count);
+    if (!flood->watched)
+        return;
+    LineOutcome *outcome = outcome_at(flood, event->offset);
+    if (is_counted && outcome->events < EVENTS_A_LINE)
+        outcome->counts[outcome->events++] = count;
+    else
+        outcome->is_news = true;
+    if (event->fact_case == FD__EVENT__FACT_FAULT)
+        outcome->writer = shape_mix(outcome->writer, g_str_hash(event->fault->code));
+}
+
+EventSink flood_sink(Flood *flood) {
+    return (EventSink){take, flood};
+}
+
+void flood_watch(Flood *flood, const GArray *lines) {
+    if (lines->len < LEAST_LINES)
+        return;
+    flood->watched = lines;
+    flood->outcomes = g_new0(LineOutcome, lines->len);
+    flood->shows_progress = false;
+    flood->excerpts++;
+}
+
+void flood_note_writers(Flood *flood, const Excerpt *excerpt) {
+    for (const LogEntry *entry = excerpt_begin(excerpt); flood->watched && entry < excerpt_end(excerpt); entry++) {
+        const ErrorBlock *block = entry->block;
+        const int ids[] = {entry->writer, block->pid, block->rank, block->devices.physical, block->devices.logical};
+        LineOutcome *outcome = outcome_at(flood, entry->line->offset);
+        for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
+            outcome->writer = shape_mix(outcome->writer, (unsigned)ids[i]);
+        flood->shows_progress |= line_shows_progress(entry->kind) || span_has(entry->text, "%|");
+    }
+}
+
+static void find_counters(Flood *flood, const LineShape *shape, uint64_t writer) {
+    SeenValues *seen = set_member(flood->values, shape_mix(shape->words, writer), sizeof *seen);
+    uint64_t counters = 0;
+    for (unsigned i = 0; i < shape->count; i++) {
+        seen->bits[i] |= UINT64_C(1) << shape->numbers[i] % 64;
+        counters |= (uint64_t)(__builtin_popcountll(seen->bits[i]) >= COUNTER_BITS) << i;
+    }
+    if (counters)
+        ((Message *)set_member(flood->messages, shape->words, sizeof(Message)))->counters |= counters;
+}
+
+// The first occurrence in an excerpt may lack the lines above it, so the second stands for the rest.
+static void learn_line(Flood *flood, const RawLine *line, const LineOutcome *outcome) {
+    LineShape shape;
+    read_shape(flood, line, &shape);
+    find_counters(flood, &shape, outcome->writer);
+    KnownLine *known = set_member(flood->lines, key_of(flood, &shape), sizeof *known);
+    // Whether the job outlives an error depends on the steps after it.
+    if (!known->read_in || outcome->is_news || flood->shows_progress)
+        known->doubted_in = flood->excerpts;
+    known->occurrences = known->read_in == flood->excerpts ? known->occurrences + 1 : 1;
+    known->read_in = flood->excerpts;
+    if (known->occurrences <= 2) {
+        known->outcome = *outcome;
+        known->time_of_day_us = flood->time_of_day_us;
+    }
+}
+
+void flood_learn(Flood *flood) {
+    const GArray *lines = g_steal_pointer(&flood->watched);
+    g_autofree LineOutcome *outcomes = g_steal_pointer(&flood->outcomes);
+    for (unsigned i = 0; lines && i < lines->len; i++)
+        learn_line(flood, &g_array_index(lines, RawLine, i), &outcomes[i]);
+}
