@@ -64,7 +64,7 @@ static void reload(void *user) {
 
 static bool is_healthy(void *user) {
     const Aggregator *aggregator = user;
-    return ingest_is_listening(aggregator->ingest) && !transactions_are_stuck(aggregator->api.live->transactions);
+    return !transactions_are_stuck(aggregator->api.live->transactions);
 }
 
 static bool open_state(Api *api, uv_loop_t *loop, const Setup *setup, GError **error) {

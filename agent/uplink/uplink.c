@@ -5,14 +5,7 @@
 #include "common/handle.h"
 
 enum { HEARTBEAT_MS = 5000, ACK_DEADLINE_MS = 10000, REPLAY_DEADLINE_MS = 60000 };
-
-typedef struct {
-    int first_ms, longest_ms;
-} Backoff;
-
-// A TLS handshake is costly, so a fleet must come back to a restarted aggregator more slowly.
-static const Backoff plain_backoff = {200, 4000};
-static const Backoff tls_backoff = {2000, 20000};
+enum { FIRST_BACKOFF_MS = 200, LONGEST_BACKOFF_MS = 4000 };
 
 // The batch that awaits its ack.
 typedef struct {
@@ -47,8 +40,7 @@ static void disconnect(Uplink *uplink) {
 
 static void back_off(Uplink *uplink, const GError *error) {
     disconnect(uplink);
-    const Backoff *backoff = endpoint_uses_tls(uplink->endpoint) ? &tls_backoff : &plain_backoff;
-    uplink->backoff_ms = CLAMP(uplink->backoff_ms * 2, backoff->first_ms, backoff->longest_ms);
+    uplink->backoff_ms = CLAMP(uplink->backoff_ms * 2, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     uv_timer_start(uplink->timer, send_next, g_random_int_range(uplink->backoff_ms / 4, uplink->backoff_ms), 0);
     uplink->hooks.failed(error, uplink->hooks.user);
 }

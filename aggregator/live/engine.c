@@ -57,7 +57,7 @@ void engine_preload(Engine *engine, const Fd__Event *event) {
 void engine_queue(Engine *engine, GBytes *packed_event) {
     GByteArray *block = g_queue_peek_tail(&engine->queued);
     if (!block || block->len >= EVENT_BLOCK_BYTES)
-        g_queue_push_tail(&engine->queued, block = g_byte_array_new());
+        g_queue_push_tail(&engine->queued, block = g_byte_array_sized_new(2 * EVENT_BLOCK_BYTES));
     event_block_append(block, packed_event);
     engine->queued_bytes += g_bytes_get_size(packed_event);
 }

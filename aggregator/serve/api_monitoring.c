@@ -23,7 +23,6 @@ static void write_totals(GString *text, const Api *api) {
          (double)counters->losses},
         {"verdicts_total", "Verdicts computed.", (double)live->verdicts.made},
         {"verdict_cpu_seconds_total", "Processor time spent on verdicts.", (double)live->verdicts.cpu_us / US_PER_S},
-        {"listener_restarts_total", "Times the listener for agents was replaced.", (double)counters->listener_restarts},
         {"store_failures_total", "Transactions that failed.", (double)transactions_failures(live->transactions)},
         {"store_writable", "Whether the database can be written.", !transactions_trouble(live->transactions)},
         {"store_bytes", "Bytes in use in the database.", (double)store_size(api_store(api))},

@@ -7,7 +7,7 @@
 #include "proto/wire.pb-c.h"
 
 typedef struct {
-    uint64_t batches, refused_batches, events, duplicate_events, bad_events, losses, listener_restarts;
+    uint64_t batches, refused_batches, events, duplicate_events, bad_events, losses;
     uint64_t token_reviews[POD_TOKEN_OUTCOMES];
     QuotaRefusals refusals;
 } IngestCounters;

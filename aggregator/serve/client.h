@@ -14,6 +14,5 @@ typedef struct {
 // Must fail once the connection has been reset.
 typedef bool (*ReadEnds)(const void *connection, SocketEnds *ends);
 
-// Any thread may call these.
 Client client_of(ReadEnds read_ends, const void *connection);
 Client client_of_socket(int fd);

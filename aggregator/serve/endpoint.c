@@ -37,13 +37,9 @@ static bool resolve(Endpoint *endpoint, const char *scheme, const char *host, in
     getnameinfo(found->ai_addr, found->ai_addrlen, address, sizeof address, NULL, 0, NI_NUMERICHOST);
     freeaddrinfo(found);
 
-    const char *own = g_str_equal(address, "0.0.0.0") ? "127.0.0.1" : g_str_equal(address, "::") ? "::1" : address;
-    g_autofree char *own_authority = authority_of(own, port);
-    endpoint->port = (uint16_t)port;
     endpoint->loopback = endpoint_host_is_loopback(address);
     endpoint->authority = authority_of(address, port);
     endpoint->url = g_strconcat(scheme, "://", endpoint->authority, NULL);
-    endpoint->own_url = g_strconcat(scheme, "://", own_authority, NULL);
     return true;
 }
 
@@ -63,7 +59,6 @@ bool endpoint_parse(Endpoint *endpoint, const char *text, const char *plain, con
 void endpoint_clear(Endpoint *endpoint) {
     g_clear_pointer(&endpoint->authority, g_free);
     g_clear_pointer(&endpoint->url, g_free);
-    g_clear_pointer(&endpoint->own_url, g_free);
 }
 
 int endpoint_listen(const Endpoint *endpoint, GError **error) {

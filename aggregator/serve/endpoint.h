@@ -9,11 +9,9 @@
 typedef struct {
     struct sockaddr_storage address;
     socklen_t address_size;
-    uint16_t port;
     bool tls, loopback;
     char *authority; // the numeric HOST:PORT
     char *url;
-    char *own_url; // by which this machine reaches it, even if it is a wildcard
 } Endpoint;
 
 // Reads [SCHEME://]HOST:PORT, where SCHEME is `plain` or `secure`. Without one, `tls` decides. An empty HOST or `*`

@@ -21,5 +21,3 @@ typedef struct {
 Ingest *ingest_start(uv_loop_t *loop, const IngestSettings *settings, GError **error);
 // Frees itself once the loop has run. Batches under way get no ack, and their agents send them again.
 void ingest_stop(Ingest *ingest);
-
-bool ingest_is_listening(const Ingest *ingest);

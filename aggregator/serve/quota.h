@@ -3,7 +3,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdatomic.h>
 
 #include "aggregator/serve/client.h"
 
@@ -18,7 +17,7 @@ static inline QuotaKey quota_key(const Client *client) {
 
 // How often a port's limits have turned somebody away.
 typedef struct {
-    atomic_uint_fast64_t connections, requests;
+    uint64_t connections, requests;
 } QuotaRefusals;
 
 typedef struct Quota Quota;

@@ -69,8 +69,6 @@ int64_t socket_owner_by_netlink(const SocketEnds *ends) {
     // It stays open, so that root is still known when descriptors run out.
     static int kernel = -1;
     static uint32_t asked;
-    static GMutex lock;
-    g_mutex_lock(&lock);
     question.header.nlmsg_seq = ++asked;
     if (kernel < 0)
         kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
@@ -78,7 +76,6 @@ int64_t socket_owner_by_netlink(const SocketEnds *ends) {
     bool is_found = kernel >= 0 && send(kernel, &question, sizeof question, 0) == sizeof question &&
                     recv(kernel, &answer, sizeof answer, 0) == sizeof answer &&
                     answer.header.nlmsg_type == SOCK_DIAG_BY_FAMILY && answer.header.nlmsg_seq == asked;
-    g_mutex_unlock(&lock);
     return is_found ? owner_if_open(answer.body.idiag_state, answer.body.idiag_inode, answer.body.idiag_uid) : NO_UID;
 }
 

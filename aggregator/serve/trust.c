@@ -1,7 +1,6 @@
 #include "aggregator/serve/trust.h"
 
-#include <nng/nng.h>
-#include <nng/supplemental/tls/tls.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "aggregator/store/revocations.h"
@@ -26,15 +25,25 @@ static bool read_token(const char *folder, const char *name, char **token, GErro
     return *token;
 }
 
+gnutls_certificate_credentials_t secrets_credentials(const Secrets *secrets, GError **error) {
+    const gnutls_datum_t certificate = {(uint8_t *)secrets->certificate, strlen(secrets->certificate)};
+    const gnutls_datum_t key = {(uint8_t *)secrets->key, strlen(secrets->key)};
+    gnutls_certificate_credentials_t credentials = NULL;
+    if (gnutls_certificate_allocate_credentials(&credentials) == GNUTLS_E_SUCCESS &&
+        gnutls_certificate_set_x509_key_mem(credentials, &certificate, &key, GNUTLS_X509_FMT_PEM) >= 0)
+        return credentials;
+    g_clear_pointer(&credentials, gnutls_certificate_free_credentials);
+    error_set(error, "%s and %s must be a certificate and its key, in PEM with no password", TRUST_CERTIFICATE_FILE,
+              TRUST_KEY_FILE);
+    return NULL;
+}
+
 static bool check_certificate(const Secrets *secrets, GError **error) {
-    nng_tls_config *config;
-    int failure = nng_tls_config_alloc(&config, NNG_TLS_MODE_SERVER);
-    if (failure)
-        return error_set(error, "this build of nng has no TLS: %s", nng_strerror(failure));
-    failure = nng_tls_config_own_cert(config, secrets->certificate, secrets->key, NULL);
-    nng_tls_config_free(config);
-    return !failure || error_set(error, "%s and %s must be a certificate and its key, in PEM with no password",
-                                 TRUST_CERTIFICATE_FILE, TRUST_KEY_FILE);
+    gnutls_certificate_credentials_t credentials = secrets_credentials(secrets, error);
+    if (!credentials)
+        return false;
+    gnutls_certificate_free_credentials(credentials);
+    return true;
 }
 
 Secrets *secrets_load(const char *trust_dir, GError **error) {

@@ -1,6 +1,8 @@
 // Who may send events, read and command.
 #pragma once
 
+#include <gnutls/gnutls.h>
+
 #include "aggregator/serve/access_settings.h"
 #include "aggregator/serve/client.h"
 #include "aggregator/serve/endpoint.h"
@@ -12,6 +14,8 @@ typedef struct {
 } Secrets;
 
 Secrets *secrets_load(const char *trust_dir, GError **error);
+// The certificate and its key, for gnutls_certificate_free_credentials.
+gnutls_certificate_credentials_t secrets_credentials(const Secrets *secrets, GError **error);
 void secrets_free(Secrets *secrets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Secrets, secrets_free)
 

@@ -1,5 +1,4 @@
 """Who is let in, and that nobody can stop either listener."""
-import ctypes
 import http.client
 import json
 import os
@@ -161,25 +160,7 @@ def test_bad_batches_leave_ingest_serving(plain):
     Peer(plain).send()
 
 
-def has_faulty_nng():
-    """The bundles' aggregator holds its own, later one."""
-    if "libnng" not in output_of("readelf", "--dynamic", PROGRAMS / "fd-aggregator"):
-        return False
-    version = ctypes.CDLL("libnng.so.1").nng_version
-    version.restype = ctypes.c_char_p
-    return version() == b"1.5.2"
-
-
-def is_answering(cluster):
-    try:
-        return Peer(cluster, timeout_s=5).send()
-    except OSError:
-        return False
-
-
-def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path, monkeypatch):
-    known_leak = SOURCE / "tests/sanitizers/dead_listener.supp"
-    monkeypatch.setenv("LSAN_OPTIONS", f"print_suppressions=0:suppressions={known_leak}")
+def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path):
     with Cluster(tmp_path) as cluster:
         # While the aggregator is stopped, the reset is sure to arrive before it can greet.
         cluster.aggregator.process.send_signal(signal.SIGSTOP)
@@ -188,7 +169,4 @@ def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path, 
             aborted.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             aborted.shutdown(socket.SHUT_WR)
         cluster.aggregator.process.send_signal(signal.SIGCONT)
-        if has_faulty_nng():
-            wait_for(lambda: "listening anew" in cluster.aggregator.log(), "the dead listener to be noticed")
-        wait_for(lambda: is_answering(cluster), "an answer")
-        assert ("listening anew" in cluster.aggregator.log()) == has_faulty_nng()
+        Peer(cluster).send()

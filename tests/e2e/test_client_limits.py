@@ -97,8 +97,8 @@ def test_connections_that_never_greet_cannot_use_up_the_descriptors(tmp_path, he
         agent = Peer(cluster)
         with user(ADA):
             flood = [held(socket.create_connection(("127.0.0.1", cluster.agent_port), PATIENCE_S)) for _ in range(1200)]
-        wait_for(lambda: refusals(cluster, "agents", "connections") > 600, "the sweep")
-        wait_for(lambda: count_closed(flood) > 600, "the flood to be dropped")
+        wait_for(lambda: refusals(cluster, "agents", "connections") == 1192, "the refusals")
+        wait_for(lambda: count_closed(flood) >= 1192, "the flood to be dropped")
         agent.send()
         Peer(cluster, "newcomer").send()
 
@@ -106,6 +106,6 @@ def test_connections_that_never_greet_cannot_use_up_the_descriptors(tmp_path, he
 def test_a_user_who_sends_and_never_reads_holds_up_no_agent(cluster, held):
     with user(ADA):
         flooder = held(Peer(cluster).socket)
-    flooder.sendall((struct.pack(">Q", len(wire.REQUEST_ID)) + wire.REQUEST_ID) * 10_000)
+    flooder.sendall((struct.pack(">Q", len(wire.REQUEST_ID)) + wire.REQUEST_ID) * 1000)
     Peer(cluster).send()
-    wait_for(lambda: refusals(cluster, "agents", "requests") >= 10_000 - 20, "all but a few to go unanswered")
+    wait_for(lambda: refusals(cluster, "agents", "requests") == 1, "the flooder to be cut off")

@@ -5,6 +5,7 @@
 #include "agent/parse/fold.h"
 #include "agent/parse/line_reader.h"
 #include "agent/parse/plog/header.h"
+#include "agent/parse/plog/restated.h"
 #include "agent/parse/plog/scan.h"
 #include "common/each.h"
 #include "common/source.h"
@@ -22,6 +23,7 @@ typedef struct {
     int pid;
     bool is_shared; // by all that come after MOST_WRITERS: their events keep their pids, but get no marks
     Fold *fold;
+    StatedIdentity stated;
     int64_t first_wall_us, last_wall_us;
     bool ends_at_work; // its last line is no error, and none of the debug lines that idle threads print too
     int64_t last_error_us, last_trouble_us;
@@ -66,7 +68,8 @@ static void fold_by_pid(const Fd__Event *event, void *reader) {
     PlogWriter *writer = writer_of(reader, event->pid);
     if (tells_of_trouble(event))
         writer->last_trouble_us = event->wall_us;
-    event_emit(fold_sink(writer->fold), event);
+    if (writer->is_shared || !identity_is_restated(&writer->stated, event))
+        event_emit(fold_sink(writer->fold), event);
 }
 
 static bool refuses_task_waits(const PlogRecord *record, void *reader) {

@@ -204,8 +204,8 @@ void excerpt_emit_faults(Excerpt *excerpt) {
             const FaultLine *line = &g_array_index(matches, FaultLine, next);
             Relevance relevance = fault_line_relevance(line);
             bool best = relevance == GPOINTER_TO_UINT(g_hash_table_lookup(highest_relevance, entry->block));
-            bool is_only_error = fault_line_is_unlisted(line) && !entry->outlived && next >= first_of_last_records &&
-                                 entry->ends_file;
+            bool is_only_error =
+                fault_line_is_unlisted(line) && !entry->outlived && next >= first_of_last_records && entry->ends_file;
             is_only_error |= fault_line_is_unlisted(line) && !entry->outlived && next == 0 && is_pasted_plog(excerpt);
             bool is_best_message = best && !entry->outlived &&
                                    (relevance == RELEVANCE_EXCEPTION || relevance == RELEVANCE_CANN_MESSAGE ||

@@ -5,8 +5,7 @@
 #include "tests/bench/load/link.h"
 
 enum { HEARTBEAT_MS = 5000, ACK_DEADLINE_MS = 10000, BATCH_BYTES = LIMIT_BATCH_BYTES / 2, MOST_ENTRIES = 4096 };
-
-static const struct { int first_ms, longest_ms; } BACKOFF[] = {[false] = {200, 4000}, [true] = {2000, 20000}};
+enum { FIRST_BACKOFF_MS = 200, LONGEST_BACKOFF_MS = 4000 };
 
 struct LoadUplink {
     LoadFleet *fleet;
@@ -24,12 +23,11 @@ static void send_next(uv_timer_t *timer);
 
 static void back_off(uv_timer_t *timer) {
     LoadUplink *uplink = timer->data;
-    bool tls = uplink->fleet->secret;
     g_clear_pointer(&uplink->link, link_close);
     uplink->fleet->connected -= uplink->greeted;
     uplink->fleet->redials++;
     uplink->greeted = uplink->awaits_ack = false;
-    uplink->backoff_ms = CLAMP(uplink->backoff_ms * 2, BACKOFF[tls].first_ms, BACKOFF[tls].longest_ms);
+    uplink->backoff_ms = CLAMP(uplink->backoff_ms * 2, FIRST_BACKOFF_MS, LONGEST_BACKOFF_MS);
     uv_timer_start(timer, send_next, g_random_int_range(uplink->backoff_ms / 4, uplink->backoff_ms), 0);
 }
 

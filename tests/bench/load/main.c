@@ -21,7 +21,7 @@ static const char SUMMARY[] = "Commands on standard input, of which the first fo
                               "  hang      the steps and the traffic of a silent hang stop\n"
                               "  wait      only waits until every agent is connected";
 
-enum { CHECK_MS = 5, TLS_GAP_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READING_INTERVAL_S * 1000 / READINGS };
+enum { CHECK_MS = 5, LONGEST_RUN_S = 1800, READING_GAP_MS = READING_INTERVAL_S * 1000 / READINGS };
 
 typedef struct {
     LoadUplink *uplink;
@@ -126,7 +126,7 @@ static void start_agents(const Sim *sim) {
     EACH (SimServer, server, sim->servers) {
         Agent *agent = &g_array_index(load.agents, Agent, server->index);
         agent->uplink = load_uplink_new(&load.fleet, server->name,
-                                        load.fleet.secret ? server->index * TLS_GAP_MS : server->index / 2, agent);
+                                        server->index / 2, agent);
         uv_timer_init(uv_default_loop(), &agent->sampler);
         uv_timer_init(uv_default_loop(), &agent->dumper);
         agent->sampler.data = agent->dumper.data = agent;
