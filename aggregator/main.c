@@ -15,6 +15,8 @@
 // Left to itself, glibc raises this once a large block is freed, and each thread then keeps megabytes that malloc_trim
 // cannot return: 20 MB in all with 4,096 agents.
 enum { MMAP_THRESHOLD_BYTES = 1024 * 1024 };
+// With less, a thread that unpacks stored events spends a third of its time on giving pages back and taking them again.
+enum { TRIM_THRESHOLD_BYTES = 2 * 1024 * 1024 };
 
 typedef struct {
     const Setup *setup;
@@ -97,6 +99,7 @@ static bool start(Aggregator *aggregator, uv_loop_t *loop, GError **error) {
 
 static int serve(const Setup *setup) {
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD_BYTES);
     uv_loop_t *loop = uv_default_loop();
     Aggregator aggregator = {.setup = setup};
     uv_timer_init(loop, &aggregator.tick);

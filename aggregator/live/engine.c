@@ -49,11 +49,6 @@ void engine_unref(Engine *engine) {
     g_rc_box_release_full(engine, engine_clear);
 }
 
-void engine_preload(Engine *engine, const Fd__Event *event) {
-    engine->has_read_store = true;
-    job_add(engine->job, event);
-}
-
 void engine_queue(Engine *engine, GBytes *packed_event) {
     GByteArray *block = g_queue_peek_tail(&engine->queued);
     if (!block || block->len >= EVENT_BLOCK_BYTES)

@@ -20,8 +20,6 @@ void engine_unref(Engine *engine);
 
 // For the loop.
 
-// Instead of the first worker, adds one of the stored events; the caller adds them all. Only before it is first lent.
-void engine_preload(Engine *engine, const Fd__Event *event);
 void engine_queue(Engine *engine, GBytes *packed_event);
 size_t engine_queued_bytes(const Engine *engine);
 bool engine_is_lent(const Engine *engine);

@@ -82,16 +82,13 @@ typedef struct {
     FleetJob *job;
     int64_t closed_serial;
     int64_t now_us;
-    bool has_new_engine;
 } JobReload;
 
 static void reload_event(StoredEvent stored, void *user) {
     const JobReload *reload = user;
     const Fd__Event *event = stored.event;
     Engine *engine = reload->job->verdict.engine;
-    if (reload->has_new_engine) {
-        engine_preload(engine, event);
-    } else if (engine) {
+    if (engine) {
         g_autoptr(GBytes) packed = event_pack(event);
         engine_queue(engine, packed);
     }
@@ -118,22 +115,20 @@ static void reload_events(JobReload reload, int64_t key) {
         store_list_events(reload.fleet->store, key, LANE_METRICS, ALL_EVENTS, reload_event, &reload);
 }
 
-static FleetJob *load_job(Fleet *fleet, int64_t key, bool with_engine, int64_t now_us) {
+static FleetJob *load_job(Fleet *fleet, int64_t key, int64_t now_us) {
     JobRecord record;
     if (!key || !store_load_job(fleet->store, key, &record))
         return NULL;
     FleetJob *job = job_from(fleet, &record, now_us);
     job->wrong_attempt = store_last_wrong_attempt(fleet->store, key);
-    if (record.end == JOB_RUNNING || record.stale) {
+    if (record.end == JOB_RUNNING || record.stale)
         verdict_outdate(&job->verdict, now_us);
-        job->verdict.engine = with_engine ? engine_of_job(&record) : NULL;
-    }
-    reload_events((JobReload){fleet, job, record.closed_serial, now_us, job->verdict.engine}, key);
+    reload_events((JobReload){fleet, job, record.closed_serial, now_us}, key);
     return job;
 }
 
 FleetJob *jobs_recall(Fleet *fleet, int64_t key, int64_t now_us) {
-    FleetJob *job = fleet_peek_job(fleet, key) ?: load_job(fleet, key, false, now_us);
+    FleetJob *job = fleet_peek_job(fleet, key) ?: load_job(fleet, key, now_us);
     if (job)
         job->used_us = now_us;
     return job;
@@ -143,10 +138,10 @@ FleetJob *jobs_find(Fleet *fleet, const char *id, int64_t now_us) {
     return jobs_recall(fleet, store_find_job(fleet->store, id), now_us);
 }
 
-void jobs_load(Fleet *fleet, bool with_engines, int64_t now_us) {
+void jobs_load(Fleet *fleet, int64_t now_us) {
     g_autoptr(GArray) keys = store_recent_jobs(fleet->store, now_us - JOB_LINGER_US, now_us - JOB_SILENT_LINGER_US);
     EACH_IN_ARRAY (const int64_t, key, keys)
-        load_job(fleet, *key, with_engines, now_us);
+        load_job(fleet, *key, now_us);
 }
 
 static void outdate(Fleet *fleet, FleetJob *job, int64_t now_us) {
@@ -249,7 +244,7 @@ static bool outranks(const FleetJob *a, const FleetJob *b) {
 
 FleetJob *jobs_merge(Fleet *fleet, FleetJob *a, FleetJob *b, int64_t now_us) {
     FleetJob *into = outranks(a, b) ? a : b, *from = into == a ? b : a;
-    reload_events((JobReload){fleet, into, from->record.closed_serial, now_us, false}, from->record.key);
+    reload_events((JobReload){fleet, into, from->record.closed_serial, now_us}, from->record.key);
     store_merge_jobs(fleet->store, from->record.key, into->record.key);
     if (from->record.run && !g_str_equal(from->record.rendezvous, into->record.rendezvous))
         store_name_job(fleet->store, into->record.key, from->record.rendezvous);

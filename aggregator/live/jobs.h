@@ -6,9 +6,8 @@
 // An ended job stays in memory this long after its last use.
 #define JOB_LINGER_US (120 * US_PER_S)
 
-// Brings back the jobs that have not ended, or have just ended. Needs the nodes. One reading for both the fleet and the
-// engines takes half the time of two, but holds up the loop; without `with_engines`, workers fill those later.
-void jobs_load(Fleet *fleet, bool with_engines, int64_t now_us);
+// Brings back the jobs that have not ended, or have just ended. Needs the nodes. Workers fill their engines later.
+void jobs_load(Fleet *fleet, int64_t now_us);
 // Ends the jobs whose time has come, and lets ended ones leave memory.
 void jobs_tick(Fleet *fleet, int64_t now_us);
 

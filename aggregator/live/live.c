@@ -41,13 +41,12 @@ static void read_clocks(Live *live) {
 
 static void load(Store *store, void *user) {
     Live *live = user;
-    bool is_start = !live->fleet.store;
     empty_fleet(&live->fleet);
     g_clear_pointer(&live->spare.engine, engine_unref);
     live->fleet.store = store;
     read_clocks(live);
     nodes_load(&live->fleet, live->clock->real_us());
-    jobs_load(&live->fleet, is_start, live->clock->real_us());
+    jobs_load(&live->fleet, live->clock->real_us());
 }
 
 static void trim_running_jobs(const Fleet *fleet, int64_t now_us) {

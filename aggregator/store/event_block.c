@@ -5,7 +5,7 @@
 #include "common/pool.h"
 #include "common/secret/records.h"
 
-enum { EVENTS_AT_ONCE = 4096, LARGEST_BLOCK_BYTES = EVENT_BLOCK_BYTES + 2 * LIMIT_BATCH_BYTES };
+enum { EVENTS_AT_ONCE = 1024, GROUPS_AHEAD = 3, LARGEST_BLOCK_BYTES = EVENT_BLOCK_BYTES + 2 * LIMIT_BATCH_BYTES };
 // Ranks repeat each other, so that even this fast level costs less than writing the bytes would.
 enum { ZSTD_LEVEL = -1 };
 
@@ -35,12 +35,13 @@ typedef struct {
     bool is_damaged;
 } CompressedBlock;
 
-// Some thousands of events, which one thread unpacks while another visits those before them.
+// A thousand or so events, which one thread unpacks while another visits those before them.
 typedef struct {
     GArray *blocks; // CompressedBlock
     GArray *events; // StoredEvent, once they are unpacked
     Pool *pool;
     bool shows_damage;
+    int64_t masked_after; // a serial
 } BlockGroup;
 
 static void group_free(BlockGroup *group) {
@@ -68,6 +69,8 @@ static BlockGroup *fetch(Store *store, Rows *rows, EventRange range) {
     }
     if (!group->blocks->len)
         g_clear_pointer(&group, group_free);
+    else
+        group->masked_after = store_int(store, "SELECT since_serial FROM masking", NULL);
     return group;
 }
 
@@ -82,7 +85,11 @@ static bool unpack_block(BlockGroup *group, const CompressedBlock *compressed, Z
     if (!block || (int64_t)block->n_events != compressed->count)
         return false;
     for (size_t i = 0; i < block->n_events; i++) {
-        StoredEvent stored = {compressed->first + (int64_t)i, secret_unpack_event(allocator, block->events[i])};
+        ProtobufCBinaryData packed = block->events[i];
+        StoredEvent stored = {compressed->first + (int64_t)i,
+                              compressed->first > group->masked_after
+                                  ? fd__event__unpack(allocator, packed.len, packed.data)
+                                  : secret_unpack_event(allocator, packed)};
         if (!stored.event)
             return false;
         g_array_append_val(group->events, stored);
@@ -115,15 +122,16 @@ static void *unpack(void *data) {
     return group;
 }
 
-// Unpacking is a third of the time that a large job takes to load, so another thread does it one group ahead.
+// Unpacking is most of the time that a large job takes to load, so other threads do it some groups ahead.
 int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
     int64_t whole = 0;
     BlockGroup *group = fetch(store, rows, range);
     if (group)
         unpack(group);
+    GQueue ahead = G_QUEUE_INIT; // GThread
     while (group) {
-        BlockGroup *next = fetch(store, rows, range);
-        GThread *ahead = next ? g_thread_new("unpack", unpack, next) : NULL;
+        for (BlockGroup *next; ahead.length < GROUPS_AHEAD && (next = fetch(store, rows, range));)
+            g_queue_push_tail(&ahead, g_thread_new("unpack", unpack, next));
         // Two jobs that became one may each have had the same measurement of their node.
         EACH_IN_ARRAY (const StoredEvent, stored, group->events) {
             if (stored->serial <= range.after || range.limit <= 0)
@@ -135,7 +143,7 @@ int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEven
         EACH_IN_ARRAY (const CompressedBlock, block, group->blocks)
             whole += !block->is_damaged;
         group_free(group);
-        group = ahead ? g_thread_join(ahead) : NULL;
+        group = ahead.length ? g_thread_join(g_queue_pop_head(&ahead)) : NULL;
     }
     return whole;
 }
