@@ -148,6 +148,8 @@
 #define NEXT_LINES_US (US_PER_S / 2)
 // For the other nodes' exits, before what one rank did is taken to stand alone.
 #define OTHER_EXITS_US (3 * US_PER_S / 2)
+// A rank that was killed or has crashed waits only for the ranks beside it, whose exits the same agent reports.
+#define NEIGHBOURS_EXITS_US (SAME_EXIT_US + US_PER_S / 5)
 // Ranks time out over some seconds. Until the last has, whoever is yet to log it looks like the one they waited for.
 #define TIMEOUTS_ARRIVE_US (5 * US_PER_S)
 // A rank that has left the job may still be cleaning up, and say why afterwards.

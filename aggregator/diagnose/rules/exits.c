@@ -111,6 +111,14 @@ static void report_unordered_exits(Candidates *out, const PlacedEvent *first, co
         candidate_cite_exit(out, found, device);
 }
 
+// Whatever stops a whole job takes all the ranks of a server at once, so one that dies beside others died alone.
+static int64_t hold_us(const PlacedEvent *first, const GPtrArray *devices) {
+    int signal = exit_signal(first->event->exit);
+    if (is_request_to_stop(signal) || devices->len > 1 || is_unwatched(first))
+        return FAILURE_WAVE_US;
+    return signal && first->server->ranks > 1 ? NEIGHBOURS_EXITS_US : OTHER_EXITS_US;
+}
+
 static void blame_first_exit(const Attempt *attempt, Candidates *out) {
     const PlacedEvent *first = first_own_exit(attempt);
     if (!first || attempt->rank_count < 2 || attempt->cancelled_us || first->device->wait.event ||
@@ -139,8 +147,7 @@ static void blame_first_exit(const Attempt *attempt, Candidates *out) {
     found->gives_way = (GivesWay){.to_any = is_unwatched(first),
                                   .to_blame_of = {first->device},
                                   .to_death_before_us = first->time_us - SAME_EXIT_US};
-    bool may_be_a_wave = is_request_to_stop(signal) || devices->len > 1 || is_unwatched(first);
-    found->held_until_us = first->time_us + (may_be_a_wave ? FAILURE_WAVE_US : OTHER_EXITS_US);
+    found->held_until_us = first->time_us + hold_us(first, devices);
     describe_exit(out, found, first, by_itself);
     EACH (const Device, device, devices)
         candidate_cite_exit(out, found, device);
