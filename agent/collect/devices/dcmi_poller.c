@@ -392,3 +392,8 @@ bool dcmi_poller_is_looking(const DcmiPoller *poller) {
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic) {
     return poller->targets[target].wanted[topic] ? COVERAGE_PENDING : poller->targets[target].coverage[topic];
 }
+
+bool dcmi_poller_pushes_for(const DcmiPoller *poller, int device) {
+    return poller->targets[TARGET_NODE].coverage[DCMI_SUBSCRIPTION] == COVERAGE_GIVEN &&
+           poller->targets[device].coverage[DCMI_HEALTH] == COVERAGE_GIVEN;
+}

@@ -37,3 +37,5 @@ void dcmi_poller_check_now(DcmiPoller *poller);
 void dcmi_poller_look(DcmiPoller *poller);
 bool dcmi_poller_is_looking(const DcmiPoller *poller);
 Coverage dcmi_poller_coverage(const DcmiPoller *poller, int target, DcmiTopic topic);
+// Whether it is subscribed to fault events, and the device answers.
+bool dcmi_poller_pushes_for(const DcmiPoller *poller, int device);

@@ -13,7 +13,8 @@ GOptionEntry *tool_poll_options(ToolPollConfig *config) {
         {"npu-smi", 0, 0, G_OPTION_ARG_FILENAME, &config->npu_smi, "npu-smi (the driver's)", "PATH"},
         {"msnpureport", 0, 0, G_OPTION_ARG_FILENAME, &config->msnpureport, "msnpureport (beside hccn_tool)", "PATH"},
         {"hccn-conf", 0, 0, G_OPTION_ARG_FILENAME, &config->hccn_conf, "The ports' settings (/etc/hccn.conf)", "PATH"},
-        {"link-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->link_interval_s, "Poll each port's link (5)", "SECONDS"},
+        {"link-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->link_interval_s,
+         "Poll each port's link (5; 60 while the library pushes its changes)", "SECONDS"},
         {"metrics-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->metrics_interval_s,
          "Sample counters, clocks and CPU (15)", "SECONDS"},
         {"health-interval", 0, 0, G_OPTION_ARG_DOUBLE, &config->health_interval_s,
@@ -47,6 +48,7 @@ void tool_poll_config_apply_defaults(ToolPollConfig *config) {
     g_autofree char *tools_folder = g_path_get_dirname(config->hccn_tool);
     config->msnpureport = config->msnpureport ?: g_build_filename(tools_folder, "msnpureport", NULL);
     config->hccn_conf = config->hccn_conf ?: g_strdup("/etc/hccn.conf");
+    config->pushed_link_interval_s = seconds_or(config->link_interval_s, 60);
     config->link_interval_s = seconds_or(config->link_interval_s, 5);
     config->metrics_interval_s = seconds_or(config->metrics_interval_s, 15);
     config->health_interval_s = seconds_or(config->health_interval_s, 60);
@@ -59,9 +61,8 @@ void tool_poll_config_apply_defaults(ToolPollConfig *config) {
 
 uint64_t tool_poll_interval_ms(const ToolPollConfig *config, PollInterval interval) {
     const double seconds[] = {
-        [INTERVAL_LINK] = config->link_interval_s,
-        [INTERVAL_METRICS] = config->metrics_interval_s,
-        [INTERVAL_HEALTH] = config->health_interval_s,
+        [INTERVAL_LINK] = config->link_interval_s,         [INTERVAL_PUSHED_LINK] = config->pushed_link_interval_s,
+        [INTERVAL_METRICS] = config->metrics_interval_s,   [INTERVAL_HEALTH] = config->health_interval_s,
         [INTERVAL_SETTINGS] = config->settings_interval_s,
     };
     return (uint64_t)(seconds[interval] * 1000);

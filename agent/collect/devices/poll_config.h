@@ -4,10 +4,11 @@
 #include <glib.h>
 #include <stdint.h>
 
-typedef enum { INTERVAL_LINK, INTERVAL_METRICS, INTERVAL_HEALTH, INTERVAL_SETTINGS } PollInterval;
+typedef enum { INTERVAL_PUSHED_LINK, INTERVAL_LINK, INTERVAL_METRICS, INTERVAL_HEALTH, INTERVAL_SETTINGS } PollInterval;
 
 typedef struct {
     char *hccn_tool, *npu_smi, *msnpureport, *hccn_conf;
+    double pushed_link_interval_s; // for a port that is up, while the library would tell of its going down
     double link_interval_s, metrics_interval_s, health_interval_s, settings_interval_s;
     double deadline_s;
     char *dcmi; // "none" switches the library off, and becomes NULL with the defaults

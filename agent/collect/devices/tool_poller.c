@@ -96,6 +96,7 @@ struct ToolPoller {
     ToolChannel channels[TARGETS][CHANNEL_KINDS];
     uint64_t due_ms[TARGETS][QUERY_COUNT]; // by the loop's clock; 0 before the first poll
     bool wanted[TARGETS][QUERY_COUNT];     // a look waits for its answer
+    uint64_t link_event_ms[TARGETS];       // when the library last pushed one; else 0
     uint64_t conf_due_ms;
     bool missing[TOOL_COUNT];
 };
@@ -295,6 +296,21 @@ static bool awaits_board(const ToolPoller *poller, const ToolQuery *query) {
     return false;
 }
 
+// hccn_tool takes a third of a second for each port. Its answer has the history, so a later poll loses no change.
+static bool is_link_pushed(const ToolPoller *poller, int target) {
+    const TrackedLink *link = &tool_poller_tracker(poller)->devices[target].link;
+    uint64_t event_ms = poller->link_event_ms[target];
+    return poller->library && dcmi_poller_pushes_for(poller->library, target) && link->known && !link->down &&
+           (!event_ms || uv_now(poller->tick->loop) - event_ms > interval_ms(poller, INTERVAL_PUSHED_LINK));
+}
+
+static uint64_t due_time_ms(const ToolPoller *poller, int target, size_t index) {
+    uint64_t due_ms = poller->due_ms[target][index];
+    if (!due_ms || queries[index].scope != SCOPE_ANY_ID || target == TARGET_NODE || !is_link_pushed(poller, target))
+        return due_ms;
+    return due_ms - interval_ms(poller, INTERVAL_LINK) + interval_ms(poller, INTERVAL_PUSHED_LINK);
+}
+
 // The query of a channel that has been due for longest, so that slow answers starve none; QUERY_COUNT if none is due.
 static size_t most_overdue(const ToolPoller *poller, int target, int channel_kind) {
     // Calls are due a little early, so that one is not put off to the next tick by a millisecond.
@@ -303,7 +319,7 @@ static size_t most_overdue(const ToolPoller *poller, int target, int channel_kin
     for (size_t index = 0; index < QUERY_COUNT; index++) {
         const ToolQuery *query = &queries[index];
         bool for_look = is_wanted(poller, target, index);
-        uint64_t due_ms = for_look ? 0 : poller->due_ms[target][index];
+        uint64_t due_ms = for_look ? 0 : due_time_ms(poller, target, index);
         if (channel_kind_of(query) == channel_kind && due_ms < earliest_ms && applies(poller, query, target) &&
             coverage_of(poller, query, target) != COVERAGE_PENDING && !(for_look && awaits_board(poller, query))) {
             earliest_ms = due_ms;
@@ -369,6 +385,7 @@ static void on_coverage_changed(void *user) {
 
 static void on_link_changed(int device, void *user) {
     ToolPoller *poller = user;
+    poller->link_event_ms[device] = uv_now(poller->tick->loop);
     for (size_t index = 0; index < QUERY_COUNT; index++)
         if (queries[index].interval == INTERVAL_LINK)
             poller->due_ms[device][index] = 0;
@@ -378,7 +395,9 @@ static void on_link_changed(int device, void *user) {
 void tool_poller_check_now(ToolPoller *poller) {
     for (int target = 0; target < TARGETS; target++)
         for (size_t index = 0; index < QUERY_COUNT; index++)
-            if (queries[index].interval == INTERVAL_LINK || queries[index].interval == INTERVAL_HEALTH)
+            if (queries[index].interval == INTERVAL_LINK)
+                poller->due_ms[target][index] = 0;
+            else if (queries[index].interval == INTERVAL_HEALTH)
                 poller->due_ms[target][index] = MIN(poller->due_ms[target][index], uv_now(poller->tick->loop));
     if (poller->library)
         dcmi_poller_check_now(poller->library);

@@ -21,6 +21,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -177,11 +178,15 @@ static void push(char *line) {
 }
 
 static void *push_events(void *file) {
-    for (;; usleep(10000)) {
+    char path[64], changes[4096];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fileno(file));
+    int watch = inotify_init1(IN_CLOEXEC);
+    inotify_add_watch(watch, path, IN_MODIFY);
+    do {
         for (char line[128]; fgets(line, sizeof line, file);)
             push(line);
         clearerr(file);
-    }
+    } while (read(watch, changes, sizeof changes) > 0 || usleep(10000) == 0);
     return NULL;
 }
 
