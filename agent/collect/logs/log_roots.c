@@ -12,6 +12,7 @@ struct LogRoots {
     void *user;
     GHashTable *roots;      // key -> LogRoot
     GHashTable *candidates; // LogRoot -> polls left, or -1 for ever; each counts as a user
+    unsigned polls;
 };
 
 static void on_file(const LogFile *file, void *user) {
@@ -159,6 +160,7 @@ bool log_roots_candidates_are_listing(const LogRoots *roots) {
 
 void log_roots_poll(LogRoots *roots) {
     expire_candidates(roots);
+    bool looks_at_all = ++roots->polls % POLLS_PER_WATCHED_LOOK == 0;
     g_autoptr(GList) all = g_hash_table_get_values(roots->roots);
     // A file that is found may take the last user from another root.
     for (const GList *each = all; each; each = each->next)
@@ -171,6 +173,8 @@ void log_roots_poll(LogRoots *roots) {
             log_root_poll(root);
             continue;
         }
+        if (!looks_at_all && root->tree && !root->shared && log_tree_is_watched(root->tree))
+            continue;
         PathLookup lookup = rootfs_lookup(root->rootfs, root->path);
         g_array_append_val(lookups, lookup);
         g_ptr_array_add(answering, root);

@@ -145,7 +145,7 @@ static void on_change(uv_fs_event_t *watch, const char *name, int events G_GNUC_
         g_hash_table_add(folder->postponed, g_strdup(name));
 }
 
-static bool is_watched(const LogTree *tree, const struct stat *wanted) {
+static bool has_folder(const LogTree *tree, const struct stat *wanted) {
     EACH (WatchedFolder, folder, tree->folders) {
         if (file_is_same(&folder->identity, wanted))
             return true;
@@ -158,7 +158,7 @@ static void add_folder(LogTree *tree, const WatchedFolder *parent, int parent_fd
         return;
     struct stat identity;
     g_auto(Fd) fd = storage_open(parent_fd, name, O_DIRECTORY | O_NOFOLLOW, &identity);
-    if (fd < 0 || is_watched(tree, &identity))
+    if (fd < 0 || has_folder(tree, &identity))
         return;
     WatchedFolder *folder = g_new(WatchedFolder, 1);
     *folder = (WatchedFolder){
@@ -222,4 +222,13 @@ bool log_tree_is_listing(const LogTree *tree) {
             return true;
     }
     return false;
+}
+
+bool log_tree_is_watched(const LogTree *tree) {
+    EACH (WatchedFolder, folder, tree->folders) {
+        if (folder->stale || folder->racy || !uv_is_active((uv_handle_t *)folder->watch) ||
+            g_hash_table_size(folder->postponed) > 0)
+            return false;
+    }
+    return tree->folders->len > 0;
 }

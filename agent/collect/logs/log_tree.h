@@ -31,3 +31,5 @@ void log_tree_poll(LogTree *tree);
 // Also lists again the folders that changed at or after a time, for the sake of a process that became known late.
 void log_tree_relist(LogTree *tree, int64_t since_us);
 bool log_tree_is_listing(const LogTree *tree);
+// Whether all its folders are listed, and the kernel reports their changes.
+bool log_tree_is_watched(const LogTree *tree);

@@ -4,7 +4,7 @@
 #include "common/each.h"
 #include "common/handle.h"
 
-enum { CATCH_UP_PIECES = 16 };
+enum { CATCH_UP_PIECES = 16, POLLS_UNTIL_QUIET = 20 };
 
 struct Tails {
     Spool *spool;
@@ -15,6 +15,7 @@ struct Tails {
     GQueue woken;      // have had no turn since they changed
     GQueue behind;     // have more than one turn could read
     uv_idle_t *worker;
+    unsigned polls;
 };
 
 struct Tail {
@@ -26,6 +27,7 @@ struct Tail {
     uv_fs_event_t *watch;
     GQueue *waits_in; // or NULL
     GList link;
+    unsigned woken_in_poll;
 };
 
 static void enqueue(GQueue *queue, Tail *tail) {
@@ -61,6 +63,7 @@ void tails_resume(Tails *tails) {
 }
 
 static void wake(Tail *tail) {
+    tail->woken_in_poll = tail->tails->polls;
     if (tail->waits_in)
         return;
     enqueue(&tail->tails->woken, tail);
@@ -139,14 +142,22 @@ LogReader *tail_reader(const Tail *tail) {
     return tail->reader;
 }
 
+static bool is_due(const Tail *tail) {
+    unsigned polls = tail->tails->polls;
+    return polls - tail->woken_in_poll < POLLS_UNTIL_QUIET || polls % POLLS_PER_WATCHED_LOOK == 0 ||
+           !uv_is_active((uv_handle_t *)tail->watch);
+}
+
 void tails_poll(Tails *tails) {
+    tails->polls++;
     EACH_KEY (const Tail, tail, tails->all)
-        if (!tail->waits_in)
+        if (!tail->waits_in && is_due(tail))
             log_reader_queue_stat(tail->reader);
     storage_prefetch_stats();
     int64_t now_us = g_get_real_time();
     EACH_KEY (Tail, tail, tails->all) {
-        tail_is_drained(tail);
+        if (is_due(tail))
+            tail_is_drained(tail);
         log_reader_send_progress(tail->reader, now_us);
     }
     tails_resume(tails);

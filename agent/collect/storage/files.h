@@ -39,3 +39,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FolderListing, folder_listing_clear)
 // Calls back with the name of each entry that changes in a folder. Where the kernel cannot, nothing is ever reported,
 // so callers poll as well. Close it with handle_close.
 uv_fs_event_t *folder_watch_new(uv_loop_t *loop, int folder_fd, uv_fs_event_cb callback, void *data);
+// A watch misses little: a folder that is replaced whole, or a file written under another name. So what is watched and
+// quiet is looked at in one poll of this many.
+enum { POLLS_PER_WATCHED_LOOK = 4 };
