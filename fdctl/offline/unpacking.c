@@ -4,14 +4,13 @@
 #include <xxhash.h>
 
 #include "agent/parse/collected/content.h"
-#include "agent/parse/fold.h"
 #include "common/each.h"
-#include "common/error.h"
 #include "common/language.h"
 #include "common/limits.h"
 #include "common/source.h"
 #include "common/walltime.h"
 #include "fdctl/offline/archives.h"
+#include "fdctl/offline/log_parsers.h"
 
 enum { MOST_LINK_HOPS = 8 };
 
@@ -20,17 +19,9 @@ static const char NOT_A_LOG[] = N_("is not a log, by its name");
 typedef struct {
     const InputRules *rules;
     GPtrArray *files;
-    GHashTable *caps; // a process's key -> WriterCaps
+    LogParsers *parsers;
     uint64_t document_bytes;
 } Unpacking;
-
-// The current member of a reader, as a file.
-typedef struct {
-    FolderFile file;
-    ArchiveReader *reader;
-    XXH3_state_t *hash;
-    uint64_t *size;
-} MemberStream;
 
 typedef struct {
     InputFile *file;
@@ -62,38 +53,22 @@ bool unpacking_classify(InputFile *file, const InputRules *rules) {
     return is_open || is_archive(file) || (!file->kind && layout_is_ambiguous(&file->file, file->type));
 }
 
-static bool read_stream(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error) {
-    const MemberStream *stream = (const MemberStream *)file;
-    *stream->size = 0;
-    for (Span piece; (piece = archive_reader_read(stream->reader)).len;) {
-        XXH3_64bits_update(stream->hash, piece.at, piece.len);
-        *stream->size += piece.len;
-        take(piece, user);
-    }
-    const char *problem = archive_reader_member_problem(stream->reader);
-    return !problem || error_set(error, "%s", problem);
-}
-
-static WriterCaps *caps_of(Unpacking *unpacking, const char *process) {
-    WriterCaps *caps = g_hash_table_lookup(unpacking->caps, process);
-    if (!caps)
-        g_hash_table_insert(unpacking->caps, g_strdup(process), caps = writer_caps_new());
-    return caps;
-}
-
+// The file's recording is set later: see log_parsers_wait.
 static void record_log(Unpacking *unpacking, ArchiveReader *reader, InputFile *file) {
-    uint64_t first_line = input_file_first_line_hash(archive_reader_peek(reader));
-    MemberStream stream = {file->file, reader, XXH3_createState(), &file->file.size};
-    XXH3_64bits_reset(stream.hash);
-    CollectedOptions options = unpacking->rules->options;
-    options.read = read_stream;
-    g_autoptr(LogOrigin) origin = layout_origin(&file->file, file->type, options.job);
-    origin->caps = input_file_is_process_log(file) ? caps_of(unpacking, origin->process) : NULL;
     FileContent *content = input_file_new_content(file);
-    content->recording = log_recording_new(&stream.file, origin, &options);
-    content->start_hash = first_line;
-    content->hash = XXH3_64bits_digest(stream.hash);
-    XXH3_freeState(stream.hash);
+    content->start_hash = input_file_first_line_hash(archive_reader_peek(reader));
+    LogFeed *feed = log_feed_begin(unpacking->parsers, &file->file, file->type, &content->recording);
+    XXH3_state_t *hash = XXH3_createState();
+    XXH3_64bits_reset(hash);
+    file->file.size = 0;
+    for (Span piece; (piece = archive_reader_read(reader)).len;) {
+        XXH3_64bits_update(hash, piece.at, piece.len);
+        file->file.size += piece.len;
+        log_feed_add(feed, piece);
+    }
+    log_feed_end(feed, archive_reader_member_problem(reader));
+    content->hash = XXH3_64bits_digest(hash);
+    XXH3_freeState(hash);
 }
 
 static void hold_document(Unpacking *unpacking, ArchiveReader *reader, InputFile *file) {
@@ -137,7 +112,10 @@ static void read_untyped(Unpacking *unpacking, ArchiveReader *reader, InputFile 
     bool looks_logged = content_looks_logged(start);
     file->type = &layout_console;
     record_log(unpacking, reader, file);
-    if (is_sure || archive_reader_member_problem(reader) || log_recording_has_facts(file->content->recording))
+    if (is_sure || archive_reader_member_problem(reader))
+        return;
+    log_parsers_wait(unpacking->parsers);
+    if (log_recording_has_facts(file->content->recording))
         return;
     log_recording_mute(file->content->recording);
     file->is_doubtful = looks_logged;
@@ -190,7 +168,7 @@ static void read_plain(Unpacking *unpacking, ArchiveReader *reader, const Archiv
     if (!file->type && member->was_compressed && archive_reader_problem(reader))
         add_loss(unpacking, packed, archive_reader_problem(reader), false);
     // Readers tell the formats of other files apart by their names.
-    if (file->content && file->content->recording) {
+    if (file->content && !file->content->bytes) {
         size_t relative = (size_t)(file->file.relative - file->file.path);
         g_free(file->file.path);
         file->file.path = g_strdup(packed->file.path);
@@ -319,8 +297,7 @@ static void read_container(Unpacking *unpacking, ArchiveReader *reader, const In
 }
 
 void unpacking_read(const InputFile *packed, int descriptor, const InputRules *rules, GPtrArray *files) {
-    g_autoptr(GHashTable) caps =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)writer_caps_free);
+    g_autoptr(LogParsers) parsers = log_parsers_new(&rules->options);
     g_autoptr(ArchiveReader) reader = archive_reader_new(descriptor, packed->file.size);
-    read_container(&(Unpacking){.rules = rules, .files = files, .caps = caps}, reader, packed);
+    read_container(&(Unpacking){.rules = rules, .files = files, .parsers = parsers}, reader, packed);
 }
