@@ -5,6 +5,7 @@
 #include "agent/parse/fold.h"
 #include "agent/parse/line_reader.h"
 #include "agent/parse/plog/header.h"
+#include "agent/parse/plog/recent_matches.h"
 #include "agent/parse/plog/restated.h"
 #include "agent/parse/plog/scan.h"
 #include "common/each.h"
@@ -35,6 +36,7 @@ typedef struct {
     const LogOrigin *origin;
     EventSink output;
     PlogScan scan;
+    RecentMatches recent;
     GPtrArray *writers; // in the order of their first lines
     GHashTable *writers_by_pid;
 } PlogReader;
@@ -130,8 +132,9 @@ static void emit_unlisted(PlogRecord *record) {
 
 static void read_error(PlogRecord *record, Span module, void *user) {
     PlogReader *reader = user;
-    g_autoptr(CatalogMatch) match =
-        catalog_match(reader->scan.catalog, reader->origin->source, record->whole, SPAN_NONE);
+    const RecordMatches *matches =
+        recent_matches_of(&reader->recent, reader->scan.catalog, reader->origin->source, record->whole);
+    const CatalogMatch *match = matches->match;
     if (match && match->fault->role == ROLE_HARMLESS)
         return;
     bool opens_burst = emit_error_line(writer_of(reader, record->stamp.pid), record, module);
@@ -139,10 +142,8 @@ static void read_error(PlogRecord *record, Span module, void *user) {
         emit_fault(record, match, false);
     else if (opens_burst)
         emit_unlisted(record);
-    g_autoptr(CatalogMatch) foreign =
-        catalog_match_foreign(reader->scan.catalog, reader->origin->source, record->whole, SPAN_NONE);
-    if (foreign)
-        emit_fault(record, foreign, true);
+    if (matches->foreign)
+        emit_fault(record, matches->foreign, true);
 }
 
 static void emit_active(const PlogReader *reader, const PlogWriter *writer, int64_t wall_us) {
@@ -220,6 +221,7 @@ static void flush(LineReader *base, bool finished) {
 
 static void destroy(LineReader *base) {
     PlogReader *reader = (PlogReader *)base;
+    recent_matches_clear(&reader->recent);
     g_hash_table_unref(reader->writers_by_pid);
     g_ptr_array_unref(reader->writers);
     g_free(reader);
