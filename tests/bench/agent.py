@@ -4,8 +4,9 @@ import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
-from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
+from tests.bench.measure import Row, children_of, core_percent, cpu_s, ended_children_cpu_s, memory_mb
 from tests.bench.offline import Logs
 from tests.cluster import Cluster
 from tests.limits import require
@@ -13,6 +14,7 @@ from tests.sim.tools import NodeTools
 from tests.webhook import Webhook
 
 RANKS = 16
+ROUND_S = 60
 STORM_S, STORM_BYTES_PER_S, FULL_FILE_BYTES = 60, 50e6, 20 << 20
 FIRST_FAULT = ("The error from device(chipId:0, dieId:0), serial number is 1, there is an aicore error exception, "
                "core id is 4, error code = 0x800000")
@@ -21,10 +23,10 @@ NO_CONNECTOR = ["unshare", "--net"]
 
 
 @contextlib.contextmanager
-def sleepers(count: int, **environment: str) -> Iterator[list[int]]:
+def sleepers(count: int, console: IO[bytes] | None = None, **environment: str) -> Iterator[list[int]]:
     """The pids of processes that do nothing, and end by themselves."""
     require("The idle node", processes=count, memory_mb=count / 2)
-    processes = [subprocess.Popen(["/bin/sleep", "600"], env=environment, stdout=subprocess.DEVNULL,
+    processes = [subprocess.Popen(["/bin/sleep", "600"], env=environment, stdout=console or subprocess.DEVNULL,
                                   stderr=subprocess.DEVNULL) for _ in range(count)]
     try:
         yield [process.pid for process in processes]
@@ -45,8 +47,8 @@ def record(level: str, pid: int, text: str) -> str:
 
 
 @contextlib.contextmanager
-def running_job(root: Path, job: str, ranks: int) -> Iterator[list[int]]:
-    with sleepers(ranks, ASCEND_PROCESS_LOG_PATH=str(root), FD_JOB_ID=job) as pids:
+def running_job(root: Path, job: str, ranks: int, console: IO[bytes] | None = None) -> Iterator[list[int]]:
+    with sleepers(ranks, console, ASCEND_PROCESS_LOG_PATH=str(root), FD_JOB_ID=job) as pids:
         for device, pid in enumerate(pids):
             for folder in ("run/plog", "debug/plog", f"run/device-{device}"):
                 log_path(root, pid, folder).write_text(record("INFO", pid, "ready"))
@@ -64,36 +66,56 @@ def forks() -> int:
     return int(Path("/proc/stat").read_text().split("processes")[1].split()[0])
 
 
-def at_rest(what: str, pid: int, seconds: float, has_target: bool = True) -> Row:
+def at_rest(what: str, pid: int, seconds: float) -> Row:
     time.sleep(3)
     before = forks()
     percent, megabytes = core_percent(pid, seconds), memory_mb(pid)
-    return Row(what, f"{percent:.2f}% of a core, {megabytes:.1f} MB, at {(forks() - before) / seconds:.0f} forks a "
-               "second", "0.3%, 20 MB" * has_target, (percent < 0.3 and megabytes < 20) or not has_target)
+    return Row(what, f"{percent:.2f}% of a core, {megabytes:.0f} MB, at {(forks() - before) / seconds:.0f} forks a "
+               "second")
+
+
+def with_children(what: str, pid: int, tools: NodeTools, has_target: bool) -> Row:
+    """Over one round of the polls that come each minute. A child's shared libraries are the agent's too."""
+    def runs() -> int:
+        return len([call for call in tools.calls("") if call.startswith(("hccn_tool", "npu-smi", "msnpureport"))])
+
+    def spent_s() -> tuple[float, float]:
+        return sum(map(cpu_s, [pid, *libraries])), ended_children_cpu_s(pid)
+
+    time.sleep(12)
+    libraries = [child for child in children_of(pid) if "dcmi" in Path(f"/proc/{child}/comm").read_text()]
+    before_s, runs_before = spent_s(), runs()
+    time.sleep(ROUND_S)
+    own, of_tools = ((after - before) / ROUND_S * 100 for before, after in zip(before_s, spent_s()))
+    megabytes = memory_mb(pid) + sum(memory_mb(child, "RssAnon") for child in libraries)
+    return Row(what, f"{own + of_tools:.2f}% of a core, of which {of_tools:.2f}% in {runs() - runs_before} runs of "
+               f"tools; {megabytes:.0f} MB", "0.2%, 20 MB" * has_target,
+               (own + of_tools <= 0.2 and megabytes <= 20) or not has_target)
 
 
 def idle(folder: Path) -> Iterator[Row]:
     root = folder / "logs"
     for old in range(2000):
         log_path(root, 5_000_000 + old, "run/plog").write_text(record("INFO", 1, "ready"))
-    flags = ["--plog-dir", str(root), "--hccn-tool", "/nonexistent", "--npu-smi", "/nonexistent"]
+    no_tools = ["--plog-dir", str(root), "--hccn-tool", "/nonexistent", "--npu-smi", "/nonexistent"]
     with Cluster(folder) as cluster, sleepers(3000), running_job(root, "idle", RANKS):
-        agent = cluster.start_agent("node", *flags)
-        yield at_rest("Idle agent: 16 ranks, 2,000 old logs, 3,000 other processes", agent.process.pid, 15)
-        assert cluster.job("idle")["state"] == "running"
-        with churn():
-            yield at_rest("The same on a node that forks much", agent.process.pid, 5, has_target=False)
-        agent.stop()
+        for library, what in ((True, "Idle agent with 16 devices and 16 ranks, its tools and children included"),
+                              (False, "The same without the driver's library")):
+            tools = NodeTools(folder / f"tools-{library}", devices=RANKS, library=library)
+            agent = cluster.start_agent("node", "--plog-dir", root, *tools.agent_flags())
+            yield with_children(what, agent.process.pid, tools, has_target=library)
+            assert cluster.job("idle")["state"] == "running"
+            agent.stop()
 
-        agent = cluster.start_agent("node", *flags[:2], *NodeTools(folder / "tools", devices=RANKS).agent_flags())
-        yield at_rest("Idle, polling stand-in tools for 16 devices, whose own CPU is left out", agent.process.pid,
-                      15)
+        agent = cluster.start_agent("node", *no_tools)
+        with churn():
+            yield at_rest("Without devices, on a node that forks much", agent.process.pid, 5)
         agent.stop()
 
         if subprocess.run([*NO_CONNECTOR, "true"], capture_output=True).returncode == 0:
-            agent.command = [*NO_CONNECTOR, *cluster.agent_command("node", *flags)]
+            agent.command = [*NO_CONNECTOR, *cluster.agent_command("node", *no_tools)]
             agent.start()
-            yield at_rest("Idle, without tools or the process connector", agent.process.pid, 10, has_target=False)
+            yield at_rest("Without devices or the process connector", agent.process.pid, 10)
 
 
 class StormWriter:

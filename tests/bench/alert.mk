@@ -3,7 +3,6 @@ HEALTHY_JOBS_SOURCES := $(wildcard tests/sim/*.c) $(addprefix tests/unit/scenari
 $(BUILD)/bench/healthy-jobs: $(HEALTHY_JOBS_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfaultd.a
 	$(call link,$(CFLAGS),-lcriterion)
 
-.PHONY: bench-alert
-bench-alert: test-programs $(BUILD)/bench/healthy-jobs ## Time faults to a webhook, and look for alerts in 1,000 healthy jobs
-	$(Q)HEALTHY_JOBS=1000 $(BUILD)/bench/healthy-jobs --filter 'alerts/healthy*'
-	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m tests.bench.alert $(ARGS)
+.PHONY: check-alerts
+check-alerts: $(BUILD)/bench/healthy-jobs ## Look for alerts in 1,000 healthy jobs
+	$(Q)HEALTHY_JOBS=1000 $< --filter 'alerts/healthy*'

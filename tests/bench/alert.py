@@ -1,5 +1,4 @@
-"""`make bench-alert`: from a fault to its alert's arrival at a webhook, under real daemons with default settings."""
-import argparse
+"""From a fault to its alert's arrival at a webhook, under real daemons with default settings."""
 import math
 import os
 import random
@@ -8,16 +7,14 @@ import shutil
 import signal
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from tests.bench.measure import Row
 from tests.cluster import Cluster, wait_for
 from tests.limits import require, signal_descendant
 from tests.sim.live import SimulatedServers
@@ -123,9 +120,10 @@ def silent(trial: Trial) -> Delays:
 
 
 # The window in seconds that each row's 99th percentile must lie in. A port's times are whole seconds.
-TARGETS = {"AI Core, ECC or chip error line": (0, 1), "LOST line": (0, 1), "Rank killed or crashed": (0, 3),
+TARGETS = {"AI Core, ECC or chip error line": (0, 0.3), "LOST line": (0, 0.3), "Rank killed or crashed": (0, 1),
            "Port down, suspected": (0, 15), "Port down, confirmed": (29, 35), "Node silent": (0, 30)}
-FAULTS = {own_line: 100, lost_line: 10, killed: 20, port_down: 3, silent: 3}
+SUDDEN_FAULTS = {own_line: 100, lost_line: 10, killed: 100}
+LASTING_FAULTS = {port_down: 3, silent: 3}
 
 
 def find_rank(servers: SimulatedServers, server: int, device: int) -> Rank:
@@ -152,11 +150,10 @@ def healthy_job(cluster: Cluster, servers: SimulatedServers, job: str) -> Iterat
         shutil.rmtree(folder)
 
 
-def measure(fault: Callable[[Trial], Delays], trials: int) -> list[Delays]:
+def measure(folder: Path, fault: Callable[[Trial], Delays], trials: int) -> list[Delays]:
     chance = random.Random(1)
     results = []
-    with tempfile.TemporaryDirectory(prefix="faultd-bench-") as folder, Webhook() as hook, \
-            Cluster(folder, "--webhook", hook.url) as cluster:
+    with Webhook() as hook, Cluster(folder, "--webhook", hook.url) as cluster:
         servers = SimulatedServers(cluster, SERVERS, agent_flags=())
         wait_for(lambda: sum(device["port"] == "up" for node in cluster.json("nodes") for device in node["devices"])
                  == SERVERS * DEVICES, "the first poll of every port")
@@ -168,32 +165,18 @@ def measure(fault: Callable[[Trial], Delays], trials: int) -> list[Delays]:
                 time.sleep(chance.uniform(0.2, 0.7))
                 results.append(fault(Trial(cluster, servers, hook, job, victim, peer, chance)))
             assert len({post.body["id"] for post in hook.taken(job=job)}) == 1, [post.body for post in hook.posts]
-    print(f"{fault.__name__}: {trials} trials done", file=sys.stderr)
     return results
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--share", type=float, default=1, help="run this share of the usual trials")
-    share = parser.parse_args().share
+def times_to_alert(folder: Path, faults: dict[Callable[[Trial], Delays], int]) -> Iterator[Row]:
     require("This benchmark", memory_mb=1000, processes=500)
     # The ranks that it crashes must leave no core files.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    # With more clusters at once, their stand-in tools would take a small machine's processors.
-    with ThreadPoolExecutor(2) as pool:
-        runs = pool.map(lambda fault: measure(fault, math.ceil(FAULTS[fault] * share)), FAULTS)
-        results = [delays for run in runs for delays in run]
-    print(f"{'Fault':34}{'trials':>7}{'median':>9}{'p99':>9}{'target':>9}")
-    missed = False
-    for row, (least_s, most_s) in TARGETS.items():
-        delays = sorted(result[row] for result in results if row in result)
-        p99_s = delays[math.ceil(0.99 * len(delays)) - 1]
-        met = least_s <= p99_s <= most_s
-        missed = missed or not met
-        print(f"{row:34}{len(delays):7}{statistics.median(delays):7.2f} s{p99_s:7.2f} s{most_s:7} s",
-              "" if met else "MISSED")
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    for fault, trials in faults.items():
+        results = measure(folder / fault.__name__, fault, trials)
+        for what in results[0]:
+            delays = sorted(result[what] for result in results)
+            p99_s, (least_s, most_s) = delays[math.ceil(0.99 * trials) - 1], TARGETS[what]
+            yield Row(f"{what}, to the webhook ({trials} trials)",
+                      f"median {statistics.median(delays):.2f} s; 99th percentile {p99_s:.2f} s", f"{most_s} s",
+                      least_s <= p99_s <= most_s)

@@ -8,8 +8,12 @@ $(BUILD)/sim/fd-load: $(LOAD_SOURCES:%.c=$(BUILD)/obj/%.o) $(BUILD)/obj/libfault
 
 test-programs: $(BUILD)/sim/fd-load
 
+# For each process, so that one that runs away fails before the machine does.
+BENCH_MEMORY_GB ?= 10
+
 .PHONY: bench
 bench: ## Measure speed and memory against the targets; ONLY="idle fleet" picks benchmarks
 	$(Q)deploy/deps.sh install build bench
-	$(Q)$(MAKE) -j$(JOBS) all sim $(BUILD)/sim/fd-load
-	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m tests.bench.run $(ONLY)
+	$(Q)$(MAKE) -j$(JOBS) test-programs
+	$(Q)FAULTD_BUILD=$(abspath $(BUILD)) nice prlimit --data=$$(($(BENCH_MEMORY_GB) << 30)) \
+		$(PYTHON) -B -m tests.bench.run $(ONLY)

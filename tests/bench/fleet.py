@@ -1,7 +1,9 @@
 """One aggregator under the agents of one huge job, in which a host hangs."""
 import contextlib
+import itertools
 import json
 import signal
+import ssl
 import statistics
 import time
 import urllib.request
@@ -12,11 +14,13 @@ from typing import Any
 
 from tests.bench.generator import PATIENCE_S, Generator
 from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
-from tests.cluster import Cluster
+from tests.cluster import Cluster, wait_for
 
 JOB = "huge"
 # Enough for the database to hold all the measurements that it keeps of a job, and so to be trimming them.
 AGING_EVENTS = 900_000
+# What a dashboard, a scheduler and Prometheus ask all the time, besides the job.
+POLLED = ["/api/v1/jobs", "/api/v1/nodes/worker-0", "/api/v1/alerts", "/api/v1/fleet", "/metrics", "/healthz"]
 
 
 class Trial:
@@ -25,6 +29,7 @@ class Trial:
     def __init__(self, cluster: Cluster, generator: Generator, agents: int) -> None:
         self.cluster, self.generator, self.agents = cluster, generator, agents
         self.manner = ", over TLS" if cluster.trust_dir else ""
+        self.slowest = (0.0, "")
         self.culprits = generator.do("start")["culprits"].split(", ")
         for _ in range(AGING_EVENTS // (agents * 24)):
             generator.do("measure")
@@ -35,8 +40,15 @@ class Trial:
         return self.cluster.aggregator.process.pid
 
     def get(self, path: str) -> str:
-        with urllib.request.urlopen(self.cluster.server + path, timeout=PATIENCE_S) as answer:
-            return answer.read().decode()
+        request, context = urllib.request.Request(self.cluster.server + path), None
+        if trust := self.cluster.trust_dir:
+            request.add_header("Authorization", f"Bearer {(trust / 'admin.token').read_text().strip()}")
+            context = ssl.create_default_context(cafile=trust / "ca.pem")
+        asked_s = time.monotonic()
+        with urllib.request.urlopen(request, timeout=PATIENCE_S, context=context) as answer:
+            text = answer.read().decode()
+        self.slowest = max(self.slowest, (time.monotonic() - asked_s, path))
+        return text
 
     def counter(self, name: str) -> float:
         return float(self.get("/metrics").split(f"\nfaultd_{name} ")[1].split()[0])
@@ -50,56 +62,62 @@ class Trial:
         self.cluster.fdctl("report", JOB)
         return time.monotonic() - began_s
 
-    def steady(self, seconds: float) -> Iterator[Row]:
+    def steady(self, most_percent: int, most_mb: int) -> Row:
         time.sleep(3)
-        percent, megabytes = core_percent(self.pid, seconds), memory_mb(self.pid)
-        yield Row(f"{self.agents:,} agents, {self.agents * 8:,} ranks, steady with metrics{self.manner}",
-                  f"{percent:.0f}% of a core, {megabytes:.0f} MB", "25%, 512 MB", percent < 25 and megabytes < 512)
+        percent, megabytes = core_percent(self.pid, 30), memory_mb(self.pid)
+        return Row(f"{self.agents:,} agents, {self.agents * 8:,} ranks, steady with metrics{self.manner}",
+                   f"{percent:.0f}% of a core, {megabytes:,.0f} MB", f"{most_percent}%, {most_mb:,} MB",
+                   percent <= most_percent and megabytes <= most_mb)
 
-    def reports(self, when: str) -> Iterator[Row]:
+    def reports(self, when: str) -> Row:
         times_ms = [self.report_s() * 1000 for _ in range(7)]
         median_ms = statistics.median(times_ms)
-        yield Row(f"`fdctl report` {when}", f"{median_ms:.0f} ms; slowest of seven {max(times_ms):.0f} ms", "200 ms",
-                  median_ms < 200)
+        return Row(f"`fdctl report` {when}", f"{median_ms:.0f} ms; slowest of seven {max(times_ms):.0f} ms", "200 ms",
+                   median_ms < 200)
 
     def time_out(self) -> Iterator[Row]:
         before = self.generator.do("flood")
         began_s, began_cpu_s = time.monotonic(), cpu_s(self.pid)
-        right_s, slowest_s, verdicts = None, 0.0, None
+        right_s, verdicts, self.slowest = None, 0.0, (0.0, "")
         with ThreadPoolExecutor() as pool:
             stored = pool.submit(lambda: (self.generator.do("timeout"), time.monotonic() - began_s))
             # Until the verdict is right and was made after the last event.
-            while (asked_s := time.monotonic()) < began_s + PATIENCE_S:
+            for path in itertools.cycle(POLLED):
                 outline = json.loads(self.get(f"/api/v1/jobs/{JOB}"))
-                slowest_s = max(slowest_s, time.monotonic() - asked_s)
                 right_s = (right_s or time.monotonic() - began_s) if self.is_right(outline) else None
-                if right_s and verdicts and self.counter("verdicts_total") > verdicts:
+                is_final = right_s and verdicts and self.counter("verdicts_total") > verdicts
+                if is_final or time.monotonic() > began_s + PATIENCE_S:
                     break
                 if stored.done() and not verdicts:
                     verdicts = self.counter("verdicts_total")
+                self.get(path)
                 time.sleep(0.05)
+        slowest_s, slowest_path = self.slowest
         assert right_s, f"the culprits are {self.culprits}, and the job is {outline}"
         after, stored_s = stored.result()
         assert self.counter("events_total") >= after["events"] and not self.counter("events_damaged_total")
-        assert self.cluster.json("report", JOB)["Verdict"]["gaps"] == []
-        yield Row(f"All {self.agents * 8:,} ranks time out at once ({after['events'] - before['events']:,} events)",
+        peak_mb, spent_s = memory_mb(self.pid, "VmHWM"), cpu_s(self.pid) - began_cpu_s
+        assert json.loads(self.get(f"/api/v1/jobs/{JOB}/report?brief=1"))["Verdict"]["gaps"] == []
+        yield Row(f"All those ranks time out at once ({after['events'] - before['events']:,} events)",
                   f"right verdict after {right_s:.1f} s; all stored after {stored_s:.1f} s, none lost; "
-                  f"{cpu_s(self.pid) - began_cpu_s:.1f} s of CPU; {memory_mb(self.pid, 'VmHWM'):.0f} MB; slowest API "
-                  f"answer {slowest_s:.1f} s; {after['redials'] - before['redials']:,} redials",
-                  "the verdict in 5 s", right_s < 5)
+                  f"{spent_s:.0f} s of CPU; {peak_mb:,.0f} MB; {after['redials'] - before['redials']:,} redials",
+                  "the verdict in 10 s", right_s <= 10)
+        yield Row("The slowest API answer meanwhile", f"{slowest_s:.2f} s (`{slowest_path}`)", "0.25 s",
+                  slowest_s <= 0.25)
 
-    def restart(self) -> Iterator[Row]:
+    def restart(self, has_target: bool = True) -> Row:
         self.cluster.aggregator.stop(signal.SIGKILL)
         began_s = time.monotonic()
         self.cluster.start_aggregator()
-        self.cluster.fdctl("report", JOB)
         serving_s = time.monotonic() - began_s
-        self.generator.do("wait")
-        back_s = time.monotonic() - began_s
+        with ThreadPoolExecutor() as pool:
+            back = pool.submit(lambda: (self.generator.do("wait"), time.monotonic() - began_s))
+            report_s = serving_s + self.report_s()
+        back_s = back.result()[1]
         assert self.is_right(self.cluster.job(JOB)), self.cluster.job(JOB)
-        yield Row(f"Restart after SIGKILL, {self.agents:,} agents{self.manner}",
-                  f"serves the report after {serving_s:.1f} s; all agents back after {back_s:.0f} s", "10 s",
-                  serving_s < 10)
+        return Row("Restart after SIGKILL, with that job stored",
+                   f"serves after {serving_s:.1f} s; all agents back after {back_s:.0f} s; that job's report after "
+                   f"{report_s:.0f} s", "2 s; 15 s" * has_target, (serving_s <= 2 and back_s <= 15) or not has_target)
 
 
 @contextlib.contextmanager
@@ -108,25 +126,19 @@ def trial_of(folder: Path, agents: int, secure: bool = False) -> Iterator[Trial]
         yield Trial(cluster, generator, agents)
 
 
-def plain(folder: Path) -> Iterator[Row]:
-    with trial_of(folder, 4096) as trial:
-        yield from trial.steady(15)
-        yield from trial.reports("on the healthy job")
-        yield from trial.time_out()
-        yield from trial.reports("on the failed job")
-        yield from trial.restart()
-
-
 def secure(folder: Path) -> Iterator[Row]:
     with trial_of(folder, 4096, secure=True) as trial:
-        yield from trial.steady(15)
+        yield trial.steady(20, 400)
+        yield trial.reports("on the healthy job")
         trial.generator.do("flood")
         trial.generator.do("timeout")
-        yield from trial.restart()
+        wait_for(lambda: trial.is_right(trial.cluster.job(JOB)), "the verdict")
+        yield trial.reports("after all its ranks have timed out")
+        yield trial.restart()
 
 
-def beyond(folder: Path, agents: int) -> Iterator[Row]:
-    """No target applies at this size."""
-    with trial_of(folder, agents) as trial:
-        for stage in (trial.steady(15), trial.time_out(), trial.restart()):
-            yield from (Row(row.what, row.measured) for row in stage)
+def largest(folder: Path) -> Iterator[Row]:
+    with trial_of(folder, 16384) as trial:
+        yield trial.steady(60, 1500)
+        yield from trial.time_out()
+        yield trial.restart(has_target=False)

@@ -18,26 +18,39 @@ class Row:
 class Cost:
     cpu_s: float
     peak_mb: float
+    wall_s: float
 
 
 def cost_of(*command: object) -> Cost:
     """Runs a command. GNU time starts it, so that this process's own memory is not counted."""
+    began_s = time.monotonic()
     timed = subprocess.Popen(["/usr/bin/time", "-f", "%M", *map(str, command)], stdout=subprocess.DEVNULL,
                              stderr=subprocess.PIPE, text=True)
     assert timed.stderr
     errors = timed.stderr.read()
     _, status, usage = os.wait4(timed.pid, 0)
     assert status == 0, errors
-    return Cost(usage.ru_utime + usage.ru_stime, int(errors.split()[-1]) * 1024 / 1e6)
+    return Cost(usage.ru_utime + usage.ru_stime, int(errors.split()[-1]) * 1024 / 1e6, time.monotonic() - began_s)
 
 
-def median_cost(runs: int, *command: object) -> Cost:
-    return sorted(cost_of(*command) for _ in range(runs))[runs // 2]
+def median_cost(runs: int, *command: object, one_core: bool = True) -> Cost:
+    """Cores that are threads of one processor slow each other, so CPU times are taken on one."""
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))] if one_core else []
+    return sorted(cost_of(*pinned, *command) for _ in range(runs))[runs // 2]
 
 
 def cpu_s(pid: int) -> float:
     """Of the living threads of a process, without its children."""
     return sum(int(stat.read_text().split()[0]) for stat in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def children_of(pid: int) -> list[int]:
+    return [int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()]
+
+
+def ended_children_cpu_s(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 def core_percent(pid: int, seconds: float) -> float:

@@ -8,20 +8,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from tests.bench import agent, fleet, hangs, month, offline
+from tests.bench import agent, alert, consoles, fleet, hangs, month, offline
 from tests.bench.measure import Row
 from tests.cluster import BUILD
 from tests.limits import MachineTooSmall
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
+    "consoles": consoles.consoles,
     "verbose": offline.verbose_logs,
     "errors": offline.error_logs,
     "ranks": offline.many_ranks,
+    "cores": offline.all_cores,
+    "alerts": partial(alert.times_to_alert, faults=alert.SUDDEN_FAULTS),
+    "late-alerts": partial(alert.times_to_alert, faults=alert.LASTING_FAULTS),
     "idle": agent.idle,
     "storm": agent.storm,
-    "fleet": fleet.plain,
     "tls": fleet.secure,
-    "beyond": partial(fleet.beyond, agents=8192),
+    "fleet": fleet.largest,
     "month": month.month,
     "hangs": hangs.hangs,
     "slow": hangs.slow_ranks,
@@ -29,9 +32,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[Row]]] = {
     "sampling": hangs.sampling_cost,
     "watching": hangs.watching_cost,
     "hung-fleet": hangs.hung_fleet,
-    "limit": partial(fleet.beyond, agents=16384),
 }
-USUAL = [name for name in BENCHMARKS if name != "limit"]
 
 
 def describe_machine() -> str:
@@ -61,7 +62,7 @@ def main(names: list[str]) -> int:
         sys.exit(f"there is no benchmark {unknown[0]}; choose from: {' '.join(BENCHMARKS)}")
     print(describe_machine(), "", "| `ONLY=` | What | Measured | Target |", "|---|---|---|---|", sep="\n", flush=True)
     missed = False
-    for name in names or USUAL:
+    for name in names or BENCHMARKS:
         for row in rows_of(name):
             mark = "" if row.holds else " **missed**"
             print(f"| `{name}` | {row.what} | {row.measured} | {row.target}{mark} |", flush=True)

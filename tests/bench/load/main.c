@@ -125,8 +125,7 @@ static void start_agents(const Sim *sim) {
     uv_update_time(uv_default_loop());
     EACH (SimServer, server, sim->servers) {
         Agent *agent = &g_array_index(load.agents, Agent, server->index);
-        agent->uplink = load_uplink_new(&load.fleet, server->name,
-                                        server->index / 2, agent);
+        agent->uplink = load_uplink_new(&load.fleet, server->name, server->index / 2, agent);
         uv_timer_init(uv_default_loop(), &agent->sampler);
         uv_timer_init(uv_default_loop(), &agent->dumper);
         agent->sampler.data = agent->dumper.data = agent;
