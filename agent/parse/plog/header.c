@@ -69,14 +69,15 @@ size_t plog_header_find_other(Span lines, int pid, PlogHeader *header) {
     char same[sizeof "(-2147483648,"];
     size_t same_len = (size_t)g_snprintf(same, sizeof same, "(%d,", pid);
     const char *end = lines.at + lines.len;
-    for (const char *at = lines.at, *next; at < end; at = next) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        next = newline ? newline + 1 : end;
-        const char *open = memchr(at, '(', (size_t)(next - at));
-        if (!open || ((size_t)(next - open) >= same_len && memcmp(open, same, same_len) == 0))
+    for (const char *at = lines.at, *open; (open = memchr(at, '(', (size_t)(end - at))); at = open + 1) {
+        if ((size_t)(end - open) >= same_len && memcmp(open, same, same_len) == 0)
             continue;
-        if (plog_header_find((Span){at, (size_t)(next - at)}, header) && header->pid > 0 && header->pid != pid)
-            return (size_t)(at - lines.at);
+        const char *newline = memrchr(at, '\n', (size_t)(open - at));
+        if (!newline && at > lines.at)
+            continue;
+        size_t start = newline ? (size_t)(newline + 1 - lines.at) : 0;
+        if (plog_header_find(span_until(span_skip(lines, start), "\n"), header) && header->pid > 0 && header->pid != pid)
+            return start;
     }
     return lines.len;
 }
