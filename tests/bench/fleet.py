@@ -14,7 +14,7 @@ from typing import Any
 
 from tests.bench.generator import PATIENCE_S, Generator
 from tests.bench.measure import Row, core_percent, cpu_s, memory_mb
-from tests.cluster import Cluster, wait_for
+from tests.cluster import Cluster
 
 JOB = "huge"
 # Enough for the database to hold all the measurements that it keeps of a job, and so to be trimming them.
@@ -49,6 +49,11 @@ class Trial:
             text = answer.read().decode()
         self.slowest = max(self.slowest, (time.monotonic() - asked_s, path))
         return text
+
+    def serves(self) -> bool:
+        with contextlib.suppress(OSError):
+            return JOB in self.get("/api/v1/jobs")
+        return False
 
     def counter(self, name: str) -> float:
         return float(self.get("/metrics").split(f"\nfaultd_{name} ")[1].split()[0])
@@ -108,7 +113,10 @@ class Trial:
     def restart(self, has_target: bool = True) -> Row:
         self.cluster.aggregator.stop(signal.SIGKILL)
         began_s = time.monotonic()
-        self.cluster.start_aggregator()
+        self.cluster.aggregator.start()
+        while not self.serves():
+            assert self.cluster.aggregator.process.poll() is None, self.cluster.aggregator.log()
+            time.sleep(0.02)
         serving_s = time.monotonic() - began_s
         with ThreadPoolExecutor() as pool:
             back = pool.submit(lambda: (self.generator.do("wait"), time.monotonic() - began_s))
@@ -130,10 +138,8 @@ def secure(folder: Path) -> Iterator[Row]:
     with trial_of(folder, 4096, secure=True) as trial:
         yield trial.steady(20, 400)
         yield trial.reports("on the healthy job")
-        trial.generator.do("flood")
-        trial.generator.do("timeout")
-        wait_for(lambda: trial.is_right(trial.cluster.job(JOB)), "the verdict")
-        yield trial.reports("after all its ranks have timed out")
+        yield from trial.time_out()
+        yield trial.reports("on the failed job")
         yield trial.restart()
 
 

@@ -33,10 +33,10 @@ def cost_of(*command: object) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, int(errors.split()[-1]) * 1024 / 1e6, time.monotonic() - began_s)
 
 
-def median_cost(runs: int, *command: object, one_core: bool = True) -> Cost:
-    """Cores that are threads of one processor slow each other, so CPU times are taken on one."""
+def least_cost(runs: int, *command: object, one_core: bool = True) -> Cost:
+    """Other work on the host only ever adds time. So does a second core that is a thread of the same processor."""
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))] if one_core else []
-    return sorted(cost_of(*pinned, *command) for _ in range(runs))[runs // 2]
+    return min(cost_of(*pinned, *command) for _ in range(runs))
 
 
 def cpu_s(pid: int) -> float:

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.bench.measure import Cost, Row, median_cost
+from tests.bench.measure import Cost, Row, least_cost
 from tests.cluster import BUILD, PROGRAMS
 from tests.limits import require
 from tests.sim.live import FD_SIM
@@ -44,7 +44,7 @@ class Logs:
     def diagnose(self, runs: int, archive: Path | None = None, one_core: bool = True) -> Cost:
         output = self.folder.with_suffix(".report")
         output.mkdir(exist_ok=True)
-        cost = median_cost(runs, PROGRAMS / "fdctl", "diag", "-i", archive or self.folder, "-o", output,
+        cost = least_cost(runs, PROGRAMS / "fdctl", "diag", "-i", archive or self.folder, "-o", output,
                            one_core=one_core)
         report = json.loads(next(output.rglob("diag_report.json")).read_text())
         assert report["Root_Cluster"]["root_cause_device"] == self.culprits, report["Verdict"]["summary"]
@@ -61,7 +61,7 @@ def tenfold(what: str, small: Cost, large: Cost, most_growth_mb: float | None = 
 
 def verbose_logs(folder: Path) -> Iterator[Row]:
     logs = Logs(folder / "large", 2, filler_mb=1500)
-    counting, cost = median_cost(5, "wc", "-l", *logs.files()), logs.diagnose(5)
+    counting, cost = least_cost(5, "wc", "-l", *logs.files()), logs.diagnose(5)
     ratio = cost.cpu_s / counting.cpu_s
     yield Row(f"`fdctl diag`, {logs.megabytes():,.0f} MB of INFO plog",
               f"{ratio:.1f} times the CPU of `wc -l`; {logs.megabytes() / cost.cpu_s:,.0f} MB a CPU second",
