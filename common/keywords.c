@@ -36,8 +36,8 @@ Keywords *keywords_new(const char *const *words, size_t count, KeywordCase lette
     // Tables for the wider instructions take four times as long to make, and scan no faster.
     const hs_platform_info_t any_processor = {0};
     hs_compile_error_t *failure = NULL;
-    if (hs_compile_lit_multi(words, flags, ids, lengths, (unsigned)count, HS_MODE_BLOCK, &any_processor, &keywords->database,
-                             &failure) != HS_SUCCESS) {
+    if (hs_compile_lit_multi(words, flags, ids, lengths, (unsigned)count, HS_MODE_BLOCK, &any_processor,
+                             &keywords->database, &failure) != HS_SUCCESS) {
         error_set(error, "cannot compile the keyword list: %s", failure->message);
         hs_free_compile_error(failure);
         return NULL;

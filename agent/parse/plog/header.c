@@ -76,7 +76,8 @@ size_t plog_header_find_other(Span lines, int pid, PlogHeader *header) {
         if (!newline && at > lines.at)
             continue;
         size_t start = newline ? (size_t)(newline + 1 - lines.at) : 0;
-        if (plog_header_find(span_until(span_skip(lines, start), "\n"), header) && header->pid > 0 && header->pid != pid)
+        if (plog_header_find(span_until(span_skip(lines, start), "\n"), header) && header->pid > 0 &&
+            header->pid != pid)
             return start;
     }
     return lines.len;

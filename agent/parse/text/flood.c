@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     uint64_t words;
     uint64_t counters; // a bit for each number that is one
-} Message;
+} MessageCounters;
 
 // The values that one writer has given to the numbers of a message.
 typedef struct {
@@ -87,7 +87,7 @@ static void read_shape(Flood *flood, const RawLine *line, LineShape *shape) {
 }
 
 static uint64_t key_of(const Flood *flood, const LineShape *shape) {
-    const Message *message = g_hash_table_lookup(flood->messages, &shape->words);
+    const MessageCounters *message = g_hash_table_lookup(flood->messages, &shape->words);
     uint64_t counters = message ? message->counters : 0, key = shape_mix(shape->words, counters);
     for (unsigned i = 0; i < shape->count; i++)
         key = counters >> i & 1 ? key : shape_mix(key, shape->numbers[i]);
@@ -182,7 +182,7 @@ static void find_counters(Flood *flood, const LineShape *shape, uint64_t writer)
         counters |= (uint64_t)(__builtin_popcountll(seen->bits[i]) >= COUNTER_BITS) << i;
     }
     if (counters)
-        ((Message *)set_member(flood->messages, shape->words, sizeof(Message)))->counters |= counters;
+        ((MessageCounters *)set_member(flood->messages, shape->words, sizeof(MessageCounters)))->counters |= counters;
 }
 
 // The first occurrence in an excerpt may lack the lines above it, so the second stands for the rest.
