@@ -3,6 +3,7 @@ import sqlite3
 
 # What undoes each migration after the first.
 UNDO = {
+    6: "DROP TABLE masking;",
     5: "DROP TABLE block_counts; DROP TABLE time_shifts;"
        "ALTER TABLE reports DROP brief_checksum; ALTER TABLE reports DROP checksum;",
     4: "CREATE TABLE old_blames AS SELECT * FROM blames; DROP VIEW blames; DROP VIEW weighed_failures;"

@@ -55,6 +55,10 @@ def rank_exits(job, rank, signal=0, process=None):
     return event(job=job, process=process or f"p{rank}", exit={"status": -1 if signal else 0, "signal": signal})
 
 
+def frame(body):
+    return struct.pack(">Q", len(REQUEST_ID) + len(body)) + REQUEST_ID + body
+
+
 class Peer:
     """One connection to the aggregator, as the agent of `node`."""
 
@@ -78,15 +82,22 @@ class Peer:
 
     def request(self, body):
         """Sends any bytes and returns the Ack."""
-        self.socket.sendall(struct.pack(">Q", len(REQUEST_ID) + len(body)) + REQUEST_ID + body)
+        self.socket.sendall(frame(body))
+        return self.read_ack()
+
+    def read_ack(self):
         answer = self._read(struct.unpack(">Q", self._read(8))[0])
         return messages()["fd.Ack"].FromString(answer[len(REQUEST_ID):])
 
-    def offer(self, *events, **fields):
-        """Sends the events that follow the last acknowledged one, and returns the Ack."""
+    def batch(self, *events, **fields):
+        """Of the events that follow the last acknowledged one."""
         entries = [{"sequence": self.sequence + i, "event": packed} for i, packed in enumerate(events, 1)]
         batch = {"version": 1, "node": self.node, "token": self.token, "spool_id": "spool", **fields}
-        ack = self.request(messages()["fd.Batch"](entries=entries, **batch).SerializeToString())
+        return messages()["fd.Batch"](entries=entries, **batch).SerializeToString()
+
+    def offer(self, *events, **fields):
+        """Sends their batch, and returns the Ack."""
+        ack = self.request(self.batch(*events, **fields))
         if ack.status == STORED:
             self.sequence = ack.sequence
         return ack

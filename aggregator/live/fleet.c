@@ -3,7 +3,7 @@
 #include "common/each.h"
 #include "common/text.h"
 
-// Agents back off while we are away, and their TLS handshakes queue up when we return.
+// Agents back off while we are away, older ones for up to 20 s, and their TLS handshakes queue up when we return.
 #define RECONNECT_US (25 * US_PER_S)
 #define RECONNECT_PER_NODE_US (US_PER_S / 25)
 

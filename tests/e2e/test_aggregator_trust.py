@@ -160,6 +160,20 @@ def test_bad_batches_leave_ingest_serving(plain):
     Peer(plain).send()
 
 
+@pytest.mark.parametrize("kind", ["plain", "secure"])
+def test_batches_may_come_byte_by_byte_or_many_at_once(request, kind):
+    cluster = request.getfixturevalue(kind)
+    peer = Peer(cluster, "piecemeal", enroll(cluster, "piecemeal") if cluster.trust_dir else "")
+    peer.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    frames = []
+    for peer.sequence in range(20):
+        frames.append(wire.frame(peer.batch(event(job="pieces", text=f"line {peer.sequence}", error={}))))
+    for byte in frames[0]:
+        peer.socket.sendall(bytes([byte]))
+    peer.socket.sendall(b"".join(frames[1:]))
+    assert [peer.read_ack().sequence for _ in frames] == list(range(1, 21))
+
+
 def test_the_listener_survives_a_connection_reset_before_its_greeting(tmp_path):
     with Cluster(tmp_path) as cluster:
         # While the aggregator is stopped, the reset is sure to arrive before it can greet.

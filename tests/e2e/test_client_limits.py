@@ -4,7 +4,6 @@ import re
 import resource
 import select
 import socket
-import struct
 
 import pytest
 
@@ -84,7 +83,7 @@ def test_a_user_with_many_uids_leaves_room_for_root_and_a_reader(cluster, held):
 
 def test_a_user_gets_few_connections_to_the_agents_port_and_root_any_number(cluster, held):
     with user(ADA):
-        flood = [held(Peer(cluster).socket) for _ in range(30)]
+        flood = [held(socket.create_connection(("127.0.0.1", cluster.agent_port), PATIENCE_S)) for _ in range(30)]
     wait_for(lambda: count_closed(flood) == 22, "all but eight to be closed")
     assert refusals(cluster, "agents", "connections") == 22
     for peer in [Peer(cluster, f"n{number}") for number in range(30)]:
@@ -106,6 +105,6 @@ def test_connections_that_never_greet_cannot_use_up_the_descriptors(tmp_path, he
 def test_a_user_who_sends_and_never_reads_holds_up_no_agent(cluster, held):
     with user(ADA):
         flooder = held(Peer(cluster).socket)
-    flooder.sendall((struct.pack(">Q", len(wire.REQUEST_ID)) + wire.REQUEST_ID) * 1000)
+    flooder.sendall(wire.frame(b"") * 1000)
     Peer(cluster).send()
     wait_for(lambda: refusals(cluster, "agents", "requests") == 1, "the flooder to be cut off")

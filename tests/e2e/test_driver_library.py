@@ -109,6 +109,13 @@ def test_pushed_events_need_no_poll(node, tools):
     assert (faults(node, 1), faults(node, 2)) == ([f"+0x{HBM_ERROR}", f"-0x{HBM_ERROR}"], ["+0x80C98009"])
 
 
+def test_a_link_that_is_up_is_polled_less_while_the_library_pushes(node, tools):
+    tools.port(1, up=False)
+    start(node, tools)
+    until(lambda: len(tools.calls("-i 1 -link_stat")) >= 3)
+    assert len(tools.calls("-i 0 -link_stat")) == 1
+
+
 def test_a_hung_device_stalls_no_other_and_its_child_is_replaced(node, tools):
     tools.set("0.dcmi", "hang")
     first = start(node, tools, *QUICK, "--tool-deadline=2")

@@ -13,6 +13,7 @@ from tests.agent.node import error_line
 from tests.cluster import Cluster, wait_for
 from tests.diag import TRACEBACK, codes, culprits, diagnose_files
 from tests.faults import start_job
+from tests.old_database import downgrade
 from tests.webhook import Webhook
 from tests.wire import event, messages, rank_exits
 
@@ -150,6 +151,8 @@ def test_what_the_first_release_stored_is_shown_masked(tmp_path):
             block = messages()["fd.EventBlock"](events=[event(job="j", text=LEAK, error={"module": "APP"})])
             database.execute("UPDATE parcels SET events = ? WHERE owner IN (SELECT key FROM jobs)",
                              (uncompressed_frame(block.SerializeToString()),))
+            database.commit()
+            downgrade(cluster, 5)
             hook.answer = lambda body: (200, {})
         hook.wait(summary=MASKED)
         for path in ("jobs", "jobs/j/report", "jobs/j/report?revision=1", "jobs/j/events", "alerts"):

@@ -174,7 +174,7 @@ def test_bad_requests_leave_both_listeners_serving(tmp_path, tls, handshake):
 
 
 @pytest.mark.parametrize("tls", [False, True])
-def test_a_real_agent_delivers_through_resets_that_kill_the_listener(tmp_path, tls):
+def test_a_real_agent_delivers_through_reset_connections(tmp_path, tls):
     with Cluster(tmp_path, secure=tls) as cluster:
         cluster.start_agent("n0", "--plog-dir", tmp_path)
         cluster.aggregator.process.send_signal(signal.SIGSTOP)
@@ -191,3 +191,9 @@ def test_a_real_agent_delivers_through_resets_that_kill_the_listener(tmp_path, t
         rank.exit()
         cluster.final_report("job-a")
         assert [event["type"] for event in cluster.json("events", "job-a")].count("error") == 1
+
+
+def test_a_connection_that_never_greets_is_closed(tmp_path):
+    with Cluster(tmp_path) as cluster, connect(cluster, cluster.agent_port, handshake=False) as mute:
+        mute.settimeout(PATIENCE_S)
+        assert len(mute.makefile("rb").read()) == len(wire.GREETING)

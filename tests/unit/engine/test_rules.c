@@ -195,10 +195,17 @@ Test(precedence, a_held_finding_asks_for_the_verdict_that_releases_it) {
     runs_until(100.5);
     Findings findings = expect_findings("exited d3");
     cr_expect(first_finding(&findings)->tentative);
-    cr_assert_eq(findings.recheck_us, time_of(100) + OTHER_EXITS_US);
+    cr_assert_eq(findings.recheck_us, time_of(100) + NEIGHBOURS_EXITS_US);
     attempt.now_us = findings.recheck_us;
     findings = expect_findings("exited d3");
     cr_expect_not(first_finding(&findings)->tentative);
+}
+
+Test(precedence, a_killed_rank_that_is_alone_on_its_server_waits_for_the_other_nodes) {
+    devices[3].server->ranks = 1;
+    is_killed(3, 100);
+    runs_until(100.5);
+    cr_expect_eq(expect_findings("exited d3").recheck_us, time_of(100) + OTHER_EXITS_US);
 }
 
 Test(precedence, what_rests_on_who_has_not_timed_out_is_held_while_timeouts_arrive) {

@@ -176,3 +176,32 @@ Test(stream, countless_writers_share_one_limit_and_keep_their_pids) {
     cr_expect_eq(count_of(FD__EVENT__FACT_MARK), 4096);
     cr_expect_eq(last_of(FD__EVENT__FACT_FAULT)->pid, 9000);
 }
+
+Test(stream, records_that_differ_in_more_than_their_time_get_their_own_faults) {
+    for (int round = 0; round < 2; round++)
+        for (int kernel = 0; kernel < 50; kernel++) {
+            g_autofree char *line =
+                g_strdup_printf(HEAD "Aicore kernel execute failed, device_id=%d, fault kernel_name=A.\n", kernel);
+            feed(line);
+        }
+    unsigned faults = 0;
+    EACH (const Fd__Event, event, events)
+        if (event->fact_case == FD__EVENT__FACT_FAULT)
+            cr_expect_eq(event->fault->logical_device, (int)faults++);
+    cr_expect_eq(faults, 50);
+}
+
+#define RUN_HEAD(second) "[INFO] HCCL(7,python3):2026-03-04-05:06:" second ".000.000 [e.cc:9] [7]"
+#define READY(second, comm, size) RUN_HEAD(second) "[Communicator Key Info]identifier[" comm "] rankSize[" size "]\n"
+
+Test(stream, an_identity_line_that_adds_nothing_is_left_out) {
+    feed(READY("07", "world", "16") READY("07", "world", "16"));
+    cr_expect_eq(count_of(FD__EVENT__FACT_IDENTITY), 1);
+    feed(RUN_HEAD("07") "[LocalRank Key Info]userRank[9] hostIp[172.30.0.2] devicePhyId[5] server[node_1]\n");
+    cr_expect_eq(last_of(FD__EVENT__FACT_IDENTITY)->identity->rank, 9);
+}
+
+Test(stream, another_communicator_or_the_same_made_again_is_kept) {
+    feed(READY("07", "world", "16") READY("07", "tp", "16") READY("07", "tp", "8") READY("30", "tp", "8"));
+    cr_expect_eq(count_of(FD__EVENT__FACT_IDENTITY), 4);
+}
