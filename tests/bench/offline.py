@@ -45,7 +45,7 @@ class Logs:
         output = self.folder.with_suffix(".report")
         output.mkdir(exist_ok=True)
         cost = least_cost(runs, PROGRAMS / "fdctl", "diag", "-i", archive or self.folder, "-o", output,
-                           one_core=one_core)
+                          one_core=one_core)
         report = json.loads(next(output.rglob("diag_report.json")).read_text())
         assert report["Root_Cluster"]["root_cause_device"] == self.culprits, report["Verdict"]["summary"]
         return cost

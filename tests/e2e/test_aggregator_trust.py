@@ -11,7 +11,6 @@ import pytest
 
 from tests import wire
 from tests.cluster import PROGRAMS, Cluster, free_ports, wait_for
-from tests.private_root import SOURCE, output_of
 from tests.wire import Peer, event, rank_exits, rank_starts
 
 MIB = 1 << 20
