@@ -183,6 +183,7 @@ static void on_connections(uv_poll_t *poll, G_GNUC_UNUSED int status, G_GNUC_UNU
     AgentPort *port = poll->data;
     int fd = 0;
     for (int i = 0; i < ACCEPTS_A_TURN && fd >= 0; i++)
+        // cppcheck-suppress nullPointer ; the peer's address is optional
         if ((fd = accept4(port->listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0)
             admit(port, fd);
     // Without a free descriptor the connection stays in the backlog, and would wake us at once.

@@ -56,6 +56,15 @@ def retries() -> Iterator[bytes]:
     return error_lines(lines_of)
 
 
+def tracebacks() -> Iterator[bytes]:
+    def lines_of(rank: int, step: int, now: datetime) -> str:
+        lines = [f"{now:%F %T},{now.microsecond // 1000:03} ERROR request {step} failed",
+                 "Traceback (most recent call last):", '  File "/work/serve.py", line 71, in handle',
+                 "    answer = model(batch)", "ValueError: the batch has no tokens"]
+        return "".join(f"[rank{rank}]: {line}\n" for line in lines)
+    return error_lines(lines_of)
+
+
 def unlike_errors() -> Iterator[bytes]:
     """The worst case: each line has a word that no other has, so that each must be taken apart."""
     chance = random.Random(1)
@@ -69,6 +78,8 @@ class Console:
     pieces: Callable[[], Iterator[bytes]]
     megabytes: int
     least_speed: int = 0  # MB a CPU second; 0 where there is no target
+    # Else the agent's fault is another job's: this one has failed already, or the agent is known to fall behind.
+    ends_in_fault: bool = False
 
     def text(self) -> list[bytes]:
         pieces, size = [], 0
@@ -79,8 +90,9 @@ class Console:
         return pieces
 
 
-CONSOLES = [Console("tqdm bars, redrawn with carriage returns", bars, 500, 300),
-            Console("ERROR lines that differ in times and counters", retries, 200, 50),
+CONSOLES = [Console("tqdm bars, redrawn with carriage returns", bars, 500, 300, ends_in_fault=True),
+            Console("ERROR lines that differ in times and counters", retries, 200, 50, ends_in_fault=True),
+            Console("tracebacks, from each rank in turn", tracebacks, 200, 50),
             Console("ERROR lines of which no two have the same words", unlike_errors, 40)]
 
 
@@ -90,7 +102,7 @@ def read_offline(folder: Path, console: Console, text: list[bytes]) -> Row:
     with file.open("wb") as output:
         output.writelines([*text, f"\n{LAST_LINE}\n".encode()])
     cost = least_cost(3, PROGRAMS / "fdctl", "diag", "-i", folder / "logs", "-o", folder)
-    assert LAST_LINE in json.dumps(json.loads(next(folder.rglob("diag_report.json")).read_text()))
+    assert LAST_LINE in next(folder.rglob("diag_report.json")).read_text()
     speed = file.stat().st_size / 1e6 / cost.cpu_s
     file.unlink()
     return Row(f"`fdctl diag`, a console of {console.what}", f"{speed:.0f} MB a CPU second; {cost.peak_mb:.0f} MB",
@@ -98,26 +110,26 @@ def read_offline(folder: Path, console: Console, text: list[bytes]) -> Row:
 
 
 def follow_live(folder: Path, console: Console, text: list[bytes]) -> Row:
-    """The fault comes at the end of the flood: in the console, or in the plog if the agent is known to fall behind."""
     root, file = folder / "plogs", folder / "train.log"
     with (file.open("ab", buffering=0) as output, Webhook() as hook, Cluster(folder, "--webhook", hook.url) as cluster,
-          running_job(root, "flood", 1, console=output) as (pid,)):
+          running_job(root, "flood", 1, console=output) as (pid,), running_job(root, "other", 1) as (other,)):
         agent = cluster.start_agent("node", "--plog-dir", root)
         agent.wait_for(lambda: cluster.job("flood"), "the job")
         began_s, began_cpu_s, written = time.monotonic(), cpu_s(agent.process.pid), 0
         for piece in text:
             written += output.write(piece)
             time.sleep(max(0, written / FLOOD_BYTES_PER_S - (time.monotonic() - began_s)))
-        with (file if console.least_speed else log_path(root, pid)).open("a") as log:
-            log.write("\n" + record("ERROR", pid, FIRST_FAULT))
+        with (file if console.ends_in_fault else log_path(root, other)).open("a") as log:
+            log.write("\n" + record("ERROR", pid if console.ends_in_fault else other, FIRST_FAULT))
         fault_s = time.monotonic()
         percent = (cpu_s(agent.process.pid) - began_cpu_s) / (fault_s - began_s) * 100
-        alert_s = hook.wait(job="flood").arrived_s - fault_s
-        assert FIRST_FAULT in cluster.fdctl("report", "flood", "--json").stdout
+        alert = hook.wait(job="flood" if console.ends_in_fault else "other")
+        assert FIRST_FAULT in json.dumps(alert.body), alert.body
+        alert_s = alert.arrived_s - fault_s
         peak_mb = memory_mb(agent.process.pid, "VmHWM")
     file.unlink()
     return Row(f"An agent on that console at {written / 1e6 / (fault_s - began_s):.0f} MB/s; then a fault in "
-               f"{'it' if console.least_speed else 'the plog'}",
+               f"{'it' if console.ends_in_fault else 'another job'}",
                f"{percent:.0f}% of a core, {peak_mb:.0f} MB; the alert after {alert_s:.2f} s", f"{QUOTA_PERCENT}%; 1 s",
                percent <= QUOTA_PERCENT and alert_s <= 1)
 

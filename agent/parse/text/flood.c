@@ -1,5 +1,7 @@
 #include "agent/parse/text/flood.h"
 
+#include <xxhash.h>
+
 #include "agent/parse/text/line_shape.h"
 #include "common/each.h"
 
@@ -11,13 +13,15 @@ enum {
     MOST_KNOWN = 4096,
     // Each value sets one of 64 bits. This many take about 37 values, which is more than a server has devices.
     COUNTER_BITS = 28,
+    // Lines on each side.
+    NEIGHBOURS = 64,
 };
 
 // What became of the events of one line.
 typedef struct {
     FoldCount counts[EVENTS_A_LINE];
     unsigned events;
-    bool is_news;
+    bool is_news, needs_neighbours;
     uint64_t writer; // a hash of whose line it is, and of the faults that it shows
 } LineOutcome;
 
@@ -41,6 +45,7 @@ typedef struct {
 } SeenValues;
 
 struct Flood {
+    const TextFile *file;
     Fold *fold;
     GHashTable *lines, *messages, *values; // sets of the three structs above
     unsigned excerpts;
@@ -48,7 +53,8 @@ struct Flood {
     // Of the excerpt that is being read, if it is long enough to learn from.
     const GArray *watched;
     LineOutcome *outcomes;
-    bool shows_progress;
+    unsigned began_in; // see state_of
+    bool has_frames, may_be_outlived;
 };
 
 static GHashTable *set_new(void) {
@@ -68,8 +74,8 @@ static void *set_member(GHashTable *set, uint64_t key, size_t size) {
     return member;
 }
 
-Flood *flood_new(Fold *fold) {
-    Flood flood = {.fold = fold, .lines = set_new(), .messages = set_new(), .values = set_new()};
+Flood *flood_new(const TextFile *file, Fold *fold) {
+    Flood flood = {.file = file, .fold = fold, .lines = set_new(), .messages = set_new(), .values = set_new()};
     return g_memdup2(&flood, sizeof flood);
 }
 
@@ -86,27 +92,49 @@ static void read_shape(Flood *flood, const RawLine *line, LineShape *shape) {
     flood->time_of_day_us = shape->time_of_day_us >= 0 ? shape->time_of_day_us : flood->time_of_day_us;
 }
 
+// What the console has shown so far that changes the meaning of a line.
+static unsigned state_of(const TextFile *file) {
+    return file->work_done | file->job_done << 1U | file->run.has_ended << 2U | file->run.launcher_left << 3U;
+}
+
 static uint64_t key_of(const Flood *flood, const LineShape *shape) {
     const MessageCounters *message = g_hash_table_lookup(flood->messages, &shape->words);
-    uint64_t counters = message ? message->counters : 0, key = shape_mix(shape->words, counters);
+    uint64_t counters = message ? message->counters : 0;
+    uint64_t key = shape_mix(shape_mix(shape->words, counters), state_of(flood->file));
     for (unsigned i = 0; i < shape->count; i++)
         key = counters >> i & 1 ? key : shape_mix(key, shape->numbers[i]);
     return key;
 }
 
+static uint64_t key_with_neighbours(const uint64_t *keys, unsigned count, unsigned index) {
+    unsigned before = MIN(index, NEIGHBOURS), after = MIN(count - index - 1, NEIGHBOURS);
+    return XXH3_64bits_withSeed(keys + index - before, (before + 1 + after) * sizeof *keys, before);
+}
+
 typedef struct {
     const KnownLine *known;
-    int64_t later_us; // than the occurrence that was read
+    int64_t time_of_day_us;
 } RepeatedLine;
 
-static bool find_repeat(Flood *flood, const RawLine *line, RepeatedLine *repeat) {
-    LineShape shape;
-    read_shape(flood, line, &shape);
-    uint64_t key = key_of(flood, &shape);
+static const KnownLine *find_trusted(const Flood *flood, uint64_t key) {
     const KnownLine *known = g_hash_table_lookup(flood->lines, &key);
-    if (!known || known->doubted_in == known->read_in)
-        return false;
-    *repeat = (RepeatedLine){known, flood->time_of_day_us - known->time_of_day_us};
+    return known && known->doubted_in != known->read_in ? known : NULL;
+}
+
+static bool find_repeats(Flood *flood, const GArray *lines, RepeatedLine *repeats) {
+    g_autofree uint64_t *keys = g_new(uint64_t, lines->len);
+    for (unsigned i = 0; i < lines->len; i++) {
+        LineShape shape;
+        read_shape(flood, &g_array_index(lines, RawLine, i), &shape);
+        keys[i] = key_of(flood, &shape);
+        repeats[i] = (RepeatedLine){find_trusted(flood, keys[i]), flood->time_of_day_us};
+        if (!repeats[i].known)
+            return false;
+    }
+    for (unsigned i = 0; i < lines->len; i++)
+        if (repeats[i].known->outcome.needs_neighbours &&
+            !(repeats[i].known = find_trusted(flood, key_with_neighbours(keys, lines->len, i))))
+            return false;
     return true;
 }
 
@@ -114,12 +142,12 @@ unsigned flood_count(Flood *flood, const GArray *lines) {
     if (lines->len < LEAST_LINES)
         return 0;
     g_autofree RepeatedLine *repeats = g_new(RepeatedLine, lines->len);
-    for (unsigned i = 0; i < lines->len; i++)
-        if (!find_repeat(flood, &g_array_index(lines, RawLine, i), &repeats[i]))
-            return 0;
+    if (!find_repeats(flood, lines, repeats))
+        return 0;
     for (unsigned i = 0; i < lines->len; i++) {
-        const LineOutcome *outcome = &repeats[i].known->outcome;
-        if (!fold_count_again(flood->fold, outcome->counts, outcome->events, repeats[i].later_us))
+        const KnownLine *known = repeats[i].known;
+        int64_t later_us = repeats[i].time_of_day_us - known->time_of_day_us;
+        if (!fold_count_again(flood->fold, known->outcome.counts, known->outcome.events, later_us))
             return i;
     }
     return lines->len;
@@ -159,18 +187,25 @@ void flood_watch(Flood *flood, const GArray *lines) {
         return;
     flood->watched = lines;
     flood->outcomes = g_new0(LineOutcome, lines->len);
-    flood->shows_progress = false;
+    flood->began_in = state_of(flood->file);
+    flood->has_frames = flood->may_be_outlived = false;
     flood->excerpts++;
 }
 
-void flood_note_writers(Flood *flood, const Excerpt *excerpt) {
+void flood_note_entries(Flood *flood, const Excerpt *excerpt) {
     for (const LogEntry *entry = excerpt_begin(excerpt); flood->watched && entry < excerpt_end(excerpt); entry++) {
         const ErrorBlock *block = entry->block;
         const int ids[] = {entry->writer, block->pid, block->rank, block->devices.physical, block->devices.logical};
         LineOutcome *outcome = outcome_at(flood, entry->line->offset);
         for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
             outcome->writer = shape_mix(outcome->writer, (unsigned)ids[i]);
-        flood->shows_progress |= line_shows_progress(entry->kind) || span_has(entry->text, "%|");
+        outcome->needs_neighbours |=
+            block->first_exception || block->has_frames || block->from_cann ||
+            (entry->kind != LINE_PLAIN && entry->kind != LINE_PLOG && entry->kind != LINE_BLANK);
+        // That depends on steps after the error, and on the times of other records after a traceback.
+        flood->has_frames |= block->has_frames;
+        flood->may_be_outlived |= entry->outlived || line_shows_progress(entry->kind) || span_has(entry->text, "%|") ||
+                                  (flood->has_frames && entry->below_error);
     }
 }
 
@@ -186,25 +221,38 @@ static void find_counters(Flood *flood, const LineShape *shape, uint64_t writer)
 }
 
 // The first occurrence in an excerpt may lack the lines above it, so the second stands for the rest.
-static void learn_line(Flood *flood, const RawLine *line, const LineOutcome *outcome) {
-    LineShape shape;
-    read_shape(flood, line, &shape);
-    find_counters(flood, &shape, outcome->writer);
-    KnownLine *known = set_member(flood->lines, key_of(flood, &shape), sizeof *known);
-    // Whether the job outlives an error depends on the steps after it.
-    if (!known->read_in || outcome->is_news || flood->shows_progress)
+static void learn_line(Flood *flood, uint64_t key, const LineOutcome *outcome, int64_t time_of_day_us) {
+    KnownLine *known = set_member(flood->lines, key, sizeof *known);
+    bool needs_neighbours = known->outcome.needs_neighbours || outcome->needs_neighbours;
+    if (!known->read_in || outcome->is_news || flood->may_be_outlived || flood->began_in != state_of(flood->file))
         known->doubted_in = flood->excerpts;
     known->occurrences = known->read_in == flood->excerpts ? known->occurrences + 1 : 1;
     known->read_in = flood->excerpts;
     if (known->occurrences <= 2) {
         known->outcome = *outcome;
-        known->time_of_day_us = flood->time_of_day_us;
+        known->time_of_day_us = time_of_day_us;
     }
+    known->outcome.needs_neighbours = needs_neighbours;
 }
 
 void flood_learn(Flood *flood) {
     const GArray *lines = g_steal_pointer(&flood->watched);
     g_autofree LineOutcome *outcomes = g_steal_pointer(&flood->outcomes);
-    for (unsigned i = 0; lines && i < lines->len; i++)
-        learn_line(flood, &g_array_index(lines, RawLine, i), &outcomes[i]);
+    if (!lines)
+        return;
+    g_autofree uint64_t *keys = g_new(uint64_t, lines->len);
+    g_autofree int64_t *times_us = g_new(int64_t, lines->len);
+    for (unsigned i = 0; i < lines->len; i++) {
+        LineShape shape;
+        read_shape(flood, &g_array_index(lines, RawLine, i), &shape);
+        find_counters(flood, &shape, outcomes[i].writer);
+        keys[i] = key_of(flood, &shape);
+        times_us[i] = flood->time_of_day_us;
+        learn_line(flood, keys[i], &outcomes[i], times_us[i]);
+    }
+    for (unsigned i = 0; i < lines->len; i++) {
+        const KnownLine *known = g_hash_table_lookup(flood->lines, &keys[i]);
+        if (known && known->outcome.needs_neighbours)
+            learn_line(flood, key_with_neighbours(keys, lines->len, i), &outcomes[i], times_us[i]);
+    }
 }

@@ -2,8 +2,8 @@
 //
 // A line is a repeat if one with the same words and numbers was read before, and gave nothing but higher counts. Only
 // its time may differ, and a number that one writer has been seen to change again and again: a step, an address. So
-// another rank, device or error code is never taken for a repeat. An excerpt is counted only if all its lines are
-// repeats; one new line has all its neighbours read with it.
+// another rank, device or error code is never taken for a repeat. A line of a traceback or of CANN's report gets its
+// meaning from its neighbours, so those must be the same too. An excerpt is counted only if all its lines are repeats.
 #pragma once
 
 #include "agent/parse/fold.h"
@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct Flood Flood;
 
-// Borrows the fold.
-Flood *flood_new(Fold *fold);
+// Borrows both.
+Flood *flood_new(const TextFile *file, Fold *fold);
 void flood_free(Flood *flood);
 
 // Passes events on to the fold.
@@ -29,5 +29,5 @@ unsigned flood_count(Flood *flood, const GArray *lines);
 
 // Call these around the reading of the others. `lines` is borrowed until flood_learn.
 void flood_watch(Flood *flood, const GArray *lines);
-void flood_note_writers(Flood *flood, const Excerpt *excerpt);
+void flood_note_entries(Flood *flood, const Excerpt *excerpt);
 void flood_learn(Flood *flood);

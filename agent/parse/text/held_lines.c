@@ -18,7 +18,7 @@ struct HeldLines {
 };
 
 HeldLines *held_lines_new(TextFile *file, Fold *fold) {
-    HeldLines held = {file, flood_new(fold), NULL, g_array_new(false, false, sizeof(RawLine))};
+    HeldLines held = {file, flood_new(file, fold), NULL, g_array_new(false, false, sizeof(RawLine))};
     file->sink = flood_sink(held.flood);
     return g_memdup2(&held, sizeof held);
 }
@@ -60,7 +60,7 @@ static void read_excerpt(HeldLines *held, GArray *lines) {
         console_classify(excerpt);
         console_attribute(excerpt);
     }
-    flood_note_writers(held->flood, excerpt);
+    flood_note_entries(held->flood, excerpt);
     excerpt_emit_job_info(excerpt);
     excerpt_emit_faults(excerpt);
     if (file->traits->console)

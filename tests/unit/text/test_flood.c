@@ -122,6 +122,59 @@ Test(flood, the_same_lines_after_a_pause_are_news) {
     expect_as_if_read(before);
 }
 
+#define TRACEBACK "Traceback (most recent call last):\n  File \"/w/train.py\", line 7, in step\n    run()\n"
+
+Test(flood, known_lines_in_a_new_combination_are_read) {
+    for (int step = 0; step < 2000; step++) {
+        int device = step % 2 * 3;
+        g_string_append_printf(console,
+                               TRACEBACK "RuntimeError: ACL stream synchronize failed, error code:%d\n[ERROR] "
+                                         "2025-05-01-10:00:%02d (PID:7%d, Device:%d, RankID:%d) ERR00100 PTA call\n",
+                               !device || step == 1903 ? 507054 : 507048, step / 100, device, device, device);
+    }
+    expect_as_if_read("pid 73 device 3 ");
+}
+
+static void print_record(int time_ms, const char *text) {
+    g_string_append_printf(console, "2025-05-01 10:%02d:%02d,%03d %s\n", time_ms / 60000, time_ms / 1000 % 60,
+                           time_ms % 1000, text);
+}
+
+static bool last_error_was_fatal(void) {
+    g_autoptr(GPtrArray) events = read_console(UINT_MAX);
+    bool is_fatal = false;
+    EACH (const Fd__Event, event, events)
+        is_fatal |= event->fact_case == FD__EVENT__FACT_FAULT && !event->fault->incidental &&
+                    event->offset > console->len * 9 / 10;
+    return is_fatal;
+}
+
+Test(flood, an_error_that_the_job_outlived_many_times_can_end_it) {
+    for (int burst = 0; burst <= 60; burst++) {
+        for (int i = 0; i < 30; i++)
+            print_record(burst * 45000 + i, "ERROR request failed\n" TRACEBACK "ValueError: bad sample");
+        for (int i = 0; i < 30; i++)
+            print_record(burst * 45000 + 1000 + i * (burst < 60 ? 1450 : 10), "INFO worker: handled a batch");
+    }
+    cr_expect(last_error_was_fatal());
+}
+
+static void print_resets(int count) {
+    for (int i = 0; i < count; i++)
+        g_string_append(console, "ConnectionResetError: [Errno 104] Connection reset by peer\n\n");
+    for (int i = 0; i < 30; i++)
+        g_string_append_c(console, '\n');
+}
+
+Test(flood, the_noise_of_a_teardown_is_an_error_once_the_work_goes_on) {
+    g_string_append(console, "Evaluation completed successfully\n");
+    print_resets(2600);
+    g_string_append(console, "ERROR none\nstep 1 loss: 2.0\nstep 2 loss: 1.9\n");
+    print_resets(0);
+    print_resets(200);
+    cr_expect(last_error_was_fatal());
+}
+
 static void draw_bar(const char *name, int from, int until) {
     for (int step = from; step < until; step++)
         g_string_append_printf(console, "\r%s: %3d%%|██▍   | %d/9000 [00:%02d<10:00, 9.1it/s, loss=1.%d]", name,
