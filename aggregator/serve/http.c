@@ -10,6 +10,9 @@
 
 enum { IDLE_TIMEOUT_S = 10 };
 
+// The rest of the loop gets its turn after this long.
+#define TURN_US (5 * G_TIME_SPAN_MILLISECOND)
+
 struct Http {
     struct MHD_Daemon *daemon;
     const Api *api;
@@ -31,11 +34,17 @@ static void on_readable(uv_poll_t *poll, G_GNUC_UNUSED int status, G_GNUC_UNUSED
     run(poll->data);
 }
 
+// With TLS, one run sends only 16 KiB of an answer.
 static void run(Http *http) {
-    MHD_run(http->daemon);
+    const int64_t until_us = g_get_monotonic_time() + TURN_US;
     MHD_UNSIGNED_LONG_LONG timeout_ms;
+    bool has_timeout;
+    do {
+        MHD_run(http->daemon);
+        has_timeout = MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES;
+    } while (has_timeout && !timeout_ms && g_get_monotonic_time() < until_us);
     // Never 0: libuv would run the timer again at once, and nothing else, for as long as there is data to send.
-    if (MHD_get_timeout(http->daemon, &timeout_ms) == MHD_YES)
+    if (has_timeout)
         uv_timer_start(http->timer, on_timer, MAX(timeout_ms, 1), 0);
 }
 
