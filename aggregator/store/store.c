@@ -42,7 +42,7 @@ static Store *open_file(const char *path, GError **error) {
     g_autofree const char **migrations = embedded_contents(embedded_aggregator_store_data);
     store->database = database_open(path, migrations, error);
     // The cache holds the pages that a busy transaction touches.
-    if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -16384", error) ||
+    if (!store->database || !database_exec(store->database, "PRAGMA cache_size = -4096", error) ||
         !database_int(store->database, "SELECT number FROM counter", NULL, &store->number, error))
         return NULL;
     store->saved_number = store->number;
