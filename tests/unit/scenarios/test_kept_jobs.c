@@ -100,6 +100,16 @@ Test(kept_jobs, with_all_events_shuffled) {
     feed_each_scenario(ALL_SHUFFLED);
 }
 
+// Each play of the simulator draws from the same pids, and only an agent's keys hold the time of a process's start.
+static void make_keys_unique(GPtrArray *events, unsigned attempt) {
+    EACH (Fd__Event, event, events) {
+        if (!*event->process)
+            continue;
+        g_autofree char *shared = event->process;
+        event->process = g_strdup_printf("%s-%u", shared, attempt);
+    }
+}
+
 // Scenarios played hours apart on the same servers are the attempts of one job.
 Test(kept_jobs, through_restarts_that_leave_memory) {
     g_autoptr(GPtrArray) scenarios = chosen_scenarios();
@@ -116,6 +126,7 @@ Test(kept_jobs, through_restarts_that_leave_memory) {
             g_auto(ScenarioRun) run = scenario_run_new(scenario, options);
             EvidenceOptions evidence = {EVIDENCE_LIVE};
             g_autoptr(GPtrArray) events = events_of(&run, &evidence);
+            make_keys_unique(events, i);
             g_autofree char *description = scenario_run_describe(&run, &evidence);
             g_string_append_printf(what, "\n%s", description);
             feed(&kept, events, count_start_up(events, &run), 2, random, what->str);
