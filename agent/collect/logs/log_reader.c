@@ -250,6 +250,12 @@ static ssize_t read_piece(LogReader *reader, Catalog *catalog) {
     return size - lead;
 }
 
+// The writer's last lines may have come after the read, and before the sign that they were the last.
+static bool has_grown(const LogReader *reader) {
+    struct stat now;
+    return storage_stat(reader->fd, "", &now) && now.st_size > reader->file.st_size;
+}
+
 // After a rename the writer may go on with the old file, so that is read until the new one has data.
 static bool leave_ended_file(LogReader *reader) {
     struct stat named;
@@ -259,7 +265,8 @@ static bool leave_ended_file(LogReader *reader) {
         return false;
     bool replaced = has_name && !file_is_same(&named, &reader->file);
     bool read_only = !(reader->file.st_mode & S_IWUSR);
-    reader->complete = read_only || reader->file.st_nlink == 0 || (replaced && named.st_size > 0);
+    bool has_ended = read_only || reader->file.st_nlink == 0 || (replaced && named.st_size > 0);
+    reader->complete = has_ended && !has_grown(reader);
     if (!reader->complete)
         return false;
     log_reader_finish(reader);
