@@ -54,12 +54,13 @@ static void group_free(BlockGroup *group) {
 }
 
 // The next rows, up to about the range's limit. NULL if there are none.
-static BlockGroup *fetch(Store *store, Rows *rows, EventRange range) {
+static BlockGroup *fetch(Store *store, Rows *rows, EventRange range, int64_t masked_after) {
     BlockGroup *group = g_new(BlockGroup, 1);
     group->blocks = g_array_new(FALSE, FALSE, sizeof(CompressedBlock));
     group->events = g_array_new(FALSE, FALSE, sizeof(StoredEvent));
     group->pool = pool_new();
     group->shows_damage = range.shows_damage;
+    group->masked_after = masked_after;
     for (int64_t wanted = MIN(range.limit, EVENTS_AT_ONCE); wanted > 0 && store_next(store, rows);) {
         size_t size;
         const void *frame = rows_blob(rows, 2, &size);
@@ -69,8 +70,6 @@ static BlockGroup *fetch(Store *store, Rows *rows, EventRange range) {
     }
     if (!group->blocks->len)
         g_clear_pointer(&group, group_free);
-    else
-        group->masked_after = store_int(store, "SELECT since_serial FROM masking", NULL);
     return group;
 }
 
@@ -124,13 +123,14 @@ static void *unpack(void *data) {
 
 // Unpacking is most of the time that a large job takes to load, so other threads do it some groups ahead.
 int64_t event_blocks_read(Store *store, Rows *rows, EventRange range, StoredEventFn visit, void *user) {
+    const int64_t masked_after = store_int(store, "SELECT since_serial FROM masking", NULL);
     int64_t whole = 0;
-    BlockGroup *group = fetch(store, rows, range);
+    BlockGroup *group = fetch(store, rows, range, masked_after);
     if (group)
         unpack(group);
     GQueue ahead = G_QUEUE_INIT; // GThread
     while (group) {
-        for (BlockGroup *next; ahead.length < GROUPS_AHEAD && (next = fetch(store, rows, range));)
+        for (BlockGroup *next; ahead.length < GROUPS_AHEAD && (next = fetch(store, rows, range, masked_after));)
             g_queue_push_tail(&ahead, g_thread_new("unpack", unpack, next));
         // Two jobs that became one may each have had the same measurement of their node.
         EACH_IN_ARRAY (const StoredEvent, stored, group->events) {
