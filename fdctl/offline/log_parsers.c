@@ -40,6 +40,10 @@ static unsigned parser_count(void) {
     return (unsigned)count;
 }
 
+static unsigned next_parser(LogParsers *parsers) {
+    return parsers->assigned++ % parser_count();
+}
+
 static bool read_feed(const FolderFile *file, void (*take)(Span bytes, void *user), void *user, GError **error) {
     const LogFeed *feed = (const LogFeed *)file;
     for (;;) {
@@ -68,20 +72,20 @@ static const ProcessLogs *logs_of(LogParsers *parsers, const char *process) {
     if (logs)
         return logs;
     logs = g_new(ProcessLogs, 1);
-    *logs = (ProcessLogs){writer_caps_new(), parsers->assigned++ % parser_count()};
+    *logs = (ProcessLogs){writer_caps_new(), next_parser(parsers)};
     g_hash_table_insert(parsers->processes, g_strdup(process), logs);
     return logs;
 }
 
-LogFeed *log_feed_begin(LogParsers *parsers, const FolderFile *file, const FileType *type, LogRecording **recording) {
+LogFeed *log_feed_begin(LogParsers *parsers, const InputFile *file, LogRecording **recording) {
     LogFeed *feed = g_new(LogFeed, 1);
-    *feed = (LogFeed){.file.size = file->size,
-                      .origin = layout_origin(file, type, parsers->options.job),
+    *feed = (LogFeed){.file.size = file->file.size,
+                      .origin = layout_origin(&file->file, file->type, parsers->options.job),
                       .pieces = g_async_queue_new(),
                       .recording = recording};
-    const ProcessLogs *logs = type->format == FORMAT_PROCESS_LOG ? logs_of(parsers, feed->origin->process) : NULL;
+    const ProcessLogs *logs = input_file_is_process_log(file) ? logs_of(parsers, feed->origin->process) : NULL;
     feed->origin->caps = logs ? logs->caps : NULL;
-    GThreadPool **parser = &parsers->parsers[logs ? logs->parser : parsers->assigned++ % parser_count()];
+    GThreadPool **parser = &parsers->parsers[logs ? logs->parser : next_parser(parsers)];
     *parser = *parser ?: g_thread_pool_new(parse, &parsers->options, 1, TRUE, NULL);
     g_thread_pool_push(*parser, feed, NULL);
     return feed;

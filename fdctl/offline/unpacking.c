@@ -57,7 +57,7 @@ bool unpacking_classify(InputFile *file, const InputRules *rules) {
 static void record_log(Unpacking *unpacking, ArchiveReader *reader, InputFile *file) {
     FileContent *content = input_file_new_content(file);
     content->start_hash = input_file_first_line_hash(archive_reader_peek(reader));
-    LogFeed *feed = log_feed_begin(unpacking->parsers, &file->file, file->type, &content->recording);
+    LogFeed *feed = log_feed_begin(unpacking->parsers, file, &content->recording);
     XXH3_state_t *hash = XXH3_createState();
     XXH3_64bits_reset(hash);
     file->file.size = 0;
