@@ -5,6 +5,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# What still counts as level.
+MOST_GROWTH = 1.15
+
 
 @dataclass
 class Row:

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tests.bench.generator import Generator
-from tests.bench.measure import Row, memory_mb
+from tests.bench.measure import MOST_GROWTH, Row, memory_mb
 from tests.cluster import Cluster, wait_for
 
 DAYS, KEPT_DAYS, SERVERS = 30, 7, 32
 DAILY_SCENARIOS = ["clean-end", "host-hang", "ai-core-fault", "rank-killed", "out-of-memory", "count-differs"]
-MOST_GROWTH = 1.15
 
 
 def run_day(cluster: Cluster, day: int, environment: dict[str, str]) -> None:

@@ -5,13 +5,13 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.bench.measure import Cost, Row, least_cost
+from tests.bench.measure import MOST_GROWTH, Cost, Row, least_cost
 from tests.cluster import BUILD, PROGRAMS
 from tests.limits import require
 from tests.sim.live import FD_SIM
 
 MOST_FOR_TENFOLD = 13
-CORE_SERVERS, BUSY_SHARE, LEVEL = 4, 0.8, 1.15
+CORE_SERVERS, BUSY_SHARE = 4, 0.8
 
 
 class Logs:
@@ -90,7 +90,8 @@ def on_all_cores(what: str, small: Cost, large: Cost) -> Row:
     cores = min(len(os.sched_getaffinity(0)), CORE_SERVERS)
     busy = large.cpu_s / large.wall_s
     return Row(what, f"{busy:.1f} of {cores} cores busy; {small.peak_mb:.0f} MB, then {large.peak_mb:.0f} MB",
-               "every core; memory level", busy >= BUSY_SHARE * cores and large.peak_mb <= LEVEL * small.peak_mb)
+               "every core; memory level",
+               busy >= BUSY_SHARE * cores and large.peak_mb <= MOST_GROWTH * small.peak_mb)
 
 
 def all_cores(folder: Path) -> Iterator[Row]:

@@ -6,6 +6,7 @@
 #include "common/each.h"
 #include "common/source.h"
 #include "common/walltime.h"
+#include "tests/unit/built_in_catalog.h"
 
 #define OUT_OF_MEMORY "RuntimeError: NPU out of memory. Tried to allocate 2.00 GiB"
 #define KERNEL_FAULT "Aicore kernel execute failed, device_id=%d, stream_id=2, task_id=%d, fault kernel_name=Add_1, x\n"
@@ -13,16 +14,13 @@
 // Too few for an excerpt to count as a flood.
 enum { FEW_LINES = 100, FLOOD_LINES = 6000 };
 
-static Catalog *catalog;
 static GString *console;
 
 static void begin(void) {
-    catalog = catalog_load(NULL, NULL);
     console = g_string_new(NULL);
 }
 
 static void end(void) {
-    catalog_unref(catalog);
     g_string_free(console, true);
 }
 
@@ -37,7 +35,7 @@ static GPtrArray *read_console(unsigned lines_at_once) {
                         .device = -1,
                         .near_wall_us = walltime_from_fields(2025, 6, 1, 12, 0, 0)};
     GPtrArray *events = event_array_new();
-    g_autoptr(LogStream) stream = log_stream_new(catalog, &origin, 0, event_array_sink(events));
+    g_autoptr(LogStream) stream = log_stream_new(built_in_catalog(), &origin, 0, event_array_sink(events));
     for (Span rest = {console->str, console->len}; rest.len; log_stream_flush(stream)) {
         size_t len = 0;
         for (unsigned i = 0; i < lines_at_once && len < rest.len; i++)
