@@ -4,14 +4,7 @@ import re
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from tests.browser import Browser
 from tests.profiles import Job
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with Browser() as window:
-        yield window
 
 
 @pytest.fixture

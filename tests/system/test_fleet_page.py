@@ -18,13 +18,6 @@ CARD_FAULT, JOB_FAULT = "FD_AICORE_HARDWARE", "AISW_CANN_Runtime_032"
 ODD_NODE = f"it's $(1) {MARKUP}"
 
 
-@pytest.fixture
-def browser(window):
-    window.use_languages("en-US")
-    yield window
-    assert window.close_page() == []
-
-
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     """One node in each state, and a week of jobs. No test changes it."""
@@ -104,8 +97,9 @@ def test_the_fleets_figures_and_plots_for_a_period(browser, fleet):
 
     # The last day counts whole.
     first, last = (datetime.now(timezone.utc) - timedelta(days=days) for days in (20, 10))
-    browser.find("#since").send_keys(f"{first:%m%d%Y}")
-    browser.find("#until").send_keys(f"{last:%m%d%Y}", Keys.ENTER)
+    browser.type_date("#since", first)
+    browser.type_date("#until", last)
+    browser.find("#period button").send_keys(Keys.ENTER)
     browser.wait_for_text("#figures", "Nothing is on record")
     assert browser.driver.current_url.endswith(f"?since={first:%F}&until={last + timedelta(days=1):%F}")
     assert browser.find("#until").get_attribute("value") == f"{last:%F}"

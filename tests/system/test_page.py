@@ -18,17 +18,6 @@ MARKUP = "<img src=x onerror=alert(1)></script>"
 MINUTE_US = 60_000_000
 
 
-@pytest.fixture(scope="module")
-def browser(window):
-    return window
-
-
-@pytest.fixture(autouse=True)
-def no_script_errors(browser):
-    yield
-    assert browser.close_page() == []
-
-
 @pytest.fixture
 def cluster(tmp_path):
     with Cluster(tmp_path / "cluster") as running:
@@ -56,11 +45,7 @@ def shoot(browser, name):
     for scheme in ("dark", "light"):
         browser.use_scheme(scheme)
         browser.screenshot(f"page-{name}-{scheme}")
-    browser.driver.set_window_size(420, 900)
-    browser.screenshot(f"page-{name}-narrow")
-    overflow = browser.driver.execute_script("return document.documentElement.scrollWidth - innerWidth")
-    browser.driver.set_window_size(1280, 900)
-    assert overflow <= 0
+    assert browser.overflow_on_a_phone(f"page-{name}-narrow") <= 0
 
 
 def test_from_an_incident_to_its_key_log_and_its_device(browser, cluster):
@@ -219,7 +204,7 @@ def test_a_large_cluster_shows_its_troubled_node_first(browser, cluster):
 
 def folded_and_listed_devices(browser):
     """How many the boxes of the picture hold, and how many the report's graph has."""
-    return browser.driver.execute_script("""
+    return browser.evaluate("""
         const count = box => [...box.children.values()].reduce((sum, child) => sum + count(child),
                                                                box.kind === "stalled" ? 0 : box.members.length);
         const { Verdict: verdict } = SAVED_REPORTS[0], { vertices, communicators } = verdict.waiting_graph;

@@ -16,7 +16,7 @@ LATIN_IN_CHINESE = {"Agent", "CPU", "CSV", "ID", "JSON", "NPU", "PFC", "PID", "R
 
 # Opens every fold, and gives what can be seen or heard, and the data that the view was drawn from.
 READ_PAGE = """
-    const done = arguments[0], main = pageRoot();
+    const main = pageRoot();
     for (let closed; (closed = main.querySelector("details:not([open])"));) {
         closed.open = true;
         closed.dispatchEvent(new Event("toggle"));
@@ -27,16 +27,15 @@ READ_PAGE = """
         shown.push(...["title", "aria-label", "placeholder"].map(name => element.getAttribute(name) || ""));
     }
     const urls = new Set(performance.getEntriesByType("resource").map(each => each.name));
-    Promise.all([...urls].filter(url => url.includes("/api/")).map(async url => (await fetch(url)).json()))
-        .then(answers => done([shown, [SAVED_REPORTS, localized(answers)]]));
+    const answers = [...urls].filter(url => url.includes("/api/")).map(async url => (await fetch(url)).json());
+    return [shown, [SAVED_REPORTS, localized(await Promise.all(answers))]];
 """
 
 
 @pytest.fixture
-def browser(window):
-    window.use_languages("zh-CN,en")
-    yield window
-    assert window.close_page() == []
+def browser(browser):
+    browser.use_languages("zh-CN,en")
+    return browser
 
 
 @pytest.fixture
@@ -62,7 +61,7 @@ def pieces_of(texts):
 def english_labels(browser):
     """What the page itself says in English. Text from the data is not its own, except for fixed words."""
     browser.wait(lambda: not browser.all(".loading"))
-    shown, data = browser.driver.execute_async_script(READ_PAGE)
+    shown, data = browser.evaluate(READ_PAGE)
     quoted = [piece for piece in pieces_of(texts_of(data)) if not re.fullmatch(r"[a-z-]*", piece)]
     quoted.sort(key=len, reverse=True)
     from_data = re.compile("(?<![A-Za-z])(?:%s)(?![A-Za-z])" % "|".join([*map(re.escape, quoted), r"device-\d+"]))
