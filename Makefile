@@ -45,7 +45,7 @@ PROGRAMS := $(foreach name,fd-agent fd-aggregator fdctl,$(if $(ENTRY_$(name)),$(
 ARCHIVED := $(filter-out $(foreach name,$(PROGRAMS),$(ENTRY_$(name))),$(SOURCES)) $(GENERATED)
 
 .PHONY: all clean help check-deps
-all: $(PROGRAMS:%=$(BUILD)/bin/%) ## Build fd-agent, fd-aggregator and fdctl into build/bin
+all: $(PROGRAMS:%=$(BUILD)/bin/%) ## Build fd-agent, fd-aggregator and fdctl into build/bin, and their man pages
 
 check-deps:
 	$(Q)deploy/deps.sh check build

@@ -12,39 +12,82 @@
 #define TEXT_FLAG(name, variable, placeholder, help)                                                                   \
     { name, 0, 0, G_OPTION_ARG_FILENAME, (void *)&(variable), help, placeholder }
 
+static const char description[] =
+    "Watch the ranks, logs and NPUs of one node.\n\n"
+    "Run one agent on every Ascend NPU node, as root. It finds the node's ranks, follows their logs and the node's "
+    "own, asks the NPU driver, and sends events to fd-aggregator. While the aggregator is away, events wait in a spool "
+    "on disk. The agent changes nothing on a device.\n\n"
+    "Run it in the host's mount namespace or in a privileged container. Anywhere else the driver would give it every "
+    "NPU, so it does not use the driver's library and tools, and logs a warning.";
+
+static const char notes[] = "Files:\n"
+                            "/etc/faultd/agent.conf\tThe configuration file\n" DEFAULT_STATE_DIR "\tThe spool\n\n"
+                            "Environment:\n"
+                            "ASCEND_FD_HOME_PATH\tThe default of --catalog-home\n"
+                            "PATH\tWhere py-spy is looked for\n\n"
+                            "Signals:\n"
+                            "SIGHUP\tReload the fault catalogue. If a file is bad, the old catalogue stays.\n"
+                            "SIGTERM, SIGINT\tStop. The next start resumes each log where the agent stopped.\n\n"
+                            "Exit status:\n"
+                            "0\tDone\n"
+                            "1\tFailed. With --check: the catalogue, the state folder or the aggregator cannot be "
+                            "used; other problems are only warnings.\n"
+                            "2\tWrong usage, or a mistake in the configuration file";
+
+static const char examples[] = "fd-agent --check\n"
+                               "fd-agent --aggregator tls+tcp://faultd.example.org:7440 \\\n"
+                               "    --ca-file ca.pem --token-file node.token\n"
+                               "fd-agent --node worker-0 --replay logs/worker-0 --job train-17";
+
 static bool read_options(Settings *settings, char **argv, GError **error) {
     UplinkEndpoint *endpoint = &settings->endpoint;
     const GOptionEntry general[] = {
-        TEXT_FLAG("aggregator", endpoint->url, "URL", "tcp:// or tls+tcp:// address (" DEFAULT_AGGREGATOR ")"),
-        TEXT_FLAG("node", endpoint->node, "NAME", "This node's name in reports (the host name)"),
-        TEXT_FLAG("token-file", endpoint->token_file, "FILE", "This node's token, from `fdctl enroll`"),
-        TEXT_FLAG("ca-file", endpoint->ca_file, "FILE", "The authority that signed the aggregator's certificate"),
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &endpoint->insecure, "Allow plain TCP beyond loopback", NULL},
-        TEXT_FLAG("state-dir", settings->state_dir, "DIR", "Where the spool is kept (" DEFAULT_STATE_DIR ")"),
+        {"check", 0, 0, G_OPTION_ARG_NONE, &settings->check,
+         "Show what the agent can and cannot reach, with a remedy for each problem, and exit", NULL},
+        TEXT_FLAG("replay", settings->replay_dir, "DIR",
+                  "Send the collected logs in DIR as this node's part of a finished job, and exit; needs --job"),
+        TEXT_FLAG("job", settings->replay_job, "ID", "The job that the logs of --replay belong to"),
+        HELP_HEADING("Delivery options:"),
+        TEXT_FLAG("aggregator", endpoint->url, "URL",
+                  "Where to send events: tcp://HOST:PORT or tls+tcp://HOST:PORT. Beyond loopback, tcp:// needs "
+                  "--insecure (default: " DEFAULT_AGGREGATOR ")"),
+        TEXT_FLAG("node", endpoint->node, "NAME", "This node's name in reports (default: the host name)"),
+        TEXT_FLAG("token-file", endpoint->token_file, "FILE",
+                  "This node's token: what 'fdctl enroll' printed for its name, or a pod's projected token. It is read "
+                  "again for each batch of events"),
+        TEXT_FLAG("ca-file", endpoint->ca_file, "FILE",
+                  "The PEM certificate of the authority that signed the aggregator's; tls+tcp:// needs it"),
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &endpoint->insecure, "Allow tcp:// beyond loopback", NULL},
+        TEXT_FLAG("state-dir", settings->state_dir, "DIR",
+                  "Where the spool is kept; each agent needs its own folder (default: " DEFAULT_STATE_DIR ")"),
+        HELP_HEADING("Log options:"),
         {"plog-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)&settings->plog_dirs,
-         "Take only processes that log under this folder; may repeat", "DIR"},
-        TEXT_FLAG("catalog", settings->catalog_file, "FILE", "Also match the faults of ascend-fd's kg-config.json"),
-        TEXT_FLAG("catalog-home", settings->catalog_home, "DIR", "Custom entities and blacklist (as for fdctl)"),
-        TEXT_FLAG("journal", settings->journal_dir, "DIR|none", "Journal with kernel messages (the system's)"),
-        TEXT_FLAG("messages", settings->messages_file, "FILE|none", "Messages file (read if there is no journal)"),
+         "Watch only processes that log under DIR, by their own path or the node's; may repeat (default: every rank)",
+         "DIR"},
+        TEXT_FLAG("journal", settings->journal_dir, "DIR|none",
+                  "The journal to read kernel messages from (default: the system's)"),
+        TEXT_FLAG("messages", settings->messages_file, "FILE|none",
+                  "The file to read if the journal has no kernel messages. Given without --journal, it replaces the "
+                  "journal (default: messages or syslog in --host-log-dir)"),
         TEXT_FLAG("host-log-dir", settings->host_log_dir, "DIR|none",
-                  "Logs of MindCluster, sysmonitor and containers (" DEFAULT_HOST_LOG_DIR ")"),
-        TEXT_FLAG("device-log-dir", settings->device_log_dir, "DIR", "Device logs that msnpureport exports"),
-        TEXT_FLAG("py-spy", settings->py_spy, "PATH|none", "Reads the Python stacks of a hung or slow job (from PATH)"),
-        {0},
-    };
-    const GOptionEntry modes[] = {
-        TEXT_FLAG("replay", settings->replay_dir, "DIR", "Send collected logs as this node's part of --job, then exit"),
-        TEXT_FLAG("job", settings->replay_job, "ID", "The finished job that --replay belongs to"),
-        {"check", 0, 0, G_OPTION_ARG_NONE, &settings->check, "Say what the agent can and cannot reach, then exit",
-         NULL},
+                  "The logs of MindCluster, sysmonitor and containers. Crash dumps are read from DIR/../crash "
+                  "(default: " DEFAULT_HOST_LOG_DIR ")"),
+        TEXT_FLAG("device-log-dir", settings->device_log_dir, "DIR|none",
+                  "Where msnpureport exports device logs (default: none)"),
+        TEXT_FLAG("catalog", settings->catalog_file, "FILE", "Also match the faults of ascend-fd's kg-config.json"),
+        TEXT_FLAG("catalog-home", settings->catalog_home, "DIR",
+                  "Where 'fdctl entity', 'fdctl blacklist' and 'fdctl config' keep their files (default: "
+                  "$ASCEND_FD_HOME_PATH, or ~/.ascend_faultdiag)"),
+        HELP_HEADING("Stack options:"),
+        TEXT_FLAG("py-spy", settings->py_spy, "PATH|none",
+                  "The program that reads the Python stacks of a hung or slow job. It pauses no rank and reads no "
+                  "variable (default: py-spy in $PATH, or the package's own)"),
         {0},
     };
     g_autofree GOptionEntry *tools = tool_poll_options(&settings->tools);
-    OptionsSpec spec = {
-        .summary = "Watches this node's ranks, logs and NPUs, and reports to fd-aggregator.",
+    const OptionsSpec spec = {
+        .help = {"fd-agent", "", description, (const GOptionEntry *const[]){general, tools, NULL}, notes, examples},
         .default_config = "/etc/faultd/agent.conf",
-        .tables = (const GOptionEntry *const[]){general, tools, modes, NULL},
     };
     return options_parse(&spec, argv, error);
 }

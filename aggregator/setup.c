@@ -17,6 +17,35 @@
 #define DEFAULT_DATABASE_MB 10240
 #define SYSTEM_STATE_DIR "/var/lib/faultd-aggregator"
 
+static const char description[] =
+    "Diagnose the jobs of an Ascend NPU cluster.\n\n"
+    "Run one aggregator for each cluster. It stores the events of every fd-agent, keeps a verdict on each running job, "
+    "sends alerts, and writes the report when a job ends. fdctl, the web page and Prometheus read its HTTP API.\n\n"
+    "On loopback it needs no set-up: root and the aggregator's own user may do everything, and other users see only "
+    "their own jobs.";
+
+static const char notes[] =
+    "Files:\n"
+    "/etc/faultd/aggregator.conf\tThe configuration file\n" SYSTEM_STATE_DIR "\tThe database, faultd.db\n\n"
+    "Environment:\n"
+    "ASCEND_FD_HOME_PATH\tWhere 'fdctl entity' keeps custom faults. The systemd unit sets it to /etc/faultd (default: "
+    "~/.ascend_faultdiag)\n"
+    "STATE_DIRECTORY\tIf it is set, the default of --state-dir; systemd sets it\n"
+    "KUBERNETES_SERVICE_HOST, KUBERNETES_SERVICE_PORT\tThe address of the Kubernetes API; a pod has them\n"
+    "PATH, LD_LIBRARY_PATH, SLURM_CONF, SLURM_CONF_SERVER\tThe only variables that scontrol is given\n\n"
+    "Signals:\n"
+    "SIGHUP\tReload the fault catalogue, the cluster secret and the API's tokens. If a file is bad, the old one stays "
+    "in use.\n"
+    "SIGTERM, SIGINT\tStop. The agents keep their events until the next start.\n\n"
+    "Exit status:\n"
+    "0\tDone\n"
+    "1\tFailed, or --check found a problem\n"
+    "2\tWrong usage, or a mistake in the configuration file";
+
+static const char examples[] = "fd-aggregator --check\n"
+                               "fd-aggregator --trust-dir /etc/faultd/trust \\\n"
+                               "    --listen tls+tcp://0.0.0.0:7440 --http 0.0.0.0:7441";
+
 // Under systemd, the unit's folder. Someone trying faultd out as a user needs no rights.
 static char *default_state_dir(void) {
     const char *from_unit = g_getenv("STATE_DIRECTORY");
@@ -52,26 +81,42 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     int retention_days = DEFAULT_RETENTION_DAYS, database_mb = DEFAULT_DATABASE_MB;
     int hang_after_s = DEFAULT_HANG_AFTER_S, pause_limit_s = 0;
     const GOptionEntry entries[] = {
-        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &agents,
-         "Where agents connect, tcp:// or tls+tcp:// (default: tcp://" DEFAULT_AGENTS ")", "URL"},
-        {"http", 0, 0, G_OPTION_ARG_FILENAME, &http, "Where the API listens (default: " DEFAULT_HTTP ")", "HOST:PORT"},
-        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->state_dir,
-         "Where the database is kept (default for root: " SYSTEM_STATE_DIR ")", "DIR"},
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &setup->insecure,
-         "Listen beyond loopback without TLS; without --trust-dir, anybody may do anything there", NULL},
+        {"check", 0, 0, G_OPTION_ARG_NONE, &setup->check,
+         "Try everything that the settings name, print a line for each, and exit", NULL},
         {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &setup->catalog_file,
          "Also know the faults of ascend-fd's kg-config.json", "FILE"},
+        HELP_HEADING("Storage options:"),
+        {"state-dir", 0, 0, G_OPTION_ARG_FILENAME, &setup->state_dir,
+         "Where the database is kept; created if missing (default: " SYSTEM_STATE_DIR
+         " for root, ~/.local/share/faultd-aggregator for other users)",
+         "DIR"},
         {"retention-days", 0, 0, G_OPTION_ARG_INT, &retention_days,
-         "Keep ended jobs this long (default: " G_STRINGIFY(DEFAULT_RETENTION_DAYS) ")", "DAYS"},
+         "How long to keep an ended job, 1 to 36500 (default: " G_STRINGIFY(DEFAULT_RETENTION_DAYS) ")", "DAYS"},
         {"database-mb", 0, 0, G_OPTION_ARG_INT, &database_mb,
-         "Past this size drop the oldest ended jobs early (default: " G_STRINGIFY(DEFAULT_DATABASE_MB) ")", "MIB"},
+         "Above this size, drop the oldest ended jobs early; running jobs always stay (default: " G_STRINGIFY(
+             DEFAULT_DATABASE_MB) ")",
+         "MIB"},
+        HELP_HEADING("Hang options:"),
         {"hang-after", 0, 0, G_OPTION_ARG_INT, &hang_after_s,
-         "Take stacks no sooner than this after a job's last step; 0 for never (default: " G_STRINGIFY(
+         "Take a job's stacks no sooner than this after its last step; 0 for never (default: " G_STRINGIFY(
              DEFAULT_HANG_AFTER_S) ")",
          "SECONDS"},
         {"pause-limit", 0, 0, G_OPTION_ARG_INT, &pause_limit_s,
-         "Alert on a checkpoint or any other pause that lasts this long (default: by its kind)", "SECONDS"},
-        {"check", 0, 0, G_OPTION_ARG_NONE, &setup->check, "Check the settings and what they name, then exit", NULL},
+         "Alert on a checkpoint or any other pause that lasts this long (default: 600 for a checkpoint, 7200 while it "
+         "reads or writes, 1800 for most other pauses)",
+         "SECONDS"},
+        HELP_HEADING("Network options:"),
+        {"listen", 0, 0, G_OPTION_ARG_FILENAME, &agents,
+         "Where agents connect: tcp://HOST:PORT or tls+tcp://HOST:PORT (default: " DEFAULT_AGENTS
+         ", with TLS if --trust-dir is given)",
+         "URL"},
+        {"http", 0, 0, G_OPTION_ARG_FILENAME, &http,
+         "Where the API and the web page listen. It uses TLS if --trust-dir is given, unless it starts with http:// "
+         "(default: " DEFAULT_HTTP ")",
+         "HOST:PORT"},
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &setup->insecure,
+         "Allow an address beyond loopback without TLS. Without --trust-dir, anybody who reaches it may do everything",
+         NULL},
         {0},
     };
     g_autofree GOptionEntry *slow = slow_threshold_options(&setup->slow);
@@ -79,9 +124,9 @@ bool setup_parse(Setup *setup, char **argv, GError **error) {
     g_autofree GOptionEntry *alerts = alert_options(&setup->alerts);
     g_autofree GOptionEntry *act = act_options(&setup->act);
     const OptionsSpec spec = {
-        .summary = "Collects the events of every fd-agent, and diagnoses each job while it runs and when it ends.",
+        .help = {"fd-aggregator", "", description,
+                 (const GOptionEntry *const[]){entries, access, alerts, act, slow, NULL}, notes, examples},
         .default_config = "/etc/faultd/aggregator.conf",
-        .tables = (const GOptionEntry *const[]){entries, access, alerts, act, slow, NULL},
     };
     if (!options_parse(&spec, argv, error) || !slow_thresholds_check(&setup->slow, error))
         return false;

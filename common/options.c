@@ -13,6 +13,14 @@
 
 #define SECTION "settings"
 
+static const char file_rules[] =
+    "Configuration file:\n"
+    "Each option except --help, --version and --config is also a line \"key = value\" in the configuration file. The "
+    "key "
+    "is the option's name without the leading \"--\". The command line wins over the file, and an unknown key is an "
+    "error. An option without a value takes true or false. To repeat an option, repeat its key or separate the values "
+    "with \";\". A \"#\" after a space or at the start of a line begins a comment.";
+
 typedef struct {
     const GOptionEntry *entry;
     gboolean switched; // given as a flag, if it is a switch
@@ -34,13 +42,15 @@ static void add_entry(GOptionContext *context, GOptionEntry entry) {
 
 static void add_settings(GArray *settings, const GOptionEntry *table) {
     for (; table->long_name; table++)
-        g_array_append_vals(settings, &(OptionState){.entry = table}, 1);
+        if (!help_is_heading(table))
+            g_array_append_vals(settings, &(OptionState){.entry = table}, 1);
 }
 
 // Parses the flags once more, into the settings themselves, to learn which of them were given.
 static void note_flags(GArray *settings, char **argv) {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_ignore_unknown_options(context, TRUE);
+    g_option_context_set_help_enabled(context, FALSE);
     EACH_IN_ARRAY (OptionState, setting, settings) {
         GOptionEntry shadow = *setting->entry;
         bool is_switch = shadow.arg == G_OPTION_ARG_NONE;
@@ -143,23 +153,30 @@ bool options_parse(const OptionsSpec *spec, char **argv, GError **error) {
     g_autofree char *config = NULL;
     gboolean version = FALSE;
     gboolean verbose = FALSE;
+    g_autofree char *config_help =
+        g_strdup_printf("Read settings from this file (default: %s, if it exists)", spec->default_config);
+    const GOptionEntry flags_only[] = {
+        {"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, (void *)&config, config_help, "FILE"},
+        {0},
+    };
     const GOptionEntry common[] = {{"verbose", 0, 0, G_OPTION_ARG_NONE, &verbose, "Also log debug messages", NULL},
                                    {0}};
     g_autoptr(GArray) settings = g_array_new(FALSE, FALSE, sizeof(OptionState));
     g_array_set_clear_func(settings, setting_clear);
-    for (const GOptionEntry *const *table = spec->tables; *table; table++)
-        add_settings(settings, *table);
     add_settings(settings, common);
-
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, spec->summary);
-    g_autofree char *config_help = g_strdup_printf("Read settings from this INI file (%s)", spec->default_config);
-    add_entry(context, (GOptionEntry){"config", 0, 0, G_OPTION_ARG_FILENAME, (void *)&config, config_help, "FILE"});
-    EACH_IN_ARRAY (OptionState, setting, settings) {
-        add_entry(context, *setting->entry);
+    g_autoptr(GArray) tables = g_array_new(TRUE, TRUE, sizeof(GOptionEntry *));
+    g_array_append_vals(tables, (const GOptionEntry *[]){flags_only, common}, 2);
+    for (const GOptionEntry *const *table = spec->help.tables; *table; table++) {
+        add_settings(settings, *table);
+        g_array_append_vals(tables, table, 1);
     }
-    add_entry(context, (GOptionEntry){"version", 0, 0, G_OPTION_ARG_NONE, &version, "Print the version", NULL});
 
+    g_autofree char *notes = g_strjoin("\n\n", file_rules, spec->help.notes, NULL);
+    Help help = spec->help;
+    help.tables = &g_array_index(tables, const GOptionEntry *, 0);
+    help.notes = notes;
+    g_autoptr(GOptionContext) context = help_context_new(&help);
     g_auto(GStrv) arguments = g_strdupv(argv);
     if (!g_option_context_parse_strv(context, &arguments, error))
         return false;

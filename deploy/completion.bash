@@ -1,7 +1,8 @@
-# Bash completion for fdctl, fd-agent and fd-aggregator. It reads their --help, so it knows every command and flag.
+# Bash completion for fdctl, fd-agent and fd-aggregator. It reads their --help, so it knows every command, action
+# and flag.
 
 _faultd() {
-    local program=$1 current=$2 previous=$3 word command='' commands words
+    local program=$1 current=$2 previous=$3 word command='' commands words=''
     commands=$("$program" --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p')
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ $word && $'\n'$commands$'\n' == *$'\n'"$word"$'\n'* ]]; then
@@ -12,17 +13,10 @@ _faultd() {
 
     if [[ $current == -* ]]; then
         words=$("$program" ${command:+"$command"} --help | sed -En 's/^  (-., )?(--[a-z_-]+).*/\2/p')
-    else
-        case $command:$previous in
-        :*) words=$commands ;;
-        alerts:alerts) words='list ack silence unsilence silences sinks test' ;;
-        job:job) words='end wrong' ;;
-        node:node) words='show check maintain release' ;;
-        device:device) words='replaced wrong' ;;
-        actions:actions) words='breaker reset' ;;
-        check:check) words=bandwidth ;;
-        *) words='' ;;
-        esac
+    elif [[ ! $command ]]; then
+        words=$commands
+    elif [[ $previous == "$command" ]]; then
+        words=$(LANGUAGE=en "$program" "$command" --help | sed -n '/^Actions:$/,/^$/s/^  \([a-z-][a-z-]*\) .*/\1/p')
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }

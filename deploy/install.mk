@@ -6,14 +6,26 @@ DATADIR ?= $(PREFIX)/share
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 COMPLETIONDIR ?= $(DATADIR)/bash-completion/completions
 
+# The man pages are made from what the programs print for --help. The programs of a bundle may be for another
+# processor, so its make, in build/portable/PROCESSOR, takes the pages of the ordinary build.
+MAN_DIR := $(BUILD)/$(if $(PROCESSOR),../../)man
+MAN_PAGES := $(addprefix $(MAN_DIR)/,fd-agent.8 fd-aggregator.8 fdctl.1)
+
+ifndef PROCESSOR
+all: $(MAN_PAGES)
+
+$(MAN_PAGES): deploy/man/page.sh deploy/man/roff.awk $(BUILD)/bin/$$(basename $$(@F))
+	$(Q)mkdir -p $(@D) && $< $(lastword $^) $(subst .,,$(suffix $@)) >$@
+endif
+
 # SOURCE:DESTINATION pairs.
 INSTALLED_fd-agent := $(BUILD)/bin/fd-agent:$(BINDIR)/fd-agent \
-	docs/man/fd-agent.8:$(DATADIR)/man/man8/fd-agent.8 \
+	$(MAN_DIR)/fd-agent.8:$(DATADIR)/man/man8/fd-agent.8 \
 	deploy/completion.bash:$(COMPLETIONDIR)/fd-agent \
 	deploy/examples/agent.conf:$(DATADIR)/faultd/agent.conf \
 	systemd/fd-agent.service:$(UNITDIR)/fd-agent.service
 INSTALLED_fd-aggregator := $(BUILD)/bin/fd-aggregator:$(BINDIR)/fd-aggregator \
-	docs/man/fd-aggregator.8:$(DATADIR)/man/man8/fd-aggregator.8 \
+	$(MAN_DIR)/fd-aggregator.8:$(DATADIR)/man/man8/fd-aggregator.8 \
 	deploy/completion.bash:$(COMPLETIONDIR)/fd-aggregator \
 	deploy/examples/aggregator.conf:$(DATADIR)/faultd/aggregator.conf \
 	deploy/prometheus/rules.yml:$(DATADIR)/faultd/prometheus/rules.yml \
@@ -26,7 +38,7 @@ INSTALLED_fd-aggregator := $(BUILD)/bin/fd-aggregator:$(BINDIR)/fd-aggregator \
 	systemd/fd-aggregator.sysusers:$(PREFIX)/lib/sysusers.d/fd-aggregator.conf \
 	systemd/fd-aggregator.tmpfiles:$(PREFIX)/lib/tmpfiles.d/fd-aggregator.conf
 INSTALLED_fdctl := $(BUILD)/bin/fdctl:$(BINDIR)/fdctl \
-	docs/man/fdctl.1:$(DATADIR)/man/man1/fdctl.1 \
+	$(MAN_DIR)/fdctl.1:$(DATADIR)/man/man1/fdctl.1 \
 	deploy/completion.bash:$(COMPLETIONDIR)/fdctl \
 	deploy/slurm/epilog.sh:$(DATADIR)/faultd/slurm-epilog \
 	deploy/slurm/check.sh:$(DATADIR)/faultd/slurm-check \
@@ -46,7 +58,7 @@ endef
 
 install: $(PROGRAMS:%=install-%) ## Install under PREFIX (/usr/local), staged in DESTDIR
 
-install-%: $(BUILD)/bin/%
+install-%: $(BUILD)/bin/% $$(filter $(MAN_DIR)/$$*.1 $(MAN_DIR)/$$*.8,$(MAN_PAGES))
 	$(foreach pair,$(INSTALLED_$*),$(call install_file,$(pair)))
 
 uninstall: ## Remove what make install put there; configuration and data stay

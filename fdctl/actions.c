@@ -72,15 +72,18 @@ static int run_actions(int argc, char **argv) {
     gboolean json = FALSE;
     int limit = 0;
     const GOptionEntry options[] = {
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("List only the newest N"), "N"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("List only the newest N (default: all)"), "N"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
-    if (!client_parse(&argc, &argv, "[breaker|reset]", CLIENT_ANY_OPERANDS,
-                      N_("List what was done to keep jobs off bad nodes, or would have been without --act.\n\n"
-                         "  breaker    Show only the breaker\n"
-                         "  reset      Reset it, so that the nodes that it held back are taken out"),
-                      options))
+    if (!client_parse(
+            &argc, &argv, "[breaker|reset]", CLIENT_ANY_OPERANDS,
+            N_("List what was done to keep jobs off bad nodes, and show the breaker. If the aggregator has no --act, "
+               "list what would have been done.\n\n"
+               "Actions:\n"
+               "breaker\tShow only the breaker\n"
+               "reset\tReset the breaker, so that the nodes that it held back are taken out. Needs the admin token."),
+            options))
         return EXIT_USAGE;
     if (argc > 2)
         return command_usage_error("unexpected argument '%s'", argv[2]);
@@ -96,4 +99,6 @@ static int run_actions(int argc, char **argv) {
                          "/api/v1/actions", limit, json);
 }
 
-FDCTL_COMMAND("actions", COMMAND_LIVE, N_("List what was done to bad nodes; reset the breaker"), run_actions)
+FDCTL_COMMAND("actions", COMMAND_LIVE, N_("List what was done to bad nodes; reset the breaker"), run_actions,
+              "fdctl actions -n 20\n"
+              "fdctl actions reset")

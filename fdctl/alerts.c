@@ -200,21 +200,28 @@ static int run_alerts(int argc, char **argv) {
     g_auto(AlertsFlags) flags = {0};
     const GOptionEntry options[] = {
         {"firing", 0, 0, G_OPTION_ARG_NONE, &flags.firing, N_("List only alerts that are not resolved"), NULL},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &flags.limit, N_("List only the newest N"), "N"},
-        {"job", 0, 0, G_OPTION_ARG_FILENAME, &flags.job, N_("Silence every alert of a job"), "JOB"},
-        {"node", 0, 0, G_OPTION_ARG_FILENAME, &flags.node, N_("Silence every alert that blames a node"), "NODE"},
-        {"for", 0, 0, G_OPTION_ARG_FILENAME, &flags.duration, N_("How long to silence (default: 2h)"), "DURATION"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &flags.limit, N_("List only the newest N (default: all)"), "N"},
+        {"job", 0, 0, G_OPTION_ARG_FILENAME, &flags.job, N_("With silence or unsilence: every alert of this job"),
+         "JOB"},
+        {"node", 0, 0, G_OPTION_ARG_FILENAME, &flags.node,
+         N_("With silence or unsilence: every alert that blames this node"), "NODE"},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &flags.duration,
+         N_("How long to silence, such as 90s, 30m, 2h, 7d or 4w; at most 366d (default: 2h)"), "DURATION"},
         CLIENT_JSON_FLAG(&flags.json),
         {0},
     };
     if (!client_parse(&argc, &argv, "[ACTION [ID]]", CLIENT_ANY_OPERANDS,
-                      N_("  list [ID]                    List alerts, the newest first (the default), or show one\n"
-                         "  ack ID                       Tell the sinks that somebody is on it\n"
-                         "  silence ID|--job|--node      Send nothing about it for a while\n"
-                         "  unsilence ID|--job|--node    Lift a silence\n"
-                         "  silences                     List the silences\n"
-                         "  sinks                        Show each sink's queue and latest failure\n"
-                         "  test                         Send a test alert to every sink"),
+                      N_("List, acknowledge, silence and test alerts. The actions ack, silence, unsilence and test "
+                         "need the admin token.\n\n"
+                         "Actions:\n"
+                         "list [ID]\tList alerts, the newest first, or show one in full. This is the default action.\n"
+                         "ack ID\tTell the sinks that somebody is working on the alert\n"
+                         "silence [ID]\tSend nothing for a while about one alert, or about those of --job or --node. "
+                         "They are still listed.\n"
+                         "unsilence [ID]\tLift the silence of one alert, or of --job or --node\n"
+                         "silences\tList the silences\n"
+                         "sinks\tShow each sink's queue and latest failure\n"
+                         "test\tSend a test alert to every sink. The exit status is 1 if one fails."),
                       options))
         return EXIT_USAGE;
     if (argc > 3)
@@ -223,4 +230,6 @@ static int run_alerts(int argc, char **argv) {
     return run_action(argc > 1 ? argv[1] : "list", &flags);
 }
 
-FDCTL_COMMAND("alerts", COMMAND_LIVE, N_("List, acknowledge, silence and test alerts"), run_alerts)
+FDCTL_COMMAND("alerts", COMMAND_LIVE, N_("List, acknowledge, silence and test alerts"), run_alerts,
+              "fdctl alerts --firing\n"
+              "fdctl alerts silence --node worker-7 --for 4h")

@@ -5,9 +5,9 @@
 
 static int run_backup(int argc, char **argv) {
     if (!client_parse(&argc, &argv, "FILE", 1,
-                      N_("Save a consistent copy of the running aggregator's database. It takes the admin token.\n\n"
-                         "To restore it, stop the aggregator, remove faultd.db* from its state folder,\n"
-                         "and put FILE there as faultd.db."),
+                      N_("Save a consistent copy of the running aggregator's database. Needs the admin token.\n\n"
+                         "To restore it, stop the aggregator, remove faultd.db* from its state folder, and put FILE "
+                         "there as faultd.db."),
                       NULL))
         return EXIT_USAGE;
     g_auto(PartialFile) partial = {0};
@@ -19,4 +19,5 @@ static int run_backup(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("backup", COMMAND_LIVE, N_("Save a copy of the aggregator's database"), run_backup)
+FDCTL_COMMAND("backup", COMMAND_LIVE, N_("Save a copy of the aggregator's database"), run_backup,
+              "fdctl backup /srv/backup/faultd.db")

@@ -65,14 +65,18 @@ static int run_blacklist(int argc, char **argv) {
     gboolean add = FALSE, delete = FALSE, show = FALSE, force = FALSE;
     g_autofree char *file = NULL;
     const GOptionEntry options[] = {
-        {"add", 'a', 0, G_OPTION_ARG_NONE, &add, N_("Add a rule made of these words"), NULL},
-        {"delete", 'd', 0, G_OPTION_ARG_NONE, &delete, N_("Delete the rules with these numbers"), NULL},
+        {"add", 'a', 0, G_OPTION_ARG_NONE, &add,
+         N_("Add a rule made of the WORDs, at most 10. Beyond 50 rules, the oldest is dropped"), NULL},
+        {"delete", 'd', 0, G_OPTION_ARG_NONE, &delete, N_("Delete the rules with the NUMBERs that --show prints"),
+         NULL},
         {"show", 's', 0, G_OPTION_ARG_NONE, &show, N_("Print the rules"), NULL},
         {"file", 'f', 0, G_OPTION_ARG_FILENAME, &file, N_("Replace the rules with those in FILE"), "FILE"},
         {"force", 0, 0, G_OPTION_ARG_NONE, &force, N_("Delete or replace without asking"), NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]", N_("Ignore CANN log lines with every word of a rule."),
+    if (!command_parse(&argc, &argv, "[WORD...|NUMBER...]",
+                       N_("Ignore the CANN log lines that contain every word of a rule. Give one of --add, --delete, "
+                          "--show and --file. The files are in $ASCEND_FD_HOME_PATH (default: ~/.ascend_faultdiag)."),
                        options))
         return EXIT_USAGE;
     if (add + delete + show + !!file != 1)
@@ -99,4 +103,6 @@ static int run_blacklist(int argc, char **argv) {
     return accepted && home_write(home, HOME_BLACKLIST, document, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("blacklist", COMMAND_SETUP, N_("Choose CANN log lines to ignore"), run_blacklist)
+FDCTL_COMMAND("blacklist", COMMAND_SETUP, N_("Choose CANN log lines to ignore"), run_blacklist,
+              "fdctl blacklist --add ERROR my_probe\n"
+              "fdctl blacklist --delete 0 --force")

@@ -142,14 +142,15 @@ static bool pack(const Bundle *bundle, const char *archive, GError **error) {
 static int run_bundle(int argc, char **argv) {
     g_autofree char *output = NULL;
     const GOptionEntry options[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, N_("Where to write it (default: faultd-JOB.tar.gz)"),
-         "FILE"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         N_("Where to write the archive (default: faultd-JOB.tar.gz)"), "FILE"},
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      N_("Write one archive with a job's reports, events, measurements and nodes, for the vendor.\n"
-                         "Passwords, tokens and keys are masked. It still quotes log lines, host names and addresses:\n"
-                         "look through it before it leaves the site."),
+                      N_("Write one archive with a job's reports, events, measurements and nodes, for the vendor. It "
+                         "needs tar. The nodes are left out for a user who may not see them.\n\n"
+                         "Passwords, tokens and keys are masked. The archive still quotes log lines, host names and "
+                         "addresses: look through it before it leaves the site."),
                       options))
         return EXIT_USAGE;
     g_auto(Bundle) bundle = {.job = argv[1], .name = g_strdup_printf("faultd-%.*s", LONGEST_NAME, argv[1])};
@@ -165,4 +166,5 @@ static int run_bundle(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("bundle", COMMAND_LIVE, N_("Pack a job's report and evidence for the vendor"), run_bundle)
+FDCTL_COMMAND("bundle", COMMAND_LIVE, N_("Pack a job's report and evidence for the vendor"), run_bundle,
+              "fdctl bundle train-17")

@@ -12,11 +12,10 @@
 
 enum { TABLE_COLUMNS = 80 };
 
-static const char description[] =
-    N_("Go through the causes of low bandwidth between servers. Each passes, fails with the nodes\n"
-       "concerned and what mends it, or is unknown because a reading is missing.\n\n"
-       "A FILE holds the output of one run of hccl_test. To find a slow server, give runs on subsets\n"
-       "and name their servers: --hccl-test all.txt=n1,n2,n3,n4 left.txt=n1,n2 right.txt=n3,n4");
+static const char description[] = N_("Run a list of checks. Each check passes, fails with the nodes concerned and a "
+                                     "remedy, or is unknown because a reading is missing.\n\n"
+                                     "Actions:\n"
+                                     "bandwidth\tGo through the causes of low bandwidth between servers");
 
 static void run_clear(void *pointer) {
     TestRun *run = pointer;
@@ -105,9 +104,15 @@ static int run_check(int argc, char **argv) {
     double expected_gb_per_s = 0;
     gboolean json = FALSE;
     const GOptionEntry options[] = {
-        {"job", 0, 0, G_OPTION_ARG_STRING, &job, N_("Only this job and its nodes"), "JOB"},
-        {"hccl-test", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, N_("Also judge these runs"), "FILE[=SERVERS]..."},
-        {"expected", 0, 0, G_OPTION_ARG_DOUBLE, &expected_gb_per_s, N_("The peak that several servers should reach"),
+        {"job", 0, 0, G_OPTION_ARG_STRING, &job,
+         N_("Check only this job and its nodes (default: all nodes and running jobs)"), "JOB"},
+        {"hccl-test", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files,
+         N_("Also judge saved runs of hccl_test, one in each FILE; several may follow. To find a slow server, give "
+            "runs on subsets, each with its servers' names"),
+         "FILE[=SERVERS]..."},
+        {"expected", 0, 0, G_OPTION_ARG_DOUBLE, &expected_gb_per_s,
+         N_("With --hccl-test: the peak in GB/s that several servers should reach. A run below 80 percent of it is "
+            "slow (default: the best other run)"),
          "GB/S"},
         CLIENT_JSON_FLAG(&json),
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL},
@@ -131,4 +136,7 @@ static int run_check(int argc, char **argv) {
     return check_bandwidth(job, all_files, expected_gb_per_s, json);
 }
 
-FDCTL_COMMAND("check", COMMAND_LIVE, N_("Go through the causes of low bandwidth"), run_check)
+FDCTL_COMMAND("check", COMMAND_LIVE, N_("Go through the causes of low bandwidth"), run_check,
+              "fdctl check bandwidth --job train-17\n"
+              "fdctl check bandwidth --expected 80 --hccl-test \\\n"
+              "    all.txt=n1,n2,n3,n4 left.txt=n1,n2 right.txt=n3,n4")

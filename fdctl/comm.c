@@ -163,29 +163,43 @@ static bool resolve_flags(CommFlags *flags, GError **error) {
 // After wrong usage it prints one line and returns false.
 static bool flags_parse(CommFlags *flags, int argc, char **argv) {
     *flags = (CommFlags){.rank_id = NOT_GIVEN, .step = NOT_GIVEN, .top = NOT_GIVEN};
-    g_autofree char *names = mode_names(), *mode_help = g_strdup_printf(_("Write the tables of one of: %s"), names);
+    g_autofree char *names = mode_names(),
+                    *mode_help = g_strdup_printf(_("Write the tables of this mode and print its results: %s"), names);
     const GOptionEntry options[] = {
         {"profiling_path", 'd', 0, G_OPTION_ARG_FILENAME, &flags->folder,
-         N_("The folder that holds a profile for each rank"), "DIR"},
+         N_("The folder that holds a profile for each rank, up to five levels down. Unpack an archive first"), "DIR"},
         {"mode", 'm', 0, G_OPTION_ARG_STRING, &flags->mode_name, mode_help, "MODE"},
         {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &flags->output,
          N_("Where cluster_analysis_output goes (default: the folder of -d)"), "DIR"},
-        {"export_type", 0, 0, G_OPTION_ARG_STRING, &flags->export_type, N_("db or text (default: as the input)"),
-         "TYPE"},
+        {"export_type", 0, 0, G_OPTION_ARG_STRING, &flags->export_type,
+         N_("The form of the tables: db or text (default: db, or text if the input has no database)"), "TYPE"},
         {"rank_id", 0, 0, G_OPTION_ARG_INT, &flags->rank_id,
-         N_("Whose longest operators or critical path to take (default: the first rank)"), "N"},
-        {"top_num", 0, 0, G_OPTION_ARG_INT, &flags->top, N_("How many operators (default: 10; 15 for slow_link)"), "N"},
-        {"step_id", 0, 0, G_OPTION_ARG_INT, &flags->step, N_("Only this step"), "N"},
-        {"rank_list", 0, 0, G_OPTION_ARG_STRING, &flags->rank_list, N_("Only these ranks"), "0,1,..."},
+         N_("The rank whose longest operators or critical path are taken (default: the first rank)"), "N"},
+        {"top_num", 0, 0, G_OPTION_ARG_INT, &flags->top,
+         N_("How many operators communication_bottleneck takes (default: 10), or how many kinds slow_link takes "
+            "(default: 15)"),
+         "N"},
+        {"step_id", 0, 0, G_OPTION_ARG_INT, &flags->step,
+         N_("Only the operators that this step launched (default: every step)"), "N"},
+        {"rank_list", 0, 0, G_OPTION_ARG_STRING, &flags->rank_list, N_("Only these ranks (default: all)"), "0,1,..."},
         {"critical_path", 0, 0, G_OPTION_ARG_NONE, &flags->critical_path,
-         N_("Only the operators on the rank's critical path"), NULL},
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config, N_("A config.json with the bottleneck thresholds"),
+         N_("Only the operators on the critical path of --rank_id; for the modes all, communication_time and "
+            "communication_matrix"),
+         NULL},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &flags->config,
+         N_("A JSON file whose object \"threshold\" sets the bottleneck thresholds: slow_npu_happen (default: 0.05), "
+            "diff_waiting_time in ns (default: 100000), start_ns_shifted in ns (default: 1000000) and "
+            "device_bound_proportion (default: 0.5)"),
          "FILE"},
-        {"chip", 0, 0, G_OPTION_ARG_STRING, &flags->chip, N_("Ascend910A or Ascend910B (default: as the profile says)"),
+        {"chip", 0, 0, G_OPTION_ARG_STRING, &flags->chip,
+         N_("Use the reference bandwidths of Ascend910A or Ascend910B (default: the chip that the profile names, or "
+            "Ascend910A)"),
          "NAME"},
-        {"bandwidth", 0, 0, G_OPTION_ARG_STRING, &flags->bandwidths, N_("Reference bandwidths in GB/s"), "HCCS=28,..."},
+        {"bandwidth", 0, 0, G_OPTION_ARG_STRING, &flags->bandwidths,
+         N_("Reference bandwidths in GB/s for HCCS, PCIE, RDMA or SIO, in place of the chip's"), "HCCS=28,..."},
         {"json", 0, 0, G_OPTION_ARG_NONE, &flags->json, N_("Print JSON"), NULL},
-        {"html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html, N_("Also write a page with charts"), "FILE"},
+        {"html", 0, 0, G_OPTION_ARG_FILENAME, &flags->html,
+         N_("Also write a web page with charts; this takes several times as long"), "FILE"},
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &flags->fail_on_fault,
          N_("Exit with status 3 unless the verdict is healthy"), NULL},
         // So that msprof-analyze's command lines work as they are.
@@ -195,8 +209,9 @@ static bool flags_parse(CommFlags *flags, int argc, char **argv) {
     };
     if (!command_parse(
             &argc, &argv, "-d DIR",
-            N_("Find slow ranks and slow links in profile data.\n"
-               "With only -d, print the verdict and write nothing. -m and -o write msprof-analyze's tables."),
+            N_("Find slow ranks and slow links in profile data.\n\n"
+               "With only -d, print the verdict and write nothing. With -m, write msprof-analyze's tables. With -o, "
+               "--export_type or --critical_path but no -m, print the verdict and write the tables of the mode 'all'."),
             options))
         return false;
     g_autoptr(GError) error = NULL;
@@ -331,4 +346,6 @@ static int run_comm(int argc, char **argv) {
                                                                                               : EXIT_DONE;
 }
 
-FDCTL_COMMAND("comm", COMMAND_OFFLINE, N_("Find slow ranks and slow links in profile data"), run_comm)
+FDCTL_COMMAND("comm", COMMAND_OFFLINE, N_("Find slow ranks and slow links in profile data"), run_comm,
+              "fdctl comm -d profiles --html comm.html\n"
+              "fdctl comm -d profiles -m slow_link -o tables")

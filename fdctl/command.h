@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "common/exit_status.h"
+#include "common/help.h"
 #include "common/json.h"
 #include "common/language.h"
 
@@ -16,19 +17,20 @@ typedef struct {
     const char *summary; // marked with N_()
     // argv[0] is the command's name. Returns the exit status.
     int (*run)(int argc, char **argv);
+    const char *examples; // for --help, one on each line; may be NULL
 } Command;
 
 void command_register(const Command *command);
 
-#define FDCTL_COMMAND(name, group, summary, run)                                                                       \
+#define FDCTL_COMMAND(name, group, summary, run, examples)                                                             \
     __attribute__((constructor)) static void register_##run(void) {                                                    \
-        static const Command command = {name, group, summary, run};                                                    \
+        static const Command command = {name, group, summary, run, examples};                                          \
         command_register(&command);                                                                                    \
     }
 
 // Takes the options out of argv, leaving the command's name and its operands, and answers --help with `operands`
-// and `description`. It translates that and the options' descriptions, so mark them with N_(). After wrong usage it
-// prints one line and returns false: return EXIT_USAGE then.
+// and `description`, in the form that common/help.h gives. It translates that and the options' descriptions, so mark
+// them with N_(). After wrong usage it prints one line and returns false: return EXIT_USAGE then.
 bool command_parse(int *argc, char ***argv, const char *operands, const char *description, const GOptionEntry *options);
 
 // Prints a line about wrong usage that points to --help, and returns EXIT_USAGE. The format is translated.

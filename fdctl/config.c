@@ -25,7 +25,11 @@ static int run_config(int argc, char **argv) {
         {"show", 's', 0, G_OPTION_ARG_NONE, &show, N_("Print the stored settings"), NULL},
         {0},
     };
-    if (!command_parse(&argc, &argv, "", N_("Keep the settings for reading logs."), options))
+    if (!command_parse(
+            &argc, &argv, "",
+            N_("Keep the settings for reading logs, such as the files of --custom_log. Give one of --update, --check "
+               "and --show. The files are in $ASCEND_FD_HOME_PATH (default: ~/.ascend_faultdiag)."),
+            options))
         return EXIT_USAGE;
     if (!!update + check + show != 1 || argc > 1)
         return command_usage_error("give exactly one of --update FILE, --check and --show");
@@ -42,4 +46,5 @@ static int run_config(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("config", COMMAND_SETUP, N_("Set how logs are read"), run_config)
+FDCTL_COMMAND("config", COMMAND_SETUP, N_("Set how logs are read"), run_config,
+              "fdctl config --update custom-fd-config.json")

@@ -11,15 +11,18 @@ static int run_device(int argc, char **argv) {
     gboolean json = FALSE;
     g_autofree char *note = NULL;
     const GOptionEntry options[] = {
-        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("What was wrong with the verdict"), "TEXT"},
+        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("With wrong: what was wrong with the verdict"), "TEXT"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(
             &argc, &argv, "replaced|wrong NODE DEVICE", 3,
-            N_("  replaced NODE DEVICE    The slot has another card, which starts in service with no failures\n"
-               "  wrong NODE DEVICE       Mark the verdicts on it from outside any job as wrong, with --note.\n"
-               "                          DEVICE may be 'server'."),
+            N_("Correct the record of a device. DEVICE is a number, such as 3 or device-3. Needs the admin token.\n\n"
+               "Actions:\n"
+               "replaced NODE DEVICE\tThe slot has a new card, which starts in service with no failures. The old "
+               "card's record is kept.\n"
+               "wrong NODE DEVICE\tMark the verdicts on the device from outside any job as wrong; needs --note. DEVICE "
+               "may also be 'server'."),
             options))
         return EXIT_USAGE;
     bool is_replaced = g_str_equal(argv[1], "replaced"), is_server = !is_replaced && g_str_equal(argv[3], "server");
@@ -40,4 +43,6 @@ static int run_device(int argc, char **argv) {
     return listing_print_answer("POST", path->str, json, is_replaced ? print_replaced : node_print_service);
 }
 
-FDCTL_COMMAND("device", COMMAND_LIVE, N_("Note that a card was replaced, or wrongly blamed"), run_device)
+FDCTL_COMMAND("device", COMMAND_LIVE, N_("Note that a card was replaced, or wrongly blamed"), run_device,
+              "fdctl device replaced worker-1 3\n"
+              "fdctl device wrong worker-1 server --note 'planned reboot'")

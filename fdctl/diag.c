@@ -93,10 +93,12 @@ static int run_diag(int argc, char **argv) {
     gboolean performance = FALSE;
     const GOptionEntry own[] = {
         {"input_path", 'i', 0, G_OPTION_ARG_FILENAME, &input,
-         N_("The logs: a folder, an archive, one file, or - for standard input"), "PATH"},
+         N_("The logs: a folder, an archive, one file, a pipe, or - for standard input"), "PATH"},
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &performance,
-         N_("Also look for throttling, CPU preemption and congestion"), NULL},
-        {"scene", 's', 0, G_OPTION_ARG_STRING, &scene, N_("host (default), or super_pod for DIR/{host,bmc,lcne}/NAME"),
+         N_("Also look for throttling, lack of CPU and congestion. Parsed logs need 'parse -p' for this"), NULL},
+        {"scene", 's', 0, G_OPTION_ARG_STRING, &scene,
+         N_("host, or super_pod for logs in PATH/{host,bmc,lcne}/NAME, for which -o also writes topo_info.json "
+            "(default: host)"),
          "SCENE"},
     };
     g_autoptr(GArray) flags = g_array_prepend_vals(diagnosis_flags(&diagnosis), own, G_N_ELEMENTS(own));
@@ -104,9 +106,9 @@ static int run_diag(int argc, char **argv) {
     g_autofree GOptionEntry *slow_flags = slow_threshold_options(&thresholds);
     for (const GOptionEntry *flag = slow_flags; flag->long_name; flag++)
         g_array_append_vals(flags, flag, 1);
-    if (!command_parse(&argc, &argv, "",
-                       N_("Name the root cause of a job's failure from its collected logs.\n"
-                          "A server's folder may hold raw logs, or what 'parse' of fdctl or ascend-fd wrote."),
+    if (!command_parse(&argc, &argv, "-i PATH",
+                       N_("Name the root cause of a job's failure from its collected logs. A server's folder may hold "
+                          "raw logs, or what 'parse' of fdctl or ascend-fd wrote."),
                        &g_array_index(flags, GOptionEntry, 0)))
         return EXIT_USAGE;
     if (argc > 1)
@@ -128,4 +130,6 @@ static int run_diag(int argc, char **argv) {
     return diagnosis_finish(&diagnosis, &run, error);
 }
 
-FDCTL_COMMAND("diag", COMMAND_OFFLINE, N_("Name the root cause from the logs of a job's servers"), run_diag)
+FDCTL_COMMAND("diag", COMMAND_OFFLINE, N_("Name the root cause from the logs of a job's servers"), run_diag,
+              "fdctl diag -i logs\n"
+              "fdctl diag -i logs.tar.gz -p -o result --html report.html")

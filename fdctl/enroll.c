@@ -20,14 +20,17 @@ static int run_enroll(int argc, char **argv) {
     gboolean revoking = FALSE;
     g_autofree char *trust_dir = NULL;
     const GOptionEntry options[] = {
-        {"revoke", 0, 0, G_OPTION_ARG_NONE, &revoking, N_("Void every token that the node was given so far"), NULL},
-        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &trust_dir, N_("Make the token here, without asking the aggregator"),
-         "DIR"},
+        {"revoke", 0, 0, G_OPTION_ARG_NONE, &revoking,
+         N_("Revoke every token that the node was given so far. In Kubernetes, no pod may speak for the node until it "
+            "is enrolled again"),
+         NULL},
+        {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &trust_dir,
+         N_("Make the token from the folder of 'fdctl trust', without asking the aggregator"), "DIR"},
         {0},
     };
     if (!client_parse(&argc, &argv, "NODE", 1,
-                      N_("Print a token with which fd-agent may speak for NODE, and for no other.\n"
-                         "Save it on that node for its --token-file. Asking the aggregator takes the admin token."),
+                      N_("Print a token with which fd-agent may speak for NODE, and for no other node. Save it on that "
+                         "node for the agent's --token-file. Without --trust-dir, it needs the admin token."),
                       options))
         return EXIT_USAGE;
     const char *node = argv[1];
@@ -47,4 +50,5 @@ static int run_enroll(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("enroll", COMMAND_LIVE, N_("Give a node its token, or revoke it"), run_enroll)
+FDCTL_COMMAND("enroll", COMMAND_LIVE, N_("Give a node its token, or revoke it"), run_enroll,
+              "fdctl enroll --trust-dir /etc/faultd/trust worker-0 >worker-0.token")

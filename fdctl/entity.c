@@ -360,16 +360,25 @@ static int run_entity(int argc, char **argv) {
     g_auto(EntityFlags) flags = {0};
     const GOptionEntry options[] = {
         {"update", 'u', 0, G_OPTION_ARG_FILENAME, &flags.update, N_("Add or change the entities in FILE"), "FILE"},
-        {"delete", 'd', 0, G_OPTION_ARG_NONE, &flags.delete, N_("Delete the custom entities with these codes"), NULL},
-        {"show", 's', 0, G_OPTION_ARG_NONE, &flags.show, N_("Print these faults, or all custom ones"), NULL},
-        {"check", 'c', 0, G_OPTION_ARG_FILENAME, &flags.check, N_("Check a file in the stored form"), "FILE"},
-        {"list", 'l', 0, G_OPTION_ARG_NONE, &flags.list, N_("List every fault, built-in ones too"), NULL},
-        {"item", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.parts, N_("Show only attribute, rule or regex"), "PART..."},
+        {"delete", 'd', 0, G_OPTION_ARG_NONE, &flags.delete, N_("Delete the custom entities with the CODEs"), NULL},
+        {"show", 's', 0, G_OPTION_ARG_NONE, &flags.show,
+         N_("Print the faults with the CODEs, or all custom ones. In a Chinese locale, a built-in fault has its _zh "
+            "keys in place of the _en keys"),
+         NULL},
+        {"check", 'c', 0, G_OPTION_ARG_FILENAME, &flags.check,
+         N_("Check a file that has the form of the stored custom-ascend-kg-config.json"), "FILE"},
+        {"list", 'l', 0, G_OPTION_ARG_NONE, &flags.list,
+         N_("List the code, role, action and name of every fault, built-in ones too"), NULL},
+        {"item", 0, 0, G_OPTION_ARG_STRING_ARRAY, &flags.parts,
+         N_("With --show: print only attribute, rule or regex; several may follow"), "PART..."},
         {"force", 'f', 0, G_OPTION_ARG_NONE, &flags.force, N_("Delete without asking"), NULL},
         {"catalog", 0, 0, G_OPTION_ARG_FILENAME, &flags.catalog, N_("Also load ascend-fd's kg-config.json"), "FILE"},
         {0},
     };
-    if (!command_parse(&argc, &argv, "[CODE...]", N_("Look at the fault catalogue and keep faults of your own."),
+    if (!command_parse(&argc, &argv, "[CODE...]",
+                       N_("Look at the fault catalogue, and keep faults of your own (custom entities). Give one of "
+                          "--update, --delete, --show, --check and --list. The files are in $ASCEND_FD_HOME_PATH "
+                          "(default: ~/.ascend_faultdiag)."),
                        options))
         return EXIT_USAGE;
     if (!!flags.update + !!flags.check + flags.delete + flags.show + flags.list != 1)
@@ -385,4 +394,6 @@ static int run_entity(int argc, char **argv) {
     return act(&flags, argv + 1, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("entity", COMMAND_SETUP, N_("List known faults; add, show or delete your own"), run_entity)
+FDCTL_COMMAND("entity", COMMAND_SETUP, N_("List known faults; add, show or delete your own"), run_entity,
+              "fdctl entity --show AISW_CANN_HCCL_029\n"
+              "fdctl entity --update my-faults.json")

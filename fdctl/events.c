@@ -29,18 +29,18 @@ static int run_events(int argc, char **argv) {
     gboolean json = FALSE, metrics = FALSE;
     int limit = 0;
     const GOptionEntry options[] = {
-        {"metrics", 0, 0, G_OPTION_ARG_NONE, &metrics, N_("List the measurements instead"), NULL},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("Only the first N"), "N"},
+        {"metrics", 0, 0, G_OPTION_ARG_NONE, &metrics, N_("List the measurements in place of the events"), NULL},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("List only the first N (default: all)"), "N"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      N_("List the facts that a job's report is drawn from, in the order in which they arrived.\n"
-                         "The table cuts long lines; --json has every field."),
+                      N_("List the events that a job's report is based on, in the order in which they arrived. The "
+                         "table cuts long lines; --json has every field."),
                       options))
         return EXIT_USAGE;
     g_autofree char *path = client_path("jobs", argv[1], metrics ? "/events?metrics=1" : "/events");
     return listing_print(&event_listing, path, limit, json);
 }
 
-FDCTL_COMMAND("events", COMMAND_LIVE, N_("List a job's events"), run_events)
+FDCTL_COMMAND("events", COMMAND_LIVE, N_("List a job's events"), run_events, "fdctl events train-17 -n 50")

@@ -90,18 +90,20 @@ static int run_fleet(int argc, char **argv) {
     g_autofree char *since = NULL, *until = NULL;
     int limit = 0;
     const GOptionEntry options[] = {
-        {"since", 0, 0, G_OPTION_ARG_FILENAME, &since,
-         N_("The period's start, such as 7d or 2026-03-01 (default: 30d)"), "TIME"},
-        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, N_("Its end (default: now)"), "TIME"},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("Rows of each list (default: 10, or 1000 in CSV and JSON)"),
-         "N"},
+        {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, N_("The start of the period (default: 30d)"), "TIME"},
+        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, N_("The end of the period (default: now)"), "TIME"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit,
+         N_("How many rows each list has, 1 to 1000 (default: 10; 1000 with --csv or --json)"), "N"},
         {"csv", 0, 0, G_OPTION_ARG_NONE, &csv, N_("Print CSV"), NULL},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     g_autoptr(GString) path = g_string_new("/api/v1/fleet");
     if (!client_parse(&argc, &argv, "", 0,
-                      N_("Show what failed in a period, what that cost, and the worst devices, nodes and users."),
+                      N_("Show what failed in a period, what that cost, and the worst devices, nodes and users. CSV "
+                         "and JSON also have a series by day or by hour.\n\n"
+                         "A TIME is an age such as 12h, 7d or 4w, or a local time such as 2026-03-01 or '2026-03-01 "
+                         "10:30'. A date means the start of that day."),
                       options) ||
         !client_add_moment(path, "since", since) || !client_add_moment(path, "until", until))
         return EXIT_USAGE;
@@ -114,4 +116,6 @@ static int run_fleet(int argc, char **argv) {
     return listing_print_answer("GET", path->str, json, csv ? print_csv : print_fleet);
 }
 
-FDCTL_COMMAND("fleet", COMMAND_LIVE, N_("Show the fleet's failures and their cost in a period"), run_fleet)
+FDCTL_COMMAND("fleet", COMMAND_LIVE, N_("Show the fleet's failures and their cost in a period"), run_fleet,
+              "fdctl fleet --since 7d\n"
+              "fdctl fleet --since 2026-03-01 --until 2026-04-01 --csv")

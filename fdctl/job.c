@@ -34,18 +34,21 @@ static int run_job(int argc, char **argv) {
     g_autofree char *note = NULL;
     int attempt = 0;
     const GOptionEntry options[] = {
-        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("What was wrong with the verdict"), "TEXT"},
+        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("With wrong: what was wrong with the verdict"), "TEXT"},
         {"attempt", 0, 0, G_OPTION_ARG_INT, &attempt,
-         N_("The attempt whose verdict it is (default: the last that failed)"), "N"},
-        {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, N_("Let the verdict count again"), NULL},
+         N_("With wrong: the attempt whose verdict is meant, from 1 (default: the last that failed)"), "N"},
+        {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, N_("With wrong: lift the mark, so that the verdict counts again"),
+         NULL},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(
             &argc, &argv, "end|wrong JOB", 2,
-            N_("  end JOB      Declare a job ended and write its report now. No process is signalled.\n"
-               "               A job that has ended stays as it is; a new process with its id opens it again.\n"
-               "  wrong JOB    Mark its verdict as wrong, with --note. It then counts against no device."),
+            N_("End a job, or mark its verdict as wrong. Needs the admin token.\n\n"
+               "Actions:\n"
+               "end JOB\tDeclare the job ended and write its report now. No process is signalled. A job that has ended "
+               "stays as it is; a new process with its id opens it again.\n"
+               "wrong JOB\tMark the verdict as wrong, so that it counts against no device. Needs --note or --undo."),
             options))
         return EXIT_USAGE;
     if (g_str_equal(argv[1], "wrong"))
@@ -59,4 +62,6 @@ static int run_job(int argc, char **argv) {
     return listing_print_answer("POST", path, json, print_ended);
 }
 
-FDCTL_COMMAND("job", COMMAND_LIVE, N_("End a job, or mark its verdict as wrong"), run_job)
+FDCTL_COMMAND("job", COMMAND_LIVE, N_("End a job, or mark its verdict as wrong"), run_job,
+              "fdctl job end train-17\n"
+              "fdctl job wrong train-17 --note 'a bug in the job'")

@@ -52,19 +52,24 @@ static int run_jobs(int argc, char **argv) {
     const GOptionEntry options[] = {
         {"running", 0, 0, G_OPTION_ARG_NONE, &running, N_("Only jobs that have not ended"), NULL},
         {"failed", 0, 0, G_OPTION_ARG_NONE, &failed, N_("Only jobs of which some attempt failed"), NULL},
-        {"verdict", 0, 0, G_OPTION_ARG_FILENAME, &verdict, N_("Only jobs with this verdict, such as confirmed"),
+        {"verdict", 0, 0, G_OPTION_ARG_FILENAME, &verdict,
+         N_("Only jobs whose latest attempt has this verdict: healthy, cancelled, undetermined, suspected or "
+            "confirmed"),
          "STATE"},
         {"user", 0, 0, G_OPTION_ARG_FILENAME, &user, N_("Only jobs of this user, uid or namespace"), "NAME"},
         {"node", 0, 0, G_OPTION_ARG_FILENAME, &node, N_("Only jobs that ran on this node"), "NAME"},
-        {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, N_("Only jobs that ran since then, such as 7d or 2026-03-01"),
-         "TIME"},
-        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, N_("Only jobs that began before then"), "TIME"},
-        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("Only the newest N"), "N"},
+        {"since", 0, 0, G_OPTION_ARG_FILENAME, &since, N_("Only jobs that ran at or after this time"), "TIME"},
+        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, N_("Only jobs that began before this time"), "TIME"},
+        {"limit", 'n', 0, G_OPTION_ARG_INT, &limit, N_("List only the newest N (default: all)"), "N"},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     g_autoptr(GString) path = g_string_new("/api/v1/jobs");
-    if (!client_parse(&argc, &argv, "", 0, N_("List running and ended jobs with their verdicts, the newest first."),
+    if (!client_parse(&argc, &argv, "", 0,
+                      N_("List running and ended jobs with their names, owners, steps and verdicts, the newest first. "
+                         "Runs that share a rendezvous are listed as ID~N.\n\n"
+                         "A TIME is an age such as 12h, 7d or 4w, or a local time such as 2026-03-01 or '2026-03-01 "
+                         "10:30'. A date means the start of that day."),
                       options) ||
         !client_add_moment(path, "since", since) || !client_add_moment(path, "until", until))
         return EXIT_USAGE;
@@ -86,4 +91,6 @@ static int run_jobs(int argc, char **argv) {
     return listing_print(&listing, path->str, limit, json);
 }
 
-FDCTL_COMMAND("jobs", COMMAND_LIVE, N_("List jobs and their verdicts"), run_jobs)
+FDCTL_COMMAND("jobs", COMMAND_LIVE, N_("List jobs and their verdicts"), run_jobs,
+              "fdctl jobs --running\n"
+              "fdctl jobs --failed --since 7d --node worker-1")

@@ -11,13 +11,42 @@
 
 #define DEFAULT_SERVER "http://127.0.0.1:7441"
 
+static const char overview[] = N_(
+    "Fault diagnosis for Ascend NPU clusters.\n\n"
+    "fdctl asks fd-aggregator about jobs and nodes, and diagnoses collected logs and profiles with no daemon. Results "
+    "go to standard output, and everything else to standard error. 'fdctl COMMAND --help' describes one command.\n\n"
+    "An aggregator without tokens goes by the local user: what needs the admin token needs root there, and other users "
+    "see only their own jobs.");
+
+static const char notes[] = N_(
+    "Files:\n"
+    "~/.ascend_faultdiag\tWhat 'entity', 'blacklist' and 'config' keep\n\n"
+    "Environment:\n"
+    "FD_SERVER\tThe default of --server\n"
+    "FD_TOKEN_FILE\tThe default of --token-file\n"
+    "FD_TOKEN\tThe token itself, if no token file is given\n"
+    "FD_CA_FILE\tThe default of --ca-file\n"
+    "ASCEND_FD_HOME_PATH\tThe folder to use in place of ~/.ascend_faultdiag. The packaged daemons read /etc/faultd.\n"
+    "LANGUAGE, LC_ALL, LC_MESSAGES, LANG\tThe first that is set chooses the language: Chinese for a name such as "
+    "zh_CN.UTF-8, otherwise English. The locale need not be installed. JSON is the same in both languages.\n"
+    "NO_COLOR, TERM\tA report on a terminal has no colour if NO_COLOR is set and not empty, or if TERM is dumb.\n\n"
+    "Exit status:\n"
+    "0\tDone, whatever was found\n"
+    "1\tFailed\n"
+    "2\tWrong usage\n"
+    "3\tA fault was found; only from 'node check' or with --fail-on-fault");
+
+static const char examples[] = "fdctl jobs --running\n"
+                               "fdctl report train-17\n"
+                               "fdctl diag -i logs -o result";
+
 static GList *commands;
 static const Command *running;
 static char *server;
 
 static const GOptionEntry server_option[] = {
     {"server", 0, 0, G_OPTION_ARG_FILENAME, &server,
-     N_("The aggregator (default: $FD_SERVER or http://127.0.0.1:7441)"), "URL"},
+     N_("The aggregator's API (default: $FD_SERVER, or http://127.0.0.1:7441)"), "URL"},
     {0},
 };
 
@@ -75,22 +104,7 @@ void command_print_settings(const cJSON *document) {
     puts(printable);
 }
 
-// A placeholder such as JOB stays, because descriptions refer to it.
-static const char *translate_option(const char *text, G_GNUC_UNUSED void *user) {
-    return text && strpbrk(text, G_CSET_a_2_z) ? _(text) : text;
-}
-
-static void print_help(const char *help) {
-    g_autofree char *text = words_of_library_help(help);
-    fputs(text, stdout);
-}
-
 static bool parse_options(GOptionContext *context, int *argc, char ***argv) {
-    GOptionGroup *options = g_option_context_get_main_group(context);
-    if (options)
-        g_option_group_set_translate_func(options, translate_option, NULL, NULL);
-    // Nothing but GLib's answer to --help goes through g_print.
-    g_set_print_handler(print_help);
     g_autoptr(GError) error = NULL;
     if (g_option_context_parse(context, argc, argv, &error))
         return true;
@@ -102,13 +116,9 @@ static bool parse_options(GOptionContext *context, int *argc, char ***argv) {
 bool command_parse(int *argc, char ***argv, const char *operands, const char *description,
                    const GOptionEntry *options) {
     g_autofree char *name = g_strconcat("fdctl ", running->name, NULL);
-    g_set_prgname(name);
-    g_autoptr(GOptionContext) context = g_option_context_new(operands);
-    g_option_context_set_summary(context, _(description));
-    if (options)
-        g_option_context_add_main_entries(context, options, NULL);
-    if (running->group == COMMAND_LIVE)
-        g_option_context_add_main_entries(context, server_option, NULL);
+    const GOptionEntry *tables[] = {options, running->group == COMMAND_LIVE ? server_option : NULL, NULL};
+    const Help help = {name, operands, _(description), tables, .examples = running->examples};
+    g_autoptr(GOptionContext) context = help_context_new(&help);
     if (!parse_options(context, argc, argv))
         return false;
     // GLib leaves "--" in place when an operand after it starts with a dash.
@@ -128,13 +138,13 @@ static char *describe_commands(void) {
         [COMMAND_OFFLINE] = N_("Diagnose collected logs and profiles, with no daemon:"),
         [COMMAND_SETUP] = N_("Set up:"),
     };
-    GString *text = g_string_new(_("Fault diagnosis for Ascend NPU clusters."));
+    GString *text = g_string_new(_(overview));
     for (size_t group = 0; group < G_N_ELEMENTS(headings); group++) {
         g_string_append_printf(text, "\n\n%s", _(headings[group]));
         for (const GList *link = commands; link; link = link->next) {
             const Command *command = link->data;
             if (command->group == group)
-                g_string_append_printf(text, "\n  %-13s%s", command->name, _(command->summary));
+                g_string_append_printf(text, "\n%s\t%s", command->name, _(command->summary));
         }
     }
     return g_string_free(text, FALSE);
@@ -143,15 +153,11 @@ static char *describe_commands(void) {
 static int dispatch(int argc, char **argv) {
     gboolean version = FALSE;
     const GOptionEntry options[] = {{"version", 0, 0, G_OPTION_ARG_NONE, &version, N_("Print the version"), NULL}, {0}};
-    g_autoptr(GOptionContext) context = g_option_context_new("COMMAND [ARGUMENT...]");
-    g_autofree char *summary = describe_commands();
-    g_option_context_set_summary(context, summary);
-    g_option_context_set_description(context, _("'fdctl COMMAND --help' describes one command.\n"
-                                                "Exit status: 0 done, 1 failed, 2 wrong usage, 3 a fault was found\n"
-                                                "by 'node check' or with --fail-on-fault."));
+    g_autofree char *description = describe_commands();
+    const GOptionEntry *tables[] = {options, server_option, NULL};
+    const Help help = {"fdctl", "COMMAND [ARGUMENT...]", description, tables, _(notes), examples};
+    g_autoptr(GOptionContext) context = help_context_new(&help);
     g_option_context_set_strict_posix(context, TRUE);
-    g_option_context_add_main_entries(context, server_option, NULL);
-    g_option_context_add_main_entries(context, options, NULL);
     if (!parse_options(context, &argc, &argv))
         return EXIT_USAGE;
     if (argc < 2 && !version)

@@ -26,18 +26,24 @@ static int run_node(int argc, char **argv) {
     gboolean json = FALSE, force = FALSE;
     g_autofree char *duration = NULL, *note = NULL;
     const GOptionEntry options[] = {
-        {"for", 0, 0, G_OPTION_ARG_FILENAME, &duration, N_("How long the maintenance lasts, such as 2h"), "DURATION"},
-        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("What the maintenance is for"), "TEXT"},
-        {"force", 0, 0, G_OPTION_ARG_NONE, &force, N_("Release the node without a check"), NULL},
+        {"for", 0, 0, G_OPTION_ARG_FILENAME, &duration,
+         N_("With maintain: how long the maintenance lasts, such as 30m, 2h or 7d; at most 366d"), "DURATION"},
+        {"note", 0, 0, G_OPTION_ARG_FILENAME, &note, N_("With maintain: what the maintenance is for"), "TEXT"},
+        {"force", 0, 0, G_OPTION_ARG_NONE, &force, N_("With release: skip the check"), NULL},
         CLIENT_JSON_FLAG(&json),
         {0},
     };
-    if (!client_parse(&argc, &argv, "show|check|maintain|release NODE", 2,
-                      N_("  show NODE        Its service, its devices and their failures\n"
-                         "  check NODE       Have its agent look at it now; the exit status is 3 on a fault\n"
-                         "  maintain NODE    No alerts, blame or actions for as long as --for says\n"
-                         "  release NODE     Put it back into service, if it passes a check"),
-                      options))
+    if (!client_parse(
+            &argc, &argv, "show|check|maintain|release NODE", 2,
+            N_("Show, check, maintain or release a node. The actions maintain and release need the admin token.\n\n"
+               "Actions:\n"
+               "show NODE\tShow whether it is in service, its devices, their failures, and the times when it was not "
+               "in service\n"
+               "check NODE\tHave its agent look now at health, ECC, links, optics, settings and leftover processes. "
+               "The exit status is 3 on a fault, and 1 if the node could not be checked.\n"
+               "maintain NODE\tStop its alerts, blame and actions for a while; needs --for\n"
+               "release NODE\tPut it back into service and end its maintenance, if it passes a check"),
+            options))
         return EXIT_USAGE;
     const char *action = argv[1], *name = argv[2];
     if (((duration || note) && !g_str_equal(action, "maintain")) || (force && !g_str_equal(action, "release")))
@@ -52,4 +58,6 @@ static int run_node(int argc, char **argv) {
                                           : command_usage_error("unknown action '%s'", action);
 }
 
-FDCTL_COMMAND("node", COMMAND_LIVE, N_("Show, check, maintain or release a node"), run_node)
+FDCTL_COMMAND("node", COMMAND_LIVE, N_("Show, check, maintain or release a node"), run_node,
+              "fdctl node maintain worker-1 --for 4h --note 'new cable'\n"
+              "fdctl node release worker-1")

@@ -68,12 +68,19 @@ static int run_nodes(int argc, char **argv) {
     gboolean json = FALSE;
     const GOptionEntry options[] = {CLIENT_JSON_FLAG(&json), {0}};
     if (!client_parse(&argc, &argv, "", 0,
-                      N_("List nodes, the state of each device, and the devices that several jobs blamed.\n\n"
-                         "DEVICES has one character for each, from device 0:\n"
-                         "  . idle   o busy   D port down   ? suspected   X faulty   - not seen"),
+                      N_("List nodes, whether they are in service, the state of each device, and the devices that "
+                         "several jobs blamed.\n\n"
+                         "The column DEVICES has one character for each device, from device 0:\n"
+                         ".\tIdle\n"
+                         "o\tBusy\n"
+                         "D\tIts port is down\n"
+                         "?\tSuspected\n"
+                         "X\tFaulty\n"
+                         "-\tNot seen"),
                       options))
         return EXIT_USAGE;
     return listing_print(&node_listing, "/api/v1/nodes", 0, json);
 }
 
-FDCTL_COMMAND("nodes", COMMAND_LIVE, N_("List nodes and the state of their devices"), run_nodes)
+FDCTL_COMMAND("nodes", COMMAND_LIVE, N_("List nodes and the state of their devices"), run_nodes,
+              "fdctl nodes --server http://127.0.0.1:7441 --json")

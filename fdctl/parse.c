@@ -72,15 +72,16 @@ static int run_parse(int argc, char **argv) {
     g_autofree char *catalog_file = NULL;
     gboolean performance = FALSE;
     const GOptionEntry options[] = {
-        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &output, N_("An empty or new folder for the result"), "DIR"},
+        {"output_path", 'o', 0, G_OPTION_ARG_FILENAME, &output, N_("An empty or new folder for the result; required"),
+         "DIR"},
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &performance, N_("Also read the metric files, for 'diag -p'"), NULL},
         RUN_CATALOG_FLAG(&catalog_file),
         {0},
     };
     g_autoptr(SourceFlags) sources = source_flags_new();
     if (!source_flags_parse(sources, argc, argv,
-                            N_("Reduce one server's logs to a small folder for 'fdctl diag'.\n"
-                               "This only saves copying: 'diag' also reads raw logs."),
+                            N_("Reduce one server's logs to a small folder for 'fdctl diag'. This only saves copying: "
+                               "'diag' also reads raw logs."),
                             options))
         return EXIT_USAGE;
     if (!output)
@@ -92,4 +93,5 @@ static int run_parse(int argc, char **argv) {
     return run_finish(&run, error);
 }
 
-FDCTL_COMMAND("parse", COMMAND_OFFLINE, N_("Reduce one server's logs to their events"), run_parse)
+FDCTL_COMMAND("parse", COMMAND_OFFLINE, N_("Reduce one server's logs to their events"), run_parse,
+              "fdctl parse -i logs/worker-0 -o parsed/worker-0")

@@ -94,21 +94,28 @@ static int run_report(int argc, char **argv) {
     double wait_s = UNSET;
     g_autofree char *instance = NULL, *html = NULL;
     const GOptionEntry options[] = {
-        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s, N_("Wait up to this long for the job to end"), "SECONDS"},
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, N_("An earlier attempt of a restarted job, from 1"), "N"},
-        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, N_("Only this inference instance"), "NAME"},
-        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision, N_("The report as it was before late evidence"), "N"},
+        {"wait", 0, 0, G_OPTION_ARG_DOUBLE, &wait_s,
+         N_("First wait up to this long for the job to end, and fail if it still runs"), "SECONDS"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt,
+         N_("Report on this attempt of a restarted job, from 1 (default: the latest)"), "N"},
+        {"instance", 0, 0, G_OPTION_ARG_FILENAME, &instance, N_("Report only on this inference instance"), "NAME"},
+        {"revision", 0, 0, G_OPTION_ARG_INT, &query.revision,
+         N_("Show this revision of the report, from 1; late evidence makes a new one (default: the latest)"), "N"},
         {"performance", 'p', 0, G_OPTION_ARG_NONE, &query.performance, N_("Also look for reasons why the job is slow"),
          NULL},
-        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault, N_("Exit with status 3 if a fault was found"), NULL},
-        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full, N_("Print every section, and not just one screen"), NULL},
+        {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &fail_on_fault,
+         N_("Exit with status 3 unless the verdict is healthy or cancelled"), NULL},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full,
+         N_("Print every section, ascend-fd's table included, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&html),
         CLIENT_JSON_FLAG(&json),
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      N_("Show what went wrong in a job, the evidence, and what to do.\n"
-                         "A running job has a provisional report. JOB is an id or a unique name from 'fdctl jobs'."),
+                      N_("Show what went wrong in a job, the evidence, and what to do. A running job has a provisional "
+                         "report.\n\n"
+                         "JOB is an id from 'fdctl jobs', or a name that only one job has. For runs that are listed as "
+                         "ID~N, the plain ID means the latest."),
                       options))
         return EXIT_USAGE;
     if ((query.attempt != UNSET && query.attempt < 1) || (query.revision != UNSET && query.revision < 1))
@@ -124,4 +131,6 @@ static int run_report(int argc, char **argv) {
     return show(&query, json, html, fail_on_fault);
 }
 
-FDCTL_COMMAND("report", COMMAND_LIVE, N_("Show a job's verdict, evidence and action"), run_report)
+FDCTL_COMMAND("report", COMMAND_LIVE, N_("Show a job's verdict, evidence and action"), run_report,
+              "fdctl report train-17\n"
+              "fdctl report train-17 --wait 60 --html train-17.html")

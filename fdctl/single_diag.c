@@ -25,4 +25,5 @@ static int run_single_diag(int argc, char **argv) {
     return diagnosis_finish(&diagnosis, &run, error);
 }
 
-FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, N_("List the faults in one server's logs"), run_single_diag)
+FDCTL_COMMAND("single-diag", COMMAND_OFFLINE, N_("List the faults in one server's logs"), run_single_diag,
+              "fdctl single-diag --process_log ~/ascend/log --train_log train.log")

@@ -99,16 +99,18 @@ static void print(const StacksQuery *query, cJSON *report) {
 static int run_stacks(int argc, char **argv) {
     StacksQuery query = {.attempt = UNSET, .sample_s = UNSET};
     const GOptionEntry options[] = {
-        {"sample", 0, 0, G_OPTION_ARG_INT, &query.sample_s, N_("Sample the ranks for this long, and name a slow one"),
-         "SECONDS"},
-        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, N_("Those on record of an earlier attempt, from 1"), "N"},
-        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full, N_("Print every frame"), NULL},
+        {"sample", 0, 0, G_OPTION_ARG_INT, &query.sample_s,
+         N_("Sample the ranks of a running job for 5 to 300 seconds, and name a slow one"), "SECONDS"},
+        {"attempt", 0, 0, G_OPTION_ARG_INT, &query.attempt, N_("Show the recorded stacks of this attempt, from 1"),
+         "N"},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &query.full, N_("Print every frame of a stack, and not just 12"), NULL},
         CLIENT_JSON_FLAG(&query.json),
         {0},
     };
     if (!client_parse(&argc, &argv, "JOB", 1,
-                      N_("Show a job's ranks grouped by their Python stacks, the odd ones first.\n"
-                         "No rank is paused. Of a job that has ended, it shows the stacks of its hang."),
+                      N_("Show a job's ranks grouped by their Python stacks, the odd ones first. No rank is paused. "
+                         "New stacks need the admin token; without it, the latest on record are shown. For a job that "
+                         "has ended, it shows the stacks of its hang."),
                       options))
         return EXIT_USAGE;
     if (query.sample_s != UNSET &&
@@ -131,4 +133,6 @@ static int run_stacks(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("stacks", COMMAND_LIVE, N_("Show where a job's ranks are, or find a slow one"), run_stacks)
+FDCTL_COMMAND("stacks", COMMAND_LIVE, N_("Show where a job's ranks are, or find a slow one"), run_stacks,
+              "fdctl stacks train-17\n"
+              "fdctl stacks train-17 --sample 60")

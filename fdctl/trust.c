@@ -147,16 +147,16 @@ static int run_trust(int argc, char **argv) {
     const GOptionEntry options[] = {
         {"host", 0, 0, G_OPTION_ARG_STRING_ARRAY, &hosts,
          N_("A name or address of the aggregator, besides this machine's name; may repeat"), "HOST"},
-        {"days", 0, 0, G_OPTION_ARG_INT, &days, N_("How long the certificates hold (default: 3650)"), "N"},
+        {"days", 0, 0, G_OPTION_ARG_INT, &days,
+         N_("How many days the certificates are valid, 1 to 36500 (default: 3650)"), "N"},
         {0},
     };
-    if (!command_parse(
-            &argc, &argv, "DIR",
-            N_("Make the certificates, the cluster secret and the API's tokens for 'fd-aggregator --trust-dir DIR',\n"
-               "and list the files written. Those that DIR has already are kept.\n\n"
-               "Agents and fdctl need ca.pem for their --ca-file. An agent gets its token from\n"
-               "'fdctl enroll NODE'; fdctl takes read.token or admin.token."),
-            options))
+    if (!command_parse(&argc, &argv, "DIR",
+                       N_("Make the certificates, the cluster secret and the API's tokens for 'fd-aggregator "
+                          "--trust-dir DIR', and list the files written. Files that DIR has already are kept.\n\n"
+                          "Agents and fdctl need ca.pem for their --ca-file. An agent gets its token from 'fdctl "
+                          "enroll NODE'; fdctl takes read.token or admin.token."),
+                       options))
         return EXIT_USAGE;
     if (argc != 2)
         return command_usage_error("expected one folder");
@@ -166,4 +166,5 @@ static int run_trust(int argc, char **argv) {
     return fill_folder(argv[1], hosts, days, &error) ? EXIT_DONE : command_failed(error);
 }
 
-FDCTL_COMMAND("trust", COMMAND_SETUP, N_("Make the certificates, secret and tokens for a cluster"), run_trust)
+FDCTL_COMMAND("trust", COMMAND_SETUP, N_("Make the certificates, secret and tokens for a cluster"), run_trust,
+              "fdctl trust /etc/faultd/trust --host faultd.example.org")

@@ -12,4 +12,4 @@ static int run_version(int argc, char **argv) {
     return EXIT_DONE;
 }
 
-FDCTL_COMMAND("version", COMMAND_SETUP, N_("Print the version"), run_version)
+FDCTL_COMMAND("version", COMMAND_SETUP, N_("Print the version"), run_version, NULL)

@@ -128,13 +128,3 @@ char *words_of_library_error(const char *message) {
         text = reworded(message, formats[i]);
     return text ? text : g_strdup(message);
 }
-
-char *words_of_library_help(const char *help) {
-    static const char *const headings[] = {
-        N_("Usage:"), N_("[OPTION…]"), N_("Help Options:"), N_("Show help options"), N_("Application Options:"),
-    };
-    GString *text = g_string_new(help);
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        g_string_replace(text, headings[i], _(headings[i]), 1);
-    return g_string_free(text, FALSE);
-}

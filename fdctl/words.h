@@ -9,5 +9,3 @@ const char *word_shown(const char *word);
 
 // An error of GLib's, translated if it is a common one. Returns a new string.
 char *words_of_library_error(const char *message);
-// The help that GLib has laid out, with GLib's own headings translated. Returns a new string.
-char *words_of_library_help(const char *help);

@@ -1,6 +1,7 @@
 #include "aggregator/act/settings.h"
 
 #include "common/error.h"
+#include "common/help.h"
 
 #define DEFAULT_MAX_RATE 3
 #define DEFAULT_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -8,17 +9,25 @@
 GOptionEntry *act_options(ActSettings *settings) {
     settings->max_rate = DEFAULT_MAX_RATE;
     const GOptionEntry entries[] = {
+        HELP_HEADING("Scheduler options:"),
         {"act", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->names,
-         "Keep jobs off bad nodes through kubernetes, mindcluster or slurm; may repeat", "SCHEDULER"},
+         "Keep new jobs off what is out of service, through kubernetes, mindcluster or slurm; may repeat. Needs "
+         "--trust-dir. Without --act, 'fdctl actions' lists what would have been done",
+         "SCHEDULER"},
         {"act-max-out", 0, 0, G_OPTION_ARG_INT, &settings->max_out,
-         "Stop acting when more nodes than this are out (default: a tenth of them)", "NODES"},
+         "Trip the breaker, which stops taking nodes out, when more nodes than this are out of service (default: a "
+         "tenth of the nodes; in a small cluster 3, but at most half and at least 1)",
+         "NODES"},
         {"act-max-rate", 0, 0, G_OPTION_ARG_INT, &settings->max_rate,
-         "Stop acting when more nodes than this go out in 10 minutes (default: " G_STRINGIFY(DEFAULT_MAX_RATE) ")",
+         "Trip the breaker when more nodes than this go out of service in 10 minutes (default: " G_STRINGIFY(
+             DEFAULT_MAX_RATE) ")",
          "NODES"},
         {"scontrol", 0, 0, G_OPTION_ARG_FILENAME, &settings->access.scontrol,
-         "Slurm's scontrol, or the socket of fd-scontrol.socket (default: scontrol)", "PATH"},
+         "Slurm's scontrol, or the socket of fd-scontrol.socket (default: scontrol in $PATH)", "PATH"},
         {"kubernetes-account-dir", 0, 0, G_OPTION_ARG_FILENAME, &settings->access.kubernetes_account_dir,
-         "The service account's token, ca.crt and namespace (default: the pod's)", "DIR"},
+         "The folder with the service account's token, ca.crt and namespace (default: the pod's, " DEFAULT_ACCOUNT_DIR
+         ")",
+         "DIR"},
         G_OPTION_ENTRY_NULL,
     };
     return g_memdup2(entries, sizeof entries);

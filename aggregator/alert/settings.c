@@ -2,16 +2,20 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "common/help.h"
 
 GOptionEntry *alert_options(AlertSettings *settings) {
-    GOptionEntry *entries = g_new0(GOptionEntry, MOST_SINK_KINDS + 3), *entry = entries;
+    GOptionEntry *entries = g_new0(GOptionEntry, MOST_SINK_KINDS + 4), *entry = entries;
+    *entry++ = (GOptionEntry)HELP_HEADING("Alert options (put a URL that holds a secret in the configuration file):");
     for (int i = 0; sink_kinds[i].name; i++)
         *entry++ = (GOptionEntry){sink_kinds[i].name, .arg = G_OPTION_ARG_FILENAME_ARRAY, &settings->urls[i],
                                   sink_kinds[i].help, "URL"};
     *entry++ = (GOptionEntry){"language", .arg = G_OPTION_ARG_FILENAME, &settings->language_name,
-                              "The language of alerts: en or zh (default: en)", "LANGUAGE"};
+                              "The language of all that the sinks receive: en or zh (default: en)", "LANGUAGE"};
     *entry = (GOptionEntry){"public-url", .arg = G_OPTION_ARG_FILENAME, &settings->public_url,
-                            "Where people reach the page, for links in alerts (default: --http)", "URL"};
+                            "The http:// or https:// address at which people reach the web page, for links in alerts "
+                            "(default: the address of --http)",
+                            "URL"};
     return entries;
 }
 

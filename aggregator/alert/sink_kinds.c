@@ -74,13 +74,16 @@ static Post compose_slack(const Sink *sink, const Message *message, G_GNUC_UNUSE
 // Feishu takes 100 messages a minute and 5 a second, DingTalk and WeCom 20 a minute, and Slack 1 a second.
 // Feishu and DingTalk take a body of 20,000 bytes, in which JSON's escapes can double the text.
 const SinkKind sink_kinds[MOST_SINK_KINDS + 1] = {
-    {"webhook", "POST each alert as JSON; this and the other sinks may repeat", .compose = compose_webhook},
-    {"alertmanager", "Send alerts to a Prometheus Alertmanager", compose_alertmanager, .holds_alerts = true},
-    {"feishu", "Send alerts to a Feishu bot; add #secret=KEY to sign them", compose_feishu, "code", .signs = true,
-     .chat = {700, 9000, {{9499, CHAT_PAUSE_S}, {11232, 10}}}},
-    {"dingtalk", "Send alerts to a DingTalk robot; add #secret=KEY to sign them", compose_dingtalk, "errcode",
-     .signs = true, .chat = {3200, 9000, {{130101, 600}, {410100, 600}, {660026, CHAT_PAUSE_S}}}},
-    {"wecom", "Send alerts to a WeCom group robot", compose_wecom, "errcode",
+    {"webhook", "POST each alert as one JSON object; may repeat", .compose = compose_webhook},
+    {"alertmanager", "Send alerts to the Prometheus Alertmanager with this base URL; may repeat", compose_alertmanager,
+     .holds_alerts = true},
+    {"feishu", "Send alerts to a Feishu bot. End the URL in #secret=KEY to sign them; may repeat", compose_feishu,
+     "code", .signs = true, .chat = {700, 9000, {{9499, CHAT_PAUSE_S}, {11232, 10}}}},
+    {"dingtalk", "Send alerts to a DingTalk robot. End the URL in #secret=KEY to sign them; may repeat",
+     compose_dingtalk, "errcode", .signs = true,
+     .chat = {3200, 9000, {{130101, 600}, {410100, 600}, {660026, CHAT_PAUSE_S}}}},
+    {"wecom", "Send alerts to a WeCom group robot; may repeat", compose_wecom, "errcode",
      .chat = {3200, 2048, {{45009, CHAT_PAUSE_S}}}},
-    {"slack", "Send alerts to a Slack incoming webhook", compose_slack, .chat = {.gap_ms = 1100, .text_bytes = 4000}},
+    {"slack", "Send alerts to a Slack incoming webhook; may repeat", compose_slack,
+     .chat = {.gap_ms = 1100, .text_bytes = 4000}},
 };

@@ -4,27 +4,37 @@
 #include <stdint.h>
 
 #include "common/error.h"
+#include "common/help.h"
 
 #define DEFAULT_CONNECTIONS 256
 #define DEFAULT_REQUESTS 100
-enum { MOST_CONNECTIONS = 4096, MOST_REQUESTS = 1000000, ACCOUNT_BYTES = 16384 };
+#define MOST_CONNECTIONS 4096
+#define MOST_REQUESTS 1000000
+enum { ACCOUNT_BYTES = 16384 };
 
 GOptionEntry *access_options(AccessSettings *settings) {
     settings->client_connections = DEFAULT_CONNECTIONS;
     settings->client_requests_per_s = DEFAULT_REQUESTS;
     const GOptionEntry entries[] = {
+        HELP_HEADING("Access options:"),
         {"trust-dir", 0, 0, G_OPTION_ARG_FILENAME, &settings->trust_dir,
-         "Use TLS and require tokens, from the folder that 'fdctl trust' made", "DIR"},
+         "Use TLS and require tokens, also from root. DIR is the folder that 'fdctl trust' made", "DIR"},
         {"kubernetes-agent-account", 0, 0, G_OPTION_ARG_FILENAME, &settings->agent_account,
-         "Also take the tokens of this service account's pods, each for its own node", "NAME"},
+         "Also accept the tokens of this service account's pods, each for its own node, after Kubernetes has reviewed "
+         "them. The account is in the aggregator's namespace. Needs --trust-dir",
+         "NAME"},
         {"admin-user", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->admin_users,
-         "Without tokens, this local user may do all that root may; may repeat", "USER"},
+         "Without --trust-dir, let this local user (a name or a uid) do everything; may repeat", "USER"},
         {"read-user", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings->read_users,
-         "Without tokens, this local user sees all jobs and nodes; may repeat", "USER"},
+         "Without --trust-dir, let this local user (a name or a uid) see all jobs and nodes; may repeat", "USER"},
         {"client-connections", 0, 0, G_OPTION_ARG_INT, &settings->client_connections,
-         "Connections to the API from one user or address (default: " G_STRINGIFY(DEFAULT_CONNECTIONS) ")", "N"},
+         "How many connections to the API one user or address may have, 1 to " G_STRINGIFY(
+             MOST_CONNECTIONS) "; not for local administrators (default: " G_STRINGIFY(DEFAULT_CONNECTIONS) ")",
+         "N"},
         {"client-requests", 0, 0, G_OPTION_ARG_INT, &settings->client_requests_per_s,
-         "Requests a second to the API from one user or address (default: " G_STRINGIFY(DEFAULT_REQUESTS) ")", "N"},
+         "How many requests a second one user or address may make, 1 to " G_STRINGIFY(
+             MOST_REQUESTS) "; not for administrators (default: " G_STRINGIFY(DEFAULT_REQUESTS) ")",
+         "N"},
         G_OPTION_ENTRY_NULL,
     };
     return g_memdup2(entries, sizeof entries);

@@ -17,7 +17,7 @@ parallel = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 foreign_compilers = $(addprefix cross-,$(filter-out $(shell uname -m),$(or $*,$(PROCESSORS))))
 portable_make = $(MAKE) $(parallel) BUILD=$(PORTABLE)/$(1) PROCESSOR=$(1) OUTPUT=$(BUILD)/bundle
 
-$(PROCESSORS:%=bundle-%): bundle-%: $(PORTABLE)/%/libraries/NOTICES $(ANSIBLE_FILES) $(CARRIED_FILES)
+$(PROCESSORS:%=bundle-%): bundle-%: $(PORTABLE)/%/libraries/NOTICES $(MAN_PAGES) $(ANSIBLE_FILES) $(CARRIED_FILES)
 	+$(Q)$(call portable_make,$*) packages
 
 $(ANSIBLE_FILES): $(BUILD)/bundle/%: deploy/ansible/%

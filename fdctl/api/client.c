@@ -17,10 +17,11 @@ static char *token_file, *ca_file;
 bool client_parse(int *argc, char ***argv, const char *operands, int operand_count, const char *description,
                   const GOptionEntry *options) {
     static const GOptionEntry credentials[] = {
+        HELP_HEADING(N_("Connection options:")),
         {"token-file", 0, 0, G_OPTION_ARG_FILENAME, &token_file,
-         N_("The read or admin token (default: $FD_TOKEN_FILE, or $FD_TOKEN itself)"), "FILE"},
+         N_("The file with the read or admin token (default: $FD_TOKEN_FILE, or the token in $FD_TOKEN)"), "FILE"},
         {"ca-file", 0, 0, G_OPTION_ARG_FILENAME, &ca_file,
-         N_("Who signed the aggregator's certificate (default: $FD_CA_FILE)"), "FILE"},
+         N_("The certificate of the authority that signed the aggregator's (default: $FD_CA_FILE)"), "FILE"},
     };
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     for (const GOptionEntry *entry = options; entry && entry->long_name; entry++)

@@ -26,12 +26,13 @@ GArray *diagnosis_flags(Diagnosis *diagnosis) {
          N_("Also write the report into DIR/fault_diag_result/"), "DIR"},
         RUN_CATALOG_FLAG(&diagnosis->catalog_file),
         {"attempt", 0, 0, G_OPTION_ARG_INT, &diagnosis->question.attempt,
-         N_("Report on this attempt of a restarted job (default: the latest)"), "N"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json, N_("Print the JSON report and nothing else"), NULL},
-        {"full", 0, 0, G_OPTION_ARG_NONE, &diagnosis->full, N_("Print every section, and not just one screen"), NULL},
+         N_("Report on this attempt of a restarted job, from 1 (default: the latest)"), "N"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &diagnosis->json, N_("Print only JSON, one document for each report"), NULL},
+        {"full", 0, 0, G_OPTION_ARG_NONE, &diagnosis->full,
+         N_("Print every section, ascend-fd's table included, and not just one screen"), NULL},
         HTML_REPORT_FLAG(&diagnosis->html),
         {"fail-on-fault", 0, 0, G_OPTION_ARG_NONE, &diagnosis->fail_on_fault,
-         N_("Exit with status 3 unless the job is healthy or cancelled"), NULL},
+         N_("Exit with status 3 unless the verdict is healthy or cancelled"), NULL},
     };
     return g_array_append_vals(g_array_new(TRUE, TRUE, sizeof(GOptionEntry)), flags, G_N_ELEMENTS(flags));
 }

@@ -17,7 +17,12 @@ OfflineRun run_start(const char *command, bool is_quiet);
 int run_finish(const OfflineRun *run, const GError *error);
 
 #define RUN_CATALOG_FLAG(file)                                                                                         \
-    { "catalog", 0, 0, G_OPTION_ARG_FILENAME, file, N_("Also match the faults of this kg-config.json"), "FILE" }
+    {                                                                                                                  \
+        "catalog", 0, 0, G_OPTION_ARG_FILENAME, file,                                                                  \
+            N_("Also match the faults of ascend-fd's kg-config.json; this acts where raw logs are read, so give it "   \
+               "to 'parse' too"),                                                                                      \
+            "FILE"                                                                                                     \
+    }
 
 // The built-in faults, the user's own, and those of `extra_file` (which may be NULL).
 Catalog *run_load_catalog(const char *extra_file, GError **error);

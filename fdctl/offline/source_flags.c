@@ -8,18 +8,25 @@
 static const struct {
     const char *flag, *kind, *help;
 } sources[] = {
-    {"train_log", "train_log", N_("Console logs: several files or folders may follow")},
-    {"input_path", NULL, N_("One server's collected logs; a source flag overrides its kind")},
-    {"process_log", "process_log", N_("CANN's plog and device logs")},
-    {"device_log", "device_log", N_("Logs exported by msnpureport")},
-    {"env_check", "env_check", N_("npu_info_before.txt, npu_info_after.txt and metric files")},
-    {"host_log", "host_log", N_("messages, dmesg, sysmonitor.log and crash dumps")},
-    {"dl_log", "dl_log", N_("Logs of the MindCluster components")},
-    {"mindie_log", "mindie_log", N_("MindIE logs")},
-    {"pymotor_vllm_log", "pymotor_vllm_log", N_("vLLM and MindIE Motor pod logs")},
-    {"amct_log", "amct_log", N_("AMCT logs")},
-    {"bmc_log", "bmc_log", N_("A BMC dump")},
-    {"lcne_log", "lcne_log", N_("A switch dump")},
+    {"train_log", "train_log", N_("Console logs of any name; several files or folders may follow")},
+    {"input_path", NULL,
+     N_("One server's collected logs: a folder, an archive, one file, a pipe, or - for standard input. Another source "
+        "option overrides its kind of log")},
+    {"process_log", "process_log", N_("CANN's plog-PID_*.log and device-PID_*.log, and rank tables")},
+    {"device_log", "device_log", N_("What msnpureport exports under slog/ and hisi_logs/")},
+    {"env_check", "env_check",
+     N_("npu_info_before.txt and npu_info_after.txt; with -p, also npu_*_details.csv and host_metrics_*.json")},
+    {"host_log", "host_log",
+     N_("messages*, syslog, kern.log, dmesg*, sysmonitor.log, vmcore-dmesg.txt and dmidecode.txt")},
+    {"dl_log", "dl_log",
+     N_("MindCluster's logs: devicePlugin*, noded*, volcano-scheduler*, volcano-controller*, npu-exporter*, "
+        "runtime-run*, hook-run* and ttp_log*")},
+    {"mindie_log", "mindie_log", N_("MindIE's mindie-*.log and mindie_cluster_log/")},
+    {"pymotor_vllm_log", "pymotor_vllm_log", N_("The pod logs vllm-*.log and mindie-motor-*.log")},
+    {"amct_log", "amct_log", N_("AMCT's amct*.log")},
+    {"bmc_log", "bmc_log", N_("A BMC's dump: AppDump/, DeviceDump/, LogDump/, fruinfo.txt and mdb_info.log")},
+    {"lcne_log", "lcne_log",
+     N_("A switch's dump: log.log, log_N_TIME.log, devm_bddrvadp.log and diag_display_info.txt")},
     {"bus_log", "lcne_log", N_("The same as --lcne_log")},
     {"custom_log", "custom_log", N_("Files that 'fdctl config' describes")},
 };
@@ -60,6 +67,8 @@ bool source_flags_parse(SourceFlags *flags, int argc, char **argv, const char *d
     g_autoptr(GArray) entries = g_array_new(TRUE, TRUE, sizeof(GOptionEntry));
     for (; options->long_name; options++)
         g_array_append_vals(entries, options, 1);
+    const GOptionEntry heading = HELP_HEADING(N_("Source options (give at least one; each may repeat):"));
+    g_array_append_val(entries, heading);
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
         GOptionEntry entry = {sources[i].flag,  i == INPUT_PATH ? 'i' : 0, 0,     G_OPTION_ARG_FILENAME_ARRAY,
                               &flags->paths[i], sources[i].help,           "PATH"};

@@ -7,7 +7,7 @@ NATIVE := $(shell uname -m)
 # The bundle of one processor and the stand-ins for it. The locks let test runs side by side ask for them.
 trial-%:
 	@mkdir -p $(PORTABLE)
-	+$(Q)flock $(PORTABLE)/downloads.lock $(MAKE) --silent bundle-downloads $(ANSIBLE_FILES) $(CARRIED_FILES)
+	+$(Q)flock $(PORTABLE)/downloads.lock $(MAKE) --silent bundle-downloads $(MAN_PAGES) $(ANSIBLE_FILES) $(CARRIED_FILES)
 	+$(Q)flock $(PORTABLE)/$*.lock sh -c '$(MAKE) $(parallel) bundle-$* && $(call portable_make,$*) trial'
 
 ifdef PROCESSOR

@@ -48,10 +48,11 @@ def column_starts(line):
 
 def test_the_help_of_every_command(fdctl):
     overview = fdctl("--help").stdout
-    commands = re.findall(r"^  (?!fdctl)([a-z][a-z-]+) +\S", overview.split("帮助选项")[0], re.M)
+    commands = re.findall(r"^  (?!fdctl)([a-z][a-z-]+) +\S", overview, re.M)
     assert {"jobs", "diag", "version"} <= set(commands)
     for text in [overview, *(fdctl(command, "--help").stdout for command in commands)]:
         assert_chinese(text)
+        assert max(map(width, text.splitlines())) <= 80, text
         assert text.startswith("用法：") and "Options" not in text and "OPTION" not in text
         assert all(HAN.search(line) for line in re.findall(r"^  (?:-\w, )?--\S+ {2,}.*", text, re.M)), text
 

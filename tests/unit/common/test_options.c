@@ -30,7 +30,8 @@ static bool parse(const char *file_text, const char *flags) {
     cr_assert(file_text ? g_file_set_contents(path, file_text, -1, NULL) : unlink(path) == 0);
     g_autofree char *line = g_strconcat("daemon ", flags, NULL);
     g_auto(GStrv) argv = g_strsplit(g_strstrip(line), " ", -1);
-    bool parsed = options_parse(&(OptionsSpec){"", path, (const GOptionEntry *const[]){table, NULL}}, argv, &error);
+    bool parsed =
+        options_parse(&(OptionsSpec){{.tables = (const GOptionEntry *const[]){table, NULL}}, path}, argv, &error);
     unlink(path);
     return parsed;
 }
