@@ -317,7 +317,7 @@ static bool analyse(const CommFlags *flags, cJSON *result, GError **error) {
 
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
     if (flags->html) {
-        if (!page_write(flags->html, profile, &analysis.reference, result, analysis.rank->id, error))
+        if (!page_write(flags->html, profile, &analysis.reference, result, flags->rank_id, error))
             return false;
         g_ptr_array_add(written, g_strdup(flags->html));
     }

@@ -98,6 +98,13 @@ class Job:
         return folder
 
 
+def declare_two_stages(folder):
+    """Makes the written profiles of eight ranks those of a pipeline with two stages."""
+    sizes = {"tensor_model_parallel_size": 4, "data_parallel_size": 1, "pipeline_model_parallel_size": 2}
+    for path in folder.glob("*/profiler_metadata.json"):
+        path.write_text(json.dumps({**json.loads(path.read_text()), "distributed_args": sizes}))
+
+
 def write_tables(path, tables):
     """`tables` maps "NAME(columns)" to rows."""
     db = sqlite3.connect(path)

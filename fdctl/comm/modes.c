@@ -21,7 +21,7 @@ static void analyse_times(Analysis *analysis) {
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_time");
     EACH_IN_ARRAY (const int, step, analysis->profile->steps) {
         g_autoptr(GArray) rows = traffic_of_step(analysis->profile, *step);
-        add_step_item(list, pool, *step, advise_on_waiting(pool, rows));
+        add_step_item(list, pool, *step, advise_on_waiting(pool, rows, NULL));
     }
     write_times(analysis->export, analysis->profile);
 }
@@ -31,7 +31,7 @@ static void run_matrix(Analysis *analysis) {
     cJSON *list = cJSON_AddArrayToObject(analysis->result, "communication_matrix");
     EACH_IN_ARRAY (const int, step, analysis->profile->steps) {
         g_autoptr(GArray) edges = matrix_of_step(analysis->profile, *step);
-        g_autoptr(GPtrArray) advice = advise_on_matrix(pool, edges, &analysis->reference);
+        g_autoptr(GPtrArray) advice = advise_on_matrix(pool, edges, &analysis->reference, NULL);
         EACH (const char, text, advice)
             add_step_item(list, pool, *step, text);
     }

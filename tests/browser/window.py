@@ -87,6 +87,11 @@ class Window(ABC):
     def text(self, selector="main"):
         return self.find(selector).text
 
+    def texts(self, selector):
+        """Of all that match, whether they are displayed or not."""
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)", selector)
+
     def shows(self, selector, words):
         """Read in one step, since a live page may replace the element at any time."""
         return words in self.driver.execute_script("return document.querySelector(arguments[0])?.innerText ?? ''",
@@ -127,6 +132,6 @@ class Window(ABC):
         """Takes a screenshot at a phone's width, and returns by how many pixels the page sticks out sideways."""
         self.use_width(PHONE_WIDTH)
         self.screenshot(name)
-        overflow = self.driver.execute_script("return document.documentElement.scrollWidth - innerWidth")
+        overflow = self.evaluate("const page = document.documentElement; return page.scrollWidth - page.clientWidth")
         self.use_width(DESKTOP_WIDTH)
         return overflow

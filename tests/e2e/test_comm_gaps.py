@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from tests.profiles import Job
+from tests.profiles import Job, declare_two_stages
 
 DAMAGE = {
     "deleted": lambda path: path.unlink(),
@@ -78,9 +78,7 @@ def test_a_rank_that_lacks_some_times_is_unread_and_not_late(verdict, tmp_path, 
 
 
 def test_cut_step_times_make_no_pipeline_stage_look_light(verdict, tmp_path):
-    sizes = {"tensor_model_parallel_size": 4, "data_parallel_size": 1, "pipeline_model_parallel_size": 2}
-    for path in Job(steps=2).write(tmp_path, ["summary_text"]).glob("*/profiler_metadata.json"):
-        path.write_text(json.dumps({**json.loads(path.read_text()), "distributed_args": sizes}))
+    declare_two_stages(Job(steps=2).write(tmp_path, ["summary_text"]))
     steps = file_of(tmp_path, 1, "step_trace_time.csv")
     steps.write_text("".join(steps.read_text().splitlines(keepends=True)[:2]))
     assert "step times of rank 1" in verdict(3)["summary"]

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.profiles import CALL, KERNEL, Job
+from tests.profiles import CALL, KERNEL, Job, declare_two_stages
 
 TEXT = ("summary_text", "timeline_text")
 
@@ -117,9 +117,7 @@ def test_step_times_alone_can_single_out_a_card(fdctl, tmp_path):
 
 
 def test_a_heavier_pipeline_stage_is_not_a_slow_card(fdctl, tmp_path):
-    sizes = {"tensor_model_parallel_size": 4, "data_parallel_size": 1, "pipeline_model_parallel_size": 2}
-    for path in Job(slow_device=(4, 5, 6, 7)).write(tmp_path).glob("*/profiler_metadata.json"):
-        path.write_text(json.dumps({**json.loads(path.read_text()), "distributed_args": sizes}))
+    declare_two_stages(Job(slow_device=(4, 5, 6, 7)).write(tmp_path))
     result = json.loads(fdctl("comm", "-d", tmp_path, "--json").stdout)
     assert blamed(result) == [("uneven_stages", [], [])] and result["findings"][0]["stage"] == 1
 

@@ -1,6 +1,6 @@
 // A stacked bar for each rank, with the two ratios as lines over them.
 
-const PLOT = { left: 60, top: 24, width: 1050, height: 220 };
+const PLOT = { left: 48, right: 36, top: 34, bottom: 26, height: 220 };
 
 /** @type {{name: string, style: string, value: (row: Row) => number}[]} */
 const BAR_PARTS = [
@@ -17,13 +17,15 @@ const RATIO_LINES = [
 /** @type {(share: number) => number} */
 const plotY = share => PLOT.top + PLOT.height * (1 - share);
 
-/** @param {number} longestMs */
-function barAxes(longestMs) {
-    const right = PLOT.left + PLOT.width;
+/**
+ * @param {number} longestMs
+ * @param {number} right Where the plot ends.
+ */
+function barAxes(longestMs, right) {
     return [
         svg("text", { x: 0, y: 11 }, [t("Time(ms)")]),
-        svg("text", { x: right + 6, y: 11 }, [t("Ratio")]),
-        svg("text", { x: PLOT.left - 20, y: plotY(0) + 18, "text-anchor": "end" }, ["Rank"]),
+        svg("text", { x: right + PLOT.right, y: 11, "text-anchor": "end" }, [t("Ratio")]),
+        svg("text", { x: PLOT.left - 14, y: plotY(0) + 18, "text-anchor": "end" }, ["Rank"]),
         ...[0, 0.25, 0.5, 0.75, 1].flatMap(share => [
             svg("line", { class: "grid", x1: PLOT.left, x2: right, y1: plotY(share), y2: plotY(share) }),
             svg("text", { x: PLOT.left - 6, y: plotY(share) + 4, "text-anchor": "end" },
@@ -48,12 +50,17 @@ function bar(row, x, width, longestMs) {
     });
 }
 
-function barLegend() {
+/** @type {(x: number, y: number) => SVGElement} An arrow whose tip is at this point. */
+const namedMark = (x, y) => svg("path", { class: "named", d: `M${x} ${y}l-6 -10h12z` });
+
+/** @param {boolean} hasNamed */
+function barLegend(hasNamed) {
     /** @type {(name: string, mark: SVGElement) => HTMLElement} */
     const key = (name, mark) => html("span", {}, [svg("svg", { width: 20, height: 12 }, [mark]), name]);
     return html("div", { class: "legend" }, [
         ...BAR_PARTS.map(part => key(part.name, svg("rect", { class: part.style, width: 20, height: 12 }))),
         ...RATIO_LINES.map(line => key(line.name, svg("path", { class: line.style, d: "M0 6H20" }))),
+        hasNamed && key(t("named in the verdict"), namedMark(10, 11)),
     ]);
 }
 
@@ -63,23 +70,29 @@ function barLegend() {
  */
 function barChart(rows, open) {
     const longestMs = rows.reduce((most, row) => Math.max(most, row.elapse), 0);
-    const slot = PLOT.width / rows.length;
+    const right = chartWidth() - PLOT.right;
+    const slot = (right - PLOT.left) / rows.length;
     const width = slot < 4 ? slot : Math.min(slot * 0.75, 80);
-    const labelEvery = Math.ceil(40 / slot);
+    const labelEvery = labelStride(rows.map(row => row.rank), slot);
+    // The labels fall on the rank that the verdict names.
+    const firstNamed = rows.findIndex(row => NAMED_RANKS.has(row.rank));
+    const firstLabel = Math.max(firstNamed, 0) % labelEvery;
     /** @type {(index: number) => number} */
     const middle = index => PLOT.left + (index + 0.5) * slot;
     const hatch = svg("pattern", {
         id: "hatch", width: 7, height: 7, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)",
     }, [svg("rect", { class: "wait", width: 7, height: 7 }), svg("line", { y2: 7 })]);
     const chart = svg("svg", {
-        id: "bars", class: "chart", viewBox: "0 0 1160 270", role: "img", "shape-rendering": slot < 4 && "crispEdges",
+        id: "bars", class: "chart", viewBox: `0 0 ${right + PLOT.right} ${plotY(0) + PLOT.bottom}`, role: "img",
+        "shape-rendering": slot < 4 && "crispEdges",
         "aria-label": t("Communication time of each rank. The table below has the same figures."),
     }, [
         hatch,
-        ...barAxes(longestMs),
+        ...barAxes(longestMs, right),
         ...rows.map((row, index) => svg("g", {}, [
             ...bar(row, middle(index) - width / 2, width, longestMs),
-            index % labelEvery === 0 &&
+            NAMED_RANKS.has(row.rank) && namedMark(middle(index), PLOT.top - 3),
+            index % labelEvery === firstLabel &&
                 svg("text", { x: middle(index), y: plotY(0) + 18, "text-anchor": "middle" }, [String(row.rank)]),
             svg("rect", {
                 class: "pick", x: middle(index) - slot / 2, y: PLOT.top, width: slot, height: PLOT.height,
@@ -90,5 +103,5 @@ function barChart(rows, open) {
             class: line.style, points: rows.map((row, index) => `${middle(index)},${plotY(line.value(row))}`).join(" "),
         })),
     ]);
-    return html("div", {}, [barLegend(), chart]);
+    return html("div", {}, [barLegend(firstNamed >= 0), chart]);
 }

@@ -11,6 +11,8 @@ const TIME_COLUMNS = [
     { title: t("Wait Time Ratio"), value: waitRatio, decimals: 4 },
 ];
 
+const durationChoice = { rank: /** @type {number | undefined} The one whose details are open. */ (undefined) };
+
 /** @param {Row} row */
 function bandwidthTables(row) {
     if (!row.flows.length) return [html("p", { class: "muted" }, [t("No traffic is known.")])];
@@ -31,40 +33,52 @@ function bandwidthTables(row) {
 
 /**
  * @param {number} rank
+ * @param {Step} step
  * @param {View[]} operators
  * @param {(view: View) => void} openOperator
  */
-function operatorTable(rank, operators, openOperator) {
+function operatorTable(rank, step, operators, openOperator) {
     const rows = operators.flatMap(view =>
         view.rows.filter(packed => packed[0] === rank).map(packed => ({ ...unpackRow(packed), view })));
     /** @type {Column<Row & {view: View}>[]} */
     const columns = [
-        { title: t("Operator Name"), value: row => row.view.name || "", open: row => openOperator(row.view) },
+        { title: t("Operator Name"), value: row => operatorLabel(row.view, step), open: row => openOperator(row.view) },
         ...TIME_COLUMNS,
     ];
-    return dataTable("operators", columns, rows.sort((a, b) => b.elapse - a.elapse));
+    rows.sort((a, b) => b.elapse - a.elapse);
+    return dataTable("operators", columns, rows, row => NAMED_OPERATORS.has(String(row.view.id)));
 }
 
 /**
  * @param {View[]} views What is shown, added up.
+ * @param {Step} step
  * @param {View[]} operators What a rank can be taken apart into.
  * @param {(view: View) => void} openOperator
  */
-function durationCard(views, operators, openOperator) {
+function durationCard(views, step, operators, openOperator) {
     const rows = rowsOf(views);
     const hosts = new Map(capture.ranks.map(rank => [rank.id, rank.host]));
     const details = html("div", { id: "rank-details", tabindex: -1 });
 
     /** @param {Row} row */
-    function openRank(row) {
+    function showRank(row) {
         show(details, [
             html("h3", {}, [t("Rank %s: bandwidth", row.rank)]),
             ...bandwidthTables(row),
             html("h3", {}, [t("Rank %s: operators", row.rank)]),
-            operatorTable(row.rank, operators, openOperator),
+            operatorTable(row.rank, step, operators, openOperator),
         ]);
+    }
+
+    /** @param {Row} row */
+    function openRank(row) {
+        durationChoice.rank = row.rank;
+        showRank(row);
         details.focus();
     }
+
+    const opened = rows.find(row => row.rank === durationChoice.rank);
+    if (opened) showRank(opened);
 
     /** @type {Column<Row>[]} */
     const columns = [
@@ -77,7 +91,7 @@ function durationCard(views, operators, openOperator) {
         adviceList(views, view => [view.time_advice]),
         barChart(rows, openRank),
         html("p", { class: "muted" }, [t("Choose a rank for its bandwidths, packet sizes and operators.")]),
-        dataTable("ranks", columns, rows),
+        dataTable("ranks", columns, rows, row => NAMED_RANKS.has(row.rank)),
         details,
     ]);
 }

@@ -1,6 +1,6 @@
 // The matrix on a canvas: sources down, destinations across. It reads with the mouse and with the arrow keys.
 
-const MAP = { margin: 48, size: 572, sharpness: 2, leastCell: 3, labelledFrom: 34 };
+const MAP = { margin: 48, rim: 12, mostSide: 620, sharpness: 2, leastCell: 3, labelledFrom: 34 };
 /** @type {Record<string, number>} */
 const LINK_SHADES = { HCCS: 0.15, SIO: 0.4, PCIE: 0.65, RDMA: 0.95 };
 
@@ -37,8 +37,9 @@ function colourScale(edges, measure) {
 /**
  * @param {Column<Edge>} measure
  * @param {number} most
+ * @param {boolean} hasNamed
  */
-function mapLegend(measure, most) {
+function mapLegend(measure, most, hasNamed) {
     /** @type {(colour: string, name: string) => HTMLElement} */
     const key = (colour, name) =>
         html("span", {}, [svg("svg", { width: 14, height: 14 }, [svg("rect", { width: 14, height: 14, fill: colour })]),
@@ -47,8 +48,8 @@ function mapLegend(measure, most) {
         ? Object.entries(LINK_SHADES).map(([link, share]) => key(shade(share), link))
         : [0, 0.25, 0.5, 0.75, 1].map(share => key(shade(share), formatValue(share * most, measure.decimals || 0)));
     return html("div", { class: "legend" }, [
-        ...keys, key("var(--series-3)", t("on chip, or no value")),
-        html("span", {}, ["\u25ef ", t("named in the verdict")]),
+        html("strong", {}, [measure.title]), ...keys, key("var(--series-3)", t("on chip, or no value")),
+        hasNamed && html("span", {}, ["\u25ef ", t("named in the verdict")]),
     ]);
 }
 
@@ -57,20 +58,24 @@ function mapLegend(measure, most) {
  * @param {number[]} sources
  * @param {number[]} destinations
  * @param {number} cell
+ * @param {Edge} [labelled] The labels fall on its ends.
  */
-function drawMapAxes(pen, sources, destinations, cell) {
+function drawMapAxes(pen, sources, destinations, cell, labelled) {
     pen.fillStyle = themeColour("--page");
     pen.fillRect(MAP.margin, MAP.margin, cell * destinations.length, cell * sources.length);
     pen.fillStyle = themeColour("--muted");
-    const every = Math.ceil(36 / cell);
+    const every = labelStride(destinations, cell);
+    const [row, column] = labelled ? [sources.indexOf(labelled.src), destinations.indexOf(labelled.dst)] : [0, 0];
     /** @type {(index: number) => number} */
     const middle = index => MAP.margin + (index + 0.5) * cell;
-    destinations.forEach((rank, index) => index % every || pen.fillText(String(rank), middle(index), MAP.margin - 10));
-    sources.forEach((rank, index) => index % every || pen.fillText(String(rank), MAP.margin - 17, middle(index)));
-    pen.fillText(t("Dst Rank Id"), MAP.margin + MAP.size / 2, 12);
+    destinations.forEach((rank, index) =>
+        (index - column) % every || pen.fillText(String(rank), middle(index), MAP.margin - 14));
+    sources.forEach((rank, index) =>
+        (index - row) % every || pen.fillText(String(rank), MAP.margin - 17, middle(index)));
+    pen.fillText(t("Dst Rank Id"), MAP.margin + cell * destinations.length / 2, 12);
     pen.save();
     pen.rotate(-Math.PI / 2);
-    pen.fillText(t("Src Rank Id"), -MAP.margin - MAP.size / 2, 8);
+    pen.fillText(t("Src Rank Id"), -MAP.margin - cell * sources.length / 2, 8);
     pen.restore();
 }
 
@@ -80,10 +85,11 @@ function drawMapAxes(pen, sources, destinations, cell) {
  * @param {number[]} destinations
  * @param {Column<Edge>} measure
  * @param {(edge: Edge) => void} read Called with the edge under the pointer or the cursor.
+ * @param {Edge} [first] Where the cursor starts.
  */
-function heatMap(edges, sources, destinations, measure, read) {
-    const side = MAP.margin + MAP.size;
-    const cell = MAP.size / Math.max(sources.length, destinations.length);
+function heatMap(edges, sources, destinations, measure, read, first) {
+    const side = Math.min(chartWidth(), MAP.mostSide);
+    const cell = (side - MAP.margin - MAP.rim) / Math.max(sources.length, destinations.length);
     const drawn = Math.max(cell > 8 ? cell - 1 : cell, MAP.leastCell);
     const { most, shareOf } = colourScale(edges, measure);
     const rowOf = new Map(sources.map((rank, index) => [rank, index]));
@@ -95,9 +101,7 @@ function heatMap(edges, sources, destinations, measure, read) {
         y: MAP.margin + Number(rowOf.get(edge.src)) * cell,
     }));
     const painted = [...boxes].sort((a, b) => bandwidth(b.edge) - bandwidth(a.edge));
-    const named = new Set(
-        capture.result.findings.flatMap(finding => finding.links.map(({ src, dst }) => `${src} ${dst}`)));
-    const blamed = boxes.filter(({ edge }) => named.has(`${edge.src} ${edge.dst}`));
+    const named = boxes.filter(({ edge }) => isNamedEdge(edge));
     let cursor = -1;
 
     const canvas = html("canvas", {
@@ -111,7 +115,7 @@ function heatMap(edges, sources, destinations, measure, read) {
 
     function draw() {
         pen.clearRect(0, 0, side, side);
-        drawMapAxes(pen, sources, destinations, cell);
+        drawMapAxes(pen, sources, destinations, cell, first);
         const [plain, ink] = [themeColour("--series-3"), themeColour("--ink")];
         for (const { edge, x, y } of painted) {
             const share = shareOf(edge);
@@ -123,7 +127,7 @@ function heatMap(edges, sources, destinations, measure, read) {
             pen.fillText(formatValue(value, value >= 100 ? 0 : 2), x + cell / 2, y + cell / 2, cell - 4);
         }
         Object.assign(pen, { strokeStyle: themeColour("--bad"), lineWidth: 2 });
-        for (const { x, y } of blamed) {
+        for (const { x, y } of named) {
             pen.beginPath();
             pen.arc(x + drawn / 2, y + drawn / 2, Math.max(drawn * 0.72, 9), 0, 2 * Math.PI);
             pen.stroke();
@@ -154,5 +158,6 @@ function heatMap(edges, sources, destinations, measure, read) {
     }
 
     draw();
-    return html("div", {}, [mapLegend(measure, most), canvas]);
+    moveTo(boxes.findIndex(box => box.edge === first));
+    return html("div", {}, [mapLegend(measure, most, named.length > 0), canvas]);
 }

@@ -1,12 +1,13 @@
 // The pickers for step, critical path and operator, and the order of the page.
 
+const [FIRST_PATH_RANK] = capture.path_rank < 0 ? NAMED_RANKS : [capture.path_rank];
 const choice = {
     step: 0,
     critical: false,
-    rank: Math.max(capture.ranks.findIndex(rank => rank.id === capture.first_rank), 0),
+    pathRank: Math.max(capture.ranks.findIndex(rank => rank.id === FIRST_PATH_RANK), 0),
     operator: /** @type {View | undefined} */ (undefined),
 };
-const analysis = html("div");
+const analysis = html("div", { id: "analysis", tabindex: -1 });
 
 /** @param {Partial<typeof choice>} change */
 function choose(change) {
@@ -14,12 +15,26 @@ function choose(change) {
     showAnalysis();
 }
 
+/** @param {Finding[]} findings The first leads. */
+function chooseFindings(findings) {
+    durationChoice.rank = ranksNamedBy(findings[0])[0];
+    Object.assign(matrixChoice, { findings, group: undefined, sources: undefined });
+    choose({ critical: false, ...viewOf(findings) });
+}
+
+/** @param {Finding} finding */
+function openFinding(finding) {
+    chooseFindings([finding]);
+    analysis.focus({ preventScroll: true });
+    analysis.scrollIntoView();
+}
+
 /**
  * The operators of a step that are on the chosen rank's critical path.
  * @param {Step} step
  */
 function criticalOperators(step) {
-    return capture.ranks[choice.rank].critical.flatMap(id => step.operators.filter(view => view.id === id));
+    return capture.ranks[choice.pathRank].critical.flatMap(id => step.operators.filter(view => view.id === id));
 }
 
 /**
@@ -27,15 +42,15 @@ function criticalOperators(step) {
  * @param {View[]} operators
  */
 function pickerCard(step, operators) {
-    const rankPicker = picker("critical-rank", capture.ranks.map(rank => String(rank.id)), choice.rank,
-        rank => choose({ rank }));
+    const rankPicker = picker("critical-rank", capture.ranks.map(rank => String(rank.id)), choice.pathRank,
+        pathRank => choose({ pathRank }));
     rankPicker.disabled = !choice.critical;
     const names = [choice.critical ? t("All on the critical path") : t("All operators"),
-        ...operators.map(view => `${view.name} (${view.group})`)];
+        ...operators.map(view => `${operatorLabel(view, step)} (${view.group})`)];
     const references = Object.entries(capture.result.reference_gb_per_s).map(([link, value]) => `${link} ${value}`);
     return html("section", { class: "card" }, [
         html("div", { class: "controls" }, [
-            field("Step", picker("step", capture.steps.map(each => each.name), choice.step,
+            field("Step", picker("step", STEPS.map(each => each.name), choice.step,
                 index => choose({ step: index }))),
             field(t("Operator"), picker("operator", names,
                 choice.operator ? operators.indexOf(choice.operator) + 1 : 0,
@@ -47,7 +62,7 @@ function pickerCard(step, operators) {
         html("p", { class: "muted" }, [
             t("Reference bandwidths in GB/s: %s.", references.join(", ")), " ",
             step.operators.length < step.operator_count &&
-                t("The page lists %s of this step's %s operators: the critical ones, then the longest.",
+                t("The page lists %s of these %s operators: the verdict's, the critical ones, then the longest.",
                     step.operators.length, step.operator_count), " ",
             step.operators.length < step.operator_count && t("\"All operators\" covers every one."),
         ]),
@@ -55,12 +70,12 @@ function pickerCard(step, operators) {
 }
 
 function showAnalysis() {
-    const step = capture.steps[choice.step];
+    const step = STEPS[choice.step];
     const operators = choice.critical ? criticalOperators(step) : step.operators;
     const views = choice.operator ? [choice.operator] : choice.critical ? operators : [step.total];
     if (!views.length) {
         show(analysis, [pickerCard(step, operators), html("p", { class: "card unknown" }, [
-            t("No collective is known on the critical path of rank %s.", capture.ranks[choice.rank].id), " ",
+            t("No collective is known on the critical path of rank %s.", capture.ranks[choice.pathRank].id), " ",
             t("Finding it needs the rank's timeline database or kernel_details.csv.")])]);
         return;
     }
@@ -71,17 +86,27 @@ function showAnalysis() {
         choose({ operator });
         /** @type {HTMLElement} */ (document.getElementById("operator")).focus();
     }
-    show(analysis, [pickerCard(step, operators), durationCard(views, operators, openOperator), matrix]);
+    const durations = durationCard(views, step, operators, openOperator);
+    const linksLead = matrixChoice.findings.length > 0 && matrixChoice.findings[0].links.length > 0;
+    show(analysis, [pickerCard(step, operators), ...linksLead ? [matrix, durations] : [durations, matrix]]);
 }
 
 document.title = t("Communication analysis");
 show(pageRoot(), [
     html("h1", {}, [t("Communication analysis")]),
     html("p", { class: "muted" }, [t("Ranks: %s. Steps: %s.", capture.ranks.length, capture.steps.length)]),
-    verdictCard(),
+    verdictCard(openFinding),
     analysis,
 ]);
-if (capture.steps.length) {
-    choose({ critical: criticalOperators(capture.steps[0]).length > 0 });
+if (STEPS.length) {
+    const { findings } = capture.result;
+    if (findings.length) chooseFindings(findings);
+    else choose({ critical: criticalOperators(STEPS[0]).length > 0 });
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", showAnalysis);
+    // A phone's browser also resizes the page when it hides its address bar.
+    let drawnWidth = chartWidth();
+    addEventListener("resize", () => {
+        if (chartWidth() !== drawnWidth) showAnalysis();
+        drawnWidth = chartWidth();
+    });
 }

@@ -13,6 +13,7 @@
  * @typedef {object} View
  * @property {string} [id]
  * @property {string} [name]
+ * @property {string} [step]
  * @property {string} [group]
  * @property {PackedRow[]} rows
  * @property {PackedEdge[]} edges
@@ -21,13 +22,15 @@
  */
 /**
  * @typedef {{name: string, total: View, operators: View[], operator_count: number}} Step
- * @typedef {{text: string, cost_ms: number, action: string, links: {src: number, dst: number}[]}} Finding
+ * @typedef {{src: number, dst: number, type: string, within_group?: string}} NamedLink
+ * @typedef {{text: string, cost_ms: number, action: string, ranks: number[], related_ranks: number[],
+ *     links: NamedLink[], step?: string, operator?: string, group?: string, group_rank?: number}} Finding
  * @typedef {{name: string, status: "clear" | "found" | "unknown", text: string, action?: string}} Check
  * @typedef {{verdict: string, summary: string, findings: Finding[], checks: Check[],
  *     reference_gb_per_s: Record<string, number>}} Result
  * @typedef {{id: number, host: string, critical: string[]}} Rank
- * @typedef {{result: Result, notes: string[], ranks: Rank[], steps: Step[], first_rank: number,
- *     flow_advice: string[]}} Capture
+ * @typedef {{result: Result, notes: string[], ranks: Rank[], steps: Step[], total?: View, path_rank: number,
+ *     flow_advice: string[]}} Capture It has a total if it has several steps. The rank is -1 unless one was asked for.
  */
 /**
  * @typedef {{link: string, sizeMb: number, timeMs: number, large: number}} Carried
@@ -37,6 +40,13 @@
  */
 
 const capture = /** @type {Capture} */ (pageData());
+/** @type {Step[]} What the step picker offers. The first covers the whole capture. */
+const STEPS = !capture.total ? capture.steps : [{
+    name: t("All steps"),
+    total: capture.total,
+    operators: capture.steps.flatMap(step => step.operators),
+    operator_count: capture.steps.reduce((sum, step) => sum + step.operator_count, 0),
+}, ...capture.steps];
 
 /** @type {(a: number, b: number) => number} */
 const quotient = (a, b) => (b ? a / b : 0);
@@ -50,6 +60,8 @@ const syncRatio = row => quotient(row.sync, row.sync + row.transit);
 const bandwidth = carried => quotient(carried.sizeMb, carried.timeMs);
 /** @type {(carried: Carried) => number} NaN where there is no reference. */
 const utilization = carried => bandwidth(carried) / capture.result.reference_gb_per_s[carried.link];
+/** @type {(edge: Omit<Edge, "sizeMb" | "timeMs" | "large">) => string} */
+const edgeKey = edge => [edge.src, edge.dst, edge.link, edge.group].join();
 
 /**
  * Folds the items that have the same key into the first of them.
@@ -119,7 +131,7 @@ function rowsOf(views) {
 function edgesOf(views) {
     const edges = views.flatMap(view => view.edges.map(([src, dst, link, sizeMb, timeMs, large, group]) =>
         ({ src, dst, link, sizeMb, timeMs, large, group })));
-    return foldBy(edges, edge => [edge.src, edge.dst, edge.link, edge.group].join(), (a, b) => ({
+    return foldBy(edges, edgeKey, (a, b) => ({
         ...a,
         sizeMb: a.sizeMb + b.sizeMb,
         timeMs: a.timeMs + b.timeMs,

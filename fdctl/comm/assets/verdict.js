@@ -5,11 +5,15 @@ function costText(ms) {
     return ms >= 1000 ? `${(ms / 1000).toFixed(2)} s` : `${ms.toFixed(1)} ms`;
 }
 
-/** @param {Finding} finding */
-function findingBlock(finding) {
+/**
+ * @param {Finding} finding
+ * @param {(finding: Finding) => void} open
+ */
+function findingBlock(finding, open) {
     return html("div", { class: "finding" }, [
         html("p", {}, [finding.text, " ", t("Cost: %s.", costText(finding.cost_ms))]),
         html("p", {}, [html("strong", {}, [t("Try:")]), " ", finding.action]),
+        STEPS.length > 0 && html("button", { class: "link", click: () => open(finding) }, [t("Show in the charts")]),
     ]);
 }
 
@@ -30,21 +34,23 @@ function checkRow(check) {
     ]);
 }
 
-function verdictCard() {
+/** @param {(finding: Finding) => void} open */
+function verdictCard(open) {
     const { verdict, summary, findings, checks } = capture.result;
     const tone = findings.length ? "bad" : verdict === "healthy" ? "good" : "unknown";
     const found = checks.filter(check => check.status === "found").length;
+    const blocks = findings.map(finding => findingBlock(finding, open));
     const shownAtOnce = 3;
     return html("section", { id: "verdict", class: `card ${tone}` }, [
         html("h2", {}, [summary]),
-        ...findings.slice(0, shownAtOnce).map(findingBlock),
+        ...blocks.slice(0, shownAtOnce),
         findings.length > shownAtOnce && html("details", {}, [
             html("summary", {}, [t("%s more", findings.length - shownAtOnce)]),
-            ...findings.slice(shownAtOnce).map(findingBlock),
+            ...blocks.slice(shownAtOnce),
         ]),
         html("details", {}, [
             html("summary", {}, [t("Checks: %s of %s found something", found, checks.length)]),
-            html("table", {}, [html("tbody", {}, checks.map(checkRow))]),
+            html("table", { id: "checks" }, [html("tbody", {}, checks.map(checkRow))]),
         ]),
         ...capture.notes.map(note => html("p", { class: "muted" }, [note])),
     ]);

@@ -24,6 +24,9 @@ function formatValue(value, decimals) {
     return value >= 1e-9 ? value.toPrecision(1) : (0).toFixed(decimals);
 }
 
+/** @type {(text: string) => string} Firefox would break the line within "GB/s". */
+const keepUnitWhole = text => text.replace("/", "/\u2060");
+
 /**
  * @param {string} label
  * @param {HTMLElement} control
@@ -41,6 +44,31 @@ function field(label, control) {
 function picker(id, choices, chosen, choose) {
     const options = choices.map((choice, index) => html("option", { selected: index === chosen }, [choice]));
     return html("select", { id, change: event => choose(event.target.selectedIndex) }, options);
+}
+
+/** The width within a card. Charts are drawn to it, so that their labels keep their size on a phone. */
+function chartWidth() {
+    const paddings = 66, least = 240;
+    return Math.max(pageRoot().clientWidth - paddings, least);
+}
+
+/**
+ * Every how many of these ascending ranks a label has room, if each gets `slot` pixels.
+ * @param {number[]} ranks
+ * @param {number} slot
+ */
+function labelStride(ranks, slot) {
+    const digitWidth = 8, gap = 10;
+    return Math.ceil((String(ranks[ranks.length - 1]).length * digitWidth + gap) / slot);
+}
+
+/**
+ * An operator's name, with its step if that is not the one shown.
+ * @param {View} view
+ * @param {Step} step
+ */
+function operatorLabel(view, step) {
+    return view.step === step.name ? String(view.name) : `${view.step}: ${view.name}`;
 }
 
 /**
@@ -75,8 +103,10 @@ function tableCell({ value, decimals, open }, row) {
  * @param {string} id
  * @param {Column<T>[]} columns
  * @param {T[]} rows
+ * @param {(row: T) => boolean} isNamed What the verdict names is marked, and comes first until the reader sorts.
  */
-function dataTable(id, columns, rows) {
+function dataTable(id, columns, rows, isNamed = () => false) {
+    rows = [...rows.filter(isNamed), ...rows.filter(row => !isNamed(row))];
     const holder = html("div", { id, class: "scroll" });
     const pages = Math.ceil(rows.length / PAGE_ROWS);
     let page = 0;
@@ -94,7 +124,7 @@ function dataTable(id, columns, rows) {
     const heading = (column, index) => html("th", {
         class: column.decimals !== undefined && "number",
         "aria-sort": order.index === index && (order.sign > 0 ? "ascending" : "descending"),
-    }, [html("button", { id: `${id}-sort-${index}`, click: () => sortBy(index) }, [column.title])]);
+    }, [html("button", { id: `${id}-sort-${index}`, click: () => sortBy(index) }, [keepUnitWhole(column.title)])]);
 
     /** @param {number} wanted */
     function turnTo(wanted) {
@@ -103,7 +133,9 @@ function dataTable(id, columns, rows) {
         show(holder, [
             html("table", {}, [
                 html("thead", {}, [html("tr", {}, columns.map(heading))]),
-                html("tbody", {}, shown.map(row => html("tr", {}, columns.map(column => tableCell(column, row))))),
+                html("tbody", {}, shown.map(row => html("tr", {
+                    class: isNamed(row) && "named", title: isNamed(row) && t("named in the verdict"),
+                }, columns.map(column => tableCell(column, row))))),
             ]),
             pages > 1 && html("p", {}, [
                 html("button", { id: `${id}-previous`, click: () => turnTo(page - 1) }, [t("Previous")]),

@@ -144,7 +144,7 @@ static void report_delay(CommVerdict *verdict, const RankDelay *delay) {
                            phrase(pool, "Before that operator, %s took %s longer than on rank %d.", culprit->extra_name,
                                   duration_text(culprit->extra_ns / NS_PER_MS).text, delay->prompt->rank->id));
     cJSON *finding = report_slow_rank(verdict, delay->rank, bottleneck_cause(&why), delay->cost_ms, evidence);
-    cJSON_AddStringToObject(finding, "operator", delay->worst->op->name);
+    comm_name_operator(finding, delay->worst->op);
     if (culprit) {
         cJSON_AddStringToObject(finding, "operation", culprit->extra_name);
         cJSON_AddNumberToObject(finding, "operation_delay_ms", culprit->extra_ns / NS_PER_MS);

@@ -147,6 +147,9 @@ static void report_slow_links(void *first, guint count, void *context) {
                bandwidth_text(size_mb / expected_ms).text);
     cJSON *finding =
         comm_add_finding(verdict, SLOW_TRANSMISSION, "slow_link", cost_ms, remedy_at(pool, type, rank), text);
+    comm_name_link_type(finding, type);
+    if (links->end != NO_RANK)
+        comm_name_related_rank(finding, links->end);
     for (guint i = 0; i < count; i++)
         comm_blame_link(finding, &links[i].edge);
 }
@@ -184,13 +187,14 @@ static void judge_type(CommVerdict *verdict, const GArray *edges, LinkType type)
         cost_ms = MAX(cost_ms, edge->time_ms - quotient(edge->size_mb, reference));
     }
     Statistics spread = sample_statistics(bandwidths);
-    if (spread.count && spread.max < VERY_SLOW_SHARE * reference &&
-        cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
-        comm_add_finding(
-            verdict, SLOW_TRANSMISSION, "low_bandwidth", cost_ms, remedies[type],
-            phrase(verdict->pool,
-                   "Every %s link that carries large packets is slow: at best %s, against a reference of %g GB/s.",
-                   link_name(type), bandwidth_text(spread.max).text, reference));
+    if (!spread.count || spread.max >= VERY_SLOW_SHARE * reference ||
+        cost_ms < comm_threshold_ms(verdict, NOTABLE_SHARE))
+        return;
+    const char *text = phrase(
+        verdict->pool, "Every %s link that carries large packets is slow: at best %s, against a reference of %g GB/s.",
+        link_name(type), bandwidth_text(spread.max).text, reference);
+    cJSON *finding = comm_add_finding(verdict, SLOW_TRANSMISSION, "low_bandwidth", cost_ms, remedies[type], text);
+    comm_name_link_type(finding, type);
 }
 
 void find_slow_fabric(CommVerdict *verdict) {
@@ -240,11 +244,14 @@ static void report_retransmissions(CommVerdict *verdict, const OpRecord *worst, 
                             took.text, size.text);
     cJSON *finding = comm_add_finding(verdict, SLOW_TRANSMISSION, "retransmission", cost_ms,
                                       remedy_at(pool, LINK_RDMA, worst->rank), sentences_join(pool, where, stall));
-    cJSON_AddStringToObject(finding, "operator", worst->op->name);
-    if (slowest)
+    comm_name_operator(finding, worst->op);
+    comm_name_link_type(finding, LINK_RDMA);
+    if (slowest) {
         comm_blame_link(finding, &edge);
-    else
+        comm_name_related_rank(finding, worst->rank->id);
+    } else {
         comm_blame_rank(finding, worst->rank->id);
+    }
 }
 
 void find_retransmissions(CommVerdict *verdict) {

@@ -176,8 +176,7 @@ static void report_group(CommVerdict *verdict, const GroupWait *wait, int suspec
     const char *action = sentences_join(
         pool, collect, N_("The awaited rank may be slow, have a slow link, or wait for another itself."));
     cJSON *finding = comm_add_finding(verdict, SLOW_CARD, "uncaptured_rank", wait->cost_ms, action, text);
-    cJSON_AddStringToObject(finding, "operator", op->name);
-    cJSON_AddStringToObject(finding, "group", op->group->key);
+    comm_name_operator(finding, op);
     if (wait->position != NO_RANK)
         cJSON_AddNumberToObject(finding, "group_rank", wait->position);
     if (suspect != NO_RANK)

@@ -32,6 +32,7 @@ cJSON *comm_add_finding(CommVerdict *verdict, CommProblem problem, const char *k
     cJSON_AddNumberToObject(json, "cost_ms", ratio(cost_ms, 1));
     json_add_sentence(json, "action", verdict->pool, action);
     cJSON_AddArrayToObject(json, "ranks");
+    cJSON_AddArrayToObject(json, "related_ranks");
     cJSON_AddArrayToObject(json, "links");
     g_array_append_vals(verdict->findings, &(CommFinding){problem, cost_ms, json}, 1);
     return json;
@@ -49,6 +50,20 @@ void comm_blame_link(cJSON *finding, const MatrixEdge *edge) {
     cJSON_AddNumberToObject(link, "gb_per_s", ratio(edge->size_mb, edge->time_ms));
     if (edge->local)
         cJSON_AddStringToObject(link, "within_group", edge->local->key);
+}
+
+void comm_name_related_rank(cJSON *finding, int rank) {
+    cJSON_AddItemToArray(cJSON_GetObjectItem(finding, "related_ranks"), cJSON_CreateNumber(rank));
+}
+
+void comm_name_operator(cJSON *finding, const Operator *op) {
+    cJSON_AddStringToObject(finding, "operator", op->name);
+    cJSON_AddStringToObject(finding, "group", op->group->key);
+    cJSON_AddStringToObject(finding, "step", step_name(op->step));
+}
+
+void comm_name_link_type(cJSON *finding, LinkType link) {
+    cJSON_AddStringToObject(finding, "link_type", link_name(link));
 }
 
 cJSON *comm_add_check(CommVerdict *verdict, const char *name, CommCheckStatus status, const char *action,

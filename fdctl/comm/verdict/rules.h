@@ -39,11 +39,15 @@ typedef struct {
 double comm_threshold_ms(const CommVerdict *verdict, double share);
 bool comm_has_problem(const CommVerdict *verdict, CommProblem problem);
 
-// Adds a finding, whose action and text are phrases. Returns its JSON, in which "ranks" and "links" are still empty.
+// Adds a finding, whose action and text are phrases. Returns its JSON, whose lists of ranks and links are still empty.
 cJSON *comm_add_finding(CommVerdict *verdict, CommProblem problem, const char *kind, double cost_ms, const char *action,
                         const char *text);
 void comm_blame_rank(cJSON *finding, int rank);
 void comm_blame_link(cJSON *finding, const MatrixEdge *edge);
+// These say where a finding shows. A related rank is one that its text names without blaming it.
+void comm_name_related_rank(cJSON *finding, int rank);
+void comm_name_operator(cJSON *finding, const Operator *op);
+void comm_name_link_type(cJSON *finding, LinkType link);
 
 typedef enum { CHECK_CLEAR, CHECK_FOUND, CHECK_UNKNOWN } CommCheckStatus;
 // Adds the outcome of a check, and returns its JSON. `action` is shown only for CHECK_FOUND.

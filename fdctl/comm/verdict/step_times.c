@@ -195,4 +195,6 @@ void find_uneven_stages(CommVerdict *verdict) {
     cJSON *finding = comm_add_finding(verdict, UNEVEN_STAGES, "uneven_stages", most_ms - least_ms,
                                       phrase(pool, "Move layers from stage %d to stage %d.", heaviest, lightest), text);
     cJSON_AddNumberToObject(finding, "stage", heaviest);
+    EACH_IN_ARRAY (const int, rank, members)
+        comm_name_related_rank(finding, *rank);
 }

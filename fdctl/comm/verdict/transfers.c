@@ -12,8 +12,10 @@ static const double MANY_SMALL_SHARE = 0.2, SMALL_SDMA_MB = 16, SMALL_RDMA_MB = 
 static const double LEAST_COST_MS = 0.05;
 enum { ALIGNMENT_BYTES = 512, MOST_OPERATORS_LISTED = 10 };
 
-// Traffic, divided into the part that a check objects to and the rest.
+// A rank's traffic on one type of link, divided into the part that a check objects to and the rest.
 typedef struct {
+    const ProfileRank *rank;
+    LinkType link;
     guint count, all_count; // of operators
     double size_mb, time_ms, other_size_mb, other_time_ms;
     double serial_ms; // time_ms without counting parallel planes twice
@@ -53,8 +55,11 @@ static void split_report(CommVerdict *verdict, const TrafficSplit *split, const 
     cJSON_AddNumberToObject(check, "operator_count", split->count);
     cJSON_AddItemToObject(check, "operators",
                           cJSON_CreateStringArray(split->operators, MIN(split->count, MOST_OPERATORS_LISTED)));
-    if (cost_ms >= comm_threshold_ms(verdict, NOTABLE_SHARE))
-        comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, text);
+    if (cost_ms < comm_threshold_ms(verdict, NOTABLE_SHARE))
+        return;
+    cJSON *finding = comm_add_finding(verdict, SLOW_TRANSMISSION, name, cost_ms, action, text);
+    comm_name_related_rank(finding, split->rank->id);
+    comm_name_link_type(finding, split->link);
 }
 
 // The rank with the lowest bandwidth, or the first if they are all alike. Ranks mostly send the same things.
@@ -80,7 +85,7 @@ static ProfileRank *choose_rank(const Profile *profile, LinkType link, bool need
 
 static bool find_small_packets(CommVerdict *verdict, const ProfileRank *rank, LinkType link) {
     double small_mb = link == LINK_RDMA ? SMALL_RDMA_MB : SMALL_SDMA_MB;
-    TrafficSplit split = {0};
+    TrafficSplit split = {.rank = rank, .link = link};
     EACH (const OpRecord, record, rank->records) {
         const Flow *flow = record->traffic.flows[link];
         bool small = flow && flow->size_mb < small_mb;
@@ -114,7 +119,7 @@ static void check_alignment(CommVerdict *verdict) {
         comm_add_check(verdict, "misalignment", CHECK_UNKNOWN, NULL, N_("Needs Level1 data of SDMA traffic."));
         return;
     }
-    TrafficSplit split = {0};
+    TrafficSplit split = {.rank = rank, .link = LINK_SDMA};
     EACH (const OpRecord, record, rank->records) {
         double size_mb = 0, time_ms = 0;
         for (LinkType link = 0; link < FLOW_LINKS; link++) {
@@ -165,7 +170,7 @@ static void check_contention(CommVerdict *verdict) {
                        N_("Needs SDMA traffic, and a timeline database or kernel_details.csv."));
         return;
     }
-    TrafficSplit split = {0};
+    TrafficSplit split = {.rank = rank, .link = LINK_SDMA};
     split_by_contention(&split, rank, timeline);
     const char *text = phrase(verdict->pool, "Rank %d runs %s beside a matrix multiplication, at only %s.", rank->id,
                               operators_phrase(verdict->pool, split.count, split.all_count),

@@ -2,11 +2,18 @@
 
 #include "aggregator/report/html_shell.h"
 #include "common/each.h"
+#include "common/file_write.h"
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/analyse/critical_path.h"
 #include "fdctl/comm/format.h"
 #include "fdctl/comm/progress.h"
 #include "fdctl/comm/statistics.h"
+
+// What the advice is judged by.
+typedef struct {
+    const Reference *reference;
+    const Blame *blame;
+} AdviceBasis;
 
 // The place in link_advice, or -1 for NULL.
 static int advice_index(const char *advice) {
@@ -17,10 +24,12 @@ static int advice_index(const char *advice) {
     return -1;
 }
 
-static void append_flow(GString *json, const Traffic *traffic, LinkType link, const Reference *reference) {
+static void append_flow(GString *json, const RankTraffic *row, LinkType link, const AdviceBasis *basis) {
+    const Traffic *traffic = row->traffic;
     const Flow *flow = traffic->flows[link];
     g_string_append_printf(json, "[\"%s\",%.7g,%.6g,%g,%d,[", link_name(link), flow->size_mb, flow->time_ms,
-                           traffic_large_ratio(traffic, link), advice_index(advise_on_flow(traffic, link, reference)));
+                           traffic_large_ratio(traffic, link),
+                           advice_index(advise_on_flow(row, link, basis->reference, basis->blame)));
     for (const Packets *packets = flow->sizes; packets < flow->sizes + flow->size_count; packets++)
         g_string_append_printf(json, "%s[%.10g,%.0f,%.6g]", packets > flow->sizes ? "," : "", packets->size_mb,
                                packets->count, packets->time_ms);
@@ -28,7 +37,7 @@ static void append_flow(GString *json, const Traffic *traffic, LinkType link, co
 }
 
 // Rows are many, so they are written as text and not built from cJSON's nodes.
-static cJSON *row_json(const RankTraffic *row, const Reference *reference) {
+static cJSON *row_json(const RankTraffic *row, const AdviceBasis *basis) {
     const Traffic *traffic = row->traffic;
     g_autoptr(GString) json = g_string_new(NULL);
     g_string_printf(json, "[%d,%.7g,%.7g,%.7g,%.7g,[", row->rank->id, traffic->elapse_ms, traffic->transit_ms,
@@ -37,7 +46,7 @@ static cJSON *row_json(const RankTraffic *row, const Reference *reference) {
     for (LinkType link = 0; link < FLOW_LINKS; link++) {
         if (!traffic->flows[link])
             continue;
-        append_flow(g_string_append(json, separator), traffic, link, reference);
+        append_flow(g_string_append(json, separator), row, link, basis);
         separator = ",";
     }
     return cJSON_CreateRaw(g_string_append(json, "]]")->str);
@@ -53,16 +62,16 @@ static cJSON *edge_json(const MatrixEdge *edge) {
 }
 
 // A View of assets/model.js, without its name, from arrays of RankTraffic and of MatrixEdges.
-static cJSON *page_view(const GArray *rows, const GArray *edges, const Reference *reference) {
+static cJSON *page_view(const GArray *rows, const GArray *edges, const AdviceBasis *basis) {
     cJSON *view = cJSON_CreateObject();
     cJSON *packed_rows = cJSON_AddArrayToObject(view, "rows"), *packed_edges = cJSON_AddArrayToObject(view, "edges");
     EACH_IN_ARRAY (const RankTraffic, row, rows)
-        cJSON_AddItemToArray(packed_rows, row_json(row, reference));
+        cJSON_AddItemToArray(packed_rows, row_json(row, basis));
     EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         cJSON_AddItemToArray(packed_edges, edge_json(edge));
     g_autoptr(Pool) pool = pool_new();
-    g_autoptr(GPtrArray) on_links = advise_on_matrix(pool, edges, reference);
-    json_add_phrase(view, "time_advice", pool, advise_on_waiting(pool, rows));
+    g_autoptr(GPtrArray) on_links = advise_on_matrix(pool, edges, basis->reference, basis->blame);
+    json_add_phrase(view, "time_advice", pool, advise_on_waiting(pool, rows, basis->blame));
     json_add_sentences(view, "link_advice", pool, on_links);
     return view;
 }
@@ -74,14 +83,15 @@ enum { MOST_RECORDS = 40000 };
 
 // What decides whether an operator gets a place on the page.
 typedef struct {
+    bool in_verdict;
     guint critical_ranks;
     double longest_ms;
 } PageOperator;
 
-static GHashTable *list_candidates(const Profile *profile) {
+static GHashTable *list_candidates(const Profile *profile, const Blame *blame) {
     GHashTable *candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     EACH (Operator, op, profile->operators) {
-        PageOperator candidate = {0};
+        PageOperator candidate = {.in_verdict = blame_has_operator(blame, op)};
         EACH (const OpRecord, record, op->records)
             candidate.longest_ms = MAX(candidate.longest_ms, record->traffic.elapse_ms);
         g_hash_table_insert(candidates, op, g_memdup2(&candidate, sizeof candidate));
@@ -115,7 +125,7 @@ static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
 static int most_notable_first(const void *a, const void *b, void *candidates) {
     const PageOperator *x = g_hash_table_lookup(candidates, *(Operator *const *)a),
                        *y = g_hash_table_lookup(candidates, *(Operator *const *)b);
-    return ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
+    return ORDER(y->in_verdict, x->in_verdict) ?: ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
 }
 
 // Maps each Operator that gets a place to an empty array for its MatrixEdges.
@@ -145,41 +155,50 @@ static void gather_edges(Profile *profile, ProfileRank *rank, GHashTable *chosen
     }
 }
 
-static cJSON *operator_view(const Operator *op, GArray *edges, const Reference *reference) {
+static cJSON *operator_view(const Operator *op, GArray *edges, const AdviceBasis *basis) {
     g_autoptr(GArray) rows = ARRAY_OF(RankTraffic);
     EACH (const OpRecord, record, op->records)
         g_array_append_vals(rows, &(RankTraffic){record->rank, &record->traffic}, 1);
     edges_merge(edges);
-    cJSON *view = page_view(rows, edges, reference);
+    cJSON *view = page_view(rows, edges, basis);
     g_autofree char *id = operator_id(op);
     cJSON_AddStringToObject(view, "id", id);
     cJSON_AddStringToObject(view, "name", op->name);
+    cJSON_AddStringToObject(view, "step", step_name(op->step));
     cJSON_AddStringToObject(view, "group", *op->group->role ? op->group->role : op->group->key);
     return view;
 }
 
-static void add_step(cJSON *steps, const Profile *profile, int step, GHashTable *chosen, const Reference *reference) {
-    cJSON *entry = json_append_object(steps);
-    cJSON_AddStringToObject(entry, "name", step_name(step));
+// `step` may be EVERY_STEP.
+static cJSON *total_view(const Profile *profile, int step, const AdviceBasis *basis) {
     g_autoptr(GArray) rows = traffic_of_step(profile, step);
     g_autoptr(GArray) edges = matrix_of_step(profile, step);
-    cJSON_AddItemToObject(entry, "total", page_view(rows, edges, reference));
+    return page_view(rows, edges, basis);
+}
+
+static void add_step(cJSON *steps, const Profile *profile, int step, GHashTable *chosen, const AdviceBasis *basis) {
+    cJSON *entry = json_append_object(steps);
+    cJSON_AddStringToObject(entry, "name", step_name(step));
+    cJSON_AddItemToObject(entry, "total", total_view(profile, step, basis));
     cJSON *operators = cJSON_AddArrayToObject(entry, "operators");
     guint count = 0;
     EACH (const Operator, op, profile->operators) {
         count += op->step == step;
         if (op->step == step && g_hash_table_contains(chosen, op))
-            cJSON_AddItemToArray(operators, operator_view(op, g_hash_table_lookup(chosen, op), reference));
+            cJSON_AddItemToArray(operators, operator_view(op, g_hash_table_lookup(chosen, op), basis));
     }
     cJSON_AddNumberToObject(entry, "operator_count", count);
 }
 
 bool page_write(const char *path, Profile *profile, const Reference *reference, cJSON *result, int rank_id,
                 GError **error) {
-    static const char *const files[] = {"comm.css",     "model.js",    "widgets.js", "verdict.js", "bars.js",
-                                        "durations.js", "heat_map.js", "matrix.js",  "main.js",    NULL};
+    static const char *const files[] = {"comm.css", "model.js",     "findings.js", "widgets.js", "verdict.js",
+                                        "bars.js",  "durations.js", "heat_map.js", "matrix.js",  "main.js",
+                                        NULL};
     g_autoptr(cJSON) data = cJSON_CreateObject();
-    g_autoptr(GHashTable) candidates = list_candidates(profile);
+    g_autoptr(Blame) blame = blame_new(json_get(result, "findings"));
+    const AdviceBasis basis = {reference, blame};
+    g_autoptr(GHashTable) candidates = list_candidates(profile, blame);
     add_ranks(data, profile, candidates);
     g_autoptr(GHashTable) chosen = choose(profile, candidates);
     for (guint i = 0; i < profile->ranks->len; i++) {
@@ -188,13 +207,15 @@ bool page_write(const char *path, Profile *profile, const Reference *reference, 
     }
     cJSON *steps = cJSON_AddArrayToObject(data, "steps");
     EACH_IN_ARRAY (const int, step, profile->steps)
-        add_step(steps, profile, *step, chosen, reference);
-    cJSON_AddNumberToObject(data, "first_rank", rank_id);
+        add_step(steps, profile, *step, chosen, &basis);
+    if (profile->steps->len > 1)
+        cJSON_AddItemToObject(data, "total", total_view(profile, EVERY_STEP, &basis));
+    cJSON_AddNumberToObject(data, "path_rank", rank_id);
     cJSON_AddItemReferenceToObject(data, "result", result);
     json_add_sentences(data, "notes", profile->pool, profile->notes);
     json_add_phrases(data, "flow_advice", NULL, link_advice);
     g_autofree char *json = cJSON_PrintUnformatted(data);
     g_autofree char *html = html_shell_render(&(HtmlPage){
         .title = "Communication analysis", .assets = embedded_fdctl_comm_assets, .files = files, .data_json = json});
-    return g_file_set_contents(path, html, -1, error);
+    return file_write(path, span_of(html), G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
 }
