@@ -1,4 +1,4 @@
-"""Checks the source against the structure that docs/architecture.md describes. Needs no build.
+"""Checks the source against the structure that docs/dev/architecture.md describes. Needs no build.
 
 Usage: structure.py [ROOT]. Prints each breach with its files, and exits with 1 if there is one.
 """

@@ -18,6 +18,9 @@ $(MAN_PAGES): deploy/man/page.sh deploy/man/roff.awk $(BUILD)/bin/$$(basename $$
 	$(Q)mkdir -p $(@D) && $< $(lastword $^) $(subst .,,$(suffix $@)) >$@
 endif
 
+# It is installed in the layout of the source, so that its links work.
+MANUAL := README.md README.zh.md CHANGELOG.md $(wildcard docs/*.md docs/*.png docs/dev/*.md)
+
 # SOURCE:DESTINATION pairs.
 INSTALLED_fd-agent := $(BUILD)/bin/fd-agent:$(BINDIR)/fd-agent \
 	$(MAN_DIR)/fd-agent.8:$(DATADIR)/man/man8/fd-agent.8 \
@@ -42,7 +45,7 @@ INSTALLED_fdctl := $(BUILD)/bin/fdctl:$(BINDIR)/fdctl \
 	deploy/completion.bash:$(COMPLETIONDIR)/fdctl \
 	deploy/slurm/epilog.sh:$(DATADIR)/faultd/slurm-epilog \
 	deploy/slurm/check.sh:$(DATADIR)/faultd/slurm-check \
-	$(foreach page,$(wildcard docs/*.md),$(page):$(DATADIR)/doc/fdctl/$(notdir $(page)))
+	$(foreach page,$(MANUAL),$(page):$(DATADIR)/doc/fdctl/$(page))
 
 source_of = $(word 1,$(subst :, ,$(1)))
 destination_of = "$(DESTDIR)$(word 2,$(subst :, ,$(1)))"
@@ -63,6 +66,6 @@ install-%: $(BUILD)/bin/% $$(filter $(MAN_DIR)/$$*.1 $(MAN_DIR)/$$*.8,$(MAN_PAGE
 
 uninstall: ## Remove what make install put there; configuration and data stay
 	$(Q)rm -f $(foreach name,$(PROGRAMS),$(foreach pair,$(INSTALLED_$(name)),$(call destination_of,$(pair))))
-	$(Q)for folder in faultd/prometheus faultd/grafana faultd/slurm faultd doc/fdctl; do \
+	$(Q)for folder in faultd/prometheus faultd/grafana faultd/slurm faultd doc/fdctl/docs/dev doc/fdctl/docs doc/fdctl; do \
 		[ ! -d "$(DESTDIR)$(DATADIR)/$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$(DATADIR)/$$folder"; \
 	done

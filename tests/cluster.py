@@ -9,7 +9,8 @@ import subprocess
 import time
 from pathlib import Path
 
-BUILD = Path(os.environ.get("FAULTD_BUILD", Path(__file__).parent.parent / "build"))
+SOURCE = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("FAULTD_BUILD", SOURCE / "build"))
 PROGRAMS = Path(os.environ.get("FAULTD_PROGRAMS", BUILD / "bin"))
 PATIENCE_S = 60
 

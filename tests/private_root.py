@@ -2,16 +2,14 @@
 import contextlib
 import ctypes
 import os
-import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tests.cluster import wait_for
+from tests.cluster import SOURCE, wait_for
 from tests.limits import ENDS_WITH_CALLER, new_cgroup, require
 
-SOURCE = Path(__file__).parent.parent
 PACKAGES = ["fd-agent", "fd-aggregator", "fdctl"]
 PATIENCE_S = 1800
 OLDEST = "bullseye"
@@ -24,14 +22,6 @@ def output_of(*command, status=0, **options):
                           **options)
     assert status is None or done.returncode == status, f"{command}:\n{done.stdout[-4000:]}{done.stderr[-4000:]}"
     return done.stdout
-
-
-def documented(page, heading):
-    """The shell commands under one heading of a page of the manual."""
-    section = (SOURCE / "docs" / page).read_text().split(f"# {heading}\n")[1].split("\n## ")[0]
-    blocks = re.findall(r"^```sh\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
-    assert blocks, f"no commands under {heading}"
-    return "".join(blocks)
 
 
 def pristine_root(suite="bookworm"):

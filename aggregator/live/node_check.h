@@ -8,7 +8,7 @@
 // out, and Slurm and Kubernetes by default no longer wait for a process that they have told to end.
 #define NODE_CHECK_SETTLE_US (30 * US_PER_S)
 
-// `result` is {"node", "result": "passed", "fault" or "unchecked", "summary", "checks"}; see docs/node-tools.md.
+// `result` is {"node", "result": "passed", "fault" or "unchecked", "summary", "checks"}; see docs/api.md.
 typedef void (*NodeCheckDone)(const cJSON *result, void *user);
 
 // `done` is called once, on the loop, outside a transaction and after this has returned; also when the aggregator

@@ -1,4 +1,4 @@
-// Reads the built-in faults from data/. docs/catalog.md describes the format.
+// Reads the built-in faults from data/. docs/dev/extending.md describes the format.
 #pragma once
 
 #include "common/catalog/entry.h"

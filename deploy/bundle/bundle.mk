@@ -5,7 +5,7 @@ PROCESSORS := x86_64 aarch64
 PORTABLE := $(BUILD)/portable
 ANSIBLE_FILES := $(patsubst deploy/ansible/%,$(BUILD)/bundle/%,$(shell find deploy/ansible -type f))
 # For a site that has nothing but the bundle.
-CARRIED_FILES := $(addprefix $(BUILD)/bundle/,CHANGELOG.md $(wildcard docs/*.md) $(shell find deploy/kubernetes -type f))
+CARRIED_FILES := $(addprefix $(BUILD)/bundle/,$(MANUAL) $(shell find deploy/kubernetes -type f))
 
 .PHONY: bundle bundle-downloads $(PROCESSORS:%=bundle-%)
 

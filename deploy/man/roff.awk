@@ -96,5 +96,5 @@ END {
     for (i = 1; i <= count; i++)
         if (split(pages[i], words, " ") && words[1] != name)
             print ".BR " escaped(words[1]) " (" words[2] "),"
-    print "and the manual, which is installed with fdctl in share/doc/fdctl and starts at guide.md."
+    print "and the manual, which is installed with fdctl in share/doc/fdctl and starts at README.md."
 }

@@ -1,4 +1,4 @@
-# The benchmarks of docs/performance.md, and their load generator.
+# The benchmarks of docs/dev/performance.md, and their load generator.
 
 LOAD_SOURCES := $(wildcard tests/bench/load/*.c tests/sim/*.c) tests/unit/scenarios/evidence.c \
 	tests/unit/built_in_catalog.c

@@ -1,4 +1,4 @@
-"""Runs the benchmarks, or those that are named, and prints the table of docs/performance.md. Fails on a miss."""
+"""Runs the benchmarks, or those that are named, and prints the rows of docs/dev/performance.md. Fails on a miss."""
 import os
 import platform
 import sys

@@ -9,8 +9,8 @@ from selenium import webdriver
 from selenium.webdriver.firefox.service import Service
 
 from tests.browser.window import HEIGHT, Window, program
-from tests.cluster import PATIENCE_S
-from tests.private_root import SOURCE, output_of
+from tests.cluster import PATIENCE_S, SOURCE
+from tests.private_root import output_of
 
 PREFERENCES = {
     # Under WebDriver, Firefox itself switches off updates, telemetry, safe browsing, the captive portal's check and

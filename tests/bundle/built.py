@@ -2,8 +2,8 @@
 import functools
 import platform
 
-from tests.cluster import BUILD
-from tests.private_root import SOURCE, output_of
+from tests.cluster import BUILD, SOURCE
+from tests.private_root import output_of
 
 NATIVE = platform.machine()
 PORTABLE = BUILD / "portable"

@@ -1,7 +1,9 @@
 """Installing from a clone. It compiles the tree once more, so .ci/run leaves it out."""
 import json
 
-from tests.private_root import SOURCE, PrivateRoot, documented, output_of
+from tests.cluster import SOURCE
+from tests.manual import documented
+from tests.private_root import PrivateRoot, output_of
 from tests.sim.live import FD_SIM
 
 

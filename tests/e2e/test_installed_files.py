@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster import BUILD, PROGRAMS
-from tests.private_root import SOURCE, output_of
+from tests.cluster import BUILD, PROGRAMS, SOURCE
+from tests.private_root import output_of
 
 DAEMONS = ["fd-agent", "fd-aggregator"]
 PAGES = {"fd-agent": "man8/fd-agent.8", "fd-aggregator": "man8/fd-aggregator.8", "fdctl": "man1/fdctl.1"}

@@ -14,8 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests import wire
-from tests.cluster import PROGRAMS, Cluster, wait_for
-from tests.private_root import SOURCE
+from tests.cluster import PROGRAMS, SOURCE, Cluster, wait_for
 from tests.users import ask_as, needs_root, run_as, setpriv, user
 from tests.wire import Peer, event, rank_exits, rank_starts
 

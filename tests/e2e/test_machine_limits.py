@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from tests.cluster import SOURCE
 from tests.limits import MachineTooSmall, require, signal_descendant
-from tests.private_root import SOURCE
 
 
 def test_a_process_is_signalled_by_its_ancestor_and_not_by_its_sibling():

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from tests.cluster import BUILD
-from tests.private_root import SOURCE
+from tests.cluster import BUILD, SOURCE
 
 PLANTED = BUILD / "sim/planted"
 SANITIZER = os.environ.get("FAULTD_SANITIZER")

@@ -10,8 +10,8 @@ import pytest
 
 from tests.act.api_server import Front
 from tests.act.steps import Mark
-from tests.cluster import PROGRAMS, free_ports, wait_for
-from tests.private_root import SOURCE, output_of
+from tests.cluster import PROGRAMS, SOURCE, free_ports, wait_for
+from tests.private_root import output_of
 
 TOKEN = "a.secret.token"
 ALLOWED = 200, {"kind": "SelfSubjectAccessReview", "status": {"allowed": True}}

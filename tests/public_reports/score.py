@@ -1,4 +1,4 @@
-"""Scores `fdctl diag` on logs that are modelled on public reports; see docs/accuracy.md.
+"""Scores `fdctl diag` on logs that are modelled on public reports; see docs/dev/testing.md.
 
     python3 -m tests.public_reports.score [FOLDER_OF_CASES]
 """

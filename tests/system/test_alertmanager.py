@@ -11,7 +11,7 @@ import pytest
 
 from tests.cluster import Cluster, Daemon, free_ports, wait_for
 from tests.faults import port_changes
-from tests.private_root import SOURCE
+from tests.manual import examples
 from tests.webhook import Webhook
 from tests.wire import Peer, event, now_us, rank_starts
 
@@ -22,7 +22,7 @@ class Alertmanager(Daemon):
     def __init__(self, folder, pager):
         address = f"127.0.0.1:{free_ports(1)[0]}"
         self.url = f"http://{address}"
-        [example] = re.findall(r"^```yaml\n(.*?)^```", (SOURCE / "docs/alerts.md").read_text(), re.M | re.S)
+        [example] = examples("alerts.md", "Alertmanager", "yaml")
         config = folder / "alertmanager.yml"
         config.write_text(example.replace("https://pager.example.com", pager.url))
         super().__init__(["prometheus-alertmanager", f"--config.file={config}", f"--storage.path={folder / 'data'}",

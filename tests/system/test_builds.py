@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from tests.bundle.built import NATIVE, PORTABLE, VERSION, bundle
+from tests.cluster import SOURCE
 from tests.limits import require
 from tests.old_kernel import refusing_newer_calls
-from tests.private_root import PACKAGES, SOURCE, output_of, pristine_root
+from tests.private_root import PACKAGES, output_of, pristine_root
 
 PROCESSORS = ["x86_64", "aarch64"]
 TOUR = ["tests/bundle/test_tour.py", "tests/e2e/test_aggregator_trust.py::"

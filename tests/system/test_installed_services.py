@@ -9,8 +9,9 @@ import pytest
 from tests.act.acting import await_action
 from tests.act.steps import Mark
 from tests.bundle.built import NATIVE, PORTABLE
-from tests.cluster import Cluster, wait_for
-from tests.private_root import SOURCE, PrivateRoot, documented, output_of
+from tests.cluster import SOURCE, Cluster, wait_for
+from tests.manual import documented
+from tests.private_root import PrivateRoot, output_of
 from tests.sim.tools import LIBRARY
 from tests.webhook import Webhook
 

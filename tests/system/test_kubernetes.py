@@ -20,9 +20,10 @@ from tests.act.acting import NO_BREAKER, await_action, report_fault
 from tests.act.api_server import ApiClient, Front
 from tests.act.clusterd import RECEIPT, ClusterD
 from tests.act.steps import Mark
-from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, Daemon, free_ports, wait_for
+from tests.cluster import PATIENCE_S, PROGRAMS, SOURCE, Cluster, Daemon, free_ports, wait_for
 from tests.limits import require
-from tests.private_root import SOURCE, documented, output_of
+from tests.manual import documented, examples
+from tests.private_root import output_of
 from tests.webhook import Webhook
 from tests.wire import Peer
 
@@ -505,7 +506,7 @@ def test_a_refused_event_keeps_no_node_from_coming_back(api, front, mark):
 
 
 def documented_settings():
-    return json.loads((SOURCE / "docs/schedulers.md").read_text().split("```json\n")[1].split("```")[0])
+    return json.loads(*examples("schedulers.md", "Public faults in MindCluster", "json"))
 
 
 @pytest.fixture

@@ -11,8 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.bundle.built import NATIVE, PORTABLE, VERSION, bundle
-from tests.cluster import wait_for
-from tests.private_root import OLDEST, SOURCE, PrivateRoot, documented, output_of
+from tests.cluster import SOURCE, wait_for
+from tests.manual import documented
+from tests.private_root import OLDEST, PrivateRoot, output_of
 from tests.webhook import Webhook
 
 AGGREGATOR, WITH_DPKG, WITH_RPM = "faultd.example.org", "worker-0", "worker-1"

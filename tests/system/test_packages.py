@@ -1,7 +1,8 @@
 """The Debian packages, and the private roots in which they are tried."""
 import subprocess
 
-from tests.private_root import PACKAGES, SOURCE, PrivateRoot, output_of
+from tests.cluster import SOURCE
+from tests.private_root import PACKAGES, PrivateRoot, output_of
 
 
 def test_lintian_accepts_three_packages(debs):

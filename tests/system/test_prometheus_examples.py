@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.cluster import Cluster, Daemon, free_ports
+from tests.cluster import SOURCE, Cluster, Daemon, free_ports
 from tests.faults import ecc_alarm, past_job
-from tests.private_root import SOURCE, output_of
+from tests.private_root import output_of
 from tests.webhook import Webhook
 from tests.wire import Peer, event, now_us, rank_starts
 

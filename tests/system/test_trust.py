@@ -15,8 +15,8 @@ import pytest
 
 from tests import wire
 from tests.agent.node import Rank
-from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, Daemon, wait_for
-from tests.private_root import SOURCE, output_of
+from tests.cluster import PATIENCE_S, PROGRAMS, SOURCE, Cluster, Daemon, wait_for
+from tests.private_root import output_of
 from tests.users import ask
 from tests.wire import Peer, rank_starts
 

@@ -1,4 +1,4 @@
-// The numbers in the rules for slow jobs. docs/slow-jobs.md gives the reason for each.
+// The numbers in the rules for slow jobs. docs/slow-jobs.md describes the rules.
 #pragma once
 
 #include <glib.h>
