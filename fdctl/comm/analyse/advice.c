@@ -42,12 +42,12 @@ GArray *traffic_of_step(const Profile *profile, int step) {
 }
 
 // Whether the verdict leaves room for a slow link: of this rank, or of any for NO_RANK.
-static bool may_suspect_links(const Blame *blame, int rank) {
-    for (LinkType link = 0; blame && link < FLOW_LINKS; link++) {
-        if (rank == NO_RANK ? blame_has_link_type(blame, link) : blame_has_flow(blame, rank, link))
+static bool may_suspect_links(const FindingIndex *named, int rank) {
+    for (LinkType link = 0; named && link < FLOW_LINKS; link++) {
+        if (rank == NO_RANK ? finding_index_has_link_type(named, link) : finding_index_has_flow(named, rank, link))
             return true;
     }
-    return !blame;
+    return !named;
 }
 
 static bool is_mostly_idle(const Traffic *traffic) {
@@ -55,9 +55,10 @@ static bool is_mostly_idle(const Traffic *traffic) {
 }
 
 // Why `most` waits so long. `least` is NULL if there is no other rank.
-static const char *explain_waiting(Pool *pool, const RankTraffic *most, const RankTraffic *least, const Blame *blame) {
+static const char *explain_waiting(Pool *pool, const RankTraffic *most, const RankTraffic *least,
+                                   const FindingIndex *named) {
     if (traffic_sync_ratio(most->traffic) <= HIGH_WAIT_RATIO)
-        return may_suspect_links(blame, NO_RANK)
+        return may_suspect_links(named, NO_RANK)
                    ? N_("It waits after its transfers have started: suspect links of unequal bandwidth.")
                    : N_("It waits after its transfers have started, but the verdict finds no fault in a link.");
     if (!least)
@@ -66,10 +67,10 @@ static const char *explain_waiting(Pool *pool, const RankTraffic *most, const Ra
     double lowest = traffic_wait_ratio(least->traffic);
     if (lowest > traffic_wait_ratio(most->traffic) * GOOD_SHARE)
         return N_("The rest wait about as much, so no captured rank stands out in these figures.");
-    if (least->traffic->transit_ms > SLOW_SENDER_FACTOR * most->traffic->transit_ms && may_suspect_links(blame, rank))
+    if (least->traffic->transit_ms > SLOW_SENDER_FACTOR * most->traffic->transit_ms && may_suspect_links(named, rank))
         return phrase(pool, "Rank %d waits least (%.2f) because its transfers take longer: suspect its links.", rank,
                       lowest);
-    if (blame && !blame_has_late_rank(blame, rank))
+    if (named && !finding_index_has_late_rank(named, rank))
         return phrase(pool,
                       "Rank %d waits least (%.2f), but the verdict does not call it late: it may pass on a delay, or "
                       "cost too little.",
@@ -78,7 +79,7 @@ static const char *explain_waiting(Pool *pool, const RankTraffic *most, const Ra
                   rank, lowest);
 }
 
-const char *advise_on_waiting(Pool *pool, const GArray *rows, const Blame *blame) {
+const char *advise_on_waiting(Pool *pool, const GArray *rows, const FindingIndex *named) {
     const RankTraffic *most = NULL, *least = NULL;
     bool all_transit = true;
     EACH_IN_ARRAY (const RankTraffic, row, rows) {
@@ -95,7 +96,7 @@ const char *advise_on_waiting(Pool *pool, const GArray *rows, const Blame *blame
     if (!all_transit)
         return N_(
             "The profiler gives no transit time for some ranks, so the ratios say little: compare the elapse times.");
-    if (blame && blame_has_uncaptured_rank(blame) && is_mostly_idle(least->traffic))
+    if (named && finding_index_has_uncaptured_rank(named) && is_mostly_idle(least->traffic))
         return phrase(pool,
                       "The ratios leave out most of the time of rank %d. Idle includes waits on other planes, such as "
                       "for a rank that was not captured.",
@@ -105,7 +106,7 @@ const char *advise_on_waiting(Pool *pool, const GArray *rows, const Blame *blame
                       HIGH_WAIT_RATIO);
     const char *fact =
         phrase(pool, "Rank %d waits most (wait ratio %.2f, above %.1f).", most->rank->id, highest, HIGH_WAIT_RATIO);
-    return sentences_join(pool, fact, explain_waiting(pool, most, rows->len > 1 ? least : NULL, blame));
+    return sentences_join(pool, fact, explain_waiting(pool, most, rows->len > 1 ? least : NULL, named));
 }
 
 const char *advise_on_link(LinkType link, double utilization, double large_ratio) {
@@ -117,40 +118,41 @@ const char *advise_on_link(LinkType link, double utilization, double large_ratio
 }
 
 // What becomes of advice on traffic that the verdict does not name.
-static const char *unblamed(const char *advice, LinkType link, const Blame *blame) {
-    return blame && advice == link_advice[link] ? link_advice[NOT_BLAMED] : advice;
+static const char *unblamed(const char *advice, LinkType link, const FindingIndex *named) {
+    return named && advice == link_advice[link] ? link_advice[NOT_BLAMED] : advice;
 }
 
-const char *advise_on_flow(const RankTraffic *row, LinkType link, const Reference *reference, const Blame *blame) {
+const char *advise_on_flow(const RankTraffic *row, LinkType link, const Reference *reference,
+                           const FindingIndex *named) {
     const Traffic *traffic = row->traffic;
     double own_ms = traffic_time_ms(traffic, link == LINK_RDMA ? LINK_RDMA : LINK_SDMA);
     double other_ms = traffic_time_ms(traffic, link == LINK_RDMA ? LINK_SDMA : LINK_RDMA);
     if (!link_is_wire(link) || traffic_time_ms(traffic, link) <= 0)
         return NULL;
-    if (blame && blame_has_flow(blame, row->rank->id, link))
+    if (named && finding_index_has_flow(named, row->rank->id, link))
         return link_advice[BLAMED];
     if (other_ms > DOMINANT_FACTOR * own_ms)
         return NULL;
     double utilization = reference_utilization(reference, link, traffic_bandwidth(traffic, link));
-    return unblamed(advise_on_link(link, utilization, traffic_large_ratio(traffic, link)), link, blame);
+    return unblamed(advise_on_link(link, utilization, traffic_large_ratio(traffic, link)), link, named);
 }
 
 // On an edge that is slower than the others of its type, which have this large packet ratio.
 static const char *advise_on_slowest(const MatrixEdge *edge, double large_ratio, const Reference *reference,
-                                     const Blame *blame) {
+                                     const FindingIndex *named) {
     bool same_packets = edge->large_ratio >= GOOD_SHARE * large_ratio;
-    if (blame && blame_has_edge(blame, edge))
+    if (named && finding_index_has_edge(named, edge))
         return link_advice[same_packets ? (int)edge->link : BLAMED];
-    if (blame && blame_has_flow(blame, NO_RANK, edge->link))
+    if (named && finding_index_has_flow(named, NO_RANK, edge->link))
         return link_advice[BLAMED];
     if (same_packets)
-        return unblamed(link_advice[edge->link], edge->link, blame);
+        return unblamed(link_advice[edge->link], edge->link, named);
     double utilization = reference_utilization(reference, edge->link, edge_bandwidth(edge));
-    return unblamed(advise_on_link(edge->link, utilization, edge->large_ratio), edge->link, blame);
+    return unblamed(advise_on_link(edge->link, utilization, edge->large_ratio), edge->link, named);
 }
 
 static const char *advise_on_type(Pool *pool, const GArray *edges, LinkType link, double all_ms,
-                                  const Reference *reference, const Blame *blame) {
+                                  const Reference *reference, const FindingIndex *named) {
     double count = 0, time_ms = 0, size_mb = 0, bandwidth = 0, large_ratio = 0;
     const MatrixEdge *slowest = NULL;
     EACH_IN_ARRAY (const MatrixEdge, edge, edges) {
@@ -171,9 +173,9 @@ static const char *advise_on_type(Pool *pool, const GArray *edges, LinkType link
     const char *mean = utilization > 0 ? phrase(pool, "%s (%s of %g GB/s)", bandwidth_text(bandwidth).text,
                                                 percent_text(utilization).text, reference->gb_per_s[link])
                                        : pool_string(pool, bandwidth_text(bandwidth).text);
-    const char *advice = blame && blame_has_link_type(blame, link)
+    const char *advice = named && finding_index_has_link_type(named, link)
                              ? link_advice[BLAMED]
-                             : unblamed(advise_on_link(link, utilization, large_ratio), link, blame);
+                             : unblamed(advise_on_link(link, utilization, large_ratio), link, named);
     const char *text =
         phrase(pool, "%s: %s in %s, %s of the transit time. Mean bandwidth %s, large packet ratio %.2f; %s.",
                link_name(link), size_text(size_mb).text, duration_text(time_ms).text,
@@ -183,16 +185,16 @@ static const char *advise_on_type(Pool *pool, const GArray *edges, LinkType link
     return sentences_join(pool, text,
                           phrase(pool, "The slowest link is %s at %s; %s.", edge_label(pool, slowest),
                                  bandwidth_text(edge_bandwidth(slowest)).text,
-                                 advise_on_slowest(slowest, large_ratio, reference, blame)));
+                                 advise_on_slowest(slowest, large_ratio, reference, named)));
 }
 
-GPtrArray *advise_on_matrix(Pool *pool, const GArray *edges, const Reference *reference, const Blame *blame) {
+GPtrArray *advise_on_matrix(Pool *pool, const GArray *edges, const Reference *reference, const FindingIndex *named) {
     double all_ms = 0;
     EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         all_ms += link_is_wire(edge->link) ? edge->time_ms : 0;
     GPtrArray *advice = g_ptr_array_new();
     for (LinkType link = 0; link < FLOW_LINKS; link++) {
-        const char *text = link_is_wire(link) ? advise_on_type(pool, edges, link, all_ms, reference, blame) : NULL;
+        const char *text = link_is_wire(link) ? advise_on_type(pool, edges, link, all_ms, reference, named) : NULL;
         if (text)
             g_ptr_array_add(advice, (char *)text);
     }

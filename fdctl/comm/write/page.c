@@ -12,7 +12,7 @@
 // What the advice is judged by.
 typedef struct {
     const Reference *reference;
-    const Blame *blame;
+    const FindingIndex *named;
 } AdviceBasis;
 
 // The place in link_advice, or -1 for NULL.
@@ -29,7 +29,7 @@ static void append_flow(GString *json, const RankTraffic *row, LinkType link, co
     const Flow *flow = traffic->flows[link];
     g_string_append_printf(json, "[\"%s\",%.7g,%.6g,%g,%d,[", link_name(link), flow->size_mb, flow->time_ms,
                            traffic_large_ratio(traffic, link),
-                           advice_index(advise_on_flow(row, link, basis->reference, basis->blame)));
+                           advice_index(advise_on_flow(row, link, basis->reference, basis->named)));
     for (const Packets *packets = flow->sizes; packets < flow->sizes + flow->size_count; packets++)
         g_string_append_printf(json, "%s[%.10g,%.0f,%.6g]", packets > flow->sizes ? "," : "", packets->size_mb,
                                packets->count, packets->time_ms);
@@ -70,8 +70,8 @@ static cJSON *page_view(const GArray *rows, const GArray *edges, const AdviceBas
     EACH_IN_ARRAY (const MatrixEdge, edge, edges)
         cJSON_AddItemToArray(packed_edges, edge_json(edge));
     g_autoptr(Pool) pool = pool_new();
-    g_autoptr(GPtrArray) on_links = advise_on_matrix(pool, edges, basis->reference, basis->blame);
-    json_add_phrase(view, "time_advice", pool, advise_on_waiting(pool, rows, basis->blame));
+    g_autoptr(GPtrArray) on_links = advise_on_matrix(pool, edges, basis->reference, basis->named);
+    json_add_phrase(view, "time_advice", pool, advise_on_waiting(pool, rows, basis->named));
     json_add_sentences(view, "link_advice", pool, on_links);
     return view;
 }
@@ -88,10 +88,10 @@ typedef struct {
     double longest_ms;
 } PageOperator;
 
-static GHashTable *list_candidates(const Profile *profile, const Blame *blame) {
+static GHashTable *list_candidates(const Profile *profile, const FindingIndex *named) {
     GHashTable *candidates = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     EACH (Operator, op, profile->operators) {
-        PageOperator candidate = {.in_verdict = blame_has_operator(blame, op)};
+        PageOperator candidate = {.in_verdict = finding_index_has_operator(named, op)};
         EACH (const OpRecord, record, op->records)
             candidate.longest_ms = MAX(candidate.longest_ms, record->traffic.elapse_ms);
         g_hash_table_insert(candidates, op, g_memdup2(&candidate, sizeof candidate));
@@ -196,9 +196,9 @@ bool page_write(const char *path, Profile *profile, const Reference *reference, 
                                         "bars.js",  "durations.js", "heat_map.js", "matrix.js",  "main.js",
                                         NULL};
     g_autoptr(cJSON) data = cJSON_CreateObject();
-    g_autoptr(Blame) blame = blame_new(json_get(result, "findings"));
-    const AdviceBasis basis = {reference, blame};
-    g_autoptr(GHashTable) candidates = list_candidates(profile, blame);
+    g_autoptr(FindingIndex) named = finding_index_new(json_get(result, "findings"));
+    const AdviceBasis basis = {reference, named};
+    g_autoptr(GHashTable) candidates = list_candidates(profile, named);
     add_ranks(data, profile, candidates);
     g_autoptr(GHashTable) chosen = choose(profile, candidates);
     for (guint i = 0; i < profile->ranks->len; i++) {

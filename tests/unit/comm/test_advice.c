@@ -4,12 +4,12 @@
 #include "fdctl/comm/analyse/advice.h"
 #include "fdctl/comm/statistics.h"
 
-static void assert_advice_under(const Blame *blame, Traffic first, Traffic second, const char *expected) {
+static void assert_advice_under(const FindingIndex *named, Traffic first, Traffic second, const char *expected) {
     const ProfileRank ranks[] = {{.id = 0, .has_detail = true}, {.id = 1, .has_detail = true}};
     g_autoptr(GArray) rows =
         g_array_append_vals(ARRAY_OF(RankTraffic), (RankTraffic[]){{&ranks[0], &first}, {&ranks[1], &second}}, 2);
     g_autoptr(Pool) pool = pool_new();
-    const char *advice = advise_on_waiting(pool, rows, blame);
+    const char *advice = advise_on_waiting(pool, rows, named);
     cr_assert(strstr(advice, expected), "%s", advice);
 }
 
@@ -47,8 +47,8 @@ Test(advice, on_waiting_suspects_only_what_the_verdict_names) {
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(cJSON) findings = cJSON_Parse(cases[i].findings);
-        g_autoptr(Blame) blame = blame_new(findings);
-        assert_advice_under(blame, cases[i].first, cases[i].second, cases[i].expected);
+        g_autoptr(FindingIndex) named = finding_index_new(findings);
+        assert_advice_under(named, cases[i].first, cases[i].second, cases[i].expected);
     }
 }
 
