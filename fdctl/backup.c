@@ -12,8 +12,8 @@ static int run_backup(int argc, char **argv) {
         return EXIT_USAGE;
     g_auto(PartialFile) partial = {0};
     g_autoptr(GError) error = NULL;
-    if (!partial_file_open(&partial, argv[1], &error) ||
-        !client_download("POST", "/api/v1/backup", partial.file, &error) || !partial_file_finish(&partial, &error))
+    if (!partial_file_open(&partial, argv[1], &error) || !client_download("POST", "/api/v1/backup", &partial, &error) ||
+        !partial_file_finish(&partial, &error))
         return command_failed(error);
     log_info(_("wrote %s"), argv[1]);
     return EXIT_DONE;

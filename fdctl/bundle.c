@@ -1,15 +1,19 @@
 // fdctl bundle
+#include <errno.h>
 #include <glib/gstdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "aggregator/report/render.h"
 #include "common/error.h"
+#include "common/file_write.h"
 #include "common/log.h"
 #include "common/secret/records.h"
 #include "fdctl/api/client.h"
 #include "fdctl/api/partial_file.h"
 #include "fdctl/offline/run.h"
 
-enum { COLUMNS = 120, LONGEST_NAME = 100 };
+enum { COLUMNS = 120, LONGEST_NAME = 100, PIECE_BYTES = 65536 };
 
 typedef struct {
     const char *job;
@@ -119,24 +123,54 @@ static bool add_evidence(const Bundle *bundle, const cJSON *report, GError **err
            add_lines(bundle, "metrics.jsonl", metrics, "events", NULL, error) && add_nodes(bundle, report, error);
 }
 
-static bool gather(Bundle *bundle, GError **error) {
+static bool fill_folder(Bundle *bundle, GError **error) {
     bundle->parent = g_dir_make_tmp("fdctl-XXXXXX", error);
     if (!bundle->parent)
         return false;
     bundle->folder = g_build_filename(bundle->parent, bundle->name, NULL);
-    g_autoptr(cJSON) report =
-        run_make_folder(bundle->folder, error) ? add_report(bundle, "report", "/report", error) : NULL;
+    if (g_mkdir(bundle->folder, 0750) != 0)
+        return file_write_failed(bundle->folder, errno, error);
+    g_autoptr(cJSON) report = add_report(bundle, "report", "/report", error);
     return report && add_earlier_attempts(bundle, report, error) && add_evidence(bundle, report, error);
 }
 
-static bool pack(const Bundle *bundle, const char *archive, GError **error) {
-    // tar would take a relative name with a colon for a remote one.
-    g_autofree char *target = g_canonicalize_filename(archive, NULL), *complaint = NULL;
-    const char *command[] = {"tar", "-czf", target, "-C", bundle->parent, bundle->name, NULL};
-    int status;
-    return g_spawn_sync(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint, &status,
-                        error) &&
-           (status == 0 || error_set(error, "cannot pack the bundle: %s", complaint));
+static bool gather(Bundle *bundle, const char *archive, GError **error) {
+    g_autoptr(GError) failure = NULL;
+    if (fill_folder(bundle, &failure))
+        return true;
+    if (failure->domain == G_FILE_ERROR)
+        return error_set(error, "cannot write %s: its parts cannot be kept in %s: %s; set TMPDIR to another folder",
+                         archive, g_get_tmp_dir(), _(g_strerror(file_error_cause(failure))));
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+// Returns an errno, or 0.
+static int copy_stream(int from, FILE *to) {
+    char piece[PIECE_BYTES];
+    ssize_t length;
+    while ((length = TEMP_FAILURE_RETRY(read(from, piece, sizeof piece))) > 0)
+        if (fwrite(piece, (size_t)length, 1, to) != 1)
+            return errno;
+    return length < 0 ? errno : 0;
+}
+
+// tar does not write the archive itself, since it would complain of the temporary name.
+static bool pack(const Bundle *bundle, const PartialFile *archive, GError **error) {
+    const char *command[] = {"tar", "-czf", "-", "-C", bundle->parent, bundle->name, NULL};
+    GPid tar;
+    int packed, status = -1;
+    if (!g_spawn_async_with_pipes(NULL, (char **)command, NULL,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+                                  NULL, &tar, NULL, &packed, NULL, error))
+        return false;
+    int cause = copy_stream(packed, archive->file);
+    close(packed);
+    TEMP_FAILURE_RETRY(waitpid(tar, &status, 0));
+    if (cause)
+        return file_write_failed(archive->path, cause, error);
+    return status == 0 ||
+           error_set(error, "cannot write %s: `tar -cz` failed; check that tar and gzip work", archive->path);
 }
 
 static int run_bundle(int argc, char **argv) {
@@ -159,8 +193,8 @@ static int run_bundle(int argc, char **argv) {
         output = g_strconcat(bundle.name, ".tar.gz", NULL);
     g_auto(PartialFile) partial = {0};
     g_autoptr(GError) error = NULL;
-    if (!partial_file_open(&partial, output, &error) || !gather(&bundle, &error) ||
-        !pack(&bundle, partial.temporary, &error) || !partial_file_finish(&partial, &error))
+    if (!partial_file_open(&partial, output, &error) || !gather(&bundle, output, &error) ||
+        !pack(&bundle, &partial, &error) || !partial_file_finish(&partial, &error))
         return command_failed(error);
     puts(output);
     return EXIT_DONE;

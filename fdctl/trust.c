@@ -11,6 +11,7 @@
 
 #include "common/each.h"
 #include "common/error.h"
+#include "common/file_write.h"
 #include "common/token.h"
 #include "fdctl/command.h"
 
@@ -90,8 +91,7 @@ static bool has_file(const char *folder, const char *name) {
 
 static bool write_file(const char *folder, const char *name, gnutls_datum_t text, int mode, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    if (!g_file_set_contents_full(path, (char *)text.data, text.size,
-                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, error))
+    if (!file_write(path, (Span){(char *)text.data, text.size}, G_FILE_SET_CONTENTS_DURABLE, mode, error))
         return false;
     puts(path);
     return true;

@@ -74,6 +74,8 @@ G_GNUC_UNUSED static const char *const defined_elsewhere[] = {
     N_("Not a directory"),
     N_("File exists"),
     N_("No space left on device"),
+    N_("Disk quota exceeded"),
+    N_("File too large"),
     N_("Read-only file system"),
     N_("Input/output error"),
     // curl_easy_strerror

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "common/error.h"
+#include "common/file_write.h"
 #include "common/language.h"
 #include "common/limits.h"
 #include "common/text.h"
@@ -66,7 +67,7 @@ bool home_write(const char *home, const char *name, const cJSON *document, GErro
     g_autofree char *path = g_build_filename(home, name, NULL);
     if (span_of(text).len > LIMIT_CATALOG_BYTES)
         return error_set(error, "%s: would grow past the limit of %d MiB", path, LIMIT_CATALOG_BYTES >> 20);
-    return g_file_set_contents(path, text, -1, error);
+    return file_write(path, span_of(text), G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
 }
 
 bool home_lock(const char *home, GError **error) {

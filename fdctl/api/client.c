@@ -1,9 +1,11 @@
 #include "fdctl/api/client.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 #include <string.h>
 
 #include "common/error.h"
+#include "common/file_write.h"
 #include "common/period.h"
 #include "common/phrase.h"
 #include "common/token.h"
@@ -101,7 +103,8 @@ static CURL *connection(GError **error) {
 typedef struct {
     CURL *curl;
     GString *text;
-    FILE *file; // takes a successful answer in place of `text`; may be NULL
+    PartialFile *file; // takes a successful answer in place of `text`; may be NULL
+    int write_errno;
 } ApiResponse;
 
 static long status_of(CURL *curl) {
@@ -111,9 +114,12 @@ static long status_of(CURL *curl) {
 }
 
 static size_t receive(char *bytes, size_t size, size_t count, void *user) {
-    const ApiResponse *answer = user;
-    if (answer->file && status_of(answer->curl) == HTTP_OK)
-        return fwrite(bytes, size, count, answer->file);
+    ApiResponse *answer = user;
+    if (answer->file && status_of(answer->curl) == HTTP_OK) {
+        size_t written = fwrite(bytes, size, count, answer->file->file);
+        answer->write_errno = written < count ? errno : 0;
+        return written;
+    }
     g_string_append_len(answer->text, bytes, (gssize)(size * count));
     return count;
 }
@@ -128,8 +134,6 @@ static const char *next_step(CURLcode code) {
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_UNSUPPORTED_PROTOCOL:
         return _("check that --server has the API's port, and https:// exactly if it uses TLS");
-    case CURLE_WRITE_ERROR:
-        return _("check that the disk has room");
     default:
         return _("start fd-aggregator, or name it with --server or FD_SERVER");
     }
@@ -177,7 +181,9 @@ static bool exchange(const char *method, const char *path, ApiResponse *answer, 
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, answer);
     CURLcode code = perform(answer);
-    if (code != CURLE_OK)
+    if (answer->write_errno)
+        file_write_failed(answer->file->path, answer->write_errno, error);
+    else if (code != CURLE_OK)
         g_set_error(error, CLIENT_ERROR, 0, _("cannot reach the aggregator at %s: %s; %s"), server,
                     _(curl_easy_strerror(code)), next_step(code));
     else if (status_of(curl) != HTTP_OK)
@@ -197,7 +203,7 @@ cJSON *client_call(const char *method, const char *path, GError **error) {
     return json;
 }
 
-bool client_download(const char *method, const char *path, FILE *file, GError **error) {
+bool client_download(const char *method, const char *path, PartialFile *file, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
     return exchange(method, path, &(ApiResponse){.text = text, .file = file}, error);
 }

@@ -1,9 +1,8 @@
 // Asking the aggregator. Every error is one line with the next step. An answer of 429 is waited out for a few seconds.
 #pragma once
 
-#include <stdio.h>
-
 #include "common/json.h"
+#include "fdctl/api/partial_file.h"
 #include "fdctl/command.h"
 
 // An error of this domain has the HTTP status as its code, or 0 if there was no answer.
@@ -30,7 +29,7 @@ bool client_add_moment(GString *path, const char *name, const char *value);
 
 cJSON *client_call(const char *method, const char *path, GError **error);
 // Writes the body of a successful answer to `file`, however long that takes.
-bool client_download(const char *method, const char *path, FILE *file, GError **error);
+bool client_download(const char *method, const char *path, PartialFile *file, GError **error);
 
 // Passes the items of a paged listing, the array `key`, to `visit`: all of them, or the first `most` if that is
 // positive.

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
-#include "common/language.h"
+#include "common/file_write.h"
 
 bool partial_file_open(PartialFile *partial, const char *path, GError **error) {
     if (access(path, F_OK) == 0)
@@ -13,13 +13,13 @@ bool partial_file_open(PartialFile *partial, const char *path, GError **error) {
     partial->temporary = g_strconcat(path, ".XXXXXX", NULL);
     int file = g_mkstemp(partial->temporary);
     partial->file = file < 0 ? NULL : fdopen(file, "w");
-    return partial->file || error_set(error, "cannot write %s: %s", path, _(g_strerror(errno)));
+    return partial->file || file_write_failed(path, errno, error);
 }
 
 bool partial_file_finish(PartialFile *partial, GError **error) {
     if (fflush(partial->file) != 0 || ferror(partial->file) || fsync(fileno(partial->file)) != 0 ||
         rename(partial->temporary, partial->path) != 0)
-        return error_set(error, "cannot write %s: %s", partial->path, _(g_strerror(errno)));
+        return file_write_failed(partial->path, errno, error);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/error.h"
+#include "common/file_write.h"
 #include "common/text.h"
 #include "fdctl/command.h"
 
@@ -56,8 +57,7 @@ bool run_make_folder(const char *folder, GError **error) {
 
 bool run_write(const char *folder, const char *name, const GString *content, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return g_file_set_contents_full(path, content->str, (gssize)content->len,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0640, error);
+    return file_write(path, (Span){content->str, content->len}, G_FILE_SET_CONTENTS_ONLY_EXISTING, 0640, error);
 }
 
 // cJSON lays text out with tabs, and escapes those inside strings.
