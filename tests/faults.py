@@ -30,6 +30,21 @@ def port_changes(peer, device, up):
     peer.send(event(device=device, port={"up": up}, time_us=now_us() - (0 if up else 60_000_000)))
 
 
+def port_outage_after_clean_end(cluster, job, after_s):
+    """A job on two nodes ends well, and then node-a's port goes down."""
+    end_us, peers = now_us() - 30_000_000, [Peer(cluster, node) for node in ("node-a", "node-b")]
+    for rank, peer in enumerate(peers):
+        who = {"job": job, "process": "p", "device": 0}
+        identity = {"step": "READY", "comm": "world", "rank": rank, "size": 2, "server": f"10.9.0.{rank}"}
+        peer.send(event(**who, time_us=end_us - 60_000_000, start={"uid": 1000}),
+                  event(**who, time_us=end_us - 59_000_000, identity=identity))
+    down = {"device": 0, "source": "NPU_INFO", "time_us": end_us + after_s * 1_000_000}
+    peers[0].send(event(**down, port={"up": False}), event(**down, fault={"code": "Comp_Network_Custom_01"}))
+    for peer in peers:
+        peer.send(event(job=job, process="p", time_us=end_us, exit={"status": 0}))
+    cluster.fdctl("job", "end", job)
+
+
 def ecc_alarm(device, cleared=False):
     """The driver's word, which is enough to put a card out of service."""
     return event(device=device, source="NPU_INFO", fault={"code": "0x80E01801", "cleared": cleared}, text="health 2")

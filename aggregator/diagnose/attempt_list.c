@@ -83,7 +83,8 @@ static void summarise(AttemptSummary *summary, const Attempt *attempt, const Rep
                                 .devices = g_ptr_array_new_with_free_func(g_free),
                                 .ranks = attempt->rank_count,
                                 .start_us = attempt->start_us,
-                                .end_us = attempt->end_us};
+                                .end_us = attempt->end_us,
+                                .is_running = attempt->running};
     EACH (const Finding, finding, report->findings)
         EACH_IN_ARRAY (const Place, place, finding->places)
             g_ptr_array_add(summary->devices, g_strdup(place->name));

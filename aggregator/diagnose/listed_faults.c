@@ -1,7 +1,9 @@
 #include "aggregator/diagnose/listed_faults.h"
 
 #include "aggregator/diagnose/first_fault.h"
+#include "aggregator/diagnose/rules/sentences.h"
 #include "common/each.h"
+#include "common/facts.h"
 
 // An exception that a finding quotes was caught, but the job did not get over it.
 static bool was_survived(const FaultHit *hit, const Findings *findings) {
@@ -84,4 +86,23 @@ GArray *faults_of_report(Report *report, const Attempt *attempt, const Findings 
     }
     g_array_append_vals(faults, findings->alarms->data, findings->alarms->len);
     return faults;
+}
+
+// 0 unless the node dates it after the end. Of what a snapshot after the job shows, only an outage has its own time.
+static int64_t time_after_end_us(const Attempt *attempt, const FaultHit *hit) {
+    const Fd__Fault *fault = hit->event->fault;
+    if (hit->from_job || fault->console || (fault->during_job && !g_str_equal(fault->code, FACT_LINK_DOWN_CODE)))
+        return 0;
+    return MAX(hit->time_us - attempt->end_us, 0);
+}
+
+void mark_faults_after_end(Report *report, const Attempt *attempt, const GArray *hits) {
+    EACH (RankedFault, fault, attempt->ended_cleanly && attempt->end_us ? report->faults : NULL) {
+        int64_t soonest_us = INT64_MAX;
+        EACH_IN_ARRAY (const FaultHit, hit, hits)
+            if (g_str_equal(hit->event->fault->code, fault->code))
+                soonest_us = MIN(soonest_us, time_after_end_us(attempt, hit));
+        if (soonest_us >= US_PER_S && soonest_us != INT64_MAX)
+            fault->after_end = length_text(report->pool, soonest_us);
+    }
 }

@@ -104,6 +104,7 @@ typedef struct {
     GPtrArray *devices; // names
     unsigned ranks;
     int64_t start_us, end_us;
+    bool is_running; // so `end_us` is only its latest sign of life
 } AttemptSummary;
 
 typedef struct {
@@ -139,8 +140,9 @@ typedef struct {
     GArray *occurrences;       // FaultOccurrence: culprits first, then by time
     // The longest run of faults (RankedFault) that this one set off, itself first. Empty unless it heads a chain.
     GPtrArray *chain;
-    bool is_effect;      // of another fault in the list
-    const char **advice; // the entry's, for the first occurrence, up to a NULL; NULL without an entry
+    bool is_effect;        // of another fault in the list
+    const char **advice;   // the entry's, for the first occurrence, up to a NULL; NULL without an entry
+    const char *after_end; // how long after the job's clean end it was first seen, as in "3 s"; else NULL
 } RankedFault;
 
 // Each is 0 or NULL where the evidence does not show it.

@@ -80,6 +80,7 @@ Report *verdict_of_attempt(const Attempt *attempt) {
     context_add_graph(report, attempt, &findings);
     g_autoptr(GArray) faults = faults_of_report(report, attempt, &findings);
     explain_by_first_fault(report, attempt, faults, fault_events_rank(report, attempt->catalog, faults));
+    mark_faults_after_end(report, attempt, faults);
     add_launchers_word(report, attempt);
     EACH (const Candidate, finding, findings.beside)
         add_finding(report, finding);

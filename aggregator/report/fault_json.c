@@ -120,7 +120,8 @@ static const char *name_of(Pool *pool, const RankedFault *fault) {
     g_autofree char *logged = g_str_equal(fault->code, CATALOG_UNLISTED_ERROR) ? plog_message(first->key_log) : NULL;
     const char *message = first->attributes ? g_hash_table_lookup(first->attributes, "message") : NULL;
     message = message ?: logged;
-    return message ? phrase(pool, "%s: %s", entry_of(fault)->name, message) : entry_of(fault)->name;
+    const char *name = message ? phrase(pool, "%s: %s", entry_of(fault)->name, message) : entry_of(fault)->name;
+    return fault->after_end ? phrase(pool, "%s, first seen %s after the job ended", name, fault->after_end) : name;
 }
 
 static void append_ranked(cJSON *faults, Pool *pool, const RankedFault *fault, bool brief, unsigned *event_count) {
@@ -129,6 +130,8 @@ static void append_ranked(cJSON *faults, Pool *pool, const RankedFault *fault, b
     cJSON *json = append_fault(faults, pool, fault->code, name_of(pool, fault), &shown);
     cJSON_AddStringToObject(json, "action", action_name(entry_of(fault)->action));
     cJSON_AddStringToObject(json, "role", catalog_role_name(entry_of(fault)->role));
+    if (fault->after_end)
+        cJSON_AddTrueToObject(json, "after_job_end");
     cJSON *events = cJSON_AddObjectToObject(json, "event_attr");
     EACH_IN_ARRAY (const FaultOccurrence, occurrence, fault->occurrences)
         if (!brief || !events->child)

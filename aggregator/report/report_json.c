@@ -161,6 +161,7 @@ static void add_attempts(cJSON *verdict, const Report *report) {
         cJSON_AddNumberToObject(json, "ranks", attempt->ranks);
         add_time(json, "start", attempt->start_us);
         add_time(json, "end", attempt->end_us);
+        cJSON_AddBoolToObject(json, "running", attempt->is_running);
     }
 }
 

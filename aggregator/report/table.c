@@ -142,7 +142,7 @@ static void write_chain(Sheet *sheet, const char *label, const cJSON *chain) {
 static void write_fault_event(Sheet *sheet, const cJSON *fault, int place) {
     const cJSON *devices = json_get(fault, "fault_source");
     bool is_wait = g_str_equal(json_string(fault, "role", ""), catalog_role_name(ROLE_WAIT));
-    bool leads = place == 0 && cJSON_GetArraySize(devices) > 0 && !is_wait;
+    bool leads = place == 0 && cJSON_GetArraySize(devices) > 0 && !is_wait && !json_get(fault, "after_job_end");
     sheet_rowf(sheet, _("Status code"), "%s%s", json_string(fault, "code", ""),
                leads ? _(" (suspected root cause)") : "");
     if (*json_string(fault, "component", ""))

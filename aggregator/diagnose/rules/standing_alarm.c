@@ -120,10 +120,15 @@ static bool explains(const Attempt *attempt, const GPtrArray *alarms, const Open
     return false;
 }
 
-static const char *age_text(const Attempt *attempt, const FaultHit *alarm, Pool *pool) {
+// A poll finds an alarm some seconds late, and a snapshot after the job does not say when it came.
+static bool came_after_end(const Attempt *attempt, const FaultHit *alarm) {
+    return !attempt->running && attempt->end_us && alarm->time_us > attempt->end_us && !alarm->event->fault->during_job;
+}
+
+static const char *age_text(const Attempt *attempt, const FaultHit *alarm, bool leads, Pool *pool) {
     int64_t minutes = (attempt->start_us - alarm->time_us) / (60 * US_PER_S);
     if (!alarm->is_standing)
-        return N_("during the job");
+        return !leads && came_after_end(attempt, alarm) ? N_("at or after the end of the job") : N_("during the job");
     if (!attempt->start_us || !alarm->time_us || minutes < 2 || fault_hit_is_polled(alarm))
         return N_("before the job");
     return minutes < 120 ? phrase(pool, "%d minutes before the job", (int)minutes)
@@ -147,7 +152,7 @@ static Candidate *blame_alarms(const Attempt *attempt, const GPtrArray *alarms, 
                           : failure->has_failed ? N_(" Nothing ties it to the job's failure.")
                                                 : "";
     candidate_says(out, found, "raised a hardware alarm %s, and nothing has cleared it: %s.%s",
-                   age_text(attempt, first, out->pool), hardware_fault_name(out->pool, first), bearing);
+                   age_text(attempt, first, leads, out->pool), hardware_fault_name(out->pool, first), bearing);
     EACH (const FaultHit, alarm, alarms)
         candidate_cite_hit(found, alarm);
     if (leads && failure->finding && failure->finding->evidence->len)
