@@ -55,10 +55,12 @@ static char *page_url(const Incident *incident, const char *public_url) {
     g_string_append(url, "/#/");
     if (incident->job) {
         g_autofree char *job = job_in_url(incident);
-        g_string_append_printf(url, "job/%s", job);
+        g_string_append_printf(url, "job/%s?attempt=%d", job, incident->attempt);
     } else if (first && first->node && first->device >= 0) {
         g_string_append_uri_escaped(g_string_append(url, "device/"), first->node, NULL, FALSE);
         g_string_append_printf(url, "/%d", first->device);
+    } else if (first && first->node) {
+        g_string_append_uri_escaped(g_string_append(url, "node/"), first->node, NULL, FALSE);
     }
     return g_string_free(url, FALSE);
 }

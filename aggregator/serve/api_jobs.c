@@ -5,6 +5,7 @@
 #include "aggregator/serve/api.h"
 #include "aggregator/store/attempts.h"
 #include "aggregator/store/events.h"
+#include "aggregator/store/failures.h"
 #include "aggregator/store/jobs.h"
 #include "common/event_json.h"
 #include "common/json.h"
@@ -13,9 +14,12 @@
     "{\"verdict\":\"healthy\",\"tentative\":false,\"summary\":\"\","                                                   \
     "\"action\":null,\"devices\":[],\"attempt\":1,\"nodes\":0,\"ranks\":0}"
 
+enum { LISTED_BLAMES = 16 };
+
 typedef struct {
     const Api *api;
     cJSON *jobs;
+    const JobQuery *query; // NULL for one job
 } JobListing;
 
 static void add_progress(cJSON *json, const FleetJob *job) {
@@ -30,6 +34,13 @@ static void append_mark(const WrongVerdict *mark, void *marks) {
     cJSON_AddStringToObject(json, "note", mark->note);
     json_add_text(json, "by", mark->person);
     json_add_utc(json, "time", mark->time_us);
+}
+
+static void append_blame(const DeviceFailure *failure, void *blames) {
+    cJSON *json = json_append_object(blames);
+    cJSON_AddNumberToObject(json, "attempt", (double)failure->attempt);
+    cJSON_AddStringToObject(json, "verdict", verdict_state_name(failure->state));
+    api_add_recorded(json, "summary", failure->summary, failure->summary_zh);
 }
 
 static void append_job(const JobRecord *job, const char *outline_text, void *user) {
@@ -57,6 +68,10 @@ static void append_job(const JobRecord *job, const char *outline_text, void *use
     add_progress(json, fleet_peek_job(&listing->api->live->fleet, job->key));
     store_list_wrong_attempts(api_store(listing->api), job->key, append_mark,
                               cJSON_AddArrayToObject(json, "marked_wrong"));
+    const JobQuery *query = listing->query;
+    if (query && query->blamed)
+        store_list_blaming_attempts(api_store(listing->api), (BlameQuery){job->key, query->blamed, query->device},
+                                    LISTED_BLAMES, append_blame, cJSON_AddArrayToObject(json, "blaming_attempts"));
     api_add_serial(json, job->key);
 }
 
@@ -100,13 +115,13 @@ static void list_jobs(Request *request, const Api *api) {
     query.limit = limit + 1;
     g_autoptr(cJSON) page = cJSON_CreateObject();
     cJSON *jobs = cJSON_AddArrayToObject(page, "jobs");
-    store_list_jobs(api_store(api), &query, append_job, &(JobListing){api, jobs});
+    store_list_jobs(api_store(api), &query, append_job, &(JobListing){api, jobs, &query});
     api_reply_page(request, page, jobs, limit, "serial");
 }
 
 static void reply_job(Request *request, const Api *api, int64_t key) {
     g_autoptr(cJSON) jobs = cJSON_CreateArray();
-    store_list_job(api_store(api), key, append_job, &(JobListing){api, jobs});
+    store_list_job(api_store(api), key, append_job, &(JobListing){api, jobs, NULL});
     if (jobs->child)
         request_reply_json(request, jobs->child);
     else

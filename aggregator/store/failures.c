@@ -71,6 +71,15 @@ void store_list_failures_of_attempt(Store *store, int64_t job, int attempt, Devi
          visit, user);
 }
 
+void store_list_blaming_attempts(Store *store, BlameQuery query, int limit, DeviceFailureFn visit, void *user) {
+    list(store,
+         SELECT_FAILURES("min(time_us)",
+                         "WHERE job = ?1 AND node = ?2 AND (attempt, device) IN (SELECT attempt, device "
+                         "FROM blames WHERE job = ?1 AND node = ?2 AND (?3 < 0 OR device IN (?3, -1))) "
+                         "GROUP BY attempt ORDER BY attempt DESC LIMIT ?4"),
+         SQL_VALUES(SQL_INT(query.job), SQL_TEXT(query.node), SQL_INT(query.device), SQL_INT(limit)), visit, user);
+}
+
 void store_list_failures(Store *store, const FailureQuery *query, int limit, DeviceFailureFn visit, void *user) {
     list(store, SELECT_FAILURES("time_us", OF_DEVICE "ORDER BY time_us DESC LIMIT ?"),
          SQL_VALUES(DEVICE_VALUES(query), SQL_INT(limit)), visit, user);

@@ -1,6 +1,7 @@
 #include "aggregator/store/reports.h"
 
 #include "common/each.h"
+#include "common/phrase.h"
 
 enum { REVISIONS_KEPT = 5 };
 
@@ -13,12 +14,18 @@ static void add_term(GString *terms, const char *term) {
         g_string_append_c(g_string_append(terms, term), '\n');
 }
 
+static void add_phrase(GString *terms, const Pool *phrases, const char *text) {
+    const char *chinese = phrase_chinese(phrases, text);
+    add_term(terms, text);
+    add_term(terms, g_strcmp0(chinese, text) != 0 ? chinese : NULL);
+}
+
 static void add_verdicts(GString *terms, const Report *report) {
     add_term(terms, verdict_state_name(report->state));
     EACH_IN_ARRAY (const AttemptSummary, attempt, report->attempts)
-        add_term(terms, attempt->summary);
+        add_phrase(terms, report->pool, attempt->summary);
     EACH (const Finding, finding, report->findings) {
-        add_term(terms, finding->summary);
+        add_phrase(terms, finding->phrases, finding->summary);
         add_term(terms, finding->reason);
         add_term(terms, finding->code);
         add_term(terms, action_name(finding->action));
@@ -34,7 +41,7 @@ static void save_terms(Store *store, int64_t job, const Report *report) {
         add_term(terms, node);
     EACH (const RankedFault, fault, report->faults) {
         add_term(terms, fault->code);
-        add_term(terms, fault->entry ? fault->entry->name : NULL);
+        add_phrase(terms, report->pool, fault->entry ? fault->entry->name : NULL);
     }
     const SqlValue *values = SQL_VALUES(SQL_INT(job), SQL_TEXT(g_string_ascii_down(terms)->str));
     if (!store_int(store, "SELECT 1 FROM job_terms WHERE job = ? AND terms = ?", values))

@@ -8,7 +8,8 @@
 bool finding_blames(const Finding *finding);
 
 // `outline` is the verdict in brief, as a JSON object. The terms are every attempt's summary, and the latest one's
-// findings, nodes and faults. Writes nothing for a running job whose outline and terms are those on record.
+// findings, nodes and faults, in both languages. Writes nothing for a running job whose outline and terms are those on
+// record.
 void store_save_verdict(Store *store, int64_t job, const char *outline, const Report *report);
 
 // 0 if the job has no stored report.

@@ -50,7 +50,7 @@ def test_a_crash_is_one_alert_from_the_hang_to_the_acknowledgement(cluster, hook
     alert = hook.wait(status="firing").body
     assert (alert["job"], alert["devices"], alert["action"]) == ("team/run 1", ["node-a device-1"], "fix-job")
     assert (alert["blame"], alert["rank"], alert["pid"]) == ("job", 1, 101)
-    assert alert["url"] == "https://faultd.example/#/job/team%2Frun%201"
+    assert alert["url"] == "https://faultd.example/#/job/team%2Frun%201?attempt=1"
     assert alert["job_ended"] is None and "node-a device-1" in alert["summary"]
     assert "node-a device-1 (rank 1, pid 101)" in cluster.fdctl("alerts").stdout
     shown = cluster.fdctl("alerts", "list", alert["id"]).stdout
