@@ -123,7 +123,7 @@ static int run_report(int argc, char **argv) {
     if (wait_s != UNSET && !(wait_s >= 0))
         return command_usage_error("--wait takes a number of seconds");
     query.job = argv[1];
-    query.brief = !json;
+    query.brief = !json && !html;
     query.instance = instance;
     g_autoptr(GError) error = NULL;
     if (wait_s != UNSET && !wait_for_end(query.job, wait_s, &error))

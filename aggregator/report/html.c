@@ -1,17 +1,18 @@
 #include "aggregator/report/html.h"
 
 #include "aggregator/report/html_shell.h"
+#include "common/file_write.h"
 
 enum { MOST_KEY_LOGS = 256 };
 
 extern const EmbeddedFile embedded_aggregator_report_assets[];
 
 static const char *const files[] = {
-    "page.css", "wait_graph.css", "fleet.css",     "words.js",    "links.js",    "parts.js",
-    "plot.js",  "wait_fold.js",   "wait_graph.js", "verdict.js",  "timeline.js", "faults.js",
-    "slow.js",  "progress.js",    "job.js",        "api.js",      "watch.js",    "listings.js",
-    "grid.js",  "service.js",     "actions.js",    "overview.js", "period.js",   "job_list.js",
-    "chart.js", "fleet.js",       "live_job.js",   "device.js",   "main.js",     NULL,
+    "page.css",    "wait_graph.css", "fleet.css",   "words.js",     "links.js",      "parts.js",      "selection.js",
+    "visits.js",   "axis.js",        "plot.js",     "wait_fold.js", "wait_graph.js", "verdict.js",    "timeline.js",
+    "faults.js",   "slow.js",        "progress.js", "job.js",       "api.js",        "connection.js", "watch.js",
+    "listings.js", "grid.js",        "service.js",  "actions.js",   "overview.js",   "search.js",     "period.js",
+    "job_list.js", "chart.js",       "fleet.js",    "live_job.js",  "device.js",     "main.js",       NULL,
 };
 
 static const HtmlPage live_page = {
@@ -43,6 +44,7 @@ bool html_save_reports(const char *path, cJSON *reports, GError **error) {
     HtmlPage page = live_page;
     page.data_json = json;
     page.fetches = false;
+    page.saved_us = g_get_real_time();
     g_autofree char *html = html_shell_render(&page);
-    return g_file_set_contents_full(path, html, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0640, error);
+    return file_write(path, span_of(html), G_FILE_SET_CONTENTS_NONE, 0640, error);
 }

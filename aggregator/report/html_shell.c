@@ -6,6 +6,7 @@
 #include "common/json.h"
 #include "common/language.h"
 #include "common/text.h"
+#include "common/walltime.h"
 
 extern const EmbeddedFile embedded_aggregator_report_assets[];
 
@@ -69,10 +70,10 @@ char *html_shell_render(const HtmlPage *page) {
                     "<meta http-equiv=\"Content-Security-Policy\" content=\"%s\">\n"
                     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                     "<link rel=\"icon\" href=\"data:,\">\n<title>%s</title>\n<style>%s</style>\n</head>\n<body>\n"
-                    "<main id=\"page\"></main>\n<noscript>This page needs JavaScript. "
+                    "<main id=\"page\" data-saved=\"%s\"></main>\n<noscript>This page needs JavaScript. "
                     "<span lang=\"zh-CN\">此页面需要启用 JavaScript。</span></noscript>\n"
                     "<script type=\"application/json\" id=\"page-data\">",
-                    policy, title, style);
+                    policy, title, style, page->saved_us ? walltime_format(page->saved_us, ' ').text : "");
     append_data(html, page->data_json ? page->data_json : "null");
     g_string_append(html, "</script>\n");
     append_translations(html);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "common/embed.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     const char *const *files;
     const char *data_json; // what pageData() gives the scripts; NULL for none
     bool fetches;          // the scripts may call the server that the page came from
+    int64_t saved_us;      // if not 0, the time in UTC that <main> has as "data-saved"
 } HtmlPage;
 
 // The document. Its body is an empty <main id="page"> for the scripts to fill, and it carries its own policy.

@@ -11,7 +11,7 @@ import urllib.request
 import pytest
 
 from tests.cluster import Cluster, wait_for
-from tests.faults import crash_job, pauses
+from tests.faults import crash_job, pauses, port_outage_after_clean_end
 from tests.sim.live import FD_SIM
 from tests.wire import Peer, event, now_us, rank_starts
 
@@ -91,6 +91,9 @@ def test_jobs_are_found_by_id_node_fault_and_blame(cluster):
     assert job_ids(cluster, q="M 100%") == job_ids(cluster, q="%") == job_ids(cluster, q="RACK-1") == ["calm 100%"]
     assert job_ids(cluster, q="runtime_055") == job_ids(cluster, q="stopped answering") == ["hurt"]
     assert job_ids(cluster, blamed="Rack-2") == ["hurt"]
+    hurt, = get(cluster, "jobs", blamed="Rack-2", device=1)["jobs"]
+    assert hurt["blaming_attempts"] == [{key: hurt[key] for key in ("attempt", "verdict", "summary", "summary_zh")}]
+    assert job_ids(cluster, q=hurt["summary_zh"]) == ["hurt"]
     assert job_ids(cluster, blamed="Rack-2", device=0) == job_ids(cluster, q="summary") == []
     assert get(cluster, "nodes", q="rack-1", brief=1)["nodes"] == [
         {"name": "Rack-1", "state": "reporting", "service": "in-service", "fault": None,
@@ -103,7 +106,6 @@ def test_report_saves_what_it_prints(cluster, tmp_path):
     printed = cluster.json("report", job, "--html", tmp_path / "page.html")
     assert saved_reports(tmp_path / "page.html") == [printed]
     assert "connect-src" not in (tmp_path / "page.html").read_text()
-    assert "missing" in cluster.fdctl("report", job, "--html", tmp_path / "missing/page.html", status=1).stderr
 
 
 def test_diag_saves_what_it_writes_and_needs_no_folder(fdctl, tmp_path):
@@ -114,7 +116,7 @@ def test_diag_saves_what_it_writes_and_needs_no_folder(fdctl, tmp_path):
     assert [report["Verdict"] for report in saved_reports(tmp_path / "page.html")] == [written["Verdict"]]
 
 
-def test_a_brief_report_names_every_device_and_quotes_one(cluster):
+def test_a_brief_report_names_every_device_and_quotes_one(cluster, tmp_path):
     faults = [event(job="terse", process=name, fault={"code": "AISW_CANN_Runtime_032"}) for name in ("p0", "p1")]
     Peer(cluster, "terse-0").send(*rank_starts("terse", 0, 2), *rank_starts("terse", 1, 2), *faults)
 
@@ -123,5 +125,21 @@ def test_a_brief_report_names_every_device_and_quotes_one(cluster):
         return len(fault["fault_source"]), len(fault.get("event_attr", ()))
     wait_for(lambda: sizes() == (2, 2), "the faults")
     assert sizes(brief=1) == (2, 1)
+    table = cluster.fdctl("report", "terse").stdout
+    assert cluster.fdctl("report", "terse", "--html", tmp_path / "page.html").stdout == table
+    assert len(saved_reports(tmp_path / "page.html")[0]["Knowledge_Graph"]["fault"][0]["event_attr"]) == 2
     cluster.fdctl("job", "end", "terse")
     assert (sizes(), sizes(brief=1), sizes(brief=1, revision=1)) == ((2, 2), (2, 1), (2, 1))
+
+
+@pytest.mark.parametrize("after_s, name", [(3, "RoCE port down, first seen 3 s after the job ended"),
+                                           (-10, "RoCE port down")])
+def test_a_fault_after_a_clean_end_says_so_and_is_no_cause(tmp_path, after_s, name):
+    with Cluster(tmp_path) as cluster:
+        port_outage_after_clean_end(cluster, "clean", after_s)
+        fault, = cluster.json("report", "clean")["Knowledge_Graph"]["fault"]
+        screen, table = (" ".join(cluster.fdctl("report", "clean", *flags).stdout.split())
+                         for flags in ([], ["--full"]))
+    assert fault["cause_en"] == name and name in screen and name in table and "during the job" not in table
+    assert fault.get("after_job_end", False) == ("3 秒" in fault["cause_zh"]) == (after_s > 0)
+    assert ("suspected root cause" in table) == (after_s < 0)

@@ -7,11 +7,25 @@ from tests.browser.chromium import Chromium
 from tests.browser.firefox import Firefox
 from tests.browser.window import DESKTOP_WIDTH
 from tests.bundle.built import bundle
+from tests.cluster import Cluster
+from tests.system.pages import troubled_cluster
 
 
 @pytest.fixture(scope="session")
 def debs():
     return sorted(bundle().glob("*.deb"))
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    with Cluster(tmp_path / "cluster") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def troubled(tmp_path_factory):
+    with troubled_cluster(tmp_path_factory.mktemp("troubled")) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

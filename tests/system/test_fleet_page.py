@@ -10,11 +10,12 @@ from selenium.webdriver.common.keys import Keys
 
 from tests.cluster import Cluster, wait_for
 from tests.faults import ecc_alarm, past_job
-from tests.system.test_page import MARKUP, shoot
+from tests.system.pages import CARD_FAULT, shoot, texts, visit
+from tests.system.test_page import MARKUP
 from tests.system.test_page_chinese import english_labels
 from tests.wire import Peer, event, rank_exits, rank_starts
 
-CARD_FAULT, JOB_FAULT = "FD_AICORE_HARDWARE", "AISW_CANN_Runtime_032"
+JOB_FAULT = "AISW_CANN_Runtime_032"
 ODD_NODE = f"it's $(1) {MARKUP}"
 
 
@@ -37,17 +38,6 @@ def fleet(tmp_path_factory):
         yield cluster
 
 
-def visit(browser, cluster, path, selector, words):
-    browser.open("about:blank")
-    browser.open(f"{cluster.server}/#/{path}")
-    browser.wait_for_text(selector, words)
-
-
-def texts(browser, selector):
-    return browser.driver.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)", selector)
-
-
 def test_a_card_that_is_out_says_so_in_the_grid_and_on_its_views(browser, fleet):
     visit(browser, fleet, "", "#nodes", "1 out of service")
     assert texts(browser, ".tile > small") == ["out of service", "suspect", "in maintenance", ""]
@@ -55,7 +45,7 @@ def test_a_card_that_is_out_says_so_in_the_grid_and_on_its_views(browser, fleet)
     shoot(browser, "life-cycle")
     browser.click(".grid .cell.out-of-service")
     browser.wait_for_text("#periods", "until now")
-    assert texts(browser, "#state .badge")[:2] == ["faulty", "out of service"]
+    assert texts(browser, "#state .badge")[0] == "out of service"
     assert browser.shows("#failures", "from the driver") and browser.shows("#failures", "health 2")
     assert [shlex.split(command) for command in texts(browser, ".commands code")] == [
         ["fdctl", "node", "check", ODD_NODE], ["fdctl", "node", "release", ODD_NODE],
@@ -70,7 +60,7 @@ def test_a_card_that_is_out_says_so_in_the_grid_and_on_its_views(browser, fleet)
     assert browser.shows("#failures summary", "device-5") and not browser.all("img")
 
     visit(browser, fleet, "device/node-3/0", "#state", "New fans")
-    assert texts(browser, "#state .badge")[1] == "in maintenance" and browser.shows("#periods", "until now")
+    assert texts(browser, "#state .badge")[0] == "in maintenance" and browser.shows("#periods", "until now")
 
 
 def test_a_repeat_offender_shows_its_evidence_and_the_verdict_that_was_wrong(browser, fleet):

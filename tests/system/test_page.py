@@ -1,4 +1,5 @@
 """The aggregator's page and the saved report, in a browser. Screenshots go to build/screenshots."""
+import functools
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from tests.bench.generator import Generator
 from tests.cluster import PROGRAMS, Cluster, wait_for
 from tests.faults import crash_job, pauses, port_changes
 from tests.sim.live import FD_SIM, SimulatedServers
+from tests.system.pages import shoot
 from tests.users import needs_root, tunnel
 from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
@@ -18,41 +20,45 @@ MARKUP = "<img src=x onerror=alert(1)></script>"
 MINUTE_US = 60_000_000
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path / "cluster") as running:
-        yield running
-
-
-@pytest.fixture
-def diagnose(browser, tmp_path):
-    """Opens the saved report on a simulated job, and returns what was planted."""
-    def run(scenario, *flags, without=None):
-        logs, page = tmp_path / "logs", tmp_path / "page.html"
+@pytest.fixture(scope="module")
+def saved_report(tmp_path_factory):
+    """The page on a simulated job, written once for both browsers, and what was planted."""
+    @functools.cache
+    def write(scenario, *flags, without=None):
+        folder = tmp_path_factory.mktemp(scenario)
+        logs, page = folder / "logs", folder / "page.html"
         planted = subprocess.run([FD_SIM, "write", scenario, "-o", logs, *flags], check=True, capture_output=True)
         if without:
             shutil.rmtree(logs / without)
         subprocess.run([PROGRAMS / "fdctl", "diag", "-i", logs, "--html", page], check=True, timeout=600)
         shutil.rmtree(logs)
+        return page, json.loads(planted.stdout)["attempts"][-1]
+    return write
+
+
+@pytest.fixture
+def diagnose(browser, saved_report):
+    """Opens a saved report, and returns what saved_report does."""
+    def run(*arguments, **options):
+        page, planted = saved_report(*arguments, **options)
         browser.open(page)
-        return json.loads(planted.stdout)["attempts"][-1]
+        return page, planted
     return run
 
 
-def shoot(browser, name):
-    """In both schemes, and on a phone, where nothing may stick out sideways."""
-    browser.wait(lambda: not any(each.is_displayed() for each in browser.all(".loading")))
-    for scheme in ("dark", "light"):
-        browser.use_scheme(scheme)
-        browser.screenshot(f"page-{name}-{scheme}")
-    assert browser.overflow_on_a_phone(f"page-{name}-narrow") <= 0
+@pytest.fixture(scope="module")
+def chip_failure(tmp_path_factory):
+    """A cluster in which one job ended well and the next failed, and the culprit."""
+    with Cluster(tmp_path_factory.mktemp("chip-failure")) as cluster:
+        servers = SimulatedServers(cluster)
+        servers.run("warm-up", "clean-end")
+        culprit = servers.run("llama-70b", "chip-failure", "--exec-timeout", 3)["culprits"][0]
+        cluster.final_report("llama-70b")
+        yield cluster, culprit
 
 
-def test_from_an_incident_to_its_key_log_and_its_device(browser, cluster):
-    servers = SimulatedServers(cluster)
-    servers.run("warm-up", "clean-end")
-    culprit = servers.run("llama-70b", "chip-failure", "--exec-timeout", 3)["culprits"][0]
-    cluster.final_report("llama-70b")
+def test_from_an_incident_to_its_key_log_and_its_device(browser, chip_failure):
+    cluster, culprit = chip_failure
     browser.open(cluster.server)
     browser.wait_for_text("#incidents", "Drain the node")
     # Only the job's own logs speak against the card.
@@ -148,6 +154,16 @@ def test_search_and_folds_work_by_keyboard_and_survive_a_refresh(browser, cluste
     assert browser.driver.switch_to.active_element == browser.find("#faults summary")
 
 
+def highest_on_scale(browser, card):
+    """The percentage that a reader gets from the tallest column and the plot's scale."""
+    return browser.evaluate(f"""
+        const plot = document.querySelector("{card} .plot"), ticks = [...plot.querySelectorAll(".axis text")];
+        const [zero, top] = [ticks[0], ticks.pop()], y = tick => Number(tick.getAttribute("y"));
+        const tallest = Math.max(...[...plot.querySelectorAll("rect")].map(each => each.getAttribute("height")));
+        return parseFloat(top.textContent) * tallest / (y(zero) - y(top));
+    """)
+
+
 def test_a_device_shows_its_link_and_its_pauses_and_its_job_the_plot(browser, cluster):
     start_us = now_us() - 90 * MINUTE_US
     peer, other = Peer(cluster, "node-a"), Peer(cluster, "node-b")
@@ -162,10 +178,11 @@ def test_a_device_shows_its_link_and_its_pauses_and_its_job_the_plot(browser, cl
     browser.open(f"{cluster.server}/#/device/node-a/3")
     browser.wait_for_text("#links", "12 s")
     assert "over the limit" in browser.text("#pfc") and browser.all("#pfc rect.flagged")
+    assert 3 < highest_on_scale(browser, "#pfc") < 4.3
     shoot(browser, "device")
     browser.find("#state a").click()
     browser.wait_for_text("#slow", "node-a device-3")
-    assert browser.all("#slow rect.flagged")
+    assert browser.all("#slow rect.flagged") and 3 < highest_on_scale(browser, "#slow") < 4.3
     shoot(browser, "slow")
     browser.open(f"{cluster.server}/#/node/node-a")
     browser.wait_for_text("#devices", "down")
@@ -263,25 +280,32 @@ def test_a_large_job_that_has_ended_is_fetched_once(browser, cluster):
     browser.wait_for_text("#slow", "None was found")
 
 
-def test_32768_ranks_are_drawn_while_the_job_runs(browser, cluster):
-    with Generator(cluster, "huge", 4096) as generator:
-        culprit = generator.do("start")["culprits"]
-        generator.do("flood")
-        generator.do("timeout")
-        wait_for(lambda: cluster.job("huge")["verdict"] == "confirmed", "the verdict", pause_s=0.5)
+class TestHugeJob:
+    @pytest.fixture(scope="class")
+    def timed_out(self, tmp_path_factory):
+        with Cluster(tmp_path_factory.mktemp("huge")) as cluster, Generator(cluster, "huge", 4096) as generator:
+            culprit = generator.do("start")["culprits"]
+            generator.do("flood")
+            generator.do("timeout")
+            wait_for(lambda: cluster.job("huge")["verdict"] == "confirmed", "the verdict", pause_s=0.5)
+            yield cluster, culprit
+
+    def test_32768_ranks_are_drawn_while_the_job_runs(self, browser, timed_out):
+        cluster, culprit = timed_out
         browser.open(f"{cluster.server}/#/job/huge")
         browser.wait_for_text(".box.culprit", culprit)
         assert "32,768 ranks on 4,096 nodes" in browser.text("#view")
+        assert browser.shows("#faults", "This view has the key logs of 1 of the ")
         sizes = browser.driver.execute_script(
             "return performance.getEntriesByType('resource').map(each => each.decodedBodySize)")
-    assert max(sizes) < 10 * 2 ** 20
+        assert max(sizes) < 10 * 2 ** 20
 
 
-def test_32768_ranks_are_a_few_boxes_that_open_down_to_a_device(browser, diagnose, tmp_path):
-    planted = diagnose("host-hang-without-heartbeat", "--servers", "4096", "--awaited-ranks")
+def test_32768_ranks_are_a_few_boxes_that_open_down_to_a_device(browser, diagnose):
+    page, planted = diagnose("host-hang-without-heartbeat", "--servers", "4096", "--awaited-ranks")
     assert planted["culprits"][0] in browser.text(".box.culprit")
     assert "the fault began" in browser.text("#timeline li")
-    assert (tmp_path / "page.html").stat().st_size < 10 * 2 ** 20
+    assert page.stat().st_size < 10 * 2 ** 20
     assert folded_and_listed_devices(browser) == [32768, 32768]
     assert len(browser.all(".box")) < 10 and len(browser.all("main *")) < 1000
     browser.all(".box")[-1].send_keys(Keys.ENTER)
@@ -293,11 +317,16 @@ def test_32768_ranks_are_a_few_boxes_that_open_down_to_a_device(browser, diagnos
     shoot(browser, "32768")
 
 
-def test_a_silent_hang_shows_its_steps_and_its_stacks_with_the_odd_rank_first(browser, tmp_path):
-    with (Cluster(tmp_path, "--hang-after", 3) as cluster,
-          SimulatedServers(cluster, 2).running("llama-70b", "silent-loader", "--culprit", 11, "--warm-up", 12,
-                                               "--exec-timeout", 900)):
-        wait_for(lambda: cluster.job("llama-70b"), "the job")
+class TestSilentHang:
+    @pytest.fixture(scope="class")
+    def cluster(self, tmp_path_factory):
+        with (Cluster(tmp_path_factory.mktemp("hang"), "--hang-after", 3) as cluster,
+              SimulatedServers(cluster, 2).running("llama-70b", "silent-loader", "--culprit", 11, "--warm-up", 12,
+                                                   "--exec-timeout", 900)):
+            wait_for(lambda: cluster.job("llama-70b"), "the job")
+            yield cluster
+
+    def test_it_shows_its_steps_and_its_stacks_with_the_odd_rank_first(self, browser, cluster):
         browser.open(f"{cluster.server}/#/job/llama-70b")
         wait_for(lambda: cluster.json("alerts"), "the alert", pause_s=0.5)
         browser.wait_for_text("#progress", "hung")

@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 from tests.cluster import PROGRAMS, Cluster
 from tests.faults import crash_job, pauses, port_changes
-from tests.sim.live import FD_SIM
+from tests.system.pages import simulated_logs
 from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 HOSTILE = "<img src=x onerror=alert(1)></script>%s%2$s$&"
@@ -38,12 +38,6 @@ def browser(browser):
     return browser
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path / "cluster") as running:
-        yield running
-
-
 def texts_of(data):
     """The strings of a document, and the names under `version_info`."""
     if isinstance(data, dict):
@@ -70,8 +64,7 @@ def english_labels(browser):
 
 
 def save_report(tmp_path, scenario):
-    logs, page = tmp_path / "logs", tmp_path / "page.html"
-    subprocess.run([FD_SIM, "write", scenario, "-o", logs], check=True, capture_output=True)
+    logs, page = simulated_logs(tmp_path / "logs", scenario), tmp_path / "page.html"
     subprocess.run([PROGRAMS / "fdctl", "diag", "-i", logs, "--html", page], check=True, timeout=600)
     return page
 

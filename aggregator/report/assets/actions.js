@@ -30,7 +30,8 @@ function actionRow({ time, node, devices, scheduler, action, outcome, reason, de
 
 /** @param {SchedulerAction[]} actions */
 const actionTable = actions => html("div", { class: "actions" }, [
-    table([t("Node"), t("Outcome"), t("Reason"), t("Decision"), t("When")], actions.map(actionRow)),
+    flowingTable([t("Node"), t("Outcome"), t("Reason"), t("Decision"), t("When")], actions.map(actionRow),
+        { long: [2] }),
 ]);
 
 /** @param {Breaker} breaker */

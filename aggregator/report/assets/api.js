@@ -1,7 +1,8 @@
 // Calls to the aggregator, with the read token.
 
 const TOKEN_KEY = "faultd-read-token";
-const PATIENCE_MS = 30000;
+// Only for a request that is lost while the aggregator answers others. One that has stopped is connection.js's to find.
+const PATIENCE_MS = 300000;
 const LARGEST_PAGE = 1000;
 
 class ApiError extends Error {
@@ -36,13 +37,13 @@ function storeToken(token, lasting) {
  * @template T
  * @param {string} path
  * @param {(answer: Response) => Promise<T>} read
+ * @param {AbortController} [request]
  */
-async function apiFetch(path, read) {
-    const token = storedToken(), patience = new AbortController();
-    const timer = setTimeout(() => patience.abort(), PATIENCE_MS);
+async function apiFetch(path, read, request = new AbortController()) {
+    const token = storedToken(), timer = setTimeout(() => request.abort(), PATIENCE_MS);
     try {
         const answer = await fetch(`api/v1/${path}`,
-            { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: patience.signal });
+            { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: request.signal });
         if (!answer.ok) throw new ApiError(answer.status, localized(await answer.json()).error);
         return await read(answer);
     } catch (error) {
@@ -52,8 +53,25 @@ async function apiFetch(path, read) {
     }
 }
 
-/** @type {(segments: (string | number)[], query?: Query) => Promise<any>} */
-const apiGet = (segments, query) => apiFetch(encodePath(segments, query), answer => answer.json().then(localized));
+/** @type {Set<AbortController>} */
+const openRequests = new Set();
+
+/**
+ * @param {(string | number)[]} segments
+ * @param {Query} [query]
+ * @returns {Promise<any>}
+ */
+function apiGet(segments, query) {
+    const request = new AbortController();
+    openRequests.add(request);
+    return apiFetch(encodePath(segments, query), answer => answer.json().then(localized), request)
+        .finally(() => openRequests.delete(request));
+}
+
+/** A browser opens few connections to a server, and slow answers that nobody awaits would hold them. */
+function abandonRequests() {
+    for (const request of openRequests) request.abort();
+}
 
 /**
  * Saves an answer as a file. A plain link to the API would carry no token.

@@ -1,6 +1,6 @@
 // Amounts for each period as stacked columns with axes, and shares as bars.
 
-const CHART = { top: 8, floor: 148, height: 172, mostTicks: 4, mostLabels: 4 };
+const CHART = { top: 8, floor: 148, height: 172, mostLabels: 4 };
 
 /**
  * @typedef {object} Chart
@@ -14,27 +14,17 @@ const CHART = { top: 8, floor: 148, height: 172, mostTicks: 4, mostLabels: 4 };
 const sumOf = values => values.reduce((sum, value) => sum + value, 0);
 
 /**
- * Round values, from 0 to one that is not below `highest` or 1.
- * @param {number} highest
- * @param {boolean} whole
- */
-function axisTicks(highest, whole) {
-    const top = Math.max(highest, 1), least = Math.max(top / CHART.mostTicks, whole ? 1 : 0);
-    const unit = 10 ** Math.floor(Math.log10(least));
-    const step = unit * ([1, 2, 5].find(factor => factor * unit >= least) || 10);
-    return Array.from({ length: Math.ceil(top / step) + 1 }, (_, index) => index * step);
-}
-
-/**
  * Widths are percentages, as in `drawPlot`.
  * @param {string} id
  * @param {Chart} chart
  */
 function drawChart(id, { title, series, columns, whole = false }) {
-    const highest = Math.max(...columns.map(column => sumOf(column.values))), ticks = axisTicks(highest, whole);
+    const highest = Math.max(...columns.map(column => sumOf(column.values)));
+    const ticks = axisTicks(Math.max(highest, 1), whole);
     const slot = 100 / columns.length, labelEvery = Math.ceil(columns.length / CHART.mostLabels);
     /** @param {number} value */
     const y = value => CHART.floor - (CHART.floor - CHART.top) * value / ticks[ticks.length - 1];
+    const axis = drawAxis(ticks, y, amount, CHART.height);
     const stacks = columns.map(({ label, values }, index) => svg("g", {}, [
         svg("title", {}, [t("%s: %s", label, dotted(values.map((value, layer) =>
             [series[layer], amount(value)].join(" ").trim())))]),
@@ -55,11 +45,10 @@ function drawChart(id, { title, series, columns, whole = false }) {
     return html("figure", { id, class: "chart" }, [
         html("figcaption", {}, [html("strong", {}, [title]), ...series.map((name, layer) =>
             html("small", {}, [html("span", { class: `swatch series-${layer + 2}` }), name]))]),
-        svg("svg", { class: "axis", width: "100%", height: CHART.height, "aria-hidden": true }, ticks.map(tick =>
-            svg("text", { x: "100%", y: y(tick) + 4, "text-anchor": "end" }, [amount(tick)]))),
+        axis.labels,
         svg("svg", {
             width: "100%", height: CHART.height, role: "img", "aria-label": t("%s, at most %s", title, amount(highest)),
-        }, [...ticks.map(tick => svg("line", { x1: 0, x2: "100%", y1: y(tick), y2: y(tick) })), ...stacks, ...labels]),
+        }, [...axis.lines, ...stacks, ...labels]),
     ]);
 }
 

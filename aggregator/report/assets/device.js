@@ -9,8 +9,8 @@ function incidentsAt(node, device) {
 }
 
 /** @param {FullNode} node */
-const agentState = ({ state, last_heard: heard }) =>
-    html("span", {}, [stateBadge(state), " ", heard && sentence(N_("last heard %s"), age(heard))]);
+const agentState = ({ state, last_heard: heard }) => html("span", {}, [stateBadge(state), " ", heard &&
+    (state === "silent" ? sentence(N_("for %s"), elapsed(heard)) : sentence(N_("last heard %s"), age(heard)))]);
 
 /** @param {Device} device */
 const portState = ({ port, port_since: since }) =>
@@ -21,9 +21,10 @@ const standingFault = ({ fault, action }) => fault && html("span", {}, [`${fault
 
 /** @type {(node: FullNode, history: NodeHistory, number: number) => HTMLElement} */
 function deviceCard(node, history, number) {
-    const device = node.devices.find(each => each.device === number);
+    const device = node.devices.find(each => each.device === number), state = device && deviceState(node, device);
     return card("state", t("Now"), [factList([
-        [t("Device"), device ? stateBadge(device.state) : t("Nothing is known of a device with this number.")],
+        [t("Device"), device ? null : t("Nothing is known of a device with this number.")],
+        [t("State"), state && state !== device.service ? stateBadge(state) : null],
         [t("Service"), device ? serviceState(device) : null],
         [t("Maintenance"), maintenanceWords(node)],
         [t("Fault"), device ? standingFault(device) || standingFault(node) : null],
@@ -89,7 +90,7 @@ function deviceView(name, device) {
 function nodeCards(node, history) {
     const rows = node.devices.map(device => [
         placeLink({ name: `device-${device.device}`, node: node.name, device: device.device }),
-        stateBadge(device.state),
+        stateBadge(deviceState(node, device)),
         serviceBadges(device),
         device.job && jobLink(device.job),
         portState(device),
@@ -105,10 +106,11 @@ function nodeCards(node, history) {
             [t("Version"), node.agent_version],
             [t("Fault"), standingFault(node)],
             [t("Not read"), node.driver_gap],
-            [t("Jobs"), node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(jobLink), ", "))],
+            [t("Jobs"), node.jobs.length > 0 && html("span", {}, separated(node.jobs.map(id => jobLink(id)), ", "))],
         ])]),
         card("devices", t("Devices"), [rows.length
-            ? table([t("Device"), t("State"), t("Service"), t("Job"), t("Port"), t("Blamed by"), t("Fault")], rows)
+            ? flowingTable([t("Device"), t("State"), t("Service"), t("Job"), t("Port"), t("Blamed by"), t("Fault")],
+                rows, { long: [6], titled: [2, 3, 4, 5] })
             : aside(t("None is known."))]),
     ];
 }

@@ -12,6 +12,18 @@ function propagation(chain) {
     return html("ol", { class: "propagation", "aria-label": t("How the fault spread") }, steps);
 }
 
+/**
+ * A saved file and a large job's view leave key logs out. A finding that stands for a fault has only one anywhere.
+ * @param {Fault} fault
+ */
+function omissionNote({ code, event_attr: logs = {}, fault_source: places }) {
+    const held = Object.keys(logs).length;
+    return held < new Set(places).size && !code.startsWith("FD_VERDICT_") && aside(...prose(t(SAVED_REPORTS
+        ? N_("This file has the key logs of %s of the %s places. For all, give `--json` to the command that saved it.")
+        : N_("This view has the key logs of %s of the %s places. For all, run `fdctl report` with `--json`."),
+    grouped(held), grouped(places.length))));
+}
+
 /** @type {(id: string, fault: Fault, shownChain: string | undefined) => Child[]} */
 function faultContent(id, fault, shownChain) {
     const sightings = Object.entries(fault.event_attr || {})
@@ -24,9 +36,7 @@ function faultContent(id, fault, shownChain) {
         html("ul", {}, fault.suggestion_en.map(advice => html("li", {}, prose(advice)))),
         ...fault.fault_chains.filter(({ chains }) => chains !== shownChain).map(({ chains }) => propagation(chains)),
         longList(`${id}-logs`, sightings, 2, shown => shown.map(log)),
-        sightings.length < fault.fault_source.length && aside(counted(sightings.length,
-            N_("Only the key logs of the first %s place are shown. The JSON has all."),
-            N_("Only the key logs of the first %s places are shown. The JSON has all."))),
+        omissionNote(fault),
     ];
 }
 

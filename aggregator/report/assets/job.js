@@ -37,21 +37,30 @@ const isMarkedWrong = (attempt, marks) => marks.some(mark => mark.attempt === at
 const verdictBadge = (verdict, attempt, marks) =>
     (isMarkedWrong(attempt, marks) ? badge("neutral", t("marked wrong")) : stateBadge(verdict));
 
+/** @param {Pick<Attempt, "start" | "end" | "running">} attempt */
+function attemptLength({ start, end, running }) {
+    if (!start) return null;
+    if (!running) return end && duration(epochMs(end) - epochMs(start));
+    return SAVED_TIME ? t("%s when saved", duration(Math.max(epochMs(SAVED_TIME) - epochMs(start), 0)))
+        : sentence(N_("%s so far"), elapsed(start));
+}
+
 /** @type {(verdict: Verdict, attemptUrl: JobExtras["attemptUrl"], wrongMarks: WrongMark[]) => Child} */
-function attemptCard({ attempts, attempt: current, provisional }, attemptUrl, wrongMarks) {
+function attemptCard({ attempts, attempt: current }, attemptUrl, wrongMarks) {
     /** @param {Attempt} attempt */
-    const row = ({ attempt, state, summary, ranks, start, end }) => [
+    const row = ({ attempt, state, summary, ranks, start, end, running }) => [
         attemptUrl && attempt !== current ? html("a", { href: attemptUrl(attempt) }, [t("Attempt %s", attempt)])
             : t(attempt === current ? N_("Attempt %s (shown)") : N_("Attempt %s"), attempt),
         verdictBadge(state, attempt, wrongMarks),
         summary,
         grouped(ranks),
         toSeconds(start || ""),
-        start && end && !(provisional && attempt === current) && duration(epochMs(end) - epochMs(start)),
+        attemptLength({ start, end, running }),
     ];
+    const titles = [t("Attempt"), t("Verdict"), t("Summary"), t("Ranks"), t("Started"), t("Lasted")];
     return attempts.length > 0 && card("attempts", t("Attempts"), [
         longList("attempts-more", [...attempts].reverse(), 10, shown =>
-            [table([t("Attempt"), t("Verdict"), t("Summary"), t("Ranks"), t("Started"), t("Lasted")], shown.map(row))]),
+            [flowingTable(titles, shown.map(row), { long: [2], titled: [3, 5] })]),
     ]);
 }
 
@@ -64,7 +73,7 @@ function missingCard({ unheard_nodes: unheard, gaps }) {
         unheard.length > 0 && html("h3", {}, [t("Not heard from: %s", nodeCount(unheard.length))]),
         longList("unheard", unheard, 32, shown => separated(shown.map(nodeLink), ", ")),
         gaps.length > 0 && longList("gaps", gaps, 10, shown =>
-            [table([t("Node"), t("File"), t("Not read")], shown.map(row))]),
+            [flowingTable([t("Node"), t("File"), t("Not read")], shown.map(row), { long: [2] })]),
     ]);
 }
 
@@ -80,7 +89,9 @@ function jobView(report, { tabs, attemptUrl, slowOffer = null, wrongMarks = [] }
             verdict.instance && t("Instance %s", verdict.instance),
             ranksOn(verdict.ranks, nodeCount(verdict.nodes.length)),
             attempts.length > 1 && t("attempt %s of %s", attempt, attempts.length),
-            verdict.provisional && t("running, so the verdict is provisional"),
+            SAVED_TIME && t("saved at %s UTC", toSeconds(SAVED_TIME)),
+            verdict.provisional && (SAVED_TIME ? t("the job was running then, so the verdict is provisional")
+                : t("running, so the verdict is provisional")),
         ])),
         tabs,
         ...wrongMarks.filter(mark => mark.attempt === attempt).map(wrongCard),

@@ -4,8 +4,7 @@
 const JOB_OUTCOMES = [
     [t("any"), {}],
     [t("failed"), { failed: "1" }],
-    ...["confirmed", "suspected", "undetermined", "cancelled", "healthy"].map(
-        /** @returns {[string, Query]} */ verdict => [stateWords(verdict), { verdict }]),
+    ...VERDICTS.map(/** @returns {[string, Query]} */ verdict => [stateWords(verdict), { verdict }]),
 ];
 
 /** @param {URLSearchParams} parameters */

@@ -2,6 +2,8 @@
 
 /** The reports of a saved file; null on the aggregator's own page. */
 const SAVED_REPORTS = /** @type {JobReport[] | null} */ (pageData());
+/** When the file was saved. */
+const SAVED_TIME = pageRoot().dataset.saved || "";
 
 /** @typedef {Record<string, string | number | null | undefined>} Query */
 
@@ -30,8 +32,8 @@ function currentRoute() {
     }
 }
 
-/** @param {string} id */
-const jobLink = id => html("a", { href: viewUrl(["job", id]) }, [id]);
+/** @type {(id: string, attempt?: number | null) => HTMLElement} To its latest attempt, unless one is named. */
+const jobLink = (id, attempt) => html("a", { href: viewUrl(["job", id], { attempt }) }, [id]);
 
 /** @type {(node: string, device: number | null) => string} */
 const placeUrl = (node, device) => viewUrl(device === null ? ["node", node] : ["device", node, device]);

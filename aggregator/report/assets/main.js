@@ -1,11 +1,16 @@
 // Chooses the view: by the URL on the aggregator's page, and among the reports of a saved file.
 
-const AGE_REFRESH_MS = 10000;
+const AGE_REFRESH_MS = 1000;
 
 const viewHolder = html("div", { id: "view", tabindex: -1 });
 
 const sectionLinks = Object.entries({ jobs: t("Jobs"), fleet: t("Fleet"), actions: t("Actions") })
     .map(([kind, words]) => html("a", { href: viewUrl([kind]) }, [words]));
+
+const searchField = html("input", {
+    id: "search", type: "search", placeholder: t("Search by job, node or fault"),
+    "aria-label": t("Search by job, node or fault"),
+});
 
 /** @returns {Child[]} */
 function routedView() {
@@ -17,26 +22,24 @@ function routedView() {
     if (kind === "jobs") return jobListView(parameters);
     if (kind === "fleet") return fleetView(parameters);
     if (kind === "actions") return actionsView(parameters);
-    if (kind === "search" && text) return searchView(text);
+    if (kind === "search" && text) return searchView(text, parameters.get("after"));
     if (kind === "search" || !kind) return overviewView();
     return [refusal(t("No such view"), t("The address may have been cut short."))];
 }
 
 function searchForm() {
-    const label = t("Search by job, node or fault");
-    const input = html("input", { id: "search", type: "search", placeholder: label, "aria-label": label });
     /** @param {Event} event */
     const submit = event => {
         event.preventDefault();
-        location.hash = viewUrl(["search"], { q: input.value.trim() });
+        location.hash = viewUrl(["search"], { q: searchField.value.trim() });
     };
     addEventListener("keydown", event => {
         if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
         event.preventDefault();
-        input.select();
-        input.focus();
+        searchField.select();
+        searchField.focus();
     });
-    return html("form", { role: "search", submit }, [input, html("button", {}, [t("Search")])]);
+    return html("form", { role: "search", submit }, [searchField, html("button", {}, [t("Search")])]);
 }
 
 const signOutButton = html("button", {
@@ -75,20 +78,20 @@ function askForToken() {
 
 function showLive() {
     stopWatching();
-    readerChoices.clear();
     signOutButton.hidden = !storedToken();
-    const [kind, ...names] = currentRoute().segments;
+    const { segments: [kind, ...names], parameters } = currentRoute();
+    searchField.value = kind === "search" && parameters.get("q") || "";
     const section = sectionLinks.find(link => link.hash === viewUrl([kind]));
     for (const link of sectionLinks) link.setAttribute("aria-current", link === section ? "page" : "false");
     document.title = dotted([section ? section.text : names.join(" device-"), "faultd"]);
     show(viewHolder, routedView());
+    return Promise.all(watched.firstDrawings);
 }
 
 /** @param {JobReport[]} reports */
 function showSaved(reports) {
     const instances = reports.map(report => report.Verdict.instance);
     const report = reports[instances.indexOf(currentRoute().parameters.get("instance"))] || reports[0];
-    readerChoices.clear();
     document.title = dotted([jobTitle(report.Verdict), "faultd"]);
     show(viewHolder, jobView(report, {
         tabs: reports.length > 1 && instanceTabs(instances, report.Verdict.instance, instance =>
@@ -97,19 +100,19 @@ function showSaved(reports) {
 }
 
 function startPage() {
-    const showView = () => (SAVED_REPORTS ? showSaved(SAVED_REPORTS) : showLive());
+    const showView = () => changeView(SAVED_REPORTS ? () => showSaved(SAVED_REPORTS) : showLive);
     if (!SAVED_REPORTS) {
         const home = html("a", { class: "home", href: viewUrl([]) }, ["faultd"]);
         const sections = html("nav", { class: "tabs" }, sectionLinks);
         pageRoot().append(html("header", {}, [home, sections, searchForm(), signOutButton]), connectionBanner);
         addEventListener("unauthorized", askForToken);
         setInterval(refreshAges, AGE_REFRESH_MS);
+        probeAggregator();
     }
     pageRoot().append(viewHolder);
     addEventListener("hashchange", () => {
         showView();
         viewHolder.focus({ preventScroll: true });
-        scrollTo(0, 0);
     });
     showView();
 }

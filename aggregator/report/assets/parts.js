@@ -1,6 +1,6 @@
 // Cards, folds, tables and long lists. What the reader has opened stays open when a view is drawn again.
 
-/** @type {Map<string, number>} By the id of a fold, a list or the graph. Emptied when the view changes. */
+/** @type {Map<string, number>} By the id of a fold, a list or the graph. Each view that is visited has its own. */
 const readerChoices = new Map();
 
 /** @type {(id: string, title: string, children: Child[]) => HTMLElement} */
@@ -74,6 +74,22 @@ const table = (titles, rows) => html("div", { class: "scroll" }, [html("table", 
     html("thead", {}, [html("tr", {}, titles.map(title => html("th", { scope: "col" }, [title])))]),
     html("tbody", {}, rows.map(cells => html("tr", {}, cells.map(cell => html("td", {}, [cell]))))),
 ])]);
+
+/**
+ * A table with sentences or paths. On a phone each row runs on as text, with the long cells below at full width.
+ * @param {string[]} titles
+ * @param {Child[][]} rows
+ * @param {{long: number[], titled?: number[]}} columns The titled ones make no sense without their title.
+ */
+function flowingTable(titles, rows, { long, titled = [] }) {
+    const holder = table(titles, rows);
+    holder.classList.add("flowing");
+    for (const cell of holder.querySelectorAll("td")) {
+        cell.classList.toggle("long", long.includes(cell.cellIndex));
+        if (titled.includes(cell.cellIndex)) cell.dataset.title = titles[cell.cellIndex];
+    }
+    return holder;
+}
 
 /** @type {(rows: [string, Child][]) => HTMLElement} */
 const factList = rows => html("dl", { class: "facts" }, rows.filter(([, value]) => value)

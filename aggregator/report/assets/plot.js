@@ -20,10 +20,10 @@ const clockLabel = ms => toSeconds(new Date(ms).toISOString()).slice(5);
  */
 function drawPlot({ title, steps, format, flagLegend, limit = 0 }) {
     const startMs = steps[0].startMs, endMs = steps[steps.length - 1].endMs, spanMs = Math.max(endMs - startMs, 1);
-    const highest = Math.max(...steps.map(step => step.value)), scale = Math.max(highest, limit * 1.25) || 1;
-    const floor = PLOT.top + PLOT.height;
+    const highest = Math.max(...steps.map(step => step.value));
+    const ticks = axisTicks(Math.max(highest, limit * 1.25) || 1), floor = PLOT.top + PLOT.height;
     /** @param {number} value */
-    const y = value => floor - Math.max(PLOT.height * value / scale, 1);
+    const y = value => floor - Math.max(PLOT.height * value / ticks[ticks.length - 1], 1);
     const columns = steps.flatMap(step => {
         const x = `${Math.min(100 * (step.startMs - startMs) / spanMs, 99.5)}%`;
         const width = `${Math.max(100 * (step.endMs - step.startMs) / spanMs, 0.5)}%`;
@@ -34,16 +34,18 @@ function drawPlot({ title, steps, format, flagLegend, limit = 0 }) {
         ];
     });
     const caption = t("%s, from %s to %s", title, format(Math.min(...steps.map(step => step.value))), format(highest));
-    const labelY = PLOT.bottom + 2;
+    const labelY = PLOT.bottom + 2, height = labelY + 4, axis = drawAxis(ticks, y, format, height);
     return html("figure", { class: "plot" }, [
         html("figcaption", { class: "muted" }, [dotted([
             caption,
             limit > 0 && t("dashed: the limit of %s", format(limit)),
             steps.some(step => step.flagged) && flagLegend,
         ])]),
-        svg("svg", { width: "100%", height: labelY + 4, role: "img", "aria-label": caption }, [
+        axis.labels,
+        svg("svg", { width: "100%", height, role: "img", "aria-label": caption }, [
+            ...axis.lines,
             ...columns,
-            limit > 0 && svg("line", { x1: 0, x2: "100%", y1: y(limit), y2: y(limit) }),
+            limit > 0 && svg("line", { class: "limit", x1: 0, x2: "100%", y1: y(limit), y2: y(limit) }),
             svg("text", { x: 0, y: labelY }, [clockLabel(startMs)]),
             svg("text", { x: "100%", y: labelY, "text-anchor": "end" }, [clockLabel(endMs)]),
         ]),

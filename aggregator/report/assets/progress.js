@@ -82,6 +82,7 @@ function samplesCard({ samples }) {
     return !!samples && card("samples", t("Samples"), [
         html("p", {}, [samples.summary]),
         samples.ranks.length > 0
-            && table([t("Device"), t("Rank"), t("Waits"), t("Extra time in")], samples.ranks.map(row)),
+            && flowingTable([t("Device"), t("Rank"), t("Waits"), t("Extra time in")], samples.ranks.map(row),
+                { long: [3], titled: [1, 2, 3] }),
     ]);
 }

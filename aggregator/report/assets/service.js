@@ -67,7 +67,7 @@ function nextSteps(node, cards) {
 
 /** @type {(failure: Failure, place: Child) => HTMLElement} */
 function failureEntry({ time, job, attempt, user, verdict, code, summary, evidence, source, excuse, note }, place) {
-    const origin = job && html("a", { href: viewUrl(["job", job], { attempt }) }, [job]);
+    const origin = job && jobLink(job, attempt);
     return html("li", { class: Boolean(excuse) && "excused" }, [
         aside(excuse ? badge("neutral", EXCUSES[excuse] || excuse) : stateBadge(verdict), " ", ...separated([
             t("%s UTC", toSeconds(time)), place, origin ? sentence(N_("job %s"), origin) : t("no job"),
@@ -113,7 +113,8 @@ function periodCard(node, periods) {
     const titles = [t("From (UTC)"), t("Device"), t("State"), t("Lasted"), t("Reason"), t("Ended by")];
     const newestFirst = [...periods].sort((a, b) => epochMs(b.from) - epochMs(a.from));
     return periods.length > 0 && card("periods", t("Periods not in service"), [
-        longList("periods-more", newestFirst, 10, shown => [table(titles, shown.map(row))]),
+        longList("periods-more", newestFirst, 10, shown =>
+            [flowingTable(titles, shown.map(row), { long: [4], titled: [3, 5] })]),
     ]);
 }
 

@@ -23,7 +23,8 @@ function timelineCard({ timeline, findings: [strongest], job, provisional }) {
         aside(dotted([
             t("From %s", firstDay.trim()),
             job ? t("times are UTC, corrected for each node's clock") : t("times are in the logs' own zone"),
-            provisional && t("the job still runs"),
+            provisional && (SAVED_TIME ? t("the job was still running at %s UTC", toSeconds(SAVED_TIME))
+                : t("the job still runs")),
         ])),
     ]);
 }

@@ -8,7 +8,7 @@
  *     since: string | null, tentative: boolean, evidence: Evidence[], rank?: number | null,
  *     pid?: number | null, candidates?: {name: string}[]}} Finding
  * @typedef {{attempt: number, state: string, summary: string, ranks: number, start: string | null,
- *     end: string | null}} Attempt
+ *     end: string | null, running?: boolean}} Attempt
  * @typedef {{vertices: string[], communicators: number[], culprits: number[], labels: string[],
  *     edges: number[][]}} WaitingGraph
  * @typedef {{node: string, file: string, reason: string, lost: number}} Gap
@@ -46,16 +46,18 @@
  */
 
 /**
- * @typedef {{attempt: number, verdict: string, summary: string, devices: string[]}} FailedAttempt
+ * @typedef {{attempt: number, verdict: string, summary: string}} PastAttempt
  * @typedef {{attempt: number, note: string | null, by: string | null, time: string}} WrongMark
- * @typedef {{id: string, name: string | null, owner: string | null, failed_attempts: FailedAttempt[],
+ * @typedef {{id: string, name: string | null, owner: string | null, failed_attempts: PastAttempt[],
  *     state: string, started: string, ended: string | null, verdict: string, tentative: boolean,
  *     summary: string, action: string | null, attempt: number, nodes: number, ranks: number,
- *     marked_wrong: WrongMark[]}} Job
+ *     marked_wrong: WrongMark[], blaming_attempts?: PastAttempt[], serial: string}} Job
+ * @typedef {{jobs: Job[], next: string | null}} JobPage
  * @typedef {{name: string, node: string | null, device: number | null}} Place
  * @typedef {{id: string, severity: string, verdict: string, job: string | null, attempt: number, places: Place[],
  *     summary: string, action: string, advice: string, code: string | null, reason: string, opened: string,
- *     blame: string, job_ended: string | null, acknowledged: string | null, silenced_until: string | null}} Incident
+ *     blame: string, job_ended: string | null, acknowledged: string | null, silenced_until: string | null,
+ *     url: string}} Incident
  * @typedef {{name: string, state: string, service: string, fault: string | null,
  *     devices: {device: number, state: string, service: string}[]}} BriefNode
  * @typedef {{service: string, service_since: string | null, service_reason: string | null}} Service

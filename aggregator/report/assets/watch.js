@@ -1,59 +1,59 @@
-// Keeps the parts of the live view fresh, and says so when it cannot.
+// Keeps the parts of the live view fresh.
 
 const REFRESH_MS = 3000;
 // After two slow answers the page waits this many times as long, so that readers cannot keep the aggregator busy.
 const PAUSE_FACTOR = 10;
 const LONGEST_PAUSE_MS = 30000;
 
-const connectionBanner = html("div", { id: "connection", role: "alert" });
-
-/** What the parts of one view share. Those of a view that was left stop. */
-let watched = { unreachable: new Set(), answeredMs: 0 };
+/** @type {{firstDrawings: Promise<unknown>[]}} What the parts of one view share. Those of a view that was left stop. */
+let watched = { firstDrawings: [] };
 
 function stopWatching() {
-    watched = { unreachable: new Set(), answeredMs: 0 };
-    showConnection();
-}
-
-function showConnection() {
-    const lost = watched.unreachable.size > 0;
-    if (lost === pageRoot().classList.contains("stale")) return;
-    pageRoot().classList.toggle("stale", lost);
-    const since = toSeconds(new Date(watched.answeredMs).toISOString());
-    show(connectionBanner, [lost && html("section", { class: "card bad" }, [
-        html("h2", {}, [t("Aggregator unreachable")]),
-        watched.answeredMs > 0 && t("What is shown dates from %s UTC. ", since),
-        ...prose(t("The page keeps trying. On the aggregator's machine, check `systemctl status fd-aggregator`.")),
-    ])]);
+    watched = { firstDrawings: [] };
+    abandonRequests();
+    forgetAnswers();
 }
 
 /**
- * Like `show`, and a link keeps the keyboard focus although it has no id.
+ * Notes which link has the keyboard focus, which has no id for `show` to go by. The result gives it back.
+ * @param {HTMLElement} holder
+ */
+function noteFocusedLink(holder) {
+    const focused = document.activeElement, href = focused instanceof HTMLAnchorElement ? focused.href : "";
+    const alike = () => [...holder.querySelectorAll("a")].filter(link => link.href === href);
+    const place = href ? alike().findIndex(link => link === focused) : -1;
+    return () => {
+        const successor = place >= 0 && alike()[place];
+        if (successor) successor.focus({ preventScroll: true });
+    };
+}
+
+/**
+ * The same for how far each wide table or graph is scrolled sideways.
+ * @param {HTMLElement} holder
+ */
+function noteSidewaysScroll(holder) {
+    const offsets = [...holder.querySelectorAll(".scroll")].map(each => each.scrollLeft);
+    return () => holder.querySelectorAll(".scroll").forEach((each, index) => {
+        if (offsets[index]) each.scrollLeft = offsets[index];
+    });
+}
+
+/**
+ * Like `show`, without disturbing the reader.
  * @param {HTMLElement} holder
  * @param {Child[]} children
  */
 function redraw(holder, children) {
-    const focused = document.activeElement;
-    /** @param {string} href */
-    const linksTo = href => [...holder.querySelectorAll("a")].filter(link => link.href === href);
-    const href = focused instanceof HTMLAnchorElement ? focused.href : "";
-    const place = href ? linksTo(href).findIndex(link => link === focused) : -1;
+    const restorers = [noteFocusedLink, noteSidewaysScroll, noteSelection].map(note => note(holder));
     show(holder, children);
-    const successor = place >= 0 && linksTo(href)[place];
-    if (successor) successor.focus({ preventScroll: true });
+    for (const restore of restorers) restore();
 }
 
 /** @type {(title: string, text: string) => HTMLElement} */
 const refusal = (title, text) => html("section", { class: "card unknown refusal" }, [
     html("h2", {}, [title]), html("p", {}, [text]), html("a", { href: viewUrl([]) }, [t("Back to the overview")]),
 ]);
-
-/** @type {(ms: number) => Promise<void>} Waits that long, and then for as long as the tab is hidden. */
-async function pause(ms) {
-    await new Promise(resolve => setTimeout(resolve, ms));
-    if (document.hidden)
-        await new Promise(resolve => document.addEventListener("visibilitychange", resolve, { once: true }));
-}
 
 /**
  * An element that shows what `load` gives, and is drawn again whenever that changes. A refused token ends it, with
@@ -69,24 +69,23 @@ function watch(load, draw, refreshMs = REFRESH_MS) {
     let shown = "";
     /** @type {T | ApiError | undefined} A loader that has nothing new may give the same object again. */
     let previous;
+    view.firstDrawings.push(new Promise(resolve => holder.addEventListener("drawn", resolve, { once: true })));
 
     /** @param {T | ApiError} outcome */
     function present(outcome) {
-        const failed = outcome instanceof ApiError;
+        const failed = outcome instanceof ApiError, isAnswered = !failed || outcome.status > 0;
         if (failed && outcome.status === 401) {
             dispatchEvent(new Event("unauthorized"));
-        } else if (failed && !outcome.status) {
-            view.unreachable.add(holder);
-        } else {
-            view.unreachable.delete(holder);
-            view.answeredMs = Date.now();
-            const latest = outcome === previous ? shown : JSON.stringify(failed ? outcome.message : outcome);
-            if (latest !== shown)
-                redraw(holder, failed ? [refusal(t("Nothing to show"), outcome.message)] : draw(outcome));
-            shown = latest;
-            previous = outcome;
+            return;
         }
-        showConnection();
+        noteAnswer(holder, isAnswered);
+        // A held mouse button is a click or a selection in the making, which new elements would break off.
+        if (!isAnswered || (shown && holder.matches(":active"))) return;
+        const latest = outcome === previous ? shown : JSON.stringify(failed ? outcome.message : outcome);
+        if (latest !== shown) redraw(holder, failed ? [refusal(t("Nothing to show"), outcome.message)] : draw(outcome));
+        shown = latest;
+        previous = outcome;
+        holder.dispatchEvent(new Event("drawn"));
     }
 
     async function follow() {

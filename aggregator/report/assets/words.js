@@ -38,11 +38,13 @@ const STATES = {
     confirmed: t("confirmed"),
     warning: t("warning"), critical: t("critical"),
     reporting: t("reporting"), silent: t("silent"), awaited: t("awaited"), replayed: t("replayed"),
-    faulty: t("faulty"), "port-down": t("port-down"), busy: t("busy"), idle: t("idle"),
+    faulty: t("faulty"), "port-down": t("port down"), unheard: t("not heard from"), busy: t("busy"), idle: t("idle"),
     up: t("up"), down: t("down"),
     "in-service": t("in service"), suspect: t("suspect"), "out-of-service": t("out of service"),
     maintenance: t("in maintenance"),
 };
+
+const VERDICTS = ["confirmed", "suspected", "undetermined", "cancelled", "healthy"];
 
 /** @type {Record<string, Tone>} */
 const TONES = {
@@ -126,6 +128,20 @@ function age(time) {
     return html("time", { datetime: time, title: `${toSeconds(time)} UTC` }, [ageWords(time)]);
 }
 
+/** @param {string} time */
+const elapsedWords = time => duration(Math.max(Date.now() - epochMs(time), 0));
+
+/**
+ * The time since, to the second. It is kept true likewise.
+ * @param {string} time
+ */
+const elapsed = time => html("time", { class: "elapsed", datetime: time }, [elapsedWords(time)]);
+
+/** New text would lose the selection, so a time that is selected waits. */
 function refreshAges() {
-    for (const element of document.querySelectorAll("time")) element.textContent = ageWords(element.dateTime);
+    const selection = getSelection(), range = selection && !selection.isCollapsed && selection.getRangeAt(0);
+    for (const element of document.querySelectorAll("time")) {
+        const words = (element.classList.contains("elapsed") ? elapsedWords : ageWords)(element.dateTime);
+        if (words !== element.textContent && !(range && range.intersectsNode(element))) element.textContent = words;
+    }
 }
