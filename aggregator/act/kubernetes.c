@@ -18,7 +18,8 @@ static bool is_cordoned(const cJSON *node) {
     return cJSON_IsTrue(json_get(json_get(node, "spec"), "unschedulable"));
 }
 
-// Servers before 1.18 do not record this.
+// Servers before 1.18 do not record this. There a person's new cordon passes for ours, unless `inspect` has seen the
+// node uncordoned in between.
 static bool has_foreign_cordon_owner(const cJSON *node) {
     const cJSON *entry;
     cJSON_ArrayForEach (entry, json_get(json_get(node, "metadata"), "managedFields")) {

@@ -1,7 +1,11 @@
 // Isolates chips by a public fault of MindCluster.
 //
 // Each mark has a ConfigMap with its last message to ClusterD, which reads it again after a restart. ClusterD answers
-// no message and drops a bad one silently, so only its list of faults, the receipt, shows what it holds.
+// no message and drops a bad one silently, so only its list of faults, the receipt, shows what it holds. It also drops
+// messages past a burst of 100 and then one a second.
+//
+// This needs MindCluster 7.3.0 or later: earlier ones have no level that keeps new jobs off and spares the running one.
+// All of this follows ClusterD's source, and is unconfirmed against a real ClusterD or Volcano.
 #include "aggregator/act/kubernetes_api.h"
 #include "common/text.h"
 
@@ -250,6 +254,7 @@ static StepResult bring_back(const SchedulerSettings *settings, const Mark *mark
     return step_result(STEP_DONE, "ClusterD no longer lists the public fault");
 }
 
+// Cannot see whether ClusterD's publicCustomization.json allows our sender and codes.
 static StepResult probe(const SchedulerSettings *settings) {
     g_autoptr(KubernetesApi) api = kubernetes_api_new(settings);
     g_autofree char *namespace = fault_namespace(api);

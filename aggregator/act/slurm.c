@@ -1,4 +1,8 @@
 // Drains a node in Slurm. The drain's reason ends in the mark's id, and that is how faultd knows its own.
+//
+// Slurm has no conditional update and keeps no trace of a resume. So a reason that a person sets between our look and
+// our drain is replaced. And if we die between a drain and its record, and a person resumes the node before we are
+// back, it is drained once more.
 #include "aggregator/act/scheduler.h"
 #include "aggregator/act/scontrol.h"
 #include "common/text.h"

@@ -121,6 +121,7 @@ static cJSON *annotations_of(const cJSON *alert) {
     return annotations;
 }
 
+// A receiver gets a replaced alert alone if the new one is not routed to it, or if it groups by a label that changed.
 // Receivers show these under the word "resolved", so they say first that it is not.
 static cJSON *annotations_of_superseded(const cJSON *alert) {
     cJSON *annotations = cJSON_CreateObject();

@@ -45,6 +45,8 @@ void incident_acknowledge(Incident *incident, const char *by, int64_t now_us) {
     incident_revise(incident, now_us);
 }
 
+// Neither a restart nor the end of a job mends hardware. A fault that only a log showed has nothing to clear it, so it
+// ends as "job-ended", which does not say that the device is well.
 // ABS keeps a clock that was stepped back from putting things off for as long as the step.
 static const char *resolution_due(const Incident *incident, int64_t now_us) {
     if (incident->missing_us)

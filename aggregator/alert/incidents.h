@@ -1,5 +1,5 @@
 // The life cycle of incidents: verdicts go in, and out come the messages worth sending. Pure: time is an argument.
-// docs/alerts.md states the rules, and review.h takes the verdicts.
+// review.h takes the verdicts, and docs/alerts.md has what an operator sees of it.
 #pragma once
 
 #include "aggregator/alert/incident.h"

@@ -73,6 +73,8 @@ static Post compose_slack(const Sink *sink, const Message *message, G_GNUC_UNUSE
 
 // Feishu takes 100 messages a minute and 5 a second, DingTalk and WeCom 20 a minute, and Slack 1 a second.
 // Feishu and DingTalk take a body of 20,000 bytes, in which JSON's escapes can double the text.
+// None of this was tried against the services. Slack's rate is from its manual; the other limits and the error numbers
+// are from copies of the manuals and from public bug reports.
 const SinkKind sink_kinds[MOST_SINK_KINDS + 1] = {
     {"webhook", "POST each alert as one JSON object; may repeat", .compose = compose_webhook},
     {"alertmanager", "Send alerts to the Prometheus Alertmanager with this base URL; may repeat", compose_alertmanager,

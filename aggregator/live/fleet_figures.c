@@ -10,7 +10,7 @@
 #include "common/text.h"
 #include "common/walltime.h"
 
-// With a checkpoint every hour, a failure loses half an hour of work on average.
+// We see no checkpoints, so this is an estimate: with one every hour, a failure loses half an hour of work on average.
 #define REDONE_US (US_PER_HOUR / 2)
 #define MARKED_WRONG "marked-wrong"
 enum { MOST_PERIODS = 400 };
@@ -102,7 +102,8 @@ static void add_seconds(GArray *samples, int64_t from_us, int64_t until_us) {
         g_array_append_val(samples, seconds);
 }
 
-// A failure belongs to the period of its fault, with all that it cost.
+// A failure belongs to the period of its fault, with all that it cost. A job that is submitted again under a new id is
+// another job, so the wait for that is not counted.
 static void count_failure(FleetTally *tally, const AttemptFigures *attempt) {
     FigureRow *cost = row_of(tally, tally->costs, attempt_key(tally, attempt->job, attempt->attempt));
     int64_t resumed_us = attempt->next_start_us ?: attempt->end_us ?: tally->query->now_us;
@@ -150,7 +151,7 @@ static void count_place(const DeviceFailure *failure, void *user) {
     tally->key = pool_string(tally->pool, key);
 }
 
-// A node is out for as long as any of its devices is.
+// A node is out for as long as any of its devices is, whether or not a scheduler was told.
 static void count_outage(const ServicePeriod *period, void *user) {
     FleetTally *tally = user;
     int64_t until_us = period->until_us ?: tally->query->now_us;

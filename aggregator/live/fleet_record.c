@@ -33,6 +33,7 @@ static uint64_t digest_of_findings(const Report *report) {
 }
 
 // node -> its DriverAlarm
+// Only an alarm that a verdict has seen goes on record: not one that came and went while the aggregator was down.
 static GHashTable *alarms_by_node(const Report *report, Pool *pool) {
     GHashTable *lists = pool_table(pool);
     EACH_IN_ARRAY (const DriverAlarm, alarm, report->alarms) {

@@ -46,6 +46,8 @@ static bool is_anothers(const Fleet *fleet, const char *id, int64_t uid) {
 }
 
 // The id that the process gives. If that is another user's, the process gets one of its own user instead.
+// Users who share a uid, as root in containers does, are not told apart. Nor are the lines of a console that several
+// ranks share, on a node where both jobs run.
 static char *claimed_id(const Fleet *fleet, const Fd__Event *event, int64_t uid) {
     g_autofree char *given = jobs_clean_name(event->job);
     GString *id = g_string_new(given);

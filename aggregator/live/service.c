@@ -141,6 +141,8 @@ void service_tick(Fleet *fleet, int64_t now_us) {
     fleet->has_new_failures = false;
 }
 
+// An alarm that still stands is older than the release. It takes the node out again only if a job fails of it, or the
+// agent reports it anew.
 void service_release(Fleet *fleet, FleetNode *node, const char *who, int64_t now_us) {
     if (node->maintenance.is_on) {
         store_end_period(fleet->store, &(ServicePeriod){node->record.name, -1, SERVICE_MAINTENANCE, .until_us = now_us,
@@ -165,7 +167,8 @@ void service_maintain(Fleet *fleet, FleetNode *node, int64_t until_us, const cha
                                        kept_note, kept_note, ""});
 }
 
-// `at_us` parts the old card's failures from the new one's.
+// `at_us` parts the old card's failures from the new one's. A record belongs to its slot, so a card that comes from
+// another slot brings none along.
 static DeviceRecord *replace(Fleet *fleet, FleetNode *node, DeviceRecord *old, const char *who, int64_t at_us,
                              int64_t now_us) {
     int device = old->device;

@@ -22,7 +22,11 @@ static bool is_another_users_failure(const DeviceFailure *other, const DeviceFai
            (failure->device >= 0 || ABS(other->time_us - failure->time_us) > ONE_EVENT_US);
 }
 
-// Whether `other` shows the same by means that the writer of the failure's logs has no hand in.
+// Whether `other` shows the same by means that the writer of the failure's logs has no hand in. Any user can print
+// a line that looks like a hardware fault, so a card that only one user's logs show stays suspect however often it
+// fails. This can still be fooled: a person with two accounts, or with rootless containers under several uids, counts
+// as two users, and so do two uids in one namespace under an agent of the first release. Two users' bugs may also
+// crash their kernels on one card by chance.
 static bool agrees(const DeviceFailure *other, const DeviceFailure *failure) {
     if (other->is_replayed || ABS(other->time_us - failure->time_us) > REPEAT_US)
         return false;

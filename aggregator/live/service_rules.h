@@ -1,4 +1,4 @@
-// What a device's failures say about its fitness for service. Pure. docs/fleet.md states the rules.
+// What a device's failures say about its fitness for service. Pure. docs/fleet.md outlines the rules.
 #pragma once
 
 #include "aggregator/store/failures.h"

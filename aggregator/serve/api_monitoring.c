@@ -173,6 +173,7 @@ static void write_sinks(GString *text, const Api *api) {
     }
 }
 
+// A local user gets only their own jobs' series. The totals and the devices that are not in service are for everybody.
 static void show_metrics(Request *request, const Api *api) {
     g_autoptr(GString) text = g_string_new(NULL);
     metric_describe(text, "build_info", "The aggregator's version.");

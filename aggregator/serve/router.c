@@ -12,6 +12,7 @@ static bool is_addressed_to_loopback(const Request *request) {
 }
 
 // Browsers name the page's origin in every request that could change something. Other clients name none.
+// That is why no GET route may change anything.
 static bool is_cross_site(const Request *request) {
     const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN),
                *host = request_header(request, MHD_HTTP_HEADER_HOST);
@@ -29,7 +30,8 @@ static bool path_matches(const char *pattern, const char *path, char **subject) 
     return end > start && g_str_equal(end, star + 1) && (*subject = g_uri_unescape_segment(start, end, NULL));
 }
 
-// It comes before any look-up, and so does not tell whether a job or a node exists.
+// It comes before any look-up, and so does not tell whether a job or a node exists. Nodes, the fleet's record, actions,
+// silences and sinks name or quote jobs, so a user who sees only their own is refused those whole.
 static void refuse(const Api *api, const Route *route, Request *request) {
     const char *client = request->client->name;
     if (trust_secrets(api->trust) && request->access == ACCESS_PUBLIC)

@@ -9,7 +9,7 @@
 enum { MOST_WAITERS = 128, MOST_QUEUED = 4096, LOCAL_SHARES = 2, TICK_EVERY_MS = 500, PAUSE_BETWEEN_MS = 5 };
 #define LONGEST_WAIT_US (4 * US_PER_S)
 #define PAUSE_AFTER_FAILURE_US (2 * US_PER_S)
-// What a review that was for nothing costs its client; see quota.h.
+// What a review that was for nothing costs its client; see quota.h. New agents behind that address wait too.
 #define WASTE_COST_US US_PER_S
 // A small fleet's tokens are reviewed again after the shortest time, and a larger one's at two a second.
 #define SHORTEST_TRUST_US (10 * US_PER_S)

@@ -142,6 +142,7 @@ Access trust_access(const Trust *trust, const Endpoint *endpoint, const Client *
     return token && token_equal(token, trust->secrets->read_token) ? ACCESS_READ : ACCESS_PUBLIC;
 }
 
+// An admitted node is believed in all that it says about itself, including which jobs it runs.
 bool trust_admits_node(const Trust *trust, const char *node, const char *token, GError **error) {
     if (!trust->secrets)
         return true;

@@ -1,5 +1,5 @@
 ---
-# Installs or upgrades faultd from the bundle around this file, and sends a test alert. See install.md.
+# Installs or upgrades faultd from the bundle around this file, and sends a test alert. See docs/install.md.
 - name: Look at every machine
   hosts: aggregator:nodes
   gather_subset: ["!all", "!min", platform, user]

@@ -36,12 +36,14 @@ spec:
             - {name: ASCEND_FD_HOME_PATH, value: /etc/faultd/settings}
             - name: LD_LIBRARY_PATH
               value: /usr/local/Ascend/driver/lib64/common:/usr/local/Ascend/driver/lib64/driver:/usr/local/Ascend/driver/lib64
+          # A wrong token or address then shows in `kubectl get pods`.
           readinessProbe:
             exec:
               command:
                 - sh
                 - -c
                 - fd-agent --check --config=/etc/faultd/settings/agent.conf --node="$NODE"
+            # Seldom, since each check costs the aggregator a TLS handshake.
             periodSeconds: 300
             timeoutSeconds: 30
           resources:

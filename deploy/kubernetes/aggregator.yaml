@@ -52,6 +52,7 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: api, scheme: HTTPS}
             timeoutSeconds: 5
+          # Not /healthz: a restart does not mend a full disk.
           livenessProbe:
             exec:
               command: [fdctl, jobs, --limit=1]

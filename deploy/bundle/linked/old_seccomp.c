@@ -3,6 +3,8 @@
 // Its seccomp profile answers EPERM to system calls that it does not know. glibc 2.34 and later try clone3 first, and
 // fall back to clone only on ENOSYS. Of several filters the newest decides the error, so one more makes the kernel look
 // like Linux 5.0, also to child processes. It allows nothing that was forbidden.
+//
+// Tried with a filter that answers as that profile does, and not with Docker itself.
 #include <errno.h>
 #include <gnu/libc-version.h>
 #include <linux/filter.h>

@@ -1,4 +1,5 @@
-# The rights for --act kubernetes.
+# The rights for --act kubernetes. RBAC cannot limit `patch` to the cordon, the annotation and the condition that faultd
+# writes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
