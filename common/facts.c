@@ -1,3 +1,5 @@
+// Once a kind is past its room, which of its events are kept depends on the order in which the files are read. An
+// agent's own caps start again when it restarts.
 #include "common/facts.h"
 
 #include "common/catalog/catalog.h"

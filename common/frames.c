@@ -49,6 +49,7 @@ static const struct {
     {FRAME_EVALUATION, NULL,
      "evaluate*|_evaluate|evaluation*|run_eval*|do_eval*|eval|eval_*|prediction_loop|"
      "validate|_validate|validate_model|validate_epoch|validation*|run_validation|estimate_loss"},
+    // The RL phases, and SGLang's idle loop (recv_requests), are unconfirmed by stacks of real jobs.
     {FRAME_RL_PHASE, "verl/workers/rollout/", NULL},
     {FRAME_RL_PHASE, NULL, "generate_sequences|rollout*|*_rollout|update_weights*|sync_*weights|compute_reward*"},
     {FRAME_IDLE, "shm_broadcast.py", "dequeue|acquire_read"},

@@ -208,6 +208,7 @@ static void release_held(Fold *fold, Repeat *repeat) {
 }
 
 // A verdict needs to know whether a wait or a fault is still being repeated, and with other news, whether any line is.
+// Other counts wait until they have doubled, so an agent that is killed can lose up to half of one.
 static bool is_count_due(const Fold *fold, const Repeat *repeat) {
     const FactPolicy *policy = fact_policy(repeat->event);
     bool is_evidence = !policy->folds_by_text && !policy->reach_us && !repeat->is_withdrawn;

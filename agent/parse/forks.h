@@ -2,6 +2,7 @@
 //
 // Before CANN 9.0 a forked worker's device log is device-N/device-PARENT_*.log, and the pid in its headers is that of
 // a process on the device. Only N tells the worker: it is the one whose own plog lines name that device.
+// This follows CANN's source, and is unconfirmed by real logs.
 #pragma once
 
 #include "common/event.h"

@@ -3,7 +3,8 @@
 //
 // The spool holds disk space in reserve, and works on within it when the disk is full. If it cannot be written even so,
 // events wait in memory and are still delivered, and the stored bookmarks stay where they were. A crash in that state
-// repeats events and loses none.
+// repeats events and loses none. But a rank that was found in that state, and ends before the agent is back, has no
+// record, and gets only a presumed exit.
 #pragma once
 
 #include <uv.h>

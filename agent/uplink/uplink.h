@@ -1,4 +1,6 @@
 // Delivers queued events to the aggregator: batches and acks, heartbeats, the clock offset, and redialling.
+// The aggregator applies the offset on arrival, so events that wait in the spool while the node's clock is stepped get
+// the wrong correction.
 #pragma once
 
 #include <uv.h>

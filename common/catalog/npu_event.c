@@ -77,6 +77,7 @@ static bool read_id_parts(Span line, NpuEvent *event) {
     return true;
 }
 
+// The driver prints this both when an event begins and when it ends, so only the "Event Info" line below it can tell.
 bool npu_event_continues(Span line) {
     return span_has(line, "Event Process Success");
 }

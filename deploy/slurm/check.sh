@@ -2,6 +2,7 @@
 # As Slurm's HealthCheckProgram, drains this node if `fdctl node check` finds a fault. As its Prolog, fails instead.
 # /etc/faultd/slurm.env sets FD_SERVER, FD_CA_FILE and FD_TOKEN_FILE; the read token is enough. It may also set FD_NODE,
 # if the agent's name is not Slurm's, and FD_PATH, to folders that hold fdctl or Slurm's commands.
+# It never undrains, and faultd takes its drain for a person's, so `fdctl node release` does not lift that.
 
 if [ -r /etc/faultd/slurm.env ]; then
     set -a

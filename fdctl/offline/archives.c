@@ -64,6 +64,7 @@ static void stop(ArchiveReader *reader, const char *problem) {
 }
 
 // The filters are listed one by one because libarchive runs programs for some others.
+// Its gzip filter does not check the checksum.
 static ArchiveReader *reader_new(ArchiveBudget *budget, ArchiveReader *outer) {
     ArchiveReader *reader = g_malloc(sizeof *reader);
     memset(reader, 0, offsetof(ArchiveReader, piece));

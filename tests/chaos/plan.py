@@ -1,4 +1,4 @@
-"""Turns a seed into a round."""
+"""Turns a seed into a round. The scheduler is not seeded, so a repeated round is alike but not identical."""
 import random
 
 from tests.chaos.disturbances import DISTURBANCES

@@ -3,6 +3,7 @@
 // The driver takes a process for a plain container unless it is in the host's mount namespace or is an administrator.
 // In a plain container the driver's library opens every NPU as it starts. That gives them to the mount namespace for
 // as long as it lives, and no other container can open one.
+// This is the rule in the driver's source of July 2026. Whether older drivers have the same is unconfirmed.
 #pragma once
 
 #include <glib.h>

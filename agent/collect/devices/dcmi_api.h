@@ -1,4 +1,5 @@
 // The part of the driver's C interface (DCMI) that the agent uses, for 64-bit Linux. Every function only reads.
+// It follows the driver's published source, and has run only against the stand-in in tests/sim/tools/.
 #pragma once
 
 #include <stddef.h>

@@ -188,6 +188,7 @@ static void on_tick(uv_timer_t *timer) {
 }
 
 // Faults that were raised before the subscription are not pushed, so they have to be polled.
+// A one-off event that came between two children is lost.
 static void poll_health_now(DcmiPoller *poller) {
     for (int device = 0; device < NODE_DEVICES; device++) {
         if (!poller->targets[device].crashes[DCMI_HEALTH])

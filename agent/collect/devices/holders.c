@@ -79,6 +79,7 @@ static bool has_exited(const HostProcess *process) {
 }
 
 // `exit_us` gets the time of the launcher's exit, where the agent saw that.
+// A forked worker that was orphaned before the agent started is not recognised.
 static bool is_orphaned(const HostProcess *process, int64_t *exit_us) {
     const HostProcess *worker = NULL;
     for (const HostProcess *each = process; each && is_supervised(each); each = each->parent)

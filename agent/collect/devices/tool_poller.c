@@ -39,6 +39,9 @@ typedef struct {
 
 // Everything that the poller ever runs: none sets or clears anything. Of those that fall due together, the earlier goes
 // first.
+// The driver's own code still writes: logs in /var/log, lock folders in /run, and at a device's first `-tls -g` its
+// tls_enable_N in /etc/hccn.conf. Each run of npu-smi starts the library anew, which runs dmidecode twice,
+// systemd-detect-virt and mount; so it is asked only for what the library does not give.
 static const ToolQuery queries[] = {
     {TOOL_HCCN, SCOPE_ANY_ID, INTERVAL_LINK, "-i ID -link_stat -g", .look = LOOK_LINKS},
     {TOOL_HCCN, SCOPE_UNCHANGED_PORT, INTERVAL_LINK, "-i ID -link -g", .look = LOOK_LINKS},

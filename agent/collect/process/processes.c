@@ -16,6 +16,8 @@ enum {
     MESSAGES_PER_TURN = 4096,
     // Past this many recent messages the connector is read at intervals. Most processes of a node that forks so
     // much are then gone before they cost anything. One launch passes the first threshold, but not the second.
+    // So a rank that lives for less than an interval, or some 200 ms on an overloaded node, is missed with no gap,
+    // unless it logs under a root that is watched.
     BUSY_MESSAGES = 24,
     BUSY_INTERVAL_MS = 15,
     STORM_MESSAGES = 1000,

@@ -13,7 +13,7 @@ enum {
     EXIT_CHECK_MS = 100,
     // Workers start together and may be gone at once, so all are read before any is made a rank, which takes longer.
     WORKER_DELAY_MS = 40,
-    // A worker that is a shell gets this long to set its variables and call exec.
+    // A worker that is a shell gets this long to set its variables and call exec. A later FD_JOB_ID is too late.
     WRAPPER_US = 500 * 1000,
 };
 

@@ -1,5 +1,8 @@
 // Decides which of the node's processes are ranks, and of which job, and hands them to ranks.h. A process is a rank
 // from its start if a launcher started it, and otherwise from its first log file.
+//
+// A job id or TZ that a program sets through os.environ shows only in the children that it then starts. A process or a
+// file that comes and goes while the agent is down is never seen, and gives no gap.
 #pragma once
 
 #include "agent/collect/load/sampler.h"

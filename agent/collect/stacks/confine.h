@@ -5,4 +5,5 @@
 
 // For a child, between fork and exec. It keeps the rights to read processes and files, and no other capability. It
 // cannot trace, signal or write to a process, nor open a socket; its memory is bounded, and it yields the processor.
+// It is still root, and so could write a file that root owns.
 bool confine_py_spy(void);

@@ -1,6 +1,10 @@
 // Calls that may never return, such as those on a hung network mount. A helper thread makes each while the loop waits
 // for a moment. If the call is still blocked then, it keeps that thread, and further calls on its subject fail at once
 // until it returns. For the loop's thread only.
+//
+// A mount that is slow, but answers in time, slows the whole loop. One that hangs still blocks the loop if it holds the
+// agent's own files or a process's root folder, if a log file is itself a mount point, or if the kernel holds up reads
+// of /proc for it. The node is then silent until systemd's watchdog restarts the agent.
 #pragma once
 
 #include <glib.h>

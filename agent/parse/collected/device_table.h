@@ -1,4 +1,5 @@
 // hisi_logs/device_info.txt, in which msnpureport lists each device's folder, ids and state at the time of the export.
+// The format follows the driver's source. Of real files, only one of a healthy server has been read.
 #pragma once
 
 #include "agent/parse/origin.h"
@@ -17,5 +18,6 @@ int device_table_folder_device(const DeviceTable *table, const char *path);
 // since the others may have been renumbered after the job.
 int device_table_physical_id(const DeviceTable *table, int logical);
 
-// A fault for each device that has lost its heartbeat or failed to boot.
+// A fault for each device that has lost its heartbeat or failed to boot. The table has no time, so beside a job's logs
+// these count only if something else shows that the job failed.
 void device_table_emit_faults(const DeviceTable *table, const LogOrigin *origin, EventSink sink);

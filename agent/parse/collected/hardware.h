@@ -1,4 +1,5 @@
 // Serial numbers and positions, which tie the logs of a BMC or a switch to a host.
+// The labels are ascend-fd's. That real dumps print them as `label: value` is unconfirmed.
 #pragma once
 
 #include "agent/parse/origin.h"

@@ -13,6 +13,7 @@
 #include "common/walltime.h"
 
 // Error lines are kept from the start of each burst, so that noise hours earlier does not hide the failure's own.
+// The rest of a burst is left out with no gap; its waits, faults and other facts are still read.
 enum { LINES_A_BURST = 10 };
 #define BURST_GAP_US (30 * US_PER_S)
 // Far more than a server has devices. A data loader that forks in every epoch can reach it.

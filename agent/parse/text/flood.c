@@ -1,3 +1,4 @@
+// Lines that are counted here are not read, so their counts can be off by a few.
 #include "agent/parse/text/flood.h"
 
 #include <xxhash.h>

@@ -93,7 +93,7 @@ static int64_t hccs_rise(const uint64_t before[HCCS_LINKS], const uint64_t after
     return (int64_t)MIN(sum, INT64_MAX);
 }
 
-// Idle links may keep counting, so an idle chip reports only errors.
+// Idle links may keep counting, so an idle chip reports only errors. They are kept as evidence; no verdict uses them.
 static void read_hccs(const ToolReading *reading, const DcmiAnswer *answer) {
     TrackedDevice *device = &reading->tracker->devices[answer->question.device];
     Fd__HccsTraffic rise = FD__HCCS_TRAFFIC__INIT;

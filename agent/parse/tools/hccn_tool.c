@@ -108,6 +108,7 @@ static void apply_record(const ToolReading *reading, TrackedLink *link, const Li
 }
 
 // Turns successive link histories of a port into Port events, and a long outage into the link-down fault.
+// A history holds ten changes, so of more than five flaps between two polls the earliest are lost.
 static void read_link_history(const ToolReading *reading) {
     LinkHistory history;
     if (!parse_link_history(reading->answer->output, &history))

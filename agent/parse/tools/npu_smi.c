@@ -73,6 +73,7 @@ static void read_table(const ToolReading *reading) {
 }
 
 // Rows are "| 0   1   | 161201 | python3 | 34463 |", with the card and the chip first. Old drivers have no such table.
+// It shows at most eight processes of a chip.
 static void read_processes(const ToolReading *reading) {
     Span table = span_after(reading->answer->output, "Process id");
     for (int device = 0; table.at && device < NODE_DEVICES; device++) {

@@ -30,6 +30,8 @@ void reading_chip_name(const ToolReading *reading, int device, Span name) {
 }
 
 // Collected files give no serial, since what they say of a card may be of any age.
+// The die's id is the serial because the two chips of an A3 card share the number on its label. The text is that of
+// npu-smi's "VDie ID", so it does not change with the source.
 void reading_die_id(const ToolReading *reading, int device, const uint32_t words[DIE_ID_WORDS]) {
     g_autoptr(GString) text = g_string_new(NULL);
     bool is_blank = true;
