@@ -135,6 +135,7 @@ double plausible_number(double value) {
     return fabs(value) < 1e17 ? value : 0;
 }
 
+// PCIE and SIO traffic has not been tried on any profile, and RDMA only on generated ones.
 static const Reference chips[] = {
     {{[LINK_RDMA] = 12.5, [LINK_HCCS] = 18, [LINK_PCIE] = 20}, "Ascend910A"},
     {{[LINK_RDMA] = 25, [LINK_HCCS] = 28}, "Ascend910B"},

@@ -35,6 +35,7 @@ void sim_kv_link_fails(SimRank *rank, const SimRank *target, int64_t at_us) {
             "Link from %s to %s failed, error code is MIE05E01001B", rank->ip, target->ip);
 }
 
+// The line's wording is not published, and is built around its known keywords.
 void sim_kv_pull_fails(SimRank *rank, const SimRank *target, int64_t at_us) {
     sim_say(&(SimThread){rank, THREAD_LINK, at_us}, SAY_MINDIE_ERROR,
             "pull kv from %s to %s failed, error code is MIE05E01001A", rank->ip, target->ip);

@@ -64,6 +64,7 @@ int64_t sim_retry_succeeds(SimRank *sender, int64_t since_us) {
     return over_us;
 }
 
+// The wording of "can not retry" is not published, and is built around its known keywords.
 void sim_retry_fails(SimRank *sender, int64_t since_us) {
     SimRun *run = sender->run;
     SimGroup *group = sender->groups[sim_first_remote_kind(sender)];

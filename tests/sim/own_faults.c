@@ -2,6 +2,7 @@
 
 #include "tests/sim/say.h"
 
+// The wording around the code is not published.
 static void say_code(SimThread *thread, const char *call, int code, const char *meaning) {
     sim_say(thread, SAY_RUNTIME_ERROR, "%s:ErrCode=%d, desc=[%s]", call, code, meaning);
 }

@@ -1,6 +1,9 @@
 // A simulated Ascend cluster: a scenario goes in, and out come what every process logs, when it starts and exits,
 // what happens to ports and servers, and who is to blame. It shares no code with the parsers or the engine.
 // Times named `_us` count from the start of the simulation, unless they say `wall` or `epoch`.
+//
+// It has A2 and A3 servers in the dialects G2 and G3. It lacks older dialects, Ascend 950, AIV mode, graph mode,
+// send and receive, and npu_info logs.
 #pragma once
 
 #include <glib.h>

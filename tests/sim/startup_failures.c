@@ -128,6 +128,7 @@ void sim_bad_setting(SimRank *rank, int64_t at_us) {
     exit_soon(&thread);
 }
 
+// It has G3's wording in G2 too.
 void sim_root_port_taken(SimRank *root, int64_t at_us) {
     SimThread thread = {root, THREAD_MAIN, at_us};
     sim_say(&thread, SAY_INIT, "Entry-HcclGetRootInfo:rootInfo[0xffffc81d20a0], deviceLogicId[%d]",

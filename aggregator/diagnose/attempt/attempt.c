@@ -119,6 +119,8 @@ bool attempt_too_early(const Attempt *attempt, int64_t time_us, int64_t delay_us
     return true;
 }
 
+// HCCL prints no line when a stuck rank recovers, so this is how the STUCK of a checkpoint expires. With
+// HCCL_EXEC_TIMEOUT=0 it never does.
 bool attempt_outlived(const Attempt *attempt, int64_t time_us, int64_t *recheck_us) {
     if (!time_us || !attempt->longest_timeout_us)
         return false;

@@ -1,4 +1,5 @@
 // Reads from the consoles how each rank ended: on an exception of its own, or because it lost a peer.
+// With no plog and no launcher, a caught exception that is printed last looks like one that ended the job.
 #include <signal.h>
 
 #include "aggregator/diagnose/attempt/attempt.h"

@@ -51,6 +51,7 @@ void rule_buffer_size(const Surveyed *surveyed, Check *check) {
     judge_environments(surveyed, check, buffer_problem);
 }
 
+// Both variables are unconfirmed on real servers. A profiler that is started from code sets neither, and is not seen.
 static const char *profiling_problem(GHashTable *values, Pool *pool) {
     const char *mode = g_hash_table_lookup(values, "PROFILING_MODE");
     if (mode && (g_ascii_strcasecmp(mode, "true") == 0 || strcmp(mode, "dynamic") == 0))

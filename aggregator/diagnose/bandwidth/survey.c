@@ -9,6 +9,7 @@ struct Survey {
     GHashTable *nodes; // name -> SurveyedNode
 };
 
+// The syntax of the `hccn_tool -s` remedies is unconfirmed on real servers.
 static const struct {
     const char *id, *title;
     SurveyRule *rule;

@@ -393,6 +393,7 @@ static void match_by_smaller_comms(const GPtrArray *runs, int *partners) {
 
 // A run that takes over the devices of a finished run of its own size is that job's next attempt. Runs that use a
 // device side by side are different jobs. Only a physical id counts: every container numbers its devices from 0.
+// So kernels that crash in runs of one size in one folder never count as those of different jobs, or blame the card.
 static void join_successors(const GPtrArray *runs, unsigned *sets) {
     g_autofree unsigned *starts = g_new(unsigned, runs->len);
     g_autofree int64_t *start_ends_us = g_new0(int64_t, runs->len);

@@ -99,7 +99,8 @@ static void blame_lost(const Attempt *attempt, const GPtrArray *losses, Candidat
         blame_lost_on_server(attempt, group, is_one_sided, out);
 }
 
-// Of two devices that lost contact, the one that went on to time out was alive, so it was the informer.
+// The 2024 form of the summary does not say which of its two devices is the subject. The one that went on to time out
+// was alive, so it was the informer.
 static Device *silent_end(const Attempt *attempt, const HeartbeatLine *report) {
     Device *one = report->subject, *other = report->informer;
     if (!one || !other || !one->wait.event == !other->wait.event)

@@ -1,4 +1,7 @@
 // Ranks that failed because a peer closed its connection, or did not come, where no rank says why.
+//
+// A rank that destroys its process group in `finally` and lingers is stopped by torchrun before Python prints its
+// exception. It is then known only by its plog's destroy line, or by being the one rank that lost no peer.
 #include "aggregator/diagnose/rules/candidate.h"
 #include "aggregator/diagnose/rules/queries.h"
 

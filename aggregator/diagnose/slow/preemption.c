@@ -7,6 +7,7 @@
 // Percent of one core. A rank that wants less than this is asleep, and its waits mean little.
 #define LEAST_WANTED_PERCENT 50.0F
 #define LEAST_USUAL_PERCENT 10
+// A rank's use is judged against its own, so an episode that fills nine tenths of a run is missed.
 #define USUAL_PERCENTILE 0.9
 
 static const SlowMeasure cpu_percent = {"cpu_percent", .tolerance = 0.05F, .floor = 10};
@@ -111,6 +112,7 @@ static SlowKind starved_together(const GPtrArray *ranks, const SeriesSegment *ti
 }
 
 // A score that grows with the length of the episode, and faster when the wait was measured and not inferred.
+// It is not calibrated.
 static double probability(const RankEpisode *starved) {
     double samples = starved->episode->whole.samples;
     return samples / (samples + (starved->rank->usual_percent > 0 ? 2 : 0.25));

@@ -1,4 +1,5 @@
 // Finds why a job is slow, from summaries of its measurements whose size does not grow with its age.
+// After a restart the summaries are rebuilt from the stored samples, which are a job's latest.
 #pragma once
 
 #include "aggregator/diagnose/slow/findings.h"

@@ -1,4 +1,11 @@
-// The numbers in the rules for slow jobs. docs/slow-jobs.md describes the rules.
+// The numbers in the rules for slow jobs. Each count of samples is of samples in a row.
+//
+// The clock's samples and temperature are ascend-fd's. The shares of CPU use and of PFC pauses were chosen on the
+// labelled data of Ascend/mind-cluster, which is from one cluster, so expect them to do less well elsewhere. There is
+// no labelled data for clocks or for waits on a run queue.
+//
+// Healthy ports receive pauses too, at a share of about 0.001, and nine in ten congested ones lie between 0.0086 and
+// 0.13. Those are means of whole runs: a window of a minute is noisier, by an amount that has not been measured.
 #pragma once
 
 #include <glib.h>

@@ -215,6 +215,7 @@ static void append_lag(GString *text, const char *label, const ActivityLag *lag)
                            format_us(lag->lag_ns).text);
 }
 
+// As msprof-analyze does, it calls the default share of 0.05 "0.05%", and says so whatever the threshold is.
 char *bottleneck_reason(const Bottleneck *bottleneck) {
     if (bottleneck->bound == BOUND_NONE)
         return g_strdup("[Completed] No slow NPU detected: execution time difference is less than 0.05%");

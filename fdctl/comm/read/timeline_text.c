@@ -94,7 +94,8 @@ static void on_enter(const JsonPlace *place, void *context) {
 }
 
 static void on_leave(const JsonPlace *place, void *context) {
-    // The trace does not tell a payload from a notification, which is one word long.
+    // The trace does not tell a payload from a notification, which is one word long. That is unconfirmed on a real
+    // trace with RDMA.
     enum { NOTIFICATION_BYTES = 8 };
     Trace *trace = context;
     Subtask *subtask = &trace->event.subtask;
@@ -173,6 +174,7 @@ static void trace_add_to_timeline(Trace *trace, Timeline *timeline) {
 enum { KERNEL_NAME, KERNEL_START, KERNEL_DURATION, KERNEL_STREAM, KERNEL_STEP, KERNEL_COLUMNS };
 static const CsvColumn kernel_details[KERNEL_COLUMNS] = {
     {"Name", true}, {"Start Time(us)", true}, {"Duration(us)", true}, {"Stream ID", false}, {"Step Id", false}};
+// These names are unconfirmed on a real file.
 static const CsvColumn op_summary[KERNEL_COLUMNS] = {{"Op Name", true},
                                                      {"Task Start Time(us)", true},
                                                      {"Task Duration(us)", true},

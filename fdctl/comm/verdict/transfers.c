@@ -112,7 +112,8 @@ static void check_small_packets(CommVerdict *verdict) {
                        sdma || rdma ? N_("Few operators are small.") : N_("Needs Level1 data."));
 }
 
-// Packet sizes are exact to the byte, so this needs no sub-tasks.
+// Packet sizes are exact to the byte, so this needs no sub-tasks. Profiles hold no addresses, so a misaligned address
+// is not seen.
 static void check_alignment(CommVerdict *verdict) {
     const ProfileRank *rank = choose_rank(verdict->profile, LINK_SDMA, false);
     if (!rank) {
@@ -189,6 +190,7 @@ void check_transfers(CommVerdict *verdict) {
     check_contention(verdict);
 }
 
+// One capture cannot show the overhead itself, so this goes by the profiler's settings.
 void check_profiling_overhead(CommVerdict *verdict) {
     g_autoptr(GPtrArray) settings = g_ptr_array_new();
     g_autoptr(GArray) ranks = ARRAY_OF(int);

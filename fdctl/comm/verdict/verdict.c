@@ -44,6 +44,7 @@ static void end(CommVerdict *verdict, cJSON *result) {
     g_hash_table_unref(verdict->waited_outside);
 }
 
+// The costs of findings may overlap in time and do not add up, so the summary gives only the largest.
 static void add_headline(CommVerdict *verdict, cJSON *result) {
     const char *name = "healthy";
     const char *summary, *doubt = coverage_doubt(verdict->profile, verdict->unread);

@@ -77,6 +77,7 @@ static void add_bucket_operators(TableExport *export, const SlowBucket *bucket) 
     }
 }
 
+// The spelling of opTypeRelatedRanksDataSize is unconfirmed on a real file of msprof-analyze.
 void write_slow_links(TableExport *export, const GArray *buckets) {
     static const Column sum_columns[] = {COLUMN("opTypeRelatedRanksDataSize", TEXT),
                                          STATISTICS_COLUMNS,

@@ -1,6 +1,9 @@
 // The launcher starts this program again for each rank, with a rank's environment. Each copy plays the scenario anew
 // from the same seed and start time, and acts out its own part. With --forked it starts one copy for each server,
 // which forks the ranks: they have its environment, and so no RANK of their own.
+//
+// A server that loses power only has its ranks killed: its agent runs on. Restarted ranks get new pids, and a skewed
+// clock shows only in the logs. --speed shortens HCCL's delays, but none of the daemons' own.
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
