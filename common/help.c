@@ -6,6 +6,7 @@
 
 #include "common/exit_status.h"
 #include "common/language.h"
+#include "common/wrap.h"
 
 enum { COLUMNS = 80, MARGIN = 2, WIDEST_TERM = 27 };
 
@@ -13,32 +14,10 @@ bool help_is_heading(const GOptionEntry *entry) {
     return g_str_equal(entry->long_name, "-");
 }
 
-// At a space, but not between "default:" and its value; before a Chinese character; or after Chinese punctuation.
-static bool may_break_at(const char *at) {
-    gunichar before = g_utf8_get_char(g_utf8_prev_char(at)), after = g_utf8_get_char(at);
-    if (after == ' ')
-        return before != ':';
-    if (g_unichar_ispunct(before))
-        return g_unichar_iswide(before) && g_unichar_type(before) != G_UNICODE_OPEN_PUNCTUATION &&
-               g_unichar_isalnum(after);
-    return g_unichar_get_script(after) == G_UNICODE_SCRIPT_HAN;
-}
-
-// Only a word that is longer than the line goes past `width` columns.
-static const char *line_end(const char *text, int width) {
-    const char *end = NULL, *at = text;
-    for (; *at && (width >= 0 || !end); at = g_utf8_next_char(at)) {
-        if (at > text && may_break_at(at))
-            end = at;
-        width -= 1 + g_unichar_iswide(g_utf8_get_char(at));
-    }
-    return width < 0 && end ? end : at;
-}
-
 // The first line goes on from `column`, and the others start there.
 static void print_wrapped(const char *text, int column) {
     for (int indent = 0; *text; indent = column) {
-        const char *end = line_end(text, COLUMNS - column);
+        const char *end = wrap_line_end(text, COLUMNS - column, 0, COLUMNS, false);
         printf("%*s%.*s\n", indent, "", (int)(end - text), text);
         text = end + (*end == ' ');
     }

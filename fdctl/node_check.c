@@ -1,7 +1,7 @@
 #include "fdctl/node_check.h"
 
-#include "aggregator/report/wrap.h"
 #include "common/phrase.h"
+#include "common/wrap.h"
 #include "fdctl/api/listing.h"
 
 enum { TOPIC_COLUMNS = 11, STATUS_COLUMNS = 10 };

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "aggregator/report/wrap.h"
 #include "common/language.h"
 #include "common/text.h"
+#include "common/wrap.h"
 
 #define CUT_MARK "..."
 

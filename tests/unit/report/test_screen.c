@@ -5,7 +5,7 @@
 #include "aggregator/report/finding_text.h"
 #include "aggregator/report/render.h"
 #include "aggregator/report/screen.h"
-#include "aggregator/report/wrap.h"
+#include "common/wrap.h"
 
 enum { COLUMNS = 80 };
 

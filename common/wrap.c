@@ -1,4 +1,4 @@
-#include "aggregator/report/wrap.h"
+#include "common/wrap.h"
 
 #include <glib.h>
 
