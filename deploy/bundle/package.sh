@@ -42,9 +42,10 @@ stage_package() {
 write_deb() {
     local tree=$work/deb/$1 architecture=${processor/x86_64/amd64} script
     cp -al "$work/rpm/$1" "$tree"
-    printf 'faultd (%s) unstable; urgency=medium\n\n  * See CHANGELOG.md in the source.\n\n -- %s  %s\n' "$version" \
+    printf 'faultd (%s) unstable; urgency=medium\n\n  * See changelog.gz.\n\n -- %s  %s\n' "$version" \
         "$maintainer" "$(date -Rd "@${SOURCE_DATE_EPOCH:-$(date +%s)}")" |
         gzip -9n >"$tree/usr/share/doc/$1/changelog.Debian.gz"
+    gzip -9n <CHANGELOG.md >"$tree/usr/share/doc/$1/changelog.gz"
     if [ "$1" != fdctl ]; then
         mkdir "$tree/lib"
         mv "$tree/usr/lib/systemd" "$tree/lib"
