@@ -1,5 +1,7 @@
 // Events that were acknowledged and are gone, here or in an agent's spool. Each loss becomes a gap in the jobs that it
 // may concern. When the agent is the one to notice, it states the gaps itself.
+// After a lost spool, only WORLD_SIZE tells which jobs lack ranks: a job without it gets no gap for that node, and one
+// that never ran there can get one. If the database and a spool are both lost, the report may not name the node.
 #pragma once
 
 #include "aggregator/live/fleet.h"

@@ -1,6 +1,7 @@
 // The form in which events are stored: a run of them whose serials follow each other without a gap, compressed and with
 // a checksum. A row for each event would cost several times as much, and since no other serial falls inside a block,
 // rows stay in order even when two jobs become one.
+// Blocks of release 0.1.0 have no checksum. A damaged block of measurements shows only in the job's list of them.
 #pragma once
 
 #include <zstd.h>

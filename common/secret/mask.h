@@ -1,4 +1,9 @@
 // Finds passwords, tokens and keys in text, and puts SECRET_MASK in their place.
+//
+// Not found: a secret with no telling name or shape (alone on a line, positional, or piped to a command); a password
+// like a short word or a number in round brackets, under a plural name or in a login with no scheme; an unquoted one
+// that begins with a Chinese character, or reads like a sentence after `NAME:`. In a path, a token with a short prefix
+// is found only from 32 characters on.
 #pragma once
 
 #include "common/secret/words.h"

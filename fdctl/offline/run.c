@@ -38,6 +38,7 @@ int run_finish(const OfflineRun *run, const GError *error) {
                    message);
         return command_failed(error);
     }
+    // ascend-fd's status lines stay in English, since scripts read them.
     if (run->gaps && is_scripted)
         puts("Warn: Some evidence could not be read. Standard error names the files.");
     if (!run->is_quiet)

@@ -1,4 +1,5 @@
 // The lines in which HCCL and the runtime state a fact: identities, waits, heartbeat events, error CQEs and so on.
+// Ascend 950's lines are read as its source prints them; no real log has confirmed them.
 #pragma once
 
 #include "agent/parse/plog/record.h"

@@ -67,7 +67,8 @@ static bool read_end(PlogRecord *record, Span cell, Fd__Peer *end) {
     return end->rank >= 0;
 }
 
-// The destination comes first; newer tables put its port before the source.
+// The destination comes first; newer tables put its port before the source. No row of the 2023 table was at
+// hand: its rows are read if they have the later tables' layout.
 static void parse_table_row(PlogRecord *record, const PlogRule *rule) {
     Span cells[MOST_CELLS];
     Fd__Peer source = FD__PEER__INIT, destination = FD__PEER__INIT;

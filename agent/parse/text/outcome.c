@@ -1,4 +1,5 @@
 // Separates the errors that a job survived from those that ended it, by what it printed next.
+// A live agent sees only what was written by its next flush, so it may list an error that `fdctl diag` leaves out.
 #include "agent/parse/text/console.h"
 
 #include "common/each.h"

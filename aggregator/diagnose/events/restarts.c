@@ -1,5 +1,5 @@
 // A process prints a few lines only once, so a second one is another process. Which of them it prints depends on the
-// release and the chip, and a fork prints none that its parent has printed.
+// release and the chip, and a fork prints none that its parent has printed. The lines follow CANN's source.
 #include "aggregator/diagnose/events/restarts.h"
 
 #include "aggregator/diagnose/time_limits.h"

@@ -1,4 +1,5 @@
 // What one rank is doing, by its stacks and by /proc.
+// What torch_npu's ranks show in a hang follows Huawei's source and public reports, and was never seen on an NPU.
 #pragma once
 
 #include "aggregator/diagnose/progress/answer_round.h"
