@@ -17,11 +17,6 @@ def visit(browser, cluster, path, selector, words):
     browser.wait_for_text(selector, words)
 
 
-def texts(browser, selector):
-    return browser.driver.execute_script(
-        "return [...document.querySelectorAll(arguments[0])].map(each => each.textContent)", selector)
-
-
 def await_all_parts(browser):
     browser.wait(lambda: browser.evaluate(
         "return ![...document.querySelectorAll('.loading')].some(each => each.offsetParent)"))

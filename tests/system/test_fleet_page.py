@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 
 from tests.cluster import Cluster, wait_for
 from tests.faults import ecc_alarm, past_job
-from tests.system.pages import CARD_FAULT, shoot, texts, visit
+from tests.system.pages import CARD_FAULT, shoot, visit
 from tests.system.test_page import MARKUP
 from tests.system.test_page_chinese import english_labels
 from tests.wire import Peer, event, rank_exits, rank_starts
@@ -40,32 +40,32 @@ def fleet(tmp_path_factory):
 
 def test_a_card_that_is_out_says_so_in_the_grid_and_on_its_views(browser, fleet):
     visit(browser, fleet, "", "#nodes", "1 out of service")
-    assert texts(browser, ".tile > small") == ["out of service", "suspect", "in maintenance", ""]
+    assert browser.texts(".tile > small") == ["out of service", "suspect", "in maintenance", ""]
     assert not browser.all("#acting")
     shoot(browser, "life-cycle")
     browser.click(".grid .cell.out-of-service")
     browser.wait_for_text("#periods", "until now")
-    assert texts(browser, "#state .badge")[0] == "out of service"
+    assert browser.texts("#state .badge")[0] == "out of service"
     assert browser.shows("#failures", "from the driver") and browser.shows("#failures", "health 2")
-    assert [shlex.split(command) for command in texts(browser, ".commands code")] == [
+    assert [shlex.split(command) for command in browser.texts(".commands code")] == [
         ["fdctl", "node", "check", ODD_NODE], ["fdctl", "node", "release", ODD_NODE],
         ["fdctl", "device", "replaced", ODD_NODE, "2"]]
     shoot(browser, "device-out")
 
     browser.click("#state a")
     browser.wait_for_text("#devices", "out of service")
-    assert texts(browser, "#state .badge")[0] == "out of service" and len(browser.all(".failures li")) == 1
+    assert browser.texts("#state .badge")[0] == "out of service" and len(browser.all(".failures li")) == 1
     browser.click("#failures summary")
     browser.wait_for_text("#failures details", "health 2")
     assert browser.shows("#failures summary", "device-5") and not browser.all("img")
 
     visit(browser, fleet, "device/node-3/0", "#state", "New fans")
-    assert texts(browser, "#state .badge")[0] == "in maintenance" and browser.shows("#periods", "until now")
+    assert browser.texts("#state .badge")[0] == "in maintenance" and browser.shows("#periods", "until now")
 
 
 def test_a_repeat_offender_shows_its_evidence_and_the_verdict_that_was_wrong(browser, fleet):
     visit(browser, fleet, "node/node-1", "#failures", "Different jobs keep failing on device-1")
-    assert texts(browser, ".failures pre") == [f"line of card-{day}" for day in (3, 4, 5, 6)]
+    assert browser.texts(".failures pre") == [f"line of card-{day}" for day in (3, 4, 5, 6)]
     assert browser.shows(".excused", "Not counted: marked wrong") and browser.shows("#devices", "repeat offender")
     shoot(browser, "repeat-offender")
     browser.click(".excused a[href*=job]")
@@ -75,11 +75,11 @@ def test_a_repeat_offender_shows_its_evidence_and_the_verdict_that_was_wrong(bro
 
 def test_the_fleets_figures_and_plots_for_a_period(browser, fleet):
     visit(browser, fleet, "fleet", "#worst-devices", "node-1 device-1")
-    figures = dict(zip(texts(browser, ".headlines dt"), texts(browser, ".headlines strong")))
+    figures = dict(zip(browser.texts(".headlines dt"), browser.texts(".headlines strong")))
     assert [figures[name] for name in ("Jobs", "Failures", "NPU-hours lost", "NPU-hours redone (estimate)",
                                        "Failures per 1,000 node-days")] == ["6", "5", "5", "10", "20,000"]
-    assert texts(browser, "#by-blame td:first-child")[0] == "Device"
-    assert texts(browser, "#chart-failures .axis text") == ["0", "1", "2"]
+    assert browser.texts("#by-blame td:first-child")[0] == "Device"
+    assert browser.texts("#chart-failures .axis text") == ["0", "1", "2"]
     heights = [[bar.get_attribute("height") for bar in browser.all(f"#chart-failures rect.series-{layer}")]
                for layer in (2, 3)]
     assert heights == [["70"] * 3, ["70"] * 2]
@@ -95,12 +95,12 @@ def test_the_fleets_figures_and_plots_for_a_period(browser, fleet):
     assert browser.find("#until").get_attribute("value") == f"{last:%F}"
     browser.click(".tabs a[href$='24h']")
     browser.wait_for_text("#trend", "Each column covers 1 hour")
-    assert texts(browser, ".headlines strong")[0] == "0"
+    assert browser.texts(".headlines strong")[0] == "0"
 
 
 def test_from_a_user_to_their_failed_jobs_and_on_through_the_filters(browser, fleet):
     def lists(*jobs):
-        browser.wait(lambda: texts(browser, "#jobs td:first-child a") == list(jobs))
+        browser.wait(lambda: browser.texts("#jobs td:first-child a") == list(jobs))
     visit(browser, fleet, "fleet?since=7d", "#worst-users", "user-2")
     browser.click("#worst-users a[href*=user-2]")
     lists("kernel-1")
@@ -111,7 +111,7 @@ def test_from_a_user_to_their_failed_jobs_and_on_through_the_filters(browser, fl
     browser.find("#user").clear()
     browser.find("#node").send_keys("node-1", Keys.ENTER)
     lists("card-3", "card-4", "card-5", "card-6")
-    assert texts(browser, "#jobs .badge")[-1] == "marked wrong"
+    assert browser.texts("#jobs .badge")[-1] == "marked wrong"
     shoot(browser, "jobs")
 
     visit(browser, fleet, "jobs?uid=0", ".refusal", "uid")

@@ -3,14 +3,14 @@ import re
 
 import pytest
 
-from tests.system.pages import shoot, texts, visit
+from tests.system.pages import shoot, visit
 
 
 def follow(browser, selector):
     """Returns the culprit of the verdict at which a link arrives."""
     browser.click(selector)
     browser.find("#verdict .culprits")
-    return texts(browser, "#verdict .culprits")[0]
+    return browser.texts("#verdict .culprits")[0]
 
 
 @pytest.mark.parametrize("link", ["#blames td:first-child a", "#failures a", ".incident p a", ".incident h3 a"])
@@ -22,7 +22,7 @@ def test_a_devices_links_lead_to_the_attempt_that_blamed_it(browser, troubled, l
 
 def test_a_nodes_row_is_about_the_attempts_that_blamed_it(browser, troubled):
     visit(browser, troubled, "node/node-c", "#blames", "Attempt 1 of 2")
-    assert texts(browser, "#blames .badge") == ["confirmed"] and not browser.shows("#blames", "No fault so far")
+    assert browser.texts("#blames .badge") == ["confirmed"] and not browser.shows("#blames", "No fault so far")
     assert follow(browser, "#blames td:first-child a") == "node-c device-3"
 
     visit(browser, troubled, "node/node-a", "#blames", "Attempt 1 failed")
@@ -39,7 +39,7 @@ def test_an_alerts_link_leads_to_its_attempt(browser, troubled):
 @pytest.mark.parametrize("path", ["job/again", "job/again?attempt=1"])
 def test_a_running_attempt_shows_its_time_so_far(browser, troubled, path):
     def seconds():
-        running, ended = texts(browser, "#attempts td:last-child")
+        running, ended = browser.texts("#attempts td:last-child")
         assert ended == "20 s"
         minutes, rest = re.fullmatch(r"(\d+) min (\d+) s so far", running).groups()
         return 60 * int(minutes) + int(rest)

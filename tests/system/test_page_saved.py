@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 import pytest
 
 from tests.faults import port_outage_after_clean_end
-from tests.system.pages import simulated_logs, texts, visit
+from tests.system.pages import simulated_logs, visit
 
 FIRST_FAULT = "#faults details[open]"
 
@@ -25,7 +25,7 @@ def all_key_logs(browser):
     browser.find(FIRST_FAULT)
     while browser.all(f"{FIRST_FAULT} .more"):
         browser.click(f"{FIRST_FAULT} .more")
-    return texts(browser, f"{FIRST_FAULT} .log pre")
+    return browser.texts(f"{FIRST_FAULT} .log pre")
 
 
 def test_a_saved_report_has_every_key_log_of_the_live_page(browser, troubled, hang, fdctl, tmp_path):
@@ -55,7 +55,7 @@ def test_a_running_jobs_file_speaks_of_the_time_of_saving(browser, troubled, tmp
     browser.open(tmp_path / "page.html")
     saved = re.search("saved at (.*?) UTC · the job was running then", browser.text())[1]
     assert before <= datetime.fromisoformat(f"{saved}+00:00") <= after
-    assert re.fullmatch(r"\d min \d+ s when saved", texts(browser, "#attempts td:last-child")[0])
+    assert re.fullmatch(r"\d min \d+ s when saved", browser.texts("#attempts td:last-child")[0])
     assert "still runs" not in browser.text() and not browser.all("time")
 
 

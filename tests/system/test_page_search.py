@@ -2,7 +2,7 @@
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from tests.system.pages import await_all_parts, run_attempt, texts, visit
+from tests.system.pages import await_all_parts, run_attempt, visit
 from tests.wire import Peer
 
 JOBS, NODES, CULPRITS = "#jobs td:first-child a", ".tile > a", ".incident dd a"
@@ -29,7 +29,7 @@ def test_the_words_of_incidents_jobs_and_nodes_are_found(browser, troubled, lang
                                         (out, [], [], ["node-d"]), (sentence, [], ["fine"], []),
                                         (drain, ALL_CULPRITS, ["twice"], [])]:
         search(browser, text)
-        assert [sorted(texts(browser, each)) for each in (CULPRITS, JOBS, NODES)] == [culprits, jobs, nodes], text
+        assert [sorted(browser.texts(each)) for each in (CULPRITS, JOBS, NODES)] == [culprits, jobs, nodes], text
 
     browser.driver.refresh()
     browser.wait_for_text("#jobs", "twice")
@@ -46,10 +46,10 @@ def test_an_old_job_is_found_by_its_action_and_older_results_follow(browser, clu
         run_attempt(peer, f"later-{number}", 50)
     browser.use_languages("zh")
     visit(browser, cluster, "search?q=隔离节点", "#jobs", "oldest")
-    assert texts(browser, JOBS) == ["oldest"]
+    assert browser.texts(JOBS) == ["oldest"]
 
     search(browser, "later-1")
-    assert texts(browser, JOBS) == [f"later-{number}" for number in range(199, 179, -1)]
+    assert browser.texts(JOBS) == [f"later-{number}" for number in range(199, 179, -1)]
     browser.click("#jobs .more")
-    browser.wait(lambda: len(texts(browser, JOBS)) == 91)
-    assert texts(browser, JOBS)[0] == "later-179" and not browser.all("#jobs .more")
+    browser.wait(lambda: len(browser.texts(JOBS)) == 91)
+    assert browser.texts(JOBS)[0] == "later-179" and not browser.all("#jobs .more")

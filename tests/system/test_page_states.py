@@ -1,7 +1,7 @@
 """A device has one state, whichever view shows it."""
 import re
 
-from tests.system.pages import texts, visit
+from tests.system.pages import visit
 
 
 def test_the_grid_and_the_views_of_a_device_and_its_node_agree(browser, troubled):
@@ -11,9 +11,9 @@ def test_the_grid_and_the_views_of_a_device_and_its_node_agree(browser, troubled
         visit(browser, troubled, "", "#nodes", node)
         browser.click(f".cell[title='{node} device-{device}: {state}']")
         browser.find("#state .badge")
-        assert texts(browser, "#state .badge")[0] == texts(browser, f"#state .badge.{tone}")[0] == state
+        assert browser.texts("#state .badge")[0] == browser.texts(f"#state .badge.{tone}")[0] == state
         browser.click("#state a[href*='node/']")
         browser.wait_for_text("#devices", f"device-{device}")
-        assert dict(zip(*(texts(browser, f"#devices td:nth-child({n})") for n in (1, 2))))[f"device-{device}"] == state
-    assert re.search(r"silent for \d+ s", " ".join(texts(browser, "#state dd")))
+        assert dict(zip(*(browser.texts(f"#devices td:nth-child({n})") for n in (1, 2))))[f"device-{device}"] == state
+    assert re.search(r"silent for \d+ s", " ".join(browser.texts("#state dd")))
     assert not browser.shows("#state", "just now")
