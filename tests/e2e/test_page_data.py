@@ -143,3 +143,20 @@ def test_a_fault_after_a_clean_end_says_so_and_is_no_cause(tmp_path, after_s, na
     assert fault["cause_en"] == name and name in screen and name in table and "during the job" not in table
     assert fault.get("after_job_end", False) == ("3 秒" in fault["cause_zh"]) == (after_s > 0)
     assert ("suspected root cause" in table) == (after_s < 0)
+
+
+@pytest.mark.parametrize("signal, words", [(0, "This was first seen 3 s after the job had ended well."),
+                                           (15, "raised a hardware alarm at or after the end of the job")])
+def test_an_alarm_after_the_end_is_not_said_to_be_of_the_job(tmp_path, signal, words):
+    end_us, ending = now_us() - 10_000_000, {"status": -1 if signal else 0, "signal": signal}
+    with Cluster(tmp_path) as cluster:
+        peer = Peer(cluster)
+        for rank in range(2):
+            who = {"job": "j", "process": f"p{rank}", "device": rank}
+            identity = {"step": "READY", "comm": "world", "rank": rank, "size": 2, "server": "10.9.0.1"}
+            peer.send(event(**who, time_us=end_us - PERIOD_US, start={"uid": 1000}),
+                      event(**who, time_us=end_us - PERIOD_US, identity=identity),
+                      event(**who, time_us=end_us, exit=ending))
+        peer.send(event(device=1, source="NPU_INFO", fault={"code": "0x80E01801"}, time_us=end_us + 3_000_000))
+        cluster.fdctl("job", "end", "j")
+        assert words in cluster.json("report", "j")["Verdict"]["summary"]

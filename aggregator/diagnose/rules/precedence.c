@@ -177,6 +177,13 @@ static void add_standing_alarms(Resolver *resolver, Candidates *offered) {
             admit(resolver, finding);
 }
 
+static const char *with_clean_end(const Attempt *attempt, const Candidate *finding, Pool *pool) {
+    int64_t later_us = attempt->end_us ? finding->since_us - attempt->end_us : 0;
+    return later_us < US_PER_S ? phrase(pool, "%s The job ended well all the same.", finding->summary)
+                               : phrase(pool, "%s This was first seen %s after the job had ended well.",
+                                        finding->summary, length_text(pool, later_us));
+}
+
 // A rule runs once, when the first of its rows is reached that may still add a finding.
 Findings findings_of(const Attempt *attempt, Pool *pool) {
     Resolver resolver = {
@@ -195,7 +202,7 @@ Findings findings_of(const Attempt *attempt, Pool *pool) {
     explain_by_host_faults(attempt, findings->list, &offered);
     add_standing_alarms(&resolver, &offered);
     EACH (Candidate, finding, attempt->ended_cleanly ? findings->list : NULL)
-        finding->summary = phrase(pool, "%s The job ended well all the same.", finding->summary);
+        finding->summary = with_clean_end(attempt, finding, pool);
     cite_waiters(attempt, findings);
     findings->recheck_us = offered.recheck_us;
     return *findings;
