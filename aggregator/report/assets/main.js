@@ -107,6 +107,8 @@ function startPage() {
         pageRoot().append(html("header", {}, [home, sections, searchForm(), signOutButton]), connectionBanner);
         addEventListener("unauthorized", askForToken);
         setInterval(refreshAges, AGE_REFRESH_MS);
+        // The browser would scroll before the view has loaded.
+        history.scrollRestoration = "manual";
         probeAggregator();
     }
     pageRoot().append(viewHolder);

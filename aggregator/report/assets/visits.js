@@ -33,7 +33,3 @@ async function changeView(draw) {
     // A reader who has scrolled meanwhile stays there.
     if (left && !scrollY) scrollTo(0, visit.scrollY);
 }
-
-// The browser would scroll before the view is there. It may do so for a page that it loads anew.
-addEventListener("pageshow", () => { history.scrollRestoration = "manual"; });
-addEventListener("pagehide", () => { history.scrollRestoration = "auto"; });
