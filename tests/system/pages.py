@@ -18,8 +18,8 @@ def visit(browser, cluster, path, selector, words):
 
 
 def await_all_parts(browser):
-    browser.wait(lambda: browser.evaluate(
-        "return ![...document.querySelectorAll('.loading')].some(each => each.offsetParent)"))
+    """Unless the aggregator is unreachable. Of parts in a row, only the first shows that it is loading."""
+    browser.wait(lambda: not browser.all(".loading:not(.stale *)"))
 
 
 def shoot(browser, name):
