@@ -20,6 +20,11 @@ def selected(browser):
     return browser.evaluate("return getSelection().rangeCount ? String(getSelection().getRangeAt(0)) : ''")
 
 
+def left_edge(browser, selector):
+    return browser.evaluate(f"const {{ x, y }} = document.querySelector('{selector}').getBoundingClientRect(); "
+                            "return [Math.ceil(x) + 1, Math.ceil(y) + 8]")
+
+
 def test_selected_text_stays_selected_on_every_view(browser, cluster):
     peer, other = crash_job(cluster, "broken", "node-a"), Peer(cluster, "node-b")
     other.send(ecc_alarm(0))
@@ -45,16 +50,21 @@ def test_selected_text_stays_selected_on_every_view(browser, cluster):
         assert before and selected(browser) == before, path
 
 
-def test_a_selection_in_the_making_is_not_broken_off(browser, troubled):
+def test_a_selection_or_a_click_in_the_making_is_not_broken_off(browser, troubled):
     open_hurried(browser, troubled.server)
     change_view(browser, "node/node-b")
-    start = browser.evaluate("const { x, y } = document.querySelector('#state h2').getBoundingClientRect(); "
-                             "return [Math.ceil(x), Math.ceil(y) + 10]")
     drag = ActionBuilder(browser.driver, duration=0)
     # The button is held over several refreshes. Chromium's driver would let go of it between two commands.
-    drag.pointer_action.move_to_location(*start).pointer_down().move_by(15, 0).pause(1).move_by(200, 0).pointer_up()
+    drag.pointer_action.move_to_location(*left_edge(browser, "#state h2")).pointer_down()
+    drag.pointer_action.move_by(15, 0).pause(1).move_by(200, 0).pointer_up()
     drag.perform()
     assert selected(browser) == "Now"
+
+    change_view(browser, "device/node-e/0")
+    click = ActionBuilder(browser.driver, duration=0)
+    click.pointer_action.move_to_location(*left_edge(browser, "#state a")).pointer_down().pause(1).pointer_up()
+    click.perform()
+    browser.wait(lambda: browser.texts("h1") == ["node-e"])
 
 
 def test_back_returns_to_the_place_and_to_what_was_open(browser, troubled):
