@@ -55,7 +55,7 @@ Secrets *secrets_load(const char *trust_dir, GError **error) {
         read_token(trust_dir, TRUST_ADMIN_TOKEN_FILE, &secrets->admin_token, error) &&
         check_certificate(secrets, error))
         return g_steal_pointer(&secrets);
-    g_prefix_error(error, "%s is not a folder as 'fdctl trust' makes it: ", trust_dir);
+    g_prefix_error(error, "%s needs the files of 'fdctl trust', readable by user %s: ", trust_dir, g_get_user_name());
     return NULL;
 }
 
@@ -149,7 +149,7 @@ bool trust_admits_node(const Trust *trust, const char *node, const char *token, 
     int64_t issued_us = token_issue_time(trust->secrets->cluster_secret, node, token), revoked_us = 0;
     if (issued_us && !revocations_get(trust->revocations, node, &revoked_us, error))
         return false;
-    const char *cause = !*token ? "is missing" : !issued_us ? "is not this node's" : "was revoked";
+    const char *cause = !*token ? "is missing" : !issued_us ? "was not made for that name" : "was revoked";
     return issued_us > revoked_us ||
            error_set(error, "the token of %s %s; get one with 'fdctl enroll %s' and give --token-file", node, cause,
                      node);

@@ -12,6 +12,9 @@ Database *revocations_open(const char *path, GError **error) {
     Database *revocations = database_open(path, migrations, error);
     if (revocations && database_was_replaced(revocations))
         log_error("the list of revoked tokens was lost; revoke them again with 'fdctl enroll --revoke NODE'");
+    // Operators back up this file alone, while we run, so no change may stay in the write-ahead log.
+    if (revocations)
+        database_exec(revocations, "PRAGMA wal_autocheckpoint = 1; PRAGMA wal_checkpoint", NULL);
     return revocations;
 }
 

@@ -226,7 +226,7 @@ def test_a_token_of_the_first_releases_secret_holds_until_the_manual_retires_it(
     aggregator.daemon.stop()
     aggregator.daemon.log_path.unlink()
     aggregator, _ = start_aggregator()
-    assert "is not this node's" in check_old_agent()
+    assert "was not made for that name" in check_old_agent()
     assert kubectl("get", "secrets", "--output=name").split() == ["secret/fd-aggregator"]
 
 
