@@ -11,5 +11,9 @@ if ! conda=$(command -v micromamba || command -v mamba || command -v conda); the
     exit 1
 fi
 rm -rf "$folder"
-CONDA_SUBDIR=$platform CONDA_OVERRIDE_GLIBC=2.28 \
-    "$conda" create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@" >&2
+# With --quiet, micromamba would hide its errors too.
+if ! printed=$(CONDA_SUBDIR=$platform CONDA_OVERRIDE_GLIBC=2.28 \
+    "$conda" create --yes --prefix "$folder" --override-channels --channel conda-forge "$@" 2>&1); then
+    printf '%s\nCannot install %s from conda-forge.\n' "$printed" "$*" >&2
+    exit 1
+fi
