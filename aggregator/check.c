@@ -44,7 +44,8 @@ static char *check_database(const Setup *setup, GError **error) {
 
 static char *check_catalog(const Setup *setup, GError **error) {
     g_autoptr(Catalog) catalog = setup_load_catalog(setup, error);
-    return catalog ? g_strdup(setup->catalog_file ? setup->catalog_file : "built in") : NULL;
+    g_autoptr(GPtrArray) faults = catalog ? catalog_list(catalog) : NULL;
+    return faults ? g_strdup_printf("%u faults", faults->len) : NULL;
 }
 
 static char *check_trust(const Setup *setup, GError **error) {

@@ -39,6 +39,13 @@
 #define SOURCE_LCNE "LCNELog"
 #define SOURCE_LCNE_950 "LCNE_LOG"
 
+#define SOURCES_OF_FAULTS                                                                                              \
+    SOURCE_PLOG, SOURCE_DEVICE_PLOG, SOURCE_AMCT, SOURCE_CONSOLE, SOURCE_MINDIE, SOURCE_VLLM, SOURCE_MINDIO,           \
+        SOURCE_NPU_INFO, SOURCE_NPU_OS, SOURCE_NPU_DEVICE, SOURCE_NPU_HISTORY, SOURCE_NPU_HOST, SOURCE_OS,             \
+        SOURCE_DMESG, SOURCE_SYSMON, SOURCE_VMCORE, SOURCE_DEVICE_PLUGIN, SOURCE_NODED, SOURCE_NPU_EXPORTER,           \
+        SOURCE_DOCKER_RUNTIME, SOURCE_VOLCANO_SCHEDULER, SOURCE_VOLCANO_CONTROLLER, SOURCE_BMC, SOURCE_LCNE,           \
+        SOURCE_LCNE_950
+
 // The `file` of what an agent reads from the kernel through the journal.
 #define SOURCE_JOURNAL_FILE "journal"
 

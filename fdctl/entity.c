@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "common/json.h"
 #include "common/log.h"
+#include "common/source.h"
 #include "fdctl/command.h"
 #include "fdctl/words.h"
 
@@ -229,6 +230,26 @@ static bool check_file(const Catalog *known, const char *path, GError **error) {
     return true;
 }
 
+static bool is_read(const char *source, const CatalogConfig *config) {
+    static const char *const built_in[] = {SOURCES_OF_FAULTS, NULL};
+    EACH (const CustomLog, log, config->custom_logs)
+        if (g_strv_contains((const char *const *)log->sources, source))
+            return true;
+    return g_strv_contains(built_in, source);
+}
+
+// They are no error, since `fdctl config` may name them later.
+static void warn_of_unread_sources(const CustomEntities *own, const char *code) {
+    g_autoptr(cJSON) settings = home_read(own->home, HOME_CONFIG, NULL);
+    g_autoptr(CatalogConfig) config = catalog_config_new(settings, NULL);
+    g_auto(GStrv) sources = g_strsplit(json_string(json_get(own->stored, code), "source_file", ""), "|", -1);
+    for (char **source = sources; config && *source; source++)
+        if (!is_read(g_strstrip(*source), config))
+            log_warning(_("%s will not match in '%s', since no log has that source_file; a job's console is TrainLog, "
+                          "and a plog CANN_Plog"),
+                        code, *source);
+}
+
 static bool update_from(const CustomEntities *own, const char *path, GError **error) {
     g_autoptr(cJSON) given = home_read_file(path, error);
     if (!given)
@@ -239,10 +260,12 @@ static bool update_from(const CustomEntities *own, const char *path, GError **er
     const cJSON *flat = NULL;
     cJSON_ArrayForEach (flat, given) {
         g_autoptr(GError) problem = NULL;
-        if (entities_update(own->stored, flat, own->known, &problem))
-            saved++;
-        else
+        if (!entities_update(own->stored, flat, own->known, &problem)) {
             log_error("%s: %.50s: %s", path, flat->string, problem->message);
+            continue;
+        }
+        saved++;
+        warn_of_unread_sources(own, flat->string);
     }
     if (saved && !home_write(own->home, HOME_ENTITIES, own->document, error))
         return false;

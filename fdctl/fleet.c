@@ -39,7 +39,7 @@ static void print_durations(const char *label, const cJSON *durations) {
 static void print_totals(const cJSON *fleet) {
     g_autofree char *from = cell_time(fleet, "from"), *until = cell_time(fleet, "until");
     command_print_line(_("From %s to %s"), from, until);
-    command_print_line(_("Jobs: %d, with %d attempts, %.1f node-days and %.1f NPU-hours"), json_id(fleet, "jobs"),
+    command_print_line(_("Jobs: %d; attempts: %d; node-days: %.1f; NPU-hours: %.1f"), json_id(fleet, "jobs"),
                        json_id(fleet, "attempts"), figure(fleet, "node_days"), figure(fleet, "npu_hours"));
     command_print_line(_("Failures: %d, of which %d by hardware"), json_id(fleet, "failures"),
                        json_id(fleet, "hardware_failures"));

@@ -83,11 +83,10 @@ static int run_jobs(int argc, char **argv) {
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++)
         if (filters[i][1])
             client_add_parameter(path, filters[i][0], filters[i][1]);
-    Listing listing = {
-        "jobs", job_columns,
-        strchr(path->str, '?')
-            ? N_("no job matches")
-            : N_("no jobs that you may see; as root, 'fdctl nodes' shows whether the agents are reporting")};
+    Listing listing = {"jobs", job_columns,
+                       strchr(path->str, '?')
+                           ? N_("no job matches")
+                           : N_("no jobs that you may see; 'fdctl nodes' shows whether the agents are reporting")};
     return listing_print(&listing, path->str, limit, json);
 }
 

@@ -44,6 +44,8 @@ static char *cell_remarks(const cJSON *node, G_GNUC_UNUSED const char *key) {
     const char *driver_gap = json_string(node, "driver_gap", NULL);
     if (driver_gap)
         g_ptr_array_add(remarks, g_strdup(driver_gap));
+    else if (!cJSON_GetArraySize(devices) && g_str_equal(json_string(node, "state", ""), "reporting"))
+        g_ptr_array_add(remarks, g_strdup(_("no NPU seen; run 'fd-agent --check' there")));
     long long behind_s = json_int(node, "clock_offset_s", 0);
     if (behind_s)
         g_ptr_array_add(

@@ -51,7 +51,7 @@ static void write_check(Sheet *sheet, const cJSON *check) {
     sheet_list(sheet, _("  Found"), json_get(check, "problems"), "\n", PROBLEMS_IN_TABLE);
     sheet_list(sheet, _("  No reading from"), json_get(check, "unread_nodes"), ", ", SHEET_LIST_ITEMS);
     sheet_row(sheet, _("  Note"), json_string(check, "note", NULL));
-    sheet_row(sheet, _("  To mend"), failed ? json_string(check, "remedy", NULL) : NULL);
+    sheet_row(sheet, _("  To fix"), failed ? json_string(check, "remedy", NULL) : NULL);
 }
 
 char *bandwidth_table(const cJSON *report, int columns) {

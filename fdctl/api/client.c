@@ -133,7 +133,7 @@ static const char *next_step(CURLcode code) {
     case CURLE_RECV_ERROR:
     case CURLE_SSL_CONNECT_ERROR:
     case CURLE_UNSUPPORTED_PROTOCOL:
-        return _("check that --server has the API's port, and https:// exactly if it uses TLS");
+        return _("set FD_SERVER to https://HOST:PORT if the aggregator uses TLS, else to http://HOST:PORT");
     default:
         return _("start fd-aggregator, or name it with --server or FD_SERVER");
     }

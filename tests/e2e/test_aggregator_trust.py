@@ -2,6 +2,7 @@
 import http.client
 import json
 import os
+import shutil
 import signal
 import socket
 import struct
@@ -11,6 +12,7 @@ import pytest
 
 from tests import wire
 from tests.cluster import PROGRAMS, Cluster, free_ports, wait_for
+from tests.users import needs_root
 from tests.wire import Peer, event, rank_exits, rank_starts
 
 MIB = 1 << 20
@@ -53,6 +55,32 @@ def test_a_token_speaks_for_one_node_until_it_is_revoked(secure):
     peer.send(token=enroll(secure, "a", "--trust-dir", secure.trust_dir))
     secrets = [token, *((secure.trust_dir / name).read_text().strip() for name in ("cluster.secret", "admin.token"))]
     assert not any(secret in secure.aggregator.log() for secret in secrets)
+
+
+def test_a_copy_of_the_revocations_is_whole_while_the_aggregator_runs(secure, tmp_path):
+    token = enroll(secure, "stolen")
+    secure.fdctl("enroll", "--revoke", "stolen")
+    with Cluster(tmp_path, secure=True) as moved:
+        moved.aggregator.stop()
+        shutil.copy(secure.trust_dir / "cluster.secret", moved.trust_dir)
+        shutil.copy(secure.state_dir / "revocations.db", moved.state_dir)
+        moved.start_aggregator()
+        assert "revoked" in Peer(moved, "stolen", token).offer().message
+
+
+@needs_root
+@pytest.mark.parametrize("removed", ["admin.token", "server.pem"])
+def test_what_root_replaces_belongs_to_the_aggregators_user(fdctl, tmp_path, removed):
+    for file in fdctl("trust", tmp_path).stdout.split():
+        os.chown(file, 4001, 4002)
+    (tmp_path / removed).unlink()
+    assert removed in fdctl("trust", tmp_path).stdout
+    assert {(file.stat().st_uid, file.stat().st_gid) for file in tmp_path.iterdir()} == {(4001, 4002)}
+
+
+def test_a_node_without_npus_says_so(plain):
+    Peer(plain, "no-driver").send()
+    assert "no NPU seen" in plain.fdctl("nodes").stdout
 
 
 def test_a_real_agent_gets_in_with_its_token(secure, tmp_path):

@@ -1,9 +1,12 @@
 """fdctl entity, blacklist and config."""
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
+
+from tests.manual import examples
 
 ENTITY = {"attribute.class": "Software", "attribute.component": "Feeder", "attribute.module": "Queue",
           "attribute.cause_en": "Queue closed", "attribute.description_en": "The queue ended early.",
@@ -28,6 +31,19 @@ def test_valid_entities_are_kept_merged_and_deleted_with_their_rules(fdctl, save
     fdctl("entity", "-d", "A", input="y\n")
     assert json.loads(fdctl("entity", "-s", "--item", "rule", "regex").stdout) == {
         "B": {"source_file": "TrainLog", "regex": {"in": ["queue closed"]}, "rule": []}}
+
+
+def test_a_source_that_no_log_has_is_warned_of(fdctl, saved):
+    given = {"A": {**ENTITY, "source_file": "TrainLog | Console|OS-dmesg"}}
+    assert re.findall("A will not match in '(.*?)'", fdctl("entity", "-u", saved(given)).stderr) == ["Console"]
+    fdctl("config", "-u", saved({"custom_parse_file": [{"file_path_glob": "*.feed", "source_file": ["Console"]}]}))
+    assert not fdctl("entity", "-u", saved(given)).stderr
+
+
+def test_the_manuals_own_fault_is_found(fdctl, tmp_path):
+    (tmp_path / "my-faults.json").write_text(*examples("catalog.md", "Adding your own", "json"))
+    assert not fdctl("entity", "--update", tmp_path / "my-faults.json").stderr
+    assert "FEEDER_01" in fdctl("diag", "-i", "-", input="the queue is closed\n").stdout
 
 
 def test_a_built_in_fault_is_shown_and_cannot_be_replaced(fdctl, saved):

@@ -15,7 +15,7 @@ static const struct {
     SurveyRule *rule;
     const char *remedy;
 } causes[] = {
-    {"hccl-buffsize", N_("HCCL_BUFFSIZE is raised"), rule_buffer_size, "export HCCL_BUFFSIZE=2048"},
+    {"hccl-buffsize", N_("HCCL_BUFFSIZE is large enough"), rule_buffer_size, "export HCCL_BUFFSIZE=2048"},
     {TEST_SIZE_ID, TEST_SIZE_TITLE, rule_test_size, TEST_SIZE_REMEDY},
     {"profiling", N_("Profiling is off"), rule_profiling, N_("unset PROFILING_MODE, and start the job without msprof")},
     {"host-log-level", N_("The host logs only errors"), rule_host_log_level, "export ASCEND_GLOBAL_LOG_LEVEL=3"},
