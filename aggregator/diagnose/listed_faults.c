@@ -3,7 +3,6 @@
 #include "aggregator/diagnose/first_fault.h"
 #include "aggregator/diagnose/rules/sentences.h"
 #include "common/each.h"
-#include "common/facts.h"
 
 // An exception that a finding quotes was caught, but the job did not get over it.
 static bool was_survived(const FaultHit *hit, const Findings *findings) {
@@ -88,10 +87,10 @@ GArray *faults_of_report(Report *report, const Attempt *attempt, const Findings 
     return faults;
 }
 
-// 0 unless the node dates it after the end. Of what a snapshot after the job shows, only an outage has its own time.
+// 0 unless the node dates it after the end.
 static int64_t time_after_end_us(const Attempt *attempt, const FaultHit *hit) {
     const Fd__Fault *fault = hit->event->fault;
-    if (hit->from_job || fault->console || (fault->during_job && !g_str_equal(fault->code, FACT_LINK_DOWN_CODE)))
+    if (hit->from_job || fault->console || fault_is_undated(fault))
         return 0;
     return MAX(hit->time_us - attempt->end_us, 0);
 }

@@ -20,6 +20,10 @@ bool fault_hit_is_polled(const FaultHit *hit) {
     return fact_kind(hit->event) == FACT_DRIVER_FAULT;
 }
 
+bool fault_is_undated(const Fd__Fault *fault) {
+    return fault->during_job && !g_str_equal(fault->code, FACT_LINK_DOWN_CODE);
+}
+
 bool fault_hit_is_alarm(const FaultHit *hit) {
     const Fd__Fault *fault = hit->event->fault;
     FaultRole role = fault_hit_role(hit);

@@ -44,6 +44,8 @@ bool fault_hit_is_traceback(const FaultHit *hit);
 bool fault_hit_is_alarm(const FaultHit *hit);
 // Whether the driver gave it as a state, which it also withdraws.
 bool fault_hit_is_polled(const FaultHit *hit);
+// Whether its time is only that of the snapshot after the job. Of what that shows, only an outage has its own time.
+bool fault_is_undated(const Fd__Fault *fault);
 
 // That of its place, else the one that its console line names; -1 if neither is known.
 int fault_hit_rank(const FaultHit *hit);

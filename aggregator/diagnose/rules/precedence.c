@@ -178,7 +178,9 @@ static void add_standing_alarms(Resolver *resolver, Candidates *offered) {
 }
 
 static const char *with_clean_end(const Attempt *attempt, const Candidate *finding, Pool *pool) {
-    int64_t later_us = attempt->end_us ? finding->since_us - attempt->end_us : 0;
+    const Fd__Event *first = finding->decisive;
+    bool is_undated = first && first->fact_case == FD__EVENT__FACT_FAULT && fault_is_undated(first->fault);
+    int64_t later_us = attempt->end_us && !is_undated ? finding->since_us - attempt->end_us : 0;
     return later_us < US_PER_S ? phrase(pool, "%s The job ended well all the same.", finding->summary)
                                : phrase(pool, "%s This was first seen %s after the job had ended well.",
                                         finding->summary, length_text(pool, later_us));

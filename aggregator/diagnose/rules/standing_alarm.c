@@ -120,9 +120,10 @@ static bool explains(const Attempt *attempt, const GPtrArray *alarms, const Open
     return false;
 }
 
-// A poll finds an alarm some seconds late, and a snapshot after the job does not say when it came.
+// A poll finds an alarm some seconds late, so it may still have come at the end.
 static bool came_after_end(const Attempt *attempt, const FaultHit *alarm) {
-    return !attempt->running && attempt->end_us && alarm->time_us > attempt->end_us && !alarm->event->fault->during_job;
+    return !attempt->running && attempt->end_us && alarm->time_us > attempt->end_us &&
+           !fault_is_undated(alarm->event->fault);
 }
 
 static const char *age_text(const Attempt *attempt, const FaultHit *alarm, bool leads, Pool *pool) {
