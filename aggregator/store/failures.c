@@ -71,11 +71,12 @@ void store_list_failures_of_attempt(Store *store, int64_t job, int attempt, Devi
          visit, user);
 }
 
+// The + makes SQLite search by job, and not through all failures of the node.
 void store_list_blaming_attempts(Store *store, BlameQuery query, int limit, DeviceFailureFn visit, void *user) {
     list(store,
-         SELECT_FAILURES("min(time_us)",
-                         "WHERE job = ?1 AND node = ?2 AND (attempt, device) IN (SELECT attempt, device "
-                         "FROM blames WHERE job = ?1 AND node = ?2 AND (?3 < 0 OR device IN (?3, -1))) "
+         SELECT_FAILURES("max(2 * failed + (verdict = 'confirmed'))",
+                         "WHERE job = ?1 AND +node = ?2 AND (attempt, device) IN (SELECT attempt, device "
+                         "FROM blames WHERE job = ?1 AND +node = ?2 AND (?3 < 0 OR device IN (?3, -1))) "
                          "GROUP BY attempt ORDER BY attempt DESC LIMIT ?4"),
          SQL_VALUES(SQL_INT(query.job), SQL_TEXT(query.node), SQL_INT(query.device), SQL_INT(limit)), visit, user);
 }

@@ -42,6 +42,7 @@ typedef struct {
     const char *node;
     int64_t device;
 } BlameQuery;
+// Each attempt gives its weightiest failure there, without its time.
 void store_list_blaming_attempts(Store *store, BlameQuery query, int limit, DeviceFailureFn visit, void *user);
 // Those of a device in a period, the newest first.
 typedef struct {

@@ -145,18 +145,39 @@ def test_a_fault_after_a_clean_end_says_so_and_is_no_cause(tmp_path, after_s, na
     assert ("suspected root cause" in table) == (after_s < 0)
 
 
-@pytest.mark.parametrize("signal, words", [(0, "This was first seen 3 s after the job had ended well."),
-                                           (15, "raised a hardware alarm at or after the end of the job")])
-def test_an_alarm_after_the_end_is_not_said_to_be_of_the_job(tmp_path, signal, words):
-    end_us, ending = now_us() - 10_000_000, {"status": -1 if signal else 0, "signal": signal}
+def run_on_two_devices(peer, end_us, signal):
+    for rank in range(2):
+        who = {"job": "j", "process": f"p{rank}", "device": rank}
+        identity = {"step": "READY", "comm": "world", "rank": rank, "size": 2, "server": "10.9.0.1"}
+        peer.send(event(**who, time_us=end_us - PERIOD_US, start={"uid": 1000}),
+                  event(**who, time_us=end_us - PERIOD_US, identity=identity),
+                  event(**who, time_us=end_us, exit={"status": -1 if signal else 0, "signal": signal}))
+
+
+@pytest.mark.parametrize("signal, in_snapshot, words", [
+    (0, False, "This was first seen 3 s after the job had ended well."),
+    (0, True, "The job ended well all the same."),
+    (15, False, "raised a hardware alarm at or after the end of the job")])
+def test_an_alarm_is_said_to_be_after_the_end_only_if_it_has_its_own_time(tmp_path, signal, in_snapshot, words):
+    end_us = now_us() - 10_000_000
     with Cluster(tmp_path) as cluster:
         peer = Peer(cluster)
-        for rank in range(2):
-            who = {"job": "j", "process": f"p{rank}", "device": rank}
-            identity = {"step": "READY", "comm": "world", "rank": rank, "size": 2, "server": "10.9.0.1"}
-            peer.send(event(**who, time_us=end_us - PERIOD_US, start={"uid": 1000}),
-                      event(**who, time_us=end_us - PERIOD_US, identity=identity),
-                      event(**who, time_us=end_us, exit=ending))
-        peer.send(event(device=1, source="NPU_INFO", fault={"code": "0x80E01801"}, time_us=end_us + 3_000_000))
+        run_on_two_devices(peer, end_us, signal)
+        peer.send(event(device=1, source="NPU_INFO", fault={"code": "0x80E01801", "during_job": in_snapshot},
+                        time_us=end_us + 3_000_000))
         cluster.fdctl("job", "end", "j")
         assert words in cluster.json("report", "j")["Verdict"]["summary"]
+
+
+def test_a_blaming_attempt_gives_what_failed_it_and_not_an_older_alarm(tmp_path):
+    end_us = now_us() - 10_000_000
+    with Cluster(tmp_path) as cluster:
+        peer = Peer(cluster)
+        peer.send(event(device=0, source="NPU_INFO", fault={"code": "0x80E01801"}, time_us=end_us - 3 * PERIOD_US))
+        peer.send(event(job="j", process="p1", device=1, fault={"code": "FD_AICORE_HARDWARE"}, text="x",
+                        time_us=end_us - 5_000_000))
+        run_on_two_devices(peer, end_us, signal=6)
+        cluster.fdctl("job", "end", "j")
+        job, = get(cluster, "jobs", blamed=peer.node)["jobs"]
+        assert get(cluster, "jobs", blamed=peer.node, device=0)["jobs"]
+    assert "device-1 failed" in job["blaming_attempts"][0]["summary"]
