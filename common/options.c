@@ -16,10 +16,9 @@
 static const char file_rules[] =
     "Configuration file:\n"
     "Each option except --help, --version and --config is also a line \"key = value\" in the configuration file. The "
-    "key "
-    "is the option's name without the leading \"--\". The command line wins over the file, and an unknown key is an "
-    "error. An option without a value takes true or false. To repeat an option, repeat its key or separate the values "
-    "with \";\". A \"#\" after a space or at the start of a line begins a comment.";
+    "key is the option's name without the leading \"--\". The command line wins over the file, and an unknown key is "
+    "an error. An option without a value takes true or false. To repeat an option, repeat its key or separate the "
+    "values with \";\". A \"#\" after a space or at the start of a line begins a comment.";
 
 typedef struct {
     const GOptionEntry *entry;

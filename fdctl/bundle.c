@@ -160,8 +160,7 @@ static bool pack(const Bundle *bundle, const PartialFile *archive, GError **erro
     const char *command[] = {"tar", "-czf", "-", "-C", bundle->parent, bundle->name, NULL};
     GPid tar;
     int packed, status = -1;
-    if (!g_spawn_async_with_pipes(NULL, (char **)command, NULL,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+    if (!g_spawn_async_with_pipes(NULL, (char **)command, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL,
                                   NULL, &tar, NULL, &packed, NULL, error))
         return false;
     int cause = copy_stream(packed, archive->file);

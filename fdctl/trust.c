@@ -90,12 +90,18 @@ static bool has_file(const char *folder, const char *name) {
     return access(path, F_OK) == 0;
 }
 
-// A new file goes to the owner of ca.pem, who is the aggregator's user once it is set up. If root kept the file, the
-// aggregator could not read it, and would go on accepting the token that it replaces.
+// The files that a folder has belong to the aggregator's user, once that is set up.
+static bool find_owner(const char *folder, struct stat *owned) {
+    g_autofree char *secret = g_build_filename(folder, TRUST_SECRET_FILE, NULL);
+    g_autofree char *ca = g_build_filename(folder, TRUST_CA_FILE, NULL);
+    return lstat(secret, owned) == 0 || lstat(ca, owned) == 0;
+}
+
+// If root kept a new file, the aggregator could not read it, and would go on accepting the token that it replaces.
 static bool write_file(const char *folder, const char *name, gnutls_datum_t text, int mode, GError **error) {
-    g_autofree char *path = g_build_filename(folder, name, NULL), *ca = g_build_filename(folder, TRUST_CA_FILE, NULL);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
     struct stat owned;
-    bool hands_over = geteuid() == 0 && lstat(ca, &owned) == 0;
+    bool hands_over = geteuid() == 0 && find_owner(folder, &owned);
     if (!file_write(path, (Span){(char *)text.data, text.size}, G_FILE_SET_CONTENTS_DURABLE, mode, error))
         return false;
     if (hands_over && lchown(path, owned.st_uid, owned.st_gid) != 0)

@@ -2,6 +2,8 @@
 import os
 import resource
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +56,15 @@ def test_a_folder_or_a_pipe_is_not_replaced(cluster, folder, command):
     assert complaint(cluster, folder, *COMMANDS[command], "out") == "cannot write out: Is a directory"
     assert complaint(cluster, folder, *COMMANDS[command], "pipe") == "cannot write pipe: it is not a regular file"
     assert (folder / "pipe").is_fifo()
+
+
+def test_a_link_under_dev_is_not_replaced(cluster, folder):
+    """As /dev/stdout would be, while the output goes to a file."""
+    (folder / "file").touch()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as under_dev:
+        link = Path(under_dev, "link")
+        link.symlink_to(folder / "file")
+        assert "not a regular file" in complaint(cluster, folder, *COMMANDS["diag"], link) and link.is_symlink()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -3,7 +3,6 @@ import contextlib
 import http.server
 import signal
 import threading
-import time
 import urllib.request
 
 from tests.cluster import PATIENCE_S, wait_for
@@ -53,9 +52,9 @@ def test_a_slow_report_is_awaited_without_a_banner(browser, troubled):
         change_view(browser, "jobs")
         browser.click("#jobs a[href$=twice]")
         wait_for(lambda: any("/report" in path for path in paths), "the request")
-        # A minute, by the hurried page's clock.
-        until = time.monotonic() + 6
-        browser.wait(lambda: browser.shows("#connection", "unreachable") or time.monotonic() > until)
+        # Twenty probes take a minute by the hurried page's clock.
+        until = paths.count("/healthz") + 20
+        browser.wait(lambda: browser.shows("#connection", "unreachable") or paths.count("/healthz") > until)
         assert not browser.shows("#connection", "unreachable")
         assert sum("/report" in path for path in paths) == 1
         answer.set()

@@ -46,7 +46,7 @@ const signOutButton = html("button", {
     id: "forget-token",
     click: () => {
         forgetToken();
-        showLive();
+        changeView(showLive);
     },
 }, [t("Forget token")]);
 
@@ -61,7 +61,7 @@ function askForToken() {
     const submit = event => {
         event.preventDefault();
         storeToken(token.value.trim(), lasting.checked);
-        showLive();
+        changeView(showLive);
     };
     show(viewHolder, [html("form", { class: "card", submit }, [
         html("h1", {}, [t("This aggregator needs its read token")]),

@@ -34,7 +34,8 @@ function openFinding(finding) {
  * @param {Step} step
  */
 function criticalOperators(step) {
-    return capture.ranks[choice.pathRank].critical.flatMap(id => step.operators.filter(view => view.id === id));
+    const byId = new Map(step.operators.map(view => [view.id, view]));
+    return capture.ranks[choice.pathRank].critical.flatMap(id => byId.get(id) || []);
 }
 
 /**

@@ -125,7 +125,9 @@ static void add_ranks(cJSON *data, Profile *profile, GHashTable *candidates) {
 static int most_notable_first(const void *a, const void *b, void *candidates) {
     const PageOperator *x = g_hash_table_lookup(candidates, *(Operator *const *)a),
                        *y = g_hash_table_lookup(candidates, *(Operator *const *)b);
-    return ORDER(y->in_verdict, x->in_verdict) ?: ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
+    if (x->in_verdict != y->in_verdict)
+        return ORDER(y->in_verdict, x->in_verdict);
+    return ORDER(y->critical_ranks, x->critical_ranks) ?: ORDER(y->longest_ms, x->longest_ms);
 }
 
 // Maps each Operator that gets a place to an empty array for its MatrixEdges.
