@@ -24,7 +24,8 @@ int file_error_cause(const GError *error) {
 bool file_write(const char *path, Span content, GFileSetContentsFlags flags, int mode, GError **error) {
     struct stat status;
     // A link is replaced, not followed, so one such as /dev/stdout is a device whatever it leads to.
-    if ((g_str_has_prefix(path, "/dev/") ? lstat : stat)(path, &status) == 0 && !S_ISREG(status.st_mode))
+    bool exists = (g_str_has_prefix(path, "/dev/") ? lstat(path, &status) : stat(path, &status)) == 0;
+    if (exists && !S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? file_write_failed(path, EISDIR, error)
                                        : error_set(error, "cannot write %s: %s", path, _("it is not a regular file"));
     g_autoptr(GError) failure = NULL;
