@@ -239,9 +239,7 @@ static bool is_read(const char *source, const CatalogConfig *config) {
 }
 
 // They are no error, since `fdctl config` may name them later.
-static void warn_of_unread_sources(const CustomEntities *own, const char *code) {
-    g_autoptr(cJSON) settings = home_read(own->home, HOME_CONFIG, NULL);
-    g_autoptr(CatalogConfig) config = catalog_config_new(settings, NULL);
+static void warn_of_unread_sources(const CustomEntities *own, const char *code, const CatalogConfig *config) {
     g_auto(GStrv) sources = g_strsplit(json_string(json_get(own->stored, code), "source_file", ""), "|", -1);
     for (char **source = sources; config && *source; source++)
         if (!is_read(g_strstrip(*source), config))
@@ -257,6 +255,8 @@ static bool update_from(const CustomEntities *own, const char *path, GError **er
     int count = cJSON_GetArraySize(given), saved = 0;
     if (!count || count > ENTITIES_MAX_PER_FILE)
         return error_set(error, "%s: must hold 1 to %d entities", path, ENTITIES_MAX_PER_FILE);
+    g_autoptr(cJSON) settings = home_read(own->home, HOME_CONFIG, NULL);
+    g_autoptr(CatalogConfig) config = catalog_config_new(settings, NULL);
     const cJSON *flat = NULL;
     cJSON_ArrayForEach (flat, given) {
         g_autoptr(GError) problem = NULL;
@@ -265,7 +265,7 @@ static bool update_from(const CustomEntities *own, const char *path, GError **er
             continue;
         }
         saved++;
-        warn_of_unread_sources(own, flat->string);
+        warn_of_unread_sources(own, flat->string, config);
     }
     if (saved && !home_write(own->home, HOME_ENTITIES, own->document, error))
         return false;
