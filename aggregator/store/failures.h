@@ -35,14 +35,13 @@ void store_withdraw_failures(Store *store, int64_t job, int attempt);
 bool store_has_alarm(Store *store, const DeviceFailure *failure);
 
 void store_list_failures_of_attempt(Store *store, int64_t job, int attempt, DeviceFailureFn visit, void *user);
-// Of each attempt that blamed the node, one failure; the latest `limit` attempts, newest first. With a `device` that is
-// not -1, only blames of it or of the whole server count.
+// Of each attempt that blamed the node, its weightiest failure there, without its time; the latest `limit` attempts,
+// newest first. With a `device` that is not -1, only blames of it or of the whole server count.
 typedef struct {
     int64_t job;
     const char *node;
     int64_t device;
 } BlameQuery;
-// Each attempt gives its weightiest failure there, without its time.
 void store_list_blaming_attempts(Store *store, BlameQuery query, int limit, DeviceFailureFn visit, void *user);
 // Those of a device in a period, the newest first.
 typedef struct {
