@@ -5,11 +5,10 @@ import ssl
 import struct
 import subprocess
 import time
-from pathlib import Path
 
 from google.protobuf import descriptor_pb2, message_factory
 
-from tests.cluster import PATIENCE_S
+from tests.cluster import PATIENCE_S, SOURCE
 
 GREETING = b"\0SP\0\0\x30\0\0"
 REQUEST_ID = b"\x80\0\0\1"
@@ -18,9 +17,8 @@ STORED, MALFORMED, UNSUPPORTED_VERSION, UNAUTHORIZED, UNAVAILABLE, TOO_MANY_NODE
 
 @functools.cache
 def messages():
-    root = Path(__file__).parent.parent
     schema = subprocess.run(["protoc-c", "--include_imports", "--descriptor_set_out=/dev/stdout", "proto/wire.proto",
-                             "proto/event.proto"], cwd=root, capture_output=True, check=True).stdout
+                             "proto/event.proto"], cwd=SOURCE, capture_output=True, check=True).stdout
     return message_factory.GetMessages(list(descriptor_pb2.FileDescriptorSet.FromString(schema).file))
 
 

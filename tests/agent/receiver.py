@@ -7,11 +7,9 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
-from tests.cluster import wait_for
+from tests.cluster import SOURCE, wait_for
 
-SOURCE = Path(__file__).parent.parent.parent
 GREETING = b"\0SP\0\0\x31\0\0"
 
 

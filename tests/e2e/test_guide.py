@@ -1,5 +1,4 @@
 """Runs the commands of the guide and the README on simulated jobs, and compares what they print with the page."""
-import contextlib
 import getpass
 import os
 import re
@@ -11,7 +10,7 @@ import pytest
 from tests.cluster import PATIENCE_S, PROGRAMS, Cluster, wait_for
 from tests.manual import transcript
 from tests.profiles import Job
-from tests.sim.live import FD_SIM, SimulatedServers
+from tests.sim.live import SimulatedServers, simulate
 
 # What differs from run to run, and its stand-in. Names of nodes, devices and ranks must be as on the page.
 VARYING = [
@@ -50,18 +49,18 @@ def follow(heading, folder, environment, page="guide.md"):
         assert re.fullmatch(".*".join(parts), comparable(printed)), f"$ {command}\n{printed}\nbut {page} has\n{shown}"
 
 
-@contextlib.contextmanager
-def hung_job(folder, *flags):
-    with Cluster(folder, *flags) as cluster, SimulatedServers(cluster).running(
+@pytest.fixture
+def hung(tmp_path):
+    with Cluster(tmp_path, "--hang-after", 3) as cluster, SimulatedServers(cluster).running(
             "llama-70b", "silent-loader", "--culprit", 11, "--warm-up", 6, "--exec-timeout", 900):
         wait_for(lambda: cluster.json("alerts"), "the alert", 2 * PATIENCE_S, pause_s=0.5)
         yield cluster
 
 
-@contextlib.contextmanager
-def slow_job(folder):
+@pytest.fixture
+def slow(tmp_path):
     """The card of rank 10 is hot, and its peers wait for it."""
-    with Cluster(folder) as cluster:
+    with Cluster(tmp_path) as cluster:
         servers = SimulatedServers(cluster, 2, ["--metrics-interval=0.5"], library=True)
         for tools in servers.nodes:
             for device in range(8):
@@ -78,14 +77,14 @@ def slow_job(folder):
                 thread = f"thread ({rank['pid']}): MainThread"
                 (spy / f"{rank['pid']}.record").write_text(
                     f"{thread};{WAITING} {waits}\n{thread};{COMPUTING} {600 - waits}\n")
-            Job(ranks=16, per_host=8, slow_device=(10,), host_name="worker-{}").write(folder / "profiles")
+            Job(ranks=16, per_host=8, slow_device=(10,), host_name="worker-{}").write(tmp_path / "profiles")
             yield cluster
 
 
-@contextlib.contextmanager
-def failed_job(folder):
+@pytest.fixture(scope="module")
+def failed(tmp_path_factory):
     """The third job to fail on one card. After that, the driver reports a fault of the card too."""
-    with Cluster(folder, secure=True) as cluster:
+    with Cluster(tmp_path_factory.mktemp("died"), secure=True) as cluster:
         servers = SimulatedServers(cluster, 2, ["--link-interval=2"], library=True)
         for job, timeout_s in [("bert-large", 2), ("t5-11b", 2), ("qwen-72b", 12)]:
             servers.run(job, "chip-failure", "--culprit", 10, "--exec-timeout", timeout_s)
@@ -95,23 +94,10 @@ def failed_job(folder):
         yield cluster, servers.nodes[1]
 
 
-def write_logs(folder):
-    subprocess.run([FD_SIM, "write", "out-of-memory", "--culprit", "21", "-o", folder / "logs"], check=True,
-                   stdout=subprocess.DEVNULL)
-    shutil.make_archive(folder / "logs", "gztar", folder, "logs")
-
-
-@pytest.fixture(scope="module")
-def failed(tmp_path_factory):
-    with failed_job(tmp_path_factory.mktemp("died")) as cluster_and_tools:
-        yield cluster_and_tools
-
-
-def test_a_job_hangs(tmp_path):
-    with hung_job(tmp_path, "--hang-after", 3) as cluster:
-        follow("A job hangs", tmp_path, cluster.environment)
-        for page in "../README.md", "../README.zh.md":
-            follow("faultd", tmp_path, cluster.environment, page)
+def test_a_job_hangs(hung):
+    follow("A job hangs", hung.folder, hung.environment)
+    for page in "../README.md", "../README.zh.md":
+        follow("faultd", hung.folder, hung.environment, page)
 
 
 def test_a_job_died(failed):
@@ -119,13 +105,13 @@ def test_a_job_died(failed):
     follow("A job died", cluster.folder, cluster.environment)
 
 
-def test_a_job_is_slow(tmp_path):
-    with slow_job(tmp_path) as cluster:
-        follow("A job is slow", tmp_path, cluster.environment)
+def test_a_job_is_slow(slow):
+    follow("A job is slow", slow.folder, slow.environment)
 
 
 def test_somebody_sent_me_logs(tmp_path):
-    write_logs(tmp_path)
+    simulate(tmp_path / "logs", "out-of-memory", "--culprit", 21)
+    shutil.make_archive(tmp_path / "logs", "gztar", tmp_path, "logs")
     follow("Somebody sent me logs", tmp_path, {})
 
 

@@ -6,7 +6,6 @@ import pytest
 from tests.cluster import SOURCE
 
 PAGES = sorted([*SOURCE.glob("*.md"), *SOURCE.glob("docs/**/*.md")])
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(SOURCE)))
 
 
 def links(page):
@@ -20,7 +19,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(SOURCE)))
 def test_every_link_leads_somewhere(page):
     assert not [(file, anchor) for file, anchor in links(page)
                 if not file.is_file() or anchor and anchor not in anchors(file)]

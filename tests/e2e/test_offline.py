@@ -3,11 +3,10 @@ import json
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from tests.sim.live import FD_SIM
+from tests.sim.live import simulate
 
 CULPRIT = ["node-b device-1"]
 COMM = "10.7.0.1%eth0_60000_0_1772352000123456"
@@ -254,15 +253,14 @@ def test_super_pod_ties_bmc_and_switch_to_their_host(fdctl, logs, tmp_path):
 
 
 def test_a_victims_timeout_is_not_shown_as_the_cause(fdctl, tmp_path):
-    subprocess.run([FD_SIM, "write", "host-hang-without-heartbeat", "-o", tmp_path / "logs"], check=True,
-                   capture_output=True)
+    simulate(tmp_path / "logs", "host-hang-without-heartbeat")
     table = fdctl("diag", "-i", tmp_path / "logs", "-o", tmp_path / "out", "--full").stdout
     assert "CONFIRMED" in table and "AISW_CANN_HCCL_027" in table
     assert "suspected root cause" not in table and "First error lines" not in table
 
 
 def test_every_instance_of_a_simulated_service_blames_the_dead_prefill_device(fdctl, tmp_path):
-    subprocess.run([FD_SIM, "write", "prefill-device-dies", "-o", tmp_path / "logs"], check=True, capture_output=True)
+    simulate(tmp_path / "logs", "prefill-device-dies")
     fdctl("diag", "-i", tmp_path / "logs", "-o", tmp_path)
     prefill, pulling, linking = (json.loads(path.read_text())
                                  for path in sorted((tmp_path / "fault_diag_result").iterdir()))
@@ -273,19 +271,17 @@ def test_every_instance_of_a_simulated_service_blames_the_dead_prefill_device(fd
 
 @pytest.mark.parametrize("scenario", ["ai-core-fault", "retry-fails", "tls-differs", "restart-beside-healthy-job"])
 def test_forked_ranks_get_the_verdict_of_ranks_with_their_own_files(fdctl, diag, tmp_path, scenario):
-    def simulate(name, *flags):
-        subprocess.run([FD_SIM, "write", scenario, "--shifted-ids", "-o", tmp_path / name, *flags], check=True,
-                       capture_output=True)
-        return tmp_path / name
+    def written(name, *flags):
+        return simulate(tmp_path / name, scenario, "--shifted-ids", *flags)
 
     def verdict(folder):
         whole = diag(folder)["Verdict"]
         return whole["state"], whole["summary"], [(one["devices"], one["action"]) for one in whole["findings"]]
 
-    wanted = verdict(simulate("own"))
+    wanted = verdict(written("own"))
     assert wanted[2]
-    assert verdict(simulate("first-rank", "--forked", "--parent-is-rank")) == wanted
-    assert verdict(simulate("forked", "--forked")) == wanted
+    assert verdict(written("first-rank", "--forked", "--parent-is-rank")) == wanted
+    assert verdict(written("forked", "--forked")) == wanted
     for worker in (tmp_path / "forked").iterdir():
         fdctl("parse", "-i", worker, "-o", tmp_path / "parsed" / worker.name)
     assert verdict(tmp_path / "parsed") == wanted

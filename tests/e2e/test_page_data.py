@@ -3,7 +3,6 @@ import base64
 import hashlib
 import json
 import re
-import subprocess
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -12,7 +11,7 @@ import pytest
 
 from tests.cluster import Cluster, wait_for
 from tests.faults import crash_job, pauses, port_outage_after_clean_end
-from tests.sim.live import FD_SIM
+from tests.sim.live import simulate
 from tests.wire import Peer, event, now_us, rank_starts
 
 PERIOD_US = 300_000_000
@@ -109,7 +108,7 @@ def test_report_saves_what_it_prints(cluster, tmp_path):
 
 
 def test_diag_saves_what_it_writes_and_needs_no_folder(fdctl, tmp_path):
-    subprocess.run([FD_SIM, "write", "host-hang", "-o", tmp_path / "logs"], check=True, capture_output=True)
+    simulate(tmp_path / "logs", "host-hang")
     fdctl("diag", "-i", tmp_path / "logs", "--html", tmp_path / "page.html")
     fdctl("diag", "-i", tmp_path / "logs", "-o", tmp_path / "out")
     written = json.loads((tmp_path / "out/fault_diag_result/diag_report.json").read_text())

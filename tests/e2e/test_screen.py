@@ -11,7 +11,7 @@ import pytest
 from tests.cluster import PROGRAMS, Cluster
 from tests.diag import TRACEBACK
 from tests.faults import crash_job, start_job
-from tests.sim.live import FD_SIM, written_scenarios
+from tests.sim.live import simulate, written_scenarios
 from tests.webhook import Webhook
 from tests.wire import event, rank_exits, rank_starts
 
@@ -25,11 +25,6 @@ def width(line):
 
 def speaking(language):
     return os.environ | {"LANG": language}
-
-
-def write(scenario, folder, *flags):
-    subprocess.run([FD_SIM, "write", scenario, "-o", folder, *flags], stdout=subprocess.DEVNULL, check=True)
-    return folder
 
 
 def verdicts(fdctl, logs):
@@ -46,7 +41,7 @@ def test_every_scenario_fits_one_screen_in_both_languages(fdctl, tmp_path):
     scenarios = written_scenarios()
     assert len(scenarios) >= 28
     for scenario in scenarios:
-        logs = write(scenario, tmp_path / scenario)
+        logs = simulate(tmp_path / scenario, scenario)
         findings = verdicts(fdctl, logs)[0]["findings"]
         for language in ("en_US.UTF-8", "zh_CN.UTF-8"):
             shown = fdctl("diag", "-i", logs, "-o", tmp_path / "out", env=speaking(language)).stdout
@@ -61,7 +56,7 @@ def test_every_scenario_fits_one_screen_in_both_languages(fdctl, tmp_path):
 
 
 def test_a_hang_tells_who_waited_and_what_stood_idle(fdctl, tmp_path):
-    logs = write("host-hang", tmp_path / "logs", "--culprit=2", "--exec-timeout=600")
+    logs = simulate(tmp_path / "logs", "host-hang", "--culprit=2", "--exec-timeout=600")
     impact = verdicts(fdctl, logs)[0]["impact"]
     assert (impact["waiting_ranks"], impact["waited_s"], impact["idle_npus"]) == (31, 600, 32)
     assert 600 <= impact["idle_s"] < 720
@@ -72,12 +67,12 @@ def test_a_hang_tells_who_waited_and_what_stood_idle(fdctl, tmp_path):
 
 
 def test_one_fault_in_a_service_gets_one_screen_that_names_the_instances(fdctl, tmp_path):
-    shown = fdctl("diag", "-i", write("prefill-device-dies", tmp_path / "logs")).stdout
+    shown = fdctl("diag", "-i", simulate(tmp_path / "logs", "prefill-device-dies")).stdout
     assert shown.count("Where") == 1 and re.search(r"Instances +3 of 3 failed: .*172\.20\.0\.23", shown), shown
 
 
 def test_long_host_names_leave_the_culprit_whole(fdctl, tmp_path):
-    logs, prefix = write("host-hang", tmp_path / "logs"), "ma-job-0a1b2c3d-4e5f-6071-8293-a4b5c6d7e8f9-training-"
+    logs, prefix = simulate(tmp_path / "logs", "host-hang"), "ma-job-0a1b2c3d-4e5f-6071-8293-a4b5c6d7e8f9-training-"
     for server in list(logs.iterdir()):
         server.rename(logs / (prefix + server.name))
     shown = fdctl("diag", "-i", logs).stdout
@@ -86,17 +81,17 @@ def test_long_host_names_leave_the_culprit_whole(fdctl, tmp_path):
 
 
 def test_advice_names_the_node_on_which_to_run_its_command(fdctl, tmp_path):
-    [finding] = verdicts(fdctl, write("rank-killed", tmp_path / "logs", "--culprit=9"))[0]["findings"]
+    [finding] = verdicts(fdctl, simulate(tmp_path / "logs", "rank-killed", "--culprit=9"))[0]["findings"]
     assert finding["advice"].startswith("On worker-1: ") and "`dmesg -T`" in finding["advice"]
 
 
 def test_the_evidence_of_a_wrong_operator_names_it(fdctl, tmp_path):
-    [finding] = verdicts(fdctl, write("wrong-operator", tmp_path / "logs"))[0]["findings"]
+    [finding] = verdicts(fdctl, simulate(tmp_path / "logs", "wrong-operator"))[0]["findings"]
     assert "tag[AllGather" in finding["evidence"][0]["text"]
 
 
 def test_a_healthy_job_has_no_impact(fdctl, tmp_path):
-    assert verdicts(fdctl, write("harmless-noise", tmp_path / "logs"))[0]["impact"] is None
+    assert verdicts(fdctl, simulate(tmp_path / "logs", "harmless-noise"))[0]["impact"] is None
 
 
 @pytest.mark.parametrize("settings, has_colour", [({}, True), ({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False),

@@ -10,14 +10,9 @@ import zipfile
 
 import pytest
 
-from tests.sim.live import FD_SIM
+from tests.sim.live import simulate
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\nValueError: no such split\n'
-
-
-def simulate(folder, *arguments):
-    subprocess.run([FD_SIM, "write", *arguments, "-o", folder], check=True, capture_output=True)
-    return folder
 
 
 def write(path, content):

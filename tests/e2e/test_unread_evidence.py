@@ -2,11 +2,10 @@
 import gzip
 import json
 import shutil
-import subprocess
 
 import pytest
 
-from tests.sim.live import FD_SIM
+from tests.sim.live import simulate
 
 CULPRIT = "worker-1 device-3"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\nValueError: no such split\n'
@@ -31,11 +30,6 @@ TELLING = {
     "unreadable": dangle,
 }
 DAMAGES = {**TELLING, "unlinked": lambda file: file.unlink()}
-
-
-def simulate(folder, *arguments):
-    subprocess.run([FD_SIM, "write", *arguments, "-o", folder], check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture

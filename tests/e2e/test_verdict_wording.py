@@ -1,12 +1,11 @@
 """The verdict's sentences: in both languages, and with real values in their commands."""
 import json
 import re
-import subprocess
 
 import pytest
 
 from tests.diag import TRACEBACK, diagnose_files, faults
-from tests.sim.live import FD_SIM, written_scenarios
+from tests.sim.live import simulate, written_scenarios
 
 HAN = re.compile("[\u4e00-\u9fff]")
 SENTENCE_KEYS = {"summary", "advice", "string", "note", "notes", "cause_en", "description_en", "suggestion_en"}
@@ -29,7 +28,7 @@ def commands(text):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_every_sentence_has_its_chinese_and_real_values(fdctl, tmp_path, monkeypatch, scenario):
-    subprocess.run([FD_SIM, "write", scenario, "-o", tmp_path], check=True, capture_output=True)
+    simulate(tmp_path, scenario)
     monkeypatch.setenv("LANG", "zh_CN.UTF-8")
     report, _ = json.JSONDecoder().raw_decode(fdctl("diag", "-i", tmp_path, "--json").stdout)
     logged = "".join(file.read_text() for file in tmp_path.rglob("*") if file.is_file())

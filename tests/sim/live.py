@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from tests.cluster import BUILD, PATIENCE_S, Cluster
@@ -17,6 +18,12 @@ def written_scenarios() -> list[str]:
     """Those that leave their evidence in logs."""
     listed = subprocess.check_output([FD_SIM, "list"], text=True).splitlines()
     return [line.split()[1] for line in listed if "(run only)" not in line]
+
+
+def simulate(folder: Path, scenario: str, *flags: object) -> Path:
+    """Writes a job's collected logs into the folder, and returns that."""
+    subprocess.run([FD_SIM, "write", scenario, "-o", folder, *map(str, flags)], check=True, capture_output=True)
+    return folder
 
 
 class SimulatedServers:

@@ -1,11 +1,9 @@
 """What the browser tests of the aggregator's page share."""
 import contextlib
-import subprocess
 import threading
 
 from tests.cluster import Cluster, wait_for
 from tests.faults import ecc_alarm
-from tests.sim.live import FD_SIM
 from tests.wire import Peer, event, now_us
 
 CARD_FAULT, SECOND_US = "FD_AICORE_HARDWARE", 1_000_000
@@ -41,11 +39,6 @@ def change_view(browser, path):
     """Without loading the page anew."""
     browser.evaluate(f"location.hash = '#/{path}'; await new Promise(done => addEventListener('hashchange', done))")
     await_all_parts(browser)
-
-
-def simulated_logs(folder, scenario, *flags):
-    subprocess.run([FD_SIM, "write", scenario, "-o", folder, *map(str, flags)], check=True, capture_output=True)
-    return folder
 
 
 def run_attempt(peer, job, began_s_ago, culprit=None, runs_on=False):

@@ -2,14 +2,7 @@
 import pytest
 
 from tests.browser.window import PHONE_WIDTH
-from tests.cluster import Cluster
 from tests.profiles import Job
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as running:
-        yield running
 
 
 def await_error(browser, words):

@@ -7,7 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 from tests.cluster import PROGRAMS, Cluster
 from tests.faults import crash_job, pauses, port_changes
-from tests.system.pages import simulated_logs
+from tests.sim.live import simulate
 from tests.wire import Peer, event, now_us, rank_exits, rank_starts
 
 HOSTILE = "<img src=x onerror=alert(1)></script>%s%2$s$&"
@@ -64,7 +64,7 @@ def english_labels(browser):
 
 
 def save_report(tmp_path, scenario):
-    logs, page = simulated_logs(tmp_path / "logs", scenario), tmp_path / "page.html"
+    logs, page = simulate(tmp_path / "logs", scenario), tmp_path / "page.html"
     subprocess.run([PROGRAMS / "fdctl", "diag", "-i", logs, "--html", page], check=True, timeout=600)
     return page
 

@@ -6,7 +6,8 @@ from datetime import datetime, timezone
 import pytest
 
 from tests.faults import port_outage_after_clean_end
-from tests.system.pages import simulated_logs, visit
+from tests.sim.live import simulate
+from tests.system.pages import visit
 
 FIRST_FAULT = "#faults details[open]"
 
@@ -14,7 +15,7 @@ FIRST_FAULT = "#faults details[open]"
 @pytest.fixture(scope="module")
 def hang(troubled, tmp_path_factory):
     """The logs of a hang of 16 ranks, which the aggregator has as the job "hang"."""
-    logs = simulated_logs(tmp_path_factory.mktemp("hang"), "host-hang", "--servers", 2)
+    logs = simulate(tmp_path_factory.mktemp("hang"), "host-hang", "--servers", 2)
     for server in sorted(logs.glob("worker-*")):
         troubled.replay(server.name, server, "hang")
     troubled.final_report("hang")
@@ -40,7 +41,7 @@ def test_a_saved_report_has_every_key_log_of_the_live_page(browser, troubled, ha
 
 
 def test_past_its_limit_a_file_says_how_many_key_logs_it_has_and_where_all_are(browser, fdctl, tmp_path):
-    logs = simulated_logs(tmp_path / "logs", "host-hang", "--servers", 33)
+    logs = simulate(tmp_path / "logs", "host-hang", "--servers", 33)
     printed = json.loads(fdctl("diag", "-i", logs, "--html", tmp_path / "page.html", "--json").stdout)
     assert len(printed["Knowledge_Graph"]["fault"][0]["event_attr"]) == 263
     browser.open(tmp_path / "page.html")

@@ -7,19 +7,17 @@ import random
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from tests import cluster as clusters
 from tests import damage
 from tests.agent.node import Rank, append
-from tests.cluster import BUILD, PROGRAMS, Cluster, wait_for
+from tests.cluster import BUILD, PROGRAMS, SOURCE, Cluster, wait_for
 from tests.sim.live import FD_SIM, SimulatedServers
 from tests.webhook import Webhook
 
 RELEASE = "fd7dcc5"
-SOURCE = Path(__file__).parents[2]
 CULPRIT, DEVICE = 11, "worker-1 device-3"
 
 
